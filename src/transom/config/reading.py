@@ -1,0 +1,176 @@
+"""From `transom.toml`, flags and dictionaries to checked settings."""
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import inspect
+
+from transom.config.settings import Settings
+from transom.config.table import Table
+from transom.problems import SetupError, did_you_mean
+
+T = TypeVar("T", bound=Table)
+Place = tuple[str, ...]
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_WORDS = {
+    "str": "text in quotes",
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "array": "a list in [ ]",
+    "object": "a table",
+}
+
+
+def load_settings(file: Path | None, overrides: Mapping[str, Any]) -> Settings:
+    """The file's settings, with `overrides` (shaped as the file is) laid over them."""
+    kind = inspect.type_info(Settings)
+    tables: dict[str, Any] = {}
+    if file is not None:
+        tables = _Reader(str(file), file.parent.resolve()).read(_parse(file), kind, ())
+        tables["server"] = {"store": str(file.parent.resolve() / ".transom" / "store.db")} | (
+            tables.get("server", {})
+        )
+    return convert(_merge(tables, overrides), Settings, "settings")
+
+
+def convert(value: Any, table: type[T], source: str) -> T:
+    """Checks `value` as `table`. `source` names where it came from, for the message."""
+    return msgspec.convert(
+        _Reader(source, None).read(value, inspect.type_info(table), ()), table, strict=False
+    )
+
+
+def _parse(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise SetupError(f"{file}: {error.strerror}. Name a settings file that exists.") from None
+    except UnicodeDecodeError:
+        raise SetupError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise SetupError(f"{file} is not valid TOML: {error}. Fix that line.") from None
+
+
+def _merge(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(under)
+    for key, value in over.items():
+        below = merged.get(key)
+        if isinstance(value, Mapping) and isinstance(below, Mapping):
+            if key == "headers":
+                replaced = {name.lower() for name in value}
+                below = {name: text for name, text in below.items() if name.lower() not in replaced}
+            value = _merge(below, value)
+        merged[key] = value
+    return merged
+
+
+class _Reader:
+    """Walks a value beside its type, so that each mistake is named where it stands.
+
+    With a `folder` the value is from a file: `${NAME}` is expanded and paths are anchored.
+    """
+
+    def __init__(self, source: str, folder: Path | None) -> None:
+        self._source = source
+        self._folder = folder
+
+    def read(self, value: Any, kind: inspect.Type, place: Place) -> Any:
+        if isinstance(kind, inspect.UnionType):
+            kind = _branch_for(value, kind)
+        if isinstance(value, Mapping):
+            if isinstance(kind, inspect.StructType):
+                return self._table(value, kind, place)
+            inner = kind.value_type if isinstance(kind, inspect.DictType) else inspect.AnyType()
+            return {key: self._entry(item, inner, (*place, key)) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            inner = kind.item_type if isinstance(kind, inspect.VarTupleType) else inspect.AnyType()
+            return [self.read(item, inner, place) for item in value]
+        if isinstance(value, os.PathLike):
+            value = os.fspath(value)
+        return self._text(value, kind, place) if isinstance(value, str) else value
+
+    def _entry(self, value: Any, kind: inspect.Type, place: Place) -> Any:
+        if isinstance(kind, inspect.StrType) and not isinstance(value, str):
+            raise self._error(place, "expected text: put the value in quotes.")
+        return self.read(value, kind, place)
+
+    def _table(self, value: Mapping[str, Any], kind: inspect.StructType, place: Place) -> Any:
+        fields = {field.name: field.type for field in kind.fields}
+        annotations = {field.name: field.type for field in msgspec.structs.fields(kind.cls)}
+        table = {}
+        for key, item in value.items():
+            if key not in fields:
+                raise self._error((*place, key), f"there is no such setting.{_hint(key, fields)}")
+            table[key] = self.read(item, fields[key], (*place, key))
+            self._check(table[key], annotations[key], (*place, key))
+        self._check(table, kind.cls, (*place, "") if place else ())
+        return table
+
+    def _text(self, text: str, kind: inspect.Type, place: Place) -> str:
+        if isinstance(kind, inspect.LiteralType):
+            text = self._expand(text, place).strip().lower()
+            if text not in kind.values:
+                choices = ", ".join(f'"{choice}"' for choice in kind.values)
+                raise self._error(place, f'"{text}" is not one of {choices}.')
+            return text
+        text = self._expand(text, place)
+        if self._folder and isinstance(kind, inspect.Metadata) and "://" not in text:
+            return str(self._folder / Path(text).expanduser())
+        return text
+
+    def _expand(self, text: str, place: Place) -> str:
+        if self._folder is None:
+            return text
+        try:
+            return _VARIABLE.sub(lambda match: os.environ[match[1]], text)
+        except KeyError as unset:
+            message = f"the environment variable {unset.args[0]} is not set. Set it and try again."
+            raise self._error(place, message) from None
+
+    def _check(self, value: Any, annotation: Any, place: Place) -> None:
+        try:
+            msgspec.convert(value, annotation, strict=False)
+        except msgspec.ValidationError as error:
+            raise self._error(place, _in_words(str(error))) from None
+
+    def _error(self, place: Place, message: str) -> SetupError:
+        *tables, key = place or ("",)
+        where = f"[{'.'.join(tables)}] {key}".strip() if tables else key
+        return SetupError(f"{self._source}{', ' if where else ''}{where}: {message}")
+
+
+def _branch_for(value: Any, union: inspect.UnionType) -> inspect.Type:
+    is_list = isinstance(value, list | tuple)
+    fitting = (kind for kind in union.types if isinstance(kind, inspect.VarTupleType) == is_list)
+    return next(fitting, union.types[0])
+
+
+def _hint(key: str, known: Mapping[str, Any]) -> str:
+    """The nearest key, or the table in which this very key belongs."""
+    homes = [
+        table.name
+        for table in msgspec.structs.fields(Settings)
+        if key in table.type.__struct_fields__
+    ]
+    if homes:
+        return f" It belongs under [{'] or ['.join(homes)}]."
+    return did_you_mean(key, known) or f" The settings here are: {', '.join(known)}."
+
+
+def _in_words(message: str) -> str:
+    """msgspec's message, with its type names put as TOML's."""
+
+    def plain(match: re.Match[str]) -> str:
+        names = [name for name in match[1].split(" | ") if name != "null"]
+        return " or ".join(_WORDS.get(name, name) for name in names)
+
+    message = re.sub(r"`([\w |]*)`", plain, message.partition(" - at `")[0])
+    message = message.replace("Object missing required field", "add the setting")
+    return f"{message[0].lower()}{message[1:]}."

@@ -1,0 +1,32 @@
+"""What every table of settings shares."""
+
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from msgspec import Meta, Struct
+
+# A marked string is a path, relative to the settings file, unless it is a URL.
+Location = Annotated[str, Meta(extra={"location": True})]
+Count = Annotated[int, Meta(gt=0)]
+Seconds = Annotated[float, Meta(gt=0)]
+
+
+class Table(Struct, frozen=True, forbid_unknown_fields=True):
+    """A `ValueError` from `__post_init__` is reported with the table's name."""
+
+    def __repr__(self) -> str:
+        # Settings hold secrets, and a repr ends up in logs.
+        return f"{type(self).__name__}(...)"
+
+
+def check_url(key: str, url: str | None) -> None:
+    if url is None:
+        return
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError(f"{key} must be a whole URL, such as https://api.acme.example")
+
+
+def check_pointer(key: str, pointer: str | None) -> None:
+    if pointer and not pointer.startswith("/"):
+        raise ValueError(f'{key} must be a JSON pointer, such as "/{pointer.replace(".", "/")}"')

@@ -1,0 +1,41 @@
+"""Who is calling."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+CallerKind = Literal["anonymous", "key", "oauth", "passthrough", "external", "custom"]
+
+
+@dataclass(frozen=True, slots=True)
+class Credential:
+    """A caller's own way into the upstream. It replaces the service credential."""
+
+    headers: Mapping[str, str] = field(repr=False)
+    keep_headers: frozenset[str] = frozenset()
+    """Lower-case names of the `[upstream] headers` that are still sent."""
+    on_rejected: Callable[[], None] | None = field(default=None, repr=False, compare=False)
+    """Called when the upstream answers 401."""
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    id: str
+    """Stable across token refreshes: cursors, limits and idempotency keys hang on it."""
+    account: str | None = None
+    scopes: frozenset[str] | None = frozenset({"read", "write"})
+    """`None` allows everything."""
+    kind: CallerKind = "custom"
+    client: str | None = None
+    credential: Credential | None = field(default=None, repr=False)
+
+    def has_scope(self, scope: str) -> bool:
+        """`write` implies `read`, and `<group>:write` implies `<group>:read`."""
+        held = self.scopes
+        if held is None or scope in held:
+            return True
+        group, colon, level = scope.rpartition(":")
+        return level == "read" and f"{group}{colon}write" in held
+
+
+ANONYMOUS = Caller("anonymous", scopes=None, kind="anonymous")

@@ -1,0 +1,1 @@
+"""What the tests share: mock upstreams, real services, clients, and ways to run transom."""

@@ -1,0 +1,1 @@
+"""Both stores, for tests that run on each."""

@@ -1,0 +1,220 @@
+"""`/openapi.json`: the MCP endpoint itself, described in OpenAPI 3.1."""
+
+from collections.abc import Mapping
+from itertools import islice
+
+import msgspec
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from transom.auth import Denied
+from transom.model import JsonObject
+from transom.version import __version__
+from transom.web.site import Site
+
+_MODERN = "2026-07-28"
+_EXAMPLE_CALLS = 5
+_ABOUT = (
+    "A stateless Model Context Protocol server. Each `POST` carries one JSON-RPC 2.0 message and "
+    "gets one answer, with no session. `tools/list` gives the tools that the caller may use."
+)
+_REFUSALS = {
+    "400": "The body is not a JSON-RPC message, or its revision or `Mcp-*` headers do not fit.",
+    "403": "The `Origin` is not allowed, or an OAuth token lacks a scope.",
+    "404": f"On {_MODERN}: there is no such method.",
+    "413": "The body is too large.",
+    "415": "The `Content-Type` is not JSON.",
+    "500": "An unexpected failure outside a tool.",
+}
+_SIGN_IN_REFUSALS = {
+    "401": "The credential is missing or invalid. `WWW-Authenticate` says how to sign in.",
+    "429": "Too many failed credentials came from this address. See `Retry-After`.",
+    "503": "The credential cannot be checked at the moment. See `Retry-After`.",
+}
+
+
+def routes(site: Site) -> list[Route]:
+    async def describe(request: Request) -> Response:
+        try:
+            tools = msgspec.json.decode(site.catalog.listing(await site.caller_of(request)))
+        except Denied:
+            tools = []  # How to sign in is public. What is behind it is not.
+        body = msgspec.json.encode(_document(site, tools))
+        return Response(body, headers={"Cache-Control": "no-store"}, media_type="application/json")
+
+    return [Route("/openapi.json", describe)]
+
+
+def _document(site: Site, tools: list[JsonObject]) -> JsonObject:
+    server = site.settings.server
+    schemes = _security_schemes(site)
+    # OpenAPI 3.1, Server Object: a relative URL is resolved against the document's own.
+    base_url = (server.public_url or ".").rstrip("/")
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": f"{site.name} MCP server", "version": __version__, "description": _ABOUT},
+        "servers": [{"url": base_url}],
+        "security": [{name: []} for name in schemes],
+        "paths": {server.path: {"post": _operation(site, tools)}},
+        "components": {"schemas": _SCHEMAS, "securitySchemes": schemes},
+    }
+
+
+def _operation(site: Site, tools: list[JsonObject]) -> JsonObject:
+    revisions = sorted(site.settings.server.revisions, reverse=True)
+    # The older revisions need no headers, so their examples work wherever they are pasted.
+    revision = next((name for name in revisions if name != _MODERN), _MODERN)
+    messages = _example_messages(revision, tools)
+    return {
+        "operationId": "sendMessage",
+        "summary": "Send one MCP message",
+        "parameters": _headers(revisions, revision, messages),
+        "requestBody": {
+            "required": True,
+            "content": {
+                "application/json": {
+                    "schema": _one_or_batch("Request"),
+                    "examples": {name: {"value": value} for name, value in messages.items()},
+                }
+            },
+        },
+        "responses": _responses(site.gate.required),
+    }
+
+
+def _example_messages(revision: str, tools: list[JsonObject]) -> dict[str, JsonObject]:
+    def message(method: str, **params: object) -> JsonObject:
+        if revision == _MODERN:
+            params["_meta"] = {
+                "io.modelcontextprotocol/protocolVersion": revision,
+                "io.modelcontextprotocol/clientCapabilities": {},
+            }
+        return {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+
+    if revision == _MODERN:
+        examples = {"discover": message("server/discover")}
+    else:
+        client = {"name": "example", "version": "1.0.0"}
+        hello = message("initialize", protocolVersion=revision, capabilities={}, clientInfo=client)
+        examples = {"initialize": hello}
+    examples["listTools"] = message("tools/list")
+    for tool in islice(filter(_is_safe_to_show_called, tools), _EXAMPLE_CALLS):
+        examples[f"call_{tool['name']}"] = message("tools/call", name=tool["name"], arguments={})
+    return examples
+
+
+def _is_safe_to_show_called(tool: JsonObject) -> bool:
+    """A read that needs no arguments: its example runs as it stands, and changes nothing."""
+    return bool(tool["annotations"]["readOnlyHint"]) and not tool["inputSchema"].get("required")
+
+
+def _headers(
+    revisions: list[str], revision: str, messages: Mapping[str, JsonObject]
+) -> list[JsonObject]:
+    def header(name: str, description: str, values: JsonObject, **schema: object) -> JsonObject:
+        return {
+            "name": name,
+            "in": "header",
+            "description": description,
+            "schema": {"type": "string", **schema},
+            "examples": {example: {"value": value} for example, value in values.items() if value},
+        }
+
+    versions = dict.fromkeys(messages, revision)
+    headers = [header("MCP-Protocol-Version", "The revision in use.", versions, enum=revisions)]
+    if _MODERN in revisions:
+        methods = {example: value["method"] for example, value in messages.items()}
+        names = {example: value["params"].get("name") for example, value in messages.items()}
+        headers += [
+            header("Mcp-Method", f"On {_MODERN}: repeats `method`.", methods),
+            header("Mcp-Name", f"On {_MODERN}: repeats `params.name` or `params.uri`.", names),
+        ]
+    return headers
+
+
+def _responses(signs_in: bool) -> JsonObject:
+    refusal = {"application/json": {"schema": _ref("Response")}}
+    responses: JsonObject = {
+        "200": {
+            "description": "The answer. A tool that fails is a result with `isError`. The answer "
+            "is a stream only if `Accept` allows one and the tool reports progress.",
+            "content": {
+                "application/json": {"schema": _one_or_batch("Response")},
+                "text/event-stream": {"schema": {"type": "string"}},
+            },
+        },
+        "202": {"description": "A notification was accepted."},
+    }
+    if signs_in:
+        refusal["application/problem+json"] = {"schema": _ref("Problem")}
+    for status, meaning in sorted((_REFUSALS | (_SIGN_IN_REFUSALS if signs_in else {})).items()):
+        responses[status] = {"description": meaning, "content": refusal}
+    return responses
+
+
+def _security_schemes(site: Site) -> JsonObject:
+    if not site.gate.required:
+        return {}
+    auth = site.settings.auth
+    bearer = "An API key or an access token."
+    if auth.oauth or auth.issuer:
+        bearer += " The `resource_metadata` of a 401 leads to the OAuth issuer (RFC 9728)."
+    schemes: JsonObject = {"bearer": {"type": "http", "scheme": "bearer", "description": bearer}}
+    if auth.key_header:
+        schemes["apiKey"] = {"type": "apiKey", "in": "header", "name": auth.key_header}
+    if auth.oauth:
+        issuer = (site.settings.server.public_url or "").rstrip("/")
+        flow = {
+            "authorizationUrl": f"{issuer}/oauth/authorize",
+            "tokenUrl": f"{issuer}/oauth/token",
+            "scopes": dict.fromkeys(auth.scopes or ("read", "write"), ""),
+        }
+        schemes["oauth"] = {"type": "oauth2", "flows": {"authorizationCode": flow}}
+    return schemes
+
+
+def _ref(name: str) -> JsonObject:
+    return {"$ref": f"#/components/schemas/{name}"}
+
+
+def _one_or_batch(name: str) -> JsonObject:
+    batch = {"type": "array", "items": _ref(name), "description": f"A batch, before {_MODERN}."}
+    return {"oneOf": [_ref(name), batch]}
+
+
+def _object(*required: str, **properties: JsonObject) -> JsonObject:
+    return {"type": "object", "required": list(required), "properties": properties}
+
+
+_TEXT = {"type": "string"}
+_ID = {"type": ["string", "integer", "null"]}
+_SCHEMAS = {
+    "Request": _object(
+        "jsonrpc",
+        "method",
+        jsonrpc={"const": "2.0"},
+        id=_ID | {"description": "Left out in a notification."},
+        method=_TEXT | {"examples": ["tools/list", "tools/call"]},
+        params={"type": "object"},
+    ),
+    "Response": _object(
+        "jsonrpc",
+        "id",
+        jsonrpc={"const": "2.0"},
+        id=_ID,
+        result={"type": "object"},
+        error=_object("code", "message", code={"type": "integer"}, message=_TEXT, data={}),
+    )
+    | {"oneOf": [{"required": ["result"]}, {"required": ["error"]}]},
+    "Problem": _object(
+        "status",
+        "detail",
+        "code",
+        type=_TEXT,
+        title=_TEXT,
+        status={"type": "integer"},
+        detail=_TEXT,
+        code=_TEXT,
+    ),
+}

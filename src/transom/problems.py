@@ -103,6 +103,15 @@ def invalid_arguments(*errors: tuple[str, str]) -> Problem:
     )
 
 
+def insufficient_scope(name: str, scope: str) -> Problem:
+    return Problem(
+        "insufficient_scope",
+        f"{name} needs the scope {scope}, which this credential lacks. Ask for one that has it.",
+        retryable=True,
+        scope=scope,
+    )
+
+
 def rate_limited(seconds: int, **extra: Any) -> Problem:
     return Problem(
         "rate_limited",

@@ -1,8 +1,128 @@
 """The `[auth]` tables."""
 
-from typing import Literal
+import re
+from collections.abc import Iterable
+from ipaddress import ip_address
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
-from transom.config.table import Table
+from msgspec import Meta, field
+
+from transom.config.table import Count, Table, check_pointer, check_url
+
+DEFAULT_SCOPES = ("read", "write")
+
+_HEADER_NAME = r"[A-Za-z0-9_-]+"
+_UNSAFE_SCHEMES = {"about", "blob", "data", "file", "http", "javascript", "vbscript"}
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def check_secure_url(key: str, url: str) -> None:
+    """Tokens travel to this URL, so it may be plain HTTP only within one machine."""
+    check_url(key, url)
+    parts = urlsplit(url)
+    if parts.scheme != "https" and not is_loopback(parts.hostname or ""):
+        raise ValueError(f"{key} must start with https://, except on loopback")
+
+
+def check_scopes(key: str, scopes: Iterable[str]) -> None:
+    # RFC 6749, section 3.3.
+    if not scopes or not all(re.fullmatch(r"[!#-\[\]-~]+", scope) for scope in scopes):
+        raise ValueError(f'{key} must be one word each, such as "read" or "issue:write"')
+
+
+class PassthroughSettings(Table, frozen=True):
+    verify: str
+    account: str
+    send: str = "Authorization: Bearer {key}"
+    prefix: str = ""
+    scopes: tuple[str, ...] = DEFAULT_SCOPES
+    keep_headers: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"\s*(GET|POST)\s+/[!-~]*\s*", self.verify, re.IGNORECASE):
+            raise ValueError('verify must be GET or POST and a path, such as "GET /user"')
+        if not re.fullmatch(rf"{_HEADER_NAME}:[ -~]*\{{key\}}[ -~]*", self.send):
+            raise ValueError('send must be a header with {key}, as in "Authorization: token {key}"')
+        if re.match(r"ts._", self.prefix):
+            raise ValueError(f'prefix "{self.prefix}" is kept for the keys that transom makes')
+        check_pointer("account", self.account)
+        check_scopes("scopes", self.scopes)
+
+
+class OidcSettings(Table, frozen=True):
+    url: str
+    client_id: str
+    client_secret: str | None = None
+    scopes: tuple[str, ...] = ("openid", "offline_access")
+    upstream: Literal["user", "service"] = "user"
+    grant_scopes: tuple[str, ...] = DEFAULT_SCOPES
+    parameters: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        check_secure_url("url", self.url)
+        check_scopes("scopes", self.scopes)
+        check_scopes("grant_scopes", self.grant_scopes)
+        if "openid" not in self.scopes:
+            raise ValueError('scopes must include "openid", or the provider names no user')
+
+
+class OAuthSettings(Table, frozen=True):
+    login: Literal["key", "oidc"] = "key"
+    oidc: OidcSettings | None = None
+    redirect_schemes: tuple[str, ...] = ("cursor", "vscode")
+    cimd: bool = True
+    cimd_allow: tuple[str, ...] = ()
+    access_seconds: Annotated[int, Meta(gt=0, le=86400)] = 3600
+    reuse_seconds: Annotated[float, Meta(ge=1, le=600)] = 60
+
+    def __post_init__(self) -> None:
+        if (self.login == "oidc") != (self.oidc is not None):
+            raise ValueError(
+                'login = "oidc" and [auth.oauth.oidc] go together: set both or neither'
+            )
+        for scheme in self.redirect_schemes:
+            if scheme in _UNSAFE_SCHEMES or not re.fullmatch(r"[a-z][a-z0-9+.-]*", scheme):
+                raise ValueError(
+                    f'redirect_schemes takes app schemes like "cursor", not "{scheme}"'
+                )
+        for entry in self.cimd_allow:
+            if not re.fullmatch(r"[^\s/]+:\d{1,5}", entry):
+                raise ValueError(f'cimd_allow takes "host:port", not "{entry}"')
+
+
+class ExchangeSettings(Table, frozen=True):
+    audience: str
+    scope: str | None = None
+
+
+class IssuerSettings(Table, frozen=True):
+    url: str
+    audience: str | None = None
+    client_id: str | None = None
+    client_secret: str | None = None
+    introspect: bool = False
+    exchange: ExchangeSettings | None = None
+
+    def __post_init__(self) -> None:
+        check_secure_url("url", self.url)
+        if (self.introspect or self.exchange) and not self.client_id:
+            raise ValueError("introspect and exchange need client_id: add the one from the issuer")
+
+
+class AuthLimits(Table, frozen=True):
+    """For each address, each minute."""
+
+    registrations: Count = 30
+    authorizations: Count = 60
+    failures: Count = 60
+    checks: Count = 120
 
 
 class AuthSettings(Table, frozen=True):
@@ -12,8 +132,33 @@ class AuthSettings(Table, frozen=True):
     public_catalog: bool = False
     challenge_body: Literal["jsonrpc", "problem"] = "jsonrpc"
     scopes: tuple[str, ...] | None = None
+    passthrough: PassthroughSettings | None = None
+    oauth: OAuthSettings | None = None
+    issuer: IssuerSettings | None = None
+    limits: AuthLimits = field(default_factory=AuthLimits)
+
+    def __post_init__(self) -> None:
+        if self.scopes is not None:
+            check_scopes("scopes", self.scopes)
+        if self.key_header is not None and not re.fullmatch(_HEADER_NAME, self.key_header):
+            raise ValueError('key_header must be the name of a header, such as "X-API-KEY"')
+        if (self.key_header or "").lower() in ("authorization", "cookie"):
+            raise ValueError('key_header is read besides Authorization: name one like "X-API-KEY"')
+        if self.anonymous and self.signs_in:
+            raise ValueError(
+                "anonymous = true lets everyone in, so it cannot stand beside a way to sign in. "
+                "To show the tools without sign-in, use public_catalog = true"
+            )
+        if self.oauth and self.issuer:
+            raise ValueError("[auth.oauth] and [auth.issuer] both name an issuer: keep one")
+        if self.oauth and self.oauth.login == "key" and not (self.keys or self.passthrough):
+            raise ValueError("[auth.oauth] asks for a key: add keys = true or [auth.passthrough]")
+        if self.issuer and self.passthrough and not self.passthrough.prefix:
+            raise ValueError(
+                "beside [auth.issuer], [auth.passthrough] needs a prefix to tell keys from tokens"
+            )
 
     @property
     def signs_in(self) -> bool:
         """Whether any way to sign in is on."""
-        return self.keys
+        return bool(self.keys or self.passthrough or self.oauth or self.issuer)

@@ -1,6 +1,6 @@
 """The plain values that carry a call. Nothing here does I/O."""
 
-from transom.model.call import Call, CallLog, Exchange, InputRequired, Invoke
+from transom.model.call import Call, CallLog, Exchange, InputRequired, Invoke, Observer
 from transom.model.caller import ANONYMOUS, Caller, Credential
 from transom.model.content import Audio, Block, Contents, Embedded, Image, Link, Message, Text
 from transom.model.offer import Completer, Offer, Prompt, PromptArgument, Resource
@@ -28,6 +28,7 @@ __all__ = [
     "JsonObject",
     "Link",
     "Message",
+    "Observer",
     "Offer",
     "Page",
     "Prompt",

@@ -29,6 +29,7 @@ class Exchange:
     """Ours, for logs."""
     message_id: str | int | None = None
     """The client's JSON-RPC id."""
+    revision: str | None = None
     address: str = ""
     traceparent: str | None = None
     """What the upstream is sent: the client's, or that of our own span."""
@@ -43,6 +44,9 @@ class Exchange:
 
     def on_hang_up(self, callback: Callable[[], None]) -> None:
         """Calls `callback` if the client goes away before it has the answer."""
+
+    def cancel_if_abandoned(self) -> None:
+        """Lets the current task be cancelled, where hanging up is how a client cancels."""
 
     def can_ask(self, capability: str) -> bool:
         """Whether the client declared `elicitation`, `sampling` or `roots`."""
@@ -93,3 +97,8 @@ class CallLog(Struct, frozen=True):
     """`ok`, a problem's code, `input_required`, `unknown_tool` or `cancelled`."""
     seconds: float
     replay: bool = False
+
+
+class Observer(Protocol):
+    def __call__(self, exchange: Exchange) -> Callable[[CallLog], None]:
+        """Told that a call begins. What it returns is told, in the same task, how it ended."""

@@ -1,0 +1,24 @@
+"""What outlives a request: SQLite or PostgreSQL behind one interface, and the keys that seal it."""
+
+from transom.store.interface import Lease, Store, StoreUnavailable
+from transom.store.keyring import Keyring, load_keyring, reseal
+from transom.store.location import default_location, describe_location, is_postgres
+from transom.store.postgres import PostgresStore
+from transom.store.sqlite import SqliteStore
+
+__all__ = [
+    "Keyring",
+    "Lease",
+    "Store",
+    "StoreUnavailable",
+    "default_location",
+    "describe_location",
+    "load_keyring",
+    "make_store",
+    "reseal",
+]
+
+
+def make_store(location: str) -> Store:
+    """The store at a path or a `postgresql://` URL. Nothing is touched until `open()`."""
+    return PostgresStore(location) if is_postgres(location) else SqliteStore(location)

@@ -20,8 +20,9 @@ class Lease(NamedTuple):
 class Store(ABC):
     """Records are bytes under a `space` and a `key`. One that has expired counts as absent.
 
-    `ttl` is in seconds, and `None` keeps the record for good. Each method is atomic, has reached
-    the disk when it returns, and raises `StoreUnavailable` within seconds on any fault.
+    A key is any text of up to 2,000 bytes. `ttl` is in seconds, and `None` keeps the record for
+    good. Each method is atomic, has reached the disk when it returns, and raises
+    `StoreUnavailable` within seconds on any fault.
     """
 
     @abstractmethod
@@ -48,8 +49,15 @@ class Store(ABC):
         """Stores `value` only if the record is still `expected`."""
 
     @abstractmethod
+    async def rewrite(self, space: str, key: str, expected: bytes, value: bytes) -> bool:
+        """As `replace`, but the record keeps its expiry."""
+
+    @abstractmethod
     async def delete(self, space: str, key: str, expected: bytes | None = None) -> bool:
         """Whether a record was removed. With `expected`, only that value is."""
+
+    @abstractmethod
+    async def spaces(self) -> list[str]: ...
 
     @abstractmethod
     def scan(self, space: str) -> AsyncIterator[tuple[str, bytes]]: ...
@@ -61,3 +69,7 @@ class Store(ABC):
     @abstractmethod
     async def lease(self, counter: str, wanted: int, limit: int, seconds: float) -> Lease:
         """Takes up to `wanted` of the `limit` tokens of a window, which opens at its first use."""
+
+    @abstractmethod
+    async def sweep(self) -> int:
+        """Frees what has expired, and returns how much. An open store does this by itself."""

@@ -1,0 +1,84 @@
+"""Credentials as text: making our own, and reading the one that a request carries."""
+
+import re
+import secrets
+from base64 import urlsafe_b64decode
+from collections.abc import Mapping
+from hashlib import sha256
+
+import msgspec
+
+from transom.auth.refusals import Denied
+from transom.model import Json, JsonObject
+from transom.problems import Problem
+
+KEY = "tsk_"
+ACCESS_TOKEN = "tsa_"
+REFRESH_TOKEN = "tsr_"
+CODE = "tsc_"
+CLIENT_SECRET = "tss_"
+
+MAX_LENGTH = 8192
+
+# Ours by its start, or a whole one of ours that was pasted with quotes or other text around it.
+_OURS = re.compile(r"^ts._|(?<![\w-])ts[karcs]_[\w-]{43}(?![\w-])")
+
+
+def mint(prefix: str = "") -> str:
+    return prefix + secrets.token_urlsafe(32)
+
+
+def digest(secret: str) -> str:
+    """What is stored in a secret's place. 32 random bytes need no slow hash."""
+    return sha256(secret.encode()).hexdigest()
+
+
+def is_ours(credential: str) -> bool:
+    return _OURS.search(credential) is not None
+
+
+def unverified_claims(token: str) -> JsonObject | None:
+    """What a JWT says of itself, or `None` if it is no JWT. Only fit to choose who checks it."""
+    parts = token.split(".")
+    if len(parts) != 3:
+        return None
+    try:
+        return msgspec.json.decode(urlsafe_b64decode(parts[1] + "=="), type=JsonObject)
+    except (ValueError, RecursionError):
+        return None
+
+
+def audiences(claims: JsonObject) -> list[Json]:
+    audience = claims.get("aud")
+    return audience if isinstance(audience, list) else [audience]
+
+
+def read_credential(headers: Mapping[str, str], key_header: str | None) -> str | None:
+    """The one credential in `Authorization: Bearer` and the key header, if there is one."""
+    found = set()
+    if authorization := headers.get("authorization"):
+        for value in _values(authorization):
+            scheme, _, token = value.partition(" ")
+            # Another scheme is meant for someone else, such as a proxy on the way.
+            if scheme.lower() == "bearer":
+                found.add(token.strip())
+    if key_header and (keys := headers.get(key_header)):
+        found.update(key.strip() for key in _values(keys))
+    found.discard("")
+    if len(found) > 1:
+        raise _malformed("The request has two different credentials. Send one.")
+    return found.pop() if found else None
+
+
+def _values(header: str) -> list[str]:
+    if len(header) > MAX_LENGTH:
+        raise _malformed("The credential is over 8 KiB. Send the key or token alone.")
+    if not header.isprintable():
+        raise _malformed("The credential has a control character. Copy it again.")
+    return header.split(", ")
+
+
+def _malformed(detail: str) -> Denied:
+    return Denied(
+        Problem("invalid_request", detail), {"WWW-Authenticate": 'Bearer error="invalid_request"'}
+    )

@@ -1,0 +1,37 @@
+"""The scopes that a server has, and which of them one holder may hand on."""
+
+from collections.abc import Collection, Iterable
+
+from transom.config.auth import DEFAULT_SCOPES
+from transom.model import Caller
+
+
+class Scopes:
+    def __init__(
+        self, configured: Iterable[str] | None, own: Iterable[str], groups: Iterable[str]
+    ) -> None:
+        """`own` are those that tools name for themselves, `groups` those made from tags."""
+        self._own = frozenset(own)
+        self.advertised = tuple(dict.fromkeys(configured or (*DEFAULT_SCOPES, *sorted(self._own))))
+        self._known = {*self.advertised, *DEFAULT_SCOPES, *self._own, *groups}
+
+    def requested(self, scope: str) -> tuple[str, ...]:
+        """The known words of a `scope` parameter. With none, what the challenge asks for."""
+        known = dict.fromkeys(word for word in scope.split() if word in self._known)
+        return tuple(known) or self.advertised
+
+    def common(self, first: Collection[str], second: Collection[str]) -> tuple[str, ...]:
+        """Scopes that allow nothing beyond what each of the two allows."""
+        either = dict.fromkeys((*first, *sorted(second)))
+        return tuple(s for s in either if self.covers(first, s) and self.covers(second, s))
+
+    def covers(self, held: Collection[str], scope: str) -> bool:
+        holder = Caller("", scopes=frozenset(held))
+        if holder.has_scope(scope):
+            return True
+        group, _, level = scope.rpartition(":")
+        # `write` covers `issue:write`, unless that would open a tool with a scope of its own.
+        opens_more = any(
+            own in self._own and not holder.has_scope(own) for own in (scope, f"{group}:read")
+        )
+        return level in DEFAULT_SCOPES and holder.has_scope(level) and not opens_more

@@ -1,0 +1,15 @@
+"""Short, stable names for values."""
+
+from base64 import urlsafe_b64encode
+from hashlib import sha256
+
+import msgspec
+
+from transom.model import Json
+
+canonical = msgspec.json.Encoder(order="sorted").encode
+
+
+def digest(*values: Json) -> str:
+    """Stored records are found by it, so its result for given values never changes."""
+    return urlsafe_b64encode(sha256(canonical(values)).digest()[:24]).decode()

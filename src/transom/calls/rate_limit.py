@@ -1,0 +1,103 @@
+"""Rate limits that all workers share. Each leases tokens in blocks, so few calls wait on disk."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from math import ceil
+from time import time
+
+from transom.config import parse_rate
+from transom.model import Caller, RateLimit, Tool
+from transom.problems import rate_limited
+from transom.store import Lease, Store, StoreUnavailable
+
+logger = logging.getLogger("transom")
+
+# A lease is at most this share of what is left, so little is stranded in an idle worker.
+_LARGEST_SHARE = 20
+_FIRST_SHARE = 100
+_SHARE_WITHOUT_STORE = 10
+
+
+def tighter(ours: RateLimit, other: RateLimit | None) -> RateLimit:
+    return other if other is not None and other.remaining < ours.remaining else ours
+
+
+class RateLimiter:
+    def __init__(self, store: Store, rate: str) -> None:
+        self._store = store
+        self._rate = rate
+        self._windows: dict[tuple[str, str], _Window] = {}
+        self._sweep_at = 1024
+
+    async def admit(self, caller: Caller, address: str, tool: Tool | None = None) -> RateLimit:
+        """Counts one call, or raises `rate_limited`."""
+        who = f"address:{address}" if caller.kind == "anonymous" else caller.id
+        window = self._windows.get((who, "")) or self._open(who, "", self._rate)
+        state = window.take() or await window.lease_and_take()
+        if tool is None or tool.rate is None:
+            return state
+        window = self._windows.get((who, tool.name)) or self._open(who, tool.name, tool.rate)
+        return tighter(state, window.take() or await window.lease_and_take())
+
+    def _open(self, who: str, tool_name: str, rate: str) -> "_Window":
+        if len(self._windows) >= self._sweep_at:
+            self._windows = {key: kept for key, kept in self._windows.items() if kept.in_use()}
+            self._sweep_at = max(1024, 2 * len(self._windows))
+        limit, seconds = parse_rate(rate)
+        counter = f"rate {limit}/{seconds} {tool_name} {who}"
+        window = self._windows[who, tool_name] = _Window(self._store, counter, limit, seconds)
+        return window
+
+
+class _Window:
+    """This worker's view of one counter."""
+
+    __slots__ = ("_block", "_counter", "_ends", "_limit", "_lock", "_seconds", "_store", "_tokens", "_used")
+
+    def __init__(self, store: Store, counter: str, limit: int, seconds: int) -> None:
+        self._store = store
+        self._counter = counter
+        self._limit = limit
+        self._seconds = seconds
+        self._lock = asyncio.Lock()
+        self._tokens = self._used = self._block = 0
+        self._ends = 0.0
+
+    def in_use(self) -> bool:
+        return self._ends > time() or self._lock.locked()
+
+    def take(self) -> RateLimit | None:
+        """Spends a token that is already here. `None` means that more must be leased."""
+        left = self._ends - time()
+        if left <= 0:
+            return None
+        if self._tokens:
+            self._tokens -= 1
+            remaining = self._limit - self._used + self._tokens
+            return RateLimit(limit=self._limit, remaining=remaining, reset=ceil(left))
+        if self._used >= self._limit:
+            raise rate_limited(ceil(left))
+        return None
+
+    async def lease_and_take(self) -> RateLimit:
+        async with self._lock:
+            while (state := self.take()) is None:
+                self._tokens, self._used, self._ends = await self._lease()
+            return state
+
+    async def _lease(self) -> Lease:
+        now = time()
+        if self._ends <= now:
+            self._used, self._block = 0, 0
+        left = self._limit - self._used
+        wanted = 2 * self._block or self._limit // _FIRST_SHARE
+        self._block = max(1, min(wanted, left // _LARGEST_SHARE))
+        with suppress(StoreUnavailable):
+            return await self._store.lease(self._counter, self._block, self._limit, self._seconds)
+        # Reads need no store, so they go on, and each worker holds the limit on its own.
+        logger.warning("The store is unavailable, so rate limits hold for each worker alone")
+        granted = min(left, max(1, self._limit // _SHARE_WITHOUT_STORE))
+        now = time()
+        ends = self._ends if self._ends > now else now + self._seconds
+        return Lease(granted, self._used + granted, ends)

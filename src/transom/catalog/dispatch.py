@@ -1,0 +1,94 @@
+"""`call_read`, `call_write` and `call_destructive`: three doors to every operation.
+
+There are three so that each has true hints, and a client can approve reads once and for all.
+"""
+
+from collections.abc import Mapping
+from typing import NoReturn
+
+from transom.catalog.stringified import decode_text
+from transom.config import Effect
+from transom.model import OWN_ARGUMENTS, Call, Caller, Json, JsonObject, Tool, join_pointer
+from transom.problems import Problem, did_you_mean, invalid_arguments
+
+_SCHEMA: JsonObject = {
+    "type": "object",
+    "properties": {
+        "operation": {"type": "string", "description": "A name from search_operations."},
+        "arguments": {"type": "object", "description": "The operation's arguments."},
+    },
+    "required": ["operation"],
+}
+
+
+async def _never_run(call: Call) -> NoReturn:
+    raise AssertionError(f"{call.tool.name} is replaced by its operation before anything runs")
+
+
+def _door(name: str, effect: Effect, description: str) -> Tool:
+    return Tool(
+        name=name,
+        description=description,
+        effect=effect,
+        confirm=effect == "delete",
+        kind="builtin",
+        schema=lambda: _SCHEMA,
+        run=_never_run,
+    )
+
+
+DOORS = {
+    door.name: door
+    for door in (
+        _door("call_read", "read", "Run an operation that only reads."),
+        _door("call_write", "write", "Run an operation that creates or changes something."),
+        _door("call_destructive", "delete", "Run an operation that deletes, or needs confirming."),
+    )
+}
+
+
+def via(tool: Tool) -> str:
+    if tool.confirm or tool.effect == "delete":
+        return "call_destructive"
+    return "call_read" if tool.effect == "read" else "call_write"
+
+
+def operation_named(name: Json, operations: Mapping[str, Tool], caller: Caller) -> Tool:
+    if not isinstance(name, str):
+        raise invalid_arguments(("/operation", "give a name that search_operations found."))
+    if name not in operations:
+        allowed = (tool.name for tool in operations.values() if tool.allows(caller))
+        hint = did_you_mean(name, allowed, 3) or " Find its name with search_operations."
+        raise invalid_arguments(("/operation", f"there is no operation {name[:80]}.{hint}"))
+    return operations[name]
+
+
+def unwrap(
+    door: str, given: JsonObject, operations: Mapping[str, Tool], caller: Caller
+) -> tuple[Tool, JsonObject]:
+    """The operation and its arguments. transom's own may stand beside `arguments` or inside it."""
+    tool = operation_named(given.get("operation"), operations, caller)
+    # A caller without the scope is told that instead, by the pipeline.
+    if via(tool) != door and tool.allows(caller):
+        raise invalid_arguments(("/operation", f"{door} cannot run {tool.name}. Use {via(tool)}."))
+    arguments = _as_object(given.get("arguments"))
+    for name in given.keys() - _SCHEMA["properties"].keys():
+        if name not in OWN_ARGUMENTS:
+            raise _misplaced(name)
+        if arguments.get(name) is None:
+            arguments = arguments | {name: given[name]}
+    return tool, arguments
+
+
+def _as_object(arguments: Json) -> JsonObject:
+    if isinstance(arguments, str):
+        arguments = decode_text(arguments or "{}")
+    if arguments is not None and not isinstance(arguments, dict):
+        raise invalid_arguments(("/arguments", "expected an object of the operation's arguments."))
+    return arguments or {}
+
+
+def _misplaced(name: str) -> Problem:
+    hint = did_you_mean(name, [*_SCHEMA["properties"], *OWN_ARGUMENTS])
+    detail = f"unknown argument. An operation's arguments go inside `arguments`.{hint}"
+    return invalid_arguments((join_pointer([name[:80]]), detail))

@@ -1,0 +1,157 @@
+"""`search_operations` and `describe_operation`."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from transom.catalog.definitions import MAX_BYTES
+from transom.catalog.dispatch import operation_named, via
+from transom.catalog.schemas import publish, shorten
+from transom.catalog.search import Search
+from transom.model import Call, Caller, JsonObject, Page, Result, Tool
+from transom.problems import Problem, did_you_mean, invalid_arguments
+
+SEARCH = "search_operations"
+DESCRIBE = "describe_operation"
+
+_DEFAULT_HITS = 10
+_DEFAULT_BROWSED = 50
+_GROUP_NAME_BYTES = 1500
+_LONGEST_SUMMARY = 120
+# An agent nearly always takes one of the first hits, so those show more optional arguments.
+_OPTIONAL_ROOM = (320, 160, 160, 60, 60)
+_SEARCH_SCHEMA: JsonObject = {
+    "type": "object",
+    "properties": {
+        "query": {"type": "string", "description": "What you want to do, in plain words."},
+        "group": {"type": "string", "description": "Look in one group. Alone, lists it."},
+        "limit": {"type": "integer", "minimum": 1, "default": _DEFAULT_HITS},
+    },
+}
+_DESCRIBE_SCHEMA: JsonObject = {
+    "type": "object",
+    "properties": {
+        "operation": {"type": "string", "description": "Its name."},
+        "pointer": {"type": "string", "description": "Opens a part marked [cut: pointer]."},
+    },
+    "required": ["operation"],
+}
+
+
+class _ForEveryone(Tool):
+    """Shows each caller only what they may call, so it needs no scope of its own."""
+
+    __slots__ = ()
+
+    def allows(self, caller: Caller) -> bool:
+        return True
+
+
+def search_tool(operations: Sequence[Tool], search: Search) -> Tool:
+    async def run(call: Call) -> Result:
+        query = call.arguments.get("query", "").strip()
+        group = _group_named(call.arguments.get("group", ""), operations, call.caller)
+
+        def wanted(tool: Tool) -> bool:
+            return (not group or tool.group == group) and tool.allows(call.caller)
+
+        limit = int(call.arguments.get("limit", _DEFAULT_HITS if query else _DEFAULT_BROWSED))
+        if query:
+            found = await search.find(query, wanted, limit)
+            rooms = (*_OPTIONAL_ROOM, *[0] * len(found))
+            return Result([hit(tool, room) for tool, room in zip(found, rooms, strict=False)])
+        members = list(filter(wanted, operations))
+        start = int(call.page_token or 0)
+        has_more = start + limit < len(members)
+        return Result(
+            [hit(tool, 0) for tool in members[start : start + limit]],
+            page=Page((), str(start + limit) if has_more else None, has_more, len(members)),
+        )
+
+    def hit(tool: Tool, room: int) -> JsonObject:
+        summary = shorten(tool.summary or tool.description, _LONGEST_SUMMARY)
+        return {
+            "name": tool.name,
+            "summary": f"Deprecated. {summary}" if tool.deprecated else summary,
+            "via": via(tool),
+            "group": tool.group,
+            "arguments": search.signature(tool).brief(room),
+        }
+
+    return _ForEveryone(
+        name=SEARCH,
+        description="Find API operations, best first. Each hit has the tool to run it with "
+        "(via) and its main arguments, where ? marks an optional one.",
+        effect="read",
+        kind="builtin",
+        open_world=False,
+        schema=lambda: _SEARCH_SCHEMA,
+        run=run,
+    )
+
+
+def naming_groups(tool: Tool, operations: Sequence[Tool]) -> Tool:
+    """The search tool, with as many groups as fit in its description, the largest first."""
+    groups = _groups(operations)
+    named, room = [], _GROUP_NAME_BYTES
+    for group in groups:
+        if (room := room - len(group.encode()) - 2) >= 0:
+            named.append(group)
+    if not named:
+        return tool
+    rest = f", and {len(groups) - len(named)} more" if len(named) < len(groups) else ""
+    return replace(
+        tool, description=f"{tool.description} Groups: {', '.join(sorted(named))}{rest}."
+    )
+
+
+def describe_tool(operations: Mapping[str, Tool], define: Callable[[Tool], JsonObject]) -> Tool:
+    async def run(call: Call) -> Result:
+        tool = operation_named(call.arguments["operation"], operations, call.caller)
+        if not tool.allows(call.caller):
+            raise Problem(
+                "insufficient_scope",
+                f"{tool.name} needs the scope {tool.needed_scope}. Use a credential that has it.",
+                scope=tool.needed_scope,
+            )
+        if pointer := call.arguments.get("pointer", "").strip("#/ "):
+            return Result(_part(tool, f"/{pointer}"))
+        described = define(tool) | {"via": via(tool), "examples": list(tool.examples())}
+        if fields := tool.answer_fields():
+            described["answerFields"] = list(fields)
+        return Result(described)
+
+    return _ForEveryone(
+        name=DESCRIBE,
+        description="Get an operation's whole definition, with examples.",
+        effect="read",
+        kind="builtin",
+        open_world=False,
+        schema=lambda: _DESCRIBE_SCHEMA,
+        run=run,
+    )
+
+
+def _part(tool: Tool, pointer: str) -> JsonObject:
+    try:
+        schema = publish(tool.schema(), MAX_BYTES, pointer).schema
+    except LookupError as error:
+        raise invalid_arguments(("/pointer", str(error))) from None
+    return {"name": tool.name, "pointer": pointer, "schema": schema}
+
+
+def _groups(operations: Sequence[Tool]) -> list[str]:
+    return [group for group, _ in Counter(tool.group for tool in operations).most_common() if group]
+
+
+def _group_named(name: str, operations: Sequence[Tool], caller: Caller) -> str:
+    if not name:
+        return ""
+    groups = _groups([tool for tool in operations if tool.allows(caller)])
+    if name in groups:
+        return name
+    for group in groups:
+        if group.casefold() == name.strip().casefold():
+            return group
+    hint = did_you_mean(name, groups, 3) or f" The groups are: {', '.join(groups[:300])}."
+    raise invalid_arguments(("/group", f"there is no group {name[:80]}.{hint}"))

@@ -1,0 +1,245 @@
+"""Writes a schema out with no references, level by level, for as long as there is room."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from heapq import heappop, heappush
+from itertools import count
+from typing import NamedTuple
+
+from transom.catalog.schemas.portable import annotations, choices, constraints, shorten
+from transom.catalog.schemas.shapes import HEADER, Shape, Shapes
+from transom.model import Json, JsonObject, join_pointer, split_pointer
+from transom.problems import did_you_mean
+
+Path = tuple[str, ...]
+
+_UNLIMITED = 1 << 30
+# Shorter and shorter descriptions, until every argument and every field of one has its place.
+_DESCRIPTION_LIMITS = (_UNLIMITED, 600, 400, 300, 220, 160, 110, 70, 40, 0)
+_DEEP_DESCRIPTION_LIMIT = 160
+_MAX_DEPTH = 32
+_SMALL = 400
+"""Bytes of an enum that is never cut, and of a part that is repeated and not pointed at."""
+_encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
+
+
+class Published(NamedTuple):
+    schema: JsonObject
+    is_cut: bool
+
+
+def printed_size(value: Json) -> int:
+    """Bytes as most clients print JSON, with a space after each comma and colon."""
+    return len(_encode(value).encode(errors="replace"))
+
+
+def publish(schema: JsonObject, room: int, pointer: str = "") -> Published:
+    """The part of `schema` at `pointer`, in about `room` bytes. Raises `LookupError`."""
+    shapes = Shapes(schema)
+    shape, path = _locate(shapes, split_pointer(pointer))
+    # Marks can be longer than what replaces them, so a draft may pass `room` on its way.
+    whole = _Draft(shapes, room * 2, _UNLIMITED, compact=False)
+    written = whole.write(shape, path)
+    if not whole.is_cut and whole.size <= room:
+        return Published(written, is_cut=False)
+    for limit in _DESCRIPTION_LIMITS:
+        draft = _Draft(shapes, room, limit, compact=True)
+        written = draft.write(shape, path)
+        if draft.size <= room and not draft.hides_fields:
+            break
+    return Published(written, is_cut=True)
+
+
+@dataclass(slots=True)
+class _Slot:
+    """A place in the output. It holds an outline until it is opened."""
+
+    shape: Shape
+    path: Path
+    level: int
+    """How many objects are around it."""
+    above: dict[tuple[object, ...], Path]
+    """Where the shapes that hold it stand."""
+    may_be_null: bool = True
+    node: JsonObject = field(default_factory=dict)
+
+
+class _Draft:
+    """One attempt. A `compact` one shortens deep descriptions and writes a large part once."""
+
+    def __init__(self, shapes: Shapes, room: int, description_limit: int, compact: bool) -> None:
+        self._shapes = shapes
+        self._room = room
+        self._description_limit = description_limit
+        self._compact = compact
+        self._written: dict[tuple[object, ...], Path] = {}
+        self.size = 0
+        self.is_cut = False
+        self.hides_fields = False
+
+    def write(self, shape: Shape, path: Path) -> JsonObject:
+        root = _Slot(shape, path, 0, {})
+        self.size = printed_size(root.node)
+        order = count()
+        waiting = [(0, next(order), root)]
+        while waiting and (self._compact or not self.is_cut):
+            slot = heappop(waiting)[2]
+            for child in self._open(slot, must=slot is root):
+                heappush(waiting, (child.level, next(order), child))
+        return root.node
+
+    def _open(self, slot: _Slot, must: bool) -> list[_Slot]:
+        """Writes the slot's children as outlines, and returns those that have more to show."""
+        identity = slot.shape.identity
+        twin = slot.above.get(identity, self._written.get(identity))
+        children: list[_Slot] = []
+        if twin is None:
+            node = self._node(slot, self._inside(slot, children))
+        else:
+            node = self._node(slot, None, f"Same as {join_pointer(twin) or 'the arguments'}.")
+        size = printed_size(node)
+        growth = size - printed_size(slot.node)
+        fits = growth <= 0 or self.size + growth <= self._room
+        too_deep = len(slot.above) >= _MAX_DEPTH
+        if not must and (too_deep or not (fits or _holds_header(self._shapes, slot.shape))):
+            self.is_cut = True
+            self.hides_fields |= slot.level <= 1 and not slot.shape.values
+            return []
+        self.size += growth
+        slot.node.clear()
+        slot.node.update(node)
+        if self._compact and identity and twin is None and size > _SMALL:
+            self._written[identity] = slot.path
+        return children
+
+    def _inside(self, slot: _Slot, children: list[_Slot]) -> JsonObject:
+        shape = slot.shape
+        above = slot.above | {shape.identity or (id(slot),): slot.path}
+
+        def outline(step: str, inner: Shape, is_field: bool = False) -> JsonObject:
+            child = _Slot(inner, (*slot.path, step), slot.level + is_field, above)
+            # Leaving an optional argument out says what null would, and keeps its type plain.
+            child.may_be_null = bool(slot.path) or step in shape.required
+            if _has_depth(inner):
+                children.append(child)
+                child.node = self._node(child, None, f"[cut: {join_pointer(child.path)}]")
+            else:
+                child.node = self._node(child, {})
+            return child.node
+
+        inside: JsonObject = {}
+        if shape.types in (("object",), ()):
+            fields = _fields(self._shapes, shape)
+            if fields or not slot.path:
+                inside["properties"] = {name: outline(name, s, True) for name, s in fields.items()}
+            if shape.required:
+                inside["required"] = shape.required
+            if shape.other_properties:
+                others = self._shapes.of(shape.other_properties)
+                inside["additionalProperties"] = outline("additionalProperties", others, True)
+            elif shape.closed and slot.path:
+                inside["additionalProperties"] = False
+        if shape.types == ("array",):
+            if prefix := shape.keywords.get("prefixItems"):
+                inside["prefixItems"] = [
+                    outline(str(index), self._shapes.of([item]))
+                    for index, item in enumerate(prefix)
+                ]
+            inside["items"] = outline("items", self._shapes.of(shape.items))
+        if shape.branches and slot.path:
+            inside["anyOf"] = [outline(str(index), b) for index, b in enumerate(shape.branches)]
+        return inside
+
+    def _node(self, slot: _Slot, inside: JsonObject | None, mark: str = "") -> JsonObject:
+        """The schema of a slot: whole with `inside`, or else its type alone."""
+        shape = slot.shape
+        bounds, notes = constraints(shape)
+        node = _typed(shape.types) | bounds
+        if inside is not None:
+            listed, explained = choices(shape)
+            node |= listed | inside
+            notes += explained
+        if HEADER in shape.keywords:
+            node[HEADER] = shape.keywords[HEADER]
+        elif shape.nullable and slot.may_be_null:
+            node = _or_null(node) if shape.types else {"type": "null"} if shape.is_null else node
+        limit = self._description_limit
+        if self._compact and slot.level > 2:
+            limit = min(limit, _DEEP_DESCRIPTION_LIMIT)
+        text = shorten(shape.description, limit) if slot.path else ""
+        if description := " ".join(filter(None, [text, *notes, mark])):
+            node["description"] = description
+        return node | annotations(shape)
+
+
+def _holds_header(shapes: Shapes, shape: Shape) -> bool:
+    """A client must see each `x-mcp-header`, or it will not send the header that we expect."""
+    if not shapes.has_headers:
+        return False
+    seen, queue = {id(shape)}, [shape]
+    for holder in queue:
+        fresh = [inner for inner in _fields(shapes, holder).values() if id(inner) not in seen]
+        seen.update(map(id, fresh))
+        queue += fresh
+    return any(HEADER in inner.keywords for inner in queue)
+
+
+def _typed(types: tuple[str, ...]) -> JsonObject:
+    if len(types) > 1:
+        return {"anyOf": [_typed((kind,)) for kind in types]}
+    if types == ("array",):
+        return {"type": "array", "items": {}}
+    return {"type": types[0]} if types else {}
+
+
+def _or_null(node: JsonObject) -> JsonObject:
+    branches = node["anyOf"] if node.keys() == {"anyOf"} else [node]
+    return {"anyOf": [*branches, {"type": "null"}]}
+
+
+def _has_depth(shape: Shape) -> bool:
+    if shape.values:
+        return printed_size(choices(shape)) > _SMALL
+    return bool(shape.identity or shape.branches or shape.required)
+
+
+def _fields(shapes: Shapes, shape: Shape) -> dict[str, Shape]:
+    """Those that may be given: the schema `false` forbids one."""
+    return {
+        name: shapes.of(schemas)
+        for name, schemas in shape.properties.items()
+        if not any(schema is False for schema in schemas)
+    }
+
+
+def _steps(shapes: Shapes, shape: Shape) -> Iterator[tuple[Path, Shape]]:
+    """Where a pointer may go from here. It need not name the branch that holds a field."""
+    for name, inner in _fields(shapes, shape).items():
+        yield (name,), inner
+    for index, item in enumerate(shape.keywords.get("prefixItems", ())):
+        yield (str(index),), shapes.of([item])
+    if shape.items:
+        yield ("items",), shapes.of(shape.items)
+    if shape.other_properties:
+        yield ("additionalProperties",), shapes.of(shape.other_properties)
+    for index, branch in enumerate(shape.branches):
+        yield (str(index),), branch
+    for index, branch in enumerate(shape.branches):
+        for name, inner in _fields(shapes, branch).items():
+            yield (str(index), name), inner
+
+
+def _locate(shapes: Shapes, steps: Path) -> tuple[Shape, Path]:
+    """Follows the pointer of a mark, or the JSON pointer of the same place in the definition."""
+    shape = shapes.root
+    path: Path = ()
+    for step in steps:
+        ways = list(_steps(shapes, shape))
+        if way := next((way for way in ways if way[0][-1] == step), None):
+            path, shape = path + way[0], way[1]
+        elif step not in ("", "0", "inputSchema", "properties", "anyOf", "prefixItems"):
+            names = list(dict.fromkeys(way[0][-1] for way in ways))
+            hint = did_you_mean(step, names) or f" It has: {', '.join(names[:40]) or 'no parts'}."
+            raise LookupError(f"{join_pointer(path) or 'the schema'} has no {step[:64]}.{hint}")
+    return shape, path

@@ -1,0 +1,95 @@
+"""How the revisions differ, and which one a message is served as."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from transom.model import Json
+from transom.protocol.jsonrpc import (
+    HEADER_MISMATCH,
+    INVALID_PARAMS,
+    INVALID_REQUEST,
+    RESOURCE_NOT_FOUND,
+    UNSUPPORTED_REVISION,
+    Message,
+    RpcError,
+)
+
+VERSION = "io.modelcontextprotocol/protocolVersion"
+CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
+LOG_LEVEL = "io.modelcontextprotocol/logLevel"
+SERVER_INFO = "io.modelcontextprotocol/serverInfo"
+
+
+@dataclass(frozen=True, slots=True)
+class Revision:
+    name: str
+    handshake: bool = True
+    """The client opens with `initialize`. Without one, each request describes itself."""
+    audio: bool = True
+    resource_links: bool = True
+    missing_resource: int = RESOURCE_NOT_FOUND
+    missing_method_status: int = 200
+
+
+MODERN = Revision(
+    "2026-07-28", handshake=False, missing_resource=INVALID_PARAMS, missing_method_status=404
+)
+REVISIONS = (
+    MODERN,
+    Revision("2025-11-25"),
+    Revision("2025-06-18"),
+    Revision("2025-03-26", resource_links=False),
+    Revision("2024-11-05", resource_links=False, audio=False),
+)
+# The specification's reading of a request with no MCP-Protocol-Version header.
+_WITHOUT_HEADER = "2025-03-26"
+
+
+class Served:
+    """The revisions that one server speaks."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = [revision.name for revision in REVISIONS if revision.name in names]
+        self._legacy = {r.name: r for r in REVISIONS if r.handshake and r.name in names}
+        self._unnamed = self._legacy.get(_WITHOUT_HEADER) or next(
+            reversed(self._legacy.values()), None
+        )
+
+    def sort(self, message: Message, header: str | None) -> Revision:
+        """`header` is `MCP-Protocol-Version` or, on stdio, what stands in for it."""
+        if VERSION in message.meta or header == MODERN.name:
+            if message.wants_reply:
+                self._check_modern(message, header)
+            elif not message.method:
+                raise RpcError(INVALID_REQUEST, f"{MODERN.name} has no client responses.", 400)
+            return MODERN
+        if message.method == "initialize":
+            return self.negotiate(message.params.get("protocolVersion"))
+        revision = self._unnamed if header is None else self._legacy.get(header)
+        if revision is None:
+            raise self._unsupported(header or _WITHOUT_HEADER)
+        return revision
+
+    def negotiate(self, asked: Json) -> Revision:
+        """The revision that was asked for, else the newest that has a handshake."""
+        if not self._legacy:
+            raise self._unsupported(asked)
+        newest = next(iter(self._legacy.values()))
+        return self._legacy.get(asked, newest) if isinstance(asked, str) else newest
+
+    def _check_modern(self, message: Message, header: str | None) -> None:
+        if message.id is None:
+            raise RpcError(INVALID_REQUEST, "id must be a string or an integer, not null.", 400)
+        version = message.meta.get(VERSION)
+        if type(version) is not str or type(message.meta.get(CAPABILITIES)) is not dict:
+            raise RpcError(INVALID_PARAMS, f"params._meta needs {VERSION} and {CAPABILITIES}.", 400)
+        if header != version:
+            text = f"The MCP-Protocol-Version header must repeat {VERSION} of params._meta."
+            raise RpcError(HEADER_MISMATCH, text, 400)
+        if version != MODERN.name or version not in self.names:
+            raise self._unsupported(version)
+
+    def _unsupported(self, asked: Json) -> RpcError:
+        text = f"Unsupported protocol version. This server speaks {', '.join(self.names)}."
+        data = {"supported": self.names, "requested": asked}
+        return RpcError(UNSUPPORTED_REVISION, text, 400, data)

@@ -1,0 +1,231 @@
+"""A user's function: what its signature says, and how it is called."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any, TypeVar, get_type_hints
+
+import msgspec
+
+from transom.model import Call, Caller, Exchange, InputRequired, Json, JsonObject, join_pointer
+from transom.problems import Problem, SetupError, invalid_arguments
+from transom.sources.python.context import Context
+from transom.sources.python.docstrings import parse_docstring
+from transom.sources.python.hints import (
+    Mismatch,
+    bare,
+    is_pydantic,
+    marks_of,
+    shape_of,
+    without_none,
+)
+from transom.sources.python.mirrored import KEYWORD, Header
+from transom.sources.python.returns import encode
+from transom.sources.python.schemas import Definitions
+from transom.sources.python.threads import run_in_thread
+
+T = TypeVar("T")
+
+_EMPTY = inspect.Parameter.empty
+_NEED_NO_CONVERSION = (str, bool, Any)
+USABLE_HINTS = "Use plain types, an enum, a dataclass, a TypedDict, or a msgspec or pydantic model."
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    """One that the client fills."""
+
+    name: str
+    schema: JsonObject
+    required: bool
+    convert: Callable[[Json], Any] | None
+    make_default: Callable[[], Any] | None
+    """For a default that Python would not supply: that of a pydantic `Field`."""
+
+
+class Function:
+    def __init__(self, target: Callable[..., Any]) -> None:
+        source = _source_of(target)
+        if inspect.isgeneratorfunction(source) or inspect.isasyncgenfunction(source):
+            raise SetupError("it is a generator. Return a list or a Page.")
+        try:
+            hints = get_type_hints(source, include_extras=True)
+        except (NameError, AttributeError, SyntaxError, TypeError) as error:
+            fix = "Define or import each type at the top of the module, before the function."
+            raise SetupError(f"its hints cannot be read ({error}). {fix}") from None
+
+        self.docstring = parse_docstring(source.__doc__)
+        self.returns = hints.get("return", Any)
+        self.definitions = Definitions()
+        self.parameters: dict[str, Parameter] = {}
+        self.takes_any_name = False
+        self._target = target
+        self._is_async = inspect.iscoroutinefunction(target) or inspect.iscoroutinefunction(
+            type(target).__call__
+        )
+        self._injected: dict[str, type] = {}
+        fixed = target.keywords if isinstance(target, partial) else ()
+        for name, declared in inspect.signature(target).parameters.items():
+            if name not in fixed:
+                self._add(declared, hints.get(name, _EMPTY))
+        self._converters = [(p.name, p.convert) for p in self.parameters.values() if p.convert]
+        self._defaults = [
+            (p.name, p.make_default) for p in self.parameters.values() if p.make_default
+        ]
+
+    @property
+    def takes_context(self) -> bool:
+        return Context in self._injected.values()
+
+    def bind(self, arguments: Mapping[str, Json]) -> dict[str, Any]:
+        """Arguments as values of the hinted types. Raises `invalid_arguments`."""
+        values = dict(arguments)
+        faults = []
+        for name, convert in self._converters:
+            if name in values:
+                try:
+                    values[name] = convert(values[name])
+                except Mismatch as mismatch:
+                    faults += [(join_pointer([name]) + at, what) for at, what in mismatch.args]
+        if faults:
+            raise invalid_arguments(*faults)
+        for name, make_default in self._defaults:
+            if name not in values:
+                values[name] = make_default()
+        return values
+
+    def bind_text(self, arguments: Mapping[str, str]) -> dict[str, Any]:
+        """As `bind`, for prompts and URIs, where every value arrives as text."""
+        return self.bind(
+            {
+                name: self._from_text(self.parameters[name], text)
+                for name, text in arguments.items()
+                if name in self.parameters
+            }
+        )
+
+    async def run(
+        self,
+        values: dict[str, Any],
+        finish: Callable[[Any], T],
+        caller: Caller,
+        exchange: Exchange,
+        call: Call | None = None,
+    ) -> T:
+        """Calls the function, and then `finish` on what it returned, in the same thread."""
+        for name, kind in self._injected.items():
+            values[name] = caller if kind is Caller else Context(caller, exchange, call)
+        try:
+            if self._is_async:
+                return finish(await self._target(**values))
+            return await self._run_blocking(values, finish, caller)
+        except SystemExit as error:
+            raise RuntimeError("the function tried to end the process") from error
+        except BaseExceptionGroup as group:
+            raise _meant_for_client(group) or group from None
+
+    async def _run_blocking(
+        self, values: dict[str, Any], finish: Callable[[Any], T], caller: Caller
+    ) -> T:
+        def work() -> Any:
+            returned = self._target(**values)
+            # A plain decorator around an async def hands back its coroutine.
+            return returned if inspect.isawaitable(returned) else finish(returned)
+
+        done: T = await run_in_thread((self, caller.id), work)
+        return finish(await done) if inspect.isawaitable(done) else done
+
+    def _add(self, declared: inspect.Parameter, hint: Any) -> None:
+        name = declared.name
+        if declared.kind is declared.VAR_KEYWORD:
+            self.takes_any_name = True
+        elif declared.kind in (declared.VAR_POSITIONAL, declared.POSITIONAL_ONLY):
+            raise SetupError(f"{name} cannot be passed by name. Make it an ordinary parameter.")
+        elif (kind := bare(without_none(hint))) in (Caller, Context):
+            self._injected[name] = kind
+        elif hint is _EMPTY and name in ("self", "cls"):
+            raise SetupError("it is a method with no object. Pass a bound one, as obj.method.")
+        elif hint is _EMPTY and name in ("caller", "context", "ctx"):
+            raise SetupError(f"the agent would fill {name}. Hint it as Caller or Context.")
+        else:
+            try:
+                hint = Any if hint is _EMPTY else hint
+                self.parameters[name] = self._parameter(name, hint, declared.default)
+            except (TypeError, NameError) as error:
+                fault = f"the hint of {name} cannot become a schema ({error})."
+                raise SetupError(f"{fault} {USABLE_HINTS}") from None
+
+    def _parameter(self, name: str, hint: Any, default: Any) -> Parameter:
+        if _is_pydantic_field(default):
+            hint, default = Annotated[hint, default], _EMPTY
+        marks = marks_of(hint)
+        make_default = _field_default(marks) if default is _EMPTY else None
+        if default is None:
+            # Leaving it out already says None, and the schema is plainer without the null.
+            hint = without_none(hint)
+        shape = shape_of(hint, self.definitions)
+        schema = shape.schema | _shown_default(default)
+        for mark in marks:
+            if isinstance(mark, Header):
+                schema = self.definitions.resolve(schema) | {KEYWORD: mark.name}
+            elif isinstance(text := getattr(mark, "documentation", mark), str):
+                schema["description"] = text
+        if name in self.docstring.arguments:
+            schema.setdefault("description", self.docstring.arguments[name])
+        convert = None if hint in _NEED_NO_CONVERSION else shape.convert
+        return Parameter(
+            name, schema, default is _EMPTY and not make_default, convert, make_default
+        )
+
+    def _from_text(self, parameter: Parameter, text: str) -> Json:
+        if self.definitions.resolve(parameter.schema).get("type") in ("array", "object"):
+            try:
+                return msgspec.json.decode(text)
+            except (msgspec.DecodeError, RecursionError):
+                pass  # The conversion says what was expected.
+        return text
+
+
+def name_of(target: object) -> str:
+    while isinstance(target, partial):
+        target = target.func
+    return getattr(target, "__name__", type(target).__name__)
+
+
+def _source_of(target: Any) -> Any:
+    """The `def` that holds the hints and the docstring."""
+    while isinstance(target, partial):
+        target = target.func
+    if inspect.isclass(target) or not callable(target):
+        raise SetupError("it is not a function. Put the decorator on a def.")
+    return target if hasattr(target, "__name__") else target.__call__
+
+
+def _is_pydantic_field(value: object) -> bool:
+    return is_pydantic(value) and hasattr(value, "get_default")
+
+
+def _field_default(marks: list[Any]) -> Callable[[], Any] | None:
+    for mark in marks:
+        if _is_pydantic_field(mark) and not mark.is_required():
+            return partial(mark.get_default, call_default_factory=True)
+    return None
+
+
+def _shown_default(default: Any) -> JsonObject:
+    if default is None or default is _EMPTY:
+        return {}
+    try:
+        return {"default": msgspec.json.decode(encode(default))}
+    except TypeError:
+        return {}  # A sentinel, which means nothing to the agent.
+
+
+def _meant_for_client(group: BaseExceptionGroup[BaseException]) -> BaseException | None:
+    """The first failure of a `TaskGroup`, if none of them is a fault."""
+    _, faults = group.split((Problem, InputRequired))
+    first: BaseException = group
+    while isinstance(first, BaseExceptionGroup):
+        first = first.exceptions[0]
+    return None if faults else first

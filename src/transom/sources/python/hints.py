@@ -1,0 +1,155 @@
+"""From a type hint to a JSON Schema, and from JSON to a value of that type."""
+
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, is_dataclass
+from pathlib import PurePath
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+
+import msgspec
+
+from transom.model import Json, JsonObject, join_pointer
+from transom.sources.python.schemas import Definitions, closed
+
+_PYDANTIC_PACKAGES = ("pydantic", "pydantic_core", "annotated_types")
+
+
+class Mismatch(Exception):
+    """A value does not fit its hint. Each of `args` is a JSON pointer and what is wrong there."""
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    schema: JsonObject
+    convert: Callable[[Json], Any]
+    """Raises `Mismatch`."""
+
+
+def shape_of(hint: Any, definitions: Definitions) -> Shape:
+    """Raises `TypeError` for a hint that no JSON can fill."""
+    if any(is_pydantic(part) for part in parts_of(hint)):
+        return _by_pydantic(hint, definitions)
+    try:
+        return _by_msgspec(hint, definitions)
+    except TypeError:
+        # msgspec refuses a union whose members look alike in JSON, such as two dataclasses.
+        if len(members := members_of(hint)) == 1:
+            raise
+        return _first_fit([shape_of(member, definitions) for member in members], definitions)
+
+
+def bare(hint: Any) -> Any:
+    return get_args(hint)[0] if get_origin(hint) is Annotated else hint
+
+
+def members_of(hint: Any) -> tuple[Any, ...]:
+    """The members of a union, or the hint alone."""
+    hint = bare(hint)
+    return get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+
+
+def marks_of(hint: Any) -> list[Any]:
+    """What `Annotated` adds to a hint, or to its one member beside `None`."""
+    members = [member for member in members_of(hint) if member is not NoneType]
+    holders = [hint, *members] if len(members) == 1 else [hint]
+    return [mark for holder in holders for mark in getattr(holder, "__metadata__", ())]
+
+
+def without_none(hint: Any) -> Any:
+    members = members_of(hint)
+    if NoneType not in members or len(members) == 1:
+        return hint
+    rest: Any = Union[tuple(member for member in members if member is not NoneType)]  # noqa: UP007
+    return rest if hint is bare(hint) else Annotated[(rest, *hint.__metadata__)]
+
+
+def parts_of(hint: Any, seen: set[type] | None = None) -> Iterator[Any]:
+    """Every type and mark within a hint, down through the fields of records."""
+    seen = set() if seen is None else seen
+    head = get_origin(hint) or hint
+    yield head
+    inner = () if head is Literal else get_args(hint)
+    if _is_record(head) and head not in seen:
+        seen.add(head)
+        inner += tuple(get_type_hints(head, include_extras=True).values())
+    for part in inner:
+        yield from parts_of(part, seen)
+
+
+def is_pydantic(part: Any) -> bool:
+    kind = part if isinstance(part, type) else type(part)
+    return "pydantic" in sys.modules and (
+        kind.__module__.partition(".")[0] in _PYDANTIC_PACKAGES
+        or hasattr(kind, "__get_pydantic_core_schema__")
+        or hasattr(kind, "__pydantic_fields__")
+    )
+
+
+def _is_record(kind: Any) -> bool:
+    if not isinstance(kind, type):
+        return False
+    return is_dataclass(kind) or issubclass(kind, msgspec.Struct | dict | tuple)
+
+
+def _by_msgspec(hint: Any, definitions: Definitions) -> Shape:
+    def convert(value: Json) -> Any:
+        try:
+            # Not strict, since JSON Schema counts 1.0 as an integer.
+            return msgspec.convert(value, hint, strict=False, dec_hook=_build_custom)
+        except msgspec.ValidationError as error:
+            detail, _, place = str(error).partition(" - at `$")
+            steps = place.rstrip("`").replace("[", ".").replace("]", "").split(".")
+            raise Mismatch((join_pointer(filter(None, steps)), detail)) from None
+
+    schema = msgspec.json.schema(hint, schema_hook=_describe_custom)
+    return Shape(definitions.absorb(closed(schema)), convert)
+
+
+def _describe_custom(kind: type) -> JsonObject:
+    if kind is object:
+        return {"type": ["object", "array", "string", "number", "boolean", "null"]}
+    if isinstance(kind, type) and issubclass(kind, PurePath):
+        return {"type": "string"}
+    raise TypeError(f"{getattr(kind, '__name__', kind)} has no form in JSON")
+
+
+def _build_custom(kind: type, value: Json) -> Any:
+    return value if kind is object else kind(value)
+
+
+def _by_pydantic(hint: Any, definitions: Definitions) -> Shape:
+    import pydantic
+
+    try:
+        adapter = pydantic.TypeAdapter(hint)
+        schema = adapter.json_schema()
+    except pydantic.PydanticUserError as error:
+        raise TypeError(error.message.partition("\n")[0].partition(". ")[0]) from None
+
+    def convert(value: Json) -> Any:
+        try:
+            # As JSON, so that a strict model still takes a date written as text.
+            return adapter.validate_json(msgspec.json.encode(value))
+        except pydantic.ValidationError as error:
+            faults = [(join_pointer(fault["loc"]), fault["msg"]) for fault in error.errors()]
+            raise Mismatch(*faults) from None
+
+    return Shape(definitions.absorb(schema), convert)
+
+
+def _first_fit(shapes: list[Shape], definitions: Definitions) -> Shape:
+    """The schema picks the member, since converting alone would drop fields that it lacks."""
+    choices = [(definitions.validator(shape.schema), shape) for shape in shapes]
+
+    def convert(value: Json) -> Any:
+        faults: list[tuple[str, str]] = []
+        for validator, shape in choices:
+            try:
+                if validator.is_valid(value):
+                    return shape.convert(value)
+            except Mismatch as mismatch:
+                faults += mismatch.args
+        raise Mismatch(*faults or [("", "it fits none of the allowed types")])
+
+    return Shape({"anyOf": [shape.schema for shape in shapes]}, convert)

@@ -1,0 +1,157 @@
+"""Sealing and signing with the server's secrets. The first secret seals, and all open."""
+
+import hmac
+import os
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from transom.problems import SetupError
+from transom.store.interface import Store
+from transom.store.location import IN_MEMORY, is_postgres, make_folder
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+# A sealed value is the mark, the secret's id, a nonce, and AES-256-GCM's output.
+_MARK = b"\0ts1"
+_ID_BYTES = 4
+_HEADER_BYTES = len(_MARK) + _ID_BYTES
+_NONCE_BYTES = 12
+_SHORTEST_MAC = 12
+_SECRET_BYTES = 32
+
+
+class _Secret:
+    """The keys that come from one secret, each derived when it is first used."""
+
+    def __init__(self, secret: str) -> None:
+        self._secret = os.fsencode(secret)
+        self._ciphers: dict[str, AESGCM] = {}
+        self._signing_keys: dict[str, bytes] = {}
+
+    @cached_property
+    def header(self) -> bytes:
+        return _MARK + self._derive("id")[:_ID_BYTES]
+
+    def cipher(self, space: str) -> "AESGCM":
+        if space not in self._ciphers:
+            from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+            self._ciphers[space] = AESGCM(self._derive(f"seal {space}"))
+        return self._ciphers[space]
+
+    def sign(self, purpose: str, message: bytes) -> bytes:
+        if purpose not in self._signing_keys:
+            self._signing_keys[purpose] = self._derive(f"sign {purpose}")
+        return hmac.digest(self._signing_keys[purpose], message, "sha256")
+
+    def _derive(self, label: str) -> bytes:
+        from cryptography.hazmat.primitives.hashes import SHA256
+        from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+
+        return HKDF(SHA256(), 32, salt=None, info=f"transom {label}".encode()).derive(self._secret)
+
+
+class Keyring:
+    def __init__(self, secrets: Sequence[str]) -> None:
+        self._secrets = [_Secret(secret) for secret in secrets]
+
+    def seal(self, space: str, key: str, plain: bytes) -> bytes:
+        """Encrypts `plain` so that it opens only under the same space and key."""
+        secret = self._secrets[0]
+        nonce = os.urandom(_NONCE_BYTES)
+        return secret.header + nonce + secret.cipher(space).encrypt(nonce, plain, _bound_to(key))
+
+    def open(self, space: str, key: str, sealed: bytes) -> bytes | None:
+        """`None` if the value was changed, moved, or sealed with a secret that is gone."""
+        from cryptography.exceptions import InvalidTag
+
+        start = _HEADER_BYTES + _NONCE_BYTES
+        nonce, encrypted = sealed[_HEADER_BYTES:start], sealed[start:]
+        for secret in self._secrets:
+            if encrypted and sealed.startswith(secret.header):
+                with suppress(InvalidTag):
+                    return secret.cipher(space).decrypt(nonce, encrypted, _bound_to(key))
+        return None
+
+    def is_current(self, sealed: bytes) -> bool:
+        return sealed.startswith(self._secrets[0].header)
+
+    def sign(self, purpose: str, message: bytes) -> bytes:
+        return self._secrets[0].sign(purpose, message)
+
+    def verify(self, purpose: str, message: bytes, mac: bytes) -> bool:
+        """`mac` may be the start of a signature, down to 12 bytes."""
+        return len(mac) >= _SHORTEST_MAC and any(
+            hmac.compare_digest(secret.sign(purpose, message)[: len(mac)], mac)
+            for secret in self._secrets
+        )
+
+
+def _bound_to(key: str) -> bytes:
+    return key.encode(errors="surrogatepass")
+
+
+def load_keyring(location: str, secrets: Sequence[str]) -> Keyring:
+    """Uses `secrets` or, with none, the file beside an SQLite store, which it makes if need be."""
+    if secrets:
+        return Keyring(secrets)
+    if is_postgres(location):
+        raise SetupError(
+            "[server] secret is needed with a PostgreSQL store, so that every server can read "
+            "what the others wrote. Make one with `openssl rand -hex 32` and give it to each: "
+            'secret = "${TRANSOM_SECRET}".'
+        )
+    if location == IN_MEMORY:
+        return Keyring([_new_secret()])
+    return Keyring([_secret_from(Path(f"{location}.secret"))])
+
+
+def _new_secret() -> str:
+    return os.urandom(_SECRET_BYTES).hex()
+
+
+def _secret_from(path: Path) -> str:
+    try:
+        if not path.exists():
+            _create_secret(path)
+        secret = path.read_text("utf-8-sig").strip()
+    except (OSError, UnicodeError) as error:
+        raise SetupError(
+            f"The store's secret {path} cannot be read or made: {error}. "
+            "Set --store or [server] store to a file that this user may write."
+        ) from None
+    if len(secret.encode()) < _SECRET_BYTES:
+        raise SetupError(
+            f"{path} holds fewer than {_SECRET_BYTES} bytes. Restore it, or delete it to start "
+            "with a new secret, which signs everyone out."
+        )
+    return secret
+
+
+def _create_secret(path: Path) -> None:
+    """A link appears whole or not at all, and of several workers only the first can make it."""
+    make_folder(path.parent)
+    with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
+        print(_new_secret(), file=draft, flush=True)
+        os.fsync(draft.fileno())
+        with suppress(FileExistsError):
+            os.link(draft.name, path)
+
+
+async def reseal(store: Store, keyring: Keyring) -> tuple[int, int]:
+    """Seals with the first secret what the others sealed. Counts those done and unreadable."""
+    resealed = unreadable = 0
+    for space in await store.spaces():
+        async for key, value in store.scan(space):
+            if not value.startswith(_MARK) or keyring.is_current(value):
+                continue
+            if (plain := keyring.open(space, key, value)) is None:
+                unreadable += 1
+            else:
+                resealed += await store.rewrite(space, key, value, keyring.seal(space, key, plain))
+    return resealed, unreadable

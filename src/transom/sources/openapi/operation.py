@@ -1,4 +1,7 @@
-"""The one form that every version of a document is brought to."""
+"""The one form that every version of a document is brought to.
+
+What is costly to work out is a function, so that start-up does not grow with the schemas.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -7,6 +10,34 @@ from typing import Literal
 from transom.model import JsonObject
 
 Place = Literal["path", "query", "header", "cookie", "querystring"]
+# Swagger's collectionFormat is a style too: `tsv` is `tabDelimited`, and `multi` is an exploded
+# `form`. There the delimited styles also occur in paths and headers, where no name is written.
+Style = Literal[
+    "simple",
+    "label",
+    "matrix",
+    "form",
+    "spaceDelimited",
+    "pipeDelimited",
+    "tabDelimited",
+    "deepObject",
+    "cookie",
+]
+BodyKind = Literal["json", "form", "multipart", "text", "binary"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Encoding:
+    """How one field of a form or multipart body is written."""
+
+    style: Style | None = None
+    """`None` where the document gives none: arrays repeat, and objects are JSON."""
+    explode: bool = True
+    allow_reserved: bool = False
+    media_type: str | None = None
+    """The declared `contentType`, which may be a list or hold a wildcard."""
+    is_file: bool = False
+    """The value is a file, or a list of files."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -14,11 +45,33 @@ class Parameter:
     name: str
     """As it is sent."""
     place: Place
-    argument: str | None
-    """As the agent gives it. `None` for one that transom or the settings fill."""
+    argument: str
+    """Its key among a call's arguments."""
+    hidden: bool = False
+    """No agent can give it, so it is among the arguments only where `fixed` puts it there."""
     required: bool = False
+    style: Style = "form"
+    explode: bool = False
+    allow_reserved: bool = False
+    media_type: str | None = None
+    """Set for a parameter with `content`, which has no style."""
+    encodings: Callable[[], Mapping[str, Encoding]] = dict
+    """For a `querystring` that is a form."""
+    description: str = ""
     schema: Callable[[], JsonObject] = dict
     """JSON Schema 2020-12, with no `$ref` at its root."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Body:
+    """The argument `body`. Where `kind` is `binary`, it is one file."""
+
+    kind: BodyKind
+    media_type: str
+    """As declared. Only that of a `binary` body may hold a wildcard."""
+    required: bool = False
+    encodings: Callable[[], Mapping[str, Encoding]] = dict
+    """By field, for `form` and `multipart`. A field that is not here has `Encoding()`."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -26,6 +79,7 @@ class Operation:
     method: str
     """In capitals."""
     path: str
+    """The template as written, without any `#fragment`. It may hold a literal `?query`."""
     base_url: str
     """Absolute, with no trailing slash. Empty if neither document nor settings give one."""
     operation_id: str | None = None
@@ -36,5 +90,21 @@ class Operation:
     """The first tag, else the first path segment that tells operations apart."""
     deprecated: bool = False
     parameters: tuple[Parameter, ...] = ()
+    """Every `{name}` of the path is among them. The two headers below are not."""
+    body: Body | None = None
+    idempotency_header: str | None = None
+    """The `Idempotency-Key` header as the operation spells it, if it declares one."""
+    declares_if_match: bool = False
+    produces: tuple[str, ...] = ()
+    """The media types of its successful answers, JSON first."""
+    answer_schema: Callable[[], JsonObject] = dict
+    """Of a successful JSON answer, and empty if unknown. It has no `$ref` at its root, and every
+    other points into its own `$defs`."""
+    answer_headers: frozenset[str] = frozenset()
+    """The headers that its successful answers declare, in lower case."""
     source: Mapping[str, object] = field(default_factory=dict, repr=False)
     """The operation as the document has it."""
+
+    @property
+    def route(self) -> str:
+        return f"{self.method} {self.path}"

@@ -8,7 +8,6 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from transom.model import Json
-from transom.problems import Problem
 from transom.web.console.assets import SAFETY_HEADERS, asset
 from transom.web.console.view import View
 from transom.web.site import Site
@@ -17,8 +16,6 @@ _HEADERS = SAFETY_HEADERS | {"Cache-Control": "no-store"}
 
 
 def routes(site: Site) -> list[Route]:
-    if not site.settings.server.console:
-        return []
     view = View(site)
 
     async def server(request: Request) -> Json:
@@ -45,10 +42,7 @@ def routes(site: Site) -> list[Route]:
 
 def _json_route(answer: Callable[[Request], Awaitable[Json]]) -> Route:
     async def endpoint(request: Request) -> Response:
-        try:
-            body, status, media_type = await answer(request), 200, "application/json"
-        except Problem as problem:
-            body, status, media_type = problem.as_json(), problem.status, "application/problem+json"
-        return Response(msgspec.json.encode(body), status, _HEADERS, media_type)
+        body = msgspec.json.encode(await answer(request))
+        return Response(body, headers=_HEADERS, media_type="application/json")
 
     return Route(f"/console/api/{answer.__name__}", endpoint)

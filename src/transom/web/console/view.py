@@ -18,7 +18,6 @@ _SUMMARY_LENGTH = 160
 class View:
     def __init__(self, site: Site) -> None:
         self._site = site
-        self._sizes: dict[str, int] = {}
 
     def server(self) -> JsonObject:
         """How to connect. It is public, so it holds nothing of the catalogue."""
@@ -55,20 +54,22 @@ class View:
     async def sizes(self, caller: Caller, names: Sequence[str]) -> dict[str, int]:
         """The bytes of each definition. Building one takes time, so the page asks for a few."""
         tools = self._tools(caller)
-        wanted = [name for name in names[:_MAX_SIZES] if name in tools]
-        for name in wanted:
-            if name not in self._sizes:
-                definition = self._site.catalog.definition(tools[name])
-                self._sizes[name] = len(msgspec.json.encode(definition))
-                await asyncio.sleep(0)  # Lets waiting calls through.
-        return {name: self._sizes[name] for name in wanted}
+        sizes = {}
+        for name in tools.keys() & names[:_MAX_SIZES]:
+            sizes[name] = self._size(tools[name])
+            await asyncio.sleep(0)  # Lets waiting calls through.
+        return sizes
 
     def tool(self, caller: Caller, name: str) -> JsonObject:
         tool = self._tools(caller).get(name)
         if tool is None:
             raise Problem("not_found", "There is no such tool, or this key may not call it.")
         definition = self._site.catalog.definition(tool)
-        return {"definition": definition, "about": parse_prose(definition.get("description", ""))}
+        return _row(tool, name in self._listed(caller)) | {
+            "definition": definition,
+            "about": parse_prose(definition["description"]),
+            "bytes": self._size(tool),
+        }
 
     async def guide(self, caller: Caller, slug: str) -> list[Json]:
         if self._is_stranger(caller):
@@ -78,6 +79,9 @@ class View:
             raise Problem("not_found", "There is no such guide, or this key may not read it.")
         contents = await guide.read(caller, Exchange(), guide.uri, {})
         return await asyncio.to_thread(parse_prose, "\n".join(part.text or "" for part in contents))
+
+    def _size(self, tool: Tool) -> int:
+        return len(msgspec.json.encode(self._site.catalog.definition(tool)))
 
     def _is_stranger(self, caller: Caller) -> bool:
         """A public catalogue gives a stranger the lists, but no search and nothing to read."""

@@ -1,0 +1,60 @@
+// JSON handled as text, because parsing it would round an integer past 2^53, such as an id.
+
+import { el } from "./dom.js";
+
+const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|\{\s*\}|\[\s*\]|[{}[\],:]|[^\s"{}[\],:]+/g;
+const MOST_COLOURED = 20_000;
+
+/** The value, or `undefined` if the text is not JSON. */
+export function parse(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** An object from `[name, JSON text]` pairs. */
+export const objectOf = (pairs) =>
+  `{${pairs.map(([name, text]) => `${JSON.stringify(name)}:${text}`).join(",")}}`;
+
+/** The `[name, JSON text]` pairs of an object. */
+export function pairsOf(text) {
+  const pairs = [];
+  let depth = 0;
+  let member = [];
+  for (const token of text.match(TOKEN)) {
+    if (depth === 1 && (token === "," || token === "}")) {
+      pairs.push([JSON.parse(member[0]), member.slice(2).join("")]);
+      member = [];
+    } else if (depth) member.push(token);
+    depth += nesting(token);
+  }
+  return pairs;
+}
+
+export const indented = (text) => laidOut(text).join("");
+
+export function coloured(text) {
+  if (parse(text) === undefined) return text;
+  const parts = laidOut(text);
+  if (parts.length > MOST_COLOURED) return parts.join("");
+  return parts.map((part, index) => {
+    if (parts[index + 1] === ": ") return el("span.key", {}, part);
+    return /^[-\w]/.test(part) ? el("span.literal", {}, part) : part;
+  });
+}
+
+const nesting = (token) => ({ "{": 1, "[": 1, "}": -1, "]": -1 })[token] ?? 0;
+
+function laidOut(text) {
+  let depth = 0;
+  return text.match(TOKEN).map((token) => {
+    const step = nesting(token);
+    depth += step;
+    if (token === ":") return ": ";
+    if (!step && token !== ",") return token;
+    const newLine = `\n${"  ".repeat(depth)}`;
+    return step < 0 ? newLine + token : token + newLine;
+  });
+}

@@ -1,0 +1,60 @@
+// A tool call, sent to the MCP endpoint as any client sends it.
+
+import { send } from "./api.js";
+import { objectOf } from "./json.js";
+
+const MODERN = "2026-07-28";
+const META = {
+  "io.modelcontextprotocol/protocolVersion": MODERN,
+  "io.modelcontextprotocol/clientCapabilities": { elicitation: {} },
+};
+
+/** The headers and body of a request. `params` is `[name, JSON text]` pairs. */
+export function request(revision, method, params = []) {
+  const headers = { "Content-Type": "application/json", "MCP-Protocol-Version": revision };
+  if (revision === MODERN) {
+    headers["Mcp-Method"] = method;
+    params = [...params, ["_meta", JSON.stringify(META)]];
+  }
+  const rest = params.length ? `,"params":${objectOf(params)}` : "";
+  return { headers, body: `{"jsonrpc":"2.0","id":1,"method":"${method}"${rest}}` };
+}
+
+/** The revision with the shortest requests. */
+export const plainest = (revisions) => revisions.find((name) => name !== MODERN) ?? MODERN;
+
+/** The result. `ask` takes a question that the server puts, and gives the answer as JSON text. */
+export async function callTool(server, definition, args, ask) {
+  const call = [["name", JSON.stringify(definition.name)], ["arguments", args]];
+  const mirrored = Object.fromEntries([
+    ["Mcp-Name", headerValue(definition.name)],
+    ...mirrors(definition.inputSchema, JSON.parse(args)),
+  ]);
+  let answers = [];
+  for (;;) {
+    const { headers, body } = request(server.revisions[0], "tools/call", [...call, ...answers]);
+    const options = { method: "POST", headers: { ...headers, ...mirrored }, body };
+    const { result } = await send(`.${server.path}`, options);
+    if (result.resultType !== "input_required") return result;
+    const responses = [];
+    for (const [name, question] of Object.entries(result.inputRequests ?? {})) {
+      responses.push([name, await ask(question.params)]);
+    }
+    answers = [["inputResponses", objectOf(responses)]];
+    if (result.requestState) answers.push(["requestState", JSON.stringify(result.requestState)]);
+  }
+}
+
+function* mirrors(schema, value) {
+  if (value == null) return;
+  if (schema["x-mcp-header"]) yield [`Mcp-Param-${schema["x-mcp-header"]}`, headerValue(value)];
+  for (const [name, inner] of Object.entries(schema.properties ?? {})) {
+    yield* mirrors(inner, value[name]);
+  }
+}
+
+function headerValue(value) {
+  const text = String(value);
+  if (/^[\w.-]+$/.test(text)) return text;
+  return `=?base64?${btoa(String.fromCharCode(...new TextEncoder().encode(text)))}?=`;
+}

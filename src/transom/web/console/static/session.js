@@ -1,0 +1,80 @@
+// Signing in with a pasted key, and out again.
+
+import { hasKey, read, setKey } from "./api.js";
+import { confirm } from "./dialog.js";
+import { button, el, failure, fill } from "./dom.js";
+
+/** What the key in use may see, or `null` if the server shows nothing without one. */
+export async function loadCatalog() {
+  try {
+    return await read("catalog");
+  } catch (error) {
+    if (error.status === 401 && !hasKey()) return null;
+    throw error;
+  }
+}
+
+export const needsKey = ({ server }) => server.signIn.required && !hasKey();
+
+/** Resolves to whether a key was accepted. */
+export function signIn(app) {
+  const input = el("input", { id: "key", type: "password", autocomplete: "off", required: true });
+  const verdict = el("div", { hidden: true });
+  const isReady = async () => {
+    try {
+      app.catalog = await catalogFor(input.value.trim().replace(/^Bearer\s+/i, ""));
+      return true;
+    } catch (error) {
+      const reason = error.status === 401 ? "The server did not accept this key." : error.message;
+      fill(verdict, failure(reason)).hidden = false;
+      input.select();
+      return false;
+    }
+  };
+  const label = app.server.signIn.oauth ? "API key or access token" : "API key";
+  const content = [
+    el("div.stack.tight", {}, el("label", { for: "key" }, label), input),
+    verdict,
+    el("p.muted.small", {}, "It is sent to this server alone, and forgotten when you leave the page."),
+  ];
+  return confirm({ title: `Sign in to ${app.server.name}`, content, action: "Sign in", isReady });
+}
+
+async function catalogFor(key) {
+  if (!/^[ -~]+$/.test(key)) throw new Error("This is not a key: copy it again, on its own.");
+  setKey(key);
+  try {
+    return await read("catalog");
+  } catch (error) {
+    setKey("");
+    throw error;
+  }
+}
+
+export const signInButton = (app, classes) =>
+  button(classes, "Sign in", async () => (await signIn(app)) && app.redraw());
+
+export function sessionControls(app) {
+  if (!app.server.signIn.required) return [];
+  if (!hasKey()) return signInButton(app, "");
+  const { account, scopes } = app.catalog;
+  const signOut = () => location.reload();
+  return [
+    el("span.muted", { title: scopes && `Scopes: ${scopes.join(" ")}` }, account ?? "Signed in"),
+    button("", "Sign out", signOut),
+  ];
+}
+
+export function signInPage(app, what) {
+  return el(
+    "div.page.narrow.stack",
+    {},
+    el(
+      "div.card.stack",
+      {},
+      el("h1", {}, `Sign in to see the ${what}`),
+      el("p.muted", {}, "Paste a key, and the console shows what an agent with that key sees."),
+      el("div", {}, signInButton(app, ".primary")),
+    ),
+  );
+}

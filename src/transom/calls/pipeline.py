@@ -40,7 +40,12 @@ _START = Place()
 
 class Pipeline:
     def __init__(
-        self, catalog: Catalog, settings: Settings, store: Store, keyring: Keyring, observe: Observer
+        self,
+        catalog: Catalog,
+        settings: Settings,
+        store: Store,
+        keyring: Keyring,
+        observe: Observer,
     ) -> None:
         self._catalog = catalog
         self._settings = settings.tools
@@ -89,7 +94,9 @@ class Pipeline:
                 confirm(tool, call.arguments, exchange)
             if tool.effect == "read":
                 exchange.cancel_if_abandoned()
-                result = await _run(call if place is _START else replace(call, page_token=place.token))
+                result = await _run(
+                    call if place is _START else replace(call, page_token=place.token)
+                )
                 meta = Meta(tighter(rate, result.rate_limit), result.etag, result.location)
             else:
                 written = await (
@@ -119,7 +126,9 @@ class Pipeline:
         own, arguments = split_arguments(tool, arguments)
         if (checker := self._checkers.get(tool)) is None:
             checker = self._checkers[tool] = ArgumentChecker(tool)
-        call = Call(tool, caller, checker.check(arguments), exchange, self._invoke, None, own.if_match)
+        call = Call(
+            tool, caller, checker.check(arguments), exchange, self._invoke, None, own.if_match
+        )
         return call, own, rate
 
     async def _invoke(

@@ -28,15 +28,17 @@ _WORDS = {
 }
 
 
-def load_settings(file: Path | None, overrides: Mapping[str, Any]) -> Settings:
-    """The file's settings, with `overrides` (shaped as the file is) laid over them."""
-    kind = inspect.type_info(Settings)
-    tables: dict[str, Any] = {}
+def load_settings(
+    file: Path | None, overrides: Mapping[str, Any], base: Settings | None = None
+) -> Settings:
+    """`base`, then the file, then `overrides` (shaped as the file is), each laid over the last."""
+    tables: dict[str, Any] = msgspec.to_builtins(base) if base else {}
     if file is not None:
-        tables = _Reader(str(file), file.parent.resolve()).read(_parse(file), kind, ())
-        tables["server"] = {"store": str(file.parent.resolve() / ".transom" / "store.db")} | (
-            tables.get("server", {})
-        )
+        folder = file.parent.resolve()
+        read = _Reader(str(file), folder).read(_parse(file), inspect.type_info(Settings), ())
+        tables = _merge(tables, read)
+        if not tables.setdefault("server", {}).get("store"):
+            tables["server"]["store"] = str(folder / ".transom" / "store.db")
     return convert(_merge(tables, overrides), Settings, "settings")
 
 

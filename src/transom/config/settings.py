@@ -81,6 +81,7 @@ class ClientCredentials(Table, frozen=True):
     client_secret: str
     scope: str | None = None
     audience: str | None = None
+    auth_method: Literal["client_secret_basic", "client_secret_post"] = "client_secret_basic"
 
     def __post_init__(self) -> None:
         check_url("token_url", self.token_url)
@@ -108,6 +109,8 @@ class UpstreamSettings(Table, frozen=True):
 
     def __post_init__(self) -> None:
         check_url("url", self.url)
+        if self.url and "@" in self.url.split("/")[2]:
+            raise ValueError("url holds a password: send it in an Authorization header instead")
         check_url("proxy", self.proxy or None)
         for name, value in self.headers.items():
             if not _HEADER_NAME.fullmatch(name):

@@ -11,7 +11,7 @@ Count = Annotated[int, Meta(gt=0)]
 Seconds = Annotated[float, Meta(gt=0)]
 
 
-class Table(Struct, frozen=True, forbid_unknown_fields=True):
+class Table(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """A `ValueError` from `__post_init__` is reported with the table's name."""
 
     def __repr__(self) -> str:

@@ -1,7 +1,7 @@
 """The plain values that carry a call. Nothing here does I/O."""
 
 from transom.model.call import Call, CallLog, Exchange, InputRequired, Invoke, Observer
-from transom.model.caller import ANONYMOUS, Caller, Credential
+from transom.model.caller import ANONYMOUS, Caller, Credential, fill_caller
 from transom.model.content import Audio, Block, Contents, Embedded, Image, Link, Message, Text
 from transom.model.offer import Completer, Offer, Prompt, PromptArgument, Resource
 from transom.model.result import Page, RateLimit, Result
@@ -39,6 +39,7 @@ __all__ = [
     "Text",
     "Tool",
     "at_pointer",
+    "fill_caller",
     "join_pointer",
     "split_pointer",
 ]

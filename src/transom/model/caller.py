@@ -1,8 +1,11 @@
 """Who is calling."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
+
+from transom.problems import Problem
 
 CallerKind = Literal["anonymous", "key", "oauth", "passthrough", "external", "custom"]
 
@@ -39,3 +42,21 @@ class Caller:
 
 
 ANONYMOUS = Caller("anonymous", scopes=None, kind="anonymous")
+
+_PLACEHOLDER = re.compile(r"\{caller\.(account|id)\}")
+
+
+def fill_caller(text: str, caller: Caller) -> str:
+    """`text` with `{caller.account}` and `{caller.id}` filled in."""
+
+    def value(match: re.Match[str]) -> str:
+        if filled := caller.account if match[1] == "account" else caller.id:
+            return filled
+        raise Problem(
+            "forbidden",
+            "This call is made on behalf of an account, and the caller has none, so nothing was "
+            "sent. Sign in with a credential that belongs to an account.",
+            retryable=True,
+        )
+
+    return _PLACEHOLDER.sub(value, text)

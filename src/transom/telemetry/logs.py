@@ -67,12 +67,14 @@ class _Lines(logging.Handler):
 _lines: _Lines | None = None
 
 
-def log_to_stderr() -> None:
+def log_to_stderr(*, calls: bool = True) -> None:
     """For the command line. As a library, transom logs through `logging` and sets nothing up."""
     global _lines
-    _lines = _Lines()
-    logging.getLogger().addHandler(_lines)
-    logging.getLogger("transom").setLevel(logging.INFO)
+    handler = _Lines()
+    logging.getLogger().addHandler(handler)
+    if calls:
+        _lines = handler
+        logging.getLogger("transom").setLevel(logging.INFO)
 
 
 def flush_log() -> None:

@@ -60,7 +60,10 @@ def _observer(record: Callable[[CallLog], None]) -> Observer:
     propagator = TraceContextTextMapPropagator()
 
     def begin(exchange: Exchange) -> Callable[[CallLog], None]:
-        carrier = {"traceparent": exchange.traceparent or "", "tracestate": exchange.tracestate or ""}
+        carrier = {
+            "traceparent": exchange.traceparent or "",
+            "tracestate": exchange.tracestate or "",
+        }
         parent = propagator.extract(carrier) if exchange.traceparent else None
         span = tracer.start_span("tools/call", parent, trace.SpanKind.SERVER)
         token = context.attach(trace.set_span_in_context(span))

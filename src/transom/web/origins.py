@@ -24,7 +24,10 @@ class Doorway:
         self._origins.discard(None)
 
     def check_host(self, scope: Scope, headers: Mapping[str, str]) -> Response | None:
-        if self._canonical and _origin(f"{self._canonical[0]}://{headers.get('host')}") != self._canonical:
+        if (
+            self._canonical
+            and _origin(f"{self._canonical[0]}://{headers.get('host')}") != self._canonical
+        ):
             query = quote(scope["query_string"], safe="%&=+")
             url = f"{self._public_url}{quote(own_path(scope))}{'?' * bool(query)}{query}"
             return refusal(308, f"This server's address is {url}", {"Location": url})
@@ -42,7 +45,9 @@ class Doorway:
         if (named := headers.get("origin")) is None or self._any_origin:
             return None
         origin = _origin(named)
-        on_loopback = origin and _is_loopback(origin[1]) and _names_loopback(headers.get("host", ""))
+        on_loopback = (
+            origin and _is_loopback(origin[1]) and _names_loopback(headers.get("host", ""))
+        )
         if on_loopback or origin in self._origins:
             return None
         return refusal(403, "This Origin is not allowed. Add it to [server] allowed_origins.")

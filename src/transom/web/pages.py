@@ -48,7 +48,7 @@ class _OwnRoutes:
         return JSONResponse({"status": "ready"})
 
     async def metrics(self, request: Request) -> Response:
-        """Behind a proxy on the same machine anyone looks local, so a public server needs a token."""
+        """Behind a proxy on this machine anyone looks local, so a public server needs a token."""
         settings, headers = self._site.settings, headers_of(request.scope)
         if token := settings.server.metrics_token:
             given = headers.get("authorization", "").encode("latin-1")

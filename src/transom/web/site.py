@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 class Site:
     settings: Settings
     name: str
+    title: str
     version: str
     catalog: Catalog
     offer: Offer

@@ -1,0 +1,5 @@
+import sys
+
+from transom.cli import main
+
+sys.exit(main())

@@ -1,0 +1,59 @@
+"""`transom call`."""
+
+import argparse
+import asyncio
+import sys
+
+import msgspec
+
+from transom import Caller, Problem, Server, SetupError
+from transom.cli.options import add_source, server_from
+from transom.model import ANONYMOUS, JsonObject
+from transom.telemetry.logs import log_to_stderr
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("tool", metavar="TOOL", help="a name from `transom tools`")
+    add(
+        "json",
+        metavar="JSON",
+        nargs="?",
+        default="{}",
+        help="the arguments; - reads standard input",
+    )
+    add("--account", metavar="NAME", help="call on behalf of this account, for {caller.account}")
+    add_source(parser, "--spec")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """Exit 1 means that the call failed. Its problem is printed as a result is."""
+    log_to_stderr(calls=False)
+    given = _parse(sys.stdin.read() if arguments.json == "-" else arguments.json)
+    caller = ANONYMOUS
+    if account := arguments.account:
+        caller = Caller(f"account:{account}", account, scopes=None)
+    result = asyncio.run(_call(server_from(arguments), arguments.tool, given, caller))
+    first, *others = result["content"]
+    sys.stdout.buffer.write(msgspec.json.format(first["text"].encode(), indent=2) + b"\n")
+    for block in others:
+        print(block.get("text") or f"The {block['type']} content is not shown.", file=sys.stderr)
+    return 1 if result.get("isError") else 0
+
+
+async def _call(server: Server, tool: str, given: JsonObject, caller: Caller) -> JsonObject:
+    async with server.lifespan():
+        try:
+            return await server.call(tool, given, caller)
+        except Problem as problem:
+            raise SetupError(f"{problem.detail} `transom tools` lists the names.") from None
+
+
+def _parse(text: str) -> JsonObject:
+    try:
+        return msgspec.json.decode(text.removeprefix("\ufeff").strip() or "{}", type=JsonObject)
+    except (ValueError, RecursionError) as error:
+        example = "'{\"id\": 7}'"
+        raise SetupError(
+            f"The arguments are not a JSON object: {error}. Write them as {example}."
+        ) from None

@@ -1,0 +1,124 @@
+"""The flags that several commands share, and the `Server` that they describe."""
+
+import argparse
+import importlib
+import re
+import sys
+import traceback
+from pathlib import Path
+from typing import Any, get_args
+
+from transom import Server, SetupError
+from transom.config import Mode
+from transom.problems import did_you_mean
+
+DEFAULT_CONFIG = Path("transom.toml")
+
+_MODULE = re.compile(r"([\w.]{2,}|.+\.py):([A-Za-z_]\w*)")
+_SETTINGS = {
+    "upstream": ("upstream", "url"),
+    "guides": ("docs", "guides"),
+    "mode": ("tools", "mode"),
+    "include": ("tools", "include"),
+    "exclude": ("tools", "exclude"),
+    "read_only": ("tools", "read_only"),
+    "store": ("server", "store"),
+}
+
+
+def add_config(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--config", metavar="FILE", type=Path, help="settings (default: ./transom.toml, if there)")
+    add("--store", metavar="STORE", help="an SQLite file, or a postgresql:// URL")
+
+
+def add_source(parser: argparse.ArgumentParser, spec: str = "spec") -> None:
+    """`spec` is `--spec` for a command whose own arguments come first."""
+    add = parser.add_argument
+    add(spec, metavar="SPEC", nargs="?", help="an OpenAPI file or URL, or module:server")
+    add("--upstream", metavar="URL", help="the API's address, base path included")
+    add("--header", metavar='"NAME: VALUE"', action="append", help="sent upstream; may be repeated")
+    add("--guides", metavar="DIR", help="a folder of Markdown guides")
+    add(
+        "--mode",
+        type=str.lower,
+        choices=get_args(Mode),
+        help="how tools are listed (default: auto)",
+    )
+    patterns = 'a name, tag:NAME or "GET /path/*"; may be repeated'
+    add("--include", metavar="PATTERN", action="append", help=f"serve only these: {patterns}")
+    add("--exclude", metavar="PATTERN", action="append", help="leave these out")
+    add("--read-only", action="store_true", default=None, help="serve only tools that read")
+    add_config(parser)
+
+
+def config_of(arguments: argparse.Namespace) -> Path | None:
+    named: Path | None = getattr(arguments, "config", None)
+    return named or (DEFAULT_CONFIG if DEFAULT_CONFIG.exists() else None)
+
+
+def overrides_of(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The flags that were given, shaped as `transom.toml` is."""
+    overrides: dict[str, Any] = {}
+    for flag, (table, key) in _SETTINGS.items():
+        if (value := getattr(arguments, flag, None)) is not None:
+            overrides.setdefault(table, {})[key] = value
+    if headers := getattr(arguments, "header", None):
+        overrides.setdefault("upstream", {})["headers"] = dict(map(split_header, headers))
+    spec = getattr(arguments, "spec", None)
+    if spec is not None and not _names_module(spec):
+        overrides["api"] = {"spec": spec}
+    return overrides
+
+
+def server_from(arguments: argparse.Namespace) -> Server:
+    spec, config = getattr(arguments, "spec", None), config_of(arguments)
+    if spec is not None and _names_module(spec):
+        return _imported(spec).with_settings(overrides_of(arguments), path=config)
+    server = Server.from_config(config, overrides_of(arguments))
+    if "mode" in arguments and not (server.settings.api.specs or server.settings.docs.guides):
+        where = f"or set spec under [api] in {config or DEFAULT_CONFIG}"
+        raise SetupError(f"No OpenAPI document is named. Give its file or URL, {where}.")
+    return server
+
+
+def split_header(header: str) -> tuple[str, str]:
+    name, colon, value = header.partition(":")
+    if not colon:
+        raise SetupError('--header needs a name, a colon and a value: --header "X-Api-Key: …".')
+    return name.strip(), value.strip()
+
+
+def _names_module(spec: str) -> bool:
+    return bool(_MODULE.fullmatch(spec)) and not Path(spec).exists()
+
+
+def _imported(spec: str) -> Server:
+    name, _, attribute = spec.rpartition(":")
+    folder = Path.cwd()
+    if name.endswith(".py"):
+        folder, name = Path(name).resolve().parent, Path(name).stem
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
+    try:
+        module = importlib.import_module(name)
+    except SetupError:
+        raise
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
+            raise SetupError(
+                f"{spec}: {folder} has no module {name}. Run from its folder."
+            ) from None
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        place = (
+            "" if isinstance(error, SyntaxError) else f" ({frame.filename}, line {frame.lineno})"
+        )
+        raise SetupError(
+            f"{spec}: importing it raised {type(error).__name__}: {error}{place}."
+        ) from None
+    server = getattr(module, attribute, None)
+    if not isinstance(server, Server):
+        servers = [key for key, value in vars(module).items() if isinstance(value, Server)]
+        hint = did_you_mean(attribute, servers) or "".join(f" Try {name}:{s}." for s in servers[:1])
+        raise SetupError(f"{spec}: {attribute} is not a transom Server in {name}.{hint}")
+    return server

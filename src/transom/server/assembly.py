@@ -1,0 +1,122 @@
+"""What a server offers: its documents, guides and functions, made into one catalogue."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from transom.catalog import Catalog
+from transom.config import Settings, load_settings
+from transom.model import Offer, Tool
+from transom.problems import SetupError
+from transom.version import __version__
+from transom.web.asgi import App
+
+if TYPE_CHECKING:
+    from transom.sources.docs import Documentation
+    from transom.sources.openapi import Api
+    from transom.upstream import Upstream
+
+Spec = str | os.PathLike[str] | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Document:
+    """An OpenAPI document, and what it has that differs from `[upstream]`."""
+
+    spec: Spec
+    upstream: str | App | None = None
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    def load(self, settings: Settings) -> "Loaded":
+        from transom.sources.openapi import load_api
+        from transom.upstream import IN_PROCESS_URL, Upstream
+
+        app = self.upstream if callable(self.upstream) else None
+        own: dict[str, Any] = {"headers": self.headers} if self.headers else {}
+        if self.upstream is not None:
+            own["url"] = IN_PROCESS_URL if app else self.upstream
+        if own:
+            settings = load_settings(None, {"upstream": own}, settings)
+        upstream = Upstream(settings.upstream, settings.limits, app)
+        return Loaded(load_api(self.spec, settings, upstream), upstream, app is not None)
+
+
+@dataclass(frozen=True)
+class Loaded:
+    api: "Api"
+    upstream: "Upstream"
+    in_process: bool
+
+
+class Assembly:
+    def __init__(self, settings: Settings, loaded: Sequence[Loaded], functions: Offer) -> None:
+        from transom.sources.shaping import shape
+
+        self.settings = settings
+        self.loaded = loaded
+        self.apis = [each.api for each in loaded]
+        first = self.apis[0] if self.apis else None
+        self.name = name_for(settings, self.apis)
+        self.title = settings.server.name or (first and first.title) or self.name
+        self.version = (first and first.version) or __version__
+
+        operations = [tool for api in self.apis for tool in api.tools]
+        tools, warnings = shape([*operations, *functions.tools], settings.tools)
+        self.offer = Offer(
+            tools=tools,
+            resources=functions.resources,
+            prompts=functions.prompts,
+            warnings=[*(warning for api in self.apis for warning in api.warnings), *warnings],
+            sends_logs=functions.sends_logs,
+        )
+        self.documentation = self._document(operations)
+        if self.documentation:
+            self.offer += self.documentation.offer
+        self.catalog = Catalog(self.offer, settings, (first and first.description) or "")
+
+    def check_upstreams(self) -> None:
+        """A document with no server URL can be listed, but not called."""
+        for api in self.apis:
+            if not api.base_url and self.catalog.mode != "docs":
+                raise SetupError(
+                    f"{api.source} does not give the address of its API. "
+                    "Add --upstream URL, or url under [upstream]."
+                )
+
+    @cached_property
+    def key_checker(self) -> tuple["Upstream | None", str]:
+        """The upstream that `[auth.passthrough]` asks, and its URL."""
+        if self.loaded:
+            return self.loaded[0].upstream, self.loaded[0].api.base_url
+        if url := self.settings.upstream.url:
+            from transom.upstream import Upstream
+
+            return Upstream(self.settings.upstream, self.settings.limits), url
+        return None, ""
+
+    async def close(self) -> None:
+        for upstream in {self.key_checker[0], *(each.upstream for each in self.loaded)}:
+            if upstream:
+                await upstream.close()
+
+    def _document(self, operations: Sequence[Tool]) -> "Documentation | None":
+        settings = self.settings
+        if not (settings.docs.guides or settings.docs.api or settings.tools.mode == "docs"):
+            return None
+        from transom.sources.docs import documentation
+        from transom.sources.shaping import selected
+
+        shown = selected(operations, settings.tools)
+        return documentation(self.name, self.title, self.apis, shown, settings)
+
+
+def name_for(settings: Settings, apis: Sequence["Api"]) -> str:
+    """The name is also the scheme of resource URIs, so it keeps to RFC 3986, section 3.1."""
+    given = settings.server.name or (apis[0].title if apis else "")
+    plain = unicodedata.normalize("NFKD", given).encode("ascii", "ignore").decode().lower()
+    slug = re.sub(r"[^a-z0-9]+", "-", plain)[:48].strip("-")
+    return slug if slug[:1].isalpha() else f"api-{slug}".rstrip("-")

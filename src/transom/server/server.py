@@ -1,0 +1,244 @@
+"""The library's `Server`."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+import msgspec
+
+from transom.auth import Authenticator
+from transom.catalog import Catalog, UnknownTool
+from transom.config import Settings, load_settings
+from transom.model import ANONYMOUS, Caller, JsonObject, Offer
+from transom.problems import Problem, SetupError
+from transom.protocol.content import tool_result
+from transom.protocol.exchange import ClientExchange, Line
+from transom.protocol.jsonrpc import Message
+from transom.protocol.revisions import REVISIONS
+from transom.protocol.stdio import protected_streams, serve_stdio
+from transom.server.assembly import Assembly, Document, Loaded, Spec, name_for
+from transom.server.runtime import Runtime
+from transom.sources.python import Registry
+from transom.store import default_location
+from transom.web.app import Application, at_root
+from transom.web.asgi import App
+
+if TYPE_CHECKING:
+    from transom.sources.openapi import Api
+
+A = TypeVar("A", bound=Authenticator)
+PathLike = str | os.PathLike[str]
+
+
+class Server(Registry):
+    """An MCP server. Add documents, guides and functions, then serve `app`.
+
+    `settings` is shaped as `transom.toml` is.
+    """
+
+    def __init__(
+        self,
+        name: str | None = None,
+        *,
+        instructions: str | None = None,
+        settings: Mapping[str, Any] | Settings | None = None,
+        authenticator: Authenticator | None = None,
+    ) -> None:
+        super().__init__()
+        if not isinstance(settings, Settings):
+            settings = load_settings(None, settings or {})
+        own = {"name": name, "instructions": instructions}
+        if own := {key: text for key, text in own.items() if text is not None}:
+            settings = load_settings(None, {"server": own}, settings)
+        self._settings = settings
+        self._authenticator = authenticator
+        self._documents = [Document(spec) for spec in settings.api.specs]
+        self._loaded: list[Loaded] = []
+        self._assembly: Assembly | None = None
+        self._runtime: Runtime | None = None
+        self._starting: asyncio.Task[Runtime] | None = None
+        self.app: App = Application(self._router, self.close)
+        """The ASGI app. It starts at its first request if no lifespan event comes before."""
+        self.discovery_app: App = at_root(self.app)
+        """For a host app to mount at `/.well-known`, where `app` is mounted under a prefix."""
+
+    @classmethod
+    def from_config(
+        cls, path: PathLike | None = "transom.toml", overrides: Mapping[str, Any] | None = None
+    ) -> Self:
+        return cls(settings=load_settings(None if path is None else Path(path), overrides or {}))
+
+    def with_settings(
+        self, overrides: Mapping[str, Any], *, path: PathLike | None = None
+    ) -> "Server":
+        """A new server with this one's definitions. The file at `path`, then `overrides`, win."""
+        settings = load_settings(None if path is None else Path(path), overrides, self._settings)
+        copy = Server(settings=settings, authenticator=self._authenticator)
+        copy._documents += self._documents[len(self._settings.api.specs) :]
+        copy._copy_definitions(self)
+        return copy
+
+    def add_openapi(
+        self,
+        spec: Spec,
+        *,
+        upstream: str | App | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        """Offers the operations of a file, URL or dictionary. `upstream` may be an ASGI app."""
+        self._changed()
+        document = Document(spec, upstream, headers or {})
+        self._load().append(document.load(self._settings))
+        self._documents.append(document)
+
+    def add_guides(self, folder: PathLike) -> None:
+        """Offers a folder of Markdown, and the API reference, as tools and resources."""
+        if self._settings.docs.guides not in (None, os.fspath(folder)):
+            raise SetupError(
+                f"add_guides: this server has the guides in {self._settings.docs.guides}. "
+                "Put all guides under one folder."
+            )
+        self._changed()
+        self._settings = load_settings(None, {"docs": {"guides": folder}}, self._settings)
+
+    def authenticator(self, function: A) -> A:
+        """Signs callers in with a function of the request's headers. `None` refuses."""
+        self._changed()
+        self._authenticator = function
+        return function
+
+    @property
+    def settings(self) -> Settings:
+        return self._settings
+
+    @property
+    def signs_in(self) -> bool:
+        return self._settings.auth.signs_in or self._authenticator is not None
+
+    @property
+    def name(self) -> str:
+        return name_for(self._settings, () if self._settings.server.name else self.apis)
+
+    @property
+    def apis(self) -> Sequence["Api"]:
+        return [each.api for each in self._load()]
+
+    @property
+    def offer(self) -> Offer:
+        return self._assembled().offer
+
+    @property
+    def catalog(self) -> Catalog:
+        return self._assembled().catalog
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*self.offer.warnings, *self.catalog.warnings]
+
+    @property
+    def store_location(self) -> str:
+        """The setting, else a file in the user's data folder for this upstream."""
+        if self._settings.server.store:
+            return self._settings.server.store
+        urls = [self._settings.upstream.url or ""]
+        if not urls[0]:
+            urls = [each.api.base_url for each in self._load() if not each.in_process]
+        return default_location(" ".join(url.rstrip("/") for url in urls).strip() or self.name)
+
+    async def call(
+        self, name: str, arguments: JsonObject | None = None, caller: Caller = ANONYMOUS
+    ) -> JsonObject:
+        """One call through every guard, as the result of `tools/call`.
+
+        A failed call has `isError`. An unknown tool raises the problem `not_found`.
+        """
+        runtime = await self._started()
+        revision = next(revision for revision in REVISIONS if revision.handshake)
+        exchange = ClientExchange(Message("tools/call", {}, {}, None, True), revision, Line())
+        try:
+            reply = await runtime.pipeline.call(caller, name, arguments or {}, exchange)
+        except UnknownTool as unknown:
+            raise Problem("not_found", str(unknown)) from None
+        result: JsonObject = msgspec.json.decode(msgspec.json.encode(tool_result(reply, revision)))
+        return result
+
+    async def run_stdio(self) -> None:
+        """Serves on standard input and output, until the input ends."""
+        with protected_streams():
+            async with self.lifespan():
+                methods = (await self._started()).methods
+                await serve_stdio(methods, self._settings.limits.request_bytes)
+
+    @asynccontextmanager
+    async def lifespan(self, app: object = None) -> AsyncIterator[None]:
+        """Starts the server, and closes it on the way out. It fits `FastAPI(lifespan=…)`."""
+        await self.start()
+        try:
+            yield
+        finally:
+            await self.close()
+
+    def prepare(self) -> None:
+        """Reads the documents and guides now, so that a mistake in them is raised here."""
+        self._assembled().check_upstreams()
+
+    async def start(self) -> None:
+        """Prepares the server and opens its store. Raises `SetupError`."""
+        await self._started()
+
+    async def close(self) -> None:
+        """Waits for writes in flight, then closes the store. The server can start again."""
+        if self._starting is not None:
+            await asyncio.wait([self._starting])
+        runtime, self._runtime = self._runtime, None
+        if runtime is not None and not runtime.loop.is_closed():
+            await runtime.close()
+
+    def _changed(self) -> None:
+        if self._runtime or self._starting:
+            raise SetupError("The server has started. Add everything before it serves.")
+        self._assembly = None
+
+    def _load(self) -> list[Loaded]:
+        for document in self._documents[len(self._loaded) :]:
+            self._loaded.append(document.load(self._settings))
+        return self._loaded
+
+    def _assembled(self) -> Assembly:
+        if self._assembly is None:
+            self._assembly = Assembly(self._settings, tuple(self._load()), self._offer())
+        return self._assembly
+
+    async def _router(self) -> App:
+        runtime = self._runtime
+        if runtime is None or runtime.loop is not asyncio.get_running_loop():
+            runtime = await self._started()
+        return runtime.router
+
+    async def _started(self) -> Runtime:
+        if (runtime := self._runtime) is not None:
+            if runtime.loop is asyncio.get_running_loop():
+                return runtime
+            if not runtime.loop.is_closed():
+                raise SetupError(
+                    "This server runs on another event loop. Use it from that one, or make a "
+                    "second with server.with_settings({})."
+                )
+            # Its connections went with the loop, as after `asyncio.run` with no `close`.
+            self._runtime, self._assembly, self._loaded = None, None, []
+        if self._starting is None:
+            self._starting = asyncio.create_task(self._start())
+        return await asyncio.shield(self._starting)
+
+    async def _start(self) -> Runtime:
+        try:
+            self.prepare()
+            runtime = Runtime(self._assembled(), self.store_location, self._authenticator)
+            await runtime.open()
+            self._runtime = runtime
+            return runtime
+        finally:
+            self._starting = None

@@ -1,0 +1,88 @@
+"""Fetches a document by URL, for start-up code that has no event loop of its own."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
+
+from msgspec.structs import replace
+
+from transom.config import Limits, UpstreamSettings
+from transom.model import ANONYMOUS, Caller, Credential
+from transom.problems import SetupError
+from transom.upstream.client import Upstream
+from transom.upstream.messages import Answer, NoAnswer, Request
+from transom.upstream.redirects import MOST_REDIRECTS, encoded, origin, redirected
+
+_ACCEPT = {"Accept": "application/json, application/yaml, text/yaml, */*;q=0.5"}
+_WITHOUT_CREDENTIAL = Caller("", credential=Credential({}))
+
+
+def fetch_document(
+    url: str,
+    settings: UpstreamSettings,
+    *,
+    with_credential: bool,
+    limit: int,
+    same_origin: bool = False,
+) -> Answer:
+    """A 2xx answer of at most `limit` bytes, or `SetupError`.
+
+    A redirect to another origin is followed without the credential, unless `same_origin`.
+    """
+    # No one is calling yet, so what names a caller is left out.
+    impersonal = replace(
+        settings,
+        headers={k: v for k, v in settings.headers.items() if "{caller." not in v},
+        query={k: v for k, v in settings.query.items() if "{caller." not in v},
+    )
+    upstream = Upstream(impersonal, Limits(upstream_bytes=limit))
+    caller = ANONYMOUS if with_credential else _WITHOUT_CREDENTIAL
+    try:
+        origin(url)
+        request = Request("GET", encoded(url), _ACCEPT)
+    except ValueError:
+        raise SetupError("The document's URL is not valid: check its host and port.") from None
+    try:
+        with ThreadPoolExecutor(1) as thread:
+            fetching = _follow(upstream, request, caller, same_origin)
+            answer = thread.submit(asyncio.run, fetching).result()
+    except NoAnswer as failure:
+        raise SetupError(
+            f"{_shown(url)} cannot be fetched ({failure.cause}). "
+            "Check the URL, or save the document and name the file."
+        ) from None
+    if not 200 <= answer.status < 300:
+        raise SetupError(f"{_shown(url)} answered {answer.status}. {_advice(answer.status)}")
+    if answer.too_large:
+        raise SetupError(
+            f"{_shown(url)} is larger than the limit of {limit / 2**20:.3g} MiB. "
+            "Split the document, or serve a part of it."
+        )
+    return answer
+
+
+async def _follow(upstream: Upstream, request: Request, caller: Caller, stay: bool) -> Answer:
+    try:
+        for _ in range(MOST_REDIRECTS):
+            answer = await upstream.attempt(request, caller, None)
+            onward = redirected(replace(request, url=answer.url), answer)
+            if onward is None or stay:
+                break
+            request, caller = onward, _WITHOUT_CREDENTIAL
+        return answer
+    finally:
+        await upstream.close()
+
+
+def _advice(status: int) -> str:
+    if status in (401, 403):
+        return 'Give a credential with --header "Name: value", or save the document as a file.'
+    if 300 <= status < 400:
+        return "Its redirect cannot be followed: name the address where the document is."
+    return "Check that this is the URL of the OpenAPI document itself."
+
+
+def _shown(url: str) -> str:
+    """Without the password and the query, which may hold a key."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"

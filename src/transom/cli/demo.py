@@ -1,0 +1,29 @@
+"""Start a sample billing API, and transom in front of it."""
+
+import argparse
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from transom.cli.serve import add_listening, serve
+from transom.demo import DOCUMENT, GUIDES, KEYS, running_api
+from transom.server import Server
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_listening(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    # The API forgets its records when it stops, so the record of its writes must go with them.
+    with running_api() as url, TemporaryDirectory(prefix="transom-demo-") as folder:
+        settings = {
+            "server": {"name": "acme", "store": Path(folder) / "store.db"},
+            "api": {"spec": DOCUMENT},
+            "docs": {"guides": GUIDES},
+            "upstream": {"url": url, "headers": {"X-API-KEY": KEYS[0]}, "proxy": ""},
+        }
+        notes = [
+            ("Sample API", f'curl -H "X-API-KEY: {KEYS[0]}" {url}/invoices'),
+            ("Ask", "Which invoices are overdue, and how much is due in all?"),
+        ]
+        return serve(lambda: Server.from_config(None, settings), arguments, notes)

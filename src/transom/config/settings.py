@@ -166,7 +166,8 @@ class ToolsSettings(Table, frozen=True):
     envelope: bool = True
     ask: bool = False
     semantic: bool = False
-    semantic_model: str | None = None
+    semantic_model: str = "Xenova/all-MiniLM-L6-v2"
+    semantic_folder: Location | None = None
     override: dict[str, Override] = field(default_factory=dict)
 
 

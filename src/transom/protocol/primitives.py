@@ -52,13 +52,19 @@ class Primitives:
             return self._prompts[name].scope
         return None
 
-    async def _list_resources(self, _: JsonObject, caller: Caller, __: ClientExchange) -> JsonObject:
+    async def _list_resources(
+        self, _: JsonObject, caller: Caller, __: ClientExchange
+    ) -> JsonObject:
         return {"resources": self._resources.listing(caller, templates=False)}
 
-    async def _list_templates(self, _: JsonObject, caller: Caller, __: ClientExchange) -> JsonObject:
+    async def _list_templates(
+        self, _: JsonObject, caller: Caller, __: ClientExchange
+    ) -> JsonObject:
         return {"resourceTemplates": self._resources.listing(caller, templates=True)}
 
-    async def _read(self, params: JsonObject, caller: Caller, exchange: ClientExchange) -> JsonObject:
+    async def _read(
+        self, params: JsonObject, caller: Caller, exchange: ClientExchange
+    ) -> JsonObject:
         uri = text_in(params, "uri")
         detail = "There is no such resource. See resources/list and resources/templates/list."
         if found := self._resources.find(uri):
@@ -84,7 +90,7 @@ class Primitives:
         arguments = _texts_in(params)
         for argument in prompt.arguments:
             if argument.required and argument.name not in arguments:
-                raise invalid_params(f"The prompt {prompt.name} needs the argument {argument.name}.")
+                raise invalid_params(f"{prompt.name} needs the argument {argument.name}.")
         messages = [
             {"role": message.role, "content": block_of(message.content, exchange.speaks)}
             for message in await prompt.render(caller, exchange, arguments)

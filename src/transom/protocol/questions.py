@@ -98,7 +98,7 @@ class Questions:
         plain = self._keyring.open(_SPACE, binding, sealed) if intact else None
         if plain is None or (state := msgspec.json.decode(plain, type=_State)).expires < time():
             raise invalid_params(
-                "requestState has expired, or is not from this very request. Start again without it."
+                "requestState has expired, or is from another request. Start again without it."
             )
         return state
 

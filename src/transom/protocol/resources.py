@@ -9,11 +9,18 @@ from transom.protocol.jsonrpc import present
 
 MAX_URI = 2048
 
+_VARIABLE = re.compile(r"\{\+?(\w+)\}")
+
 
 class Resources:
     def __init__(self, resources: Sequence[Resource]) -> None:
         self.by_uri = {resource.uri: resource for resource in resources}
-        self._templates = [(_pattern(one.uri), one) for one in resources if one.is_template]
+        # The most literal first: `invoices/{id}` would otherwise take `invoices/7/pdf` too.
+        templates = sorted(
+            (one for one in resources if one.is_template),
+            key=lambda one: -len(_VARIABLE.sub("", one.uri)),
+        )
+        self._templates = [(_pattern(one.uri), one) for one in templates]
 
     def listing(self, caller: Caller, *, templates: bool) -> list[JsonObject]:
         return [
@@ -36,7 +43,7 @@ class Resources:
 
 
 def _pattern(template: str) -> re.Pattern[str]:
-    parts = re.split(r"\{\+?(\w+)\}", template)
+    parts = _VARIABLE.split(template)
     names, literals = parts[1::2], parts[2::2]
     pattern = re.escape(parts[0])
     for index, (name, literal) in enumerate(zip(names, literals, strict=True)):

@@ -6,8 +6,8 @@ import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from typing import BinaryIO
+from contextlib import contextmanager, redirect_stdout, suppress
+from typing import NamedTuple
 
 from transom.model import ANONYMOUS
 from transom.protocol.batches import answer_batch, sort_batch
@@ -17,59 +17,92 @@ from transom.protocol.methods import Methods
 from transom.protocol.revisions import VERSION
 
 
+class Streams(NamedTuple):
+    """File descriptors of the process's real standard input and output."""
+
+    input: int
+    output: int
+
+
+_protected: list[Streams] = []
+
+
 @contextmanager
-def protected_stdout() -> Iterator[BinaryIO]:
-    """Yields the real standard output, while all else that is printed goes to standard error."""
+def protected_streams() -> Iterator[Streams]:
+    """Keeps the real streams for the protocol. It may be entered again from within.
+
+    All else in the process, and in its children, prints to standard error and reads nothing.
+    """
+    if _protected:
+        yield _protected[0]
+        return
+    real = Streams(os.dup(0), os.dup(1))
+    with open(os.devnull, "rb") as nothing:  # noqa: PTH123
+        os.dup2(nothing.fileno(), 0)
+    # No flush before this: what was printed earlier and is still buffered is diverted too.
+    os.dup2(2, 1)
     sys.stdout.flush()
-    with os.fdopen(os.dup(1), "wb") as real:
-        os.dup2(2, 1)
-        try:
+    _protected.append(real)
+    try:
+        with redirect_stdout(sys.stderr):
             yield real
-        finally:
-            sys.stdout.flush()
-            os.dup2(real.fileno(), 1)
+    finally:
+        _protected.clear()
+        sys.stdout.flush()
+        for number, saved in enumerate(real):
+            os.dup2(saved, number)
+            os.close(saved)
 
 
-class Stdio(Line):
+async def serve_stdio(methods: Methods, request_bytes: int) -> None:
+    """Serves until the input ends, and then answers what is still running."""
+    with protected_streams() as streams:
+        await _Stdio(methods, streams, request_bytes).run()
+
+
+class _Stdio(Line):
     """Whoever starts the process holds its credentials, so there is no sign-in."""
 
     address = "stdio"
 
-    def __init__(self, methods: Methods, output: BinaryIO, request_bytes: int) -> None:
+    def __init__(self, methods: Methods, streams: Streams, request_bytes: int) -> None:
         self._methods = methods
-        self._output = output
+        self._streams = streams
         self._request_bytes = request_bytes
+        # A client that is slow to read blocks this thread, not the calls.
         self._writer = ThreadPoolExecutor(1)
         self._settled: str | None = None
         self._tasks: set[asyncio.Task[None]] = set()
         self._running: dict[MessageId, asyncio.Task[None]] = {}
 
     async def run(self) -> None:
-        """Serves until the input ends, and then answers what is still running."""
         loop = asyncio.get_running_loop()
         ended = asyncio.Event()
         threading.Thread(target=self._read, args=(loop, ended), daemon=True).start()
-        await ended.wait()
-        if self._tasks:
-            await asyncio.wait(self._tasks)
+        try:
+            await ended.wait()
+            if self._tasks:
+                await asyncio.wait(self._tasks)
+        finally:
+            self._writer.shutdown(wait=False, cancel_futures=True)
 
     async def notify(self, message: bytes) -> None:
-        await asyncio.shield(asyncio.wrap_future(self._writer.submit(self._write, message)))
+        with suppress(RuntimeError):  # Serving has ended, and a write runs on without its client.
+            await asyncio.shield(asyncio.wrap_future(self._writer.submit(self._write, message)))
 
     def _write(self, message: bytes) -> None:
-        with suppress(BrokenPipeError):
-            self._output.write(message + b"\n")
-            self._output.flush()
+        with suppress(OSError), open(self._streams.output, "wb", closefd=False) as output:
+            output.write(message + b"\n")
 
     def _read(self, loop: asyncio.AbstractEventLoop, ended: asyncio.Event) -> None:
-        # Not sys.stdin: a thread that waits on it holds a lock that shutdown needs.
-        with os.fdopen(os.dup(0), "rb") as source, suppress(RuntimeError):
-            while line := source.readline(self._request_bytes + 1):
+        longest = self._request_bytes + len(b"\r\n")
+        with os.fdopen(os.dup(self._streams.input), "rb") as source, suppress(RuntimeError):
+            while line := source.readline(longest):
                 tail = line
-                while len(tail) > self._request_bytes and not tail.endswith(b"\n"):
-                    tail = source.readline(self._request_bytes + 1)
+                while len(tail) == longest and not tail.endswith(b"\n"):
+                    tail = source.readline(longest)
                 if line.strip():
-                    loop.call_soon_threadsafe(self._start, line)
+                    loop.call_soon_threadsafe(self._start, line.rstrip(b"\r\n"))
             loop.call_soon_threadsafe(ended.set)
 
     def _start(self, line: bytes) -> None:

@@ -29,7 +29,7 @@ class Runtime:
         named |= {resource.scope for resource in offer.resources}
         named |= {prompt.scope for prompt in offer.prompts}
         grouped = {tool.needed_scope for tool in catalog.tools.values()} - named
-        self._gate = gate = Gate(
+        self.gate = gate = Gate(
             settings,
             store,
             keyring,
@@ -66,12 +66,12 @@ class Runtime:
 
     async def open(self) -> None:
         await self._store.open()
-        for warning in self._gate.warnings:
+        for warning in self.gate.warnings:
             logger.warning("%s", warning)
         self._assembly.catalog.warm()
 
     async def close(self) -> None:
         await self.pipeline.writes.finish()
-        await self._gate.close()
+        await self.gate.close()
         await self._assembly.close()
         await self._store.close()

@@ -1,5 +1,6 @@
 """A user's function: what its signature says, and how it is called."""
 
+import asyncio
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from transom.sources.python.docstrings import parse_docstring
 from transom.sources.python.hints import (
     Mismatch,
     bare,
+    description_in,
     is_pydantic,
     marks_of,
     shape_of,
@@ -28,7 +30,7 @@ from transom.sources.python.threads import run_in_thread
 T = TypeVar("T")
 
 _EMPTY = inspect.Parameter.empty
-_NEED_NO_CONVERSION = (str, bool, Any)
+_NEED_NO_CONVERSION = (str, Any)
 USABLE_HINTS = "Use plain types, an enum, a dataclass, a TypedDict, or a msgspec or pydantic model."
 
 
@@ -122,6 +124,10 @@ class Function:
             return await self._run_blocking(values, finish, caller)
         except SystemExit as error:
             raise RuntimeError("the function tried to end the process") from error
+        except asyncio.CancelledError as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            raise RuntimeError("the function awaited something that was cancelled") from error
         except BaseExceptionGroup as group:
             raise _meant_for_client(group) or group from None
 
@@ -169,8 +175,7 @@ class Function:
         for mark in marks:
             if isinstance(mark, Header):
                 schema = self.definitions.resolve(schema) | {KEYWORD: mark.name}
-            elif isinstance(text := getattr(mark, "documentation", mark), str):
-                schema["description"] = text
+        schema |= description_in(hint)
         if name in self.docstring.arguments:
             schema.setdefault("description", self.docstring.arguments[name])
         convert = None if hint in _NEED_NO_CONVERSION else shape.convert

@@ -3,16 +3,28 @@
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, is_dataclass
+from datetime import datetime, time
 from pathlib import PurePath
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    NotRequired,
+    Required,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 import msgspec
 
 from transom.model import Json, JsonObject, join_pointer
-from transom.sources.python.schemas import Definitions, closed
+from transom.sources.python.schemas import Definitions, closed, rewrite
 
 _PYDANTIC_PACKAGES = ("pydantic", "pydantic_core", "annotated_types")
+_TIME_FORMATS = {datetime: "date-time", time: "time"}
 
 
 class Mismatch(Exception):
@@ -56,6 +68,12 @@ def marks_of(hint: Any) -> list[Any]:
     return [mark for holder in holders for mark in getattr(holder, "__metadata__", ())]
 
 
+def description_in(hint: Any) -> JsonObject:
+    """As schema members: the text in `Annotated[int, "In cents."]`, or that of a `Doc` there."""
+    texts = [getattr(mark, "documentation", mark) for mark in marks_of(hint)]
+    return next(({"description": text} for text in texts if isinstance(text, str)), {})
+
+
 def without_none(hint: Any) -> Any:
     members = members_of(hint)
     if NoneType not in members or len(members) == 1:
@@ -73,6 +91,9 @@ def parts_of(hint: Any, seen: set[type] | None = None) -> Iterator[Any]:
     if _is_record(head) and head not in seen:
         seen.add(head)
         inner += tuple(get_type_hints(head, include_extras=True).values())
+    elif type(head).__name__ == "TypeAliasType" and head not in seen:
+        seen.add(head)
+        inner += (head.__value__,)
     for part in inner:
         yield from parts_of(part, seen)
 
@@ -102,8 +123,39 @@ def _by_msgspec(hint: Any, definitions: Definitions) -> Shape:
             steps = place.rstrip("`").replace("[", ".").replace("]", "").split(".")
             raise Mismatch((join_pointer(filter(None, steps)), detail)) from None
 
-    schema = msgspec.json.schema(hint, schema_hook=_describe_custom)
+    schema = _with_time_format(msgspec.json.schema(hint, schema_hook=_describe_custom), hint)
+    for record in filter(_is_record, parts_of(hint)):
+        fields = schema.get("$defs", {}).get(record.__name__, {}).get("properties", {})
+        for name, field_hint in _field_hints(record).items():
+            if name in fields:
+                field = _with_time_format(fields[name], field_hint)
+                fields[name] = field | description_in(field_hint)
     return Shape(definitions.absorb(closed(schema)), convert)
+
+
+def _field_hints(record: type) -> dict[str, Any]:
+    """By the name that each field has in JSON."""
+    if issubclass(record, msgspec.Struct):
+        return {field.encode_name: field.type for field in msgspec.structs.fields(record)}
+    return {
+        name: get_args(hint)[0] if get_origin(hint) in (Required, NotRequired) else hint
+        for name, hint in get_type_hints(record, include_extras=True).items()
+    }
+
+
+def _with_time_format(schema: JsonObject, hint: Any) -> JsonObject:
+    """msgspec describes a time that needs no zone as any text, which tells a model nothing."""
+    own_parts = list(parts_of(hint, set(filter(_is_record, parts_of(hint)))))
+    formats = [name for kind, name in _TIME_FORMATS.items() if kind in own_parts]
+    if len(formats) != 1 or str in own_parts:
+        return schema
+
+    def add_format(part: JsonObject) -> JsonObject:
+        return {"format": formats[0]} | part if part.get("type") == "string" else part
+
+    records = {key: schema[key] for key in schema.keys() & {"$defs"}}
+    formatted: JsonObject = rewrite(schema, add_format) | records
+    return formatted
 
 
 def _describe_custom(kind: type) -> JsonObject:

@@ -72,6 +72,7 @@ class Registry:
     @overload
     def prompt(
         self,
+        /,
         *,
         name: str | None = None,
         title: str | None = None,

@@ -11,7 +11,9 @@ from transom.sources.python.completions import listed_choices
 from transom.sources.python.function import Function
 from transom.sources.python.returns import encode
 
-_VARIABLE = re.compile(r"\{([A-Za-z_]\w*)\}")
+_VARIABLE = re.compile(r"\{\+?([A-Za-z_]\w*)\}")
+# Values are often joined to a folder. These would lead out of it.
+_LEAVES_FOLDER = re.compile(r"^[/\\]|(?:^|[/\\])\.\.(?:$|[/\\])|\0")
 
 
 def make_resource(
@@ -29,6 +31,8 @@ def make_resource(
     async def read(
         caller: Caller, exchange: Exchange, asked: str, variables: Mapping[str, str]
     ) -> Sequence[Contents]:
+        if any(map(_LEAVES_FOLDER.search, variables.values())):
+            raise _not_found(asked)
         try:
             values = function.bind_text(variables)
         except Problem:

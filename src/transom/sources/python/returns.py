@@ -1,6 +1,6 @@
 """What a tool may return, and the `Result` that each becomes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from types import NoneType, UnionType
@@ -16,6 +16,13 @@ T = TypeVar("T", covariant=True)
 
 _WHOLE_LIST = model.Page(has_more=False)
 _SCALARS = frozenset({str, int, float, bool, NoneType})
+# `str(value)` would not do for text: a subclass, such as Django's SafeString, may return itself.
+_PLAIN_FORMS: tuple[tuple[type, Callable[[Any], Json]], ...] = (
+    (str, str.__str__),
+    (PurePath, str),
+    (float, float),
+    (int, int),
+)
 
 
 @dataclass(frozen=True)
@@ -42,11 +49,12 @@ def _encode_custom(value: Any) -> Json:
         from pydantic_core import to_jsonable_python
 
         return to_jsonable_python(value, by_alias=True)
-    for kind, plain in ((PurePath | str, str), (float, float), (int, int), (Mapping, dict)):
+    for kind, plain in _PLAIN_FORMS:
         if isinstance(value, kind):
             return plain(value)
     if isinstance(value, Iterable):
-        return list(value)
+        # The rows of database drivers have keys, but are no Mapping.
+        return dict(value) if hasattr(value, "keys") else list(value)
     raise TypeError(f"{type(value).__name__} has no form in JSON")
 
 

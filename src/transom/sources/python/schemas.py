@@ -37,7 +37,8 @@ class Definitions:
 
         for name, part in own.items():
             self._schemas[name + suffix] = rewrite(_untitled(part), repoint)
-        return rewrite(schema, repoint)
+        rest: JsonObject = rewrite(schema, repoint)
+        return rest
 
     def resolve(self, schema: JsonObject) -> JsonObject:
         """`schema` with a `$ref` at its top replaced by what it names."""

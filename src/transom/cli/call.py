@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     """Exit 1 means that the call failed. Its problem is printed as a result is."""
     log_to_stderr(calls=False)
-    given = _parse(sys.stdin.read() if arguments.json == "-" else arguments.json)
+    given = parse_arguments(sys.stdin.read() if arguments.json == "-" else arguments.json)
     caller = ANONYMOUS
     if account := arguments.account:
         caller = Caller(f"account:{account}", account, scopes=None)
@@ -49,7 +49,7 @@ async def _call(server: Server, tool: str, given: JsonObject, caller: Caller) ->
             raise SetupError(f"{problem.detail} `transom tools` lists the names.") from None
 
 
-def _parse(text: str) -> JsonObject:
+def parse_arguments(text: str) -> JsonObject:
     try:
         return msgspec.json.decode(text.removeprefix("\ufeff").strip() or "{}", type=JsonObject)
     except (ValueError, RecursionError) as error:

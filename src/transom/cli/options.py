@@ -34,8 +34,13 @@ def add_config(parser: argparse.ArgumentParser) -> None:
 
 def add_source(parser: argparse.ArgumentParser, spec: str = "spec") -> None:
     """`spec` is `--spec` for a command whose own arguments come first."""
+    text = "an OpenAPI file or URL, or module:server"
+    parser.add_argument(spec, metavar="SPEC", nargs="?", help=text)
+    add_settings(parser)
+
+
+def add_settings(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(spec, metavar="SPEC", nargs="?", help="an OpenAPI file or URL, or module:server")
     add("--upstream", metavar="URL", help="the API's address, base path included")
     add("--header", metavar='"NAME: VALUE"', action="append", help="sent upstream; may be repeated")
     add("--guides", metavar="DIR", help="a folder of Markdown guides")

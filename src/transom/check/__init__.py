@@ -1,0 +1,1 @@
+"""`transom check`, which tests a running server, and `transom diff`, which compares catalogues."""

@@ -1,0 +1,61 @@
+"""The kinds of change. One is breaking if a call or a habit that worked before may now fail."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from transom.model import Json
+
+_MOST_LISTED = 8
+
+# Whether each is breaking. A CI script may match on a kind, so a kind is never renamed.
+KINDS = {
+    "mode_changed": True,
+    "tool_removed": True,
+    "tool_renamed": True,
+    "tool_added": False,
+    "tool_deprecated": False,
+    "description_changed": False,
+    "effect_changed": True,
+    "confirmation_changed": True,
+    "scope_changed": True,
+    "argument_removed": True,
+    "required_argument_added": True,
+    "argument_now_required": True,
+    "argument_added": False,
+    "argument_now_optional": False,
+    "type_narrowed": True,
+    "type_widened": False,
+    "values_removed": True,
+    "values_added": False,
+    "limit_narrowed": True,
+    "limit_widened": False,
+    "default_changed": False,
+    "answer_changed": True,
+    "answer_field_removed": True,
+    "answer_field_added": False,
+}
+
+
+class Change(msgspec.Struct, frozen=True):
+    kind: str
+    breaking: bool
+    tool: str
+    """Its name in the old catalogue, if it was there. Empty for a change to the whole server."""
+    path: str
+    """To an argument or a field of the answer, such as `body.lines[].price`."""
+    detail: str
+
+
+def change(kind: str, tool: str, detail: str, path: str = "") -> Change:
+    return Change(kind, KINDS[kind], tool, path, detail)
+
+
+def shown(value: Json) -> str:
+    return "none" if value is None else msgspec.json.encode(value).decode()
+
+
+def listed(values: Iterable[Json]) -> str:
+    texts = list(map(shown, values))
+    more = f" and {len(texts) - _MOST_LISTED} more" if len(texts) > _MOST_LISTED else ""
+    return ", ".join(texts[:_MOST_LISTED]) + more

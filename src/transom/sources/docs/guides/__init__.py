@@ -1,0 +1,1 @@
+"""Guides: Markdown and MDX files, as a site generator would find them."""

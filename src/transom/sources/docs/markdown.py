@@ -1,0 +1,68 @@
+"""The outline of a Markdown text, and its words without their markup."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+# Each pattern is matched against "\n" + text: one that starts with a literal is found faster.
+# A fence may be indented by any amount, as it is inside a list or a component.
+FENCED_CODE = (
+    r"\n[ \t>]*+(?P<fence>`{3,}+(?![^\n]*`)|~{3,}+)"
+    r"(?s:.*?)(?:\n[ \t>]*+(?P=fence)[`~]*+[ \t]*+(?=\n|\Z)|\Z)"
+)
+_HEADING = re.compile(
+    rf"{FENCED_CODE}|\n {{0,3}}(?P<marks>#{{1,6}})[ \t](?P<marked>[^\n]*)"
+    r"|\n(?<![^\n]\n)(?P<underlined>[^\s|>*#-][^\n]*+)\n(?P<line>={2,}+|-{2,}+)[ \t]*+(?=\n|\Z)"
+)
+_LINK = re.compile(r"\[([^\[\]]*+)\](?:\([^()]*+\)|\[[^\[\]]*+\])")
+_DECORATION = re.compile(
+    r"!\[[^\[\]]*+\]\([^()]*+\)|</?[a-z][a-z0-9]*+(?:\s[^<>]*+)?/?>|\{#[^{}]*+\}|\*\*|`++|-{3,}+"
+)
+_NOT_PROSE = re.compile(r"[#|<>!:`~\[*+=-]|\d+\. |[^\n]*\n(?:==|--)")
+_SUMMARY_LENGTH = 200
+
+
+class Heading(NamedTuple):
+    level: int
+    text: str
+    start: int
+    end: int
+
+
+def headings(text: str) -> Iterator[Heading]:
+    for match in _HEADING.finditer("\n" + text):
+        if match["marks"]:
+            level, words = len(match["marks"]), re.sub(r"\s#++\s*+$", "", match["marked"])
+        elif match["line"]:
+            level, words = 1 if "=" in match["line"] else 2, match["underlined"]
+        else:
+            continue
+        yield Heading(level, plain(words), match.start(), match.end() - 1)
+
+
+def plain(text: str) -> str:
+    """On one line, without images, addresses, tags or emphasis."""
+    return one_line(_LINK.sub(r"\1", _DECORATION.sub("", text)))
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def summary_of(text: str) -> str:
+    """The start of the first paragraph of prose."""
+    opening = re.sub(FENCED_CODE, "\n", "\n" + text[: 20 * _SUMMARY_LENGTH])
+    for block in re.split(r"\n(?:#+ [^\n]*+|[ \t]*+(?=\n))", opening):
+        if not _NOT_PROSE.match(block.strip()) and (words := plain(block)):
+            return shortened(words, _SUMMARY_LENGTH)
+    return ""
+
+
+def shortened(text: str, length: int) -> str:
+    """At most `length` characters, ending with a sentence where one fits."""
+    if len(text) <= length:
+        return text
+    start = text[: length - 1]
+    if sentences := re.match(r"(?s).{20,}(?:[.!?](?=\s)|[。！？])", start):
+        return sentences[0]
+    return (start.rpartition(" ")[0] if " " in start[length // 2 :] else start) + "…"

@@ -1,0 +1,172 @@
+"""Copies pieces of a document so that each `$ref` in a copy names one whole component."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+from hashlib import blake2b
+from urllib.parse import quote, unquote
+
+from transom.model import Json, JsonObject, at_pointer, join_pointer, split_pointer
+from transom.sources.docs.reference.grammar import (
+    ANY,
+    FIELDS,
+    OPENAPI_SECTIONS,
+    SWAGGER_SECTIONS,
+    kind_of,
+)
+
+# These set up a gateway, and may hold inner addresses and fixed values. They teach nothing.
+_OPERATORS_EXTENSIONS = ("x-transom", "x-amazon-apigateway-", "x-google-", "x-kong-")
+
+
+@dataclass(frozen=True, slots=True)
+class Component:
+    kind: str
+    place: tuple[str, ...]
+    """Where it stands in a copy."""
+    source: Json = field(compare=False)
+
+    @property
+    def name(self) -> str:
+        return self.place[-1]
+
+    @property
+    def ref(self) -> str:
+        return "#" + quote(join_pointer(self.place))
+
+
+class Copier:
+    def __init__(self, document: JsonObject) -> None:
+        self.document = document
+        self.is_swagger = "swagger" in document
+        self._sections = SWAGGER_SECTIONS if self.is_swagger else OPENAPI_SECTIONS
+        self.by_ref: dict[str, Component] = {}
+
+    def copy(self, kind: str, node: Json, within: tuple[str, ...] = ()) -> Json:
+        """`None` for a reference that leads nowhere. `within` are those being written out."""
+        if isinstance(node, list):
+            copies = (self.copy(kind, item, within) for item in node)
+            return [copy for copy in copies if copy is not None]
+        if not isinstance(node, dict):
+            return node
+        if isinstance(node.get("$ref"), str) and kind != "schema":
+            return self._reference(kind, node, within)
+        copied: JsonObject = {}
+        for key, value in node.items():
+            if (inner := kind_of(kind, key)) is None:
+                if is_shown(key, value):
+                    copied[key] = value
+            elif (copy := self.copy(inner, value, within)) is not None:
+                copied[key] = copy
+        if kind == "schema":
+            self._relink(copied)
+        elif kind == "response" and "links" in copied:
+            # A link must name an operation of the same document, and most are on other pages.
+            copied["x-links"] = copied.pop("links")
+        return copied
+
+    def follow(self, node: Json) -> Json:
+        """What `node` is once references are followed. `None` if they lead nowhere."""
+        return self._resolve(node)[1]
+
+    def component(self, kind: str, pointer: str, source: Json) -> Component:
+        """Under its own name if it has one, else under one made from where it stood."""
+        section, path = self._sections[kind], split_pointer(pointer)
+        if path[:-1] != section:
+            words = re.findall(r"[A-Za-z][A-Za-z0-9_]*", " ".join(path))
+            telling = [word for word in words if word not in _UNTELLING][-2:]
+            mark = blake2b(pointer.encode(errors="replace"), digest_size=4).hexdigest()
+            path = (*section, "_".join([*telling, mark]))
+        component = Component(kind, path, source)
+        return self.by_ref.setdefault(component.ref, component)
+
+    def heirs(self, parent: Component) -> list[Component]:
+        """The named schemas whose `allOf` holds `parent`: what its discriminator chooses among."""
+        return self._heirs.get(parent.ref, [])
+
+    def _reference(self, kind: str, node: JsonObject, within: tuple[str, ...]) -> Json:
+        pointer, target = self._resolve(node)
+        if not isinstance(target, dict) or pointer in within:
+            return {"description": ""} if kind == "response" else None
+        beside = {key: value for key, value in node.items() if key != "$ref"}
+        if kind not in self._sections:
+            return self.copy(kind, target | beside, (*within, pointer))
+        notes = {key: beside[key] for key in ("summary", "description") if key in beside}
+        return {"$ref": self.component(kind, pointer, target).ref, **notes}
+
+    def _relink(self, schema: JsonObject) -> None:
+        schema.pop("$id", None)  # It would change what `#` means below it.
+        if isinstance(schema.get("$ref"), str):
+            if ref := self._schema_ref(schema["$ref"]):
+                schema["$ref"] = ref
+            else:
+                del schema["$ref"]
+        if mapping := mapping_of(schema):
+            named = "#" + join_pointer(self._sections["schema"])
+            refs = {
+                value: self._schema_ref(to if "#" in to else f"{named}/{to}")
+                for value, to in mapping.items()
+            }
+            kept = {value: ref for value, ref in refs.items() if ref}
+            schema["discriminator"] = schema["discriminator"] | {"mapping": kept}
+
+    def _schema_ref(self, ref: str) -> str | None:
+        pointer, target = self._target(ref)
+        is_schema = isinstance(target, dict | bool)
+        return self.component("schema", pointer, target).ref if is_schema else None
+
+    def _resolve(self, node: Json) -> tuple[str, Json]:
+        pointer, seen = "", set()
+        while isinstance(node, dict) and isinstance(node.get("$ref"), str):
+            pointer, node = self._target(node["$ref"])
+            if pointer in seen:
+                return pointer, None
+            seen.add(pointer)
+        return pointer, node
+
+    def _target(self, ref: str) -> tuple[str, Json]:
+        pointer = unquote(ref[1:])
+        try:
+            return pointer, at_pointer(self.document, pointer) if ref[:2] == "#/" else None
+        except LookupError:
+            return pointer, None
+
+    @cached_property
+    def _heirs(self) -> dict[str, list[Component]]:
+        section = self._sections["schema"]
+        heirs = defaultdict(list)
+        for name, schema in (self._target("#" + join_pointer(section))[1] or {}).items():
+            parents = schema.get("allOf") if isinstance(schema, dict) else None
+            for parent in parents if isinstance(parents, list) else ():
+                if isinstance(parent, dict) and isinstance(parent.get("$ref"), str):
+                    heir = self.component("schema", join_pointer((*section, name)), schema)
+                    heirs[self._schema_ref(parent["$ref"]) or ""].append(heir)
+        return heirs
+
+
+_UNTELLING = {"components", "schemas", "paths", "content", "application", "json"} | {
+    name for fields in FIELDS.values() for name in fields if name != ANY
+}
+
+
+def mapping_of(schema: JsonObject) -> dict[str, str]:
+    """A discriminator's mapping: the one place where a reference is a bare string."""
+    discriminator = schema.get("discriminator")
+    mapping = discriminator.get("mapping") if isinstance(discriminator, dict) else None
+    if not isinstance(mapping, dict):
+        return {}
+    return {value: to for value, to in mapping.items() if isinstance(to, str)}
+
+
+def is_shown(key: str, value: Json) -> bool:
+    """An extension's meaning is unknown, so one with references cannot be made self-contained."""
+    if not key.startswith("x-"):
+        return True
+    return not key.startswith(_OPERATORS_EXTENSIONS) and not _refers(value)
+
+
+def _refers(value: Json) -> bool:
+    if isinstance(value, dict):
+        return "$ref" in value or any(map(_refers, value.values()))
+    return isinstance(value, list) and any(map(_refers, value))

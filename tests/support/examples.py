@@ -1,0 +1,50 @@
+"""The examples under `examples/`, each in front of a sample API of its own."""
+
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from support.needs import ROOT
+from support.running import free_port, hosted, run_transom
+from transom import Server
+from transom.demo import KEYS, running_api
+
+EXAMPLES = ("tools-only", "product-api", "docs-server")
+
+
+@dataclass
+class Example:
+    origin: str
+    url: str
+    api: str
+    """The sample API behind it."""
+    headers: dict
+    """Sign a caller in to the account north."""
+
+
+def settings_of(name):
+    return ROOT / "examples" / name / "transom.toml"
+
+
+def create_key(folder, account, *scopes):
+    """A key for the `product-api` that runs in `folder`."""
+    flags = [f"--scope={scope}" for scope in scopes]
+    place = ["--config", settings_of("product-api"), "--store", folder / "store.db"]
+    name = "-".join([account, *scopes])
+    made = run_transom("keys", "create", name, "--account", account, *flags, *place, cwd=folder)
+    assert made.returncode == 0, made.stderr
+    return made.stdout.strip()
+
+
+@contextmanager
+def run_example(name, folder):
+    """Its settings file as it is, but for free ports, and a store in `folder`."""
+    port = free_port()
+    own = {"store": folder / "store.db"}
+    if Server.from_config(settings_of(name)).settings.server.public_url:
+        own["public_url"] = f"http://127.0.0.1:{port}"
+    key = create_key(folder, "north", "read", "write") if name == "product-api" else KEYS[0]
+    headers = {"X-API-KEY": key} if name == "docs-server" else {"Authorization": f"Bearer {key}"}
+    with running_api() as api:
+        server = Server.from_config(settings_of(name), {"server": own, "upstream": {"url": api}})
+        with hosted(server.app, port) as origin:
+            yield Example(origin, origin + server.settings.server.path, api, headers)

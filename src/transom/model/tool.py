@@ -1,7 +1,7 @@
 """A tool, whatever its source."""
 
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
@@ -64,6 +64,8 @@ class Tool:
     redact: tuple[str, ...] = ()
     pagination: Pagination | None = None
 
+    hidden: Mapping[str, str] = field(default_factory=dict)
+    """Arguments that only `fixed` can give, each with the name that it is sent under."""
     override: Override | None = None
     """The source's own wishes, such as `x-transom`. Settings beat them."""
     warnings: Callable[[], Sequence[str]] = tuple

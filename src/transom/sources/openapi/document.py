@@ -1,0 +1,132 @@
+"""A whole document: its version, and what its local references lead to."""
+
+import re
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+from transom.model import Json, JsonObject, at_pointer, join_pointer, split_pointer
+from transom.problems import SetupError
+
+UNRESOLVED = "x-unresolved"
+"""Beside a `$ref` that could not be made local: the reference as it was written, and why."""
+
+_MAX_HOPS = 64
+
+
+class Flaw(Exception):
+    """A mistake in one part of a document, which does not stop the rest from being served."""
+
+
+def table(value: Json) -> JsonObject:
+    return value if isinstance(value, dict) else {}
+
+
+def listed(value: Json) -> list[Json]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def text(value: Json) -> str:
+    return str(value) if isinstance(value, str | int | float) else ""
+
+
+def is_set(value: Json) -> bool:
+    """Documents written for YAML 1.1 say `yes`, and some put `true` in quotes."""
+    return value is True or (isinstance(value, str) and value.lower() in ("true", "yes"))
+
+
+def version_of(root: Json, name: str) -> tuple[int, int]:
+    """Raises `SetupError`, saying what the file is if it is no OpenAPI document."""
+    top = table(root)
+    stated = text(top.get("openapi", top.get("swagger"))).strip()
+    if match := re.match(r"v?([23])(?:\.(\d{1,3})|$)", stated):
+        return int(match[1]), int(match[2] or 0)
+    if stated or "swaggerVersion" in top:
+        stated = stated or text(top["swaggerVersion"])
+        raise SetupError(
+            f"{name} states version {stated[:20]}. Convert it to Swagger 2.0 or OpenAPI 3.x."
+        )
+    collection = table(top.get("collection")) or top
+    if "_postman_id" in table(collection.get("info")) or {"info", "item"} <= collection.keys():
+        what = "a Postman collection. Convert it to OpenAPI first, as postman-to-openapi does"
+    elif "overlay" in top:
+        what = "an OpenAPI Overlay. List it under [api] overlays, and give the document it changes"
+    elif "asyncapi" in top:
+        what = "an AsyncAPI document. Give the OpenAPI document of a REST API"
+    elif root is None:
+        what = "empty. Give an OpenAPI document"
+    else:
+        what = 'not an OpenAPI document: it has no `openapi: 3.1.0` or `swagger: "2.0"` at the top'
+    raise SetupError(f"{name} is {what}.")
+
+
+class Document:
+    def __init__(self, root: JsonObject, version: tuple[int, int]) -> None:
+        self.root = root
+        self.is_swagger = version < (3, 0)
+        self.has_modern_schemas = version >= (3, 1)
+        self.schemas_pointer = "/definitions" if self.is_swagger else "/components/schemas"
+        self._targets: dict[str, Json] = {}
+
+    def target(self, holder: JsonObject) -> Json:
+        """What the `$ref` of `holder` names, which may be another reference. Raises `Flaw`."""
+        ref = holder["$ref"]
+        if UNRESOLVED in holder:
+            raise Flaw(text(holder[UNRESOLVED]))
+        if ref not in self._targets:
+            self._targets[ref] = self._find(ref)
+        return self._targets[ref]
+
+    def follow(self, value: Json) -> JsonObject:
+        """The object at the end of any references, under what stands beside them. Raises `Flaw`."""
+        beside: JsonObject = {}
+        for _ in range(_MAX_HOPS):
+            if not is_reference(value):
+                return table(value) | beside if beside else table(value)
+            beside = {key: item for key, item in value.items() if key != "$ref"} | beside
+            holder, value = value, self.target(value)
+        raise Flaw(f"the reference {holder['$ref']} goes round in a circle")
+
+    def peek(self, value: Json) -> JsonObject:
+        """As `follow`, for a part that can be done without."""
+        try:
+            return self.follow(value)
+        except Flaw:
+            return {}
+
+    def parts(self, schema: Json, through: tuple[str, ...] = ("allOf",)) -> Iterator[JsonObject]:
+        """A schema and those that it includes by reference or by the keywords `through`."""
+        seen = set()
+        queue = [schema]
+        for part in queue:
+            if not isinstance(part, dict) or id(part) in seen or len(seen) > 1000:
+                continue
+            seen.add(id(part))
+            yield part
+            if is_reference(part):
+                try:
+                    queue.append(self.target(part))
+                except Flaw:
+                    continue
+            queue += [inner for key in through for inner in listed(part.get(key))]
+
+    def _find(self, ref: str) -> Json:
+        if not ref.startswith("#/"):
+            raise Flaw(f"the reference {ref} leads nowhere")
+        value: Json = self.root
+        hops = 0
+        steps = list(reversed(split_pointer(unquote(ref[1:]))))
+        try:
+            while steps:
+                if is_reference(value) and steps[-1] not in value and hops < _MAX_HOPS:
+                    # A pointer may lead through another reference.
+                    steps += reversed(split_pointer(unquote(value["$ref"][1:])))
+                    value, hops = self.root, hops + 1
+                else:
+                    value = at_pointer(value, join_pointer([steps.pop()]))
+        except LookupError:
+            raise Flaw(f"the reference {ref} leads nowhere") from None
+        return value
+
+
+def is_reference(value: Json) -> bool:
+    return isinstance(value, dict) and isinstance(value.get("$ref"), str)

@@ -10,10 +10,10 @@ from starlette.routing import Route
 
 from transom.auth import Denied
 from transom.model import JsonObject
-from transom.version import __version__
+from transom.protocol.revisions import CAPABILITIES, MODERN, VERSION
 from transom.web.site import Site
 
-_MODERN = "2026-07-28"
+_MODERN = MODERN.name
 _EXAMPLE_CALLS = 5
 _ABOUT = (
     "A stateless Model Context Protocol server. Each `POST` carries one JSON-RPC 2.0 message and "
@@ -53,7 +53,11 @@ def _document(site: Site, tools: list[JsonObject]) -> JsonObject:
     base_url = (server.public_url or ".").rstrip("/")
     return {
         "openapi": "3.1.0",
-        "info": {"title": f"{site.name} MCP server", "version": __version__, "description": _ABOUT},
+        "info": {
+            "title": f"{site.name} MCP server",
+            "version": site.version,
+            "description": _ABOUT,
+        },
         "servers": [{"url": base_url}],
         "security": [{name: []} for name in schemes],
         "paths": {server.path: {"post": _operation(site, tools)}},
@@ -86,10 +90,7 @@ def _operation(site: Site, tools: list[JsonObject]) -> JsonObject:
 def _example_messages(revision: str, tools: list[JsonObject]) -> dict[str, JsonObject]:
     def message(method: str, **params: object) -> JsonObject:
         if revision == _MODERN:
-            params["_meta"] = {
-                "io.modelcontextprotocol/protocolVersion": revision,
-                "io.modelcontextprotocol/clientCapabilities": {},
-            }
+            params["_meta"] = {VERSION: revision, CAPABILITIES: {}}
         return {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
 
     if revision == _MODERN:
@@ -163,12 +164,11 @@ def _security_schemes(site: Site) -> JsonObject:
     schemes: JsonObject = {"bearer": {"type": "http", "scheme": "bearer", "description": bearer}}
     if auth.key_header:
         schemes["apiKey"] = {"type": "apiKey", "in": "header", "name": auth.key_header}
-    if auth.oauth:
-        issuer = (site.settings.server.public_url or "").rstrip("/")
+    if auth.oauth and (resource := site.gate.resource):
         flow = {
-            "authorizationUrl": f"{issuer}/oauth/authorize",
-            "tokenUrl": f"{issuer}/oauth/token",
-            "scopes": dict.fromkeys(auth.scopes or ("read", "write"), ""),
+            "authorizationUrl": f"{resource.base}/oauth/authorize",
+            "tokenUrl": f"{resource.base}/oauth/token",
+            "scopes": dict.fromkeys(resource.metadata["scopes_supported"], ""),
         }
         schemes["oauth"] = {"type": "oauth2", "flows": {"authorizationCode": flow}}
     return schemes

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from functools import cached_property
+from urllib.parse import unquote
 
 import msgspec
 
@@ -101,7 +102,7 @@ class View:
         places = (
             (item.uri.partition("://guides/")[2], item) for item in self._site.offer.resources
         )
-        return {slug: item for slug, item in places if slug and not item.is_template}
+        return {unquote(slug): item for slug, item in places if slug and not item.is_template}
 
 
 def _row(tool: Tool, listed: bool) -> JsonObject:

@@ -96,12 +96,12 @@ export const endpointOf = ({ publicUrl, path }) =>
 /** For each client: its name, `steps`, a `snippet`, the snippet's `place`, and any `warning`. */
 export function instructions(server) {
   const { required, oauth, keyHeader } = server.signIn;
-  const id = server.name.toLowerCase().match(/[a-z0-9]+/g)?.join("-") ?? "mcp";
+  const id = server.name; // Lower-case letters, digits and hyphens, so it needs no quoting.
   const target = {
     id,
     url: endpointOf(server),
     revisions: server.revisions,
-    variable: `${id.replace(/^(?=\d)/, "mcp-").replaceAll("-", "_").toUpperCase()}_API_KEY`,
+    variable: `${id.replaceAll("-", "_").toUpperCase()}_API_KEY`,
     header: (key) => (keyHeader ? [keyHeader, key] : ["Authorization", `Bearer ${key}`]),
     signIn: { required, oauth, byKey: required && !oauth },
   };

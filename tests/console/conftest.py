@@ -1,0 +1,69 @@
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from support.needs import need_program
+from transom import Caller, Server
+from transom.demo import DOCUMENT, GUIDES, KEYS, create_app
+
+CALLERS = {
+    "Bearer writer-key": Caller("w", "Acme North"),
+    "Bearer reader-key": Caller("r", "Auditor", frozenset({"invoices:read"})),
+}
+# The browser knows one name, which leads to loopback, so that it can reach nothing else.
+_HOSTS = "MAP mcp.acme.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """For a module, since no other event loop can run on this thread while Playwright's does."""
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=need_program("chromium"),
+            args=["--disable-gpu", "--no-proxy-server", f"--host-resolver-rules={_HOSTS}"],
+        )
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on a script error, or on anything that the page's policy had to block."""
+    errors = []
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.on("pageerror", lambda error: errors.append(error.message))
+        page.on("console", lambda line: "Policy" in line.text and errors.append(line.text))
+        yield page
+    assert errors == []
+
+
+@pytest.fixture
+def acme():
+    """Makes a server in front of a fresh sample API."""
+
+    def make(signs_in=False, **tables):
+        tables["server"] = {"store": ":memory:"} | tables.get("server", {})
+        server = Server("acme", settings=tables)
+        server.add_openapi(DOCUMENT, upstream=create_app(), headers={"X-API-KEY": KEYS[0]})
+        server.add_guides(GUIDES)
+        if signs_in:
+
+            @server.authenticator
+            async def by_key(headers):
+                return CALLERS.get(headers.get("authorization"))
+
+        return server
+
+    return make
+
+
+@pytest.fixture
+def visit(page, connect):
+    """Opens a server's console at a place such as `tools/listInvoices`, and gives an MCP client."""
+
+    def open_at(server, place="connect"):
+        client = connect(server)
+        page.goto(f"{client.url.removesuffix(server.settings.server.path)}/#/{place}")
+        return client
+
+    return open_at

@@ -1,0 +1,291 @@
+"""The console, driven in Chromium."""
+
+import json
+import os
+import re
+import subprocess
+
+from playwright.sync_api import expect
+from starlette.applications import Starlette
+from starlette.routing import Mount
+
+from support.needs import need_program
+from support.recorder import Reply
+from support.running import hosted
+from transom import Server
+
+MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
+
+
+def press(page, name):
+    scope = page.get_by_role("dialog") if page.get_by_role("dialog").count() else page
+    scope.get_by_role("button", name=name, exact=True).click()
+
+
+def sign_in(page, key):
+    page.get_by_label("API key").fill(key)
+    page.keyboard.press("Enter")
+
+
+def answer(page):
+    return page.get_by_role("region", name="Answer")
+
+
+def answered(page):
+    expect(answer(page).get_by_role("status")).to_contain_text("success")
+    return json.loads(answer(page).locator("pre").first.inner_text())
+
+
+def listed(page):
+    return page.get_by_role("navigation", name="Tools").locator("code")
+
+
+def snippet(page, client):
+    page.get_by_role("tab", name=client, exact=True).click()
+    return page.get_by_role("tabpanel").locator("pre").inner_text()
+
+
+def notes(upstream, operation, **settings):
+    """A server with one operation, `note`."""
+    document = {
+        "openapi": "3.1.0",
+        "info": {"title": "Notes", "version": "1", "description": operation.get("description", "")},
+        "paths": {"/note": {"get": {"operationId": "note"} | operation}},
+    }
+    server = Server(settings={"server": {"store": ":memory:"}} | settings)
+    server.add_openapi(document, upstream=upstream.url)
+    return server
+
+
+def test_search_narrows_the_catalogue_which_shows_effect_scope_and_size(page, visit, acme):
+    client = visit(acme(), "tools")
+    expect(listed(page)).to_have_count(len(client.tools()))
+
+    page.get_by_label("Search tools").fill("invoice DELETE")
+    expect(listed(page).first).to_have_text("deleteInvoice")
+    page.get_by_label("Search tools").fill("invoice")
+    page.get_by_label("Effect").select_option("delete")
+    expect(listed(page)).to_have_text(["deleteInvoice"])
+
+    definition = json.dumps(client.tools()["deleteInvoice"], separators=(",", ":"))
+    entry = page.get_by_role("link", name="deleteInvoice")
+    expect(entry.locator(".badge")).to_have_text("delete")
+    expect(entry).to_contain_text("Scope invoices:write")
+    expect(entry.locator(".size")).to_have_text(f"{len(definition.encode())} B")
+
+    page.get_by_label("Search tools").fill("zebra")
+    expect(page.get_by_role("status")).to_have_text("No tool matches.")
+
+
+def test_a_read_runs_at_once_and_pages(page, visit, acme):
+    client = visit(acme(), "tools/listCustomers")
+    everyone = client.call("listCustomers", limit=4).data["data"]
+    page.get_by_label("limit").fill("2")
+    press(page, "Run")
+    assert answered(page)["data"]["data"] == everyone[:2]
+
+    press(page, "Next page")
+    expect(answer(page)).to_contain_text(everyone[2]["id"])
+    assert answered(page)["data"]["data"] == everyone[2:]
+
+
+def test_a_write_is_sent_only_once_it_is_confirmed(page, visit, acme):
+    client = visit(acme(), "tools/createCustomer")
+    calls = []
+    page.on("request", lambda request: request.method == "POST" and calls.append(request))
+    page.get_by_label(re.compile("^name")).fill("Quince Tiles")
+    page.get_by_label(re.compile("^email")).fill("pay@quince.example")
+
+    for way_out in ("Enter", "Escape"):
+        press(page, "Review and run")
+        expect(page.get_by_role("dialog")).to_contain_text('"name": "Quince Tiles"')
+        page.keyboard.press(way_out)
+        expect(page.locator("dialog")).to_have_count(0)
+
+    press(page, "Review and run")
+    press(page, "Run")
+    created = answered(page)["data"]
+    assert len(calls) == 1
+    assert client.call("getCustomer", id=created["id"]).data["name"] == "Quince Tiles"
+
+
+def test_a_mistake_is_shown_at_its_field(page, visit, acme):
+    visit(acme(), "tools/createInvoice")
+    lines, customer = (page.get_by_label(re.compile(f"^{n}")) for n in ("lines", "customer_id"))
+    lines.fill("[{")
+    press(page, "Review and run")
+    expect(lines).to_have_accessible_description(re.compile("This needs JSON"))
+
+    customer.fill("cus_1")
+    lines.fill('[{"description": 7}]')
+    press(page, "Review and run")
+    press(page, "Run")
+    expect(answer(page)).to_contain_text("invalid_arguments")
+    expect(lines).to_have_attribute("aria-invalid", "true")
+    expect(customer).not_to_have_attribute("aria-invalid", "true")
+
+
+def test_a_wrong_key_is_refused_and_a_right_one_shows_only_its_tools(page, visit, acme):
+    visit(acme(signs_in=True), "tools")
+    expect(page.get_by_role("heading", name="Sign in to see the tools")).to_be_visible()
+    page.get_by_role("main").get_by_role("button", name="Sign in").click()
+    sign_in(page, "wrong-key")
+    expect(page.get_by_role("alert")).to_have_text("The server did not accept this key.")
+    expect(listed(page)).to_have_count(0)
+
+    sign_in(page, " Bearer reader-key ")
+    expect(listed(page)).to_have_text(["listInvoices", "getInvoice"])
+    expect(page.get_by_role("banner")).to_contain_text("Auditor")
+    kept = page.evaluate(
+        "JSON.stringify([localStorage, sessionStorage, document.cookie, location])"
+    )
+    assert "reader-key" not in kept + page.content()
+
+    press(page, "Sign out")
+    expect(page.get_by_role("heading", name="Sign in to see the tools")).to_be_visible()
+
+
+def test_a_public_catalogue_asks_for_the_key_at_the_first_call(page, visit, acme):
+    visit(acme(signs_in=True, auth={"public_catalog": True}), "tools/listInvoices")
+    page.get_by_label("limit").fill("1")
+    press(page, "Run")
+    sign_in(page, "reader-key")
+    assert len(answered(page)["data"]["data"]) == 1
+    expect(listed(page)).to_have_text(["listInvoices", "getInvoice"])
+
+
+def test_markup_stays_text_wherever_it_comes_from(page, visit, upstream, tmp_path):
+    text = f"{MARKUP} **bold** [link](javascript:alert(1)) ![picture]({upstream.url}/picture.png)"
+    (tmp_path / "guides").mkdir()
+    (tmp_path / "guides/a guide.md").write_text(f"# {MARKUP}\n\n{text}\n\n[Next](./more/b.md#top)")
+    (tmp_path / "guides/more").mkdir()
+    (tmp_path / "guides/more/b.md").write_text("# Second\n\nWords.")
+    parameter = {"name": "q", "in": "query", "description": MARKUP, "schema": {"enum": [MARKUP]}}
+    operation = {"description": text, "tags": [MARKUP], "parameters": [parameter]}
+    upstream.reply = Reply({MARKUP: MARKUP})
+    visit(notes(upstream, operation, docs={"guides": tmp_path / "guides"}), "tools/note")
+
+    def holds_only_text():
+        expect(page.locator("main :is(img, script, [href^=javascript])")).to_have_count(0)
+
+    expect(page.locator(".prose")).to_contain_text("<img src=x")
+    expect(page.locator(".prose strong")).to_have_text("bold")
+    page.get_by_label(re.compile("^q")).select_option(label=MARKUP)
+    press(page, "Run")
+    assert answered(page)["data"] == {MARKUP: MARKUP}
+    holds_only_text()
+
+    page.get_by_role("link", name="Guides", exact=True).click()
+    expect(page.get_by_role("heading", level=1)).to_have_text(MARKUP)
+    holds_only_text()
+    page.get_by_role("link", name="Next").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Second")
+    assert [request.path for request in upstream.requests] == ["/note"]
+
+
+def test_a_long_integer_keeps_every_digit_both_ways(page, visit, upstream):
+    number = 9007199254740993
+    upstream.reply = Reply({"id": number})
+    parameter = {"name": "id", "in": "query", "schema": {"type": "integer"}}
+    visit(notes(upstream, {"parameters": [parameter]}), "tools/note")
+    page.get_by_label(re.compile("^id")).fill(str(number))
+    press(page, "Edit as JSON")
+    expect(page.get_by_label("Arguments as JSON")).to_have_value(f'{{\n  "id": {number}\n}}')
+    page.get_by_label("Arguments as JSON").fill(f'{{"id": {number + 2}}}')
+    press(page, "Edit as fields")
+    press(page, "Run")
+    assert answered(page)["data"] == {"id": number}
+    assert upstream.requests[0].query == [("id", str(number + 2))]
+
+
+def test_a_question_from_the_server_is_put_to_the_person(page, visit, acme):
+    client = visit(acme(tools={"ask": True, "mode": "search"}), "tools/deleteInvoice")
+    draft = client.call("listInvoices", status="draft").data["data"][0]["id"]
+    page.get_by_label(re.compile("^id ")).fill(draft)
+    press(page, "Review and run")
+    press(page, "Run")
+    expect(page.get_by_role("dialog")).to_contain_text("The server asks")
+    press(page, "Answer")
+    answered(page)
+    assert client.call("getInvoice", id=draft).problem["code"] == "not_found"
+
+
+def test_the_keyboard_alone_finds_and_runs_a_tool(page, visit, acme):
+    visit(acme(server={"revisions": ["2025-06-18"]}, tools={"envelope": False}), "tools")
+    expect(listed(page).first).to_be_visible()
+    page.keyboard.type("/getaccount")
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", name="getAccount")).to_be_focused()
+    for key in ("Tab", "Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    assert answered(page)["name"] == "Acme North"
+
+
+def test_a_phone_shows_one_pane_and_never_scrolls_sideways(page, visit, acme):
+    def fits():
+        return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+    page.set_viewport_size({"width": 340, "height": 700})
+    visit(acme())
+    snippet(page, "curl")
+    assert fits()
+    page.get_by_role("link", name="Tools", exact=True).click()
+    page.get_by_role("link", name="listInvoices").click()
+    press(page, "Run")
+    answered(page)
+    expect(page.get_by_label("Search tools")).to_be_hidden()
+    assert fits()
+    page.get_by_role("link", name="All tools").click()
+    expect(page.get_by_label("Search tools")).to_be_visible()
+
+
+def test_the_colours_follow_the_system(page, visit, acme):
+    visit(acme())
+    for scheme, colour in (("light", "rgb(247, 247, 245)"), ("dark", "rgb(17, 20, 21)")):
+        page.emulate_media(color_scheme=scheme)
+        expect(page.locator("body")).to_have_css("background-color", colour)
+
+
+def test_the_snippets_name_the_endpoint_and_curl_runs_as_it_stands(page, visit, acme):
+    client = visit(acme(signs_in=True, server={"path": "/api/mcp"}))
+    url = client.url
+    assert snippet(page, "Claude Code") == (
+        f"claude mcp add --transport http acme {url} \\\n"
+        '  --header "Authorization: Bearer $ACME_API_KEY"'
+    )
+    assert json.loads(snippet(page, "Cursor"))["mcpServers"]["acme"] == {
+        "url": url,
+        "headers": {"Authorization": "Bearer ${env:ACME_API_KEY}"},
+    }
+    code = json.loads(snippet(page, "VS Code"))
+    assert code["inputs"][0] | {"id": "acme-key", "password": True} == code["inputs"][0]
+    assert code["servers"]["acme"] == {
+        "type": "http",
+        "url": url,
+        "headers": {"Authorization": "Bearer ${input:acme-key}"},
+    }
+    for hosted_client in ("Claude", "ChatGPT"):
+        assert snippet(page, hosted_client) == url
+        expect(page.get_by_role("tabpanel")).to_contain_text("needs a public HTTPS address")
+
+    need_program("curl")
+    environment = {"PATH": os.environ["PATH"], "ACME_API_KEY": "reader-key"}
+    printed = subprocess.check_output(["sh", "-c", snippet(page, "curl")], env=environment)
+    assert len(json.loads(printed)["result"]["tools"]) == 2
+
+
+def test_it_works_under_a_prefix_and_a_host_name_and_loads_nothing_else(page, acme):
+    server = acme(auth={"anonymous": True})
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    host = Starlette(routes=[Mount("/agents", server.app)], lifespan=server.lifespan)
+    with hosted(host) as origin:
+        page.goto(f"{origin}/agents/#/tools/getAccount")
+        press(page, "Run")
+        assert answered(page)["data"]["name"] == "Acme North"
+        assert all(url.startswith(f"{origin}/agents/") for url in requests)
+
+        named = origin.replace("127.0.0.1", "mcp.acme.test")
+        page.goto(f"{named}/agents/")
+        assert snippet(page, "Claude") == f"{named}/agents/mcp"

@@ -49,7 +49,7 @@ def _text(arguments: JsonObject, name: str, longest: int) -> str | None:
     if type(value) is int:
         value = str(value)
     if not isinstance(value, str) or len(value) > longest or not value.isprintable():
-        detail = f"Give one line of text, of at most {longest} characters."
+        detail = f"give one line of text, of at most {longest} characters."
         raise invalid_arguments((f"/{name}", detail))
     return value
 
@@ -64,6 +64,6 @@ def _fields(value: Json) -> tuple[str, ...] | None:
         or len(value) > MAX_FIELDS
         or not all(isinstance(path, str) and 0 < len(path) <= MAX_KEY for path in value)
     ):
-        detail = f'Give up to {MAX_FIELDS} dotted paths, such as ["id", "user.login"].'
+        detail = f'give up to {MAX_FIELDS} dotted paths, such as ["id", "user.login"].'
         raise invalid_arguments(("/selectFields", detail))
     return tuple(value)

@@ -13,7 +13,7 @@ from transom.catalog.schemas import printed_size
 from transom.catalog.search import Search
 from transom.config import Mode, Settings
 from transom.model import Caller, JsonObject, Offer, Tool
-from transom.problems import SetupError, did_you_mean
+from transom.problems import SetupError, did_you_mean, invalid_arguments
 
 _DIRECT_TOOLS = 40
 _DIRECT_BYTES = 60_000
@@ -48,6 +48,7 @@ class Catalog:
         self.tools: Mapping[str, Tool] = {
             tool.name: tool for tool in (*operations, *self._builtin, *own)
         }
+        self._own_names = [tool.name for tool in (*self._builtin, *own)]
         self.instructions = settings.server.instructions or default_instructions(
             about, [*operations, *self._builtin], self._searches, self._settings.envelope
         )
@@ -61,6 +62,9 @@ class Catalog:
             hint = hint or (f" Find one with {SEARCH}." if self._searches else "")
             raise UnknownTool(f"Unknown tool: {name[:128]}.{hint}")
         if self._searches and name in DOORS:
+            if (inner := arguments.get("operation")) in self._own_names:
+                detail = f"{inner} is a tool of its own. Call it directly."
+                raise invalid_arguments(("/operation", detail))
             return unwrap(name, arguments, self.operations, caller)
         return tool, arguments
 
@@ -93,7 +97,7 @@ class Catalog:
         return warnings
 
     def warm(self) -> None:
-        """Starts indexing in the background. A search that comes first starts it too."""
+        """Starts indexing on the running loop. A search that comes first finishes it."""
         if self._search:
             self._search.start()
 

@@ -19,6 +19,7 @@ _SCHEMA: JsonObject = {
     },
     "required": ["operation"],
 }
+_NOT_GIVEN: tuple[Json, ...] = (None, "", [])
 
 
 async def _never_run(call: Call) -> NoReturn:
@@ -75,8 +76,10 @@ def unwrap(
     for name in given.keys() - _SCHEMA["properties"].keys():
         if name not in OWN_ARGUMENTS:
             raise _misplaced(name)
-        if arguments.get(name) is None:
+        if arguments.get(name) in _NOT_GIVEN:
             arguments = arguments | {name: given[name]}
+        elif given[name] not in (*_NOT_GIVEN, arguments[name]):
+            raise invalid_arguments((f"/{name}", "it is also inside `arguments`. Give it once."))
     return tool, arguments
 
 

@@ -9,7 +9,7 @@ from transom.catalog.dispatch import operation_named, via
 from transom.catalog.schemas import publish, shorten
 from transom.catalog.search import Search
 from transom.model import Call, Caller, JsonObject, Page, Result, Tool
-from transom.problems import Problem, did_you_mean, invalid_arguments
+from transom.problems import did_you_mean, insufficient_scope, invalid_arguments
 
 SEARCH = "search_operations"
 DESCRIBE = "describe_operation"
@@ -109,11 +109,7 @@ def describe_tool(operations: Mapping[str, Tool], define: Callable[[Tool], JsonO
     async def run(call: Call) -> Result:
         tool = operation_named(call.arguments["operation"], operations, call.caller)
         if not tool.allows(call.caller):
-            raise Problem(
-                "insufficient_scope",
-                f"{tool.name} needs the scope {tool.needed_scope}. Use a credential that has it.",
-                scope=tool.needed_scope,
-            )
+            raise insufficient_scope(tool.name, tool.needed_scope)
         if pointer := call.arguments.get("pointer", "").strip("#/ "):
             return Result(_part(tool, f"/{pointer}"))
         described = define(tool) | {"via": via(tool), "examples": list(tool.examples())}

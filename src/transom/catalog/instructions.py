@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 
+from transom.catalog.schemas import shorten
 from transom.model import Tool
 
+# Some clients cut instructions at 2 KB, and the rules come last.
+_LONGEST_ABOUT = 600
 _SEARCH = (
     "Find an operation with search_operations, in plain words; if that misses, browse a group. "
     "Run it with the tool that its `via` names. describe_operation gives its whole schema."
@@ -31,7 +34,7 @@ _FAILURES = "A failure's `detail` says what to do next. Wait `retryAfter` second
 def default_instructions(about: str, tools: Sequence[Tool], searches: bool, envelope: bool) -> str:
     builtin = {tool.name for tool in tools if tool.kind == "builtin"}
     lines = [
-        about,
+        shorten(about, _LONGEST_ABOUT),
         _SEARCH if searches else "",
         " ".join(line for name, line in _DOCUMENTATION.items() if name in builtin),
         _ANSWERS if envelope else _BARE_ANSWERS,

@@ -24,7 +24,9 @@ import os, sys, yaml_rs
 if sys.platform == "linux":
     import resource
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    resource.setrlimit(resource.RLIMIT_DATA, (600 << 20, 600 << 20))
+    # The parser's allocator reserves a gigabyte as it is imported.
+    reserved = int(open("/proc/self/statm").read().split()[5]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_DATA, (reserved + (600 << 20),) * 2)
 try:
     yaml_rs.loads(sys.stdin.buffer.read().decode(), parse_datetime=False,
                   duplicate_key_policy=yaml_rs.DuplicateKeyPolicy.LastWins)

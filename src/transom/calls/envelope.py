@@ -10,7 +10,8 @@ _encode = msgspec.json.Encoder().encode
 
 
 class Pagination(Struct, frozen=True, omit_defaults=True, rename="camel"):
-    has_more: bool | None = None
+    has_more: bool | None
+    """`None` when there is no evidence either way."""
     next_cursor: str | None = None
     total: int | None = None
 
@@ -75,7 +76,11 @@ def _note(envelope: Envelope) -> str:
     if truncated := envelope.meta.truncated:
         sentences.append(f"The answer was cut to fit, at {truncated.pointer or 'its end'}.")
         if truncated.item_cursor:
-            sentences.append(f'For the rest of that item, use pageCursor "{truncated.item_cursor}".')
+            sentences.append(
+                f'For the rest of that item, use pageCursor "{truncated.item_cursor}".'
+            )
+    if unknown := envelope.meta.fields_not_found:
+        sentences.append(f"These selectFields matched nothing: {', '.join(unknown)}.")
     if envelope.pagination and (cursor := envelope.pagination.next_cursor):
         sentences.append(f'There is more: call again with pageCursor "{cursor}".')
     return " ".join(sentences)

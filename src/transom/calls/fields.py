@@ -1,18 +1,49 @@
 """Keeping and removing fields by dotted path. A path passes through lists."""
 
 from collections.abc import Iterable
-from typing import TypeAlias
 
 import msgspec
 
-from transom.model import Json
+from transom.model import Json, JsonObject
 from transom.problems import Problem
-
-Tree: TypeAlias = dict[str, "Tree"]
-_WHOLE = ".whole"  # No part of a path holds a dot, so this marks where one ends.
 
 # A decimal stays as the upstream wrote it: a float would round 0.12345678901234567890.
 _decode = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
+_WITHHELD = "(Withheld: this is broken JSON that may hold a redacted field.)"
+_MOST_NAMED = 10
+# What a client must read of a problem, whatever the upstream's fields are called.
+_OUR_MEMBERS = ("idempotencyKey", "idempotentReplay", "retryAfter", "requestId")
+
+
+class _Node:
+    """Paths that start alike, as a tree."""
+
+    __slots__ = ("below", "ends", "met")
+
+    def __init__(self, paths: Iterable[str] = ()) -> None:
+        self.below: dict[str, _Node] = {}
+        self.ends = False
+        self.met = False
+        """The data had this field whole, or a null or an empty list in its place."""
+        for path in paths:
+            node = self
+            for part in path.split("."):
+                node = node.below.setdefault(part, _Node())
+            node.ends = True
+
+    def at(self, key: str) -> "_Node | None":
+        """A key may hold dots of its own, as `@odata.id` does."""
+        if "." not in key:
+            return self.below.get(key)
+        node: _Node | None = self
+        for part in key.split("."):
+            if node is not None and not node.ends:
+                node = node.below.get(part)
+        return node
+
+    def has_met(self, path: str) -> bool:
+        node = self
+        return node.met or any((node := node.below[part]).met for part in path.split("."))
 
 
 def decoded(data: Json) -> Json:
@@ -23,7 +54,7 @@ def decoded(data: Json) -> Json:
 def select(
     data: Json, paths: tuple[str, ...], items: tuple[str, ...] | None
 ) -> tuple[Json, list[str] | None]:
-    """`data` with only `paths`, and those of them that matched nothing.
+    """`data` with only `paths`, and some of those that matched nothing.
 
     `items` leads to the list inside a wrapper. Paths then apply to each item, and the wrapper
     stays, unless they name the wrapper's own fields.
@@ -33,100 +64,87 @@ def select(
     from_root = dict(zip(paths, paths, strict=True))
     wrapper: list[str] = []
     if items and isinstance(data, dict):
-        prefix = ".".join(items)
+        of_wrapper = _heads([data]) - _heads(_list_at(data, items))
         for path in paths:
-            head = path.partition(".")[0]
-            if head not in data or _holds(data, [*items, head]):
-                from_root[path] = f"{prefix}.{path}"
-        if not set(from_root.values()) & set(paths):
+            if path.partition(".")[0] not in of_wrapper:
+                from_root[path] = ".".join((*items, path))
+        if all(path != full for path, full in from_root.items()):
             wrapper = [key for key in data if key != items[0]]
-    missing = [path for path, full in from_root.items() if not _holds(data, full.split("."), True)]
-    return _keep(data, _tree([*from_root.values(), *wrapper])), missing or None
+    tree = _Node([*from_root.values(), *wrapper])
+    kept = _keep(data, tree)
+    missing = [path for path, full in from_root.items() if not tree.has_met(full)]
+    return kept, missing[:_MOST_NAMED] or None
 
 
 def redact(data: Json, paths: tuple[str, ...]) -> Json:
     """`data` without `paths`, at whatever depth they start: an error or a wrapper may nest them."""
     if not paths:
         return data
-    tree = _tree(paths)
+    root = _Node(paths)
     if not isinstance(data, str):
-        return _remove(data, [tree], tree)
-    if not any(f'"{path.rpartition(".")[2]}"' in data for path in paths):
+        return _remove(data, [root], root)
+    if not any(f'{path.rpartition(".")[2]}"' in data for path in paths):
         return data
-    try:  # JSON that came under another media type.
-        return msgspec.json.encode(_remove(_decode(data), [tree], tree)).decode()
-    except msgspec.DecodeError:
-        return _WITHHELD if data.lstrip().startswith(("{", "[")) else data
-
-
-_WITHHELD = "(Withheld: this is broken JSON that may hold a redacted field.)"
+    # JSON that came under another media type: one value, or one a line.
+    for values in ([data], data.split("\n")):
+        try:
+            return "\n".join(_redact_text(text, root) for text in values)
+        except (ValueError, RecursionError):
+            continue
+    return _WITHHELD if data.lstrip().startswith(("{", "[")) else data
 
 
 def redact_problem(problem: Problem, paths: tuple[str, ...]) -> Problem:
     if not paths or not problem.extra:
         return problem
+    extra = decoded(problem.extra)
     clean = problem.extended()
-    clean.extra = redact(decoded(problem.extra), paths)
-    if "upstream" in clean.extra:
-        clean.extra["upstream"] = redact(clean.extra["upstream"], paths)
+    clean.extra = redact(extra, paths) | {key: extra[key] for key in _OUR_MEMBERS if key in extra}
+    if isinstance(clean.extra.get("upstream"), str):
+        clean.extra["upstream"] = redact(extra["upstream"], paths)
     return clean
 
 
-def _tree(paths: Iterable[str]) -> Tree:
-    root: Tree = {}
-    for path in paths:
-        node = root
-        for part in path.split("."):
-            node = node.setdefault(part, {})
-        node[_WHOLE] = {}
-    return root
+def _list_at(value: Json, keys: tuple[str, ...]) -> list[Json]:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, list) else []
 
 
-def _below(tree: Tree, key: str) -> Tree | None:
-    """A key may hold dots of its own, as `@odata.id` does."""
-    if "." not in key:
-        return tree.get(key)
-    for part in key.split("."):
-        if part not in tree:
-            return None
-        tree = tree[part]
-    return tree
+def _heads(values: list[Json]) -> set[str]:
+    """What a path into one of `values` can start with."""
+    keys = set[str]().union(*(value for value in values if isinstance(value, dict)))
+    return {key.partition(".")[0] for key in keys}
 
 
-def _keep(value: Json, tree: Tree) -> Json:
-    if _WHOLE in tree:
+def _keep(value: Json, node: _Node) -> Json:
+    if node.ends or value is None or value == []:
+        node.met = True
         return value
     if isinstance(value, list):
-        return [_keep(item, tree) for item in value]
+        return [_keep(item, node) for item in value]
     if isinstance(value, dict):
-        return {
-            key: _keep(member, below)
-            for key, member in value.items()
-            if (below := _below(tree, key))
-        }
+        return {key: _keep(member, at) for key, member in value.items() if (at := node.at(key))}
     return value
 
 
-def _remove(value: Json, trees: list[Tree], root: Tree) -> Json:
+def _remove(value: Json, nodes: list[_Node], root: _Node) -> Json:
     if isinstance(value, list):
-        return [_remove(item, trees, root) for item in value]
+        return [_remove(item, nodes, root) for item in value]
     if not isinstance(value, dict):
         return value
-    kept = {}
+    kept: JsonObject = {}
     for key, member in value.items():
-        matched = [below for tree in trees if (below := _below(tree, key))]
-        if not any(_WHOLE in below for below in matched):
+        matched = [at for node in nodes if (at := node.at(key))]
+        if not any(node.ends for node in matched):
             kept[key] = _remove(member, [root, *matched], root)
     return kept
 
 
-def _holds(value: Json, parts: list[str], if_empty: bool = False) -> bool:
-    """Whether the path is anywhere in `value`. An empty list or a null answers `if_empty`."""
-    if not parts:
-        return True
-    if isinstance(value, dict):
-        splits = ((".".join(parts[:at]), parts[at:]) for at in range(1, len(parts) + 1))
-        return any(key in value and _holds(value[key], rest, if_empty) for key, rest in splits)
-    if isinstance(value, list) and value:
-        return any(_holds(item, parts, if_empty) for item in value)
-    return if_empty and value in (None, [])
+def _redact_text(text: str, root: _Node) -> str:
+    """Untouched if it has nothing to remove, as it may be a file that will be written back."""
+    if not text.strip():
+        return text
+    value = _decode(text)
+    clean = _remove(value, [root], root)
+    return text if clean == value else msgspec.json.encode(clean).decode()

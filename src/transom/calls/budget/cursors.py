@@ -1,10 +1,11 @@
 """Cursors: a place in an answer, signed for one caller, tool and arguments.
 
-A cursor is at most 63 characters of base64url, then `.` and the source's own token if it has one.
+A cursor is at most 60 characters of base64url, then `.` and the source's own token if it has one.
 """
 
 import struct
 from base64 import b64decode, urlsafe_b64encode
+from math import ceil
 from time import time
 
 from msgspec import Struct
@@ -17,6 +18,9 @@ from transom.store import Keyring
 
 _LIFE_SECONDS = 24 * 3600
 _MAC_BYTES = 12
+# The expiry counts in ticks, which three bytes hold until the year 2106.
+_TICK_SECONDS = 256
+_EXPIRY_BYTES = 3
 _PURPOSE = "cursor"
 
 
@@ -25,6 +29,7 @@ class Place(Struct, frozen=True):
     """Which answer: the source's page token or, for a write, its record."""
     position: Position = ()
     anchor: bytes = b""
+    """Empty in a write's recorded answer, which cannot change."""
 
 
 class Cursors:
@@ -33,14 +38,15 @@ class Cursors:
 
     def issue(self, call: Call, place: Place) -> str:
         steps = struct.pack(f"!{len(place.position)}I", *place.position)
-        body = struct.pack("!I", int(time()) + _LIFE_SECONDS) + place.anchor + steps
+        expiry = ceil((time() + _LIFE_SECONDS) / _TICK_SECONDS)
+        body = expiry.to_bytes(_EXPIRY_BYTES) + place.anchor + steps
         mac = self._keyring.sign(_PURPOSE, _signed(call, body, place.token))[:_MAC_BYTES]
         head = _encode(mac + body)
         return head if place.token is None else f"{head}.{place.token}"
 
     def open(self, call: Call, cursor: str) -> Place:
-        head, dot, rest = cursor.partition(".")
-        token = rest if dot else None
+        head, dot, tail = cursor.partition(".")
+        token = tail if dot else None
         try:
             raw = b64decode(head + "==", altchars=b"-_")
         except ValueError:
@@ -49,11 +55,14 @@ class Cursors:
         genuine = body and self._keyring.verify(_PURPOSE, _signed(call, body, token), mac)
         if not genuine or _encode(raw) != head:
             raise _not_ours()
-        if int.from_bytes(body[:4]) < time():
+        if int.from_bytes(body[:_EXPIRY_BYTES]) * _TICK_SECONDS < time():
             raise Problem(
                 "cursor_stale", "This cursor is over 24 hours old. Start again with no pageCursor."
             )
-        anchor, steps = body[4 : 4 + ANCHOR_BYTES], body[4 + ANCHOR_BYTES :]
+        # Steps take four bytes each, so the length tells whether an anchor comes before them.
+        rest = body[_EXPIRY_BYTES:]
+        anchor = rest[:ANCHOR_BYTES] if len(rest) % 4 else b""
+        steps = rest[len(anchor) :]
         return Place(token, struct.unpack(f"!{len(steps) // 4}I", steps), anchor)
 
 

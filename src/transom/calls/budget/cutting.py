@@ -20,7 +20,9 @@ class Piece(NamedTuple):
 
 def cut(value: Json, start: Position, room: int, depth: int = 1) -> Piece:
     """The piece from `start` that fits in `room` bytes. It always gets further, fit or not."""
-    if not start and (not isinstance(value, str | list | dict) or _size(value) <= room or not value):
+    if not start and (
+        not isinstance(value, str | list | dict) or _size(value) <= room or not value
+    ):
         return Piece(value)
     if isinstance(value, str) or depth == MAX_STEPS:
         return _cut_text(as_text(value), start[0] if start else 0, room)

@@ -29,10 +29,29 @@ class Budget:
             envelope = Envelope(data=data, pagination=pagination, meta=meta)
             if len(encoded := _encode(envelope)) <= self._bytes:
                 return envelope, encoded
+        items = page.items if page is not None else None
+        try:
+            return self._fit(call, decoded(data), items, pagination, place, fields, meta)
+        except (RecursionError, msgspec.ValidationError):
+            # Nested too deep, or with a number too long, to be taken apart: it goes as text.
+            return self._fit(call, _encode(data).decode(), None, pagination, place, (), meta)
 
-        whole = redact(decoded(data), call.tool.redact)
-        start = place.position and relocate(whole, place.position, place.anchor)
-        items = page.items if page is not None else () if isinstance(whole, list) else None
+    def _fit(
+        self,
+        call: Call,
+        data: Json,
+        items: tuple[str, ...] | None,
+        pagination: Pagination | None,
+        place: Place,
+        fields: tuple[str, ...],
+        meta: Meta,
+    ) -> tuple[Envelope, bytes]:
+        whole = redact(data, call.tool.redact)
+        start = relocate(whole, place.position, place.anchor) if place.anchor else place.position
+        if isinstance(whole, list) and items is None:
+            items = ()
+        if start and pagination is None:  # The last piece must say that it is the last.
+            pagination = Pagination(False)
         wanted, meta.fields_not_found = select(whole, fields, items)
         inside_item = len(start) > len(items or ()) + 1
         room = self._bytes - len(_encode(Envelope(data=0, pagination=pagination, meta=meta)))
@@ -66,7 +85,7 @@ class Budget:
         """Says what was cut. `items` is the list whose every item must come just once, if any."""
 
         def cursor_at(position: Position) -> str:
-            anchor = anchor_of(whole, position)
+            anchor = anchor_of(whole, position) if call.tool.effect == "read" else b""
             return self._cursors.issue(call, Place(place.token, position, anchor))
 
         assert piece.rest is not None
@@ -78,6 +97,7 @@ class Budget:
             following = (*piece.rest[: len(items)], index + 1)
             envelope.meta.truncated = Truncated(where, _ITEM_CUT, cursor_at(piece.rest))
             if index + 1 == len(at_pointer(whole, join_pointer(items))):
+                envelope.pagination = envelope.pagination or Pagination(False)
                 return
         else:
             envelope.meta.truncated = Truncated(where, _CUT)

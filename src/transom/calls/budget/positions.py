@@ -17,7 +17,7 @@ Position = tuple[int, ...]
 
 MAX_STEPS = 6
 ANCHOR_BYTES = 6
-_IDENTIFYING_FIELDS = ("id", "uuid", "_id", "Id", "ID", "sha", "digest")
+_IDENTIFYING_FIELDS = ("id", "uuid", "_id", "Id", "ID", "sha", "digest", "key", "ts", "name")
 
 
 def key_step(key: str) -> int:
@@ -35,7 +35,9 @@ def anchor_of(data: Json, position: Position) -> bytes:
     if isinstance(holder, str) or len(position) == MAX_STEPS:
         return _mark(holder)
     if isinstance(holder, list) and 0 < position[-1] <= len(holder):
-        return _item_mark(holder[position[-1] - 1])
+        return _mark(_identities(holder)[position[-1] - 1])
+    if isinstance(holder, dict):
+        return _mark(next((holder[key] for key in _IDENTIFYING_FIELDS if key in holder), None))
     return bytes(ANCHOR_BYTES)
 
 
@@ -45,9 +47,9 @@ def relocate(data: Json, position: Position, anchor: bytes) -> Position:
         return position
     holder = _holder(data, position)
     if isinstance(holder, list):
-        for index, item in enumerate(holder):
-            if _item_mark(item) == anchor:
-                return (*position[:-1], index + 1)
+        found = [at for at, item in enumerate(_identities(holder)) if _mark(item) == anchor]
+        if len(found) == 1:
+            return (*position[:-1], found[0] + 1)
     raise stale()
 
 
@@ -71,13 +73,14 @@ def _holder(value: Json, position: Position) -> Json:
     return value
 
 
-def _item_mark(item: Json) -> bytes:
-    """By its id where it has one, so that an edit to the item does not lose the place."""
-    if isinstance(item, dict):
+def _identities(items: list[Json]) -> list[Json]:
+    """A field that tells the items apart, so that an edit to one does not lose the place."""
+    if all(isinstance(item, dict) for item in items):
         for field in _IDENTIFYING_FIELDS:
-            if item.get(field) is not None:
-                return _mark(item[field])
-    return _mark(item)
+            values = [item.get(field) for item in items]
+            if None not in values and len(set(map(canonical, values))) == len(values):
+                return values
+    return items
 
 
 def _mark(value: Json) -> bytes:

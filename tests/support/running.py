@@ -1,5 +1,6 @@
 """Ways to run transom: as the command that users run, or as an ASGI app on a thread."""
 
+import json
 import os
 import re
 import socket
@@ -78,6 +79,22 @@ class Running:
     @property
     def log(self):
         return self._log.read_text()
+
+    def connect(self):
+        return socket.create_connection(("127.0.0.1", int(self.origin.rpartition(":")[2])))
+
+    def send_raw(self, method, params, headers=None):
+        """Sends a request and returns its socket, with the answer unread."""
+        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+        sent = {
+            "Host": "localhost",
+            "Content-Type": "application/json",
+            "Content-Length": len(body),
+        }
+        lines = "".join(f"{name}: {value}\r\n" for name, value in (sent | (headers or {})).items())
+        connection = self.connect()
+        connection.sendall(f"POST /mcp HTTP/1.1\r\n{lines}\r\n{body}".encode())
+        return connection
 
     def stop(self):
         self.client.http.close()

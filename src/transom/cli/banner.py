@@ -25,7 +25,8 @@ def announce(server: Server, notes: Sequence[Row], address: tuple[str, int] | No
 
 
 def _warnings(server: Server) -> Iterator[Row]:
-    warnings = server.warnings
+    tools = server.catalog.operations.values()
+    warnings = server.warnings + [f"{t.name}: {text}" for t in tools for text in t.warnings()]
     yield from (("Warning", warning) for warning in warnings[:_MOST_WARNINGS])
     if len(warnings) > _MOST_WARNINGS:
         yield "Warning", f"{len(warnings) - _MOST_WARNINGS} more: `transom tools` lists them."

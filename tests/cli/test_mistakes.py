@@ -1,0 +1,75 @@
+"""A mistake is one message with the place and the fix, and exit 2."""
+
+import socket
+
+import pytest
+
+from support.notes import write_document
+from support.running import run_transom
+
+NOWHERE = "http://127.0.0.1:9"
+
+
+def message_of(folder, *arguments):
+    done = run_transom(*arguments, cwd=folder)
+    assert (done.returncode, done.stdout) == (2, ""), done.stderr
+    assert done.stderr.startswith("transom: ")
+    assert done.stderr.count("\n") == 1, done.stderr
+    return done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["srve"], "Did you mean serve?"),
+        (["serve"], "No OpenAPI document is named"),
+        (["serve", "absent.yaml"], "absent.yaml"),
+        (["serve", "notes.json", "--prot", "1"], "Did you mean --port?"),
+        (["serve", "notes.json", "--port", "70000"], "from 0 to 65535"),
+        (["serve", "notes.json", "--mode", "all"], "'direct'"),
+        (["serve", "notes.json", "--header", "Bearer s3cret"], "a name, a colon and a value"),
+        (["serve", "notes.json", "--header", "X-Key:", "s3cret"], "in quotes"),
+        (["serve", "notes.json", "--upstream", "api.example"], "must be a whole URL"),
+        (["serve", "notes.json", "--host", "0.0.0.0"], "anonymous = true"),
+        (["serve", "notes.json", "--config", "absent.toml"], "absent.toml"),
+        (["serve", "notes.json", "--port", "0", "--store", "notes.json/x"], "--store"),
+        (
+            ["serve", "notes.json", "--port", "0", "--store", "notes.json/x", "--workers", "2"],
+            "--store",
+        ),
+        (["serve", "absent:server"], "no module absent"),
+        (["serve", "json:loads"], "not a transom Server"),
+        (["call", "getNotes", "--spec", "notes.json"], "Did you mean getNote"),
+        (["call", "getNote", "{id: 1}", "--spec", "notes.json"], "not a JSON object"),
+    ],
+)
+def test_a_wrong_command_line(tmp_path, arguments, said):
+    write_document(tmp_path, NOWHERE)
+    message = message_of(tmp_path, *arguments)
+    assert said in message
+    assert "s3cret" not in message
+
+
+def test_a_port_in_use(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        message = message_of(tmp_path, "serve", write_document(tmp_path, NOWHERE), "--port", port)
+    assert f"Port {port} is in use" in message
+
+
+def test_a_document_that_names_no_server(tmp_path):
+    assert "--upstream" in message_of(tmp_path, "serve", write_document(tmp_path, "/v1"))
+
+
+def test_a_wrong_setting(tmp_path):
+    (tmp_path / "transom.toml").write_text("[limits]\nresult_byte = 1")
+    message = message_of(tmp_path, "serve")
+    assert "transom.toml, [limits] result_byte" in message
+    assert "Did you mean result_bytes?" in message
+
+
+def test_a_module_that_fails_is_named_with_its_line(tmp_path):
+    (tmp_path / "app.py").write_text("\n1 / 0\n")
+    message = message_of(tmp_path, "serve", "app:server")
+    assert "ZeroDivisionError" in message
+    assert "app.py, line 2" in message

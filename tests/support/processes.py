@@ -1,0 +1,27 @@
+"""What Linux tells of a running server."""
+
+import sys
+from pathlib import Path
+
+from support.needs import unavailable
+
+
+def _folder(pid):
+    if sys.platform != "linux":
+        unavailable("needs /proc")
+    return Path(f"/proc/{pid}")
+
+
+def children_of(pid):
+    return {int(child) for child in (_folder(pid) / f"task/{pid}/children").read_text().split()}
+
+
+def open_files(pid):
+    return len(list((_folder(pid) / "fd").iterdir()))
+
+
+def has_ended(pid):
+    try:
+        return (_folder(pid) / "stat").read_text().rpartition(") ")[2].startswith("Z")
+    except OSError:
+        return True

@@ -7,7 +7,7 @@ from support.client import Client
 from support.recorder import Recorder
 from support.running import Running, hosted
 
-pytest_plugins = ["support.services", "support.stores"]
+pytest_plugins = ["support.services", "support.stores", "support.orders"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -3,8 +3,10 @@
 import itertools
 import os
 import shutil
+import sqlite3
 import subprocess
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -83,3 +85,16 @@ def store_url(request, tmp_path):
     if request.param == "sqlite":
         return str(tmp_path / "store.db")
     return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def run_sql(store_url, request):
+    """Runs one statement on the store from outside, and returns its rows as lines of text."""
+
+    def run(statement):
+        if "://" in store_url:
+            return request.getfixturevalue("postgres").sql(store_url, statement)
+        with closing(sqlite3.connect(store_url, isolation_level=None, timeout=60)) as connection:
+            return "\n".join("|".join(map(str, row)) for row in connection.execute(statement))
+
+    return run

@@ -1,7 +1,6 @@
 """Rate limits that all workers share. Each leases tokens in blocks, so few calls wait on disk."""
 
 import asyncio
-import logging
 from contextlib import suppress
 from math import ceil
 from time import time
@@ -10,8 +9,6 @@ from transom.config import parse_rate
 from transom.model import Caller, RateLimit, Tool
 from transom.problems import rate_limited
 from transom.store import Lease, Store, StoreUnavailable
-
-logger = logging.getLogger("transom")
 
 # A lease is at most this share of what is left, so little is stranded in an idle worker.
 _LARGEST_SHARE = 20
@@ -53,7 +50,17 @@ class RateLimiter:
 class _Window:
     """This worker's view of one counter."""
 
-    __slots__ = ("_block", "_counter", "_ends", "_limit", "_lock", "_seconds", "_store", "_tokens", "_used")
+    __slots__ = (
+        "_block",
+        "_counter",
+        "_ends",
+        "_limit",
+        "_lock",
+        "_seconds",
+        "_store",
+        "_tokens",
+        "_used",
+    )
 
     def __init__(self, store: Store, counter: str, limit: int, seconds: int) -> None:
         self._store = store
@@ -96,7 +103,6 @@ class _Window:
         with suppress(StoreUnavailable):
             return await self._store.lease(self._counter, self._block, self._limit, self._seconds)
         # Reads need no store, so they go on, and each worker holds the limit on its own.
-        logger.warning("The store is unavailable, so rate limits hold for each worker alone")
         granted = min(left, max(1, self._limit // _SHARE_WITHOUT_STORE))
         now = time()
         ends = self._ends if self._ends > now else now + self._seconds

@@ -28,7 +28,7 @@ class PostgresStore(SqlStore):
         except ImportError:
             raise SetupError(
                 f"The store {self._name} needs the PostgreSQL driver. "
-                "Install it with: pip install 'transom[postgres]'"
+                "Install transom with its postgres extra."
             ) from None
         # The pool replaces a connection that has broken, which is all that a restart needs.
         pool = await asyncpg.create_pool(

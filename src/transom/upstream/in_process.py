@@ -13,6 +13,8 @@ log = logging.getLogger("transom")
 IN_PROCESS_URL = "http://localhost"
 """The one host name that frameworks trust without being told to."""
 
+_GRACE_SECONDS = 10
+
 Message = MutableMapping[str, Any]
 App = Callable[..., Awaitable[None]]
 
@@ -42,6 +44,8 @@ class InProcess:
         return conversation.answer
 
     async def close(self) -> None:
+        if self._running:
+            await asyncio.wait(self._running, timeout=_GRACE_SECONDS)
         for task in self._running:
             task.cancel()
         await asyncio.gather(*self._running, return_exceptions=True)

@@ -26,7 +26,7 @@ class Network:
         self._reads = _session(tls, _READ_IDLE_SECONDS)
         self._writes = _session(tls, _WRITE_IDLE_SECONDS)
         self._proxy = proxy
-        self._proxy_for = lru_cache(256)(_proxy_in_environment)
+        self._proxy_for = lru_cache(256)(proxy_in_environment)
 
     async def fetch(self, request: Request, seconds: float, limit: int) -> Answer:
         session = self._writes if request.is_write else self._reads
@@ -47,7 +47,7 @@ class Network:
             ) as response:
                 body = await _read(response, limit)
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            raise _explain(error) from None
+            raise explain(error) from None
         headers = decode_headers(response.raw_headers)
         return Answer(response.status, headers, body or b"", request.url, body is None)
 
@@ -73,7 +73,7 @@ def _session(tls: ssl.SSLContext | None, idle_seconds: float) -> aiohttp.ClientS
 @lru_cache(64)
 def _timeout(seconds: float) -> aiohttp.ClientTimeout:
     # Connecting runs out first, which tells a request that never left from one with no answer.
-    connect = min(seconds * 0.9, _CONNECT_SECONDS)
+    connect = min(seconds / 2, _CONNECT_SECONDS)
     return aiohttp.ClientTimeout(total=seconds, connect=connect, ceil_threshold=math.inf)
 
 
@@ -92,7 +92,7 @@ async def _read(response: aiohttp.ClientResponse, limit: int) -> bytes | None:
     return b"".join(pieces)
 
 
-def _explain(error: Exception) -> NoAnswer:
+def explain(error: Exception) -> NoAnswer:
     """In words of our own: aiohttp's hold the URL, and with it any key in the query."""
     match error:
         case aiohttp.ClientConnectorError():
@@ -128,7 +128,7 @@ def _why_unconnected(error: aiohttp.ClientConnectorError) -> str:
             return os.strerror(error.errno or errno.ECONNABORTED).lower()
 
 
-def _proxy_in_environment(scheme: str, host: str, port: int | None) -> str | None:
+def proxy_in_environment(scheme: str, host: str, port: int | None) -> str | None:
     """By HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY. A proxy cannot reach our loopback."""
     proxies = getproxies_environment()
     proxy = proxies.get(scheme) or proxies.get("all")

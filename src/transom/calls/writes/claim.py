@@ -3,7 +3,6 @@
 import asyncio
 from contextlib import suppress
 from functools import partial
-from secrets import token_hex
 from time import time
 
 from msgspec.structs import replace
@@ -25,7 +24,7 @@ class Claim:
         self._work = work
         self._id = record_id
         self._timer: asyncio.TimerHandle | None = None
-        self.record = Record("running", fingerprint, token_hex(8), time() + _ALIVE_SECONDS)
+        self.record = Record("running", fingerprint, ledger.new_attempt(), time() + _ALIVE_SECONDS)
         self._sealed = ledger.seal(record_id, self.record)
 
     async def take(self, *, over: bytes | None = None) -> bytes | None:
@@ -33,7 +32,7 @@ class Claim:
 
         `over` is a lost attempt's record, to be replaced.
         """
-        store, seconds = self._ledger.store, self._ledger.seconds
+        store, seconds = self._ledger.store, self._lifetime(self.record)
         try:
             if over and await store.replace(SPACE, self._id, over, self._sealed, seconds):
                 other = None
@@ -54,6 +53,10 @@ class Claim:
             self._timer = None
         await self._work.ensure(partial(self._swap, record))
 
+    def _lifetime(self, record: Record) -> float:
+        """However short `idempotency_hours` is, a running write keeps its key."""
+        return self._ledger.seconds + (_ALIVE_SECONDS if record.state == "running" else 0)
+
     def _renew_later(self) -> None:
         loop = asyncio.get_running_loop()
         self._timer = loop.call_later(_RENEW_SECONDS, lambda: self._work.start(self._renew()))
@@ -68,11 +71,12 @@ class Claim:
         """Changes the stored record, but only while it is this attempt's and still running."""
         ledger, store = self._ledger, self._ledger.store
         sealed = None if record is None else ledger.seal(self._id, record)
+        seconds = self._lifetime(record or self.record)
         expected = self._sealed
         while not await (
             store.delete(SPACE, self._id, expected)
             if sealed is None
-            else store.replace(SPACE, self._id, expected, sealed, ledger.seconds)
+            else store.replace(SPACE, self._id, expected, sealed, seconds)
         ):
             if (current := await store.get(SPACE, self._id)) is None:
                 return

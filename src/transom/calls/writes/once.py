@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from functools import partial
 from secrets import token_hex
 from time import monotonic
@@ -13,8 +12,8 @@ from msgspec.structs import replace
 from transom.calls.digests import digest
 from transom.calls.writes.background import Background
 from transom.calls.writes.claim import Claim
-from transom.calls.writes.records import Ledger, Record, ended, record_id
-from transom.calls.writes.retries import REMEMBER_SECONDS, Retries
+from transom.calls.writes.records import SPACE, Ledger, Record, ended, record_id
+from transom.calls.writes.retries import REMEMBER_SECONDS, Repeats, note_cancelled
 from transom.model import Call, Caller, InputRequired, Result
 from transom.problems import Problem, outcome_unknown
 from transom.store import Keyring, Store, StoreUnavailable
@@ -34,13 +33,12 @@ class Written(Struct, frozen=True):
 class Writes:
     def __init__(self, store: Store, keyring: Keyring, hours: float, run: Run) -> None:
         self._ledger = Ledger(store, keyring, hours * 3600)
-        self._retries = Retries(self._ledger)
         self._work = Background()
         self._run = run
 
     async def run_once(self, call: Call, key: str | None) -> Written:
         """The write has a task of its own, so that nothing the client does can cut it short."""
-        write = _Write(self._ledger, self._retries, self._work, call, key)
+        write = _Write(self._ledger, self._work, call, key)
         call.exchange.on_hang_up(write.abandon)
         try:
             written = await asyncio.shield(self._work.start(write.answer(self._run)))
@@ -66,35 +64,30 @@ class Writes:
         return Written(record.outcome(), None, recorded_as, replay=True)
 
     async def note_cancelled(self, caller: Caller, message_id: str | int) -> None:
-        with suppress(StoreUnavailable):
-            await self._retries.note_cancelled(caller, message_id)
+        await _stored(note_cancelled(self._ledger, caller, message_id))
 
     async def finish(self) -> None:
         await self._work.finish()
 
 
 class _Write:
-    def __init__(
-        self, ledger: Ledger, retries: Retries, work: Background, call: Call, given: str | None
-    ) -> None:
+    def __init__(self, ledger: Ledger, work: Background, call: Call, given: str | None) -> None:
+        tool = call.tool
         self._ledger = ledger
-        self._retries = retries
         self._work = work
         self._call = call
         self._given = given
         self._key = given or token_hex(12)
-        self._fingerprint = digest(call.tool.name, call.tool.upstream, call.arguments)
-        self._repeats_matter = not call.tool.idempotent or call.tool.dedupe_seconds > 0
+        self._fingerprint = digest(tool.name, tool.upstream, call.arguments, call.if_match)
+        repeats_matter = not tool.idempotent or tool.dedupe_seconds > 0
+        self._repeats = Repeats(ledger, call, self._fingerprint) if repeats_matter else None
         self._abandoned = self._sent = False
 
     async def answer(self, run: Run) -> Written | InputRequired:
         try:
-            if self._repeats_matter:
-                self._key = await self._retries.choose_key(
-                    self._call, self._fingerprint, self._key, given=self._given is not None
-                )
+            is_retry = await self._adopt_earlier_key()
             recorded_as = record_id(self._call.caller, self._key)
-            claim = await self._claim(recorded_as)
+            claim = await (self._claim if is_retry else self._note_and_claim)(recorded_as)
         except StoreUnavailable:
             return Written(_store_unavailable(), self._given, "")
         except Problem as refusal:
@@ -105,7 +98,7 @@ class _Write:
         outcome = await self._send(run, claim, recorded_as)
         if isinstance(outcome, InputRequired):
             return outcome
-        shown = self._given or self._repeats_matter or isinstance(outcome, Problem)
+        shown = self._given or self._repeats or isinstance(outcome, Problem)
         return Written(outcome, self._key if shown else None, recorded_as)
 
     def abandon(self) -> None:
@@ -114,26 +107,45 @@ class _Write:
         if self._sent:
             self._work.start(self._bind(REMEMBER_SECONDS))
 
+    async def _adopt_earlier_key(self) -> bool:
+        if self._given or self._repeats is None:
+            return False
+        earlier = await self._repeats.earlier_key(self._key)
+        self._key = earlier or self._key
+        return earlier is not None
+
+    async def _note_and_claim(self, recorded_as: str) -> Claim | Record:
+        """Both at once, so that they wait for the disk together."""
+        if self._repeats is None:
+            return await self._claim(recorded_as)
+        noting = self._work.start(_stored(self._repeats.note_latest(self._key)))
+        claim = await self._claim(recorded_as)
+        if isinstance(claim, Claim) and not await noting:
+            await claim.settle(None)
+            raise StoreUnavailable
+        return claim
+
     async def _claim(self, recorded_as: str) -> Claim | Record:
         """The key, or the record of an earlier attempt that is over."""
         deadline = monotonic() + _WAIT_SECONDS
         pause = 0.01
-        lost: bytes | None = None
+        sealed: bytes | None = None
         while True:
+            if sealed is not None:
+                record = self._ledger.unseal(recorded_as, sealed)
+                if record.fingerprint not in ("", self._fingerprint):
+                    raise _key_reused()
+                if record.state == "running" and not record.is_lost():
+                    if monotonic() > deadline:
+                        raise _in_progress()
+                    await asyncio.sleep(pause := min(0.25, 2 * pause))
+                    sealed = await self._ledger.store.get(SPACE, recorded_as)
+                    continue
+                if record.state == "done" or not self._call.tool.upstream_dedupes:
+                    return record
             claim = Claim(self._ledger, self._work, recorded_as, self._fingerprint)
-            if (sealed := await claim.take(over=lost)) is None:
+            if (sealed := await claim.take(over=sealed)) is None:
                 return claim
-            record = self._ledger.unseal(recorded_as, sealed)
-            if record.fingerprint not in ("", self._fingerprint):
-                raise _key_reused()
-            lost = sealed if record.is_lost() and self._call.tool.upstream_dedupes else None
-            if lost:
-                continue
-            if record.state == "done" or record.is_lost():
-                return record
-            if monotonic() > deadline:
-                raise _in_progress()
-            await asyncio.sleep(pause := min(0.25, 2 * pause))
 
     async def _send(
         self, run: Run, claim: Claim, recorded_as: str
@@ -161,10 +173,17 @@ class _Write:
         return outcome
 
     async def _bind(self, seconds: float) -> None:
-        if self._repeats_matter:
+        if self._repeats is not None:
             seconds = max(seconds, self._call.tool.dedupe_seconds)
-            bind = partial(self._retries.bind, self._call, self._fingerprint, self._key, seconds)
-            await self._work.ensure(bind)
+            await self._work.ensure(partial(self._repeats.bind, self._key, seconds))
+
+
+async def _stored(change: Awaitable[None]) -> bool:
+    try:
+        await change
+    except StoreUnavailable:
+        return False
+    return True
 
 
 _SENT_BEFORE = "This write was sent before, and its answer was lost. It was not sent again."

@@ -1,5 +1,7 @@
 """What the store holds for an idempotency key. Later releases read these records."""
 
+from itertools import count
+from secrets import token_hex
 from time import time
 from typing import Literal
 
@@ -71,6 +73,14 @@ class Ledger:
         self.store = store
         self.keyring = keyring
         self.seconds = seconds
+        self._worker = token_hex(8)
+        self._attempts = count()
+
+    def new_attempt(self) -> str:
+        return f"{self._worker}{next(self._attempts):x}"
+
+    def made_here(self, record: Record) -> bool:
+        return record.attempt.startswith(self._worker)
 
     def seal(self, record_id: str, record: Record) -> bytes:
         return self.keyring.seal(SPACE, record_id, msgspec.json.encode(record))

@@ -6,83 +6,98 @@ from time import time
 import msgspec
 
 from transom.calls.digests import digest
-from transom.calls.writes.records import Ledger, record_id
+from transom.calls.writes.records import Ledger, Record, record_id
 from transom.model import Call, Caller
 
 REMEMBER_SECONDS = 300
+_BOUND = "bound-writes"
 _LATEST = "latest-writes"
 _CANCELLED = "cancelled-requests"
 # A retry can overtake the news that its first call was given up.
 _NEWS_SECONDS = 0.25
 
 
-class Latest(msgspec.Struct, frozen=True):
-    """The last call of one caller with one tool and arguments."""
-
+class _Note(msgspec.Struct, frozen=True):
     key: str
     message_id: str | int | None
-    started: float
-    binds_until: float
-    """Until then, a call with no key takes this one's."""
+    written: float
 
 
-_decode = msgspec.json.Decoder(Latest).decode
+_decode = msgspec.json.Decoder(_Note).decode
 
 
-class Retries:
-    def __init__(self, ledger: Ledger) -> None:
+async def note_cancelled(ledger: Ledger, caller: Caller, message_id: str | int) -> None:
+    """Some clients time out by saying so on another connection, and keep the first open."""
+    when = repr(time()).encode()
+    await ledger.store.put(_CANCELLED, digest(caller.id, message_id), when, REMEMBER_SECONDS)
+
+
+class Repeats:
+    """What the store knows of one caller's calls with one tool and the same arguments.
+
+    A *bound* key is taken by the next such call that has none. The *latest* key is taken only if
+    its call was given up in a way that its own worker could not note: it died, or another worker
+    heard the cancellation.
+    """
+
+    def __init__(self, ledger: Ledger, call: Call, fingerprint: str) -> None:
         self._ledger = ledger
         self._store = ledger.store
-
-    async def choose_key(self, call: Call, fingerprint: str, key: str, *, given: bool) -> str:
-        """Notes the call under `key`, or returns the key of the call that it repeats."""
-        slot = self._slot(call, fingerprint)
-        mine, seconds = self._entry(call, slot, key, call.tool.dedupe_seconds)
-        while (sealed := await self._store.add(_LATEST, slot, mine, seconds)) is not None:
-            if (earlier := self._unseal(slot, sealed)) is not None:
-                if earlier.binds_until > time():
-                    return key if given else earlier.key
-                if not given and await self._was_given_up(call, earlier, slot):
-                    return earlier.key
-            replaced = await self._store.replace(_LATEST, slot, sealed, mine, seconds)
-            if replaced or not call.tool.dedupe_seconds:
-                break
-        return key
-
-    async def bind(self, call: Call, fingerprint: str, key: str, seconds: float) -> None:
-        """For `seconds`, the same call with no key is a retry of this one."""
-        slot = self._slot(call, fingerprint)
-        await self._store.put(_LATEST, slot, *self._entry(call, slot, key, seconds))
-
-    async def note_cancelled(self, caller: Caller, message_id: str | int) -> None:
-        """Some clients time out by saying so on another connection, and keep the first open."""
-        when = repr(time()).encode()
-        await self._store.put(_CANCELLED, digest(caller.id, message_id), when, REMEMBER_SECONDS)
-
-    async def _was_given_up(self, call: Call, earlier: Latest, slot: str) -> bool:
-        record = await self._ledger.find(record_id(call.caller, earlier.key))
-        if record is None or record.is_lost():
-            return record is not None
-        if record.state == "running":
-            await asyncio.sleep(_NEWS_SECONDS)
-            now = self._unseal(slot, await self._store.get(_LATEST, slot))
-            if now is not None and now.key == earlier.key and now.binds_until > time():
-                return True
-        cancelled = await self._store.get(_CANCELLED, digest(call.caller.id, earlier.message_id))
-        return cancelled is not None and (
-            earlier.started <= float(cancelled) <= record.at + _NEWS_SECONDS
-        )
-
-    def _unseal(self, slot: str, sealed: bytes | None) -> Latest | None:
-        plain = sealed and self._ledger.keyring.open(_LATEST, slot, sealed)
-        return _decode(plain) if plain else None
-
-    def _slot(self, call: Call, fingerprint: str) -> str:
+        self._call = call
+        self._fingerprint = fingerprint
         # Keyed, so that a copy of the store does not let anyone test guesses at the arguments.
-        return self._ledger.keyring.sign(_LATEST, f"{fingerprint}{call.caller.id}".encode()).hex()
+        self._slot = ledger.keyring.sign(_LATEST, f"{fingerprint}{call.caller.id}".encode()).hex()
 
-    def _entry(self, call: Call, slot: str, key: str, binds: float) -> tuple[bytes, float]:
-        now = time()
-        latest = Latest(key, call.exchange.message_id, now, now + binds if binds else 0)
-        sealed = self._ledger.keyring.seal(_LATEST, slot, msgspec.json.encode(latest))
-        return sealed, max(binds, REMEMBER_SECONDS + (call.tool.timeout or 0))
+    async def earlier_key(self, fresh: str) -> str | None:
+        """The key of the call that this one repeats. If there is none, it goes under `fresh`."""
+        earlier = await self._read(_BOUND)
+        if earlier is None and (latest := await self._read(_LATEST)):
+            earlier = await self._if_given_up(latest)
+        if earlier is None and (seconds := self._call.tool.dedupe_seconds):
+            first = await self._store.add(_BOUND, self._slot, self._seal(_BOUND, fresh), seconds)
+            earlier = self._unseal(_BOUND, first)
+        return earlier.key if earlier else None
+
+    async def note_latest(self, key: str) -> None:
+        seconds = REMEMBER_SECONDS + (self._call.tool.timeout or 0)
+        await self._store.put(_LATEST, self._slot, self._seal(_LATEST, key), seconds)
+
+    async def bind(self, key: str, seconds: float) -> None:
+        await self._store.put(_BOUND, self._slot, self._seal(_BOUND, key), seconds)
+
+    async def _if_given_up(self, latest: _Note) -> _Note | None:
+        caller = self._call.caller
+        recorded_as = record_id(caller, latest.key)
+        record = await self._ledger.find(recorded_as)
+        if record is None or record.fingerprint not in ("", self._fingerprint):
+            return None
+        if record.state == "running" and not record.is_lost():
+            if self._call.tool.dedupe_seconds:
+                return latest
+            record = await self._watch(recorded_as, record)
+            if bound := await self._read(_BOUND):
+                return bound
+        if record is None or record.is_lost():
+            return latest if record else None
+        cancelled = await self._store.get(_CANCELLED, digest(caller.id, latest.message_id))
+        in_time = cancelled and latest.written <= float(cancelled) <= record.at + _NEWS_SECONDS
+        return latest if in_time else None
+
+    async def _watch(self, recorded_as: str, running: Record) -> Record | None:
+        """Waits for a sign of life. A client whose server died retries before the claim lapses."""
+        while True:
+            await asyncio.sleep(_NEWS_SECONDS)
+            record = await self._ledger.find(recorded_as)
+            if record != running or running.is_lost() or self._ledger.made_here(running):
+                return record
+
+    async def _read(self, space: str) -> _Note | None:
+        return self._unseal(space, await self._store.get(space, self._slot))
+
+    def _seal(self, space: str, key: str) -> bytes:
+        note = _Note(key, self._call.exchange.message_id, time())
+        return self._ledger.keyring.seal(space, self._slot, msgspec.json.encode(note))
+
+    def _unseal(self, space: str, sealed: bytes | None) -> _Note | None:
+        plain = sealed and self._ledger.keyring.open(space, self._slot, sealed)
+        return _decode(plain) if plain else None

@@ -1,0 +1,147 @@
+"""While the store is down or full, writes are refused unsent. The server recovers by itself."""
+
+import asyncio
+import resource
+import sqlite3
+from contextlib import closing, contextmanager
+from functools import partial
+from urllib.parse import urlsplit
+
+import pytest
+
+from support.orders import shop_config
+from support.recorder import Reply
+from support.running import wait_until
+from support.sockets import eventually, raw_server, relay
+
+
+def assert_refused(answer):
+    problem = answer.problem
+    assert (problem["code"], problem["status"]) == ("store_unavailable", 503)
+    assert problem["retryAfter"] > 0
+
+
+async def when_it_works(shop, key):
+    async def attempt():
+        answer = await shop.order(key)
+        return None if answer.result.get("isError") else answer
+
+    return await eventually(attempt)
+
+
+@pytest.fixture
+def outage(store_url, run_sql, request):
+    """A context in which the store fails: PostgreSQL is stopped, and SQLite loses a table."""
+
+    @contextmanager
+    def lasting():
+        if "://" in store_url:
+            postgres = request.getfixturevalue("postgres")
+            begin, end = postgres.stop, postgres.start
+        else:
+            begin = partial(run_sql, "ALTER TABLE transom_records RENAME TO away")
+            end = partial(run_sql, "ALTER TABLE away RENAME TO transom_records")
+        begin()
+        try:
+            yield
+        finally:
+            end()
+
+    return lasting
+
+
+@pytest.mark.anyio
+async def test_an_outage_refuses_writes_spares_reads_and_heals(
+    open_shop, upstream, store_url, outage, caplog
+):
+    shop = await open_shop(upstream.url, store_url)
+    await asyncio.gather(*(shop.order(f"before {number}") for number in range(10)))
+    with outage():
+        for key in ("during", None, "before 1"):
+            assert_refused(await shop.order(key))
+        assert_refused(await shop.call("deleteOrder", id="1"))
+        assert len(upstream.requests) == 10
+        for _ in range(30):
+            assert (await shop.call("listOrders")).data == {}
+    assert (await shop.order("during")).data == {}
+    assert (await shop.order("before 1")).meta["idempotentReplay"]
+    assert len(upstream.requests) == 41
+    assert "is unavailable" in caplog.text
+    assert "works again" in caplog.text
+
+
+@pytest.mark.anyio
+async def test_an_answer_that_comes_in_an_outage_is_given_and_recorded_later(
+    open_shop, upstream, store_url, outage
+):
+    shop, down = await open_shop(upstream.url, store_url), outage()
+    upstream.reply = lambda _: down.__enter__() or Reply({"id": 1}, 201)
+    try:
+        assert (await shop.order("k")).data == {"id": 1}
+    finally:
+        down.__exit__(None, None, None)
+    again = await when_it_works(shop, "k")
+    assert (again.data, again.meta["idempotentReplay"]) == ({"id": 1}, True)
+    assert len(upstream.requests) == 1
+
+
+@pytest.mark.anyio
+async def test_limits_hold_for_each_worker_while_postgresql_is_down(open_shop, upstream, postgres):
+    shop = await open_shop(upstream.url, postgres.new_database(), limits={"rate": "20/hour"})
+    postgres.stop()
+    try:
+        for _ in range(25):
+            last = await shop.call("listOrders")
+    finally:
+        postgres.start()
+    assert (len(upstream.requests), last.problem["code"]) == (20, "rate_limited")
+
+
+@pytest.mark.anyio
+async def test_a_postgresql_that_stops_answering_does_not_hang_a_write(
+    open_shop, upstream, postgres
+):
+    url, flowing = postgres.new_database(), asyncio.Event()
+    port = urlsplit(url).port
+    flowing.set()
+    async with raw_server(lambda *ends: relay(*ends, port, flowing)) as relayed:
+        shop = await open_shop(upstream.url, url.replace(str(port), str(relayed)))
+        await shop.order("before")
+        flowing.clear()
+        assert_refused(await shop.order("k"))
+        assert len(upstream.requests) == 1
+        flowing.set()
+        await when_it_works(shop, "after")
+        await shop.server.close()
+
+
+@pytest.mark.anyio
+async def test_an_sqlite_file_that_is_kept_locked_does_not_hang_a_write(
+    open_shop, upstream, tmp_path
+):
+    shop = await open_shop(upstream.url, str(tmp_path / "store.db"))
+    await shop.call("listOrders")
+    with closing(sqlite3.connect(tmp_path / "store.db", isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        assert_refused(await shop.call("deleteOrder", id="1", idempotencyKey="k"))
+    assert (await shop.call("deleteOrder", id="1", idempotencyKey="k")).data == {}
+    assert len(upstream.requests) == 2
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+def test_a_full_disk_refuses_writes_until_there_is_room(serve, upstream, tmp_path):
+    server = serve(config=shop_config(tmp_path, upstream.url, "store.db"))
+
+    def order(key):
+        return server.client.call("createOrder", body={}, idempotencyKey=key)
+
+    order("before")
+    full = (tmp_path / "store.db-wal").stat().st_size
+    room = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (full, room[1]))
+    assert_refused(order("k"))
+    assert len(upstream.requests) == 1
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, room)
+    wait_until(lambda: not order("k").result.get("isError"))
+    assert order("before").meta["idempotentReplay"]
+    assert len(upstream.requests) == 2

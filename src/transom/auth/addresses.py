@@ -15,8 +15,8 @@ def check_bind(settings: Settings, host: str, has_authenticator: bool) -> None:
     if not (is_loopback(host) or auth.signs_in or auth.anonymous or has_authenticator):
         raise SetupError(
             f"Listening on {host or 'every address'} would let anyone who reaches it call your "
-            "API, since no sign-in is set up. Add [auth] keys = true and run `transom keys create`, "
-            "or set [auth] anonymous = true if the server is meant to be open."
+            "API, since no sign-in is set up. Add [auth] keys = true and run "
+            "`transom keys create`, or set [auth] anonymous = true if it is meant to be open."
         )
 
 

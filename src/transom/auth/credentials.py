@@ -1,8 +1,9 @@
 """Credentials as text: making our own, and reading the one that a request carries."""
 
+import json
 import re
 import secrets
-from base64 import urlsafe_b64decode
+from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Mapping
 from hashlib import sha256
 
@@ -30,7 +31,16 @@ def mint(prefix: str = "") -> str:
 
 def digest(secret: str) -> str:
     """What is stored in a secret's place. 32 random bytes need no slow hash."""
-    return sha256(secret.encode()).hexdigest()
+    return sha256(secret.encode(errors="surrogatepass")).hexdigest()
+
+
+def stable_id(kind: str, *parts: str) -> str:
+    """A short name for `parts`, which no other list of parts shares."""
+    return f"{kind}:{digest(json.dumps(parts))[:32]}"
+
+
+def pkce_challenge(verifier: str) -> str:
+    return urlsafe_b64encode(sha256(verifier.encode()).digest()).decode().rstrip("=")
 
 
 def is_ours(credential: str) -> bool:

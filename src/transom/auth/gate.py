@@ -90,8 +90,7 @@ class Gate:
             try:
                 return await self._resolve(credential, headers, address)
             except Invalid as reason:
-                await self._limits.count("failures", address)
-                log.info("Refused a credential from %s: %s.", address, reason)
+                await self._limits.count_failure(address, reason)
                 raise self._challenges.invalid() from None
         except TooMany as limit:
             retry = {"Retry-After": str(limit.seconds)}
@@ -124,7 +123,7 @@ class Gate:
             if self._keys and credential.startswith(KEY):
                 return await self._keys.identify(credential)
             if self.issuer and credential.startswith(ACCESS_TOKEN):
-                return await self.issuer.grants.identify(credential)
+                return await self.issuer.tokens.identify(credential)
             if self._passthrough and self._passthrough.fits(credential):
                 return await self._passthrough.identify(credential, address)
             if self._external and not is_ours(credential) and self._external.fits(credential):
@@ -198,6 +197,7 @@ def _warnings(settings: Settings) -> list[str]:
     if uses_service_credential and has_credential and not tells_apart:
         return [
             "Signed-in callers share one upstream credential, so each can reach what the others "
-            "can. To keep them apart, put {caller.account} in [upstream] headers or a fixed argument."
+            "can. To keep them apart, put {caller.account} in [upstream] headers or a fixed "
+            "argument."
         ]
     return []

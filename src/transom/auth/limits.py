@@ -1,14 +1,17 @@
 """Limits for each address, on what costs us something before anyone is signed in."""
 
+import logging
 import math
 import time
 from typing import Literal
 
 from transom.auth.addresses import subscriber
 from transom.auth.cache import Cache
-from transom.auth.refusals import TooMany
+from transom.auth.refusals import Invalid, TooMany
 from transom.config.auth import AuthLimits
 from transom.store import Store
+
+log = logging.getLogger("transom")
 
 Limited = Literal["registrations", "authorizations", "failures", "checks"]
 
@@ -35,6 +38,10 @@ class AddressLimits:
             ends = lease.ends
             self._spent_until.put(counter, ends, ends - time.time())
         raise TooMany(max(1, math.ceil(ends - time.time())))
+
+    async def count_failure(self, address: str, reason: Invalid) -> None:
+        await self.count("failures", address)
+        log.info("Refused a credential from %s: %s.", address, reason)
 
     async def count_check(self, fingerprint: str, address: str) -> None:
         """Counts a question to the vendor about a credential, unless it was good the last time.

@@ -13,7 +13,7 @@ from transom.auth.cache import Cache
 from transom.auth.credentials import audiences, is_ours, unverified_claims
 from transom.auth.limits import AddressLimits
 from transom.auth.records import Record, Records
-from transom.auth.refusals import Invalid, Unavailable
+from transom.auth.refusals import INVALID_SECONDS, VALID_SECONDS, Invalid, Unavailable
 from transom.config.auth import PassthroughSettings
 from transom.model import Caller, Credential, at_pointer
 from transom.problems import Problem
@@ -22,8 +22,6 @@ from transom.upstream import Answer, Request, Upstream
 
 log = logging.getLogger("transom")
 
-VALID_SECONDS = 60
-INVALID_SECONDS = 10
 _TIMEOUT_SECONDS = 10
 _FOR_GOOD = float("inf")
 _SENDABLE = re.compile(r"[!-~]+")
@@ -104,7 +102,7 @@ class Passthrough:
         return _SENDABLE.fullmatch(credential) is not None
 
     async def identify(self, key: str, address: str | None) -> Caller:
-        """With no `address` the check is our own, of a key that a grant holds, and is not counted."""
+        """With no `address` the check is our own, of a grant's key, and is not counted."""
         fingerprint = await self._hash.of(key)
         return self._valid.get(fingerprint) or await self._valid.load(
             fingerprint, partial(self._check, key, fingerprint, address)

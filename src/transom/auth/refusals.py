@@ -5,6 +5,9 @@ from collections.abc import Mapping
 from transom.problems import Problem
 
 RETRY_SECONDS = 5
+# How long a worker believes what the vendor said of a credential.
+VALID_SECONDS = 60
+INVALID_SECONDS = 10
 
 
 class Invalid(Exception):

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from transom.auth.refusals import Denied
 from transom.config import Settings
-from transom.config.auth import check_secure_url
+from transom.config.auth import SCOPE, check_secure_url
 from transom.model import JsonObject
 from transom.problems import Problem, SetupError
 
@@ -19,6 +19,7 @@ class ProtectedResource:
     """All of it comes from `public_url`, and none from a request's `Host`."""
 
     def __init__(self, settings: Settings, name: str, scopes: Iterable[str]) -> None:
+        self.name = name
         self.base = _checked_base(settings.server.public_url)
         self.origin = _origin(self.base)
         self.prefix = urlsplit(self.base).path
@@ -69,7 +70,8 @@ class Challenges:
         missing = " ".join(needed)
         detail = f"This needs the scope {missing}. Sign in again and allow it."
         # What is held is named too, or the new token would lose it.
-        scope = " ".join(dict.fromkeys((*sorted(held), *missing.split())))
+        sendable = sorted(filter(SCOPE.fullmatch, held))
+        scope = " ".join(dict.fromkeys((*sendable, *missing.split())))
         problem = Problem("insufficient_scope", detail, scope=missing)
         return _challenge(problem, error="insufficient_scope", scope=scope, **self._metadata)
 

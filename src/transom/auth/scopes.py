@@ -15,10 +15,9 @@ class Scopes:
         self.advertised = tuple(dict.fromkeys(configured or (*DEFAULT_SCOPES, *sorted(self._own))))
         self._known = {*self.advertised, *DEFAULT_SCOPES, *self._own, *groups}
 
-    def requested(self, scope: str) -> tuple[str, ...]:
-        """The known words of a `scope` parameter. With none, what the challenge asks for."""
-        known = dict.fromkeys(word for word in scope.split() if word in self._known)
-        return tuple(known) or self.advertised
+    def known(self, scope: str) -> tuple[str, ...]:
+        """The words of a `scope` parameter that mean something here."""
+        return tuple(dict.fromkeys(word for word in scope.split() if word in self._known))
 
     def common(self, first: Collection[str], second: Collection[str]) -> tuple[str, ...]:
         """Scopes that allow nothing beyond what each of the two allows."""

@@ -11,6 +11,8 @@ from msgspec import Meta, field
 from transom.config.table import Count, Table, check_pointer, check_url
 
 DEFAULT_SCOPES = ("read", "write")
+SCOPE = re.compile(r"[!#-\[\]-~]+")
+"""RFC 6749, section 3.3."""
 
 _HEADER_NAME = r"[A-Za-z0-9_-]+"
 _UNSAFE_SCHEMES = {"about", "blob", "data", "file", "http", "javascript", "vbscript"}
@@ -32,8 +34,7 @@ def check_secure_url(key: str, url: str) -> None:
 
 
 def check_scopes(key: str, scopes: Iterable[str]) -> None:
-    # RFC 6749, section 3.3.
-    if not scopes or not all(re.fullmatch(r"[!#-\[\]-~]+", scope) for scope in scopes):
+    if not scopes or not all(map(SCOPE.fullmatch, scopes)):
         raise ValueError(f'{key} must be one word each, such as "read" or "issue:write"')
 
 
@@ -64,6 +65,7 @@ class OidcSettings(Table, frozen=True):
     upstream: Literal["user", "service"] = "user"
     grant_scopes: tuple[str, ...] = DEFAULT_SCOPES
     parameters: dict[str, str] = field(default_factory=dict)
+    keep_headers: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         check_secure_url("url", self.url)
@@ -81,6 +83,7 @@ class OAuthSettings(Table, frozen=True):
     cimd_allow: tuple[str, ...] = ()
     access_seconds: Annotated[int, Meta(gt=0, le=86400)] = 3600
     reuse_seconds: Annotated[float, Meta(ge=1, le=600)] = 60
+    max_pending: Count = 10_000
 
     def __post_init__(self) -> None:
         if (self.login == "oidc") != (self.oidc is not None):
@@ -100,6 +103,7 @@ class OAuthSettings(Table, frozen=True):
 class ExchangeSettings(Table, frozen=True):
     audience: str
     scope: str | None = None
+    keep_headers: tuple[str, ...] = ()
 
 
 class IssuerSettings(Table, frozen=True):

@@ -1,0 +1,84 @@
+"""Checking a JWT against the keys that its signer publishes."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+
+import jwt
+
+from transom.auth.cache import Cache
+from transom.auth.refusals import Invalid, Unavailable
+from transom.model import JsonObject
+
+ALGORITHMS = ("RS256", "PS256", "ES256", "EdDSA")
+LEEWAY_SECONDS = 60
+KEYS_SECONDS = 600
+REFETCH_SECONDS = 60
+
+
+class SigningKeys:
+    """One signer's key set. Keys come from `fetch` alone, whatever a token's header points to."""
+
+    def __init__(self, fetch: Callable[[], Awaitable[JsonObject]]) -> None:
+        self._fetch = fetch
+        self._keys: Cache[list[JsonObject]] = Cache(1)
+        self._refetched: Cache[bool] = Cache(1)
+
+    async def verify(
+        self, token: str, *, issuer: str, audiences: Sequence[str], require: Sequence[str] = ()
+    ) -> JsonObject:
+        """The token's claims. Raises `Invalid`, or `Unavailable` if the keys cannot be had."""
+        try:
+            header = jwt.get_unverified_header(token)
+        except (jwt.PyJWTError, ValueError, RecursionError):
+            raise Invalid("the token is no JWT") from None
+        if header.get("alg") not in ALGORITHMS:
+            raise Invalid("the token's algorithm is not allowed")
+        for key in await self._candidates(header):
+            try:
+                return jwt.decode(
+                    token,
+                    key,
+                    algorithms=ALGORITHMS,
+                    issuer=issuer,
+                    audience=audiences,
+                    leeway=LEEWAY_SECONDS,
+                    options={"require": ["iss", "aud", "exp", "sub", *require]},
+                )
+            except jwt.InvalidSignatureError:
+                continue
+            except (jwt.PyJWTError, TypeError, OverflowError) as error:
+                raise Invalid(f"the token fails with {type(error).__name__}") from None
+        raise Invalid("no published key signed the token")
+
+    async def _candidates(self, header: JsonObject) -> list[jwt.PyJWK]:
+        if keys := _fitting(await self._keys.load("", self._load), header):
+            return keys
+        # The signer may have a new key. Made-up ids must not turn into a flood of requests.
+        if not await self._refetched.load("", self._refetch):
+            raise Unavailable("the signing keys could not be fetched again")
+        return _fitting(await self._keys.load("", self._load), header)
+
+    async def _load(self) -> tuple[list[JsonObject], float]:
+        keys = (await self._fetch()).get("keys")
+        if not isinstance(keys, list):
+            raise Unavailable("jwks_uri gives no key set")
+        return [key for key in keys if isinstance(key, dict)], KEYS_SECONDS
+
+    async def _refetch(self) -> tuple[bool, float]:
+        try:
+            self._keys.put("", *await self._load())
+        except Unavailable:
+            return False, REFETCH_SECONDS
+        return True, REFETCH_SECONDS
+
+
+def _fitting(published: list[JsonObject], header: JsonObject) -> list[jwt.PyJWK]:
+    algorithm, keys = header["alg"], []
+    for key in published:
+        is_named = header.get("kid") in (None, key.get("kid"))
+        is_meant = key.get("use", "sig") == "sig" and key.get("alg", algorithm) == algorithm
+        # A key with its private part in the open proves nothing.
+        if is_named and is_meant and "d" not in key:
+            with suppress(jwt.PyJWTError):
+                keys.append(jwt.PyJWK(key, algorithm))
+    return keys

@@ -73,7 +73,7 @@ class Assembly:
             warnings=[*(warning for api in self.apis for warning in api.warnings), *warnings],
             sends_logs=functions.sends_logs,
         )
-        self.documentation = self._document(operations)
+        self.documentation = self._document([*operations, *functions.tools])
         if self.documentation:
             self.offer += self.documentation.offer
         self.catalog = Catalog(self.offer, settings, (first and first.description) or "")
@@ -103,14 +103,14 @@ class Assembly:
             if upstream:
                 await upstream.close()
 
-    def _document(self, operations: Sequence[Tool]) -> "Documentation | None":
+    def _document(self, tools: Sequence[Tool]) -> "Documentation | None":
         settings = self.settings
         if not (settings.docs.guides or settings.docs.api or settings.tools.mode == "docs"):
             return None
         from transom.sources.docs import documentation
         from transom.sources.shaping import selected
 
-        shown = selected(operations, settings.tools)
+        shown = selected(tools, settings.tools)
         return documentation(self.name, self.title, self.apis, shown, settings)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from transom.model import Json, JsonObject
 
-_COMPOSITION = ("allOf", "anyOf", "oneOf")
+COMPOSITION = ("allOf", "anyOf", "oneOf")
 
 
 def parts_of(schema: Json, definitions: JsonObject) -> Iterator[JsonObject]:
@@ -16,7 +16,7 @@ def parts_of(schema: Json, definitions: JsonObject) -> Iterator[JsonObject]:
             seen.add(id(part))
             yield part
             queue.append(definitions.get(_name_in(part)))
-            queue += [inner for key in _COMPOSITION for inner in part.get(key, ())]
+            queue += [inner for key in COMPOSITION for inner in part.get(key, ())]
 
 
 def with_fields(
@@ -33,7 +33,7 @@ def with_fields(
     if not isinstance(schema, dict):
         return schema
     copy = dict(schema)
-    for key in copy.keys() & _COMPOSITION:
+    for key in copy.keys() & COMPOSITION:
         copy[key] = [with_fields(p, definitions, replaced, optional, above) for p in copy[key]]
     if (name := _name_in(copy)) in definitions:
         del copy["$ref"]

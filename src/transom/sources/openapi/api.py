@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from transom.config import Settings
 from transom.model import Json, JsonObject, Tool
-from transom.sources.naming import tool_name
 from transom.sources.openapi.bundling import bundle
 from transom.sources.openapi.document import Document, table, text, version_of
 from transom.sources.openapi.files import Files, shown
@@ -40,7 +39,7 @@ class Api:
     """One for each of `operations`, before shaping: two may still share a name."""
     operations: Sequence[Operation]
     warnings: Sequence[str]
-    """Those that are known at once. A tool's own come with its schema."""
+    """About the whole document, and what is skipped. Each tool has its own as well."""
     files: Sequence[Path]
     document: JsonObject
     """In its own version, with the overlays applied and every `$ref` local."""
@@ -79,13 +78,10 @@ def load_api(
 
         return Runner(operation, upstream, settings)
 
-    tools = []
-    for reading in readings:
-        operation = reading.operation
-        maker = OperationTool(reading, document, schemas, hiding, make_runner)
-        tools.append(maker.tool(name, operation.path in with_etags))
-        named = tool_name(operation.operation_id, operation.method, operation.path)
-        warnings += [f"{named}: {flaw}." for flaw in reading.flaws]
+    tools = [
+        OperationTool(reading, document, schemas, hiding, make_runner).tool(name, with_etags)
+        for reading in readings
+    ]
     if not readings:
         warnings.append(f"{name} has no operations under `paths`.")
     info = document.peek(root.get("info"))

@@ -5,17 +5,17 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from transom.model import Json, JsonObject, join_pointer
-from transom.sources.fields import parts_of, with_fields
+from transom.sources.fields import COMPOSITION, parts_of, with_fields
 from transom.sources.openapi.document import Document, is_reference, is_set, listed, table, text
 from transom.sources.openapi.operation import BodyKind, Encoding
 from transom.sources.openapi.parameters import Declared, style_of
 from transom.sources.openapi.prose import without_html
+from transom.sources.openapi.requests.media_types import essence, is_json
 from transom.sources.openapi.schemas import Needs, Schemas
 
 _FORM = "application/x-www-form-urlencoded"
 _MULTIPART = "multipart/form-data"
 _PREFERENCE: tuple[BodyKind, ...] = ("json", "form", "multipart", "text", "binary")
-_COMPOSITION = ("allOf", "anyOf", "oneOf")
 _TEXTUAL = ("xml", "yaml", "ndjson", "jsonl", "json-seq", "graphql", "sql", "javascript", "jwt")
 _FILE: JsonObject = {
     "type": "object",
@@ -27,14 +27,6 @@ _FILE: JsonObject = {
     },
     "additionalProperties": False,
 }
-
-
-def essence(media_type: str) -> str:
-    return media_type.partition(";")[0].strip().lower()
-
-
-def is_json(media_type: str) -> bool:
-    return essence(media_type).endswith(("/json", "+json"))
 
 
 @dataclass(frozen=True)
@@ -74,7 +66,7 @@ class Content:
 
     @cached_property
     def fields(self) -> JsonObject:
-        parts = reversed(list(self.document.parts(self.source, _COMPOSITION)))
+        parts = reversed(list(self.document.parts(self.source, COMPOSITION)))
         return {name: s for part in parts for name, s in table(part.get("properties")).items()}
 
     @property
@@ -140,9 +132,9 @@ class Content:
 
     def _file_depth(self, name: str) -> int | None:
         """0 for a field that is a file, and 1 for a list of files."""
-        schema = self._merged(self.fields.get(name), _COMPOSITION)
+        schema = self._merged(self.fields.get(name), COMPOSITION)
         if "items" in schema:
-            return 1 if self._is_file(self._merged(schema["items"], _COMPOSITION)) else None
+            return 1 if self._is_file(self._merged(schema["items"], COMPOSITION)) else None
         return 0 if name in self.fields and self._is_file(schema) else None
 
     def _file_schemas(self) -> JsonObject:

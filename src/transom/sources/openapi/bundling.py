@@ -17,7 +17,7 @@ from transom.model import Json, JsonObject, at_pointer, join_pointer, split_poin
 from transom.problems import SetupError
 from transom.sources.openapi.dialects import LISTED_SCHEMAS, NAMED_SCHEMAS, ONE_SCHEMA
 from transom.sources.openapi.document import UNRESOLVED, Document, Flaw, is_reference, table
-from transom.sources.openapi.files import Files, origin, shown
+from transom.sources.openapi.files import Files, shown
 from transom.sources.openapi.parsing import (
     MAX_DEPTH,
     MAX_VALUES,
@@ -233,16 +233,11 @@ class _Bundler:
 
     def _read(self, file: str) -> None:
         try:
-            content, final = self._files.read(file)
+            self._contents[file] = self._files.read(file, referred=True)[0]
         except LimitError:
             raise
         except SetupError as error:
             self._failures[file] = str(error)
-            return
-        if origin(final) == origin(file):
-            self._contents[file] = content
-        else:
-            self._failures[file] = "it redirects to another origin"
 
     def _identifiers(self, file: str) -> dict[str, _Spot]:
         """The schemas of a file that have an `$id` or an `$anchor`."""

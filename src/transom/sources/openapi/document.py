@@ -95,7 +95,7 @@ class Document:
 
     def parts(self, schema: Json, through: tuple[str, ...] = ("allOf",)) -> Iterator[JsonObject]:
         """A schema and those that it includes by reference or by the keywords `through`."""
-        seen = set()
+        seen: set[int] = set()
         queue = [schema]
         for part in queue:
             if not isinstance(part, dict) or id(part) in seen or len(seen) > 1000:

@@ -1,10 +1,11 @@
 """What an operation does to the world, as far as its method and its name tell."""
 
 from transom.config import Effect
+from transom.model import Tool
 from transom.sources.naming import words
 
 _READING_METHODS = frozenset({"GET", "HEAD", "OPTIONS", "QUERY"})
-_DELETING = frozenset({"delete", "revoke", "uninstall", "cancel", "remove", "destroy", "purge"})
+_DELETING = frozenset({"delete", "revoke", "uninstall", "cancel", "remove", "destroy"})
 _WRITING = frozenset(
     {"create", "update", "publish", "send", "add", "edit", "reset", "enable", "disable", "logout"}
 )
@@ -23,10 +24,11 @@ def effect_of(method: str, name: str) -> Effect:
     return "read" if method in _READING_METHODS and not ends & _WRITING else "write"
 
 
-def looks_like_a_read(route: str, name: str) -> bool:
-    said = words(name)
+def looks_like_a_read(tool: Tool) -> bool:
+    said = words(tool.operation_id or tool.route.removeprefix("POST "))
     return (
-        route.startswith("POST ")
+        tool.effect == "write"
+        and tool.route.startswith("POST ")
         and not _READING.isdisjoint({*said[:1], *said[-1:]} - {"check", "view", "read"})
         and (_DELETING | _WRITING).isdisjoint(said)
     )

@@ -43,13 +43,16 @@ class Files:
         self._count = 0
         self.paths: list[Path] = []
 
-    def read(self, location: str) -> tuple[Json, str]:
+    def read(self, location: str, *, referred: bool = False) -> tuple[Json, str]:
         """The content, and the absolute location that its references are relative to."""
         self._count += 1
-        data, base = self._fetch(location) if is_url(location) else self._open(location)
+        data, base = self._fetch(location, referred) if is_url(location) else self._open(location)
         self._room -= len(data)
         if self._room < 0 or self._count > MAX_FILES:
-            raise self._too_large()
+            raise LimitError(
+                f"{shown(self._entry)} is over the limit of 64 MiB and {MAX_FILES:,} files for one "
+                "document. Remove its largest examples, or split it into several documents."
+            )
         return parse(data, shown(location)), base
 
     def locate(self, reference: str, base: str) -> str:
@@ -82,26 +85,11 @@ class Files:
         self.paths.append(path.resolve())
         return data, str(path.resolve())
 
-    def _fetch(self, url: str) -> tuple[bytes, str]:
+    def _fetch(self, url: str, referred: bool) -> tuple[bytes, str]:
         from transom.upstream import fetch_document
 
-        trusted = origin(self._settings.url or self._entry)
+        is_trusted = origin(url) == origin(self._settings.url or self._entry)
         answer = fetch_document(
-            url, self._settings, with_credential=origin(url) == trusted, limit=self._room
+            url, self._settings, with_credential=is_trusted, limit=MAX_BYTES, same_origin=referred
         )
-        if answer.too_large:
-            raise self._too_large()
-        if not 200 <= answer.status < 300:
-            fix = (
-                'Pass a credential with --header "Authorization: …"'
-                if answer.status in (401, 403)
-                else "Check the address"
-            )
-            raise SetupError(f"{shown(url)} answered with HTTP {answer.status}. {fix}.")
         return answer.body, answer.url
-
-    def _too_large(self) -> LimitError:
-        return LimitError(
-            f"{shown(self._entry)} is over the limit of 64 MiB and {MAX_FILES:,} files for one "
-            "document. Remove its largest examples, or split it into several documents."
-        )

@@ -74,7 +74,7 @@ class Hiding:
         self.names = frozenset(settings.tools.hide)
         headers = {name.lower(): value for name, value in settings.upstream.headers.items()}
         cookies = re.findall(r"([^\s;=]+)=[^;]*", headers.get("cookie", ""))
-        self.keys = {
+        self._keys = {
             *(("header", name.lower()) for name in (*headers, *self.names, "host", *_NEVER_GIVEN)),
             *(("query", name) for name in settings.upstream.query),
             *(("cookie", name) for name in cookies),
@@ -86,7 +86,7 @@ class Hiding:
         }
 
     def hides(self, parameter: Declared) -> bool:
-        return parameter.name in self.names or parameter.key in self.keys
+        return parameter.name in self.names or parameter.key in self._keys
 
 
 def declared_parameters(
@@ -98,17 +98,17 @@ def declared_parameters(
         try:
             parameter = _declared(document.follow(entry))
         except Flaw as flaw:
-            flaws.append(f"a parameter is left out: {flaw}")
+            flaws.append(f"A parameter is left out: {flaw}.")
         else:
             found[parameter.key] = parameter
     in_template = dict.fromkeys(re.findall(r"\{([^{}]+)\}", path))
     for place, name in list(found):
         if place == "path" and name not in in_template:
-            flaws.append(f"the path parameter {name} is left out: the path has no {{{name}}}")
+            flaws.append(f"The parameter {name} is left out: the path has no {{{name}}}.")
             del found[place, name]
     for name in in_template:
         if ("path", name) not in found:
-            flaws.append(f"no parameter declares {{{name}}}, so it is a required string")
+            flaws.append(f"No parameter declares {{{name}}}, so it is a required string.")
             found["path", name] = Declared("path", name, {"schema": {"type": "string"}})
     return list(found.values())
 

@@ -139,7 +139,7 @@ class Reader:
         try:
             return request_body(self._document, source["requestBody"])
         except Flaw as flaw:
-            flaws.append(f"any JSON is taken as the body: {flaw}")
+            flaws.append(f"Any JSON is taken as the body: {flaw}.")
             return Content(self._document, "application/json", {})
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from transom.model import Json, JsonObject
-from transom.sources.openapi.bodies import is_json
 from transom.sources.openapi.document import Document, listed, table, text
+from transom.sources.openapi.requests.media_types import is_json
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,9 +1,11 @@
 """A document's schemas, converted when first needed and shared by all of its tools."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from transom.model import Json, JsonObject
+from transom.sources.fields import COMPOSITION
 from transom.sources.naming import suffixed
 from transom.sources.openapi.dialects import (
     ANNOTATIONS,
@@ -17,12 +19,14 @@ from transom.sources.openapi.dialects import (
 )
 from transom.sources.openapi.document import Document, Flaw, is_reference, is_set, listed, table
 
-_COMPOSITION = ("allOf", "anyOf", "oneOf")
-_SAME_VALUE = (*_COMPOSITION, "not", "if", "then", "else")
+_SAME_VALUE = (*COMPOSITION, "not", "if", "then", "else")
 _MAX_CHECKS = 20_000
 """How many schemas one value may have to be checked against."""
 _MAX_CHAIN = 64
+_MAX_FLAWS = 5
 _NONE: frozenset[str] = frozenset()
+# Before 3.1 all else is ignored there. These refuse no value, and authors count on them.
+_BESIDE_AN_OLD_REFERENCE = frozenset({"$ref", "x-unresolved", "description", "readOnly"})
 
 
 @dataclass(slots=True)
@@ -39,6 +43,7 @@ class Schemas:
         self._document = document
         self._sources: dict[str, tuple[Json, frozenset[str]]] = {}
         self._converted: dict[str, tuple[Json, Needs]] = {}
+        self._flaws: dict[str, list[str]] = {}
         self._checks: dict[int, int] = {}
 
     def convert(self, schema: Json, needs: Needs, read_only: frozenset[str] = _NONE) -> JsonObject:
@@ -47,7 +52,7 @@ class Schemas:
             return {"not": {}} if schema is False else {}
         if is_reference(schema) and not self._document.has_modern_schemas:
             schema = {key: schema[key] for key in schema if key in _BESIDE_AN_OLD_REFERENCE}
-        if not schema.keys().isdisjoint(("required", *_COMPOSITION)):
+        if not schema.keys().isdisjoint(("required", *COMPOSITION)):
             read_only |= self._read_only(schema)
         converted = own_keywords(schema, needs.flaws)
         converted |= self._inner(schema, needs, read_only)
@@ -63,15 +68,38 @@ class Schemas:
         return or_null(converted) if is_nullable(schema) else converted
 
     def definitions(self, needs: Needs) -> JsonObject:
-        """All that `needs` leads to, for `$defs`. Their flaws are added to it."""
+        """All that `needs` leads to, for `$defs`."""
         found: JsonObject = {}
         queue = list(needs.names)
         for name in queue:
             if name not in found:
                 found[name], inner = self._definition(name)
                 queue += inner.names
-                needs.flaws += inner.flaws
         return found
+
+    def flaws(self, needs: Needs) -> list[str]:
+        """The first flaws in all that `needs` leads to.
+
+        Every tool asks at start, so each definition is visited once however many share it.
+        """
+        users = defaultdict(list)
+        news: list[tuple[str, str]] = []
+        queue = list(needs.names)
+        for name in queue:
+            if name not in self._flaws:
+                self._flaws[name] = []
+                inner = self._definition(name)[1]
+                news += [(name, flaw) for flaw in inner.flaws]
+                for used in inner.names:
+                    users[used].append(name)
+                    news += [(name, flaw) for flaw in self._flaws.get(used, ())]
+                    queue.append(used)
+        for name, flaw in news:
+            if len(self._flaws[name]) < _MAX_FLAWS and flaw not in self._flaws[name]:
+                self._flaws[name].append(flaw)
+                news += [(user, flaw) for user in users[name]]
+        reached = [flaw for name in needs.names for flaw in self._flaws[name]]
+        return list(dict.fromkeys(needs.flaws + reached))[:_MAX_FLAWS]
 
     def standalone(self, schema: Json) -> JsonObject:
         """With no `$ref` at its root, and with its own `$defs`."""
@@ -100,7 +128,7 @@ class Schemas:
                 if key == "not" and (len(needs.flaws) > flaws or not inner[key]):
                     del inner[key]  # Loosening what is forbidden would forbid everything.
             elif key in LISTED_SCHEMAS and value:
-                shared = read_only if key in _COMPOSITION else _NONE
+                shared = read_only if key in COMPOSITION else _NONE
                 inner[key] = [self._branch(key, item, needs, shared) for item in listed(value)]
         return inner
 
@@ -124,7 +152,7 @@ class Schemas:
             needs.flaws.append(str(flaw))
             return {}
         if read_only:
-            parts = self._document.parts(target, _COMPOSITION)
+            parts = self._document.parts(target, COMPOSITION)
             required = {str(name) for part in parts for name in listed(part.get("required"))}
             read_only = (read_only & required) - self._read_only(target)
         name = ref.removeprefix(f"#{self._document.schemas_pointer}/")
@@ -159,7 +187,3 @@ class Schemas:
                 inner.append(self._document.target(schema))
             self._checks[id(schema)] += sum(self._count_checks(item, depth + 1) for item in inner)
         return self._checks[id(schema)]
-
-
-# Before 3.1 all else is ignored there. These refuse no value, and authors count on them.
-_BESIDE_AN_OLD_REFERENCE = frozenset({"$ref", "x-unresolved", "description", "readOnly"})

@@ -1,6 +1,6 @@
 """From an operation to its tool."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from transom.sources.openapi.answers import Runner
 
 _LONGEST_TITLE = 60
-_MAX_FLAWS = 5
 
 
 class OperationTool:
@@ -40,7 +39,7 @@ class OperationTool:
         self._hiding = hiding
         self._make_runner = make_runner
 
-    def tool(self, source_name: str, path_shows_etags: bool) -> Tool:
+    def tool(self, source_name: str, paths_with_etags: Collection[str]) -> Tool:
         operation = self._operation
         effect = effect_of(operation.method, operation.operation_id or operation.path)
         summary = summarise(operation.summary, operation.description)
@@ -52,7 +51,7 @@ class OperationTool:
                 operation.summary, operation.description, operation.route, operation.deprecated
             ),
             effect=effect,
-            schema=lambda: self._arguments[0],
+            schema=self._schema,
             run=self._run,
             kind="operation",
             title=summary.rstrip(".") if 0 < len(operation.summary) <= _LONGEST_TITLE else None,
@@ -65,7 +64,7 @@ class OperationTool:
             examples=self._examples,
             answers=self._reading.responses.kind,
             answer_fields=self._answer_fields,
-            shows_etags=operation.declares_if_match or path_shows_etags,
+            shows_etags=operation.declares_if_match or operation.path in paths_with_etags,
             confirm=effect == "delete",
             idempotent=operation.method in ("PUT", "DELETE"),
             upstream_dedupes=operation.idempotency_header is not None,
@@ -73,7 +72,7 @@ class OperationTool:
             hidden={p.argument: p.name for p in operation.parameters if p.hidden}
             | {f"body.{name}": name for name in self._hidden_fields},
             override=None if wishes is None else convert(wishes, Override, where),
-            warnings=lambda: self._arguments[1],
+            warnings=self._warnings,
         )
 
     @cached_property
@@ -91,10 +90,17 @@ class OperationTool:
             return []
         return [name for name in content.fields if name in self._hiding.names]
 
-    @cached_property
-    def _arguments(self) -> tuple[JsonObject, list[str]]:
-        """The schema of the arguments, and a warning for each place where it was loosened."""
-        needs = Needs()
+    def _schema(self) -> JsonObject:
+        schema = self._arguments(needs := Needs())
+        definitions = self._schemas.definitions(needs)
+        return schema | {"$defs": definitions} if definitions else schema
+
+    def _warnings(self) -> list[str]:
+        self._arguments(needs := Needs())
+        loosened = [f"A schema is loosened: {flaw}." for flaw in self._schemas.flaws(needs)]
+        return [*self._reading.flaws, *loosened]
+
+    def _arguments(self, needs: Needs) -> JsonObject:
         properties: JsonObject = {}
         required = []
         for parameter, declared in zip(
@@ -111,27 +117,23 @@ class OperationTool:
             only_hidden = self._hidden_fields and properties["body"].get("required") == []
             required += ["body"] * (content.required and not only_hidden)
         schema = {"type": "object", "properties": properties, "additionalProperties": False}
-        schema |= {"required": required} if required else {}
-        if definitions := self._schemas.definitions(needs):
-            schema["$defs"] = definitions
-        flaws = list(dict.fromkeys(needs.flaws))[:_MAX_FLAWS]
-        return schema, [f"a schema is loosened: {flaw}." for flaw in flaws]
+        return schema | {"required": required} if required else schema
 
     def _guard(self, parameter: Parameter, source: Json) -> JsonObject:
-        """An exploded object's keys are sent as parameters, and must not pose as other ones."""
-        place = "query" if parameter.place == "querystring" else parameter.place
+        """An exploded object's keys are sent as parameters, and must not pose as a fixed one."""
         spreads = parameter.explode and parameter.style != "deepObject"
-        if place not in ("query", "cookie") or not spreads:
+        if parameter.place not in ("query", "cookie") or not spreads:
             return {}
-        parts = list(self._document.parts(source))
+        parts = self._document.parts(source)
         types = [kind for part in parts for kind in listed(part.get("type"))]
-        if types and "object" not in types and "array" not in types:
+        if types and "object" not in types:
             return {}
-        own = {name for part in parts for name in table(part.get("properties"))}
-        others = {p.name for p in self._operation.parameters if p.place == place}
-        hidden = {name for where, name in self._hiding.keys if where == place} | self._hiding.names
-        names = sorted((others - own - {parameter.name}) | hidden)
-        return {"propertyNames": {"not": {"enum": names}}} if names and "array" not in types else {}
+        others = [
+            other.name
+            for other in self._operation.parameters
+            if other.place == parameter.place and other is not parameter
+        ]
+        return {"propertyNames": {"not": {"enum": others}}} if others else {}
 
     def _answer_fields(self) -> Sequence[str]:
         parts = self._document.parts(self._reading.responses.schema)
@@ -151,7 +153,7 @@ class OperationTool:
             holders["body"] = content.media
         found = {name: self._example(holder) for name, holder in holders.items()}
         arguments = {name: values[0] for name, values in found.items() if values}
-        is_whole = all(name in arguments for name in self._arguments[0].get("required", ()))
+        is_whole = arguments.keys() >= set(self._arguments(Needs()).get("required", ()))
         return [arguments] if arguments and is_whole else []
 
     def _example(self, holder: JsonObject) -> list[Json]:

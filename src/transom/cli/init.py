@@ -1,0 +1,234 @@
+"""`transom init`."""
+
+import argparse
+import json
+import os
+import re
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urljoin
+
+from transom import Server, SetupError
+from transom.cli.options import DEFAULT_CONFIG, add_settings, overrides_of
+from transom.model import JsonObject
+from transom.sources.openapi import Api
+from transom.sources.openapi.document import table, text
+from transom.sources.openapi.effects import looks_like_a_read
+from transom.sources.openapi.files import is_url, shown
+from transom.sources.openapi.prose import plain_text
+
+_SECRET_NAME = re.compile(r"(x[-_])?((access|auth|api)[-_]?)?token|(x[-_])?api[-_]?key", re.I)
+
+
+class Credential(NamedTuple):
+    """One way to sign in to the API, as a line of `[upstream]`."""
+
+    about: str
+    line: str
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("spec", metavar="SPEC", help="an OpenAPI file or URL")
+    add_settings(parser)
+    parser.add_argument("--force", action="store_true", help="replace the file if it is there")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    target: Path = arguments.config or DEFAULT_CONFIG
+    if target.exists() and not arguments.force:
+        raise SetupError(
+            f"{target} exists. Pass --force to replace it, or --config to name another."
+        )
+    server = Server.from_config(None, overrides_of(arguments) | {"api": {"spec": arguments.spec}})
+    draft = _Draft(server, target.resolve().parent)
+    content = draft.write(arguments.spec)
+    try:
+        target.write_text(content, encoding="utf-8")
+    except OSError as error:
+        raise SetupError(f"{target}: {error.strerror}. Name another file with --config.") from None
+    count, mode = len(server.catalog.operations), server.catalog.mode
+    print(f"Wrote {target}: {count:,} operations in {mode} mode.")
+    for step in draft.steps:
+        print(f"- {step}")
+    flag = "" if target == DEFAULT_CONFIG else f" --config {target}"
+    print(f"Then run `transom tools{flag}` to see the tools, and `transom serve{flag}`.")
+    for warning in server.warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+    return 0
+
+
+class _Draft:
+    def __init__(self, server: Server, folder: Path) -> None:
+        self._server = server
+        self._api = server.apis[0]
+        self._folder = folder
+        self._prefix = _variable(server.name)
+        self.steps: list[str] = []
+        """What is left for the person to do."""
+
+    def write(self, spec: str) -> str:
+        settings = self._server.settings
+        store, guides = settings.server.store, settings.docs.guides
+        if shown(spec) != spec:
+            self.steps.append("Put the secret part of the document's URL back, as ${NAME}.")
+        lines = [
+            _comment(f"Settings of transom for {self._api.title or 'this API'}."),
+            "# Paths are relative to this file, and ${NAME} reads the environment.",
+            "",
+            "[server]",
+            f"name = {_toml(self._server.name)}",
+            *([f"store = {self._store(store)}"] if store else []),
+            '# public_url = "https://mcp.example.com"',
+            "",
+            "[api]",
+            f"spec = {self._location(spec)}",
+            "",
+            "[docs]",
+            f"guides = {self._location(guides)}" if guides else '# guides = "docs/"',
+            "",
+            *self._upstream(),
+            "",
+            *self._tools(),
+            "",
+            "# Until a way to sign in is on, transom listens on this machine only.",
+            "[auth]",
+            "# keys = true  # then: transom keys create",
+        ]
+        return "\n".join(lines) + "\n"
+
+    def _location(self, location: str) -> str:
+        if is_url(location):
+            return _toml(shown(location))
+        return _toml(Path(os.path.relpath(Path(location).expanduser(), self._folder)).as_posix())
+
+    def _store(self, store: str) -> str:
+        if "://" not in store:
+            return self._location(store)
+        self.steps.append("Set TRANSOM_STORE to the URL of the database.")
+        return _toml("${TRANSOM_STORE}")
+
+    def _upstream(self) -> list[str]:
+        api = self._api
+        lines = ["[upstream]"]
+        if not api.base_url:
+            lines.append('# url = "https://api.example.com"')
+            self.steps.append("Set url under [upstream]: the document gives no address.")
+        elif self._server.settings.upstream.url or all(
+            operation.base_url == api.base_url for operation in api.operations
+        ):
+            lines.append(f"url = {_literal(shown(api.base_url))}")
+        else:
+            lines.append("# The document names several servers. Setting url replaces them all.")
+        if headers := self._server.settings.upstream.headers:
+            # What was typed on the command line may be a secret, so it is not written down.
+            variables = {name: f"{self._prefix}_{_variable(name)}" for name in headers}
+            self.steps += [f"Set {v} to the value of the header {n}." for n, v in variables.items()]
+            return [*lines, *(_entry("headers", n, f"${{{v}}}") for n, v in variables.items())]
+        credentials = _credentials(api, self._prefix)
+        for credential in credentials:
+            lines += [_comment(credential.about), f"# {credential.line}"]
+        if credentials:
+            needed = re.findall(r"\$\{(\w+)\}", credentials[0].line)
+            self.steps.append(
+                f"The API needs a credential. Set {' and '.join(needed)}, and take the # off "
+                f"its line under [upstream]{', or choose another there' * (len(credentials) > 1)}."
+            )
+        return lines
+
+    def _tools(self) -> list[str]:
+        catalog, settings = self._server.catalog, self._server.settings.tools
+        operations = list(catalog.operations.values())
+        group = next((tool.group for tool in operations if tool.group), "invoices")
+        filters = {"include": settings.include, "exclude": settings.exclude}
+        lines = [
+            "[tools]",
+            "# Written down, so that the mode stays as the API grows: direct, search or docs.",
+            f"mode = {_toml(catalog.mode)}",
+            *(f"{key} = {_toml(patterns)}" for key, patterns in filters.items() if patterns),
+            *([] if settings.include else [f"# include = {_toml([f'tag:{group}'])}"]),
+            f"{'' if settings.read_only else '# '}read_only = true",
+        ]
+        if secrets := _secret_parameters(self._api):
+            lines += ["# These parameters look like credentials.", f"# hide = {_toml(secrets)}"]
+            self.steps.append(
+                f"If {' or '.join(secrets)} is a credential, turn on hide in [tools]."
+            )
+        if reads := [tool for tool in operations if looks_like_a_read(tool)]:
+            lines += ["", "# These POSTs look like reads. Until you say so, they count as writes."]
+            lines += [f'# override.{tool.name}.effect = "read"' for tool in reads]
+            names = ", ".join(tool.name for tool in reads[:5]) + ", …" * (len(reads) > 5)
+            self.steps.append(f"Mark the POSTs that only read, under [tools]: {names}")
+        return lines
+
+
+def _credentials(api: Api, prefix: str) -> list[Credential]:
+    found: dict[str, Credential] = {}
+    for name, scheme in api.security_schemes.items():
+        if way := _credential(scheme, prefix, api.base_url):
+            found.setdefault(way.line, Credential(f"{name}: {way.about}", way.line))
+    return list(found.values())
+
+
+def _credential(scheme: JsonObject, prefix: str, base_url: str) -> Credential | None:
+    kind, name = scheme.get("type"), text(scheme.get("name"))
+    key = f"${{{prefix}_KEY}}"
+    if kind == "apiKey" and scheme.get("in") == "query":
+        return Credential("a key in the URL.", _entry("query", name, key))
+    if kind == "apiKey" and scheme.get("in") == "cookie":
+        return Credential("a key in a cookie.", _entry("headers", "Cookie", f"{name}={key}"))
+    if kind == "apiKey":
+        about = plain_text(text(scheme.get("description")), 160) or "a key in a header."
+        return Credential(about, _entry("headers", name, key))
+    if kind == "mutualTLS":
+        return Credential("a client certificate.", f'client_cert = "${{{prefix}_CERT_FILE}}"')
+    if kind == "http" and text(scheme.get("scheme")).lower() == "basic":
+        line = _entry("headers", "Authorization", f"Basic ${{{prefix}_BASIC}}")
+        return Credential("user:password, in base64.", line)
+    if url := text(table(table(scheme.get("flows")).get("clientCredentials")).get("tokenUrl")):
+        address = url if is_url(url) or "//" in url else urljoin(f"{base_url}/", url)
+        client = f'client_id = "${{{prefix}_CLIENT_ID}}", client_secret = "${{{prefix}_SECRET}}"'
+        line = f"oauth = {{ token_url = {_literal(address)}, {client} }}"
+        return Credential("OAuth client credentials. transom keeps the token fresh.", line)
+    if kind in ("http", "oauth2", "openIdConnect"):
+        word = text(scheme.get("scheme")).title() or "Bearer"
+        line = _entry("headers", "Authorization", f"{word} ${{{prefix}_TOKEN}}")
+        return Credential("an access token.", line)
+    return None
+
+
+def _secret_parameters(api: Api) -> list[str]:
+    """Those that most operations take, unlike the token of one invitation or one page."""
+    takers = Counter(
+        parameter.name
+        for operation in api.operations
+        for parameter in operation.parameters
+        if not parameter.hidden and parameter.place != "path"
+        if _SECRET_NAME.fullmatch(parameter.name)
+    )
+    return [name for name, count in takers.items() if count * 2 > len(api.operations)]
+
+
+def _entry(setting: str, name: str, value: str) -> str:
+    key = name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _toml(name)
+    return f"{setting}.{key} = {_toml(value)}"
+
+
+def _variable(name: str) -> str:
+    return re.sub(r"[^A-Z0-9]+", "_", name.upper()).strip("_")
+
+
+def _literal(url: str) -> str:
+    """A document must not be able to name a variable, and have its value sent somewhere."""
+    return _toml(url.replace("${", "$%7B"))
+
+
+def _toml(value: str | Sequence[str]) -> str:
+    """JSON's strings and lists are TOML's too, but for the character DEL."""
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _comment(words: str) -> str:
+    return "# " + " ".join("".join(c if c.isprintable() else " " for c in words).split())

@@ -11,7 +11,8 @@ from transom.web.site import Site
 # A load balancer probes by address, whatever the server's name is.
 _PROBES = frozenset({"/healthz", "/readyz", "/metrics"})
 # Any origin may read these, and the consent form checks its own.
-_FOR_ANY_ORIGIN = ("/.well-known/", "/oauth/")
+# A browser names its origin when it loads the console's scripts, and only GET is served there.
+_FOR_ANY_ORIGIN = ("/.well-known/", "/oauth/", "/console/")
 
 
 class Router:

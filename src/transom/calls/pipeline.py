@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from transom.calls.admission import Admission
 from transom.calls.arguments import ArgumentChecker
+from transom.calls.blocks import fit_blocks
 from transom.calls.budget import Budget, Cursors, Place
 from transom.calls.confirm import confirm, confirmation_required
 from transom.calls.envelope import Meta, Reply, bare, failure
@@ -49,6 +50,7 @@ class Pipeline:
     ) -> None:
         self._catalog = catalog
         self._settings = settings.tools
+        self._limits = settings.limits
         self._observe = observe
         self._checkers: dict[Tool, ArgumentChecker] = {}
         self._admission = Admission(settings.limits.in_flight)
@@ -112,9 +114,10 @@ class Pipeline:
             self._admission.leave(caller)
         fields = own.select_fields or tool.select
         envelope, body = self._budget.fit(call, result, place, fields, meta)
+        blocks = result.blocks and fit_blocks(result.blocks, self._limits)
         if self._settings.envelope:
-            return Reply(body, "ok", result.blocks, None, meta.idempotent_replay)
-        return bare(envelope, result.blocks)
+            return Reply(body, "ok", blocks, None, meta.idempotent_replay)
+        return bare(envelope, blocks)
 
     async def _check(
         self, tool: Tool, caller: Caller, arguments: JsonObject, exchange: Exchange

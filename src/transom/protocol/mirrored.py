@@ -1,7 +1,9 @@
 """The headers that repeat parts of a 2026-07-28 request, for proxies that route on them."""
 
+import re
 from base64 import b64decode
 from collections.abc import Iterator, Mapping
+from decimal import Decimal
 
 from transom.model import Json, JsonObject
 from transom.protocol.jsonrpc import HEADER_MISMATCH, Message, RpcError
@@ -11,6 +13,7 @@ Mirror = tuple[str, tuple[str, ...]]
 
 _NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
 _OPENING, _CLOSING = "=?base64?", "?="
+_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 
 def check_method_and_name(message: Message, headers: Mapping[str, str]) -> None:
@@ -45,10 +48,8 @@ def _agrees(text: str | None, value: Json) -> bool:
         return bool(text == value)
     if isinstance(value, bool):
         return text == str(value).lower()
-    try:
-        return bool(text == str(value) or float(text) == value)
-    except ValueError:
-        return False
+    # Not `float`, which takes "1_0" and rounds large integers.
+    return bool(text == str(value) or (_NUMBER.fullmatch(text) and Decimal(text) == value))
 
 
 def _value_of(headers: Mapping[str, str], name: str) -> str | None:

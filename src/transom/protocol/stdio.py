@@ -101,7 +101,7 @@ class _Stdio(Line):
                 tail = line
                 while len(tail) == longest and not tail.endswith(b"\n"):
                     tail = source.readline(longest)
-                if line.strip():
+                if len(line) == longest or line.strip():
                     loop.call_soon_threadsafe(self._start, line.rstrip(b"\r\n"))
             loop.call_soon_threadsafe(ended.set)
 

@@ -2,14 +2,13 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import msgspec
 
-from transom.auth import Authenticator
 from transom.catalog import Catalog, UnknownTool
 from transom.config import Settings, load_settings
 from transom.model import ANONYMOUS, Caller, JsonObject, Offer
@@ -22,6 +21,7 @@ from transom.protocol.stdio import protected_streams, serve_stdio
 from transom.server.assembly import Assembly, Document, Loaded, Spec, name_for
 from transom.server.runtime import Runtime
 from transom.sources.python import Registry
+from transom.sources.python.threads import off_the_loop
 from transom.store import default_location
 from transom.web.app import Application, at_root
 from transom.web.asgi import App
@@ -29,6 +29,7 @@ from transom.web.asgi import App
 if TYPE_CHECKING:
     from transom.sources.openapi import Api
 
+Authenticator = Callable[[Mapping[str, str]], Awaitable[Caller | None] | Caller | None]
 A = TypeVar("A", bound=Authenticator)
 PathLike = str | os.PathLike[str]
 
@@ -236,7 +237,8 @@ class Server(Registry):
     async def _start(self) -> Runtime:
         try:
             self.prepare()
-            runtime = Runtime(self._assembled(), self.store_location, self._authenticator)
+            authenticator = off_the_loop(self._authenticator) if self._authenticator else None
+            runtime = Runtime(self._assembled(), self.store_location, authenticator)
             await runtime.open()
             self._runtime = runtime
             return runtime

@@ -2,14 +2,16 @@
 
 import asyncio
 import contextvars
+import inspect
 import os
-from collections.abc import Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
+A = TypeVar("A")
 T = TypeVar("T")
 
 LANE_WIDTH = 32
@@ -37,6 +39,18 @@ async def run_in_thread(lane_name: Hashable, work: Callable[[], T]) -> T:
     # A thread cannot be stopped, so it keeps its place even when its call is given up.
     running.add_done_callback(leave)
     return await asyncio.wrap_future(running)
+
+
+def off_the_loop(function: Callable[[A], T | Awaitable[T]]) -> Callable[[A], Awaitable[T]]:
+    """An `async def` as it is, and anything else run in a thread."""
+    if inspect.iscoroutinefunction(function):
+        return function
+
+    async def run(argument: A) -> T:
+        returned = await run_in_thread(id(function), partial(function, argument))
+        return await returned if isinstance(returned, Awaitable) else returned
+
+    return run
 
 
 def _guarded(work: Callable[[], T]) -> T:

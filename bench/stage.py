@@ -1,0 +1,161 @@
+"""Starting the servers, each on the first core, with all that loads them on the last."""
+
+import asyncio
+import json
+import os
+import resource
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.request import ProxyHandler, Request, build_opener
+
+from bench import api
+from transom.auth import Keys
+from transom.store import make_store
+
+ROOT = Path(__file__).resolve().parents[1]
+TOOLS = ROOT / ".tools"
+SERVERS = ROOT / "bench/servers"
+PEER_PYTHON = TOOLS / "peers/bin/python"
+CORES = sorted(os.sched_getaffinity(0))
+TRANSOM, FASTMCP, PYTHON_SDK, TYPESCRIPT = "transom", "FastMCP", "Python SDK", "TypeScript SDK"
+TUNED_TYPESCRIPT = "TypeScript, tuned"
+
+_COMMANDS = {
+    TRANSOM: [
+        sys.executable,
+        "-m",
+        "transom",
+        "serve",
+        f"{SERVERS}/with_transom.py:server",
+        "--port",
+    ],
+    FASTMCP: [PEER_PYTHON, SERVERS / "with_fastmcp.py"],
+    PYTHON_SDK: [PEER_PYTHON, SERVERS / "with_python_sdk.py"],
+    TYPESCRIPT: [TOOLS / "node22/bin/node", SERVERS / "with_typescript_sdk.cjs"],
+}
+_COMMANDS[TUNED_TYPESCRIPT] = [*_COMMANDS[TYPESCRIPT], "--tuned"]
+_SETTINGS = """
+api.spec = "openapi.json"
+server.store = "store.db"
+tools.mode = "direct"
+auth.keys = true
+limits.rate = "100000000/minute"
+"""
+_ECHO = {
+    "name": "echo",
+    "inputSchema": {"type": "object", "properties": {"text": {"type": "string"}}},
+}
+
+
+@dataclass
+class Running:
+    name: str
+    pid: int
+    url: str
+    folder: Path
+    keys: Sequence[str]
+    start_seconds: float = 0
+
+    def headers(self, caller: int = 0) -> dict[str, str]:
+        headers = {"Content-Type": "application/json", "MCP-Protocol-Version": "2025-11-25"}
+        headers["Accept"] = "application/json, text/event-stream"
+        return headers | ({"Authorization": f"Bearer {self.keys[caller]}"} if self.keys else {})
+
+    def post(self, message: dict, headers: dict[str, str] | None = None) -> dict:
+        request = Request(self.url, json.dumps(message).encode(), self.headers() | (headers or {}))
+        with build_opener(ProxyHandler({})).open(request, timeout=60) as response:
+            return json.load(response)["result"]
+
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(") ")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def megabytes(self) -> float:
+        pages = int(Path(f"/proc/{self.pid}/statm").read_text().split()[1])
+        return pages * resource.getpagesize() / 1e6
+
+    def open_files(self) -> int:
+        return len(list(Path(f"/proc/{self.pid}/fd").iterdir()))
+
+
+@contextmanager
+def upstream() -> Iterator[str]:
+    os.sched_setaffinity(0, CORES[-1:])
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 65536), hard))
+    port = _free_port()
+    with _process([sys.executable, "-m", "bench.servers.upstream", port], cwd=ROOT) as process:
+        _wait(process, lambda: socket.create_connection(("127.0.0.1", port)).close())
+        yield f"http://127.0.0.1:{port}"
+
+
+@contextmanager
+def serving(
+    name: str, api_url: str, *, tools: int = 4, callers: int = 1, settings: str = ""
+) -> Iterator[Running]:
+    # Beside the project, as the system's temporary folder may be in memory.
+    with tempfile.TemporaryDirectory(dir=TOOLS) as path:
+        folder, spec, port = Path(path), api.document(api_url, tools - 1), _free_port()
+        (folder / "openapi.json").write_text(json.dumps(spec))
+        (folder / "tools.json").write_text(json.dumps([*api.plain_tools(spec), _ECHO]))
+        (folder / "transom.toml").write_text(_SETTINGS + settings)
+        keys = asyncio.run(_make_keys(folder, callers)) if name == TRANSOM else []
+        command = ["taskset", "-c", CORES[0], *_COMMANDS[name], port]
+        env = os.environ | {"NODE_PATH": str(TOOLS / "js/node_modules"), "NO_PROXY": "127.0.0.1"}
+        info = {"name": "bench", "version": "1"}
+        hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": info}
+        began = time.perf_counter()
+        with (
+            (folder / "log").open("ab") as log,
+            _process(command, cwd=folder, env=env, stdout=log, stderr=log) as process,
+        ):
+            running = Running(name, process.pid, f"http://127.0.0.1:{port}/mcp", folder, keys)
+            _wait(process, lambda: running.post(message("initialize", hello)))
+            running.start_seconds = time.perf_counter() - began
+            yield running
+
+
+def message(method: str, params: dict) -> dict:
+    return {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+
+
+async def _make_keys(folder: Path, count: int) -> list[str]:
+    store = make_store(str(folder / "store.db"))
+    await store.open()
+    try:
+        made = (Keys(store).create(f"caller{n}", ["read", "write"]) for n in range(count))
+        return await asyncio.gather(*made)
+    finally:
+        await store.close()
+
+
+@contextmanager
+def _process(command: Sequence[object], **options) -> Iterator[subprocess.Popen]:
+    with subprocess.Popen([*map(str, command)], **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def _wait(process: subprocess.Popen, attempt: Callable[[], object]) -> None:
+    for _ in range(12_000):
+        if process.poll() is not None:
+            break
+        with suppress(OSError):
+            attempt()
+            return
+        time.sleep(0.005)
+    raise SystemExit(f"This did not start: {' '.join(process.args)}")
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]

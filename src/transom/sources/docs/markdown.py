@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from transom.sources.openapi.prose import plain_text
+
 # Each pattern is matched against "\n" + text: one that starts with a literal is found faster.
 # A fence may be indented by any amount, as it is inside a list or a component.
 FENCED_CODE = (
@@ -14,10 +16,7 @@ _HEADING = re.compile(
     rf"{FENCED_CODE}|\n {{0,3}}(?P<marks>#{{1,6}})[ \t](?P<marked>[^\n]*)"
     r"|\n(?<![^\n]\n)(?P<underlined>[^\s|>*#-][^\n]*+)\n(?P<line>={2,}+|-{2,}+)[ \t]*+(?=\n|\Z)"
 )
-_LINK = re.compile(r"\[([^\[\]]*+)\](?:\([^()]*+\)|\[[^\[\]]*+\])")
-_DECORATION = re.compile(
-    r"!\[[^\[\]]*+\]\([^()]*+\)|</?[a-z][a-z0-9]*+(?:\s[^<>]*+)?/?>|\{#[^{}]*+\}|\*\*|`++|-{3,}+"
-)
+_DECORATION = re.compile(r"\{#[^{}]*+\}|`++|-{3,}+")
 _NOT_PROSE = re.compile(r"[#|<>!:`~\[*+=-]|\d+\. |[^\n]*\n(?:==|--)")
 _SUMMARY_LENGTH = 200
 
@@ -42,7 +41,7 @@ def headings(text: str) -> Iterator[Heading]:
 
 def plain(text: str) -> str:
     """On one line, without images, addresses, tags or emphasis."""
-    return one_line(_LINK.sub(r"\1", _DECORATION.sub("", text)))
+    return one_line(plain_text(_DECORATION.sub("", text), len(text)))
 
 
 def one_line(text: str) -> str:
@@ -54,15 +53,5 @@ def summary_of(text: str) -> str:
     opening = re.sub(FENCED_CODE, "\n", "\n" + text[: 20 * _SUMMARY_LENGTH])
     for block in re.split(r"\n(?:#+ [^\n]*+|[ \t]*+(?=\n))", opening):
         if not _NOT_PROSE.match(block.strip()) and (words := plain(block)):
-            return shortened(words, _SUMMARY_LENGTH)
+            return plain_text(words, _SUMMARY_LENGTH)
     return ""
-
-
-def shortened(text: str, length: int) -> str:
-    """At most `length` characters, ending with a sentence where one fits."""
-    if len(text) <= length:
-        return text
-    start = text[: length - 1]
-    if sentences := re.match(r"(?s).{20,}(?:[.!?](?=\s)|[。！？])", start):
-        return sentences[0]
-    return (start.rpartition(" ")[0] if " " in start[length // 2 :] else start) + "…"

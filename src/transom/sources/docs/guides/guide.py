@@ -11,7 +11,8 @@ import yaml_rs
 from transom.model import JsonObject
 from transom.sources.docs.answering import json_bytes
 from transom.sources.docs.guides.shortcodes import to_markdown
-from transom.sources.docs.markdown import headings, one_line, shortened, summary_of
+from transom.sources.docs.markdown import headings, one_line, summary_of
+from transom.sources.openapi.prose import plain_text
 
 INDEX_NAMES = ("index", "_index", "readme")
 
@@ -84,8 +85,8 @@ def make_guide(slug: str, front: JsonObject, body: str, *, mdx: bool) -> Guide:
     description = _text(front, "description", "summary", "excerpt") or summary_of(content)
     return Guide(
         slug,
-        shortened(title, _LONGEST_TITLE),
-        shortened(description, _LONGEST_DESCRIPTION),
+        plain_text(title, _LONGEST_TITLE),
+        plain_text(description, _LONGEST_DESCRIPTION),
         content,
     )
 

@@ -10,12 +10,15 @@ from difflib import get_close_matches
 from transom.model import JsonObject
 from transom.sources.docs.guides.guide import Guide
 from transom.sources.docs.guides.words import asked_words, words_of
-from transom.sources.docs.markdown import plain, shortened
+from transom.sources.docs.markdown import plain
+from transom.sources.openapi.prose import plain_text
 
 _TABLE = """CREATE VIRTUAL TABLE {} USING fts5(
     title, heading, body, content='', tokenize="porter unicode61 categories 'L* N* M*'")"""
 # What a word counts for in a title, a heading and the text.
 _WEIGHTS = {"guides": "8, 3, 1", "sections": "3, 5, 1"}
+# A section also gains from how well its whole guide matches.
+_GUIDE_SHARE = 0.3
 # So that the first hits show several guides, each further section of one counts for less.
 _REPEAT_FACTOR = 0.6
 _CANDIDATES = 500
@@ -59,7 +62,7 @@ class Index:
         for number, score in self._scores("sections", expression):
             guide = self._sections[number][0]
             factor = _REPEAT_FACTOR ** repeats[guide]
-            ranked.append((-(score + of_guide.get(guide, 0)) * factor, number))
+            ranked.append((-(score + _GUIDE_SHARE * of_guide.get(guide, 0)) * factor, number))
             repeats[guide] += 1
         return [self._hit(number, words) for _, number in sorted(ranked)[:limit]]
 
@@ -103,5 +106,5 @@ def _excerpt(text: str, words: Sequence[str]) -> str:
     if len(sentence) > _EXCERPT_LENGTH:
         places = [place for stem in stems if (place := sentence.lower().find(stem)) >= 0]
         if (first := min(places, default=0)) > _EXCERPT_LENGTH // 2:
-            return "…" + shortened(text[start + first - 40 :], _EXCERPT_LENGTH - 1)
-    return shortened(text[start:], _EXCERPT_LENGTH)
+            return "…" + plain_text(text[start + first - 40 :], _EXCERPT_LENGTH - 1)
+    return plain_text(text[start:], _EXCERPT_LENGTH)

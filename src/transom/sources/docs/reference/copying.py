@@ -7,7 +7,7 @@ from functools import cached_property
 from hashlib import blake2b
 from urllib.parse import quote, unquote
 
-from transom.model import Json, JsonObject, at_pointer, join_pointer, split_pointer
+from transom.model import Json, JsonObject, join_pointer, split_pointer
 from transom.sources.docs.reference.grammar import (
     ANY,
     FIELDS,
@@ -15,6 +15,7 @@ from transom.sources.docs.reference.grammar import (
     SWAGGER_SECTIONS,
     kind_of,
 )
+from transom.sources.openapi.document import Document, Flaw, is_reference, listed, table, version_of
 
 # These set up a gateway, and may hold inner addresses and fixed values. They teach nothing.
 _OPERATORS_EXTENSIONS = ("x-transom", "x-amazon-apigateway-", "x-google-", "x-kong-")
@@ -37,10 +38,9 @@ class Component:
 
 
 class Copier:
-    def __init__(self, document: JsonObject) -> None:
-        self.document = document
-        self.is_swagger = "swagger" in document
-        self._sections = SWAGGER_SECTIONS if self.is_swagger else OPENAPI_SECTIONS
+    def __init__(self, root: JsonObject) -> None:
+        self.document = Document(root, version_of(root, "The document"))
+        self._sections = SWAGGER_SECTIONS if self.document.is_swagger else OPENAPI_SECTIONS
         self.by_ref: dict[str, Component] = {}
 
     def copy(self, kind: str, node: Json, within: tuple[str, ...] = ()) -> Json:
@@ -50,7 +50,7 @@ class Copier:
             return [copy for copy in copies if copy is not None]
         if not isinstance(node, dict):
             return node
-        if isinstance(node.get("$ref"), str) and kind != "schema":
+        if is_reference(node) and kind != "schema":
             return self._reference(kind, node, within)
         copied: JsonObject = {}
         for key, value in node.items():
@@ -65,10 +65,6 @@ class Copier:
             # A link must name an operation of the same document, and most are on other pages.
             copied["x-links"] = copied.pop("links")
         return copied
-
-    def follow(self, node: Json) -> Json:
-        """What `node` is once references are followed. `None` if they lead nowhere."""
-        return self._resolve(node)[1]
 
     def component(self, kind: str, pointer: str, source: Json) -> Component:
         """Under its own name if it has one, else under one made from where it stood."""
@@ -86,8 +82,8 @@ class Copier:
         return self._heirs.get(parent.ref, [])
 
     def _reference(self, kind: str, node: JsonObject, within: tuple[str, ...]) -> Json:
-        pointer, target = self._resolve(node)
-        if not isinstance(target, dict) or pointer in within:
+        pointer, target = unquote(node["$ref"][1:]), self.document.peek({"$ref": node["$ref"]})
+        if not target or pointer in within:
             return {"description": ""} if kind == "response" else None
         beside = {key: value for key, value in node.items() if key != "$ref"}
         if kind not in self._sections:
@@ -97,13 +93,13 @@ class Copier:
 
     def _relink(self, schema: JsonObject) -> None:
         schema.pop("$id", None)  # It would change what `#` means below it.
-        if isinstance(schema.get("$ref"), str):
+        if is_reference(schema):
             if ref := self._schema_ref(schema["$ref"]):
                 schema["$ref"] = ref
             else:
                 del schema["$ref"]
         if mapping := mapping_of(schema):
-            named = "#" + join_pointer(self._sections["schema"])
+            named = "#" + self.document.schemas_pointer
             refs = {
                 value: self._schema_ref(to if "#" in to else f"{named}/{to}")
                 for value, to in mapping.items()
@@ -112,36 +108,21 @@ class Copier:
             schema["discriminator"] = schema["discriminator"] | {"mapping": kept}
 
     def _schema_ref(self, ref: str) -> str | None:
-        pointer, target = self._target(ref)
-        is_schema = isinstance(target, dict | bool)
-        return self.component("schema", pointer, target).ref if is_schema else None
-
-    def _resolve(self, node: Json) -> tuple[str, Json]:
-        pointer, seen = "", set()
-        while isinstance(node, dict) and isinstance(node.get("$ref"), str):
-            pointer, node = self._target(node["$ref"])
-            if pointer in seen:
-                return pointer, None
-            seen.add(pointer)
-        return pointer, node
-
-    def _target(self, ref: str) -> tuple[str, Json]:
-        pointer = unquote(ref[1:])
         try:
-            return pointer, at_pointer(self.document, pointer) if ref[:2] == "#/" else None
-        except LookupError:
-            return pointer, None
+            target = self.document.target({"$ref": ref})
+        except Flaw:
+            return None
+        is_schema = isinstance(target, dict | bool)
+        return self.component("schema", unquote(ref[1:]), target).ref if is_schema else None
 
     @cached_property
     def _heirs(self) -> dict[str, list[Component]]:
-        section = self._sections["schema"]
+        section = self.document.schemas_pointer
         heirs = defaultdict(list)
-        for name, schema in (self._target("#" + join_pointer(section))[1] or {}).items():
-            parents = schema.get("allOf") if isinstance(schema, dict) else None
-            for parent in parents if isinstance(parents, list) else ():
-                if isinstance(parent, dict) and isinstance(parent.get("$ref"), str):
-                    heir = self.component("schema", join_pointer((*section, name)), schema)
-                    heirs[self._schema_ref(parent["$ref"]) or ""].append(heir)
+        for name, schema in self.document.peek({"$ref": "#" + section}).items():
+            for parent in filter(is_reference, listed(table(schema).get("allOf"))):
+                heir = self.component("schema", section + join_pointer([name]), schema)
+                heirs[self._schema_ref(parent["$ref"]) or ""].append(heir)
         return heirs
 
 
@@ -152,10 +133,7 @@ _UNTELLING = {"components", "schemas", "paths", "content", "application", "json"
 
 def mapping_of(schema: JsonObject) -> dict[str, str]:
     """A discriminator's mapping: the one place where a reference is a bare string."""
-    discriminator = schema.get("discriminator")
-    mapping = discriminator.get("mapping") if isinstance(discriminator, dict) else None
-    if not isinstance(mapping, dict):
-        return {}
+    mapping = table(table(schema.get("discriminator")).get("mapping"))
     return {value: to for value, to in mapping.items() if isinstance(to, str)}
 
 

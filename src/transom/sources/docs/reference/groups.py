@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from transom.model import JsonObject, Tool
-from transom.sources.docs.markdown import shortened, summary_of
-from transom.sources.docs.reference.copying import Copier
+from transom.sources.docs.markdown import summary_of
 from transom.sources.docs.reference.grammar import METHODS
+from transom.sources.openapi.document import Document, listed, table
+from transom.sources.openapi.prose import plain_text
 
 if TYPE_CHECKING:
     from transom.sources.openapi import Api
@@ -31,14 +32,13 @@ class Group:
         summaries = (
             summary_of(one.summary).rstrip(".") or one.route for one in self.operations[:8]
         )
-        return shortened("; ".join(summaries), _LONGEST_SAMPLE)
+        return plain_text("; ".join(summaries), _LONGEST_SAMPLE)
 
-    def path_items(self, copier: Copier) -> Iterator[tuple[str, JsonObject]]:
+    def path_items(self, document: Document) -> Iterator[tuple[str, JsonObject]]:
         """For each operation, its path, and its path item without the other operations."""
         wanted = {(one.method, one.path, one.operation_id) for one in self.operations}
-        for path, node in copier.document["paths"].items():
-            if not isinstance(item := copier.follow(node), dict):
-                continue
+        for path, node in table(document.root.get("paths")).items():
+            item = document.peek(node)
             shared = {
                 key: item[key] for key in item if key not in (*METHODS, "additionalOperations")
             }
@@ -66,9 +66,7 @@ def groups_of(apis: Sequence["Api"], selected: Sequence[Tool]) -> list[Group]:
 
 
 def tags_of(document: JsonObject) -> dict[str, JsonObject]:
-    tags = document.get("tags")
-    declared = (tag for tag in tags if isinstance(tag, dict)) if isinstance(tags, list) else ()
-    return {str(tag.get("name")): tag for tag in declared}
+    return {str(tag.get("name")): tag for tag in map(table, listed(document.get("tags")))}
 
 
 def _operations_in(item: JsonObject) -> Iterator[tuple[str, JsonObject, JsonObject]]:

@@ -10,6 +10,7 @@ from transom.sources.docs.answering import json_bytes
 from transom.sources.docs.reference.copying import Component, Copier, mapping_of
 from transom.sources.docs.reference.grammar import children
 from transom.sources.docs.reference.yaml_text import to_yaml
+from transom.sources.openapi.document import table
 
 Place = tuple[str, ...]
 
@@ -104,10 +105,11 @@ class Parts:
     def _outermost(
         self, kind: str, node: JsonObject, path: Place
     ) -> Iterator[tuple[Place, str, Any, str | int]]:
+        is_swagger = self.copier.document.is_swagger
         for field, inner, holder, key in children(kind, node):
             below = (*path, field) if holder is node else (*path, field, str(key))
             # Swagger has no references to examples, nor in the `items` of a plain parameter.
-            if self.copier.is_swagger and kind != "schema" and field in ("items", "examples"):
+            if is_swagger and kind != "schema" and field in ("items", "examples"):
                 continue
             if inner in _CAN_WAIT and field != "allOf":
                 yield below, inner, holder, key
@@ -117,5 +119,5 @@ class Parts:
 
 def _open_schema(source: Json) -> JsonObject:
     """It keeps the type, so that a `default` beside a reference to it still holds."""
-    kind = source.get("type", "object") if isinstance(source, dict) else "object"
+    kind = table(source).get("type", "object")
     return {"type": kind, "items": {}} if kind == "array" else {"type": kind}

@@ -5,13 +5,14 @@ from functools import cached_property
 
 from transom.model import JsonObject
 from transom.sources.docs.answering import json_bytes
-from transom.sources.docs.markdown import shortened
 from transom.sources.docs.names import Named
 from transom.sources.docs.reference.copying import Component, is_shown
 from transom.sources.docs.reference.groups import Group, tags_of
 from transom.sources.docs.reference.parts import Part, Parts
 from transom.sources.docs.reference.sheet import Sheet
 from transom.sources.docs.reference.yaml_text import to_yaml
+from transom.sources.openapi.document import table
+from transom.sources.openapi.prose import plain_text
 
 _ROOT_FIELDS = (
     *("swagger", "openapi", "jsonSchemaDialect", "info", "externalDocs", "servers", "security"),
@@ -30,7 +31,10 @@ class Spec:
 
     @cached_property
     def operations(self) -> list[Part]:
-        return [self._parts.path_item(*one) for one in self._group.path_items(self._parts.copier)]
+        return [
+            self._parts.path_item(*one)
+            for one in self._group.path_items(self._parts.copier.document)
+        ]
 
     def page(self, start: int) -> tuple[str, int]:
         """The operations from `start` on that fit, and the number of the first that did not.
@@ -86,22 +90,22 @@ class Spec:
     def _head(self) -> JsonObject:
         """What every page repeats, with its prose kept to a small share of the page."""
         copier = self._parts.copier
-        document = copier.document
+        document = copier.document.root
         head = {key: document[key] for key in _ROOT_FIELDS if key in document}
         if isinstance(info := head.get("info"), dict):
             head["info"] = self._brief(info)
         if tags := self._tags():
             head["tags"] = list(map(self._brief, tags))
         head["paths"] = {}
-        if copier.is_swagger:
+        if copier.document.is_swagger:
             if schemes := document.get("securityDefinitions"):
                 head["securityDefinitions"] = copier.copy("securitySchemes", schemes)
-        elif schemes := (document.get("components") or {}).get("securitySchemes"):
+        elif schemes := table(document.get("components")).get("securitySchemes"):
             head["components"] = {"securitySchemes": copier.copy("securitySchemes", schemes)}
         return head
 
     def _tags(self) -> list[JsonObject]:
-        declared = tags_of(self._parts.copier.document)
+        declared = tags_of(self._group.api.document)
         names = list(dict.fromkeys(tag for one in self._group.operations for tag in one.tags))
         for name in names:  # From 3.2 a tag may have a parent, which must be there too.
             parent = declared.get(name, {}).get("parent")
@@ -111,6 +115,7 @@ class Spec:
 
     def _brief(self, node: JsonObject) -> JsonObject:
         brief = {key: value for key, value in node.items() if is_shown(key, value)}
-        if isinstance(brief.get("description"), str) and self._page_bytes != _ALL:
-            brief["description"] = shortened(brief["description"], int(self._page_bytes) // 32)
+        text, share = brief.get("description"), self._page_bytes / 32
+        if isinstance(text, str) and len(text) > share:
+            brief["description"] = plain_text(text, int(share))
         return brief

@@ -1,10 +1,12 @@
 """Runs the calls of one operation."""
 
+from dataclasses import replace
+
 from msgspec import Raw
 
 from transom.config import Settings
 from transom.config.settings import ErrorWhen
-from transom.model import Call, Result, split_pointer
+from transom.model import Call, Result, Tool, split_pointer
 from transom.problems import Problem
 from transom.sources.openapi.answers.content import as_block, as_json, read_content
 from transom.sources.openapi.answers.failures import failed_success, failure, redirect, too_large
@@ -30,7 +32,8 @@ class Runner:
     async def run(self, call: Call) -> Result:
         # Settings shape the tool after its runner is made, so the first call brings the rest.
         if (pager := self._pager) is None:
-            pager = self._pager = Pager(self._operation, call.tool, self._configured)
+            operation = _as_shaped(self._operation, call.tool)
+            pager = self._pager = Pager(operation, call.tool, self._configured)
         turn = pager.turn(call)
         answer = await self._upstream.send(turn.request, call.caller, call.exchange)
         is_write, headers = turn.request.is_write, answer.headers
@@ -61,6 +64,13 @@ class Runner:
             raise redirect(status, answer.headers.get("location"), is_write=is_write)
         if answer.too_large and not is_write:
             raise too_large(self._limits.upstream_bytes)
+
+
+def _as_shaped(operation: Operation, tool: Tool) -> Operation:
+    """A parameter that `fixed` took out of the tool's arguments is hidden too."""
+    offered = tool.schema().get("properties", ())
+    parameters = (replace(p, hidden=p.argument not in offered) for p in operation.parameters)
+    return replace(operation, parameters=tuple(parameters))
 
 
 def _reports_failure(content: object, rule: ErrorWhen) -> bool:

@@ -15,6 +15,7 @@ from transom.sources.openapi.requests.styles import (
     RESERVED_IN_QUERY,
     Pair,
     each,
+    is_taken,
     json_text,
     pairs,
     percent,
@@ -44,10 +45,24 @@ class BodyWriter:
                 file = read_file(value, self._media_type, "/body")
                 return single(self._media_type) or file.media_type, file.content
             case "form":
-                written = form_pairs(_fields(value), self._encodings)
+                written = form_pairs(self._fields(value), self._encodings)
                 return self._media_type, "&".join(map("=".join, written)).encode()
             case "multipart":
-                return self._multipart(_fields(value))
+                return self._multipart(self._fields(value))
+
+    def _fields(self, value: Json) -> JsonObject:
+        if not isinstance(value, dict):
+            raise invalid_arguments(("/body", "give an object, with one member for each field."))
+        # An exploded object's keys become fields of their own, and could stand in for a fixed one.
+        for name, encoding in self._encodings.items():
+            explodes = encoding.explode and encoding.style not in (None, "deepObject")
+            if explodes and isinstance(value.get(name), dict):
+                others = {field.casefold() for field in value if field != name}
+                for key in value[name]:
+                    if is_taken(key, others):
+                        pointer = join_pointer(["body", name, key])
+                        raise invalid_arguments((pointer, "the body has this field already."))
+        return value
 
     def _in_charset(self, text: str) -> bytes:
         charset = charset_of(self._media_type) or "utf-8"
@@ -87,12 +102,6 @@ def form_pairs(fields: JsonObject, encodings: Mapping[str, Encoding]) -> list[Pa
         else:
             written += pairs(name, each(value), "form", True, escape)
     return written
-
-
-def _fields(value: Json) -> JsonObject:
-    if not isinstance(value, dict):
-        raise invalid_arguments(("/body", "give an object, with one member for each field."))
-    return value
 
 
 def _files(name: str, value: Json, encoding: Encoding) -> Iterator[File]:

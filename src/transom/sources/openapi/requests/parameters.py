@@ -15,6 +15,7 @@ from transom.sources.openapi.requests.styles import (
     Escape,
     Pair,
     inline,
+    is_taken,
     json_text,
     pairs,
     percent,
@@ -101,6 +102,6 @@ def _entries(
     # An object's keys become names of their own, and could stand in for a fixed parameter.
     if isinstance(value, dict) and not parameter.hidden:
         for name, _ in written:
-            if unquote(name) in taken:
+            if is_taken(unquote(name), taken):
                 raise refusal(parameter, f"{unquote(name)} cannot be set here: leave it out.")
     return [f"{name}={text}" for name, text in written]

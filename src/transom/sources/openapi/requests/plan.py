@@ -37,7 +37,8 @@ class RequestPlan:
         self._headers = [
             p for p in parameters if p.place == "header" and p.name.lower() not in _FRAMING
         ]
-        self._taken = frozenset(configured_query) | {p.name for p in parameters if p.hidden}
+        hidden = [p.name for p in parameters if p.hidden]
+        self._taken = frozenset(map(str.casefold, (*configured_query, *hidden)))
         self._body = operation.body and BodyWriter(operation.body)
         self._accept = _accept(operation.produces)
 

@@ -1,7 +1,7 @@
 """Writing one value in a parameter style (OpenAPI's "Style Examples", and RFC 6570)."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from urllib.parse import quote
 
 import msgspec
@@ -73,6 +73,12 @@ def pairs(name: str, value: Json, style: Style, explode: bool, escape: Escape) -
         members = value.items() if isinstance(value, dict) else [(name, value)]
         named = [(key, item) for key, member in members for item in each(member)]
     return [(escape_name(key), escape(text_of(item))) for key, item in named if item is not None]
+
+
+def is_taken(name: str, taken: Collection[str]) -> bool:
+    """`taken` is in lower case. Servers also read `Owner` and `owner[]` as `owner`."""
+    name = name.casefold()
+    return name in taken or name.partition("[")[0] in taken
 
 
 def each(value: Json) -> list[Json]:

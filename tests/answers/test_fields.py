@@ -1,0 +1,97 @@
+import json
+
+import pytest
+
+from support.operations import document, pages
+from support.recorder import Reply
+from transom import Problem
+
+OWNER = {"login": "alice", "email": "alice@example.com"}
+ISSUE = {"number": 7, "title": "Door", "owner": OWNER, "labels": [{"name": "a", "color": "red"}]}
+REDACT = {"redact": ["owner.email"]}
+
+
+@pytest.mark.parametrize(
+    ("data", "fields", "selected"),
+    [
+        (ISSUE, ["number", "owner.login"], {"number": 7, "owner": {"login": "alice"}}),
+        (ISSUE, ["labels.name"], {"labels": [{"name": "a"}]}),
+        (ISSUE, ["owner", "owner.login"], {"owner": OWNER}),
+        (ISSUE, ["*"], ISSUE),
+        (
+            [ISSUE, {"number": 8, "owner": None}],
+            ["owner.login"],
+            [{"owner": {"login": "alice"}}, {"owner": None}],
+        ),
+        ([], ["number"], []),
+        ({"items": [ISSUE], "next": None}, ["number"], {"items": [{"number": 7}], "next": None}),
+        ({"items": [ISSUE], "total": 1}, ["items.number"], {"items": [{"number": 7}]}),
+        ({"items": [ISSUE], "total": 1}, ["total"], {"total": 1}),
+        ({"@odata.id": "x", "a": 1}, ["@odata.id"], {"@odata.id": "x"}),
+        ("text", ["number"], "text"),
+    ],
+)
+def test_select_fields_keeps_the_named_paths(api, upstream, data, fields, selected):
+    upstream.reply = Reply(data)
+    answer = api().call("op", selectFields=fields)
+    assert answer.data == selected
+    assert "fieldsNotFound" not in answer.meta
+
+
+def test_a_path_that_matches_nothing_is_named(api, upstream):
+    upstream.reply = Reply([ISSUE])
+    answer = api().call("op", selectFields=["number", "owner.name", "nope"])
+    assert answer.meta["fieldsNotFound"] == ["owner.name", "nope"]
+
+
+def test_select_is_the_default_and_select_fields_replaces_it(api, upstream):
+    upstream.reply = Reply(ISSUE)
+    client = api(tools={"override": {"op": {"select": ["number"]}}})
+    assert client.call("op").data == {"number": 7}
+    assert client.call("op", selectFields=["title"]).data == {"title": "Door"}
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Reply(ISSUE),
+        Reply({"data": [{"repository": ISSUE}]}),
+        Reply({"owner.email": OWNER["email"], "owner.email.old": OWNER["email"], "login": "alice"}),
+        Reply(json.dumps(ISSUE).encode(), headers={"Content-Type": "text/plain"}),
+        Reply(f"{json.dumps(ISSUE)}\n".encode() * 2, headers={"Content-Type": "application/jsonl"}),
+        Reply({"details": {"existing": ISSUE}}, 412),
+        Reply(json.dumps(ISSUE).encode(), 500, {"Content-Type": "text/html"}),
+    ],
+    ids=["record", "nested", "dotted key", "as text", "lines", "error", "error as text"],
+)
+def test_a_redacted_field_reaches_no_caller_nor_a_replay(api, upstream, reply):
+    upstream.reply = reply
+    client = api(document("POST /items"), tools=REDACT)
+    for fields in (None, ["*"]):
+        arguments = {"idempotencyKey": "k", "selectFields": fields}
+        shown = json.dumps(client.request("tools/call", name="op", arguments=arguments))
+        assert "alice" in shown
+        assert "example.com" not in shown
+    assert len(upstream.requests) == (2 if reply.status == 412 else 1)
+
+
+def test_a_redacted_field_cannot_be_selected_or_paged_to(api, upstream):
+    upstream.reply = Reply([ISSUE | {"number": number} for number in range(40)])
+    client = api(tools={"override": {"op": REDACT}}, limits={"result_bytes": 600})
+    assert "example.com" not in repr(pages([client], "op"))
+    assert client.call("op", selectFields=["owner.email"]).data[0] == {"owner": {}}
+
+
+def test_broken_json_that_may_hold_a_redacted_field_is_withheld(api, upstream):
+    upstream.reply = Reply(
+        json.dumps(ISSUE).encode()[:-2], 500, {"Content-Type": "application/json"}
+    )
+    with pytest.raises(Problem) as raised:
+        api(tools=REDACT).call("op")
+    assert raised.value.extra["upstream"].startswith("(Withheld")
+
+
+def test_a_json_file_with_nothing_to_redact_is_left_as_it_is(api, upstream):
+    file = '{\n  "author": {"email": "x"},\n  "version": 1.10\n}\n'
+    upstream.reply = Reply(file.encode(), headers={"Content-Type": "text/plain"})
+    assert api(tools=REDACT).call("op").data == file

@@ -1,0 +1,152 @@
+"""What paging never does: claim an end it cannot see, or follow a link wherever it leads."""
+
+import pytest
+
+from support.operations import document, pages, parameter
+from support.recorder import Recorder, Reply
+from transom import Caller, Problem
+
+ITEMS = [{"id": 1}, {"id": 2}]
+
+
+def linking_to(link):
+    return lambda received: (
+        Reply(ITEMS, headers={"Link": f"<{link}>; rel=next"})
+        if received.path.endswith("/items") and "page=2" not in received.raw_query
+        else Reply([{"id": 3}])
+    )
+
+
+@pytest.mark.parametrize(
+    ("reply", "pagination"),
+    [
+        (Reply(ITEMS), {"hasMore": None}),
+        (Reply({"data": ITEMS}), {"hasMore": None}),
+        (Reply({"count": 2, "items": ITEMS}), {"hasMore": None}),
+        (Reply(ITEMS, headers={"Link": '</a.zip>; rel="immutable"'}), {"hasMore": None}),
+        (Reply({"items": ITEMS, "cursor": None}), {"hasMore": None}),
+        (Reply({"items": ITEMS, "has_more": True}), {"hasMore": True}),
+        (Reply({"items": ITEMS, "next_cursor": "abc"}), {"hasMore": True}),
+        (Reply({"items": ITEMS, "next": None, "has_more": True}), {"hasMore": True}),
+        (Reply(ITEMS, headers={"X-Total-Count": 9}), {"hasMore": True, "total": 9}),
+        (Reply(ITEMS, headers={"X-Total-Count": 2}), {"hasMore": False, "total": 2}),
+        (Reply({"items": ITEMS, "next": None}), {"hasMore": False}),
+        (Reply([]), {"hasMore": False}),
+    ],
+)
+def test_has_more_says_only_what_the_answer_shows(api, upstream, reply, pagination):
+    upstream.reply = reply
+    assert api().call("op").pagination == pagination
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"id": 7, "labels": ITEMS, "next": None},
+        {"id": 7, "items": ITEMS, "total": 1999},
+        {"name": "a", "tags": ["x"], "total": 5},
+    ],
+)
+def test_a_record_that_holds_a_list_is_no_page(api, upstream, record):
+    upstream.reply = Reply(record)
+    assert api().call("op").pagination == {}
+
+
+def test_an_empty_page_with_a_token_is_not_the_end(api, upstream):
+    answers = {
+        None: {"items": [], "nextPageToken": "t"},
+        "t": {"items": ITEMS, "nextPageToken": "u"},
+    }
+    upstream.reply = lambda received: Reply(answers.get(dict(received.query).get("pageToken"), {}))
+    found = pages([api(document(parameters=[parameter("pageToken")]))], "op")
+    assert [answer.data.get("items") for answer in found] == [[], ITEMS, None]
+    assert found[-1].pagination == {"hasMore": False}
+
+
+def test_a_token_that_comes_back_unchanged_ends_paging(api, upstream):
+    upstream.reply = Reply({"events": [], "nextToken": "same"})
+    found = pages([api(document(parameters=[parameter("nextToken")]))], "op")
+    assert [answer.pagination["hasMore"] for answer in found] == [True, None]
+
+
+def test_a_link_to_another_origin_pages_on_against_the_configured_upstream(api, upstream):
+    with Recorder() as elsewhere:
+        upstream.reply = linking_to(f"{elsewhere.url}/items?page=2")
+        client = api(upstream={"headers": {"Authorization": "Bearer service-token"}})
+        assert [answer.data for answer in pages([client], "op")] == [ITEMS, [{"id": 3}]]
+    assert elsewhere.requests == []
+    assert upstream.requests[1].headers["Authorization"] == "Bearer service-token"
+
+
+def test_a_link_header_may_name_another_path_of_the_api(api, upstream):
+    upstream.reply = linking_to("/v1/collections/17?page=2")
+    pages([api(base="/v1")], "op")
+    assert (upstream.requests[1].path, upstream.requests[1].query) == (
+        "/v1/collections/17",
+        [("page", "2")],
+    )
+
+
+@pytest.mark.parametrize("link", ["/admin?page=2", "/v1/%2e%2e/admin", "/v1/../admin", "/v1x/a"])
+def test_a_link_out_of_the_api_is_not_followed(api, upstream, link):
+    upstream.reply = linking_to(link)
+    assert api(base="/v1").call("op").pagination == {"hasMore": True}
+
+
+def test_a_link_in_a_body_cannot_lead_to_another_operation(api, upstream):
+    upstream.reply = Reply({"items": ITEMS, "next": "/v1/secrets?page=2"})
+    assert api(base="/v1").call("op").pagination == {"hasMore": True}
+
+
+def test_a_link_drops_what_it_leaves_out_but_never_a_fixed_parameter(api, upstream):
+    upstream.reply = linking_to("/items?page=2&sort=long-enough-to-keep&account=other")
+    spec = document(parameters=[parameter(name) for name in ("account", "state", "sort")])
+    client = api(spec, tools={"override": {"op": {"fixed": {"account": "{caller.account}"}}}})
+    alice = client.signed_in(Caller("a", "alice"))
+    pages([alice], "op", state="open", sort="long-enough-to-keep")
+    sent = dict(upstream.requests[1].query)
+    assert sent == {"account": "alice", "sort": "long-enough-to-keep", "page": "2"}
+
+
+def test_a_cursor_holds_only_what_the_link_changes_and_no_key(api, upstream):
+    words = "a long search " * 20
+    upstream.reply = lambda received: Reply(
+        ITEMS, headers={"Link": f"</items?{received.raw_query}&page=2>; rel=next"}
+    )
+    client = api(document(parameters=[parameter("q")]), upstream={"query": {"key": "k3y"}})
+    cursor = client.call("op", q=words).pagination["nextCursor"]
+    assert len(cursor) < 32
+    client.call("op", q=words, pageCursor=cursor)
+    assert sorted(upstream.requests[1].query) == [("key", "k3y"), ("page", "2"), ("q", words)]
+
+
+def test_a_hidden_paging_parameter_still_pages(api, upstream):
+    upstream.reply = lambda received: Reply(
+        {"items": ITEMS, "next_cursor": None if received.query else "c"}
+    )
+    pages([api(document(parameters=[parameter("cursor")]), tools={"hide": ["cursor"]})], "op")
+    assert [received.query for received in upstream.requests] == [[], [("cursor", "c")]]
+
+
+def test_text_pages_by_its_link_header(api, upstream):
+    upstream.reply = lambda received: Reply(
+        f"row{received.raw_query}\n".encode(),
+        headers={"Content-Type": "text/csv"}
+        | ({} if received.query else {"Link": "<?p=2>; rel=next"}),
+    )
+    assert [answer.data for answer in pages([api()], "op")] == ["row\n", "rowp=2\n"]
+
+
+def test_a_write_never_offers_the_upstreams_next_page(api, upstream):
+    upstream.reply = linking_to("/items?page=2")
+    assert api(document("DELETE /items")).call("op").pagination == {"hasMore": True}
+
+
+def test_a_token_that_the_api_has_let_expire_is_a_stale_cursor(api, upstream):
+    upstream.reply = linking_to("/items?page=2")
+    client = api()
+    cursor = client.call("op").pagination["nextCursor"]
+    upstream.reply = Reply(status=410)
+    with pytest.raises(Problem) as stale:
+        client.call("op", pageCursor=cursor)
+    assert stale.value.code == "cursor_stale"

@@ -49,9 +49,11 @@ class Postgres:
         self.run("pg_ctl", "-D", "db", "-m", "fast", "-w", "stop")
 
     def new_database(self):
+        """The URL of an empty schema. A whole database would take far longer to make and remove."""
+        url = f"postgresql://test@127.0.0.1:{self._port}/postgres"
         name = f"store{next(self._numbers)}"
-        self.sql(self._url("postgres"), f"CREATE DATABASE {name}")
-        return self._url(name)
+        self.sql(url, f"CREATE SCHEMA {name}")
+        return f"{url}?options=-csearch_path%3D{name}"
 
     def sql(self, url, script):
         return self.run("psql", "-XAtq", "-v", "ON_ERROR_STOP=1", url, input=script).strip()
@@ -67,9 +69,6 @@ class Postgres:
         )
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
-
-    def _url(self, database):
-        return f"postgresql://test@127.0.0.1:{self._port}/{database}"
 
 
 @pytest.fixture(scope="session")

@@ -50,13 +50,37 @@ NUMBERS = soup(
 )
 RATE_HEADERS = st.dictionaries(
     st.sampled_from(
-        "RateLimit RateLimit-Policy RateLimit-Remaining RateLimit-Reset X-RateLimit-Limit "
-        "X-RateLimit-Remaining X-RateLimit-Reset Retry-After X-Total-Count X-Next-Page".split()
+        [
+            "RateLimit",
+            "RateLimit-Policy",
+            "RateLimit-Remaining",
+            "RateLimit-Reset",
+            "X-RateLimit-Limit",
+            "X-RateLimit-Remaining",
+            "X-RateLimit-Reset",
+            "Retry-After",
+            "X-Total-Count",
+            "X-Next-Page",
+        ]
     ),
     NUMBERS,
 )
 PAGE_FIELDS = st.sampled_from(
-    "data items id next next_cursor next_page has_more total page pages meta links cursor".split()
+    [
+        "data",
+        "items",
+        "id",
+        "next",
+        "next_cursor",
+        "next_page",
+        "has_more",
+        "total",
+        "page",
+        "pages",
+        "meta",
+        "links",
+        "cursor",
+    ]
 )
 PAGES = st.recursive(
     SCALARS | URLS | st.none(),

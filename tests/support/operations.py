@@ -24,7 +24,7 @@ def document(route="GET /items", *, version="3.1.0", **operation):
 
 
 def server_for(spec, url, /, headers=None, **tables):
-    """`tables` are those of `transom.toml`. Any two of these servers accept each other's cursors."""
+    """`tables` are those of `transom.toml`. All these servers share one secret."""
     defaults = {
         "server": {"store": ":memory:", "secret": SECRET},
         "tools": {"mode": "direct"},

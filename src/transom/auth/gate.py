@@ -104,10 +104,8 @@ class Gate:
         """The refusal of a request that needs a credential and has none."""
         return self._challenges.missing()
 
-    def step_up(self, caller: Caller, scopes: Sequence[str]) -> Denied | None:
-        """The 403 that asks a token's client for more scopes. A key cannot get more."""
-        if caller.kind not in ("oauth", "external"):
-            return None
+    def step_up(self, caller: Caller, scopes: Sequence[str]) -> Denied:
+        """The 403 that asks a token's client for more scopes."""
         return self._challenges.insufficient(caller.scopes or (), scopes)
 
     async def close(self) -> None:

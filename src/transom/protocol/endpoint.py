@@ -19,6 +19,8 @@ PROBLEM_JSON = "application/problem+json"
 _NEEDS_CREDENTIAL = frozenset(
     {"tools/call", "resources/read", "prompts/get", "completion/complete"}
 )
+# A key cannot, so its missing scope is a tool error, which the model reads.
+_CAN_GET_MORE_SCOPES = ("oauth", "external")
 
 
 class Response(msgspec.Struct, frozen=True):
@@ -48,7 +50,7 @@ class Endpoint:
             if not message.wants_reply:
                 await self._hear(message, caller, line)
                 return Response(202)
-            if not revision.handshake:
+            if not revision.handshake and message.method == "tools/call":
                 self._check_mirrored_arguments(message, caller, line.headers)
             return Response(*await self._methods.answer(message, revision, caller, line))
         except RpcError as error:
@@ -74,25 +76,25 @@ class Endpoint:
             closed = any(message.method in _NEEDS_CREDENTIAL for message in messages)
             if closed or not self._auth.public_catalog:
                 raise self._gate.challenge()
-        if caller.scopes is not None:
+        if caller.kind in _CAN_GET_MORE_SCOPES:
             missing = [
                 scope
                 for message in messages
                 if message.wants_reply and (scope := self._methods.missing_scope(message, caller))
             ]
-            if missing and (step_up := self._gate.step_up(caller, list(dict.fromkeys(missing)))):
-                raise step_up
+            if missing:
+                raise self._gate.step_up(caller, list(dict.fromkeys(missing)))
         return caller
 
     def _check_mirrored_arguments(
         self, message: Message, caller: Caller, headers: Mapping[str, str]
     ) -> None:
-        tool = self._methods.tool_of(message, caller)
-        if tool is None or tool.name != message.params["name"] or not tool.allows(caller):
+        if (tool := self._methods.tools.get(str(message.params.get("name")))) is None:
             return
         if (mirrors := self._mirrors.get(tool)) is None:
             mirrors = self._mirrors[tool] = tuple(mirrors_of(tool.schema()))
-        check_arguments(mirrors, message.params.get("arguments") or {}, headers)
+        if mirrors and tool.allows(caller):
+            check_arguments(mirrors, message.params.get("arguments") or {}, headers)
 
     def _refusal(self, denied: Denied, id: MessageId, headers: Mapping[str, str]) -> Response:
         problem = denied.problem

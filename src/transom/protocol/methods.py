@@ -7,7 +7,7 @@ import msgspec
 
 from transom.calls import Pipeline
 from transom.catalog import Catalog, UnknownTool
-from transom.model import Caller, InputRequired, JsonObject, Offer, Tool
+from transom.model import Caller, InputRequired, JsonObject, Offer
 from transom.problems import Problem
 from transom.protocol.content import tool_result
 from transom.protocol.exchange import ClientExchange, Line, check_log_level
@@ -47,6 +47,7 @@ class Methods:
         signs_in: bool,
     ) -> None:
         self.served = served
+        self.tools = catalog.tools
         self._info = info
         self._catalog = catalog
         self._pipeline = pipeline
@@ -95,15 +96,12 @@ class Methods:
                 await self._pipeline.limiter.admit(caller, line.address)
                 await self._pipeline.writes.note_cancelled(caller, cancelled)
 
-    def tool_of(self, message: Message, caller: Caller) -> Tool | None:
-        """The tool that a request would run, if any."""
-        if message.method == "tools/call":
-            with suppress(RpcError, UnknownTool, Problem):
-                return self._catalog.find(caller, *_name_and_arguments(message.params))[0]
-        return None
-
     def missing_scope(self, message: Message, caller: Caller) -> str | None:
-        if tool := self.tool_of(message, caller):
+        if message.method == "tools/call":
+            try:
+                tool, _ = self._catalog.find(caller, *_name_and_arguments(message.params))
+            except (RpcError, UnknownTool, Problem):
+                return None  # The call itself will say what is wrong.
             return None if tool.allows(caller) else tool.needed_scope
         scope = self._primitives.scope_of(message.method, message.params)
         return None if scope is None or caller.has_scope(scope) else scope

@@ -3,9 +3,7 @@
 import asyncio
 import re
 import socket
-import ssl
 from collections.abc import Collection
-from functools import cached_property
 from ipaddress import IPv6Address, ip_address, ip_network
 
 import aiohttp
@@ -13,7 +11,9 @@ import msgspec
 from aiohttp.abc import ResolveResult
 
 from transom.auth.refusals import Unavailable
+from transom.config import UpstreamSettings
 from transom.model import JsonObject
+from transom.upstream.tls import tls_context
 
 PORT = 443
 MAX_BYTES = 16384
@@ -88,7 +88,7 @@ class PublicResolver(aiohttp.ThreadedResolver):
 class Fetcher:
     def __init__(self, exempt: Collection[str], ca_file: str | None) -> None:
         self._exempt = {entry.lower() for entry in exempt}
-        self._ca_file = ca_file
+        self._tls = tls_context(UpstreamSettings(ca_file=ca_file)) or True
         self._slots = asyncio.Semaphore(AT_ONCE)
 
     async def get(self, url: str) -> tuple[JsonObject, str]:
@@ -117,10 +117,3 @@ class Fetcher:
                 if len(body := body + chunk) > MAX_BYTES:
                     raise Unfetchable("it is over 16 KiB")
             return body, response.headers.get("Cache-Control", "")
-
-    @cached_property
-    def _tls(self) -> ssl.SSLContext:
-        context = ssl.create_default_context()
-        if self._ca_file:
-            context.load_verify_locations(self._ca_file)
-        return context

@@ -5,8 +5,10 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from support.needs import ROOT
 from transom import Problem
 
+GUIDE = (ROOT / "docs" / "library.md").read_text()
 MODERN = "2026-07-28"
 PREFIX = "io.modelcontextprotocol/"
 

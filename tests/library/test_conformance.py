@@ -1,6 +1,5 @@
 """The official conformance suite, against a server written with the public library."""
 
-import json
 import re
 import subprocess
 
@@ -27,10 +26,10 @@ def url():
         yield f"{origin}/mcp"
 
 
-def run_suite(url, *arguments):
+def run_suite(url, *arguments, status=0):
     options = conformance_command("server", "--url", url, *arguments)
     done = subprocess.run(**options, capture_output=True, text=True, timeout=200)
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.returncode == status, done.stdout + done.stderr
     return done.stdout
 
 
@@ -47,15 +46,9 @@ def test_all_37_required_scenarios_pass_on_2026_07_28(url):
     assert list(passed.values()) == [True] * 37
 
 
-def test_the_24_of_30_that_need_no_session_pass_on_2025_11_25(url, tmp_path):
-    # That one passes, but warns that there is no session id, and a baseline counts a warning.
-    expected = [*NEED_A_SESSION, "server-sse-multiple-streams"]
-    baseline = tmp_path / "baseline.yml"
-    baseline.write_text(json.dumps({"server": expected}))
+def test_the_24_of_30_that_need_no_session_pass_on_2025_11_25(url):
+    passed = scored(run_suite(url, "--requirements", "2025-11-25", status=1))
 
-    output = run_suite(url, "--requirements", "2025-11-25", "--expected-failures", baseline)
-
-    passed = scored(output)
     assert len(passed) == 30
     assert {name for name in passed if not passed[name]} == NEED_A_SESSION
 

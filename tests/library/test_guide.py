@@ -1,42 +1,24 @@
 """The examples of docs/library.md, as a reader would save and run them."""
 
 import asyncio
-import importlib
 import json
 import re
 import shlex
 import subprocess
 import sys
-from collections import defaultdict
 from types import SimpleNamespace
 
 import httpx
 import pytest
 
-from library.helpers import hanging_up, modern, problem_of
+from library.helpers import GUIDE, hanging_up, modern, problem_of
 from support.client import Client as HttpClient
-from support.needs import ROOT
 from support.running import Running, free_port, hosted, run_transom, wait_until
 from transom import Server
 from transom.sources.python.tools import ToolOptions
 from transom.testing import Client
 
-GUIDE = (ROOT / "docs" / "library.md").read_text()
 ADA = {"Authorization": "Bearer session-of-ada"}
-
-
-@pytest.fixture
-def examples(tmp_path, monkeypatch):
-    """Saves the examples, and returns the function that imports one."""
-    files = defaultdict(list)
-    for heading, code in re.findall(r"^```python(.*?)\n(.*?)^```", GUIDE, re.M | re.S):
-        files[re.fullmatch(r' title="(\w+)\.py"', heading)[1]].append(code)
-    for name, parts in files.items():
-        (tmp_path / f"{name}.py").write_text("\n\n".join(parts))
-    monkeypatch.syspath_prepend(tmp_path)
-    yield importlib.import_module
-    for name in files:
-        sys.modules.pop(name, None)
 
 
 def test_the_guide_names_every_option_of_a_tool():

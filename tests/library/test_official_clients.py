@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from library.helpers import MODERN
+from library.helpers import MODERN, PREFIX
 from support.recorder import Recorder, Reply
 from support.running import Running, run_transom
 from support.sdks import PYTHON_SDKS, TYPESCRIPT_SDKS, SdkError, official_client
@@ -90,6 +90,7 @@ def test_seven_cases_pass_and_only_an_unknown_tool_throws(served, name, mode):
         assert client.call("getNote", id=1).data == read.data
 
     assert read.data == {"id": 1}
+    assert (f"{PREFIX}serverInfo" in read.result.get("_meta", {})) is (mode == MODERN)
     assert (first.data, "idempotentReplay" in first.meta) == ({"text": name}, False)
     assert (replay.data, replay.meta["idempotentReplay"], writes) == (first.data, True, 1)
     failures = [outcome.problem for outcome in (invalid, forbidden, missing, limited)]

@@ -90,9 +90,9 @@ def upstream() -> Iterator[str]:
     os.sched_setaffinity(0, CORES[-1:])
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 65536), hard))
-    port = _free_port()
-    with _process([sys.executable, "-m", "bench.servers.upstream", port], cwd=ROOT) as process:
-        _wait(process, lambda: socket.create_connection(("127.0.0.1", port)).close())
+    port = free_port()
+    with started([sys.executable, "-m", "bench.servers.upstream", port], cwd=ROOT) as process:
+        wait_for(process, lambda: socket.create_connection(("127.0.0.1", port)).close())
         yield f"http://127.0.0.1:{port}"
 
 
@@ -102,7 +102,7 @@ def serving(
 ) -> Iterator[Running]:
     # Beside the project, as the system's temporary folder may be in memory.
     with tempfile.TemporaryDirectory(dir=TOOLS) as path:
-        folder, spec, port = Path(path), api.document(api_url, tools - 1), _free_port()
+        folder, spec, port = Path(path), api.document(api_url, tools - 1), free_port()
         (folder / "openapi.json").write_text(json.dumps(spec))
         (folder / "tools.json").write_text(json.dumps([*api.plain_tools(spec), _ECHO]))
         (folder / "transom.toml").write_text(_SETTINGS + settings)
@@ -114,10 +114,10 @@ def serving(
         began = time.perf_counter()
         with (
             (folder / "log").open("ab") as log,
-            _process(command, cwd=folder, env=env, stdout=log, stderr=log) as process,
+            started(command, cwd=folder, env=env, stdout=log, stderr=log) as process,
         ):
             running = Running(name, process.pid, f"http://127.0.0.1:{port}/mcp", folder, keys)
-            _wait(process, lambda: running.post(message("initialize", hello)))
+            wait_for(process, lambda: running.post(message("initialize", hello)))
             running.start_seconds = time.perf_counter() - began
             yield running
 
@@ -137,7 +137,7 @@ async def _make_keys(folder: Path, count: int) -> list[str]:
 
 
 @contextmanager
-def _process(command: Sequence[object], **options) -> Iterator[subprocess.Popen]:
+def started(command: Sequence[object], **options) -> Iterator[subprocess.Popen]:
     with subprocess.Popen([*map(str, command)], **options) as process:
         try:
             yield process
@@ -145,7 +145,7 @@ def _process(command: Sequence[object], **options) -> Iterator[subprocess.Popen]
             process.terminate()
 
 
-def _wait(process: subprocess.Popen, attempt: Callable[[], object]) -> None:
+def wait_for(process: subprocess.Popen, attempt: Callable[[], object]) -> None:
     for _ in range(12_000):
         if process.poll() is not None:
             break
@@ -156,6 +156,6 @@ def _wait(process: subprocess.Popen, attempt: Callable[[], object]) -> None:
     raise SystemExit(f"This did not start: {' '.join(process.args)}")
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]

@@ -6,9 +6,10 @@ from hashlib import sha256
 MAX_NAME = 64
 
 
-def tool_name(operation_id: str | None, method: str, path: str) -> str:
+def tool_name(operation_id: str | None, route: str) -> str:
     name = re.sub(r"[^A-Za-z0-9_-]+", "_", operation_id or "")
     if not name.strip("_-"):
+        method, _, path = route.partition(" ")
         name = "_".join([method.lower(), *re.findall(r"[A-Za-z0-9-]+", path)])
     return fitted(name, MAX_NAME)
 

@@ -36,6 +36,7 @@ def shape(tools: Sequence[Tool], settings: ToolsSettings) -> tuple[list[Tool], l
     shaped = [_shaped(entry, settings) for entry in _filtered(entries, settings)]
     if settings.read_only:
         shaped = [tool for tool in shaped if tool.effect == "read"]
+    _refuse_shared_names(shaped)
     return shaped, [*warnings, *_hiding_warnings(tools, shaped, settings)]
 
 
@@ -85,12 +86,12 @@ def _add_override(entry: _Entry, where: str, override: Override, length: int) ->
 
 
 def _separate(entries: Iterable[_Entry], length: int) -> None:
-    """Of tools with one name, only one with a better claim than all the others keeps it."""
+    """Of operations with one name, only one with a better claim than all the others keeps it."""
     by_name = defaultdict(list)
     for entry in entries:
-        by_name[entry.name].append(entry)
-    taken = set(by_name)
-    for name, rivals in by_name.items():
+        by_name[entry.name, entry.tool.kind].append(entry)
+    taken = {name for name, _ in by_name}
+    for (name, _), rivals in by_name.items():
         if len(rivals) == 1:
             continue
         rivals.sort(key=lambda entry: (_claim(entry), entry.tool.route))
@@ -105,9 +106,20 @@ def _separate(entries: Iterable[_Entry], length: int) -> None:
             taken.add(unique)
 
 
-def _claim(entry: _Entry) -> tuple[bool, bool, bool]:
-    """The least is the best: a name that was chosen, a function's, then an id as written."""
-    return not entry.renamed, entry.tool.kind == "operation", entry.tool.operation_id != entry.name
+def _claim(entry: _Entry) -> tuple[bool, bool]:
+    """The least is the best: a name that was chosen, then an id as it was written."""
+    return not entry.renamed, entry.tool.operation_id != entry.name
+
+
+def _refuse_shared_names(tools: Sequence[Tool]) -> None:
+    """A function's name is its author's choice, and the operation's may be called from it."""
+    routes = {tool.name: tool.route for tool in tools if tool.kind == "operation"}
+    for tool in tools:
+        if tool.kind != "operation" and (route := routes.get(tool.name)):
+            raise SetupError(
+                f"The function {tool.name} has the name of the operation {route}. Rename one, "
+                f'or leave the operation out with exclude = ["{route}"] under [tools].'
+            )
 
 
 def _filtered(entries: list[_Entry], settings: ToolsSettings) -> list[_Entry]:

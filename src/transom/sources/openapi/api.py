@@ -59,7 +59,6 @@ def load_api(
     root = bundle(Document(root, version), location, files, name)
     warnings = []
     for overlay in settings.api.overlays:
-        root = plain(root, name)  # Bundling shares values, and an action changes only its target.
         warnings += apply_overlay(root, files.read(overlay)[0], shown(overlay))
         root = bundle(Document(plain(root, name), version), location, files, name)
 
@@ -68,7 +67,7 @@ def load_api(
     servers = Servers(document, location, settings.upstream.url)
     schemes = _security_schemes(document)
     hiding = Hiding(settings, schemes.values())
-    reader = Reader(document, schemas, servers, hiding)
+    reader = Reader(document, schemas, servers, hiding, name)
     readings = reader.read()
     operations = [reading.operation for reading in readings]
     with_etags = {operation.path for operation in operations if "etag" in operation.answer_headers}

@@ -22,6 +22,7 @@ from transom.sources.openapi.parsing import (
     MAX_DEPTH,
     MAX_VALUES,
     LimitError,
+    plain,
     too_deep,
     too_many_values,
 )
@@ -76,10 +77,10 @@ class _Bundler:
         self._taken: set[str] = set()
         self._waiting: deque[_Spot] = deque()
         self._open: set[_Spot] = set()
-        self._room = MAX_VALUES // 5
+        self._inlined: dict[tuple[_Spot, Kind], tuple[Json, int]] = {}
+        self._room = MAX_VALUES
 
     def run(self) -> JsonObject:
-        self._room += len(msgspec.json.encode(self._contents[self._base])) // 2
         self._keep_given_names()
         root: JsonObject = self._copy(self._contents[self._base], _Spot(self._base, ""), "object")
         schemas = root
@@ -89,7 +90,7 @@ class _Bundler:
         while self._waiting:
             spot = self._waiting.popleft()
             schemas[self._names[spot]] = self._copy(self._at(spot), spot, "schema")
-        return root
+        return table(plain(root, self._name))  # So that no two places share a value.
 
     def _keep_given_names(self) -> None:
         """`Pet: {$ref: pet.yaml}` among the schemas makes `Pet` the name of that file."""
@@ -114,9 +115,7 @@ class _Bundler:
     def _copy(self, value: Json, spot: _Spot, kind: Kind, depth: int = 0) -> Json:
         if kind == "data" or not isinstance(value, dict | list):
             return value
-        self._room -= len(value)
-        if self._room < 0:
-            raise too_many_values(self._name)
+        self._spend(len(value))
         if depth > MAX_DEPTH:
             raise too_deep(self._name)
         if isinstance(value, list):
@@ -141,11 +140,26 @@ class _Bundler:
             return holder | {"$ref": f"#/{UNRESOLVED}", UNRESOLVED: str(flaw)}
         if target.file == self._base or kind == "schema":
             return holder | {"$ref": self._local(target)}
-        self._open.add(target)
-        content = self._copy(self._at(target), target, kind, depth + 1)
-        self._open.remove(target)
+        content = self._content(target, kind, depth)
         del holder["$ref"]
         return content | holder if isinstance(content, dict) else content
+
+    def _content(self, spot: _Spot, kind: Kind, depth: int) -> Json:
+        """Worked out once, but counted each time that it is put in place."""
+        if (spot, kind) in self._inlined:
+            self._spend(self._inlined[spot, kind][1])
+        else:
+            room = self._room
+            self._open.add(spot)
+            content = self._copy(self._at(spot), spot, kind, depth + 1)
+            self._open.remove(spot)
+            self._inlined[spot, kind] = content, room - self._room
+        return self._inlined[spot, kind][0]
+
+    def _spend(self, values: int) -> None:
+        self._room -= values
+        if self._room < 0:
+            raise too_many_values(self._name)
 
     def _discriminator(self, discriminator: Json, spot: _Spot) -> Json:
         mapping = dict(table(table(discriminator).get("mapping")))

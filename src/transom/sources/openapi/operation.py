@@ -80,6 +80,8 @@ class Operation:
     """In capitals."""
     path: str
     """The template as written, without any `#fragment`. It may hold a literal `?query`."""
+    fragment: str = ""
+    """With its `#`. Documents add one to give the same method and path several operations."""
     base_url: str
     """Absolute, with no trailing slash. Empty if neither document nor settings give one."""
     operation_id: str | None = None
@@ -107,4 +109,4 @@ class Operation:
 
     @property
     def route(self) -> str:
-        return f"{self.method} {self.path}"
+        return f"{self.method} {self.path}{self.fragment}"

@@ -18,12 +18,16 @@ from transom.sources.openapi.parameters import (
     declared_parameters,
     style_of,
 )
+from transom.sources.openapi.parsing import LimitError
 from transom.sources.openapi.prose import plain_text, without_html
 from transom.sources.openapi.responses import Responses, responses_of
 from transom.sources.openapi.schemas import Schemas
 from transom.sources.openapi.servers import Servers
 
 _METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
+# References can repeat one long path item any number of times.
+_MAX_PARTS = 600_000
+_PARTS_OF_AN_OPERATION = 10
 _GUARD_HEADERS = {("header", name) for name in (*IDEMPOTENCY_HEADERS, "if-match")}
 
 
@@ -41,12 +45,14 @@ class Reading:
 
 class Reader:
     def __init__(
-        self, document: Document, schemas: Schemas, servers: Servers, hiding: Hiding
+        self, document: Document, schemas: Schemas, servers: Servers, hiding: Hiding, name: str
     ) -> None:
         self._document = document
         self._schemas = schemas
         self._servers = servers
         self._hiding = hiding
+        self._name = name
+        self._room = _MAX_PARTS
         self.warnings: list[str] = []
 
     def read(self) -> list[Reading]:
@@ -74,9 +80,15 @@ class Reader:
             raise Flaw("it is not an operation")
         document = self._document
         source = document.follow(source)
-        path = "/" + path.partition("#")[0].strip().removeprefix("/")
+        path, mark, fragment = f"/{path.strip().removeprefix('/')}".partition("#")
         flaws: list[str] = []
         lists = [item.get("parameters"), source.get("parameters")]
+        self._room -= _PARTS_OF_AN_OPERATION + sum(len(listed(entries)) for entries in lists)
+        if self._room < 0:
+            raise LimitError(
+                f"{self._name} has too many operations and parameters once its references are "
+                "expanded. Split it, or remove paths with an overlay."
+            )
         everything = declared_parameters(document, path, lists, flaws)
         guards = {p.key[1]: p.name for p in everything if p.key in _GUARD_HEADERS}
         declared = [
@@ -93,6 +105,7 @@ class Reader:
         operation = Operation(
             method=method,
             path=path,
+            fragment=mark + fragment,
             base_url=self._servers.base_url(source, item),
             operation_id=text(source.get("operationId")).strip() or None,
             summary=plain_text(text(prose.get("summary"))),

@@ -41,12 +41,14 @@ class OperationTool:
 
     def tool(self, source_name: str, paths_with_etags: Collection[str]) -> Tool:
         operation = self._operation
-        effect = effect_of(operation.method, operation.operation_id or operation.path)
+        effect = effect_of(
+            operation.method, operation.operation_id or operation.path + operation.fragment
+        )
         summary = summarise(operation.summary, operation.description)
         wishes = operation.source.get("x-transom")
         where = f"{source_name}, x-transom of {operation.route}"
         return Tool(
-            name=tool_name(operation.operation_id, operation.method, operation.path),
+            name=tool_name(operation.operation_id, operation.route),
             description=describe(
                 operation.summary, operation.description, operation.route, operation.deprecated
             ),

@@ -1,0 +1,39 @@
+import json
+from contextlib import ExitStack
+
+import pytest
+
+from transom import Server
+from transom.testing import Client
+
+
+@pytest.fixture
+def agent(upstream):
+    """A client of a server on `spec`, in front of the recording upstream."""
+    with ExitStack() as stack:
+
+        def start(spec, headers=None, **tools):
+            settings = {
+                "upstream": {"url": upstream.url, "headers": headers or {}},
+                "tools": {"mode": "direct", **tools},
+            }
+            server = Server(settings=settings)
+            server.add_openapi(spec)
+            return stack.enter_context(Client(server))
+
+        yield start
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Saves text, bytes, or a value as JSON."""
+
+    def save(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not isinstance(content, str | bytes):
+            content = json.dumps(content)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save

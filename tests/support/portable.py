@@ -11,7 +11,11 @@ _REJECTED |= {"allOf", "oneOf", "not", "nullable", "discriminator"}
 def subschemas(schema):
     yield schema
     inner = [*schema.get("properties", {}).values(), *schema.get("anyOf", ())]
-    inner += [schema.get("items"), schema.get("additionalProperties"), *schema.get("prefixItems", ())]
+    inner += [
+        schema.get("items"),
+        schema.get("additionalProperties"),
+        *schema.get("prefixItems", ()),
+    ]
     for each in inner:
         if isinstance(each, dict):
             yield from subschemas(each)

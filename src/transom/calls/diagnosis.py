@@ -59,6 +59,9 @@ class Diagnosis:
     def _look_inside(self, schemas: Sequence[Json], shape: Shape, value: Json, path: Path) -> Json:
         known_errors = len(self.errors)
         parts = self._parts(schemas, value)
+        if isinstance(value, dict) and (tag := self._unknown_tag(shape, value)):
+            self._report((*path, tag[0]), _choose_from(tag[1], value[tag[0]]))
+            return value
         if isinstance(value, dict):
             value = self._visit_object(parts, value, path)
         elif isinstance(value, list):
@@ -96,6 +99,18 @@ class Diagnosis:
         missing = sum(name not in value for name in shape.required)
         return (shape.admits_type_of(value), tag_score, len(shared), -missing)
 
+    def _unknown_tag(self, shape: Shape, value: JsonObject) -> tuple[str, list[Json]] | None:
+        """A field that picks the branch of a union but picks none, and the values that would."""
+        forms = [branch.properties for branch in shape.branches if branch.properties]
+        for name in (name for form in forms[:1] for name in form if name in value):
+            tags = [self._shapes.of(form.get(name, ())).values for form in forms]
+            allowed = {repr(tag): tag for each in tags for tag in each or ()}
+            given = value[name]
+            spellings = {repr(given), given if isinstance(given, str) else ""}
+            if all(tags) and given is not None and spellings.isdisjoint(allowed):
+                return name, list(allowed.values())
+        return None
+
     def _visit_object(self, parts: list[JsonObject], value: JsonObject, path: Path) -> JsonObject:
         known = [name for part in parts for name in part.get("properties", ())]
         for name in (name for part in parts for name in part.get("required", ())):
@@ -127,7 +142,8 @@ class Diagnosis:
         allowed = [part["const"]] if "const" in part else part.get("enum")
         if allowed and value not in allowed:
             yield _choose_from(shape.values or allowed, value)
-        if part.get("type") == "integer" and isinstance(value, float) and not value.is_integer():
+        is_fraction = isinstance(value, float) and not value.is_integer()
+        if is_fraction and "integer" in shape.types:
             yield "expected a whole number."
         rest = {key: inner for key, inner in part.items() if key not in _WALKED}
         if rest.keys() - {"description"} and not self._validation.accepts(part, value):

@@ -8,7 +8,7 @@ from transom.model import JsonObject, Tool
 MAX_BYTES = 16_000
 
 _MAX_ANSWER_FIELDS = 100
-_CUT_NOTE = "\n\ndescribe_operation opens a part marked [cut: pointer]. Send its value whole."
+_CUT_NOTE = "\n\nThis schema is shortened; describe_operation opens any part. Send values whole."
 _OWN_ARGUMENTS: dict[str, JsonObject] = {
     "idempotencyKey": {"type": "string", "description": "Unique; reuse it to retry safely."},
     "ifMatch": {"type": "string", "description": "meta.etag of an earlier read."},

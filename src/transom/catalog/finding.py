@@ -32,7 +32,7 @@ _DESCRIBE_SCHEMA: JsonObject = {
     "type": "object",
     "properties": {
         "operation": {"type": "string", "description": "Its name."},
-        "pointer": {"type": "string", "description": "Opens a part marked [cut: pointer]."},
+        "pointer": {"type": "string", "description": "A part to open, as in [cut: /body/a]."},
     },
     "required": ["operation"],
 }

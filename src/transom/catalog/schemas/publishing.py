@@ -17,16 +17,19 @@ Path = tuple[str, ...]
 _UNLIMITED = 1 << 30
 # Shorter and shorter descriptions, until every argument and every field of one has its place.
 _DESCRIPTION_LIMITS = (_UNLIMITED, 600, 400, 300, 220, 160, 110, 70, 40, 0)
-_DEEP_DESCRIPTION_LIMIT = 160
+# Where a schema is too large to write whole, deep fields are left to their names and types.
+_DESCRIPTION_LIMIT_BY_LEVEL = (_UNLIMITED, _UNLIMITED, _UNLIMITED, 160, 0)
 _MAX_DEPTH = 32
-_SMALL = 400
-"""Bytes of an enum that is never cut, and of a part that is repeated and not pointed at."""
+_UNCUT_ENUM_BYTES = 400
+_REPEATED_BYTES = 120
+"""A part up to this size is written again, as pointing at it would save nothing."""
 _encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
 class Published(NamedTuple):
     schema: JsonObject
     is_cut: bool
+    """Something is left out, or is written once and pointed at."""
 
 
 def printed_size(value: Json) -> int:
@@ -59,8 +62,8 @@ class _Slot:
     path: Path
     level: int
     """How many objects are around it."""
-    above: dict[tuple[object, ...], Path]
-    """Where the shapes that hold it stand."""
+    above: dict[tuple[object, ...], "_Slot"]
+    """The slots that hold it, by the identity of their shapes."""
     may_be_null: bool = True
     node: JsonObject = field(default_factory=dict)
 
@@ -73,7 +76,7 @@ class _Draft:
         self._room = room
         self._description_limit = description_limit
         self._compact = compact
-        self._written: dict[tuple[object, ...], Path] = {}
+        self._written: dict[tuple[object, ...], _Slot] = {}
         self.size = 0
         self.is_cut = False
         self.hides_fields = False
@@ -97,7 +100,10 @@ class _Draft:
         if twin is None:
             node = self._node(slot, self._inside(slot, children))
         else:
-            node = self._node(slot, None, f"Same as {join_pointer(twin) or 'the arguments'}.")
+            mark = f"Same as {join_pointer(twin.path) or 'the arguments'}."
+            node = self._node(slot, None, mark)
+            if slot.level > 2 and slot.shape.description == twin.shape.description:
+                node["description"] = mark
         size = printed_size(node)
         growth = size - printed_size(slot.node)
         fits = growth <= 0 or self.size + growth <= self._room
@@ -109,13 +115,13 @@ class _Draft:
         self.size += growth
         slot.node.clear()
         slot.node.update(node)
-        if self._compact and identity and twin is None and size > _SMALL:
-            self._written[identity] = slot.path
+        if self._compact and identity and twin is None and size > _REPEATED_BYTES:
+            self._written[identity] = slot
         return children
 
     def _inside(self, slot: _Slot, children: list[_Slot]) -> JsonObject:
         shape = slot.shape
-        above = slot.above | {shape.identity or (id(slot),): slot.path}
+        above = slot.above | {shape.identity or (id(slot),): slot}
 
         def outline(step: str, inner: Shape, is_field: bool = False) -> JsonObject:
             child = _Slot(inner, (*slot.path, step), slot.level + is_field, above)
@@ -165,9 +171,11 @@ class _Draft:
         elif shape.nullable and slot.may_be_null:
             node = _or_null(node) if shape.types else {"type": "null"} if shape.is_null else node
         limit = self._description_limit
-        if self._compact and slot.level > 2:
-            limit = min(limit, _DEEP_DESCRIPTION_LIMIT)
+        if self._compact:
+            limit = min(limit, *_DESCRIPTION_LIMIT_BY_LEVEL[: slot.level + 1])
         text = shorten(shape.description, limit) if slot.path else ""
+        if text[-1:].isalnum() and (notes or mark):
+            text += "."
         if description := " ".join(filter(None, [text, *notes, mark])):
             node["description"] = description
         return node | annotations(shape)
@@ -200,8 +208,8 @@ def _or_null(node: JsonObject) -> JsonObject:
 
 def _has_depth(shape: Shape) -> bool:
     if shape.values:
-        return printed_size(choices(shape)) > _SMALL
-    return bool(shape.identity or shape.branches or shape.required)
+        return printed_size(choices(shape)) > _UNCUT_ENUM_BYTES
+    return bool(shape.identity or shape.branches)
 
 
 def _fields(shapes: Shapes, shape: Shape) -> dict[str, Shape]:

@@ -13,7 +13,7 @@ from transom.model import Json, JsonObject, at_pointer
 HEADER = "x-mcp-header"
 
 _MAX_UNION_DEPTH = 16
-_STRUCTURE = frozenset({"properties", "items", "prefixItems", "additionalProperties"})
+_STRUCTURE = frozenset({"properties", "items", "prefixItems", "additionalProperties", "required"})
 _JSON_TYPES = {
     type(None): "null",
     bool: "boolean",
@@ -198,8 +198,9 @@ def _split_by_type(shape: Shape) -> Shape:
 def _with_branches(shape: Shape, options: list[Shape], identity: int) -> Shape:
     branches: dict[int, Shape] = {}
     for option in options:
-        is_bare_union = option.branches and not option.properties
-        for branch in option.branches if is_bare_union else [option]:
+        # A union of objects stays in one piece, so that it can be written once and pointed at.
+        is_flat = not (option.properties or any(inner.properties for inner in option.branches))
+        for branch in option.branches if option.branches and is_flat else [option]:
             if not branch.is_null:
                 branches[id(branch)] = (
                     replace(branch, nullable=False) if branch.nullable else branch

@@ -8,10 +8,20 @@ from itertools import islice, pairwise
 from transom.catalog.schemas import Shape, Shapes
 from transom.catalog.search.intent import PLAIN_VERBS, Action, action_of
 from transom.catalog.search.thesaurus import thesaurus
-from transom.catalog.search.weights import FIELDS
 from transom.catalog.search.words import stems
 from transom.model import Tool
 
+_WEIGHTS = {
+    "name": 0.75,
+    "title": 0.55,
+    "description": 0.55,
+    "path": 0.5,
+    "inputs": 0.4,
+    "choices": 0.35,
+    "notes": 0.32,
+    "group": 0.3,
+    "answer": 0.15,
+}
 _LONGEST_TITLE = 160
 _LONGEST_DESCRIPTION = 600
 _LONGEST_NOTE = 160
@@ -26,10 +36,8 @@ _SENTENCE_END = re.compile(r"\.\s|\n")
 class Entry:
     action: Action
     name: tuple[str, ...]
-    """Like `title` and `resource`: stems, without the verbs that `action` stands for."""
+    """Like `title`: stems, without the verbs that `action` stands for."""
     title: tuple[str, ...]
-    resource: tuple[str, ...]
-    """The last fixed part of the path."""
     pairs: frozenset[tuple[str, str]]
     """Neighbours in the name or the title."""
     path_variables: int
@@ -37,9 +45,14 @@ class Entry:
     deprecated: bool
 
 
-def title_of(tool: Tool) -> str:
+def _title(tool: Tool) -> str:
     text = tool.summary or tool.title or tool.description
     return "" if text == tool.route else _SENTENCE_END.split(text[:_LONGEST_TITLE])[0]
+
+
+def description_of(tool: Tool) -> str:
+    """Where a document says nothing, the route stands in, and that is no description."""
+    return "" if tool.description == tool.route else tool.description
 
 
 def inputs_of(shapes: Shapes) -> list[tuple[str, Shape]]:
@@ -52,15 +65,14 @@ def read_entry(tool: Tool, inputs: list[tuple[str, Shape]]) -> tuple[Entry, dict
     method, _, path = tool.route.partition(" ")
     name = stems(tool.name)
     name = name[1:] if name[:1] == [method.lower()] else name
-    title = stems(title_of(tool))
-    segments = [words for part in _VARIABLE.sub("", path).split("/") if (words := _fixed(part))]
-    described = stems(_LINK.sub("", tool.description[:_LONGEST_DESCRIPTION]))
+    title = stems(_title(tool))
+    described = stems(_LINK.sub("", description_of(tool)[:_LONGEST_DESCRIPTION]))
     choices = (value for _, shape in inputs for value in (shape.values or ())[:_MAX_CHOICES])
     fields = {
         "name": name,
         "title": title,
-        "path": [word for segment in segments for word in segment] + stems(tool.operation_id or ""),
-        "group": stems(" ".join({tool.group, *tool.tags})),
+        "path": stems(f"{_VARIABLE.sub('', path)} {tool.operation_id or ''}"),
+        "group": stems(" ".join(tool.tags or [tool.group])),
         "description": described,
         "inputs": stems(" ".join(name for name, _ in inputs)),
         "choices": stems(" ".join(value for value in choices if isinstance(value, str))),
@@ -71,7 +83,6 @@ def read_entry(tool: Tool, inputs: list[tuple[str, Shape]]) -> tuple[Entry, dict
         action=action_of(tool),
         name=_subject(name),
         title=_subject(title),
-        resource=_subject(segments[-1] if segments else name),
         pairs=frozenset((*pairwise(name), *pairwise(title))),
         path_variables=path.count("{"),
         inputs=len(inputs),
@@ -92,10 +103,6 @@ def _inputs(shapes: Shapes) -> Iterator[tuple[str, Shape]]:
         yield from ((name, shapes.of(inner)) for name, inner in fields.items())
 
 
-def _fixed(segment: str) -> list[str]:
-    return [word for word in stems(segment) if len(word) > 1]
-
-
 def _subject(words: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(word for word in words if len(word) > 1 and word not in PLAIN_VERBS))
 
@@ -105,8 +112,9 @@ def _weighed(fields: dict[str, list[str]]) -> dict[str, float]:
     known = thesaurus()
     weights: dict[str, float] = {}
     for field, words in fields.items():
-        terms = {*words, *(pair for pair in map(" ".join, pairwise(words)) if pair in known)}
-        weight = FIELDS[field] * min(1, (12 / max(len(terms), 1)) ** 0.3)
+        phrases = (pair for pair in map(" ".join, pairwise(words)) if pair in known)
+        terms = dict.fromkeys((*words, *phrases))
+        weight = _WEIGHTS[field] * min(1, (12 / max(len(terms), 1)) ** 0.3)
         for term in terms:
             weights[term] = 1 - (1 - weights.get(term, 0)) * (1 - weight)
     return weights

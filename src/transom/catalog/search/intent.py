@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from transom.catalog.search.words import is_plural, split, stem
+from transom.catalog.search.thesaurus import is_verb, thesaurus
+from transom.catalog.search.words import is_plural, split, stem, stems
 from transom.model import Tool
 
 Action = Literal["get", "list", "create", "update", "delete", "act"]
@@ -19,27 +20,36 @@ _VERBS: dict[Action, str] = {
     "submit publish invite start schedule book draft import attach provision put save store",
     "update": "update edit modify change patch alter set rename fix correct adjust raise increase "
     "decrease lower reduce extend replace configure move switch turn mark reorder upgrade "
-    "downgrade resize close reopen",
+    "downgrade resize close reopen archive assign enable disable hide",
     "delete": "delete remove destroy erase drop clear purge wipe discard trash kick evict revoke "
     "cancel uninstall forget prune rid",
 }
 _ACTION_OF = {stem(verb): action for action, verbs in _VERBS.items() for verb in verbs.split()}
 PLAIN_VERBS = frozenset(
-    map(stem, split("get show fetch retrieve return list create add new make update edit delete"))
-) | {stem("remove"), "put", "patch"}
+    stems("get show fetch retrieve return info list create add new make")
+    + stems("update edit set put patch delete remove")
+)
 """These say nothing that the action does not."""
 
-_ASKING = frozenset(
-    split("who whose what which when where why how is are am was were did does do has have any all")
-)
+# The first that matches says more than the first word does alone.
+_OPENINGS: dict[str, Intent] = {
+    r"(?:who|whose|what|which|when|where|why|how|is|are|am|was|were|did|does|do|has) ": "get",
+    r"(?:any|all|my|give me|show me) ": "get",
+    r"(?:get rid|take (?:\w+ ){0,4}(?:off|away|down|back|out)|stop \w+ing) ": "delete",
+    r"un(?!d|i|read|paid|archive|pause)\w+(?<!ed) ": "delete",
+    r"set up ": "create",
+    r"make an? (?!new )\w+ \w+ $": "write",  # "Make a page public", or "make a wiki page".
+    r"make (?!an? |new |another )": "update",
+}
+_COMMAND = re.compile(r"\w+ (?:(?:on|to|for|with) )?(?:an?|the|my|our|this|that|it|someone) ")
 _PREAMBLE = re.compile(
-    r"(?:(?:please|how (?:do|can|would|should) (?:i|we|you)|how to|(?:can|could|would) (?:i|we|you)"
+    r"^(?:(?:please|how (?:do|can|would|should) (?:i|we|you)|how to|(?:can|could|would) (?:i|we|you)"
     r"|(?:i|we) (?:d |would )?(?:want|need|like|have) to|help me|let s) )+"
 )
-_ARTICLES = frozenset({"a", "an", "new", "another"})
+_PREVENTING = re.compile(r"^(?:stop|keep|block)(?= (?:\w+ )+from \w+ing\b)")
 _AGREEMENT: dict[Intent, dict[Action, float]] = {
-    "get": {"get": 1, "list": 0.9},
-    "list": {"list": 1, "get": 0.7},
+    "get": {"get": 1, "list": 1},
+    "list": {"list": 1, "get": 0.8},
     "create": {"create": 1, "act": 0.7, "update": 0.5},
     "update": {"update": 1, "act": 0.7, "create": 0.45, "delete": 0.15},
     "delete": {"delete": 1, "act": 0.6, "update": 0.35},
@@ -48,34 +58,36 @@ _AGREEMENT: dict[Intent, dict[Action, float]] = {
 }
 
 
-def agreement(intent: Intent) -> dict[Action, float]:
-    return _AGREEMENT[intent]
+def agreement(intent: Intent, action: Action) -> float:
+    return _AGREEMENT[intent].get(action, 0)
 
 
-def without_preamble(words: Sequence[str]) -> list[str]:
-    """Leaves out "how do I" and the like, which would read as a question."""
-    text = " ".join(words)
-    preamble = _PREAMBLE.match(text)
-    return text[preamble.end() if preamble else 0 :].split()
+def rephrased(words: Sequence[str]) -> list[str]:
+    """As a plain command. "How do I" would read as a question, and "keep it from" as keeping."""
+    return _PREVENTING.sub("prevent", _PREAMBLE.sub("", " ".join(words))).split()
 
 
-def intent_of(words: Sequence[str], starts_with_verb: bool) -> Intent:
-    first, second = (*words, "", "")[:2]
-    if first in _ASKING or (second == "me" and first in ("give", "show")):
-        return "get"
-    if (first, second) == ("get", "rid"):
-        return "delete"
-    if (first, second) == ("set", "up"):
-        return "create"
-    if first == "make" and (second not in _ARTICLES or len(words) > 3):
-        return "write"  # "Make it private" changes something.
+def intent_of(words: Sequence[str]) -> Intent:
+    text = " ".join(words) + " "
+    for opening, intent in _OPENINGS.items():
+        if re.match(opening, text):
+            return intent
+    first = words[0] if words else ""
     if is_plural(first) or first.endswith(("ed", "ing")):
         return "unknown"
-    if action := _ACTION_OF.get(stem(first)):
+    if action := _action_of_verb(stem(first)):
         return action
-    if starts_with_verb or second in ("a", "an", "the", "my", "this", "that", "our", "someone"):
+    if is_verb(stem(first)) or _COMMAND.match(text):
         return "write"
     return _ACTION_OF.get(stem(words[-1]), "unknown") if len(words) == 2 else "unknown"
+
+
+def _action_of_verb(verb: str) -> Action | None:
+    """Its own, or the one that its synonyms agree on."""
+    if verb in _ACTION_OF or not is_verb(verb):
+        return _ACTION_OF.get(verb)
+    actions = {_ACTION_OF[word] for word in thesaurus().get(verb, ()) if word in PLAIN_VERBS}
+    return actions.pop() if len(actions) == 1 else None
 
 
 def action_of(tool: Tool) -> Action:

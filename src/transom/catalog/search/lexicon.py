@@ -1,87 +1,108 @@
 """The words of one API, and the ones among them that a stranger's word may mean."""
 
+import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterator
-from itertools import takewhile
+from collections.abc import Collection, Iterable, Iterator
+from typing import TypeAlias
 
-from transom.catalog.search.thesaurus import thesaurus
-from transom.catalog.search.weights import SENSES
+from transom.catalog.search.intent import PLAIN_VERBS
+from transom.catalog.search.thesaurus import in_family, thesaurus
 from transom.catalog.search.words import root, stem
 
-_SHORTEST_PART = 4
-_MAX_LONGER = 5
-_LETTERS = "abcdefghijklmnopqrstuvwxyz"
+Senses: TypeAlias = dict[str, float]
+"""Terms of the index, each with how surely it is meant, up to 1."""
+
+_SAME_FAMILY = 0.65
+_GUESSED = 0.6
+_SHORTEST_ABBREVIATION = 4
+_MAX_EXPANSIONS = 5
+_LONGEST_CORRECTED = 20
+_PREFIX = re.compile(r"^(?:re|un|de|sub|pre|auto)(?=.{3})")
+
+
+def surest(senses: Iterable[tuple[str, float]]) -> Senses:
+    merged: Senses = {}
+    for sense, sureness in senses:
+        merged[sense] = max(sureness, merged.get(sense, 0))
+    return merged
 
 
 class Lexicon:
     def __init__(self, words: Collection[str], headwords: Collection[str]) -> None:
         """`headwords` are those of names and titles, where abbreviations and run-ons are found."""
         self._words = words
-        self._headwords = sorted(headwords)
-        self._relatives: dict[str, list[str]] = defaultdict(list)
-        self._wholes: dict[str, list[str]] = defaultdict(list)
+        self._headwords = {*headwords, *PLAIN_VERBS}
+        self._in_order = sorted(self._headwords)
+        self._families: dict[str, list[str]] = defaultdict(list)
+        self._run_ons: dict[str, list[str]] = defaultdict(list)
         for word in words:
-            self._relatives[root(word)].append(word)
-        for word in self._headwords:
+            self._families[root(word)].append(word)
+        for word in self._in_order:
             for part in self._parts(word):
-                self._wholes[part].append(word)
-
-    def senses(self, word: str) -> dict[str, float]:
-        """The terms of the index that `word` may stand for, and how surely."""
-        stemmed = stem(word)
-        senses = self.synonyms(stemmed)
-        for near in (*self._wholes.get(stemmed, ()), *self._same_start(stemmed)):
-            senses[near] = max(senses.get(near, 0), SENSES["part"])
-        for relative in (*self._relatives.get(root(stemmed), ()), *self._relatives.get(stemmed, ())):
-            senses[relative] = max(senses.get(relative, 0), SENSES["family"])
-        if stemmed in self._words:
-            senses[stemmed] = 1
-        elif stemmed not in thesaurus():
-            senses |= dict.fromkeys(self._parts(stemmed), SENSES["part"])
-        return senses
-
-    def synonyms(self, phrase: str) -> dict[str, float]:
-        listed = thesaurus().get(phrase, {})
-        return {term: min(1, weight * SENSES["thesaurus"]) for term, weight in listed.items() if term in self._words}
+                self._run_ons[part].append(word)
 
     def knows(self, stemmed: str) -> bool:
         return stemmed in self._words or stemmed in thesaurus()
 
-    def corrected(self, word: str) -> str:
-        """A known word one slip away from an unknown one, or else the word itself."""
-        if len(word) < 4 or not word.isascii() or self.knows(stem(word)):
-            return word
-        return next((near for near in _slips(word) if self._is_headword(stem(near))), word)
+    def senses(self, word: str) -> Senses:
+        word = stem(word)
+        family = [*self._families.get(root(word), ()), *self._families.get(word, ())]
+        guesses = [*self._run_ons.get(word, ()), *self._same_start(word)]
+        if word not in self._words:
+            guesses += [*self._parts(word), _PREFIX.sub("", word)]
+        if not (self.knows(word) or family):
+            guesses += self.synonyms(in_family(word))
+        senses = [
+            (word, 1.0),
+            *self.synonyms(word).items(),
+            *((relative, _SAME_FAMILY) for relative in family),
+            *((guess, _GUESSED) for guess in guesses),
+        ]
+        return surest(sense for sense in senses if sense[0] in self._words)
 
-    def _is_headword(self, word: str) -> bool:
-        at = bisect_left(self._headwords, word)
-        return self._headwords[at : at + 1] == [word]
+    def synonyms(self, phrase: str) -> Senses:
+        listed = thesaurus().get(phrase, {})
+        return {term: sureness for term, sureness in listed.items() if term in self._words}
+
+    def corrected(self, word: str) -> str:
+        """A word of a name or title one slip away from an unknown word, or else the word itself."""
+        if not 4 <= len(word) <= _LONGEST_CORRECTED or self.knows(stem(word)):
+            return word
+        return next((near for near in self._slips(word) if stem(near) in self._headwords), word)
+
+    def _slips(self, word: str) -> Iterator[str]:
+        """Swapped, missing, extra and wrong letters. The first letter is seldom the slip."""
+        cuts = [(word[:at], word[at:]) for at in range(1, len(word) + 1)]
+        yield from (head + tail[1] + tail[0] + tail[2:] for head, tail in cuts if len(tail) > 1)
+        onward = [
+            (head, letter, tail) for head, tail in cuts for letter in self._letters_after(head)
+        ]
+        yield from (head + letter + tail for head, letter, tail in onward)
+        if len(word) > 4:
+            yield from (head + tail[1:] for head, tail in cuts if tail)
+        if len(word) > 5:
+            yield from (head + letter + tail[1:] for head, letter, tail in onward if tail)
+
+    def _letters_after(self, start: str) -> Iterator[str]:
+        at = bisect_left(self._in_order, start + "\0")
+        while at < len(self._in_order) and self._in_order[at].startswith(start):
+            letter = self._in_order[at][len(start)]
+            yield letter
+            at = bisect_left(self._in_order, start + chr(ord(letter) + 1), at)
 
     def _parts(self, word: str) -> tuple[str, ...]:
         """The two words that were run together, as in `lineitem`."""
         for cut in range(3, len(word) - 2):
-            parts = stem(word[:cut]), word[cut:]
-            if all(part in self._words for part in parts):
-                return parts
+            if word[cut:] in self._words and stem(word[:cut]) in self._words:
+                return stem(word[:cut]), word[cut:]
         return ()
 
     def _same_start(self, word: str) -> Iterator[str]:
-        """Abbreviations of `word`, and words that it abbreviates."""
-        if len(word) >= _SHORTEST_PART:
-            at = bisect_left(self._headwords, word)
-            following = self._headwords[at : at + _MAX_LONGER]
-            yield from takewhile(lambda longer: longer.startswith(word), following)
-        shorter = (word[:cut] for cut in range(_SHORTEST_PART, len(word) - 1))
-        yield from (short for short in shorter if self._is_headword(short))
-
-
-def _slips(word: str) -> Iterator[str]:
-    """Swapped, missing, doubled and wrong letters. The first letter is seldom the slip."""
-    cuts = [(word[:at], word[at:]) for at in range(1, len(word) + 1)]
-    yield from (head + tail[1] + tail[0] + tail[2:] for head, tail in cuts if len(tail) > 1)
-    yield from (head + letter + tail for head, tail in cuts for letter in _LETTERS)
-    if len(word) > 4:
-        yield from (head + tail[1:] for head, tail in cuts if tail)
-    if len(word) > 5:
-        yield from (head + letter + tail[1:] for head, tail in cuts if tail for letter in _LETTERS)
+        """The words that `word` abbreviates, and its own abbreviations."""
+        if len(word) >= _SHORTEST_ABBREVIATION:
+            at = bisect_left(self._in_order, word)
+            following = self._in_order[at : at + _MAX_EXPANSIONS]
+            yield from (longer for longer in following if longer.startswith(word))
+        starts = (word[:cut] for cut in range(_SHORTEST_ABBREVIATION, len(word) - 1))
+        yield from (start for start in starts if start in self._headwords)

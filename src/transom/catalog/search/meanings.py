@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from transom.catalog.search.entries import title_of
+from transom.catalog.search.entries import description_of
 from transom.catalog.search.words import split
 from transom.config import ToolsSettings
 from transom.model import Tool
@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 logger = logging.getLogger("transom")
 
 _LIBRARIES = ("huggingface_hub", "numpy", "onnxruntime", "tokenizers")
-_FILES = ("tokenizer.json", "onnx/model.onnx")
+_FILES = ("tokenizer.json", "onnx/model_quantized.onnx")
+_LONGEST_DESCRIPTION = 300
+_MAX_INPUTS = 20
 _PATIENCE_SECONDS = 45
 """How long after the start searches still wait for the model. Clients give up at about 60."""
 
@@ -32,12 +34,12 @@ class Meanings:
     def __init__(self, settings: ToolsSettings) -> None:
         _check(settings)
         self._settings = settings
-        self._passages: list[tuple[str, ...]] = []
+        self._passages: list[str] = []
         self._vectors: VectorIndex | None = None
         self._wait_until = 0.0
 
     def add(self, tool: Tool, inputs: Sequence[str]) -> None:
-        self._passages.append(passages(tool, inputs))
+        self._passages.append(_passage(tool, inputs))
 
     def start(self) -> None:
         self._wait_until = time.monotonic() + _PATIENCE_SECONDS
@@ -70,9 +72,10 @@ class Meanings:
             self._wait_until = 0.0
 
 
-def passages(tool: Tool, inputs: Sequence[str]) -> tuple[str, ...]:
-    name = " ".join(split(tool.name))
-    return (f"{name}. {title_of(tool)}", f"{tool.description[:300]} {' '.join(split(' '.join(inputs[:20])))}")
+def _passage(tool: Tool, inputs: Sequence[str]) -> str:
+    name = " ".join(dict.fromkeys(split(tool.name)))
+    fields = ", ".join(" ".join(split(field)) for field in inputs[:_MAX_INPUTS])
+    return f"{name}. {description_of(tool)[:_LONGEST_DESCRIPTION]} {fields}"
 
 
 def _check(settings: ToolsSettings) -> None:

@@ -8,10 +8,11 @@ from transom.catalog.schemas import Shapes
 from transom.catalog.search.entries import inputs_of, read_entry
 from transom.catalog.search.index import WordIndex
 from transom.catalog.search.meanings import Meanings
-from transom.catalog.search.request import LONGEST_QUERY
 from transom.catalog.signatures import Signature
 from transom.config import ToolsSettings
 from transom.model import Tool
+
+_LONGEST_QUERY = 500
 
 
 class Search:
@@ -35,7 +36,7 @@ class Search:
         def is_wanted(number: int) -> bool:
             return wanted(self._tools[number])
 
-        query = query[:LONGEST_QUERY]
+        query = query[:_LONGEST_QUERY]
         likeness = await self._meanings.likeness(query) if self._meanings else ()
         scores = self._words.scores(query, is_wanted, limit, likeness)
         if (named := self._by_name.get(query.casefold())) is not None and is_wanted(named):

@@ -4,10 +4,10 @@ from collections import defaultdict
 from functools import cache
 from importlib.resources import files
 
-from transom.catalog.search.words import split, stem
+from transom.catalog.search.words import root, split, stem
 
-_SAME = 0.8
-_RELATED = 0.6
+_SAME = 0.88
+_RELATED = 0.66
 
 
 @cache
@@ -18,6 +18,16 @@ def thesaurus() -> dict[str, dict[str, float]]:
         for line in _lines(name):
             _add(senses, line)
     return dict(senses)
+
+
+def in_family(stemmed: str) -> str:
+    """A listed word with the same root, or else nothing."""
+    return _by_root().get(root(stemmed), "")
+
+
+@cache
+def _by_root() -> dict[str, str]:
+    return {root(word): word for word in thesaurus()}
 
 
 def is_verb(stemmed: str) -> bool:

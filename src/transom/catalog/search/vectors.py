@@ -22,16 +22,15 @@ class VectorIndex:
         self._vectors = vectors
 
     @classmethod
-    def build(cls, encoder: Encoder, passages: Sequence[Sequence[str]]) -> "VectorIndex | None":
-        """Each operation is the mean of its passages. `None` if the process is ending."""
+    def build(cls, encoder: Encoder, passages: Sequence[str]) -> "VectorIndex | None":
+        """`None` if the process began to end meanwhile, which would wait for this thread."""
         rows = []
         with _opened_cache() as cache:
-            for texts in passages:
+            for text in passages:
                 if not threading.main_thread().is_alive():
                     return None
-                rows.append(numpy.mean([_vector(text, encoder, cache) for text in texts], axis=0))
-        vectors = numpy.array(rows)
-        return cls(encoder, vectors / numpy.linalg.norm(vectors, axis=1, keepdims=True))
+                rows.append(_vector(text, encoder, cache))
+        return cls(encoder, numpy.array(rows))
 
     def likeness(self, query: str) -> list[float]:
         # einsum stays on this thread, where `@` would wake a pool of BLAS threads.

@@ -1,0 +1,204 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from support.recorder import Recorder
+from support.shop import document, server_of, taking
+from transom import Problem
+from transom.testing import Client
+
+TEXT, WHOLE = {"type": "string"}, {"type": "integer"}
+NODE = {"$ref": "#/components/schemas/Node"}
+
+
+def record(required=(), **properties):
+    return {"type": "object", "properties": properties, "required": list(required)}
+
+
+CAT = record(["kind", "lives"], kind={"const": "cat"}, lives=WHOLE)
+DOG = record(["kind", "tricks"], kind={"const": "dog"}, tricks={"type": "array", "items": TEXT})
+TREE = {"Node": {"anyOf": [record(["a"], a=NODE), record(["b"], b=NODE, a=NODE), WHOLE]}}
+
+
+@pytest.fixture(scope="module")
+def recorder():
+    with Recorder() as recorder:
+        yield recorder
+
+
+@pytest.fixture
+def outcome(recorder):
+    """Sends `value` as a body field. Returns what arrived, or the errors by pointer."""
+
+    def send(schema, value, schemas=None):
+        recorder.requests.clear()
+        with Client(server_of(taking(record(it=schema), schemas), recorder.url)) as client:
+            try:
+                client.call("send", body={"it": value})
+            except Problem as problem:
+                assert (problem.code, recorder.requests) == ("invalid_arguments", [])
+                errors = problem.extra["errors"]
+                return {e["pointer"].removeprefix("/body"): e["detail"] for e in errors}
+        return recorder.requests[0].json["it"]
+
+    return send
+
+
+@pytest.mark.parametrize(
+    ("schema", "text", "arrives"),
+    [
+        (WHOLE, "25", 25),
+        (WHOLE, "123456789012345678901234567890", 123456789012345678901234567890),
+        ({"type": "number"}, "2.5", 2.5),
+        ({"type": "boolean"}, "false", False),
+        ({"type": ["integer", "null"]}, "null", None),
+        ({"enum": [1, 2]}, "2", 2),
+        ({"type": "array", "items": WHOLE}, '[4, "5"]', [4, 5]),
+        (record(a=record(b=WHOLE)), json.dumps({"a": json.dumps({"b": "1"})}), {"a": {"b": 1}}),
+        ({"properties": {"a": WHOLE}}, '{"a": 1}', {"a": 1}),
+        ({"additionalProperties": WHOLE, "type": "object"}, {"x": "1"}, {"x": 1}),
+        ({"oneOf": [CAT, DOG]}, '{"kind": "cat", "lives": "9"}', {"kind": "cat", "lives": 9}),
+        ({"anyOf": [WHOLE, {"enum": [""], "type": "string"}]}, "3", 3),
+        (NODE, '{"a": {"a": "1"}}', {"a": {"a": 1}}),
+        (TEXT, "007", "007"),
+        (TEXT, '{"a": 1}', '{"a": 1}'),
+        ({"type": ["string", "integer"]}, "7", "7"),
+        ({}, "true", "true"),
+    ],
+)
+def test_a_string_is_decoded_only_where_the_schema_leaves_no_doubt(outcome, schema, text, arrives):
+    assert repr(outcome(schema, text, TREE)) == repr(arrives)
+
+
+@pytest.mark.parametrize(
+    ("schema", "value", "pointer", "detail"),
+    [
+        (WHOLE, "seven", "/it", "expected integer, not string."),
+        (WHOLE, True, "/it", "expected integer, not boolean."),
+        (WHOLE, 1.5, "/it", "expected a whole number."),
+        ({"type": ["integer", "null"]}, 1.5, "/it", "expected a whole number."),
+        (WHOLE, None, "/it", "expected integer, not null."),
+        (TEXT, 7, "/it", "expected string, not integer."),
+        (WHOLE | {"maximum": 5}, "6", "/it", "it is greater than the maximum of 5."),
+        (TEXT | {"pattern": "^a"}, "b", "/it", 'it does not match "^a".'),
+        (TEXT | {"pattern": "^(?!a)"}, "a", "/it", 'it does not match "^(?!a)".'),
+        ({"enum": ["open"]}, "Open", "/it", 'expected one of "open". Did you mean open?'),
+        ({"enum": [0, 1]}, 2, "/it", "expected one of 0, 1."),
+        (record(["a"], a=TEXT), {}, "/it/a", "it is required. Add it."),
+        (record(a=TEXT), "{'a': 1}", "/it", "expected object, not text that is invalid JSON."),
+        ({"type": "array", "items": TEXT}, ["a", 1], "/it/1", "expected string, not integer."),
+        ({"oneOf": [CAT, DOG]}, {"kind": "dog"}, "/it/tricks", "it is required. Add it."),
+        (
+            {"oneOf": [CAT, DOG]},
+            {"kind": "cot", "lives": 9},
+            "/it/kind",
+            'expected one of "cat", "dog". Did you mean cat?',
+        ),
+        (
+            record(size=WHOLE) | {"additionalProperties": False},
+            {"sise": 1},
+            "/it/sise",
+            "unknown field. Did you mean size?",
+        ),
+        (record(**{"a/b": WHOLE}), {"a/b": []}, "/it/a~1b", "expected integer, not array."),
+    ],
+)
+def test_a_mistake_is_named_where_it_stands(outcome, schema, value, pointer, detail):
+    assert outcome(schema, value) == {pointer: detail}
+
+
+@pytest.mark.parametrize(
+    ("schema", "value"),
+    [
+        (record(a=TEXT), {"unlisted": 1}),
+        ({"oneOf": [record(a=TEXT), record(b=TEXT)]}, {"a": "fits both"}),
+        (TEXT | {"format": "email"}, "not an address"),
+        (TEXT | {"pattern": "(unclosed"}, "anything"),
+        (TEXT | {"pattern": r"^\p{L}+$"}, "Ünï"),
+    ],
+)
+def test_what_a_document_says_loosely_does_not_block_a_call(outcome, schema, value):
+    assert outcome(schema, value) == value
+
+
+def test_many_mistakes_give_ten_short_errors_that_repeat_no_value(outcome):
+    errors = outcome({"type": "array", "items": TEXT | {"maxLength": 3}}, ["secret" * 99] * 5000)
+    assert errors == {f"/it/{n}": "it is longer than 3 characters." for n in range(10)}
+
+
+def test_a_long_list_of_strings_is_decoded_to_its_end(outcome):
+    assert outcome({"type": "array", "items": WHOLE}, ["1"] * 20_000) == [1] * 20_000
+
+
+def test_a_mistake_deep_in_a_recursive_union_is_found(outcome):
+    value = "leaf"
+    for _ in range(100):
+        value = {"a": value}
+    assert list(outcome(NODE, value, TREE)) == ["/it" + "/a" * 100]
+
+
+def test_a_string_cannot_smuggle_in_deep_nesting(outcome):
+    assert list(outcome({"type": "array"}, "[" * 500 + "]" * 500)) == ["/it"]
+
+
+@pytest.mark.parametrize("pattern", ["^(a+)+$", r"^(?=a)(a+)+\1$"])
+@pytest.mark.parametrize("length", [60, 100_000])
+def test_a_pattern_that_could_backtrack_for_ever_gives_an_answer(outcome, pattern, length):
+    assert list(outcome(TEXT | {"pattern": pattern}, "a" * length + "!")) == ["/it"]
+
+
+@pytest.fixture(scope="module")
+def client(recorder):
+    limit = {"name": "limit", "in": "query", "schema": WHOLE}
+    spec = taking(record(title=TEXT, pet={"oneOf": [CAT, DOG]}, a=NODE), TREE, parameters=[limit])
+    spec["paths"] |= document({"GET /out": {"operationId": "read"}})["paths"]
+    with Client(server_of(spec, recorder.url)) as client:
+        yield client
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "detail"),
+    [
+        ("send", {"limt": 1}, "unknown argument. Did you mean limit?"),
+        ("send", {"title": "x"}, "unknown argument. It belongs inside `body`."),
+        ("send", {"idempotency_key": "k"}, "unknown argument. Did you mean idempotencyKey?"),
+        ("send", {"zzz": 1}, "unknown argument. The arguments are: limit, body."),
+        ("read", {"zzz": 1}, "unknown argument. This tool takes none."),
+        ("read", {"ifMatch": "v1"}, "read only reads, so leave ifMatch out."),
+        ("send", {"idempotencyKey": "k" * 256}, "give one line of text, of at most 255"),
+        ("send", {"ifMatch": "a\r\nb: c"}, "give one line of text"),
+        ("read", {"selectFields": [1]}, "give up to 200 dotted paths"),
+    ],
+)
+def test_an_argument_that_does_not_belong_is_refused(client, tool, arguments, detail):
+    with pytest.raises(Problem) as raised:
+        client.call(tool, **arguments)
+    (error,) = raised.value.extra["errors"]
+    assert error["pointer"] == f"/{next(iter(arguments))}"
+    assert error["detail"].startswith(detail)
+
+
+def test_null_leaves_an_optional_argument_out(client, recorder):
+    client.call("send", body={}, limit=None, idempotencyKey=None, selectFields=None, pageCursor="")
+    assert recorder.requests[-1].query == []
+
+
+_SCALARS = st.none() | st.booleans() | st.integers() | st.sampled_from(["cat", "dog", "1", "", "{"])
+_NAMES = st.sampled_from(["title", "pet", "kind", "lives", "tricks", "a", "b"])
+_VALUES = st.recursive(
+    _SCALARS,
+    lambda inner: st.lists(inner) | st.dictionaries(_NAMES, inner) | inner.map(json.dumps),
+    max_leaves=8,
+)
+
+
+@settings(max_examples=150)
+@given(st.dictionaries(_NAMES, _VALUES) | _VALUES)
+def test_any_body_is_sent_or_refused_with_a_place(client, body):
+    try:
+        client.call("send", body=body)
+    except Problem as problem:
+        assert problem.code == "invalid_arguments"
+        assert all(error["pointer"].startswith("/body") for error in problem.extra["errors"])

@@ -13,6 +13,8 @@ from support.orders import shop_config
 from support.recorder import Reply
 from support.running import wait_until
 from support.sockets import eventually, raw_server, relay
+from transom.store import StoreUnavailable
+from transom.store.sql import SqlStore
 
 
 def assert_refused(answer):
@@ -83,6 +85,25 @@ async def test_an_answer_that_comes_in_an_outage_is_given_and_recorded_later(
     again = await when_it_works(shop, "k")
     assert (again.data, again.meta["idempotentReplay"]) == ({"id": 1}, True)
     assert len(upstream.requests) == 1
+
+
+@pytest.mark.anyio
+async def test_a_claim_that_was_stored_unbeknown_does_not_block_the_retry(
+    open_shop, upstream, store_url, monkeypatch
+):
+    add = SqlStore.add
+
+    async def add_and_lose_the_reply(*arguments):
+        await add(*arguments)
+        raise StoreUnavailable
+
+    shop = await open_shop(upstream.url, store_url)
+    with monkeypatch.context() as patch:
+        patch.setattr(SqlStore, "add", add_and_lose_the_reply)
+        for key in "abc":
+            assert_refused(await shop.order(key))
+    assert [(await shop.order(key)).data for key in "abc"] == [{}] * 3
+    assert len(upstream.requests) == 3
 
 
 @pytest.mark.anyio

@@ -21,7 +21,8 @@ SECRET = "a secret that only the tests use, long enough"
 class Postgres:
     """A PostgreSQL server of our own, on loopback."""
 
-    def __init__(self):
+    def __init__(self, *, durable=False):
+        self._fsync = "on" if durable else "off"
         debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
         self._programs = Path(debian[-1] if debian else need_program("initdb")).resolve().parent
         # PostgreSQL refuses to run as root, and another user cannot enter pytest's folders.
@@ -42,11 +43,15 @@ class Postgres:
         shutil.rmtree(self._folder)
 
     def start(self):
-        options = f"-h 127.0.0.1 -p {self._port} -k {self._folder} -c fsync=off"
+        options = f"-h 127.0.0.1 -p {self._port} -k {self._folder} -c fsync={self._fsync}"
         self.run("pg_ctl", "-D", "db", "-l", "log", "-o", options, "-w", "start")
 
     def stop(self):
         self.run("pg_ctl", "-D", "db", "-m", "fast", "-w", "stop")
+
+    @property
+    def pid(self):
+        return int((self._folder / "db/postmaster.pid").read_text().split()[0])
 
     def new_database(self):
         """The URL of an empty schema. A whole database would take far longer to make and remove."""

@@ -1,9 +1,9 @@
 """Rate limits that all workers share. Each leases tokens in blocks, so few calls wait on disk."""
 
 import asyncio
+import time
 from contextlib import suppress
 from math import ceil
-from time import time
 
 from transom.config import parse_rate
 from transom.model import Caller, RateLimit, Tool
@@ -72,11 +72,11 @@ class _Window:
         self._ends = 0.0
 
     def in_use(self) -> bool:
-        return self._ends > time() or self._lock.locked()
+        return self._ends > time.time() or self._lock.locked()
 
     def take(self) -> RateLimit | None:
         """Spends a token that is already here. `None` means that more must be leased."""
-        left = self._ends - time()
+        left = self._ends - time.time()
         if left <= 0:
             return None
         if self._tokens:
@@ -94,7 +94,7 @@ class _Window:
             return state
 
     async def _lease(self) -> Lease:
-        now = time()
+        now = time.time()
         if self._ends <= now:
             self._used, self._block = 0, 0
         left = self._limit - self._used
@@ -104,6 +104,6 @@ class _Window:
             return await self._store.lease(self._counter, self._block, self._limit, self._seconds)
         # Reads need no store, so they go on, and each worker holds the limit on its own.
         granted = min(left, max(1, self._limit // _SHARE_WITHOUT_STORE))
-        now = time()
+        now = time.time()
         ends = self._ends if self._ends > now else now + self._seconds
         return Lease(granted, self._used + granted, ends)

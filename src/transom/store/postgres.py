@@ -97,7 +97,7 @@ class PostgresStore(SqlStore):
         try:
             async with self._pool.acquire(timeout=_STEP_SECONDS) as connection:
                 run = connection.fetch if wants_rows else connection.execute
-                return await run(_in_dialect(sql), *values)
+                return await run(in_dialect(sql), *values)
         except Exception as error:  # The driver's errors have no common base.
             raise self._unavailable(_cause(error)) from None
 
@@ -112,5 +112,5 @@ def _cause(error: Exception) -> str:
 
 
 @cache
-def _in_dialect(sql: str) -> str:
+def in_dialect(sql: str) -> str:
     return sql.format(now="date_part('epoch', now())", skip_locked="FOR UPDATE SKIP LOCKED")

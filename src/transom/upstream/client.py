@@ -131,6 +131,7 @@ class Upstream:
             credentials.headers(request, caller, more),
             request.body,
             request.is_write,
+            state=exchange.state if exchange else None,
         )
         if not self._transports:
             raise NoAnswer("unsent", "the server is shutting down")

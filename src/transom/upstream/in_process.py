@@ -122,5 +122,6 @@ def _scope(request: Request) -> Message:
         "headers": [(name.encode(), text.encode()) for name, text in headers.items()],
         # No client address: an app that trusts 127.0.0.1 must not trust every caller.
         "client": None,
+        "state": dict(request.state or ()),
         "server": (url.hostname, url.port or 80),
     }

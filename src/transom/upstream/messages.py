@@ -15,6 +15,8 @@ class Request(Struct, frozen=True):
     is_write: bool = False
     """A write is never sent twice and follows no redirect, whatever its method."""
     timeout: float | None = None
+    state: Mapping[str, object] | None = None
+    """For an app in process: what its lifespan shares with its requests."""
 
 
 class Answer(Struct, frozen=True):

@@ -2,22 +2,32 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import suppress
 from typing import Any, TypeVar
 
 from transom.store import StoreUnavailable
 
 T = TypeVar("T")
+Change = Callable[[], Awaitable[None]]
 
-_MOST_MENDS = 1000
-_MEND_TRIES = 300
+_MOST_OWED = 5000
+_MOST_TIDYING = 1000
+_PAUSE_SECONDS = 0.5
 _GRACE_SECONDS = 5
+
+
+async def stored(change: Awaitable[None]) -> bool:
+    try:
+        await change
+    except StoreUnavailable:
+        return False
+    return True
 
 
 class Background:
     def __init__(self) -> None:
         self._tasks: set[asyncio.Task[Any]] = set()
-        self._mends: set[asyncio.Task[None]] = set()
+        self._owed: list[Change] = []
+        self._mending: asyncio.Task[None] | None = None
 
     def start(self, work: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":
         task = asyncio.create_task(work)
@@ -25,32 +35,39 @@ class Background:
         task.add_done_callback(self._tasks.discard)
         return task
 
-    async def ensure(self, change: Callable[[], Awaitable[None]]) -> None:
+    async def ensure(self, change: Change) -> None:
         """Makes a change to the store now or, if it is down, once it is back."""
-        try:
-            await change()
-        except StoreUnavailable:
-            self.mend(change)
+        if not await stored(change()):
+            self._owe(change, _MOST_OWED)
 
-    def mend(self, change: Callable[[], Awaitable[None]]) -> None:
-        if len(self._mends) < _MOST_MENDS:
-            task = asyncio.create_task(_keep_trying(change))
-            self._mends.add(task)
-            task.add_done_callback(self._mends.discard)
+    def tidy_later(self, change: Change) -> None:
+        """Each refusal in an outage leaves one of these, so they may not crowd out the answers."""
+        self._owe(change, _MOST_TIDYING)
 
     async def finish(self) -> None:
         """Waits for every write. A store that is still down gets a short while."""
         while self._tasks:
             await asyncio.wait(self._tasks)
-        if self._mends:
-            _, late = await asyncio.wait(self._mends, timeout=_GRACE_SECONDS)
-            for task in late:
-                task.cancel()
+        if self._mending is not None:
+            await asyncio.wait([self._mending], timeout=_GRACE_SECONDS)
+            self._mending.cancel()
 
+    def _owe(self, change: Change, most: int) -> None:
+        if len(self._owed) < most:
+            self._owed.append(change)
+            if self._mending is None or self._mending.done():
+                self._mending = asyncio.create_task(self._mend())
 
-async def _keep_trying(change: Callable[[], Awaitable[None]]) -> None:
-    for tries in range(_MEND_TRIES):
-        with suppress(StoreUnavailable):
-            return await change()
-        await asyncio.sleep(min(2.0, 0.1 * (tries + 1)))
-    return None
+    async def _mend(self) -> None:
+        """One change tries the store, and the rest follow once it works."""
+        while self._owed:
+            if await self._pay(self._owed.pop(0)):
+                rest, self._owed = self._owed, []
+                await asyncio.gather(*map(self._pay, rest))
+            else:
+                await asyncio.sleep(_PAUSE_SECONDS)
+
+    async def _pay(self, change: Change) -> bool:
+        if not (paid := await stored(change())):
+            self._owed.append(change)
+        return paid

@@ -1,13 +1,12 @@
 """One worker's hold on an idempotency key, from before the request leaves until it is recorded."""
 
 import asyncio
-from contextlib import suppress
 from functools import partial
 from time import time
 
 from msgspec.structs import replace
 
-from transom.calls.writes.background import Background
+from transom.calls.writes.background import Background, stored
 from transom.calls.writes.records import SPACE, Ledger, Record
 from transom.store import StoreUnavailable
 
@@ -40,7 +39,7 @@ class Claim:
                 other = await store.add(SPACE, self._id, self._sealed, seconds)
         except StoreUnavailable:
             # The claim may have been stored all the same, and would block the caller's retry.
-            self._work.mend(partial(self._swap, None))
+            self._work.tidy_later(partial(self._swap, None))
             raise
         if other is None:
             self._renew_later()
@@ -62,8 +61,7 @@ class Claim:
         self._timer = loop.call_later(_RENEW_SECONDS, lambda: self._work.start(self._renew()))
 
     async def _renew(self) -> None:
-        with suppress(StoreUnavailable):
-            await self._swap(replace(self.record, at=time() + _ALIVE_SECONDS))
+        await stored(self._swap(replace(self.record, at=time() + _ALIVE_SECONDS)))
         if self._timer is not None:
             self._renew_later()
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from transom.calls.digests import digest
-from transom.calls.writes.background import Background
+from transom.calls.writes.background import Background, stored
 from transom.calls.writes.claim import Claim
 from transom.calls.writes.records import SPACE, Ledger, Record, ended, record_id
 from transom.calls.writes.retries import REMEMBER_SECONDS, Repeats, note_cancelled
@@ -64,7 +64,7 @@ class Writes:
         return Written(record.outcome(), None, recorded_as, replay=True)
 
     async def note_cancelled(self, caller: Caller, message_id: str | int) -> None:
-        await _stored(note_cancelled(self._ledger, caller, message_id))
+        await stored(note_cancelled(self._ledger, caller, message_id))
 
     async def finish(self) -> None:
         await self._work.finish()
@@ -118,7 +118,7 @@ class _Write:
         """Both at once, so that they wait for the disk together."""
         if self._repeats is None:
             return await self._claim(recorded_as)
-        noting = self._work.start(_stored(self._repeats.note_latest(self._key)))
+        noting = self._work.start(stored(self._repeats.note_latest(self._key)))
         claim = await self._claim(recorded_as)
         if isinstance(claim, Claim) and not await noting:
             await claim.settle(None)
@@ -176,14 +176,6 @@ class _Write:
         if self._repeats is not None:
             seconds = max(seconds, self._call.tool.dedupe_seconds)
             await self._work.ensure(partial(self._repeats.bind, self._key, seconds))
-
-
-async def _stored(change: Awaitable[None]) -> bool:
-    try:
-        await change
-    except StoreUnavailable:
-        return False
-    return True
 
 
 _SENT_BEFORE = "This write was sent before, and its answer was lost. It was not sent again."

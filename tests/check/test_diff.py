@@ -178,11 +178,22 @@ def test_every_kind_has_a_test_and_a_line_in_the_docs():
         api(path="/v2/notes"),
         api(ref("Note"), schemas={"Note": thing(text=STRING)}),
         api({"allOf": [thing(), thing(text=STRING | {"description": "Words.", "minLength": 0})]}),
-        api(thing(text=STRING, id=INTEGER | {"readOnly": True})),
     ],
 )
 def test_the_same_tool_written_another_way_is_no_change(diff, new):
     assert diff(api(), new) == []
+
+
+def test_the_forms_of_a_union_may_be_put_in_another_order(diff):
+    forms = [thing(value={"type": "array", "items": kind}) for kind in (STRING, INTEGER)]
+    described = [form | {"description": "Reworded."} for form in reversed(forms)]
+    assert diff(api({"anyOf": forms}), api({"anyOf": described})) == []
+
+
+def test_a_schema_that_is_used_twice_is_reported_once(diff):
+    body = thing(sender=ref("Person"), thread=thing(owner=ref("Person")))
+    old, new = (api(body, schemas={"Person": thing(id=kind)}) for kind in (STRING, INTEGER))
+    assert diff(old, new) == [("type_narrowed", "addNote", "body.sender.id")]
 
 
 def test_what_the_settings_leave_out_is_not_compared(diff):

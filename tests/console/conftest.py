@@ -3,7 +3,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from support.needs import need_program
 from transom import Caller, Server
-from transom.demo import DOCUMENT, GUIDES, KEYS, create_app
+from transom.demo import DOCUMENT, GUIDES, KEYS, running_api
 
 CALLERS = {
     "Bearer writer-key": Caller("w", "Acme North"),
@@ -44,7 +44,7 @@ def acme():
     def make(signs_in=False, **tables):
         tables["server"] = {"store": ":memory:"} | tables.get("server", {})
         server = Server("acme", settings=tables)
-        server.add_openapi(DOCUMENT, upstream=create_app(), headers={"X-API-KEY": KEYS[0]})
+        server.add_openapi(DOCUMENT, upstream=api, headers={"X-API-KEY": KEYS[0]})
         server.add_guides(GUIDES)
         if signs_in:
 
@@ -54,7 +54,8 @@ def acme():
 
         return server
 
-    return make
+    with running_api() as api:
+        yield make
 
 
 @pytest.fixture

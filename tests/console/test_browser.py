@@ -49,7 +49,7 @@ def notes(upstream, operation, **settings):
     """A server with one operation, `note`."""
     document = {
         "openapi": "3.1.0",
-        "info": {"title": "Notes", "version": "1", "description": operation.get("description", "")},
+        "info": {"title": "Notes", "version": "1"},
         "paths": {"/note": {"get": {"operationId": "note"} | operation}},
     }
     server = Server(settings={"server": {"store": ":memory:"}} | settings)
@@ -65,7 +65,7 @@ def test_search_narrows_the_catalogue_which_shows_effect_scope_and_size(page, vi
     expect(listed(page).first).to_have_text("deleteInvoice")
     page.get_by_label("Search tools").fill("invoice")
     page.get_by_label("Effect").select_option("delete")
-    expect(listed(page)).to_have_text(["deleteInvoice"])
+    expect(listed(page)).to_have_text(["deleteInvoice", "deleteCustomer"])
 
     definition = json.dumps(client.tools()["deleteInvoice"], separators=(",", ":"))
     entry = page.get_by_role("link", name="deleteInvoice")
@@ -79,14 +79,14 @@ def test_search_narrows_the_catalogue_which_shows_effect_scope_and_size(page, vi
 
 def test_a_read_runs_at_once_and_pages(page, visit, acme):
     client = visit(acme(), "tools/listCustomers")
-    everyone = client.call("listCustomers", limit=4).data["data"]
+    everyone = client.call("listCustomers", limit=4).data
     page.get_by_label("limit").fill("2")
     press(page, "Run")
-    assert answered(page)["data"]["data"] == everyone[:2]
+    assert answered(page)["data"] == everyone[:2]
 
     press(page, "Next page")
     expect(answer(page)).to_contain_text(everyone[2]["id"])
-    assert answered(page)["data"]["data"] == everyone[2:]
+    assert answered(page)["data"] == everyone[2:]
 
 
 def test_a_write_is_sent_only_once_it_is_confirmed(page, visit, acme):
@@ -150,7 +150,7 @@ def test_a_public_catalogue_asks_for_the_key_at_the_first_call(page, visit, acme
     page.get_by_label("limit").fill("1")
     press(page, "Run")
     sign_in(page, "reader-key")
-    assert len(answered(page)["data"]["data"]) == 1
+    assert len(answered(page)["data"]) == 1
     expect(listed(page)).to_have_text(["listInvoices", "getInvoice"])
 
 
@@ -161,14 +161,18 @@ def test_markup_stays_text_wherever_it_comes_from(page, visit, upstream, tmp_pat
     (tmp_path / "guides/more").mkdir()
     (tmp_path / "guides/more/b.md").write_text("# Second\n\nWords.")
     parameter = {"name": "q", "in": "query", "description": MARKUP, "schema": {"enum": [MARKUP]}}
-    operation = {"description": text, "tags": [MARKUP], "parameters": [parameter]}
+    operation = {"tags": [MARKUP], "parameters": [parameter]}
     upstream.reply = Reply({MARKUP: MARKUP})
-    visit(notes(upstream, operation, docs={"guides": tmp_path / "guides"}), "tools/note")
+    # A document's description loses its tags on the way in. One from the settings keeps them.
+    tools = {"override": {"note": {"description": text}}}
+    visit(
+        notes(upstream, operation, tools=tools, docs={"guides": tmp_path / "guides"}), "tools/note"
+    )
 
     def holds_only_text():
         expect(page.locator("main :is(img, script, [href^=javascript])")).to_have_count(0)
 
-    expect(page.locator(".prose")).to_contain_text("<img src=x")
+    expect(page.locator(".prose")).to_contain_text(MARKUP)
     expect(page.locator(".prose strong")).to_have_text("bold")
     page.get_by_label(re.compile("^q")).select_option(label=MARKUP)
     press(page, "Run")
@@ -200,7 +204,7 @@ def test_a_long_integer_keeps_every_digit_both_ways(page, visit, upstream):
 
 def test_a_question_from_the_server_is_put_to_the_person(page, visit, acme):
     client = visit(acme(tools={"ask": True, "mode": "search"}), "tools/deleteInvoice")
-    draft = client.call("listInvoices", status="draft").data["data"][0]["id"]
+    draft = client.call("listInvoices", status="draft").data[0]["id"]
     page.get_by_label(re.compile("^id ")).fill(draft)
     press(page, "Review and run")
     press(page, "Run")

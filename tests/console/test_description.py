@@ -1,7 +1,9 @@
 """`/openapi.json` is valid, and true of the endpoint, by validators that are not transom's."""
 
+import json
+
 import pytest
-from openapi_core import OpenAPI
+from openapi_core import Config, OpenAPI
 from openapi_core.testing import MockRequest, MockResponse
 from openapi_spec_validator import OpenAPIV31SpecValidator
 
@@ -42,7 +44,8 @@ def test_it_is_valid_and_its_examples_run_as_it_says(connect, acme, settings):
     OpenAPIV31SpecValidator(document).validate()
 
     origin = client.url.removesuffix(path)
-    api = OpenAPI.from_dict(document | {"servers": [{"url": origin}]})
+    config = Config(extra_media_type_deserializers={"application/problem+json": json.loads})
+    api = OpenAPI.from_dict(document | {"servers": [{"url": origin}]}, config)
 
     def send(headers, message):
         reply = client.http.post(client.url, json=message, headers=headers)

@@ -32,5 +32,4 @@ def run(arguments: argparse.Namespace) -> int:
 def _release(source: str, arguments: argparse.Namespace) -> Release:
     own = {"config": Path(source)} if source.lower().endswith(".toml") else {"spec": source}
     server = server_from(argparse.Namespace(**(vars(arguments) | own)))
-    operations = [operation for api in server.apis for operation in api.operations]
-    return Release(server.catalog, server.offer, operations, server.signs_in)
+    return Release(server.catalog, server.offer, server.apis, server.signs_in)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from transom.catalog.schemas import Shape
 from transom.check.diff.changes import Change, change, listed, shown
-from transom.check.diff.forms import Place, field_path, fields, places, takes_type, type_of
+from transom.check.diff.forms import Place, Side, field_path, fields, places, takes_type, type_of
 from transom.model import Json, JsonObject
 
 Difference = tuple[str, str]
@@ -16,12 +16,15 @@ _OTHER_LIMITS = ("pattern", "format", "multipleOf", "uniqueItems")
 
 
 def argument_changes(tool: str, old: JsonObject, new: JsonObject) -> list[Change]:
+    if old == new:
+        return []
     changes = []
-    for place in places(old, new):
+    for place in places(Side.of(old), Side.of(new)):
         differences = list(_type_differences(place))
         for before, after in place.pairs:
             differences += _value_differences(before, after)
             differences += _limit_differences(before, after) if place.path else ()
+        for before, after in place.opened:
             for name, kind, detail in _field_differences(before, after):
                 changes.append(change(kind, tool, detail, field_path(place.path, name)))
         changes += [change(kind, tool, detail, place.path) for kind, detail in differences]
@@ -39,7 +42,7 @@ def _type_differences(place: Place) -> Iterator[Difference]:
         yield "type_narrowed", f"It no longer takes {len(place.lost)} of its forms."
     elif set(old.split(" or ")) != set(new.split(" or ")):
         yield "type_widened", moved
-    elif place.gained and len(place.new.branches) > len(place.old.branches):
+    elif len(place.new.branches) > len(place.pairs):
         yield "type_widened", "It takes more forms than it did."
 
 

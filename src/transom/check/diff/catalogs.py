@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from transom.catalog import Catalog
-from transom.check.diff.answers import answer_changes
+from transom.check.diff.answers import answer_changes, answer_of_function, answers_of
 from transom.check.diff.arguments import argument_changes
 from transom.check.diff.changes import Change, change
-from transom.model import Caller, JsonObject, Offer, Tool
-from transom.sources.openapi.operation import Operation
+from transom.check.diff.forms import Side
+from transom.model import Caller, Offer, Tool
+from transom.sources.openapi import Api
 
 Tools = Mapping[str, Tool]
 
@@ -23,7 +24,7 @@ class Release:
 
     catalog: Catalog
     offer: Offer
-    operations: Sequence[Operation]
+    apis: Sequence[Api]
     signs_in: bool
 
     @cached_property
@@ -32,14 +33,12 @@ class Release:
         documentation = {tool.name: tool for tool in self.offer.tools if tool.kind == "builtin"}
         return {**self.catalog.operations, **documentation}
 
-    def answer_schema(self, tool: Tool) -> JsonObject:
-        if operation := self._by_route.get(tool.route):
-            return operation.answer_schema()
-        return {"properties": {name: {} for name in tool.answer_fields()}}
+    def answer(self, tool: Tool) -> Side:
+        return self._answers.get(tool.route) or answer_of_function(tool)
 
     @cached_property
-    def _by_route(self) -> dict[str, Operation]:
-        return {operation.route: operation for operation in self.operations}
+    def _answers(self) -> dict[str, Side]:
+        return answers_of(self.apis)
 
 
 def compare(old: Release, new: Release) -> list[Change]:
@@ -57,7 +56,7 @@ def compare(old: Release, new: Release) -> list[Change]:
         changes += _tool_changes(tool, heir, new.signs_in)
         changes += argument_changes(name, tool.schema(), heir.schema())
         if tool.answers == heir.answers:
-            changes += answer_changes(name, old.answer_schema(tool), new.answer_schema(heir))
+            changes += answer_changes(name, old.answer(tool), new.answer(heir))
     for name in new.tools.keys() - successors.values():
         detail = f"A new tool, whose effect is {new.tools[name].effect}."
         changes.append(change("tool_added", name, detail))

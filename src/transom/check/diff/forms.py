@@ -3,9 +3,14 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from typing import NamedTuple
 
 from transom.catalog.schemas import Shape, Shapes
 from transom.model import Json, JsonObject
+
+_OF_THE_UNION = frozenset({"anyOf", "oneOf", "$ref"})
+_NOT_MARKS = ("description", "$defs")
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,30 +20,36 @@ class Place:
     new: Shape
     pairs: list[tuple[Shape, Shape]]
     """Each form that the value could take, with the one that now stands for it."""
+    opened: list[tuple[Shape, Shape]]
+    """The pairs whose fields have not been met at another place."""
     lost: list[Shape]
-    gained: list[Shape]
 
 
-def places(
-    old_schema: JsonObject, new_schema: JsonObject, deepest: float = math.inf
-) -> Iterator[Place]:
-    """Shallowest first, to `deepest` names. A part used twice is met once, so cycles end."""
-    if old_schema == new_schema:
-        return
-    old_shapes, new_shapes = Shapes(old_schema), Shapes(new_schema)
-    queue = [("", old_shapes.root, new_shapes.root)]
+class Side(NamedTuple):
+    shapes: Shapes
+    root: Shape
+
+    @classmethod
+    def of(cls, schema: JsonObject) -> "Side":
+        shapes = Shapes(schema)
+        return cls(shapes, shapes.root)
+
+
+def places(old_side: Side, new_side: Side, deepest: float = math.inf) -> Iterator[Place]:
+    """Shallowest first, to `deepest` names. A part used twice is opened once, so cycles end."""
+    old_shapes, new_shapes = old_side.shapes, new_side.shapes
+    queue = [("", old_side.root, new_side.root)]
     seen = set()
     for path, old, new in queue:
-        if (id(old), id(new)) in seen:
-            continue
-        seen.add((id(old), id(new)))
-        place = _pair(path, old, new, old_shapes, new_shapes)
-        yield place
-        if path.count(".") + bool(path) >= deepest:
-            continue
-        for before, after in place.pairs:
-            for inner, old_parts, new_parts in _children(path, before, after):
-                queue.append((inner, old_shapes.of(old_parts), new_shapes.of(new_parts)))
+        pairs, lost = _pair(old, new, old_shapes, new_shapes)
+        keyed = {(_inside(before), _inside(after)): (before, after) for before, after in pairs}
+        opened = [pair for key, pair in keyed.items() if key not in seen]
+        seen.update(keyed)
+        yield Place(path, old, new, pairs, opened, lost)
+        if path.count(".") + bool(path) < deepest:
+            for before, after in opened:
+                for inner, old_parts, new_parts in _children(path, before, after):
+                    queue.append((inner, old_shapes.of(old_parts), new_shapes.of(new_parts)))
 
 
 def field_path(path: str, name: str) -> str:
@@ -71,33 +82,40 @@ def _children(path: str, old: Shape, new: Shape) -> Iterator[tuple[str, list[Jso
         yield field_path(path, "*"), old.other_properties, new.other_properties
 
 
-def _pair(path: str, old: Shape, new: Shape, old_shapes: Shapes, new_shapes: Shapes) -> Place:
+def _inside(form: Shape) -> tuple[object, ...]:
+    """Equal for two forms that hold the very same schemas."""
+    held = (*form.properties.values(), form.items, form.other_properties)
+    return form.types, *form.required, *(id(part) for parts in held for part in parts)
+
+
+@lru_cache(maxsize=16384)  # The answers of an API share most of their shapes.
+def _pair(
+    old: Shape, new: Shape, old_shapes: Shapes, new_shapes: Shapes
+) -> tuple[list[tuple[Shape, Shape]], list[Shape]]:
+    """The old forms that have a successor, with it, and those that have none."""
     old_forms, new_forms = _forms(old), _forms(new)
     is_union = len(old_forms) + len(new_forms) > 2
-    candidates = [(form, _tags(form, new_shapes) if is_union else {}) for form in new_forms]
     pairs, lost = [], []
     for form in old_forms:
-        tags = _tags(form, old_shapes) if is_union else {}
-        fitting = [
-            candidate
-            for candidate, its_tags in candidates
-            if takes_type(form, candidate)
-            and all(its_tags.get(name, value) == value for name, value in tags.items())
-        ]
+        fitting = [other for other in new_forms if takes_type(form, other)]
+        if is_union:
+            fitting = [f for f in fitting if _has_same_tags(form, f, old_shapes, new_shapes)]
+        if len(fitting) > 1:
+            fitting = [max(fitting, key=partial(_likeness, form))]
         if fitting:
-            pairs.append((form, max(fitting, key=lambda other: _likeness(form, other))))
+            pairs.append((form, fitting[0]))
         else:
             lost.append(form)
-    kept = {id(after) for _, after in pairs}
-    return Place(path, old, new, pairs, lost, [form for form in new_forms if id(form) not in kept])
+    return pairs, lost
 
 
 def _forms(shape: Shape) -> list[Shape]:
     """The branches of a union, each with what they all share."""
+    shared = {key: shape.keywords[key] for key in shape.keywords.keys() - _OF_THE_UNION}
     return [
         replace(
             branch,
-            keywords=shape.keywords | branch.keywords,
+            keywords=shared | branch.keywords,
             types=branch.types or shape.types,
             properties={
                 name: shape.properties.get(name, []) + branch.properties.get(name, [])
@@ -110,23 +128,33 @@ def _forms(shape: Shape) -> list[Shape]:
     ] or [shape]
 
 
-def _tags(form: Shape, shapes: Shapes) -> dict[str, Json]:
-    """The fields with one possible value, by which the forms of a union are told apart."""
-    values = {name: shapes.of(parts).values for name, parts in form.properties.items()}
-    return {name: allowed[0] for name, allowed in values.items() if allowed and len(allowed) == 1}
+def _has_same_tags(old: Shape, new: Shape, old_shapes: Shapes, new_shapes: Shapes) -> bool:
+    """A tag is a field with one possible value, by which the forms of a union are told apart."""
+    for name, parts in old.properties.items():
+        if name in new.properties and len(values := old_shapes.of(parts).values or ()) == 1:
+            allowed = new_shapes.of(new.properties[name]).values
+            if allowed and values[0] not in allowed:
+                return False
+    return True
 
 
 def _likeness(old: Shape, new: Shape) -> tuple[bool, int]:
-    """An equal form wins, and then the one with the fewest differences in names and values."""
+    """The form that refers to the same schema wins, and then the one that differs least."""
+    reference = old.keywords.get("$ref")
+    return bool(reference) and reference == new.keywords.get("$ref"), -len(
+        _marks(old) ^ _marks(new)
+    )
 
-    def marks(form: Shape) -> set[tuple[str, str]]:
-        return {
-            *(("type", kind) for kind in form.types),
-            *(("field", name) for name in form.properties),
-            *(("required", name) for name in form.required),
-            *(("value", repr(value)) for value in form.values or ()),
-            *((key, str(form.keywords.get(key))) for key in ("title", "format", "pattern")),
-        }
 
-    is_equal = (old.keywords, old.properties) == (new.keywords, new.properties)
-    return is_equal, -len(marks(old) ^ marks(new))
+def _marks(form: Shape) -> set[tuple[str, str]]:
+    """Each value in the form's schema with the keys that lead to it, whatever their order."""
+    marks = set()
+    queue: list[tuple[str, Json]] = [("", form.keywords), ("/properties", form.properties)]
+    for path, value in queue:
+        if isinstance(value, dict):
+            queue += [(f"{path}/{key}", value[key]) for key in value if key not in _NOT_MARKS]
+        elif isinstance(value, list):
+            queue += [(path, item) for item in value]
+        else:
+            marks.add((path, repr(value)))
+    return marks

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import aiohttp
 import msgspec
+from yarl import URL
 
 from transom.check.live.findings import Stop, quote
 from transom.model import Json, JsonObject
+from transom.upstream.network import explain, proxy_in_environment
 
 EVENT_STREAM = "text/event-stream"
 _MAX_BYTES = 64 * 1024 * 1024
@@ -53,8 +55,10 @@ async def exchange(
 ) -> Reply:
     """Follows no redirect, so a credential goes only where it was meant to."""
     try:
+        target = URL(url)
+        proxy = proxy_in_environment(target.scheme, target.raw_host or "", target.port)
         async with session.request(
-            method, url, headers=headers, data=body, allow_redirects=False
+            method, target, headers=headers, data=body, allow_redirects=False, proxy=proxy
         ) as response:
             if response.content_type != EVENT_STREAM:
                 content = b"".join([chunk async for chunk in _chunks(response)])
@@ -62,8 +66,8 @@ async def exchange(
                 content = await _first_response(response) if method == "POST" else b""
     except TimeoutError:
         raise Stop("no_answer", f"{method} took over {session.timeout.total:g} s.") from None
-    except (aiohttp.ClientError, ValueError) as error:
-        raise Stop("no_answer", f"{method} failed: {quote(_reason(error))}") from None
+    except (aiohttp.ClientError, OSError, ValueError) as error:
+        raise Stop("no_answer", f"{method} failed: {explain(error).cause}.") from None
     kind = response.content_type if "Content-Type" in response.headers else "no type"
     return Reply(response.status, response.headers, kind, content, _as_object(content))
 
@@ -97,12 +101,3 @@ def _as_object(content: bytes) -> JsonObject:
         return msgspec.json.decode(content, type=dict)
     except (ValueError, RecursionError):
         return {}
-
-
-def _reason(error: Exception) -> str:
-    # The text of some of aiohttp's errors has the URL, whose query may hold a key.
-    if isinstance(error, aiohttp.ClientConnectorError):
-        return f"cannot connect to {error.host}:{error.port} ({error.os_error})."
-    if isinstance(error, aiohttp.ClientResponseError):
-        return "the answer is not HTTP."
-    return f"{type(error).__name__}."

@@ -3,7 +3,6 @@
 A node is a string, or `{"tag", "children"}` with `href` on a link and `start` on a numbered list.
 """
 
-import re
 from collections.abc import Iterable
 from functools import cache
 from typing import TYPE_CHECKING
@@ -14,14 +13,13 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
-_FRONT_MATTER = re.compile(r"\A---[ \t]*\r?\n\w[\w-]*:.*?\n---[ \t]*\r?\n", re.DOTALL)
 _MAX_DEPTH = 40
 
 
 def parse_prose(markdown: str) -> list[Json]:
     root = _element("")
     open_elements = [root]
-    for token in _flatten(_parser().parse(_FRONT_MATTER.sub("", markdown))):
+    for token in _flatten(_parser().parse(markdown)):
         # Emphasis nests without limit. Past a depth, further elements become siblings.
         siblings = open_elements[min(len(open_elements), _MAX_DEPTH) - 1]["children"]
         if token.nesting > 0:

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Sequence
 from functools import cached_property
-from urllib.parse import unquote
 
 import msgspec
 
@@ -99,10 +98,9 @@ class View:
 
     @cached_property
     def _guides(self) -> dict[str, Resource]:
-        places = (
-            (item.uri.partition("://guides/")[2], item) for item in self._site.offer.resources
-        )
-        return {unquote(slug): item for slug, item in places if slug and not item.is_template}
+        base = f"{self._site.name}://guides/"
+        resources = (item for item in self._site.offer.resources if not item.is_template)
+        return {item.name: item for item in resources if item.uri.startswith(base)}
 
 
 def _row(tool: Tool, listed: bool) -> JsonObject:

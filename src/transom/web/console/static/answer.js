@@ -24,12 +24,18 @@ export function answerOf(result, milliseconds, nextPage) {
     el("div.row.apart", {}, el("h2", {}, "Answer"), facts),
     problem?.detail && failure(problem.detail),
     result.content.map(blockOf),
-    cursor && el("div", {}, button("", "Next page", () => nextPage(cursor))),
+    cursor &&
+      el(
+        "div",
+        {},
+        button("", "Next page", () => nextPage(cursor)),
+      ),
   ];
 }
 
 function blockOf({ type, text, data, mimeType, ...rest }) {
-  if (type === "text") return codeBlock(parse(text) === undefined ? "Text" : "JSON", coloured(text));
+  if (type === "text")
+    return codeBlock(parse(text) === undefined ? "Text" : "JSON", coloured(text));
   if (type === "image" && PICTURES.test(mimeType)) {
     return el("img", { src: `data:${mimeType};base64,${data}`, alt: "The picture in the answer" });
   }

@@ -13,7 +13,7 @@ const SECTIONS = new Map([
   ["guides", guidesSection],
 ]);
 const main = document.getElementById("main");
-const app = { server: null, catalog: null, redraw, redrawFrame };
+const app = { server: null, catalog: null, redraw, refresh };
 let open = null;
 
 function place() {
@@ -51,6 +51,13 @@ async function redraw() {
   if (heading) heading.tabIndex = -1;
   (heading ?? main).focus({ preventScroll: true });
   scrollTo(0, 0);
+}
+
+/** Takes in a new catalogue, and leaves the open tool's form as it was filled. */
+function refresh() {
+  redrawFrame();
+  open.catalog = app.catalog;
+  open.refresh();
 }
 
 function focusSearch(event) {

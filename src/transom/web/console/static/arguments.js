@@ -25,5 +25,8 @@ export function argumentEditor(schema, guarded) {
     toggle.textContent = raw.hidden ? "Edit as JSON" : "Edit as fields";
   };
   const toggle = button(".quiet", "Edit as JSON", () => guarded(switchView));
-  return { read, element: [el("div.row.apart", {}, el("h2", {}, "Try it"), toggle), fields.element, raw] };
+  return {
+    read,
+    element: [el("div.row.apart", {}, el("h2", {}, "Try it"), toggle), fields.element, raw],
+  };
 }

@@ -39,7 +39,10 @@ export function catalogIndex(all) {
     const words = search.value.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
     const found = ranked(tools, words).filter((tool) => [tool.effect, ""].includes(effect.value));
     const shown = found.slice(0, limit);
-    measure(shown.filter(({ name }) => !sizes.has(name)), sizes);
+    measure(
+      shown.filter(({ name }) => !sizes.has(name)),
+      sizes,
+    );
     const showMore = () => {
       draw(limit + PAGE);
       list.querySelectorAll("a")[limit].focus();
@@ -83,7 +86,10 @@ function ranked(tools, words) {
 async function measure(tools, sizes) {
   if (!tools.length) return;
   for (const { name } of tools) sizes.set(name, el("span.size"));
-  const bytes = await read("sizes", tools.map(({ name }) => ["name", name])).catch(() => ({}));
+  const bytes = await read(
+    "sizes",
+    tools.map(({ name }) => ["name", name]),
+  ).catch(() => ({}));
   for (const [name, value] of Object.entries(bytes)) sizes.get(name).textContent = size(value);
 }
 

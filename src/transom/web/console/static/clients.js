@@ -56,7 +56,12 @@ const CLIENTS = {
   "VS Code": ({ id, url, header, signIn }) => {
     const settings = { servers: { [id]: { type: "http", url } } };
     if (signIn.byKey) {
-      const input = { type: "promptString", id: `${id}-key`, description: "API key", password: true };
+      const input = {
+        type: "promptString",
+        id: `${id}-key`,
+        description: "API key",
+        password: true,
+      };
       settings.servers[id].headers = Object.fromEntries([header(`\${input:${input.id}}`)]);
       settings.inputs = [input];
     }
@@ -64,7 +69,8 @@ const CLIENTS = {
       steps: [
         "Add this to .vscode/mcp.json in your workspace.",
         "Choose Start, above the server's name in that file.",
-        signIn.required && (signIn.oauth ? "Sign in when it asks." : "Paste your key when it asks."),
+        signIn.required &&
+          (signIn.oauth ? "Sign in when it asks." : "Paste your key when it asks."),
       ],
       place: ".vscode/mcp.json",
       snippet: JSON.stringify(settings, null, 2),

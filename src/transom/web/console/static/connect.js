@@ -27,7 +27,12 @@ export function connectSection({ server, catalog }) {
     }),
     clientTabs(instructions(server)),
     catalog &&
-      el("section.card.stack", {}, el("h2", {}, "What an agent is told"), prose(catalog.instructions)),
+      el(
+        "section.card.stack.instructions",
+        {},
+        el("h2", {}, "What an agent is told"),
+        prose(catalog.instructions),
+      ),
   );
   return { element, show() {} };
 }
@@ -44,7 +49,11 @@ function clientTabs(clients) {
     fill(
       panel,
       warning && el("p.notice", {}, warning),
-      el("ol.steps", {}, steps.map((step) => step && el("li", {}, step))),
+      el(
+        "ol.steps",
+        {},
+        steps.map((step) => step && el("li", {}, step)),
+      ),
       codeBlock(place, coloured(snippet)),
     );
   };

@@ -25,8 +25,14 @@ export function objectFields(schema, { pointer = "", isRare = () => false } = {}
       const place = `${pointer}/${name.replaceAll("~", "~0").replaceAll("/", "~1")}`;
       return { name, ...field(name, withoutNull(inner), place, required.includes(name)) };
     });
-  const elements = (rare) => fields.filter(({ name }) => isRare(name) === rare).map((f) => f.element);
-  const more = el("details", {}, el("summary", {}, "More options"), el("div.stack", {}, elements(true)));
+  const elements = (rare) =>
+    fields.filter(({ name }) => isRare(name) === rare).map((f) => f.element);
+  const more = el(
+    "details",
+    {},
+    el("summary", {}, "More options"),
+    el("div.stack", {}, elements(true)),
+  );
   return {
     element: el("div.stack", {}, elements(false), elements(true).length > 0 && more),
     read: () => objectOf(fields.map(({ name, read }) => [name, read()]).filter(([, text]) => text)),
@@ -40,7 +46,9 @@ export function objectFields(schema, { pointer = "", isRare = () => false } = {}
 /** Shows each `{ pointer, detail }` at its field, and takes earlier ones away. */
 export function markErrors(form, errors) {
   for (const control of form.querySelectorAll("[data-pointer]")) {
-    const own = errors.filter(({ pointer }) => `${pointer}/`.startsWith(`${control.dataset.pointer}/`));
+    const own = errors.filter(({ pointer }) =>
+      `${pointer}/`.startsWith(`${control.dataset.pointer}/`),
+    );
     const note = control.parentElement.querySelector(".error");
     note.textContent = own.map(({ detail }) => detail).join(" ");
     note.hidden = !own.length;
@@ -61,7 +69,11 @@ function field(name, schema, pointer, isRequired) {
   if (hasFields && pointer.split("/").length <= DEEPEST_GROUP + 1) {
     const group = objectFields(schema, { pointer });
     const read = () => (isRequired || group.read() !== "{}" ? group.read() : undefined);
-    return { ...group, read, element: el("fieldset", {}, el("legend", {}, caption), group.element) };
+    return {
+      ...group,
+      read,
+      element: el("fieldset", {}, el("legend", {}, caption), group.element),
+    };
   }
   const { control, read, write } = controlFor(schema, pointer);
   control.id = `field-${++fieldsMade}`;
@@ -90,7 +102,11 @@ function controlFor(schema, pointer) {
 }
 
 function plainControl({ type, format, default: usual }) {
-  const control = el("input", { placeholder: usual ?? format, autocapitalize: "off", spellcheck: "false" });
+  const control = el("input", {
+    placeholder: usual ?? format,
+    autocapitalize: "off",
+    spellcheck: "false",
+  });
   const isNumber = (text) => type !== "string" && typeof parse(text) === "number";
   return {
     control,
@@ -116,7 +132,8 @@ function outline(schema) {
   if (schema.anyOf && !schema.properties) return outline(schema.anyOf[0]);
   if (schema.enum) return schema.enum[0];
   if (schema.type === "array") return [outline(schema.items ?? {})];
-  if (schema.type !== "object") return { integer: 0, number: 0, boolean: false }[schema.type] ?? "…";
+  if (schema.type !== "object")
+    return { integer: 0, number: 0, boolean: false }[schema.type] ?? "…";
   const member = (name) => [name, outline(schema.properties?.[name] ?? {})];
   return Object.fromEntries((schema.required ?? []).map(member));
 }

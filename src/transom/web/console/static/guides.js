@@ -11,7 +11,11 @@ export function guidesSection(app) {
   const folderOf = ({ slug }) => slug.split("/").slice(0, -1).join(" / ");
   const guides = app.catalog.guides.toSorted((a, b) => folderOf(a).localeCompare(folderOf(b)));
   const link = ({ slug, title }) => el("a", { href: addressOf("guides", slug) }, title);
-  const index = el("div.index", {}, el("nav", { "aria-label": "Guides" }, grouped(guides, folderOf, link)));
+  const index = el(
+    "div.index",
+    {},
+    el("nav", { "aria-label": "Guides" }, grouped(guides, folderOf, link)),
+  );
 
   return splitSection("guides", index, async (name) => {
     const slug = name || guides[0]?.slug;

@@ -25,7 +25,10 @@ export const plainest = (revisions) => revisions.find((name) => name !== MODERN)
 
 /** The result. `ask` takes a question that the server puts, and gives the answer as JSON text. */
 export async function callTool(server, definition, args, ask) {
-  const call = [["name", JSON.stringify(definition.name)], ["arguments", args]];
+  const call = [
+    ["name", JSON.stringify(definition.name)],
+    ["arguments", args],
+  ];
   const mirrored = Object.fromEntries([
     ["Mcp-Name", headerValue(definition.name)],
     ...mirrors(definition.inputSchema, JSON.parse(args)),

@@ -35,7 +35,11 @@ export function signIn(app) {
   const content = [
     el("div.stack.tight", {}, el("label", { for: "key" }, label), input),
     verdict,
-    el("p.muted.small", {}, "It is sent to this server alone, and forgotten when you leave the page."),
+    el(
+      "p.muted.small",
+      {},
+      "It is sent to this server alone, and forgotten when you leave the page.",
+    ),
   ];
   return confirm({ title: `Sign in to ${app.server.name}`, content, action: "Sign in", isReady });
 }

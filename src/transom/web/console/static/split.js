@@ -9,7 +9,11 @@ export const addressOf = (section, name) =>
 export function grouped(items, groupOf, linkOf) {
   return [...Map.groupBy(items, groupOf)].map(([group, members]) => [
     group && el("h2", {}, group),
-    el("ul", {}, members.map((item) => el("li", {}, linkOf(item)))),
+    el(
+      "ul",
+      {},
+      members.map((item) => el("li", {}, linkOf(item))),
+    ),
   ]);
 }
 
@@ -25,13 +29,15 @@ export function splitSection(section, index, detailOf) {
   const element = el(`div.split.${section}`, {}, index, detail);
   let latest;
   const show = async (name) => {
-    markOpen(index);
+    markOpen(element.firstChild);
+    detail.inert = true; // The form of the last tool must not pass for that of the next.
     const mine = (latest = detailOf(name).catch((error) => failure(error.message)));
     const content = await mine;
     if (mine !== latest) return;
     const back = el("a.back", { href: `#/${section}` }, `← All ${section}`);
     fill(detail, el("div.stack", {}, back, content)).scrollTo(0, 0);
+    detail.inert = false;
     element.classList.toggle("open", name !== "");
   };
-  return { element, show };
+  return { element, show, replaceIndex: (other) => element.firstChild.replaceWith(other) };
 }

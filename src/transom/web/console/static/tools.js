@@ -18,7 +18,8 @@ const MODES = {
 export function toolsSection(app) {
   if (!app.catalog) return { element: signInPage(app, "tools"), show() {} };
   const detailOf = async (name) => (name ? toolPage(app, name) : overview(app.catalog));
-  return splitSection("tools", catalogIndex(app.catalog.tools), detailOf);
+  const section = splitSection("tools", catalogIndex(app.catalog.tools), detailOf);
+  return { ...section, refresh: () => section.replaceIndex(catalogIndex(app.catalog.tools)) };
 }
 
 function overview({ tools, mode, listBytes }) {

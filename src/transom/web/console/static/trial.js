@@ -38,8 +38,10 @@ export function trial(app, tool, definition) {
   };
 
   const run = async (args) => {
-    if (needsKey(app) && !(await signIn(app))) return;
-    app.redrawFrame();
+    if (needsKey(app)) {
+      if (!(await signIn(app))) return;
+      app.refresh();
+    }
     if (isAsked(tool) && !(await confirmCall(tool, args))) return;
     fill(answer, waiting("Running…"));
     const started = performance.now();

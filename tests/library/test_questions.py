@@ -152,6 +152,30 @@ def test_only_a_confirmed_tool_may_call_one_that_needs_confirming(
     assert len(upstream.requests) == sent
 
 
+def test_a_question_after_a_write_fails_and_does_not_repeat_the_write(
+    asking, server, start, upstream, caplog
+):
+    @server.tool
+    async def tidy(context: Context) -> bool:
+        await context.call("remove", {"id": 1})
+        return context.ask(Form("More?", bool))
+
+    assert problem_of(start(person=lambda question: True), "tidy").code == "internal"
+    assert len(upstream.requests) == 1
+    assert "Ask first." in caplog.text
+
+
+def test_a_delete_is_asked_about_in_search_mode_too(asking, server, start, upstream):
+    settings = {"tools": {"ask": True, "mode": "search"}}
+    delete = {"operation": "remove", "arguments": {"id": 1}}
+
+    refusing, agreeing = start(settings, person=lambda _: None), start(settings, person=bool)
+
+    assert problem_of(refusing, "call_destructive", **delete).code == "declined"
+    assert agreeing.call("call_destructive", **delete).data == {}
+    assert len(upstream.requests) == 1
+
+
 def test_a_function_gets_typed_answers_over_several_rounds(server, start):
     written = []
 

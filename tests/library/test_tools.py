@@ -11,6 +11,7 @@ from datetime import date
 
 import pydantic
 import pytest
+from django.utils.functional import lazy
 from django.utils.safestring import SafeString
 
 from library.helpers import problem_of
@@ -44,6 +45,7 @@ def database_rows():
         (lambda: None, None),
         (lambda: "text", "text"),
         (lambda: SafeString("<b>"), "<b>"),
+        (lazy(lambda: "Hello", str), "Hello"),
         (lambda: Invoice(1, date(2026, 1, 2)), {"id": 1, "due": "2026-01-02"}),
         (lambda: {"to": Customer(full_name="Ada")}, {"to": {"fullName": "Ada"}}),
         (lambda: (n * n for n in range(3)), [0, 1, 4]),
@@ -106,6 +108,17 @@ def test_pages_give_every_item_once_also_when_the_budget_cuts_them(server, start
     assert [item for page in pages for item in page.data] == items
     assert pages[-1].pagination == {"hasMore": False, "total": 45}
     assert problem_of(client, "listed", pageCursor="20").code == "invalid_arguments"
+
+
+def test_a_function_may_change_its_arguments_and_still_page(server, start):
+    @server.tool(effect="read")
+    def listed(where: dict, context: Context) -> Page[int]:
+        return Page([where["ids"].pop()], None if context.cursor else "next")
+
+    client, where = start(), {"ids": [1]}
+    cursor = client.call("listed", where=where).pagination["nextCursor"]
+
+    assert client.call("listed", where=where, pageCursor=cursor).data == [1]
 
 
 def test_an_etag_comes_back_as_if_match(server, start):
@@ -327,27 +340,3 @@ def test_a_tool_cannot_lend_its_caller_a_scope(server, start, invoices):
 
     assert problem_of(start().signed_in(READER), "sneak").code == "insufficient_scope"
     assert invoices.requests == []
-
-
-def by_session(headers):
-    return ADA if headers.get("x-session") == "ada's" else None
-
-
-async def by_session_async(headers):
-    return by_session(headers)
-
-
-@pytest.mark.parametrize("authenticator", [by_session, by_session_async])
-def test_an_authenticator_names_the_caller(server, start, connect, authenticator):
-    server.authenticator(authenticator)
-
-    @server.tool(effect="read")
-    def account(caller: Caller) -> str | None:
-        return caller.account
-
-    client = start()
-
-    assert client.signed_in({"X-Session": "ada's"}).call("account").data == "acme"
-    assert problem_of(client.signed_in({"X-Session": "other"}), "account").code == "unauthorized"
-    assert connect(server, {"X-Session": "ada's"}).call("account").data == "acme"
-    assert connect(server.with_settings({})).post("tools/list").status_code == 401

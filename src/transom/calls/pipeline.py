@@ -147,7 +147,9 @@ class Pipeline:
             if tool.effect == "read":
                 result = await _run(replace(call, page_token=page_token))
             else:
-                result = _result_of(await self.writes.run_once(call, own.idempotency_key))
+                written = await self.writes.run_once(call, own.idempotency_key)
+                call.exchange.has_written = True
+                result = _result_of(written)
         except Problem as problem:
             # The key, the replay and the promise that nothing changed are the inner call's alone.
             inner = redact_problem(problem, tool.redact if tool else ()).extended()

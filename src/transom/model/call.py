@@ -35,6 +35,10 @@ class Exchange:
     """What the upstream is sent: the client's, or that of our own span."""
     tracestate: str | None = None
     upstream_seconds: float = 0.0
+    state: Mapping[str, Json] = {}
+    """What the lifespan of the host app shares with its requests (ASGI's `scope["state"]`)."""
+    has_written: bool = False
+    """A tool has called another that writes."""
 
     async def progress(self, done: float, total: float | None, message: str | None) -> None:
         pass

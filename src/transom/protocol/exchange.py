@@ -20,6 +20,7 @@ class Line:
 
     address = ""
     headers: Mapping[str, str] = {}
+    state: Mapping[str, Json] = {}
 
     async def notify(self, message: bytes) -> None:
         pass
@@ -45,6 +46,7 @@ class ClientExchange(Exchange):
         self.message_id = message.id
         self.revision = revision.name
         self.address = line.address
+        self.state = line.state
         self.speaks = revision
         self._meta = meta = message.meta
         self._line = line
@@ -88,6 +90,8 @@ class ClientExchange(Exchange):
             return super().ask(questions)
         known = {**({} if proof else self.answers.unproven), **self.answers.proven}
         if missing := {key: question for key, question in questions.items() if key not in known}:
+            if self.has_written:
+                raise RuntimeError("A question after a write would run the write again. Ask first.")
             raise InputRequired(missing)
         return {key: known[key] for key in questions}
 

@@ -37,6 +37,7 @@ class McpRoute:
         peer = scope.get("client")
         address = client_address(peer[0] if peer else "", headers, self._proxies)
         line = HttpLine(headers, address, receive, send, cors)
+        line.state = scope.get("state", line.state)
         try:
             response = await self._endpoint.answer(body, line)
         except asyncio.CancelledError:

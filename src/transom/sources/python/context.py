@@ -12,7 +12,7 @@ from transom.model import Call, Caller, Exchange, Json, JsonObject, Result
 from transom.problems import Problem
 from transom.sources.python.hints import Mismatch
 from transom.sources.python.questions import Question
-from transom.sources.python.returns import encode
+from transom.sources.python.returns import as_json, encode
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -36,6 +36,11 @@ class Context:
     def request_id(self) -> str:
         """The id under which the server logs this request."""
         return self._exchange.request_id
+
+    @property
+    def state(self) -> Mapping[str, Any]:
+        """What the lifespan of the host app yielded, such as a pool of connections."""
+        return self._exchange.state
 
     @property
     def cursor(self) -> str | None:
@@ -62,11 +67,11 @@ class Context:
         """Sends text or data to the client's log, not to the server's."""
         if level not in get_args(Level):
             raise ValueError(f"the level must be one of {', '.join(get_args(Level))}")
-        await self._exchange.log(level, _as_json(message), logger)
+        await self._exchange.log(level, as_json(message), logger)
 
     async def call(self, tool: str, arguments: Mapping[str, Any] | None = None, /) -> Json:
         """The data of another tool, called as the same caller. Raises its `Problem`."""
-        return _as_json((await self._invoke(tool, arguments, None)).data)
+        return as_json((await self._invoke(tool, arguments, None)).data)
 
     async def items(
         self, tool: str, arguments: Mapping[str, Any] | None = None, /
@@ -77,7 +82,7 @@ class Context:
             result = await self._invoke(tool, arguments, token)
             if result.page is None or result.page.items is None:
                 raise TypeError(f"{tool} does not answer a list: use Context.call")
-            found = _as_json(result.data)
+            found = as_json(result.data)
             for key in result.page.items:
                 found = found[key]
             for item in found:
@@ -134,16 +139,12 @@ class Context:
         if self._call is None:
             raise RuntimeError("Only a tool can call another tool.")
         try:
-            return await self._call.invoke(self._call, tool, _as_json(arguments or {}), page_token)
+            return await self._call.invoke(self._call, tool, as_json(arguments or {}), page_token)
         except Problem as problem:
             # That step changed nothing, but the steps before it may have.
             final = problem.extended()
             final.retryable = False
             raise final from None
-
-
-def _as_json(value: object) -> Json:
-    return msgspec.json.decode(encode(value))
 
 
 def _read(key: str, question: Question[A], response: JsonObject) -> A:

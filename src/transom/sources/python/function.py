@@ -23,7 +23,7 @@ from transom.sources.python.hints import (
     without_none,
 )
 from transom.sources.python.mirrored import KEYWORD, Header
-from transom.sources.python.returns import encode
+from transom.sources.python.returns import as_json
 from transom.sources.python.schemas import Definitions
 from transom.sources.python.threads import run_in_thread
 
@@ -83,6 +83,10 @@ class Function:
     def bind(self, arguments: Mapping[str, Json]) -> dict[str, Any]:
         """Arguments as values of the hinted types. Raises `invalid_arguments`."""
         values = dict(arguments)
+        for name, value in arguments.items():
+            # Cursors and questions are bound to the arguments, so the function changes only a copy.
+            if type(value) in (dict, list):
+                values[name] = as_json(value)
         faults = []
         for name, convert in self._converters:
             if name in values:
@@ -222,7 +226,7 @@ def _shown_default(default: Any) -> JsonObject:
     if default is None or default is _EMPTY:
         return {}
     try:
-        return {"default": msgspec.json.decode(encode(default))}
+        return {"default": as_json(default)}
     except TypeError:
         return {}  # A sentinel, which means nothing to the agent.
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from transom.model import Block, Caller, Exchange, Message, Prompt, PromptArgument
+from transom.model import Caller, Exchange, Message, Prompt, PromptArgument
 from transom.sources.python.completions import listed_choices
 from transom.sources.python.function import Function
-from transom.sources.python.returns import as_text
+from transom.sources.python.returns import as_block
 
 
 def make_prompt(
@@ -40,6 +40,4 @@ def _messages(value: Any) -> Sequence[Message]:
 
 def _message(value: Any) -> Message:
     message = value if isinstance(value, Message) else Message(value)
-    if isinstance(message.content, Block):
-        return message
-    return Message(as_text(message.content), message.role)
+    return Message(as_block(message.content), message.role)

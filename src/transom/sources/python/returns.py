@@ -52,6 +52,8 @@ def _encode_custom(value: Any) -> Json:
     for kind, plain in _PLAIN_FORMS:
         if isinstance(value, kind):
             return plain(value)
+    if hasattr(value, "casefold"):  # Text that is no `str`, such as a lazy translation.
+        return str.__str__(str(value))
     if isinstance(value, Iterable):
         # The rows of database drivers have keys, but are no Mapping.
         return dict(value) if hasattr(value, "keys") else list(value)
@@ -61,15 +63,18 @@ def _encode_custom(value: Any) -> Json:
 encode = msgspec.json.Encoder(enc_hook=_encode_custom).encode
 
 
+def as_json(value: object) -> Json:
+    return msgspec.json.decode(encode(value))
+
+
 def to_result(value: Any) -> Result:
     """Encodes at once, so that nothing the tool does to `value` later can change the answer."""
     if type(value) in _SCALARS or type(value) is dict:
         return Result(msgspec.Raw(encode(value)))
     if isinstance(value, Reply):
         inner = to_result(value.data)
-        return Result(
-            inner.data, (*inner.blocks, *value.blocks), inner.page, value.etag, value.location
-        )
+        blocks = (*inner.blocks, *map(as_block, value.blocks))
+        return Result(inner.data, blocks, inner.page, value.etag, value.location)
     if isinstance(value, Page):
         cursor = None if value.next_cursor in (None, "") else str(value.next_cursor)
         page = model.Page(next=cursor, has_more=cursor is not None, total=value.total)
@@ -77,10 +82,14 @@ def to_result(value: Any) -> Result:
     if isinstance(value, Block):
         return Result(_describe(value), (value,))
     if isinstance(value, list | tuple) and any(isinstance(item, Block) for item in value):
-        blocks = tuple(item if isinstance(item, Block) else as_text(item) for item in value)
+        blocks = tuple(map(as_block, value))
         return Result([_describe(block) for block in blocks], blocks)
     encoded = encode(value)
     return Result(msgspec.Raw(encoded), page=_WHOLE_LIST if encoded.startswith(b"[") else None)
+
+
+def as_block(value: Any) -> Block:
+    return value if isinstance(value, Block) else as_text(value)
 
 
 def as_text(value: Any) -> Text:

@@ -2,6 +2,7 @@
 
 import pytest
 from openapi_spec_validator import validate
+from openapi_spec_validator.validation.exceptions import OpenAPIValidationError
 
 from support.documentation import answers_of, dangling, read_yaml, routes_in, values_under
 from support.needs import need_shared
@@ -13,7 +14,7 @@ CORPUS = {
     "discord/openapi.json": (242, True),
     "qdrant/openapi.json": (69, True),
     "adyen-transfers/TransferService-v4.yaml": (12, True),
-    "harbor/swagger.yaml": (203, True),
+    "harbor/swagger.yaml": (203, False),
     "netlify/swagger.yml": (174, True),
     "beacon/beacon-node-oapi.yaml": (89, True),
     "readme-api/readme.json": (54, True),
@@ -42,6 +43,12 @@ def test_every_page_of_every_group_is_whole_and_valid(docs, entry):
         assert len(routes) - before == group["endpoint_count"]
 
     assert len(routes) == len(set(routes)) == count
+
+
+@pytest.mark.parametrize("entry", [entry for entry, (_, valid) in CORPUS.items() if not valid])
+def test_only_documents_that_fail_the_validator_are_excused_from_it(entry):
+    with pytest.raises(OpenAPIValidationError):
+        validate(read_yaml(need_shared(f"corpus/{entry}").read_text()))
 
 
 def test_a_schema_that_was_cut_from_stripe_is_fetched_and_the_resource_has_all(docs):

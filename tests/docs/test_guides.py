@@ -161,7 +161,7 @@ def test_an_unreadable_guide_is_a_warning_and_the_rest_are_served(docs, tmp_path
     client = docs(guides=folder)
 
     assert list(listed(client)) == ["colon", "good"]
-    causes = ["No such file", "needs quotes", "4 MiB", "UTF-8", "links", "regular", "UTF-8"]
+    causes = ["No such file", "front matter, line 2", "4 MiB", "UTF-8", "links", "regular", "UTF-8"]
     names = ["broken", "colon", "huge", "latin", "loop", "pipe", "wide"]
     for warning, name, cause in zip(client.server.warnings, names, causes, strict=True):
         assert f"{name}.md" in warning

@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 from dataclasses import dataclass
+from secrets import token_hex
 
 from support.needs import ROOT
 from support.running import free_port, hosted, run_transom
@@ -29,7 +30,7 @@ def create_key(folder, account, *scopes):
     """A key for the `product-api` that runs in `folder`."""
     flags = [f"--scope={scope}" for scope in scopes]
     place = ["--config", settings_of("product-api"), "--store", folder / "store.db"]
-    name = "-".join([account, *scopes])
+    name = f"{account}-{token_hex(4)}"
     made = run_transom("keys", "create", name, "--account", account, *flags, *place, cwd=folder)
     assert made.returncode == 0, made.stderr
     return made.stdout.strip()

@@ -8,6 +8,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+# Here, though it is used later: if a thread that then ends is the first to import it, as one that
+# loads a document may be, its allocator crashes the process on the next thread.
+import yaml_rs  # noqa: F401
+
 from transom.catalog import Catalog
 from transom.config import Settings, load_settings
 from transom.model import Offer, Tool

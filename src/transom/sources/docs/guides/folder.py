@@ -44,12 +44,9 @@ def read_guides(folder: Path) -> tuple[list[Guide], list[str]]:
             continue
         try:
             front = parse_front_matter(marks, matter)
-        except (ValueError, RecursionError) as error:
+        except SetupError as fault:
             front = {}
-            warnings.append(
-                f"{path}: its front matter is ignored, as it does not parse "
-                f"({str(error).splitlines()[0]}). A value with a colon in it needs quotes."
-            )
+            warnings.append(f"{path} is served without {fault}")
         if is_published(front):
             guides[slug] = make_guide(slug, front, body, mdx=path.suffix.lower() == ".mdx")
     if not guides:

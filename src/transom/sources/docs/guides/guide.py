@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-import yaml_rs
-
 from transom.model import JsonObject
+from transom.problems import SetupError
 from transom.sources.docs.answering import json_bytes
 from transom.sources.docs.guides.shortcodes import to_markdown
 from transom.sources.docs.markdown import headings, one_line, summary_of
+from transom.sources.openapi.document import is_set, table
+from transom.sources.openapi.parsing import parse
 from transom.sources.openapi.prose import plain_text
 
 INDEX_NAMES = ("index", "_index", "readme")
@@ -68,15 +69,16 @@ def split_front_matter(source: str) -> tuple[str, str, str]:
 
 
 def parse_front_matter(marks: str, text: str) -> JsonObject:
-    """Raises `ValueError` if it is neither YAML nor, between `+++`, TOML."""
-    value = tomllib.loads(text) if marks == "+++" else yaml_rs.loads(text, parse_datetime=False)
-    return (
-        {str(key).lower(): item for key, item in value.items()} if isinstance(value, dict) else {}
-    )
+    """YAML, or TOML between `+++`. Raises `SetupError`."""
+    try:
+        value = tomllib.loads(text) if marks == "+++" else parse(text.encode(), "its front matter")
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise SetupError(f"its front matter: not valid TOML ({error}). Fix it there.") from None
+    return {key.lower(): item for key, item in table(value).items()}
 
 
 def is_published(front: JsonObject) -> bool:
-    return front.get("draft") is not True and front.get("published") is not False
+    return not is_set(front.get("draft")) and front.get("published") is not False
 
 
 def make_guide(slug: str, front: JsonObject, body: str, *, mdx: bool) -> Guide:

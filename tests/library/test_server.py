@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from uuid import UUID
 
 import pytest
 from fastapi import FastAPI, Request
@@ -79,6 +80,18 @@ def test_functions_join_the_settings_and_the_guides_of_a_server(tmp_path):
         assert "30 days" in client.call("refund", selectFields=["terms"]).data["terms"]
         assert "refund" in client.signed_in(Caller("a", scopes={"billing:read"})).tools()
         assert "refund" not in client.signed_in(Caller("a", scopes={"other:read"})).tools()
+
+
+@pytest.mark.parametrize("scopes", ["admin:read write", ["admin:read", "write"]])
+def test_a_caller_may_be_made_from_the_values_of_a_database_row(server, start, scopes):
+    server.tool(lambda who: who, name="plain")
+    server.tool(lambda: 1, name="guarded", scope="admin")
+    fixed = {"plain": {"fixed": {"who": "{caller.id} {caller.account}"}}}
+
+    client = start({"tools": {"override": fixed}}).signed_in(Caller(7, UUID(int=8), scopes))
+
+    assert set(client.tools()) == {"plain"}
+    assert client.call("plain").data == f"7 {UUID(int=8)}"
 
 
 def test_a_definition_after_the_start_is_refused(server, connect):

@@ -1,9 +1,10 @@
 """Who is calling."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
+from uuid import UUID
 
 from transom.problems import Problem
 
@@ -31,6 +32,17 @@ class Caller:
     kind: CallerKind = "custom"
     client: str | None = None
     credential: Credential | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        # Users' authenticators build these, often straight from a database row or a token's claims.
+        for name in ("id", "account"):
+            if isinstance(value := getattr(self, name), int | UUID):
+                object.__setattr__(self, name, str(value))
+        # In one string of scopes, `in` would match any substring.
+        scopes: Iterable[str] | None = self.scopes
+        if scopes is not None and not isinstance(scopes, frozenset):
+            words = scopes.split() if isinstance(scopes, str) else scopes
+            object.__setattr__(self, "scopes", frozenset(words))
 
     def has_scope(self, scope: str) -> bool:
         """`write` implies `read`, and `<group>:write` implies `<group>:read`."""

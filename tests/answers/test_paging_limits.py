@@ -31,6 +31,9 @@ def linking_to(link):
         (Reply(ITEMS, headers={"X-Total-Count": 9}), {"hasMore": True, "total": 9}),
         (Reply(ITEMS, headers={"X-Total-Count": 2}), {"hasMore": False, "total": 2}),
         (Reply({"items": ITEMS, "next": None}), {"hasMore": False}),
+        (Reply({"items": ITEMS, "total": 1999}), {"hasMore": None}),
+        (Reply({"items": ITEMS, "total": 2}), {"hasMore": False, "total": 2}),
+        (Reply({"pins": [], "messages": ITEMS, "totalCount": 2}), {"hasMore": False, "total": 2}),
         (Reply([]), {"hasMore": False}),
     ],
 )
@@ -45,10 +48,11 @@ def test_has_more_says_only_what_the_answer_shows(api, upstream, reply, paginati
         {"id": 7, "labels": ITEMS, "next": None},
         {"id": 7, "items": ITEMS, "total": 1999},
         {"name": "a", "tags": ["x"], "total": 5},
+        {"data": {"id": 7, "items": ITEMS}, "messages": []},
     ],
 )
 def test_a_record_that_holds_a_list_is_no_page(api, upstream, record):
-    upstream.reply = Reply(record)
+    upstream.reply = Reply(record, headers={"Link": '</about>; rel="describedby"'})
     assert api().call("op").pagination == {}
 
 
@@ -61,6 +65,29 @@ def test_an_empty_page_with_a_token_is_not_the_end(api, upstream):
     found = pages([api(document(parameters=[parameter("pageToken")]))], "op")
     assert [answer.data.get("items") for answer in found] == [[], ITEMS, None]
     assert found[-1].pagination == {"hasMore": False}
+
+
+def test_an_error_that_comes_as_a_success_is_not_the_end(api, upstream):
+    upstream.reply = lambda received: Reply(
+        {"ok": False, "error": "busy"} if received.query else {"items": ITEMS, "next_cursor": "c"}
+    )
+    found = pages([api(document(parameters=[parameter("cursor")]))], "op")
+    assert found[-1].pagination == {"hasMore": None}
+
+
+@pytest.mark.parametrize(("declared", "has_more"), [({}, True), ({"Link": {"schema": {}}}, False)])
+def test_no_link_is_the_end_only_where_the_document_promises_one(api, upstream, declared, has_more):
+    upstream.reply = Reply(ITEMS)
+    responses = {"200": {"description": "", "headers": declared}}
+    client = api(document(parameters=[parameter("page")], responses=responses))
+    assert client.call("op").pagination["hasMore"] is has_more
+
+
+def test_a_comma_or_a_relation_inside_quotes_does_not_mislead(api, upstream):
+    link = '</items?p=1>; title="a, <b>; rel=next"; rel=prev, </items?p=3,4>; REL="last next"'
+    upstream.reply = lambda received: Reply(ITEMS, headers={} if received.query else {"Link": link})
+    pages([api()], "op")
+    assert upstream.requests[1].query == [("p", "3,4")]
 
 
 def test_a_token_that_comes_back_unchanged_ends_paging(api, upstream):

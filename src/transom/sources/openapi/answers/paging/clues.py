@@ -21,6 +21,7 @@ from transom.sources.openapi.answers.peeking import (
 
 Path = tuple[str, ...]
 
+EMPTY_LIST = Raw(b"[]")
 _MOST_MEMBERS = 48
 """An object with more is a record or a map, and no wrapper of a list."""
 _SIGNS = frozenset({*names.NEXT, *names.MORE, *names.TOTAL[:-1]})
@@ -50,6 +51,10 @@ class Clues:
                     return value == meaning
         return None
 
+    def is_error(self) -> bool:
+        """Some APIs answer an error with 200, and that is no end of the list."""
+        return self.list is None and any(self.values(("error", "errors")))
+
     def total(self) -> int | None:
         # `count` is as often that of the page, but not beside `previous`: Django REST framework.
         counted = ("count",) if "previous" in self.fields else ()
@@ -71,16 +76,20 @@ def find_clues(data: Raw, noun: str, *, expected: bool) -> Clues | None:
     is_record = not members.keys().isdisjoint(names.IDS)
     if (is_record and not expected) or len(members) > _MOST_MEMBERS or not is_object(data):
         return None
-    path, the_list, holder = _find_list(members, noun)
-    fields = _fields(holder) | _fields(members) if holder is not members else _fields(members)
-    if expected and not is_record:
-        return Clues(path, the_list, fields)
+    path, holder = _find_list(members, noun)
     if path is None:
-        return None
+        return Clues(None, None, _fields(members)) if expected and not is_record else None
+    fields = _fields(members) if holder is members else _fields(holder) | _fields(members)
+    clues = Clues(path, holder[path[-1]], fields)
+    if (expected and not is_record) or not _SIGNS.isdisjoint(fields):
+        return clues
     is_named = plain(path[-1]) in (noun, *names.LISTS) or len(members) == len(holder) == 1
-    if (is_named and not is_record) or not _SIGNS.isdisjoint(fields):
-        return Clues(path, the_list, fields)
-    return None
+    if is_record or not is_named:
+        return None
+    # With no other sign of paging, `total` may be a sum of money.
+    if "total" in fields and clues.total() != len(clues.items):
+        del fields["total"]
+    return clues
 
 
 def set_clues(data: Raw, noun: str, setting: Pagination) -> Clues:
@@ -96,20 +105,17 @@ def set_clues(data: Raw, noun: str, setting: Pagination) -> Clues:
     return clues
 
 
-def _find_list(
-    members: dict[str, Raw], noun: str
-) -> tuple[Path | None, Raw | None, dict[str, Raw]]:
+def _find_list(members: dict[str, Raw], noun: str) -> tuple[Path | None, dict[str, Raw]]:
+    """The keys that lead to the list, and the members of the object that holds it."""
     if key := _best_list(members, noun):
-        return (key,), members[key], members
+        return (key,), members
     for outer, member in members.items():
         if is_object(member) and (plain(outer) in (noun, *names.HOLDS_LIST) or len(members) == 1):
             inner = members_of(member)
-            if len(inner) <= _MOST_MEMBERS and (key := _best_list(inner, noun)):
-                return (outer, key), inner[key], inner
-    # Chat APIs page messages, and others list remarks under that name beside the real answer.
-    if "messages" in members and is_list(members["messages"]):
-        return ("messages",), members["messages"], members
-    return None, None, members
+            is_wrapper = len(inner) <= _MOST_MEMBERS and inner.keys().isdisjoint(names.IDS)
+            if is_wrapper and (key := _best_list(inner, noun)):
+                return (outer, key), inner
+    return None, members
 
 
 def _best_list(members: dict[str, Raw], noun: str) -> str | None:
@@ -117,6 +123,9 @@ def _best_list(members: dict[str, Raw], noun: str) -> str | None:
     for name in (*names.LISTS, noun):
         if name in lists:
             return lists[name]
+    # A chat API pages its messages. Others keep an empty list of that name beside every answer.
+    if "messages" in lists and members[lists["messages"]] == EMPTY_LIST:
+        del lists["messages"]
     others = [key for name, key in lists.items() if name not in names.NOT_LISTS]
     return max(others, key=lambda key: len(members[key]), default=None)
 

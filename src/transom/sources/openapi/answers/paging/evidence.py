@@ -1,36 +1,23 @@
 """Whether there is another page, and how to ask for it. The end is claimed only on evidence."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import NamedTuple
 from zlib import crc32
 
-from msgspec import Raw, Struct
+from msgspec import Raw
 
-from transom.model import Call, Json, Page, Tool, split_pointer
+from transom.model import Json, Page, split_pointer
 from transom.sources.openapi.answers.paging import links, names
-from transom.sources.openapi.answers.paging.clues import Clues
-from transom.sources.openapi.answers.paging.names import Role, plain
-from transom.sources.openapi.answers.paging.slots import Slots, whole_number
+from transom.sources.openapi.answers.paging.clues import EMPTY_LIST, Clues
+from transom.sources.openapi.answers.paging.names import Role
+from transom.sources.openapi.answers.paging.slots import whole_number
+from transom.sources.openapi.answers.paging.style import Style, Turn
 from transom.sources.openapi.answers.paging.tokens import Step, Tally
 from transom.sources.openapi.answers.peeking import part_at, value_of
-from transom.sources.openapi.operation import Operation
-from transom.upstream import Answer, Request
+from transom.upstream import Answer
 
 _LONGEST_TOKEN = 8000
-_OTHER_PAGES = frozenset({"prev", "previous", "first", "last"})
-_EMPTY_LIST = Raw(b"[]")
 _NOTHING: tuple[Json, ...] = (None, "", [], {})
-
-
-class Turn(Struct, frozen=True):
-    """The request for one page."""
-
-    call: Call
-    request: Request
-    first_url: str
-    """What the arguments alone ask for."""
-    step: Step | None = None
 
 
 class Verdict(NamedTuple):
@@ -39,40 +26,6 @@ class Verdict(NamedTuple):
 
 
 _END, _UNKNOWN = Verdict(False), Verdict(None)
-
-
-class Style:
-    """What is known of an operation's paging before any answer."""
-
-    def __init__(
-        self,
-        operation: Operation,
-        tool: Tool,
-        slots: Slots,
-        configured: frozenset[str],
-        fixed: Mapping[str, str],
-    ) -> None:
-        self.slots = slots
-        self.base_url = operation.base_url
-        self.next_pointer = tool.pagination.next if tool.pagination else None
-        self._operation = operation
-        self._configured = configured
-        self._fixed = fixed
-
-    def kept(self, call: Call) -> frozenset[str]:
-        """The parameters that the settings decide, and that no link may change."""
-        return self._configured | {n for n, arg in self._fixed.items() if arg in call.arguments}
-
-    @cached_property
-    def promises_next(self) -> bool:
-        """Whether the document says that a next page is announced, so that silence is the end."""
-        cursor = self.slots.get(Role.CURSOR)
-        if cursor and plain(cursor.name) == "pagetoken":  # Google's AIP-158.
-            return True
-        if not self._operation.answer_headers.isdisjoint(("link", *names.NEXT_HEADERS)):
-            return True
-        declared = self._operation.answer_schema().get("properties", ())
-        return any(plain(field) in names.NEXT for field in declared)
 
 
 class Evidence:
@@ -89,7 +42,7 @@ class Evidence:
         self._total = _total(answer.headers, clues)
 
     def page(self) -> Page:
-        has_more, token = self._verdict()
+        has_more, token = _UNKNOWN if self._clues.is_error() else self._verdict()
         if token and len(token) > _LONGEST_TOKEN:
             token = None
         elif token and token == self._turn.call.page_token:  # It would never end.
@@ -105,8 +58,8 @@ class Evidence:
         """The API's own word comes before anything that is worked out."""
         if self._more is False:
             return _END
-        if self._style.next_pointer is not None:
-            verdict: Verdict | None = self._by_setting(self._style.next_pointer)
+        if (setting := self._style.setting) and setting.next is not None:
+            verdict: Verdict | None = self._by_setting(setting.next, setting.parameter)
         else:
             verdict = self._by_headers() or self._by_field()
         if verdict and (verdict.token or (verdict is _END and not self._more)):
@@ -122,13 +75,12 @@ class Evidence:
             return Verdict(True)
         return self._by_silence()
 
-    def _by_setting(self, pointer: str) -> Verdict:
+    def _by_setting(self, pointer: str, parameter: str | None) -> Verdict:
         found = self._data and part_at(self._data, split_pointer(pointer))
         value = value_of(found) if found else None
         if value in _NOTHING or value is False:
             return _END
-        setting = self._turn.call.tool.pagination
-        if setting and setting.parameter:
+        if parameter:
             return Verdict(True, Step(Role.CURSOR, value).token())
         return self._onward(value, names.NEXT["next"], self._style.base_url)
 
@@ -140,7 +92,7 @@ class Evidence:
         for name, roles in names.NEXT_HEADERS.items():
             if name in headers:
                 return self._onward(headers[name], roles, within) if headers[name] else _END
-        return None if _OTHER_PAGES.isdisjoint(linked) else _END
+        return None if links.PAGE_RELATIONS.isdisjoint(linked) else _END
 
     def _by_field(self) -> Verdict | None:
         fields, verdicts = self._clues.fields, []
@@ -187,6 +139,8 @@ class Evidence:
             role is Role.PAGE and pages is not None and seen.pages >= pages
         )
         # A short page proves nothing: many APIs give fewer items than were asked for.
+        if self._total is None and pages is None and self._style.promises_next:
+            ended = True
         if not self._more and (ended or not count):
             return _END
         following = number + (1 if role is Role.PAGE else count)
@@ -220,7 +174,7 @@ class Evidence:
                 return _END
             if not any(self._sent(role) for role in self._slots if role is not Role.SIZE):
                 return Verdict(True)
-        is_empty = self._clues.list == _EMPTY_LIST
+        is_empty = self._clues.list == EMPTY_LIST
         return _END if is_empty or (self._data and self._style.promises_next) else _UNKNOWN
 
     def _onward(self, value: Json, roles: tuple[Role, ...], within: str) -> Verdict:

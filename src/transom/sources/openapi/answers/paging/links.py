@@ -12,6 +12,7 @@ from transom.sources.openapi.requests.styles import percent_but
 
 CHANGES, WHOLE = "q", "u"
 """A token's first letter: changes to the first query, or a path and a whole query."""
+PAGE_RELATIONS = frozenset({"next", "prev", "previous", "first", "last"})
 
 # RFC 8288, section 3. A comma or a semicolon may stand inside the brackets and inside quotes.
 _LINK = re.compile(r'<([^<>]*+)>((?:[^",<]++|"(?:[^"\\]|\\.)*+"?)*+)')

@@ -2,11 +2,12 @@
 
 from enum import StrEnum
 
-_PUNCTUATION = str.maketrans("", "", "_-.$@[]")
+_PUNCTUATION = str.maketrans("", "", "-.$@[]")
 
 
 def plain(name: str) -> str:
-    return name.lower().translate(_PUNCTUATION)
+    name = name.lower().replace("_", "")
+    return name if name.isalnum() else name.translate(_PUNCTUATION)
 
 
 def _words(text: str) -> tuple[str, ...]:
@@ -79,7 +80,7 @@ CURRENT = {
 }
 
 LISTS = _words("data items results records entries content value values resources list hits rows")
-NOT_LISTS = frozenset(_words("errors warnings messages included links schemas sort facets"))
+NOT_LISTS = frozenset(_words("errors warnings included links schemas sort facets"))
 # Objects that may hold the list, and those that may hold the fields above.
 HOLDS_LIST = _words("data result results response embedded hits messages")
 HOLDS_FIELDS = frozenset(

@@ -1,6 +1,6 @@
 """Asks for the page that a token names, and reads from an answer where it stands."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from msgspec import Raw
 from msgspec.structs import replace
@@ -8,33 +8,21 @@ from msgspec.structs import replace
 from transom.model import Call, Page, Tool
 from transom.problems import Problem
 from transom.sources.openapi.answers.paging import links
-from transom.sources.openapi.answers.paging.clues import Clues, find_clues, set_clues
-from transom.sources.openapi.answers.paging.evidence import Evidence, Style, Turn
-from transom.sources.openapi.answers.paging.names import NEXT_HEADERS, Role, plain
-from transom.sources.openapi.answers.paging.slots import slots_of
+from transom.sources.openapi.answers.paging.clues import EMPTY_LIST, Clues, find_clues, set_clues
+from transom.sources.openapi.answers.paging.evidence import Evidence
+from transom.sources.openapi.answers.paging.names import NEXT_HEADERS
+from transom.sources.openapi.answers.paging.style import Style, Turn
 from transom.sources.openapi.answers.paging.tokens import step_of
 from transom.sources.openapi.operation import Operation
 from transom.sources.openapi.requests import RequestPlan
 from transom.sources.openapi.requests.styles import each, percent, text_of
 from transom.upstream import Answer
 
-_LINK_HEADERS = frozenset({"link", *NEXT_HEADERS})
-
 
 class Pager:
     def __init__(self, operation: Operation, tool: Tool, configured: Collection[str]) -> None:
-        """`configured` names the query parameters that the settings add."""
         self._plan = RequestPlan(operation, configured)
-        self._setting = tool.pagination
-        reads = tool.effect == "read"
-        schema = tool.schema() if operation.body and reads else {}
-        slots = slots_of(operation, schema, tool.pagination) if reads else {}
-        self._expected = bool(slots.keys() - {Role.SIZE, Role.BEFORE})
-        self._noun = plain(operation.path.partition("?")[0].rstrip("/").rpartition("/")[2])
-        paging = {slot.name for slot in slots.values()}
-        hidden = {p.name: p.argument for p in operation.parameters if p.hidden}
-        fixed = {name: argument for name, argument in hidden.items() if name not in paging}
-        self._style = Style(operation, tool, slots, frozenset(configured), fixed)
+        self._style = Style(operation, tool, configured)
 
     def turn(self, call: Call) -> Turn:
         first = self._plan.request(call, call.arguments)
@@ -58,23 +46,26 @@ class Pager:
 
     def read(self, turn: Turn, answer: Answer, data: object) -> tuple[object, Page | None]:
         """`data`, and its place in a list if it has one."""
-        linked = not _LINK_HEADERS.isdisjoint(answer.headers)
-        if not isinstance(data, Raw):
-            # A page of CSV may link to the next, and an empty body may end a list.
-            paged = linked or turn.call.page_token or (data is None and self._expected)
-            page = (
-                Evidence(self._style, turn, answer, Clues(None, None, {})).page() if paged else None
-            )
-            return data, page if page and page.has_more is not None else None
-        if self._setting:
-            clues: Clues | None = set_clues(data, self._noun, self._setting)
+        style, json = self._style, data if isinstance(data, Raw) else None
+        # A page of CSV may link to the next, and an empty body may end a list.
+        is_paged = bool(turn.call.page_token) or _links_pages(answer.headers)
+        if json is None:
+            clues = None
+        elif style.setting:
+            clues = set_clues(json, style.noun, style.setting)
         else:
-            expected = self._expected or linked or bool(turn.call.page_token)
-            clues = find_clues(data, self._noun, expected=expected)
-        if clues is None and not linked:
+            clues = find_clues(json, style.noun, expected=is_paged or style.declares_paging)
+        if clues is None and not is_paged:
             return data, None
-        evidence = Evidence(self._style, turn, answer, clues or Clues(None, None, {}), data)
+        clues = clues or Clues(None, None, {})
+        evidence = Evidence(style, turn, answer, clues, json)
         page = evidence.page()
-        if clues and clues.list and evidence.is_repeat():
-            data = Raw(bytes(data).replace(clues.list, b"[]", 1))
-        return data, None if page.items is None and page.has_more is None else page
+        if json and clues.list and evidence.is_repeat():
+            data = Raw(bytes(json).replace(clues.list, EMPTY_LIST, 1))
+        return data, page if is_paged or clues.list or page.has_more is not None else None
+
+
+def _links_pages(headers: Mapping[str, str]) -> bool:
+    if "link" in headers and not links.PAGE_RELATIONS.isdisjoint(links.relations(headers["link"])):
+        return True
+    return not headers.keys().isdisjoint(NEXT_HEADERS)

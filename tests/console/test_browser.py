@@ -4,15 +4,17 @@ import json
 import os
 import re
 import subprocess
+from typing import Annotated
 
 from playwright.sync_api import expect
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
+from support.examples import run_example
 from support.needs import need_program
 from support.recorder import Reply
 from support.running import hosted
-from transom import Server
+from transom import Header, Image, Server
 
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
 
@@ -165,9 +167,8 @@ def test_markup_stays_text_wherever_it_comes_from(page, visit, upstream, tmp_pat
     upstream.reply = Reply({MARKUP: MARKUP})
     # A document's description loses its tags on the way in. One from the settings keeps them.
     tools = {"override": {"note": {"description": text}}}
-    visit(
-        notes(upstream, operation, tools=tools, docs={"guides": tmp_path / "guides"}), "tools/note"
-    )
+    server = notes(upstream, operation, tools=tools, docs={"guides": tmp_path / "guides"})
+    visit(server, "tools/note")
 
     def holds_only_text():
         expect(page.locator("main :is(img, script, [href^=javascript])")).to_have_count(0)
@@ -293,3 +294,43 @@ def test_it_works_under_a_prefix_and_a_host_name_and_loads_nothing_else(page, ac
         named = origin.replace("127.0.0.1", "mcp.acme.test")
         page.goto(f"{named}/agents/")
         assert snippet(page, "Claude") == f"{named}/agents/mcp"
+
+
+def test_with_oauth_the_snippets_hold_no_key_and_a_real_key_signs_in(page, tmp_path):
+    with run_example("product-api", tmp_path) as example:
+        page.goto(example.origin)
+        assert snippet(page, "Claude Code").endswith(f" {example.url}")
+        assert list(json.loads(snippet(page, "Cursor"))["mcpServers"].values()) == [
+            {"url": example.url}
+        ]
+        press(page, "Sign in")
+        sign_in(page, example.headers["Authorization"])
+        expect(page.get_by_role("banner")).to_contain_text("north")
+        page.goto(f"{example.origin}/#/tools/getAccount")
+        press(page, "Run")
+        assert answered(page)["data"]["name"] == "Acme North"
+
+
+def test_a_function_gets_its_mirrored_header_and_its_picture_is_shown(page, visit):
+    server = Server("maps", settings={"server": {"store": ":memory:"}})
+    regions = []
+
+    @server.tool(effect="read")
+    def draw(region: Annotated[str, Header("Region")]) -> Image:
+        """Draw a region."""
+        regions.append(region)
+        return Image(b"GIF89a\1\0\1\0\0\0\0,\0\0\0\0\1\0\1\0\0\2\0;", "image/gif")
+
+    visit(server, "tools/draw")
+    page.get_by_label(re.compile("^region")).fill("Zürich")
+    press(page, "Run")
+    expect(answer(page).get_by_role("img")).to_have_js_property("naturalWidth", 1)
+    assert regions == ["Zürich"]
+
+
+def test_a_write_with_no_answer_says_that_it_may_have_run(page, visit, acme):
+    visit(acme(), "tools/sendInvoice")
+    page.route("**/mcp", lambda route: route.abort())
+    press(page, "Review and run")
+    press(page, "Run")
+    expect(page.get_by_role("alert")).to_contain_text("The call may have run")

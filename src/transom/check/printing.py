@@ -29,7 +29,7 @@ def _facts(report: Report) -> Iterator[str]:
     facts = report.facts
     rows = {
         "Server": facts.get("server"),
-        "Speaks": ", ".join(facts.get("revisions", ())),
+        "Protocol": ", ".join(facts.get("revisions", ())),
         "Sign-in": _SIGN_IN.get(facts.get("signIn", "")),
         "Offers": ", ".join(
             _count(facts[f"{noun}s"], noun)

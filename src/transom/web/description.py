@@ -1,6 +1,6 @@
 """`/openapi.json`: the MCP endpoint itself, described in OpenAPI 3.1."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import islice
 
 import msgspec
@@ -111,7 +111,7 @@ def _is_safe_to_show_called(tool: JsonObject) -> bool:
 
 
 def _headers(
-    revisions: list[str], revision: str, messages: Mapping[str, JsonObject]
+    revisions: Sequence[str], revision: str, messages: Mapping[str, JsonObject]
 ) -> list[JsonObject]:
     def header(name: str, description: str, values: JsonObject, **schema: object) -> JsonObject:
         return {

@@ -14,7 +14,7 @@ _DEEPEST_FIELD = 3
 
 def answers_of(apis: Sequence[Api]) -> dict[str, Side]:
     """By route. The answers of one document share their shapes, so each is worked out once."""
-    answers = {}
+    answers: dict[str, Side] = {}
     for api in apis:
         schemas = {operation.route: operation.answer_schema() for operation in api.operations}
         definitions: JsonObject = {}

@@ -39,7 +39,7 @@ def places(old_side: Side, new_side: Side, deepest: float = math.inf) -> Iterato
     """Shallowest first, to `deepest` names. A part used twice is opened once, so cycles end."""
     old_shapes, new_shapes = old_side.shapes, new_side.shapes
     queue = [("", old_side.root, new_side.root)]
-    seen = set()
+    seen: set[object] = set()
     for path, old, new in queue:
         pairs, lost = _pair(old, new, old_shapes, new_shapes)
         keyed = {(_inside(before), _inside(after)): (before, after) for before, after in pairs}
@@ -131,7 +131,7 @@ def _forms(shape: Shape) -> list[Shape]:
 def _has_same_tags(old: Shape, new: Shape, old_shapes: Shapes, new_shapes: Shapes) -> bool:
     """A tag is a field with one possible value, by which the forms of a union are told apart."""
     for name, parts in old.properties.items():
-        if name in new.properties and len(values := old_shapes.of(parts).values or ()) == 1:
+        if name in new.properties and len(values := old_shapes.of(parts).values or []) == 1:
             allowed = new_shapes.of(new.properties[name]).values
             if allowed and values[0] not in allowed:
                 return False
@@ -141,9 +141,8 @@ def _has_same_tags(old: Shape, new: Shape, old_shapes: Shapes, new_shapes: Shape
 def _likeness(old: Shape, new: Shape) -> tuple[bool, int]:
     """The form that refers to the same schema wins, and then the one that differs least."""
     reference = old.keywords.get("$ref")
-    return bool(reference) and reference == new.keywords.get("$ref"), -len(
-        _marks(old) ^ _marks(new)
-    )
+    is_same = bool(reference) and reference == new.keywords.get("$ref")
+    return is_same, -len(_marks(old) ^ _marks(new))
 
 
 def _marks(form: Shape) -> set[tuple[str, str]]:

@@ -43,8 +43,9 @@ def _flaw(schema: JsonObject, result: Called) -> str | None:
         validator = jsonschema_rs.validator_for(schema, validate_formats=True, offline=True)
     except (ValueError, jsonschema_rs.ReferencingError):
         return "its outputSchema cannot be compiled"
-    error = next(validator.iter_errors(result.structured_content), None)
-    return error and f"structuredContent{join_pointer(error.instance_path)}: {quote(error.message)}"
+    for error in validator.iter_errors(result.structured_content):
+        return f"structuredContent{join_pointer(error.instance_path)}: {quote(error.message)}"
+    return None
 
 
 def _mirrored(tool: ListedTool, arguments: JsonObject) -> dict[str, str]:

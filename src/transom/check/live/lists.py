@@ -7,7 +7,14 @@ import msgspec
 
 from transom.check.live.findings import Report, Stop, quote
 from transom.check.live.peer import Peer, result_of, shaped
-from transom.check.live.results import Cacheable, ListedPrompt, ListedResource, ListedTool, Page
+from transom.check.live.results import (
+    Cacheable,
+    ListedPrompt,
+    ListedResource,
+    ListedTool,
+    Page,
+    Wire,
+)
 from transom.check.live.tools import check_tool
 from transom.model import Json, JsonObject
 
@@ -16,7 +23,7 @@ _MANY_TOOLS = 40
 _MOST_TOOLS = 128
 _LIST_BYTES = 60_000
 _TOOL_BYTES = 16_000
-_OTHER_LISTS = {"resources": ListedResource, "prompts": ListedPrompt}
+_OTHER_LISTS: dict[str, type[Wire]] = {"resources": ListedResource, "prompts": ListedPrompt}
 
 
 async def check_tools(peer: Peer, instructions: str) -> dict[str, ListedTool]:

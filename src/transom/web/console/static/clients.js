@@ -107,7 +107,7 @@ export function instructions(server) {
     id,
     url: endpointOf(server),
     revisions: server.revisions,
-    variable: `${id.replaceAll("-", "_").toUpperCase()}_API_KEY`,
+    variable: `${id.replace(/-api$/, "").replaceAll("-", "_").toUpperCase()}_API_KEY`,
     header: (key) => (keyHeader ? [keyHeader, key] : ["Authorization", `Bearer ${key}`]),
     signIn: { required, oauth, byKey: required && !oauth },
   };

@@ -127,7 +127,7 @@ function jsonControl(schema, pointer) {
   return { control, read, write: (text) => (control.value = text ? indented(text) : "") };
 }
 
-/** The least that a value of the schema holds, as a hint. */
+/** A small value of the schema, as a hint. */
 function outline(schema) {
   if (schema.anyOf && !schema.properties) return outline(schema.anyOf[0]);
   if (schema.enum) return schema.enum[0];
@@ -135,5 +135,7 @@ function outline(schema) {
   if (schema.type !== "object")
     return { integer: 0, number: 0, boolean: false }[schema.type] ?? "…";
   const member = (name) => [name, outline(schema.properties?.[name] ?? {})];
-  return Object.fromEntries((schema.required ?? []).map(member));
+  return Object.fromEntries(
+    (schema.required ?? Object.keys(schema.properties ?? {}).slice(0, 2)).map(member),
+  );
 }

@@ -8,7 +8,7 @@ import { addressOf, grouped, splitSection } from "./split.js";
 
 export function guidesSection(app) {
   if (needsKey(app)) return { element: signInPage(app, "guides"), show() {} };
-  const folderOf = ({ slug }) => slug.split("/").slice(0, -1).join(" / ");
+  const folderOf = ({ slug }) => (slug.includes("/") ? slug.split("/")[0] : "");
   const guides = app.catalog.guides.toSorted((a, b) => folderOf(a).localeCompare(folderOf(b)));
   const link = ({ slug, title }) => el("a", { href: addressOf("guides", slug) }, title);
   const index = el(
@@ -33,6 +33,8 @@ export function guidesSection(app) {
 function locate(href, from, guides) {
   const pathOf = (link, base = "") => URL.parse(link, `guide://host/${base}`)?.pathname;
   const path = pathOf(href, from)?.replace(/(\.\w+|\/)$/, "");
-  const target = guides.find(({ slug }) => [path, `${path}/index`].includes(pathOf(slug)));
+  const target = guides.find(({ slug }) =>
+    [path, `${path}/index`, `${path}/_index`].includes(pathOf(slug)),
+  );
   return target && target.slug !== from ? addressOf("guides", target.slug) : null;
 }

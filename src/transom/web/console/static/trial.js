@@ -15,6 +15,8 @@ const WARNINGS = {
   delete: "This is a real call, and what it removes may not come back.",
 };
 
+const UNKNOWN_OUTCOME = "The call may have run: read the current state before you try again.";
+
 export function trial(app, tool, definition) {
   const waiting = (text) => [el("h2", {}, "Answer"), el("p.muted", {}, text)];
   const answer = el("section.card.stack.answer", { "aria-label": "Answer" });
@@ -45,7 +47,10 @@ export function trial(app, tool, definition) {
     if (isAsked(tool) && !(await confirmCall(tool, args))) return;
     fill(answer, waiting("Running…"));
     const started = performance.now();
-    const result = await callTool(app.server, definition, args, askFor);
+    const result = await callTool(app.server, definition, args, askFor).catch((error) => {
+      if (!error.status && tool.effect !== "read") error.message += ` ${UNKNOWN_OUTCOME}`;
+      throw error;
+    });
     const nextPage = (cursor) => guarded(() => run(withCursor(args, cursor)));
     const focusWasLost = !form.contains(document.activeElement);
     fill(answer, answerOf(result, performance.now() - started, nextPage));
@@ -59,7 +64,7 @@ export function trial(app, tool, definition) {
     event.preventDefault();
     guarded(() => run(editor.read()));
   };
-  const form = el("form.card.stack", { onsubmit }, editor.element, el("div", {}, submit));
+  const form = el("form.card.stack", { onsubmit }, editor.element, el("div.submit", {}, submit));
   return el("div.trial", {}, form, answer);
 }
 

@@ -77,6 +77,7 @@ def test_a_guide_reads_the_same_however_it_was_saved(docs, saved):
         ("a.md", "---\ntitle: 404\n---\nGone.", "404", "Gone."),
         ("a.md", "---\n---\n# Empty matter", "Empty matter", ""),
         ("rules.md", "---\n\nBetween two rules.\n\n---\n", "Rules", "Between two rules."),
+        ("a.md", "#\xa0Pasted\nFrom a page.", "Pasted", "From a page."),
         ("empty.md", "", "Empty", ""),
     ],
 )
@@ -122,7 +123,7 @@ def test_what_a_site_would_not_publish_is_not_served(docs):
         ("a.md", "Send <YourKey> and {{ name }}.", "Send <YourKey> and {{ name }}."),
         ("a.md", "`{{< x >}}`\n```\n<!-- y -->\n```", "`{{< x >}}`\n```\n<!-- y -->\n```"),
         ("a.mdx", "import {\n  Tab,\n} from 'x';\nimport A from 'a'\n\nHi{/* no */}.", "Hi."),
-        ("a.mdx", '<Tabs><Tab label="Go > 1">go get</Tab></Tabs>', "**Go > 1**go get"),
+        ("a.mdx", '<Tabs><Tab label="Go > 1">go get</Tab></Tabs>', "**Go > 1** go get"),
         ("a.mdx", '<Card\n  title="Keys"\n  href="/keys"\n/>', "[Keys](/keys)"),
         (
             "a.mdx",
@@ -152,6 +153,7 @@ def test_an_unreadable_guide_is_a_warning_and_the_rest_are_served(docs, tmp_path
             "latin.md": GUIDE.encode("cp1252"),
             "wide.md": "Keys".encode("utf-16-le"),
             "huge.md": b"a" * (4 * 2**20 + 1),
+            "deep.md": "---\ntitle: " + "[" * 100_000 + "\n---\n",
             "colon.md": "---\ntitle: Keys: a primer\n---\n# Keys\n",
         },
     )
@@ -160,9 +162,18 @@ def test_an_unreadable_guide_is_a_warning_and_the_rest_are_served(docs, tmp_path
     os.mkfifo(folder / "pipe.md")
     client = docs(guides=folder)
 
-    assert list(listed(client)) == ["colon", "good"]
-    causes = ["No such file", "front matter, line 2", "4 MiB", "UTF-8", "links", "regular", "UTF-8"]
-    names = ["broken", "colon", "huge", "latin", "loop", "pipe", "wide"]
+    assert list(listed(client)) == ["colon", "deep", "good"]
+    causes = [
+        "No such file",
+        "front matter, line 2",
+        "nested",
+        "4 MiB",
+        "UTF-8",
+        "links",
+        "regular",
+        "UTF-8",
+    ]
+    names = ["broken", "colon", "deep", "huge", "latin", "loop", "pipe", "wide"]
     for warning, name, cause in zip(client.server.warnings, names, causes, strict=True):
         assert f"{name}.md" in warning
         assert cause in warning

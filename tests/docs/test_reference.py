@@ -187,6 +187,20 @@ def test_operations_of_version_3_2_share_their_path(docs):
     assert routes_in(page) == ["QUERY /a", "COPY /a", "LINK /a"]
 
 
+def test_an_operation_that_the_document_spells_loosely_is_in_its_group(docs):
+    operation = reading({}, operationId=" padded ")["get"]
+
+    page = only_page(docs(api({"a": {"GET": operation}, "/a#again": reading({})})))
+
+    assert routes_in(page) == ["GET /a", "GET /a#again"]
+
+
+def test_the_smallest_budget_still_gives_every_operation(docs):
+    answers = answers_of(docs(DOCUMENT, budget=512), "get_api_spec", api_group="payments")
+
+    assert "".join(answer.data["spec"] for answer in answers).count("operationId") == 3
+
+
 def test_a_large_group_is_split_between_operations_and_no_schema_is_cut(docs):
     paths = {f"/{n}": reading(ref(f"S{n}")) for n in range(20)}
     schemas = {f"S{n}": wordy(shared=ref("Shared")) for n in range(20)} | {"Shared": wordy()}

@@ -13,7 +13,7 @@ FENCED_CODE = (
     r"(?s:.*?)(?:\n[ \t>]*+(?P=fence)[`~]*+[ \t]*+(?=\n|\Z)|\Z)"
 )
 _HEADING = re.compile(
-    rf"{FENCED_CODE}|\n {{0,3}}(?P<marks>#{{1,6}})[ \t](?P<marked>[^\n]*)"
+    rf"{FENCED_CODE}|\n {{0,3}}(?P<marks>#{{1,6}})[ \t\xa0](?P<marked>[^\n]*)"
     r"|\n(?<![^\n]\n)(?P<underlined>[^\s|>*#-][^\n]*+)\n(?P<line>={2,}+|-{2,}+)[ \t]*+(?=\n|\Z)"
 )
 _DECORATION = re.compile(r"\{#[^{}]*+\}|`++|-{3,}+")
@@ -51,7 +51,7 @@ def one_line(text: str) -> str:
 def summary_of(text: str) -> str:
     """The start of the first paragraph of prose."""
     opening = re.sub(FENCED_CODE, "\n", "\n" + text[: 20 * _SUMMARY_LENGTH])
-    for block in re.split(r"\n(?:#+ [^\n]*+|[ \t]*+(?=\n))", opening):
+    for block in re.split(r"\n(?:#+[ \xa0][^\n]*+|[ \t]*+(?=\n))", opening):
         if not _NOT_PROSE.match(block.strip()) and (words := plain(block)):
             return plain_text(words, _SUMMARY_LENGTH)
     return ""

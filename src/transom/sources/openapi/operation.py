@@ -106,6 +106,7 @@ class Operation:
     """The headers that its successful answers declare, in lower case."""
     source: Mapping[str, object] = field(default_factory=dict, repr=False)
     """The operation as the document has it."""
+    path_item: Mapping[str, object] = field(default_factory=dict, repr=False)
 
     @property
     def route(self) -> str:

@@ -121,6 +121,7 @@ class Reader:
             answer_schema=partial(self._schemas.standalone, responses.schema),
             answer_headers=responses.headers,
             source=source,
+            path_item=item,
         )
         return Reading(operation, declared, content, responses, flaws)
 

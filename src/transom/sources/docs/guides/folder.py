@@ -18,6 +18,8 @@ from transom.sources.docs.guides.guide import (
 EXTENSIONS = (".md", ".mdx", ".markdown")
 LARGEST_GUIDE = 4 * 2**20
 
+_OUTSIDE = "it is a link that leads out of the guides folder. Copy it in."
+
 
 class _Unreadable(Exception):
     """Why a file is not served, and what to do about it."""
@@ -87,9 +89,9 @@ def _read(path: Path, root: Path) -> str:
     except OSError as error:
         raise _Unreadable(f"{error.strerror}.") from None
     except UnicodeDecodeError:
-        raise _Unreadable(_NOT_TEXT) from None
+        raise _Unreadable("it is not UTF-8 text. Save it as UTF-8.") from None
     if "\0" in text:
-        raise _Unreadable(_NOT_TEXT)
+        raise _Unreadable("it has NUL bytes, as UTF-16 does. Save it as UTF-8 text.")
     return text
 
 
@@ -99,7 +101,3 @@ def _is_inside(path: Path, root: Path) -> bool:
 
 def _shown(path: Path | str) -> str:
     return str(path).encode(errors="replace").decode()
-
-
-_OUTSIDE = "it is a link that leads out of the guides folder. Copy it in."
-_NOT_TEXT = "it is not UTF-8 text. Save it as UTF-8."

@@ -55,6 +55,6 @@ def _rendered(tag: str) -> str:
         kind = name if name in _CALLOUTS else style if style in _CALLOUTS else "note"
         return f"**{label or kind.capitalize()}:** "
     if label:
-        return f"[{label}]({attributes['href']})" if "href" in attributes else f"**{label}**"
+        return f"[{label}]({attributes['href']})" if "href" in attributes else f"**{label}** "
     # An unknown tag's arguments may be all there is: a parameter's name, a file, a video.
     return f"[{name} {rest}]" if rest and name not in _LAYOUT else ""

@@ -31,10 +31,7 @@ class Spec:
 
     @cached_property
     def operations(self) -> list[Part]:
-        return [
-            self._parts.path_item(*one)
-            for one in self._group.path_items(self._parts.copier.document)
-        ]
+        return [self._parts.path_item(*one) for one in self._group.path_items()]
 
     def page(self, start: int) -> tuple[str, int]:
         """The operations from `start` on that fit, and the number of the first that did not.
@@ -105,7 +102,7 @@ class Spec:
         return head
 
     def _tags(self) -> list[JsonObject]:
-        declared = tags_of(self._group.api.document)
+        declared = tags_of(self._group.api)
         names = list(dict.fromkeys(tag for one in self._group.operations for tag in one.tags))
         for name in names:  # From 3.2 a tag may have a parent, which must be there too.
             parent = declared.get(name, {}).get("parent")

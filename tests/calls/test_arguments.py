@@ -19,7 +19,7 @@ def record(required=(), **properties):
 
 CAT = record(["kind", "lives"], kind={"const": "cat"}, lives=WHOLE)
 DOG = record(["kind", "tricks"], kind={"const": "dog"}, tricks={"type": "array", "items": TEXT})
-TREE = {"Node": {"anyOf": [record(["a"], a=NODE), record(["b"], b=NODE, a=NODE), WHOLE]}}
+TREE = {"Node": {"anyOf": [record(["a"], a=NODE), record(b=NODE, a=NODE), WHOLE]}}
 
 
 @pytest.fixture(scope="module")
@@ -130,6 +130,11 @@ def test_many_mistakes_give_ten_short_errors_that_repeat_no_value(outcome):
 
 def test_a_long_list_of_strings_is_decoded_to_its_end(outcome):
     assert outcome({"type": "array", "items": WHOLE}, ["1"] * 20_000) == [1] * 20_000
+
+
+def test_looking_for_a_mistake_has_an_end(outcome):
+    errors = outcome({"type": "array", "items": WHOLE}, [1] * 100_000 + [[]])
+    assert errors[""].startswith("something past the first 100,000 values")
 
 
 def test_a_mistake_deep_in_a_recursive_union_is_found(outcome):

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from support.recorder import Reply
-from support.shop import document, json_body, server_of, shop
+from support.shop import document, json_body, server_of, shop, taking
 from transom import Caller, Problem
 from transom.testing import Client
 
@@ -170,3 +170,24 @@ def test_a_hit_stays_small_however_many_arguments_are_optional():
         shown = client.call("search_operations", query="wide").data[0]["arguments"]["body"]
     assert shown.endswith(", last, …}")
     assert len(shown) < 500
+
+
+def test_a_hit_shows_the_field_that_was_asked_about():
+    fields = {f"option{n}": {"type": "integer"} for n in range(50)} | {"colour": {"type": "string"}}
+    with Client(server_of(taking({"properties": fields}), mode="search")) as client:
+        (hit,) = client.call("search_operations", query="change the colour").data
+    assert hit["arguments"]["body"].endswith(", colour?, …}")
+
+
+def test_a_hit_shows_each_form_of_a_union_and_the_items_of_a_list():
+    def needing(name, schema):
+        return {"type": "object", "properties": {name: schema}, "required": [name]}
+
+    line = needing("sku", {"type": "string"})
+    forms = [
+        needing("lines", {"type": "array", "items": line}),
+        needing("all", {"type": "boolean"}),
+    ]
+    with Client(server_of(taking({"oneOf": forms}), mode="search")) as client:
+        (hit,) = client.call("search_operations", query="send").data
+    assert hit["arguments"] == {"body": "{lines: {sku}[]} | {all: boolean}"}

@@ -109,7 +109,7 @@ def test_describe_is_listed_where_a_schema_is_cut_and_opens_it(upstream):
         pointer = re.search(r"\[cut: (/\S+)]", json.dumps(tools["send"]["inputSchema"]))[1]
         opened = client.call("describe_operation", operation="send", pointer=pointer).data
         assert "leaf" in json.dumps(opened["schema"])
-        with pytest.raises(Problem, match="/body has no c. It has: a, b"):
+        with pytest.raises(Problem, match=r"/body has no c\. It has: a, b"):
             client.call("describe_operation", operation="send", pointer="/body/c")
 
         body = {"leaf": 1}

@@ -49,7 +49,7 @@ class ArgumentChecker:
         repaired = self._without_nulls(diagnosis.repair(arguments))
         if self._is_valid(repaired):
             return repaired
-        raise invalid_arguments(*diagnosis.errors or [("", "they do not fit the inputSchema.")])
+        raise invalid_arguments(*diagnosis.errors)
 
     def _without_nulls(self, arguments: JsonObject) -> JsonObject:
         return {

@@ -19,6 +19,10 @@ _MAX_ERRORS = 10
 _MAX_STEPS = 100_000
 _MAX_CHOICES = 20
 _LONGEST_DETAIL = 400
+_TOO_LARGE = (
+    f"something past the first {_MAX_STEPS:,} values does not fit the inputSchema. "
+    "Send fewer at once to learn what."
+)
 _WALKED = frozenset(
     {"$ref", "$defs", "allOf", "anyOf", "oneOf", "type", "enum", "const", "required"}
     | {"properties", "patternProperties", "additionalProperties", "items", "prefixItems"}
@@ -34,7 +38,10 @@ class Diagnosis:
         self.errors: list[tuple[str, str]] = []
 
     def repair(self, arguments: JsonObject) -> JsonObject:
+        """The arguments with strings decoded. If they are still invalid, `errors` says why."""
         repaired: JsonObject = self._visit([self._validation.schema], arguments, ())
+        if not self.errors:
+            self._report((), _TOO_LARGE if self._is_done else "they do not fit the inputSchema.")
         return repaired
 
     def _visit(self, schemas: Sequence[Json], value: Json, path: Path) -> Json:

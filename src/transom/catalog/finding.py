@@ -3,17 +3,20 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, repeat
 
 from transom.catalog.definitions import MAX_BYTES
 from transom.catalog.dispatch import operation_named, via
 from transom.catalog.schemas import publish, shorten
-from transom.catalog.search import Search
+from transom.catalog.search import Search, stems
 from transom.model import Call, Caller, JsonObject, Page, Result, Tool
 from transom.problems import did_you_mean, insufficient_scope, invalid_arguments
 
 SEARCH = "search_operations"
 DESCRIBE = "describe_operation"
 
+_LONGEST_QUERY = 500
+_MAX_ASKED = 8
 _DEFAULT_HITS = 10
 _DEFAULT_BROWSED = 50
 _GROUP_NAME_BYTES = 1500
@@ -49,7 +52,7 @@ class _ForEveryone(Tool):
 
 def search_tool(operations: Sequence[Tool], search: Search) -> Tool:
     async def run(call: Call) -> Result:
-        query = call.arguments.get("query", "").strip()
+        query = call.arguments.get("query", "").strip()[:_LONGEST_QUERY]
         group = _group_named(call.arguments.get("group", ""), operations, call.caller)
 
         def wanted(tool: Tool) -> bool:
@@ -58,24 +61,24 @@ def search_tool(operations: Sequence[Tool], search: Search) -> Tool:
         limit = int(call.arguments.get("limit", _DEFAULT_HITS if query else _DEFAULT_BROWSED))
         if query:
             found = await search.find(query, wanted, limit)
-            rooms = (*_OPTIONAL_ROOM, *[0] * len(found))
-            return Result([hit(tool, room) for tool, room in zip(found, rooms, strict=False)])
+            rooms, asked = chain(_OPTIONAL_ROOM, repeat(0)), stems(query)[:_MAX_ASKED]
+            return Result([hit(tool, next(rooms), asked) for tool in found])
         members = list(filter(wanted, operations))
         start = int(call.page_token or 0)
         has_more = start + limit < len(members)
         return Result(
-            [hit(tool, 0) for tool in members[start : start + limit]],
+            [hit(tool) for tool in members[start : start + limit]],
             page=Page((), str(start + limit) if has_more else None, has_more, len(members)),
         )
 
-    def hit(tool: Tool, room: int) -> JsonObject:
+    def hit(tool: Tool, room: int = 0, asked: Sequence[str] = ()) -> JsonObject:
         summary = shorten(tool.summary or tool.description, _LONGEST_SUMMARY)
         return {
             "name": tool.name,
             "summary": f"Deprecated. {summary}" if tool.deprecated else summary,
             "via": via(tool),
             "group": tool.group,
-            "arguments": search.signature(tool).brief(room),
+            "arguments": search.signature(tool).brief(room, asked),
         }
 
     return _ForEveryone(

@@ -1,4 +1,4 @@
-"""A tool's schema as agents see it: small, self-contained, and in keywords that all clients read."""
+"""A tool's schema as agents see it: small, self-contained, in keywords that all clients read."""
 
 from transom.catalog.schemas.portable import shorten
 from transom.catalog.schemas.publishing import Published, printed_size, publish

@@ -33,7 +33,8 @@ PLAIN_VERBS = frozenset(
 
 # The first that matches says more than the first word does alone.
 _OPENINGS: dict[str, Intent] = {
-    r"(?:who|whose|what|which|when|where|why|how|is|are|am|was|were|did|does|do|has) ": "get",
+    r"(?:who|whose|what|which|when|where|why|how) ": "get",
+    r"(?:is|are|am|was|were|did|does|do|has) ": "get",
     r"(?:any|all|my|give me|show me) ": "get",
     r"(?:get rid|take (?:\w+ ){0,4}(?:off|away|down|back|out)|stop \w+ing) ": "delete",
     r"un(?!d|i|read|paid|archive|pause)\w+(?<!ed) ": "delete",
@@ -43,8 +44,8 @@ _OPENINGS: dict[str, Intent] = {
 }
 _COMMAND = re.compile(r"\w+ (?:(?:on|to|for|with) )?(?:an?|the|my|our|this|that|it|someone) ")
 _PREAMBLE = re.compile(
-    r"^(?:(?:please|how (?:do|can|would|should) (?:i|we|you)|how to|(?:can|could|would) (?:i|we|you)"
-    r"|(?:i|we) (?:d |would )?(?:want|need|like|have) to|help me|let s) )+"
+    r"^(?:(?:please|how (?:do|can|would|should) (?:i|we|you)|how to|help me|let s"
+    r"|(?:can|could|would) (?:i|we|you)|(?:i|we) (?:d |would )?(?:want|need|like|have) to) )+"
 )
 _PREVENTING = re.compile(r"^(?:stop|keep|block)(?= (?:\w+ )+from \w+ing\b)")
 _AGREEMENT: dict[Intent, dict[Action, float]] = {

@@ -11,6 +11,7 @@ from transom.catalog.search.thesaurus import thesaurus
 from transom.catalog.search.words import FILLERS, is_plural, split, stem
 
 _MAX_WORDS = 24
+_MAX_TERMS = 10
 _PARTICLES = frozenset(split("on off up down out over back away"))
 _PREPOSITIONS = frozenset(split("of in on for to from with by at into under across so when"))
 _ASKING_FOR_MANY = frozenset(split("all list who which"))
@@ -60,7 +61,7 @@ def read_request(query: str, lexicon: Lexicon) -> Request:
 
     everything = (pair for term in terms for pair in term.senses.items())
     return Request(
-        terms=[term for term in terms if term.senses],
+        terms=[term for term in terms if term.senses][:_MAX_TERMS],
         words=surest((word, sureness) for sense, sureness in everything for word in sense.split()),
         pairs=frozenset(pairwise(stem(word) for word in words if word not in FILLERS)),
         intent=intent_of(words),

@@ -12,7 +12,8 @@ from transom.catalog.signatures import Signature
 from transom.config import ToolsSettings
 from transom.model import Tool
 
-_LONGEST_QUERY = 500
+_HEAD_START_SECONDS = 0.25
+"""For the server to start listening and greet a waiting client."""
 
 
 class Search:
@@ -26,17 +27,15 @@ class Search:
         self._meanings = Meanings(settings) if settings.semantic else None
 
     def start(self) -> None:
-        if self._index_next():
-            asyncio.get_running_loop().call_soon(self.start)
+        asyncio.get_running_loop().call_later(_HEAD_START_SECONDS, self._keep_indexing)
 
     async def find(self, query: str, wanted: Callable[[Tool], bool], limit: int) -> list[Tool]:
-        while self._index_next():
+        while self._index_next():  # noqa: ASYNC110
             await asyncio.sleep(0)
 
         def is_wanted(number: int) -> bool:
             return wanted(self._tools[number])
 
-        query = query[:_LONGEST_QUERY]
         likeness = await self._meanings.likeness(query) if self._meanings else ()
         scores = self._words.scores(query, is_wanted, limit, likeness)
         if (named := self._by_name.get(query.casefold())) is not None and is_wanted(named):
@@ -45,6 +44,10 @@ class Search:
 
     def signature(self, tool: Tool) -> Signature:
         return self._signatures.get(tool) or Signature.of(Shapes(tool.schema()))
+
+    def _keep_indexing(self) -> None:
+        if self._index_next():
+            asyncio.get_running_loop().call_soon(self._keep_indexing)
 
     def _index_next(self) -> bool:
         """False once every operation is in."""

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
+from support.documents import ref
 from support.portable import assert_portable
 from support.shop import server_of, taking
 from transom import Problem
@@ -13,10 +14,6 @@ from transom.testing import Client
 
 TEXT = {"type": "string"}
 NULL = {"type": "null"}
-
-
-def ref(name):
-    return {"$ref": f"#/components/schemas/{name}"}
 
 
 def record(**properties):
@@ -60,21 +57,29 @@ def test_a_schema_is_published_in_keywords_that_every_client_reads(written, show
 
 
 def test_a_cycle_points_back_at_itself():
-    tree = published(ref("Tree"), {"Tree": record(name=TEXT, left=ref("Tree"))})
-    assert tree == record(name=TEXT, left={"type": "object", "description": "Same as /body/it."})
+    shown = published(ref("Tree"), {"Tree": record(name=TEXT, left=ref("Tree"))})
+    assert shown == record(name=TEXT, left={"type": "object", "description": "Same as /body/it."})
 
 
-def doubling(depth):
-    """Written out, it has 2 ** depth leaves."""
-    levels = {f"L{n}": record(a=ref(f"L{n + 1}"), b=ref(f"L{n + 1}")) for n in range(depth)}
-    return levels | {f"L{depth}": record(leaf={"type": "integer"})}
+def tree(depth):
+    """It has 2 ** depth leaves, and no part of it is shared."""
+    if depth == 0:
+        return record(leaf={"type": "integer"})
+    return record(a=tree(depth - 1), b=tree(depth - 1))
 
 
 def test_a_schema_is_cut_only_as_far_as_it_must_be():
-    assert "[cut:" not in json.dumps(published(ref("L0"), doubling(6)))
-    cut = json.dumps(published(ref("L0"), doubling(40)))
+    assert published(tree(6)) == tree(6)
+    cut = json.dumps(published(tree(8)))
     assert "[cut:" in cut
     assert len(cut) > 14_000
+
+
+def test_a_part_that_is_used_again_and_again_is_written_once():
+    levels = {f"L{n}": record(a=ref(f"L{n + 1}"), b=ref(f"L{n + 1}")) for n in range(20)}
+    shown = published(ref("L0"), levels | {"L20": tree(0)})
+    assert shown["properties"]["b"] == {"type": "object", "description": "Same as /body/it/a."}
+    assert "leaf" in json.dumps(shown)
 
 
 def test_long_descriptions_give_way_before_any_field_does():
@@ -102,7 +107,7 @@ def test_one_huge_part_still_fits(huge):
 
 
 def test_describe_is_listed_where_a_schema_is_cut_and_opens_it(upstream):
-    server = server_of(taking(ref("L0"), doubling(12)), upstream.url, mode="direct")
+    server = server_of(taking(tree(8)), upstream.url, mode="direct")
     with Client(server) as client:
         tools = client.tools()
         assert list(tools) == ["send", "describe_operation"]
@@ -113,7 +118,7 @@ def test_describe_is_listed_where_a_schema_is_cut_and_opens_it(upstream):
             client.call("describe_operation", operation="send", pointer="/body/c")
 
         body = {"leaf": 1}
-        for _ in range(12):
+        for _ in range(8):
             body = {"b": body}
         client.call("send", body=body)
     assert upstream.requests[0].json == body

@@ -19,7 +19,8 @@ _UNLIMITED = 1 << 30
 _DESCRIPTION_LIMITS = (_UNLIMITED, 600, 400, 300, 220, 160, 110, 70, 40, 0)
 # Where a schema is too large to write whole, deep fields are left to their names and types.
 _DESCRIPTION_LIMIT_BY_LEVEL = (_UNLIMITED, _UNLIMITED, _UNLIMITED, 160, 0)
-_MAX_DEPTH = 32
+# Each step is up to four levels of JSON, and parsers such as serde_json stop at 128.
+_MAX_DEPTH = 24
 _UNCUT_ENUM_BYTES = 400
 _REPEATED_BYTES = 120
 """A part up to this size is written again, as pointing at it would save nothing."""

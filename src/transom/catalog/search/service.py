@@ -21,7 +21,11 @@ class Search:
 
     def __init__(self, tools: Sequence[Tool], settings: ToolsSettings) -> None:
         self._tools = tools
-        self._by_name = {tool.name.casefold(): number for number, tool in enumerate(tools)}
+        self._by_name = {
+            name.casefold(): number
+            for number, tool in enumerate(tools)
+            for name in (tool.route, tool.name)
+        }
         self._signatures: dict[Tool, Signature] = {}
         self._words = WordIndex()
         self._meanings = Meanings(settings) if settings.semantic else None

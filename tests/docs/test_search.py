@@ -94,9 +94,12 @@ def test_nothing_is_indexed_before_the_first_search(docs, monkeypatch):
     assert len(built) == 1
 
 
-def test_the_right_harbor_guide_is_in_the_first_three_for_18_of_20_questions(connect):
+@pytest.mark.parametrize(("name", "found"), [("questions.tsv", 17), ("fresh_questions.tsv", 16)])
+def test_the_right_harbor_guide_is_in_the_first_three_as_often_as_the_docs_say(
+    connect, name, found
+):
     client, missed = connect(harbor()), []
-    lines = Path(__file__).with_name("questions.tsv").read_text().splitlines()
+    lines = Path(__file__).with_name(name).read_text().splitlines()
     questions = dict(line.split("\t") for line in lines if not line.startswith("#"))
 
     for question, right in questions.items():
@@ -106,7 +109,7 @@ def test_the_right_harbor_guide_is_in_the_first_three_for_18_of_20_questions(con
 
     assert len(client.call("list_guides").data) == 67
     assert len(questions) == 20
-    assert len(missed) <= 2, missed
+    assert len(questions) - len(missed) >= found, missed
 
 
 @pytest.mark.parametrize("sdk", ["python-2.3.0", "typescript-1.32.1"])

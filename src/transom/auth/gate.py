@@ -4,6 +4,7 @@ import logging
 import traceback
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from transom.auth.credentials import ACCESS_TOKEN, KEY, is_ours, read_credential
 from transom.auth.keys import Keys
@@ -45,7 +46,7 @@ class Gate:
         auth = settings.auth
         self.settings = settings
         self.required = auth.signs_in or authenticator is not None
-        self.warnings = _warnings(settings)
+        self.warnings = [*_shared_credential(settings), *_doubled_path(settings)]
         scopes = Scopes(auth.scopes, tool_scopes, group_scopes)
         uses_oauth = auth.oauth or auth.issuer
         self.resource = ProtectedResource(settings, name, scopes.advertised) if uses_oauth else None
@@ -106,6 +107,7 @@ class Gate:
 
     def step_up(self, caller: Caller, scopes: Sequence[str]) -> Denied:
         """The 403 that asks a token's client for more scopes."""
+        log.info("%s of the client %r lacks %s.", caller.id, caller.client, " ".join(scopes))
         return self._challenges.insufficient(caller.scopes or (), scopes)
 
     async def close(self) -> None:
@@ -181,7 +183,21 @@ def _our_names(settings: Settings) -> list[str]:
     return [name for name in names if name]
 
 
-def _warnings(settings: Settings) -> list[str]:
+def _doubled_path(settings: Settings) -> list[str]:
+    base, path = (settings.server.public_url or "").rstrip("/"), settings.server.path.rstrip("/")
+    if (
+        (settings.auth.oauth or settings.auth.issuer)
+        and path
+        and urlsplit(base).path.endswith(path)
+    ):
+        return [
+            f"Clients are told that the endpoint is {base}{path}. If that is wrong, set [server] "
+            f'public_url = "{base.removesuffix(path)}".'
+        ]
+    return []
+
+
+def _shared_credential(settings: Settings) -> list[str]:
     auth, upstream = settings.auth, settings.upstream
     oidc = auth.oauth and auth.oauth.oidc
     uses_service_credential = (

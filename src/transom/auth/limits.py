@@ -13,7 +13,7 @@ from transom.store import Store
 
 log = logging.getLogger("transom")
 
-Limited = Literal["registrations", "authorizations", "failures", "checks"]
+Limited = Literal["registrations", "authorizations", "failures", "checks", "refreshes"]
 
 _WINDOW_SECONDS = 60
 _KNOWN_SECONDS = 24 * 3600

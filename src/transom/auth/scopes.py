@@ -1,5 +1,6 @@
 """The scopes that a server has, and which of them one holder may hand on."""
 
+import re
 from collections.abc import Collection, Iterable
 
 from transom.config.auth import DEFAULT_SCOPES
@@ -21,8 +22,12 @@ class Scopes:
 
     def common(self, first: Collection[str], second: Collection[str]) -> tuple[str, ...]:
         """Scopes that allow nothing beyond what each of the two allows."""
-        either = dict.fromkeys((*first, *sorted(second)))
-        return tuple(s for s in either if self.covers(first, s) and self.covers(second, s))
+        shared = []
+        for scope in (*first, *sorted(second)):
+            # `read` and `issue:write` have `issue:read` in common, which neither names.
+            forms = (scope, re.sub(r"(^|:)write$", r"\1read", scope))
+            shared += [s for s in forms if self.covers(first, s) and self.covers(second, s)][:1]
+        return tuple(dict.fromkeys(shared))
 
     def covers(self, held: Collection[str], scope: str) -> bool:
         holder = Caller("", scopes=frozenset(held))

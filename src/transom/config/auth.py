@@ -127,6 +127,8 @@ class AuthLimits(Table, frozen=True):
     authorizations: Count = 60
     failures: Count = 60
     checks: Count = 120
+    refreshes: Count = 60
+    """For each grant."""
 
 
 class AuthSettings(Table, frozen=True):

@@ -104,24 +104,20 @@ class Clients:
                 if not compare_digest(digest(secret), client.secret_digest):
                     raise Invalid("wrong client secret")
             elif client.method != "none" or form.get("client_assertion"):
-                await self._check_assertion(client, form)
+                await self._check_assertion(client, form, address)
         except Invalid as reason:
             await self._limits.count_failure(address, reason)
             detail = "The client is not known, or its credential is wrong."
             raise OAuthError("invalid_client", detail, 401) from None
         return client
 
-    async def _check_assertion(self, client: Client, form: Form) -> None:
+    async def _check_assertion(self, client: Client, form: Form, address: str) -> None:
         """RFC 7523, section 3."""
         is_jwt = form.get("client_assertion_type") == _JWT_BEARER
         if not (is_jwt and client.jwks_uri and self._documents):
             raise Invalid("no client assertion that can be checked")
-        claims = await self._documents.keys(client.jwks_uri).verify(
-            form.get("client_assertion"),
-            issuer=client.id,
-            audiences=self._audiences,
-            require=["jti"],
-        )
+        assertion = form.get("client_assertion")
+        claims = await self._documents.verify(client, assertion, self._audiences, address)
         # Its id is remembered until it expires, so it may not last long.
         latest = time.time() + _LONGEST_ASSERTION_SECONDS + LEEWAY_SECONDS
         if claims["sub"] != client.id or int(claims["exp"]) > latest:

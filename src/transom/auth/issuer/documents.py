@@ -1,7 +1,8 @@
-"""Clients whose id is the URL of their own metadata document (CIMD)."""
+"""Clients whose id is the URL of their own metadata document (CIMD), and clients' keys."""
 
 import logging
 import re
+from collections.abc import Sequence
 from functools import partial
 
 from transom.auth.cache import Cache
@@ -33,11 +34,20 @@ class Documents:
         """Raises `Unfetchable`, whatever is wrong."""
         return await self._clients.load(url, partial(self._load, url, address))
 
-    def keys(self, jwks_uri: str) -> SigningKeys:
-        if (keys := self._keys.get(jwks_uri)) is None:
-            keys = SigningKeys(partial(self._fetch_keys, jwks_uri))
-            self._keys.put(jwks_uri, keys, LONGEST_SECONDS)
-        return keys
+    async def verify(
+        self, client: Client, assertion: str, audiences: Sequence[str], address: str
+    ) -> JsonObject:
+        """The claims of an assertion that one of the client's published keys has signed."""
+        uri = client.jwks_uri
+        await self._limits.count_check(digest(uri), address)
+        if (keys := self._keys.get(uri)) is None:
+            keys = SigningKeys(partial(self._fetch_keys, uri))
+            self._keys.put(uri, keys, LONGEST_SECONDS)
+        claims = await keys.verify(
+            assertion, issuer=client.id, audiences=audiences, require=["jti"]
+        )
+        self._limits.note_verdict(digest(uri), True)
+        return claims
 
     async def _load(self, url: str, address: str) -> tuple[Client, float]:
         await self._limits.count_check(digest(url), address)
@@ -70,6 +80,8 @@ class Documents:
             raise Unfetchable(error.description.rstrip(".")) from None
 
     async def _fetch_keys(self, jwks_uri: str) -> JsonObject:
+        # Until it has proved good again, each further fetch counts against the address.
+        self._limits.note_verdict(digest(jwks_uri), False)
         keys, _ = await self._fetcher.get(jwks_uri)
         return keys
 

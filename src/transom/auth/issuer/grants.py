@@ -62,6 +62,7 @@ class Grants:
 
     async def extend(self, grant: Grant, seconds: float) -> None:
         seconds = min(seconds, grant.ends - time.time())
+        # A copy is written only over the record itself, so a grant that has ended stays so.
         if await self._records.update(grant.id, replace, seconds) is None:
             raise Invalid("the grant has ended")
 

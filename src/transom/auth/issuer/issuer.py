@@ -45,7 +45,7 @@ class Issuer:
         key_logins = KeyLogins(keys, passthrough)
         grants = Grants(store, keyring, resource.url, key_logins, self._oidc)
         self.clients = Clients(settings, store, limits, resource.base, network.ca_file)
-        self.tokens = Tokens(settings, store, keyring, grants, scopes)
+        self.tokens = Tokens(settings, store, keyring, grants, scopes, limits)
         self.consents = Consents(
             Records(store, "oauth.consents", Consent, keyring, capacity=settings.max_pending),
             resource=resource,

@@ -25,6 +25,7 @@ from transom.auth.issuer.client import Client
 from transom.auth.issuer.forms import Form, OAuthError
 from transom.auth.issuer.grants import IDLE_SECONDS, Grant, Grants
 from transom.auth.issuer.logins import Login
+from transom.auth.limits import AddressLimits
 from transom.auth.records import LOOKUP_SECONDS, Record, Records
 from transom.auth.refusals import Invalid
 from transom.auth.scopes import Scopes
@@ -82,10 +83,12 @@ class Tokens:
         keyring: Keyring,
         grants: Grants,
         scopes: Scopes,
+        limits: AddressLimits,
     ) -> None:
         self._settings = settings
         self._grants = grants
         self._scopes = scopes
+        self._limits = limits
         # Sealed though they hold no secret, so that nobody can point a row at another's grant.
         self._codes = Records(store, "oauth.codes", _Code, keyring)
         self._access = Records(store, "oauth.access-tokens", _AccessToken, keyring)
@@ -160,6 +163,8 @@ class Tokens:
         self, hashed: str, client: Client, grant: Grant, scopes: Sequence[str]
     ) -> str:
         """Offers a new pair, and returns the digest of the one that won."""
+        # A spent token is remembered for weeks, so a client in a loop would fill the store.
+        await self._limits.count("refreshes", grant.id)
         pair = await self._new_pair(client, grant, scopes)
         offered = digest(pair.refresh_token)
         await self._successors.put(offered, pair, self._settings.reuse_seconds)

@@ -1,0 +1,101 @@
+import pytest
+
+from support.recorder import Reply
+from support.sign_in import CALLBACK, answer_consent, browser, query_of, way_back
+from support.vendor import ALICE
+
+
+def test_a_bad_request_links_back_only_to_a_redirect_uri_that_is_registered(issuer):
+    app = issuer.app()
+    unsafe = [
+        {"client_id": "0" * 32},
+        {"client_id": None},
+        {"redirect_uri": "https://elsewhere.example/callback"},
+        {"redirect_uri": None},
+        {"redirect_uri": [CALLBACK, "https://elsewhere.example/callback"]},
+    ]
+    for change in unsafe:
+        page = app.authorize(**change)
+        assert (page.status_code, way_back(page)) == (400, None), change
+    safe = [
+        ({"response_type": "token"}, "unsupported_response_type"),
+        ({"code_challenge": None}, "invalid_request"),
+        ({"code_challenge": "short"}, "invalid_request"),
+        ({"code_challenge_method": "plain"}, "invalid_request"),
+        ({"code_challenge_method": None}, "invalid_request"),
+        ({"resource": "https://elsewhere.example/mcp"}, "invalid_target"),
+    ]
+    for change, error in safe:
+        page = app.authorize(**change)
+        assert page.status_code == 400 and way_back(page).startswith(f"{CALLBACK}?")
+        assert query_of(way_back(page)) == {"error": error, "state": app.state, "iss": issuer.base}
+
+
+def test_the_form_works_once_in_the_browser_that_asked_and_for_ten_minutes(issuer, later):
+    app, stranger = issuer.app(), issuer.app()
+    page, second_tab, forgotten = app.authorize(), app.authorize(), app.authorize()
+    stranger.authorize()
+    for http in (browser(), stranger.http):
+        assert answer_consent(http, page, ALICE).status_code == 400
+    for origin in ("https://elsewhere.example", "null", "http://127.0.0.1:1"):
+        assert answer_consent(app.http, page, ALICE, {"Origin": origin}).status_code == 403
+    assert answer_consent(app.http, page, ALICE, {"Origin": issuer.base}).status_code == 303
+    assert answer_consent(app.http, page, ALICE).status_code == 400
+    assert (
+        query_of(answer_consent(app.http, second_tab, decision="deny"))["error"] == "access_denied"
+    )
+    assert answer_consent(app.http, second_tab, ALICE).status_code == 400
+    cookie = {"Cookie": f"transom-consent={app.http.cookies['transom-consent']}"}
+    later(600)
+    assert answer_consent(browser(), forgotten, ALICE, cookie).status_code == 400
+
+
+def test_the_form_changes_neither_client_nor_redirect_and_adds_no_scope(issuer):
+    app = issuer.app(redirect_uri="https://app.example/callback?tenant=7")
+    forged = {"client_id": issuer.app().id, "redirect_uri": CALLBACK, "scope": ["read", "write"]}
+    answer = answer_consent(app.http, app.authorize(scope="read"), f" {ALICE}\n", **forged)
+    assert answer.headers["location"].startswith("https://app.example/callback?tenant=7&code=")
+    assert app.redeem(query_of(answer)["code"]).json()["scope"] == "read"
+
+
+def test_five_wrong_keys_end_a_consent_and_an_outage_is_not_one_of_them(issuer, upstream, vendor):
+    app = issuer.app()
+    page = app.authorize()
+    assert "Tick at least one" in answer_consent(app.http, page, ALICE, scope=[]).text
+    assert "Enter your API key" in answer_consent(app.http, page, " ").text
+    upstream.reply = Reply({}, 502)
+    assert {answer_consent(app.http, page, ALICE).status_code for _ in range(6)} == {503}
+    upstream.reply = vendor
+    for guess in range(4):
+        page = answer_consent(app.http, page, f"guess-{guess}", scope="read")
+        assert "was not accepted" in page.text and "guess-" not in page.text
+        assert 'value="write">' in page.text
+    for key in ("guess-5", ALICE):
+        ended = answer_consent(app.http, page, key)
+        assert query_of(way_back(ended))["error"] == "access_denied"
+
+
+def test_over_https_the_cookie_is_bound_to_the_host(deploy):
+    site = deploy({"keys": True, "oauth": {}}, server={"public_url": "https://mcp.acme.example/"})
+    page = site.app().authorize()
+    cookie, *attributes = page.headers["set-cookie"].lower().split("; ")
+    assert cookie.startswith("__host-")
+    assert set(attributes) == {"httponly", "secure", "samesite=lax", "path=/", "max-age=600"}
+    sent = {"Cookie": page.headers["set-cookie"].partition(";")[0]}
+    answer = answer_consent(browser(), page, site.new_key(), sent)
+    assert query_of(answer)["iss"] == "https://mcp.acme.example"
+
+
+@pytest.mark.parametrize(
+    ("uri", "shown", "warning"),
+    [
+        ("https://app.example:8443/cb", "app.example:8443", None),
+        ("http://localhost/cb", "localhost", "a program on your own device"),
+        ("cursor://claude.ai/cb", "the app that opens cursor: links", "Any app on this device"),
+    ],
+)
+def test_the_page_says_where_access_goes(issuer, uri, shown, warning):
+    page = issuer.app(redirect_uri=uri, client_name="a\u202eb\x00\n c" + "x" * 99).authorize().text
+    assert f'class="host">{shown}<' in page and f">{uri}<" in page
+    assert warning in page if warning else 'class="warning"' not in page
+    assert f"<bdi>ab c{'x' * 76}</bdi>" in page and "unverified" in page

@@ -1,0 +1,125 @@
+import json
+import re
+import sqlite3
+import subprocess
+from contextlib import closing, contextmanager
+
+import pytest
+from starlette.applications import Starlette
+from starlette.routing import Mount
+
+from support.client import Outcome
+from support.needs import need_tool
+from support.running import free_port, wait_until
+from support.sdks import DRIVERS, TYPESCRIPT_SDKS, conformance_command, node_command
+from support.sign_in import CALLBACK, approve, browser, query_of, secret
+from support.vendor import ALICE, PASSTHROUGH
+
+SDKS = ("python-2.4.1", "typescript-1.32.3", "typescript-2.6.0")
+GITEA = """
+    [api]
+    spec = "{gitea.spec_url}"
+    [upstream]
+    url = "{gitea.api}"
+    [server]
+    public_url = "http://127.0.0.1:{port}"
+    path = "/api/v1/mcp"
+    [tools]
+    include = ["userGetCurrent"]
+    [auth.passthrough]
+    verify = "GET /user"
+    account = "/id"
+    send = "Authorization: token {{key}}"
+    [auth.oauth]
+"""
+
+
+@contextmanager
+def signed_in(sdk, url, key):
+    """Yields a function that calls a tool. A second sign-in, in place of a refresh, fails it."""
+    if sdk in TYPESCRIPT_SDKS:
+        options = node_command(DRIVERS / "sign_in.mjs", TYPESCRIPT_SDKS[sdk], url, CALLBACK)
+    else:
+        options = {"args": [need_tool("py24/bin/python"), DRIVERS / "sign_in.py", url]}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(**options, **pipes) as process:
+
+        def call(tool):
+            print(tool, file=process.stdin, flush=True)
+            return Outcome(json.loads(process.stdout.readline())["result"])
+
+        try:
+            opened = json.loads(process.stdout.readline())["open"]
+            secret(query_of(opened).get("state") or key)
+            print(approve(opened, key), file=process.stdin, flush=True)
+            yield call
+        finally:
+            process.kill()
+
+
+def test_official_sdks(gitea, serve, tmp_path):
+    port, alices, bobs = free_port(), secret(gitea.tokens["alice"]), secret(gitea.tokens["bob"])
+    server = serve("--port", port, config=GITEA.format(gitea=gitea, port=port))
+    store = tmp_path / ".transom" / "store.db"
+    with (
+        signed_in(SDKS[0], server.url, alices) as python,
+        signed_in(SDKS[1], server.url, bobs) as older,
+        signed_in(SDKS[2], server.url, alices) as newer,
+    ):
+
+        def logins():
+            return [call("userGetCurrent").data["login"] for call in (python, older, newer)]
+
+        assert logins() == ["alice", "bob", "alice"]
+        assert count(store, "oauth.refresh-tokens") == 3
+
+        server.stop()
+        server = serve("--port", port)
+        assert logins() == ["alice", "bob", "alice"]
+        assert count(store, "oauth.refresh-tokens") == 3
+
+        server.stop()
+        expire(store, "oauth.access-tokens")
+        server = serve("--port", port)
+        assert logins() == ["alice", "bob", "alice"]
+        assert (count(store, "oauth.refresh-tokens"), count(store, "oauth.grants")) == (6, 3)
+
+
+def count(store, space):
+    with closing(sqlite3.connect(store)) as connection:
+        query = "SELECT count(*) FROM transom_records WHERE space = ?"
+        return connection.execute(query, [space]).fetchone()[0]
+
+
+def expire(store, space):
+    with closing(sqlite3.connect(store, isolation_level=None)) as connection:
+        connection.execute("UPDATE transom_records SET expires = 0 WHERE space = ?", [space])
+
+
+@pytest.mark.parametrize("sdk", SDKS)
+def test_a_client_signs_in_under_a_prefix_where_the_hosts_root_is_not_ours(deploy, sdk):
+    def host(server):
+        return Starlette(routes=[Mount("/agents", server.app)], lifespan=server.lifespan)
+
+    site = deploy({"passthrough": PASSTHROUGH, "oauth": {}}, prefix="/agents", host=host)
+    with signed_in(sdk, site.url, ALICE) as call:
+        assert call("whoami").data == {"id": "alice"}
+
+
+def test_conformance(issuer, tmp_path):
+    port, report = free_port(), tmp_path / "report.txt"
+    app = issuer.app(redirect_uri=f"http://127.0.0.1:{port}/callback")
+    flags = ["--url", issuer.base, "--client-id", app.id, "--resource", issuer.url, "-p", port]
+    with (
+        report.open("w") as output,
+        subprocess.Popen(
+            **conformance_command("authorization", *flags), cwd=tmp_path, stdout=output
+        ) as suite,
+    ):
+        try:
+            url = wait_until(lambda: re.search(r"http\S+/oauth/authorize\?\S+", report.read_text()))
+            browser().get(approve(url[0], ALICE))
+            assert suite.wait(60) == 0, report.read_text()
+        finally:
+            suite.kill()
+    assert "3 passed, 0 failed" in report.read_text()

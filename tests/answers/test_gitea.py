@@ -134,6 +134,15 @@ def test_cut_pages_give_every_issue_once_from_two_servers(gitea, connect):
     assert answers[-1].pagination == {"hasMore": False, "total": 12}
 
 
+def test_a_list_that_comes_whole_is_not_given_again_by_its_link(gitea, served):
+    for number in range(3):
+        gitea.request("POST", "/orgs", json={"username": f"whole{number}"}).raise_for_status()
+    whole = gitea.request("GET", "/user/orgs?limit=2")
+    assert "next" in whole.links
+    [answer] = pages([served.client], "orgListCurrentUserOrgs", limit=2)
+    assert answer.data == whole.json()
+
+
 def test_a_text_file_of_a_megabyte_is_read_whole(gitea, served):
     file = new_repository(gitea, "large") | {"filepath": "large.txt"}
     text = "".join(f'{number:07} "né" \\ 😀 and some plain words\r\n' for number in range(25_000))

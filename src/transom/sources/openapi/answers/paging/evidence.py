@@ -56,7 +56,7 @@ class Evidence:
 
     def _verdict(self) -> Verdict:
         """The API's own word comes before anything that is worked out."""
-        if self._more is False:
+        if self._more is False or self._holds_everything():
             return _END
         if (setting := self._style.setting) and setting.next is not None:
             verdict: Verdict | None = self._by_setting(setting.next, setting.parameter)
@@ -74,6 +74,14 @@ class Evidence:
         if verdict or self._more:
             return Verdict(True)
         return self._by_silence()
+
+    def _holds_everything(self) -> bool:
+        """Asked for no page, Gitea gives some lists whole, and still links to a second page."""
+        if not self._total or self._turn.call.page_token or self._more:
+            return False
+        if self._answer.headers.keys().isdisjoint(names.TOTAL_HEADERS):
+            return False  # A body's `total` may count this page alone.
+        return self._total == len(self._clues.items) != whole_number(self._sent(Role.SIZE))
 
     def _by_setting(self, pointer: str, parameter: str | None) -> Verdict:
         found = self._data and part_at(self._data, split_pointer(pointer))

@@ -1,15 +1,17 @@
 """How `transom check` behaves: what it sends, what it reads, and what it prints."""
 
 import json
+import ssl
 import threading
 
 import pytest
+import trustme
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from support.mock_mcp import ISSUER, KEY, RESOURCE, MockMcp, error, tool
 from support.recorder import Reply
-from support.running import hosted
+from support.running import hosted, run_transom
 from transom.check.live.sign_in import is_safe_to_follow
 
 
@@ -140,6 +142,17 @@ def test_a_silent_server_runs_out_the_timeout(upstream, check):
     report = check(upstream.url, "--timeout", "0.05")
     release.set()
     assert [finding["detail"] for finding in report["findings"]] == ["POST took over 0.05 s."]
+
+
+def test_a_private_authority_is_trusted_through_the_environment(check, tmp_path):
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    mock = MockMcp(signs_in=False)
+    mock.socket = tls.wrap_socket(mock.socket, server_side=True)
+    url = mock.endpoint.replace("http:", "https:")
+    with mock, authority.cert_pem.tempfile() as file:
+        assert "SSL_CERT_FILE" in check(url)["findings"][0]["detail"]
+        assert run_transom("check", url, cwd=tmp_path, env={"SSL_CERT_FILE": file}).returncode == 0
 
 
 def test_a_web_page_is_told_from_an_endpoint(upstream, check):

@@ -1,7 +1,7 @@
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from support.needs import need_program
+from support.chromium import browser  # noqa: F401
 from transom import Caller, Server
 from transom.demo import DOCUMENT, GUIDES, KEYS, running_api
 
@@ -9,24 +9,12 @@ CALLERS = {
     "Bearer writer-key": Caller("w", "Acme North"),
     "Bearer reader-key": Caller("r", "Auditor", frozenset({"invoices:read"})),
 }
-# The browser knows one name, which leads to loopback, so that it can reach nothing else.
-_HOSTS = "MAP mcp.acme.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 
 expect.set_options(timeout=30_000)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    """For a module, since no other event loop can run on this thread while Playwright's does."""
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=need_program("chromium"),
-            args=["--disable-gpu", "--no-proxy-server", f"--host-resolver-rules={_HOSTS}"],
-        )
-
-
 @pytest.fixture
-def page(browser):
+def page(browser):  # noqa: F811
     """Fails the test on a script error, or on anything that the page's policy had to block."""
     errors = []
     with browser.new_context() as context:

@@ -67,7 +67,8 @@ async def exchange(
     except TimeoutError:
         raise Stop("no_answer", f"{method} took over {session.timeout.total:g} s.") from None
     except (aiohttp.ClientError, OSError, ValueError) as error:
-        raise Stop("no_answer", f"{method} failed: {explain(error).cause}.") from None
+        cause = explain(error).cause.replace("[upstream] ca_file", "SSL_CERT_FILE")
+        raise Stop("no_answer", f"{method} failed: {cause}.") from None
     kind = response.content_type if "Content-Type" in response.headers else "no type"
     return Reply(response.status, response.headers, kind, content, _as_object(content))
 

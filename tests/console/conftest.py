@@ -1,5 +1,4 @@
 import pytest
-from playwright.sync_api import expect
 
 from support.chromium import browser  # noqa: F401
 from transom import Caller, Server
@@ -9,8 +8,6 @@ CALLERS = {
     "Bearer writer-key": Caller("w", "Acme North"),
     "Bearer reader-key": Caller("r", "Auditor", frozenset({"invoices:read"})),
 }
-
-expect.set_options(timeout=30_000)
 
 
 @pytest.fixture

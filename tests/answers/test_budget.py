@@ -7,20 +7,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.operations import document, pages, parameter, server_for
+from support.operations import document, pages, parameter, problem_of, server_for
 from support.recorder import Recorder, Reply
-from transom import Caller, Problem, Server
+from transom import Caller, Server
 from transom.testing import Client
 
 SMALL = {"result_bytes": 1000}
 ITEMS = [{"id": number, "note": "é" * 50} for number in range(30)]
 TEXT = "".join(f'line {number}: "né" \\ 😀\t\n' for number in range(300))
-
-
-def code_of(client, **arguments):
-    with pytest.raises(Problem) as raised:
-        client.call("op", **arguments)
-    return raised.value.code
 
 
 def test_no_answer_is_over_the_budget_on_the_wire(connect, upstream):
@@ -83,7 +77,7 @@ def test_a_cursor_is_stale_once_the_item_before_it_has_gone(api, upstream):
     client = api(limits=SMALL)
     first = client.call("op")
     upstream.reply = Reply([item for item in ITEMS if item != first.data[-1]])
-    assert code_of(client, pageCursor=first.pagination["nextCursor"]) == "cursor_stale"
+    assert problem_of(client, pageCursor=first.pagination["nextCursor"]).code == "cursor_stale"
 
 
 def test_a_cursor_is_stale_once_the_text_has_changed(api, upstream):
@@ -91,7 +85,7 @@ def test_a_cursor_is_stale_once_the_text_has_changed(api, upstream):
     client = api(limits=SMALL)
     cursor = client.call("op").pagination["nextCursor"]
     upstream.reply = Reply({"content": TEXT + "more"})
-    assert code_of(client, pageCursor=cursor) == "cursor_stale"
+    assert problem_of(client, pageCursor=cursor).code == "cursor_stale"
 
 
 def test_a_cursor_belongs_to_its_caller_and_arguments_but_not_to_its_fields(api, upstream):
@@ -100,8 +94,8 @@ def test_a_cursor_belongs_to_its_caller_and_arguments_but_not_to_its_fields(api,
     alice, bob = client.signed_in(Caller("alice")), client.signed_in(Caller("bob"))
     first = alice.call("op", state="open")
     cursor = first.pagination["nextCursor"]
-    assert code_of(bob, state="open", pageCursor=cursor) == "invalid_arguments"
-    assert code_of(alice, state="closed", pageCursor=cursor) == "invalid_arguments"
+    assert problem_of(bob, state="open", pageCursor=cursor).code == "invalid_arguments"
+    assert problem_of(alice, state="closed", pageCursor=cursor).code == "invalid_arguments"
     assert len(upstream.requests) == 1
     rest = alice.call("op", state="open", pageCursor=cursor, selectFields=["id"]).data
     assert rest == [{"id": item["id"]} for item in ITEMS[len(first.data) :]]
@@ -116,7 +110,7 @@ def test_a_cursor_lasts_a_day(api, upstream, monkeypatch, hours, works):
     if works:
         assert client.call("op", pageCursor=cursor).data
     else:
-        assert code_of(client, pageCursor=cursor) == "cursor_stale"
+        assert problem_of(client, pageCursor=cursor).code == "cursor_stale"
 
 
 def test_the_rest_of_a_writes_answer_comes_from_its_record(api, upstream):

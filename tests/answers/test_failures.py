@@ -4,17 +4,10 @@ from email.utils import formatdate
 
 import pytest
 
-from support.operations import document
+from support.operations import document, problem_of
 from support.recorder import Reply
-from transom import Problem
 
 WRITE = document("POST /items")
-
-
-def problem_of(client, **arguments):
-    with pytest.raises(Problem) as raised:
-        client.call("op", **arguments)
-    return raised.value.as_json()
 
 
 @pytest.mark.parametrize(
@@ -33,7 +26,7 @@ def problem_of(client, **arguments):
 )
 def test_an_error_keeps_the_upstreams_status_and_words(api, upstream, status, code):
     upstream.reply = Reply({"message": "No."}, status)
-    problem = problem_of(api())
+    problem = problem_of(api()).as_json()
     assert (problem["status"], problem["code"]) == (status, code)
     assert problem["upstream"] == {"message": "No."}
 
@@ -54,13 +47,13 @@ def test_an_error_keeps_the_upstreams_status_and_words(api, upstream, status, co
 )
 def test_an_explanation_comes_in_any_form(api, upstream, body, media_type, kept):
     upstream.reply = Reply(body, 422, {"Content-Type": media_type})
-    assert problem_of(api()).get("upstream") == kept
+    assert problem_of(api()).as_json().get("upstream") == kept
 
 
 def test_a_huge_explanation_is_made_small_and_stays_redactable(api, upstream):
     rows = [{"owner": {"email": "a@example.com", "name": "a"}}] * 5000
     upstream.reply = Reply({"trace": "x" * 500_000, "rows": rows, "message": "Too many."}, 400)
-    problem = problem_of(api(tools={"redact": ["owner.email"]}))
+    problem = problem_of(api(tools={"redact": ["owner.email"]})).as_json()
     assert len(json.dumps(problem)) < 10_000
     assert problem["upstream"]["message"] == "Too many."
     assert problem["upstream"]["rows"][0] == {"owner": {"name": "a"}}
@@ -74,7 +67,7 @@ def test_error_when_makes_a_success_a_failure(api, upstream, ok, fails):
     upstream.reply = Reply({"ok": ok, "error": "not_in_channel"})
     client = api(upstream={"error_when": {"pointer": "/ok", "equals": False}})
     if fails:
-        problem = problem_of(client)
+        problem = problem_of(client).as_json()
         assert (problem["code"], problem["status"]) == ("upstream_error", 400)
         assert problem["upstream"]["error"] == "not_in_channel"
     else:
@@ -84,7 +77,7 @@ def test_error_when_makes_a_success_a_failure(api, upstream, ok, fails):
 def test_a_redirect_to_another_origin_gives_its_location(api, upstream):
     link = "https://files.example/a.zip?signature=1"
     upstream.reply = Reply(b"", 302, {"Location": link})
-    problem = problem_of(api())
+    problem = problem_of(api()).as_json()
     assert (problem["code"], problem["location"]) == ("upstream_redirect", link)
 
 
@@ -97,7 +90,7 @@ def test_see_other_after_a_write_is_a_success(api, upstream):
 def test_an_answer_too_large_to_read_fails_a_read_but_not_a_write(api, upstream):
     upstream.reply = Reply(["x" * 2000])
     limits = {"upstream_bytes": 1000}
-    assert problem_of(api(limits=limits))["code"] == "upstream_too_large"
+    assert problem_of(api(limits=limits)).as_json()["code"] == "upstream_too_large"
     assert api(WRITE, limits=limits).call("op").data is None
 
 
@@ -119,7 +112,7 @@ def in_an_hour(form):
 def test_a_wait_is_given_in_seconds_from_now(api, upstream, form):
     client = api()
     upstream.reply = Reply(status=429, headers={"Retry-After": in_an_hour(form)})
-    problem = problem_of(client)
+    problem = problem_of(client).as_json()
     assert 3500 < problem["retryAfter"] <= 3600
     assert problem["detail"] == f"Rate limit exceeded: retry in {problem['retryAfter']} seconds"
     upstream.reply = Reply(
@@ -150,4 +143,4 @@ def test_the_upstreams_rate_limit_shows_when_it_is_the_tighter(api, upstream, he
 @pytest.mark.parametrize("status", [403, 429])
 def test_a_spent_allowance_says_how_long_to_wait(api, upstream, status):
     upstream.reply = Reply({}, status, {"X-RateLimit-Remaining": 0, "X-RateLimit-Reset": 42})
-    assert problem_of(api())["retryAfter"] == 42
+    assert problem_of(api()).as_json()["retryAfter"] == 42

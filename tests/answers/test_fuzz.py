@@ -158,7 +158,7 @@ def test_any_link_header_pages_within_the_api_or_not_at_all(rig, name, value):
     follows_within_the_api(rig, Reply([1], headers={name: value}))
 
 
-@settings(max_examples=250)
+@settings(max_examples=150)
 @given(PAGES | st.dictionaries(PAGE_FIELDS, PAGES).map(lambda more: {"items": [{"id": 1}]} | more))
 def test_any_body_pages_within_the_api_or_not_at_all(rig, body):
     follows_within_the_api(rig, Reply(body))

@@ -2,20 +2,14 @@
 
 import pytest
 
-from support.operations import document, pages, server_for
-from transom import Caller, Credential, Problem
+from support.operations import document, pages, problem_of, server_for
+from transom import Caller, Credential
 from transom.testing import Client
 
 
 def in_front_of(service, **tables):
     headers = {"Authorization": service.authorization()}
     return Client(server_for(service.spec_url, service.api, headers, **tables))
-
-
-def problem_of(client, tool, **arguments):
-    with pytest.raises(Problem) as raised:
-        client.call(tool, **arguments)
-    return raised.value
 
 
 class Collection:

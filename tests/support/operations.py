@@ -2,7 +2,9 @@
 
 from itertools import cycle
 
-from transom import Server
+import pytest
+
+from transom import Problem, Server
 
 SECRET = "a secret that two test servers share"
 
@@ -34,6 +36,12 @@ def server_for(spec, url, /, headers=None, **tables):
     server = Server(settings=settings)
     server.add_openapi(spec, upstream=url, headers=headers)
     return server
+
+
+def problem_of(client, tool="op", /, **arguments):
+    with pytest.raises(Problem) as raised:
+        client.call(tool, **arguments)
+    return raised.value
 
 
 def pages(clients, tool, /, **arguments):

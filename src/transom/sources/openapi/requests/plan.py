@@ -20,8 +20,6 @@ from transom.upstream import Request
 
 _VARIABLE = re.compile(r"\{([^{}]+)\}")
 _as_url = percent_but("/?:@!$&'()*+,;=")
-# These route and frame the message, so they are the HTTP client's, whatever a document declares.
-_FRAMING = frozenset({"host", "content-length", "transfer-encoding", "connection", "upgrade", "te"})
 
 
 class RequestPlan:
@@ -34,9 +32,7 @@ class RequestPlan:
         self._literal_query = _template(query, variables)
         self._query = [p for p in parameters if p.place in ("query", "querystring")]
         self._cookies = [p for p in parameters if p.place == "cookie"]
-        self._headers = [
-            p for p in parameters if p.place == "header" and p.name.lower() not in _FRAMING
-        ]
+        self._headers = [p for p in parameters if p.place == "header"]
         hidden = [p.name for p in parameters if p.hidden]
         self._taken = frozenset(map(str.casefold, (*configured_query, *hidden)))
         self._body = operation.body and BodyWriter(operation.body)

@@ -88,28 +88,33 @@ def report_cpu(documents: list[Path], queries: list[str], semantic: bool) -> Non
         [
             ["A search, median", f"{median(costs):.1f}"],
             ["A search, 99th percentile", f"{quantiles(costs, n=100)[-1]:.1f}"],
-            ["A query of the greatest length", f"{longest:.1f}"],
+            ["A query of the greatest length, median", f"{longest:.1f}"],
             ["Indexing, once", f"{indexing:,.0f}"],
         ],
     )
 
 
-def report_first_answer(documents: list[Path], semantic: bool, folder: Path) -> None:
-    def wait(mode: str) -> float:
+def report_greetings(documents: list[Path], semantic: bool, folder: Path) -> None:
+    """Greets a new server over and over, for longer than it takes to index."""
+
+    def waits(mode: str) -> list[str]:
         (folder / "transom.toml").write_text(
             f"[api]\nspec = {json.dumps([str(path.resolve()) for path in documents])}\n"
             f'[upstream]\nurl = "{NOWHERE}"\n'
             f'[tools]\nmode = "{mode}"\nsemantic = {json.dumps(semantic)}\n'
         )
+        taken = []
         with Running("serve", cwd=folder) as running:
-            began = time.perf_counter()
-            running.client.request("initialize", {"protocolVersion": "2025-11-25"})
-            return (time.perf_counter() - began) * 1000
+            for _ in range(150):
+                began = time.perf_counter()
+                running.client.request("initialize", {"protocolVersion": "2025-11-25"})
+                taken.append((time.perf_counter() - began) * 1000)
+                time.sleep(0.02)
+        return [f"{wait:.0f}" for wait in (taken[0], max(taken))]
 
-    modes = {"While indexing": "search", "With no index (direct mode)": "direct"}
     print_table(
-        ["First answer to `initialize`", "ms"],
-        ([label, f"{median(wait(mode) for _ in range(3)):.0f}"] for label, mode in modes.items()),
+        ["Wait for `initialize`, ms", "First", "Longest in 3 s"],
+        [["Search mode", *waits("search")], ["Direct mode, with no index", *waits("direct")]],
     )
 
 
@@ -131,7 +136,7 @@ def main() -> None:
             (folder / "gitea.json").write_bytes(gitea.http.get(gitea.spec_url).content)
         report_quality(corpus | {"gitea": folder / "gitea.json"}, files, options.semantic)
         report_cpu(list(corpus.values()), queries, options.semantic)
-        report_first_answer(list(corpus.values()), options.semantic, folder)
+        report_greetings(list(corpus.values()), options.semantic, folder)
 
 
 if __name__ == "__main__":

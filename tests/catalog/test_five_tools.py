@@ -55,6 +55,11 @@ def test_a_group_narrows_a_search(client):
     assert names(found) == ["createCustomer"]
 
 
+@pytest.mark.parametrize(("limit", "count"), [(1, 1), ("2", 2), (2.0, 2), (10**30, 7)])
+def test_a_limit_may_be_any_whole_number(client, limit, count):
+    assert len(client.call("search_operations", query="order", limit=limit).data) == count
+
+
 def test_a_group_alone_pages_through_all_of_it(client):
     seen, cursor = [], None
     for has_more in (True, True, False):

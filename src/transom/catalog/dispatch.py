@@ -54,12 +54,10 @@ def via(tool: Tool) -> str:
     return "call_read" if tool.effect == "read" else "call_write"
 
 
-def operation_named(name: Json, operations: Mapping[str, Tool], caller: Caller) -> Tool:
-    if not isinstance(name, str):
-        raise invalid_arguments(("/operation", "give a name that search_operations found."))
+def operation_named(name: str, operations: Mapping[str, Tool], caller: Caller) -> Tool:
     if name not in operations:
         allowed = (tool.name for tool in operations.values() if tool.allows(caller))
-        hint = did_you_mean(name, allowed, 3) or " Find its name with search_operations."
+        hint = did_you_mean(name, allowed, 3) or " Give a name exactly as it was shown."
         raise invalid_arguments(("/operation", f"there is no operation {name[:80]}.{hint}"))
     return operations[name]
 
@@ -68,7 +66,9 @@ def unwrap(
     door: str, given: JsonObject, operations: Mapping[str, Tool], caller: Caller
 ) -> tuple[Tool, JsonObject]:
     """The operation and its arguments. transom's own may stand beside `arguments` or inside it."""
-    tool = operation_named(given.get("operation"), operations, caller)
+    if not isinstance(given.get("operation"), str):
+        raise invalid_arguments(("/operation", "give a name that search_operations found."))
+    tool = operation_named(given["operation"], operations, caller)
     # A caller without the scope is told that instead, by the pipeline.
     if via(tool) != door and tool.allows(caller):
         raise invalid_arguments(("/operation", f"{door} cannot run {tool.name}. Use {via(tool)}."))

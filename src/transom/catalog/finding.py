@@ -53,12 +53,13 @@ class _ForEveryone(Tool):
 def search_tool(operations: Sequence[Tool], search: Search) -> Tool:
     async def run(call: Call) -> Result:
         query = call.arguments.get("query", "").strip()[:_LONGEST_QUERY]
-        group = _group_named(call.arguments.get("group", ""), operations, call.caller)
+        group = _group_named(call.arguments.get("group", "").strip(), operations, call.caller)
 
         def wanted(tool: Tool) -> bool:
             return (not group or tool.group == group) and tool.allows(call.caller)
 
         limit = int(call.arguments.get("limit", _DEFAULT_HITS if query else _DEFAULT_BROWSED))
+        limit = min(limit, len(operations))
         if query:
             found = await search.find(query, wanted, limit)
             rooms, asked = chain(_OPTIONAL_ROOM, repeat(0)), stems(query)[:_MAX_ASKED]
@@ -150,7 +151,7 @@ def _group_named(name: str, operations: Sequence[Tool], caller: Caller) -> str:
     if name in groups:
         return name
     for group in groups:
-        if group.casefold() == name.strip().casefold():
+        if group.casefold() == name.casefold():
             return group
     hint = did_you_mean(name, groups, 3) or f" The groups are: {', '.join(groups[:300])}."
     raise invalid_arguments(("/group", f"there is no group {name[:80]}.{hint}"))

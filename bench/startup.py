@@ -5,6 +5,7 @@ python -m bench.startup spec3.yaml
 
 import argparse
 import json
+import os
 import re
 import subprocess
 import sys
@@ -80,7 +81,10 @@ def _start(spec: Path, mode: str, folder: Path) -> Start:
         wait_for(process, lambda: server.post(message("tools/list", {})))
         seconds = time.perf_counter() - began
         peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
-        return Start(seconds, server.cpu_seconds(), int(peak[1]) * 1024 / 1e6)
+        # With the children's: a large YAML document is first parsed in one.
+        ticks = Path(f"/proc/{process.pid}/stat").read_text().rpartition(") ")[2].split()[11:15]
+        cpu_seconds = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+        return Start(seconds, cpu_seconds, int(peak[1]) * 1024 / 1e6)
 
 
 if __name__ == "__main__":

@@ -100,6 +100,13 @@ def test_init_keeps_flags_but_writes_no_secret_and_replaces_no_file(transom, wri
     assert len(json.loads(transom("tools", *config, "--json").out)["tools"]) == 1
 
 
+def test_init_finds_credentials_that_are_described_as_parameters(transom, write):
+    parameters = [{"name": "Authorization", "in": "header"}, query("api_key")]
+    write("api.json", document({"/a": {"get": {"parameters": parameters}}}))
+    assert "Set YARD_AUTHORIZATION" in transom("init", "api.json").out
+    assert '# hide = ["api_key"]' in Path("transom.toml").read_text()
+
+
 def test_a_document_cannot_make_init_name_a_variable(transom, write, monkeypatch):
     flows = {"clientCredentials": {"tokenUrl": "https://a.example/${HOME}"}}
     components = {"securitySchemes": {"main": {"type": "oauth2", "flows": flows}}}

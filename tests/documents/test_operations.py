@@ -32,12 +32,23 @@ def test_names_are_legal_distinct_and_independent_of_order():
 
 
 def test_awkward_parameters_get_legal_names_and_are_sent_under_their_own(agent, upstream):
-    names = ["match[city]", "match_city", "$skip", "left<", "left>", "body", "pageCursor", "é"]
+    names = [
+        "match[city]",
+        "match_city",
+        "$skip",
+        "left<",
+        "left>",
+        "body",
+        "pageCursor",
+        "é",
+        "名",
+    ]
     client = agent(document({"/a": {"get": {"parameters": [query(name) for name in names]}}}))
     arguments = list(client.tools()["get_a"]["inputSchema"]["properties"])[: len(names)]
     assert arguments[1:7] == [
         *("match_city", "skip", "left_lt", "left_gt", "query_body", "query_pageCursor")
     ]
+    assert client.tools()["get_a"]["inputSchema"]["properties"]["value"]["description"] == "名"
     client.call("get_a", **dict(zip(arguments, names, strict=True)))
     assert upstream.requests[0].query == [(name, name) for name in names]
 

@@ -95,6 +95,8 @@ def test_half_a_surrogate_pair_does_not_break_the_list(agent, write):
         ({"openapi": "4.0.0"}, "states version 4.0.0"),
         ({"name": "a package"}, "is not an OpenAPI document"),
         ("[1, 2]", "is not an OpenAPI document"),
+        ("```yaml\nopenapi: 3.0.3\n```", "begins with a Markdown fence"),
+        ("openapi:\xa03.0.3\ninfo:\xa0{a: b}", "no-break space"),
         ("", "is empty"),
     ],
 )

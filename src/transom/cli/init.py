@@ -169,6 +169,10 @@ def _credentials(api: Api, prefix: str) -> list[Credential]:
     for name, scheme in api.security_schemes.items():
         if way := _credential(scheme, prefix, api.base_url):
             found.setdefault(way.line, Credential(f"{name}: {way.about}", way.line))
+    headers = {p.name.lower() for o in api.operations for p in o.parameters if p.place == "header"}
+    if not found and "authorization" in headers:
+        line = _entry("headers", "Authorization", f"${{{prefix}_AUTHORIZATION}}")
+        return [Credential("The document has this header as a parameter.", line)]
     return list(found.values())
 
 

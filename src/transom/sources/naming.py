@@ -1,6 +1,7 @@
 """Names that every client accepts, and that are the same on every start."""
 
 import re
+import unicodedata
 from hashlib import sha256
 
 MAX_NAME = 64
@@ -10,8 +11,12 @@ def tool_name(operation_id: str | None, route: str) -> str:
     name = re.sub(r"[^A-Za-z0-9_-]+", "_", operation_id or "")
     if not name.strip("_-"):
         method, _, path = route.partition(" ")
-        name = "_".join([method.lower(), *re.findall(r"[A-Za-z0-9-]+", path)])
+        name = "_".join([method.lower(), *re.findall(r"[A-Za-z0-9-]+", unaccented(path))])
     return fitted(name, MAX_NAME)
+
+
+def unaccented(text: str) -> str:
+    return "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
 
 
 def fitted(name: str, length: int) -> str:

@@ -1,7 +1,9 @@
 """Loads one document, and makes a tool of each of its operations."""
 
+import gc
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -47,6 +49,19 @@ class Api:
     """As OpenAPI 3 writes them."""
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Looking for cycles among a large document's new values would double the time to load it."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def load_api(
     spec: str | os.PathLike[str] | Mapping[str, Json], settings: Settings, upstream: "Upstream"
 ) -> Api:

@@ -108,7 +108,7 @@ def _names(value: Json) -> list[str]:
 
 
 def _types(declared: Json, flaws: list[str]) -> list[str]:
-    types = ["null" if kind is None else text(kind).lower() for kind in listed(declared)]
+    types = ["null" if kind is None else text(kind).strip().lower() for kind in listed(declared)]
     types = ["string" if kind == "file" else kind for kind in types]
     if unknown := [kind for kind in types if kind not in _PYTHON_TYPES]:
         flaws.append(f'"{unknown[0][:40]}" is not a JSON Schema type')

@@ -4,7 +4,7 @@ from copy import deepcopy
 
 from transom.model import Json, JsonObject
 from transom.problems import SetupError
-from transom.sources.openapi.document import table, text
+from transom.sources.openapi.document import is_set, table, text
 
 Path = tuple[str | int, ...]
 
@@ -24,7 +24,7 @@ def apply_overlay(root: JsonObject, overlay: Json, name: str) -> list[str]:
         paths = _select(root, action.get("target"), where)
         if not paths:
             warnings.append(f"{where}: the target {action['target']} matches nothing.")
-        if action.get("remove") is True:
+        if is_set(action.get("remove")):
             _remove(root, paths, where)
         elif "update" in action or "copy" in action:
             change = action["update"] if "update" in action else _copied(root, action, where)

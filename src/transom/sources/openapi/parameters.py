@@ -8,7 +8,7 @@ from typing import cast, get_args
 
 from transom.config import Settings
 from transom.model import OWN_ARGUMENTS, Json, JsonObject
-from transom.sources.naming import MAX_NAME, fitted, suffixed
+from transom.sources.naming import MAX_NAME, fitted, suffixed, unaccented
 from transom.sources.openapi.document import Document, Flaw, is_set, listed, table, text
 from transom.sources.openapi.operation import Place, Style
 
@@ -114,7 +114,7 @@ def declared_parameters(
 
 
 def _declared(source: JsonObject) -> Declared:
-    name, place = text(source.get("name")), _PLACES.get(text(source.get("in")).lower())
+    name, place = text(source.get("name")), _PLACES.get(text(source.get("in")).strip().lower())
     if place is None or not (name or place in ("body", "querystring")):
         raise Flaw(f"{name or 'it'} needs a `name`, and an `in` such as query or path")
     if place == "header" and not _HEADER_NAME.fullmatch(name):
@@ -153,5 +153,5 @@ def argument_names(parameters: Sequence[Declared], hiding: Hiding) -> list[str]:
 def _legal(name: str) -> str:
     if _LEGAL.fullmatch(name):
         return name
-    spelt = re.sub(r"[<>]=?|!", lambda sign: _COMPARISONS[sign[0]], name)
+    spelt = re.sub(r"[<>]=?|!", lambda sign: _COMPARISONS[sign[0]], unaccented(name))
     return fitted(re.sub(r"[^A-Za-z0-9_.-]+", "_", spelt).strip("_") or "value", MAX_NAME)

@@ -16,20 +16,21 @@ MAX_VALUES = 5_000_000
 
 _JSON_START = re.compile(r'\s*[{\[][\s{\[]*["}\]]')
 _HTML_START = re.compile(r"\s*(<\?xml[^>]*>\s*)?<(!doctype|html|head|body|!--|meta|script)", re.I)
-_DEEP_INDENT = re.compile(r"\n(?:[?:-]?[ \t]){1000}")
+_DEEP_INDENT = re.compile(r"\n(?=[ \t?:-]{1000})(?:[?:-]?[ \t]){500}")
 _ANCHOR = re.compile(r"&([^\s,\[\]{}]+)")
 _ALIAS = re.compile(r"\*([^\s,\[\]{}]+)")
+_TRIED_ABOVE = 5_000_000
 _TRIAL = """
-import os, sys, yaml_rs
+import os, sys
+text = sys.stdin.buffer.read().decode()
 if sys.platform == "linux":
     import resource
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    # The parser's allocator reserves a gigabyte as it is imported.
-    reserved = int(open("/proc/self/statm").read().split()[5]) * resource.getpagesize()
-    resource.setrlimit(resource.RLIMIT_DATA, (reserved + (600 << 20),) * 2)
+    most, hard = (400 << 20) + 16 * len(text), resource.getrlimit(resource.RLIMIT_AS)[1]
+    resource.setrlimit(resource.RLIMIT_AS, (min(most, hard) if hard > 0 else most, hard))
+import yaml_rs  # Only now: its allocator reserves a gigabyte if it may.
 try:
-    yaml_rs.loads(sys.stdin.buffer.read().decode(), parse_datetime=False,
-                  duplicate_key_policy=yaml_rs.DuplicateKeyPolicy.LastWins)
+    yaml_rs.loads(text, parse_datetime=False, duplicate_key_policy="last_wins")
 except ValueError:
     pass
 except BaseException:
@@ -52,6 +53,8 @@ def parse(data: bytes, name: str) -> Json:
         ) from None
     if _HTML_START.match(text):
         raise SetupError(f"{name} {_web_page(text)}")
+    if text.lstrip().startswith(("```", "//", "/*")):
+        raise SetupError(f"{name} begins with a Markdown fence or a code comment. Remove it.")
     try:
         return plain(_json(text, name) if _JSON_START.match(text) else _yaml(text, name), name)
     except RecursionError:
@@ -92,8 +95,8 @@ def too_deep(name: str) -> LimitError:
 
 def too_many_values(name: str) -> LimitError:
     return LimitError(
-        f"{name} is too large once its aliases and references are expanded. Put each repeated "
-        "part under components and refer to it with $ref, or split the document."
+        f"{name} is too large in memory, with its aliases and references expanded. Put each "
+        "repeated part under components and refer to it with $ref, or split the document."
     )
 
 
@@ -113,8 +116,8 @@ def _yaml(text: str, name: str) -> Json:
     # The parser recurses in native code, where too much depth ends the process.
     if _DEEP_INDENT.search("\n" + text.replace("\r", "\n")):
         raise too_deep(name)
-    if not set(_ANCHOR.findall(text)).isdisjoint(_ALIAS.findall(text)):
-        _try_aliases(text, name)
+    if len(text) > _TRIED_ABOVE or set(_ANCHOR.findall(text)).intersection(_ALIAS.findall(text)):
+        _try_apart(text, name)
     try:
         policy = yaml_rs.DuplicateKeyPolicy.LastWins
         return yaml_rs.loads(text, parse_datetime=False, duplicate_key_policy=policy)
@@ -127,13 +130,14 @@ def _yaml(text: str, name: str) -> Json:
             raise too_deep(name) from None
         place = re.search(r"line \d+, column \d+", first)
         where = f"{name}, {place[0]}" if place else name
-        raise SetupError(f"{where}: not valid YAML ({reason[:200]}). Fix it there.") from None
+        fix = "Look for a no-break space" if "\xa0" in str(error) else "Fix it there"
+        raise SetupError(f"{where}: not valid YAML ({reason[:200]}). {fix}.") from None
 
 
-def _try_aliases(text: str, name: str) -> None:
+def _try_apart(text: str, name: str) -> None:
     """The parser bounds how many values aliases repeat, but neither their bytes nor their depth.
 
-    Either can end the process, so a process that may end goes first.
+    Those, or millions of values, can end the process, so a process that may end goes first.
     """
     command = [sys.executable, "-P", "-c", _TRIAL]
     if subprocess.run(command, input=text.encode(), capture_output=True).returncode < 0:

@@ -110,7 +110,10 @@ class OperationTool:
         ):
             if not parameter.hidden:
                 schema = self._schemas.convert(declared.schema, needs)
-                schema |= {"description": parameter.description} if parameter.description else {}
+                description = parameter.description or schema.get("description", "")
+                if not parameter.name.isascii():  # Little of it is left in the argument's name.
+                    description = f"{parameter.name}: {description}".removesuffix(": ")
+                schema |= {"description": description} if description else {}
                 schema |= {"deprecated": True} if declared.source.get("deprecated") is True else {}
                 properties[parameter.argument] = schema | self._guard(parameter, declared.schema)
                 required += [parameter.argument] * parameter.required

@@ -54,7 +54,7 @@ def test_awkward_parameters_get_legal_names_and_are_sent_under_their_own(agent, 
 
 
 def test_credentials_and_guard_headers_are_no_arguments(agent):
-    headers = ["x-key", "X-Account", "Idempotency-Key", "If-Match", "Authorization", "X-Own"]
+    headers = ["x-key", "X-Account", "Idempotency-Key", "If-Match", "Authorization", "TE", "X-Own"]
     parameters = [{"name": name, "in": "header", "required": True} for name in headers]
     schemes = {"key": {"type": "apiKey", "in": "header", "name": "X-Key"}}
     spec = document(

@@ -27,6 +27,7 @@ DIALECTS = {
     "null branch": ({"anyOf": [ref("Plain"), {"nullable": True}]}, [None], [{}]),
     "boolean bound": ({"type": "number", "minimum": 1, "exclusiveMinimum": True}, [1.5], [1]),
     "false bound": ({"type": "number", "maximum": 1, "exclusiveMaximum": False}, [1], [2]),
+    "quoted bound": ({"type": "array", "maxItems": "1"}, [[1]], [[1, 2]]),
     "type list": ({"type": ["integer", None]}, [None, 1], ["x"]),
     "const": ({"const": 3}, [3], [4]),
     "tuple": ({"type": "array", "items": [TEXT, {"type": "object"}]}, [["a", {}]], [["a", 1]]),

@@ -25,6 +25,7 @@ _PYTHON_TYPES: dict[str, tuple[type, ...]] = {
     "object": (dict,),
     "null": (type(None),),
 }
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,30})(\.[0-9]{1,30})?")
 _REGEX_LITERAL = re.compile(r"/\^.*/[a-z]*|/.*\$/[a-z]*", re.DOTALL)
 
 
@@ -58,11 +59,10 @@ _PLAIN_KEYWORDS: dict[str, Callable[[Json], bool]] = {
 
 def own_keywords(schema: JsonObject, flaws: list[str]) -> JsonObject:
     """The keywords of `schema` that hold no other schema."""
-    kept = {
-        key: value
-        for key, value in schema.items()
-        if key in _PLAIN_KEYWORDS and _PLAIN_KEYWORDS[key](value)
-    }
+    plain = (
+        (key, _unquoted(key, value)) for key, value in schema.items() if key in _PLAIN_KEYWORDS
+    )
+    kept = {key: value for key, value in plain if _PLAIN_KEYWORDS[key](value)}
     if "type" in schema and (types := _types(schema["type"], flaws)):
         kept["type"] = types if len(types) > 1 else types[0]
     if description := without_html(text(schema.get("description"))):
@@ -100,6 +100,12 @@ def discriminator_note(schema: JsonObject) -> str:
     if not values or not (name := text(discriminator.get("propertyName"))):
         return ""
     return f"`{name}` says which shape this is: {', '.join(values[:40])}."
+
+
+def _unquoted(key: str, value: Json) -> Json:
+    """Some generators write a bound as text."""
+    is_bound = isinstance(value, str) and key.startswith(("min", "max", "exclusive", "multiple"))
+    return json.loads(value) if is_bound and _NUMBER.fullmatch(value) else value
 
 
 def _names(value: Json) -> list[str]:

@@ -14,7 +14,10 @@ from transom.sources.openapi.operation import Place, Style
 
 IDEMPOTENCY_HEADERS = ("idempotency-key", "x-idempotency-key")
 # OpenAPI 3 says to ignore the first three. The HTTP client writes the others.
-_NEVER_GIVEN = ("accept", "content-type", "authorization", "content-length", "transfer-encoding")
+_NEVER_GIVEN = (
+    *("accept", "content-type", "authorization"),
+    *("host", "content-length", "transfer-encoding", "connection", "upgrade", "te"),
+)
 _PLACES = {place.lower(): place for place in (*get_args(Place), "body", "formData")}
 _DELIMITED: dict[str, Style] = {
     "ssv": "spaceDelimited",
@@ -75,7 +78,7 @@ class Hiding:
         headers = {name.lower(): value for name, value in settings.upstream.headers.items()}
         cookies = re.findall(r"([^\s;=]+)=[^;]*", headers.get("cookie", ""))
         self._keys = {
-            *(("header", name.lower()) for name in (*headers, *self.names, "host", *_NEVER_GIVEN)),
+            *(("header", name.lower()) for name in (*headers, *self.names, *_NEVER_GIVEN)),
             *(("query", name) for name in settings.upstream.query),
             *(("cookie", name) for name in cookies),
             *(

@@ -42,8 +42,9 @@ def _select(root: JsonObject, query: Json, where: str) -> list[Path]:
     try:
         return list(dict.fromkeys(node.location for node in jsonpath.finditer(query, root)))
     except (jsonpath.JSONPathError, RecursionError) as error:
+        reason = str(error).partition("\n")[0]
         raise SetupError(
-            f"{where}: {query} is not RFC 9535 JSONPath ({error}). Put a name that holds "
+            f"{where}: {query} is not RFC 9535 JSONPath ({reason}). Put a name that holds "
             "other characters than letters and digits in brackets, as in $.paths['/pets']."
         ) from None
 

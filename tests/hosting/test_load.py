@@ -67,3 +67,12 @@ def test_one_callers_flood_leaves_room_for_another(connect, upstream, release, b
     other = client.post("tools/call", params, headers={"X-Name": "other"}).json()["result"]
     assert other["structuredContent"]["data"] == {"path": "/notes/1"}
     release.set()
+
+
+def test_a_wrong_name_counts_against_the_rate_limit(connect, upstream):
+    tables = {"limits": {"rate": "3/hour"}, "tools": {"mode": "search"}}
+    client = connect(notes_server(upstream.url, **tables))
+    assert client.post("tools/call", {"name": "nope"}).json()["error"]["code"] == -32602
+    assert client.call("call_read", operation="nope").problem["code"] != "rate_limited"
+    assert client.call("call_read", operation="getNote", arguments={"id": 1}).data == {}
+    assert client.call("nope").problem["code"] == "rate_limited"

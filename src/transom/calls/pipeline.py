@@ -67,6 +67,9 @@ class Pipeline:
         tool, outcome, replay = None, "cancelled", False
         try:
             try:
+                if not self._catalog.knows(name, arguments):
+                    # A wrong name counts too, since finding the nearest ones is work.
+                    await self.limiter.admit(caller, exchange.address)
                 tool, arguments = self._catalog.find(caller, name, arguments)
                 reply = await self._answer(tool, caller, arguments, exchange)
             except Problem as problem:

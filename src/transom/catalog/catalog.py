@@ -53,6 +53,11 @@ class Catalog:
             about, [*operations, *self._builtin], self._searches, self._settings.envelope
         )
 
+    def knows(self, name: str, arguments: JsonObject) -> bool:
+        if self._searches and name in DOORS:
+            return isinstance(inner := arguments.get("operation"), str) and inner in self.operations
+        return name in self.tools
+
     def find(self, caller: Caller, name: str, arguments: JsonObject) -> tuple[Tool, JsonObject]:
         """The tool that will run. Whether the caller may run it is the pipeline's to check."""
         tool = self.tools.get(name)

@@ -35,7 +35,8 @@ def _warnings(server: Server) -> Iterator[Row]:
 def _offered(server: Server) -> Iterator[Row]:
     catalog = server.catalog
     count = len(catalog.operations)
-    served = "documentation" if catalog.mode == "docs" else f"{count} operation{'s' * (count != 1)}"
+    only_docs = catalog.mode == "docs" or (not count and server.settings.docs.guides)
+    served = "documentation" if only_docs else f"{count} operation{'s' * (count != 1)}"
     yield "Serving", f"{server.name}: {served}"
     chosen = " (chosen by auto)" if server.settings.tools.mode == "auto" else ""
     yield "Mode", f"{catalog.mode}{chosen}: {_MODES.get(catalog.mode, 'no call reaches the API')}"

@@ -99,8 +99,11 @@ class Methods:
     def missing_scope(self, message: Message, caller: Caller) -> str | None:
         if message.method == "tools/call":
             try:
-                tool, _ = self._catalog.find(caller, *_name_and_arguments(message.params))
-            except (RpcError, UnknownTool, Problem):
+                name, arguments = _name_and_arguments(message.params)
+                if not self._catalog.knows(name, arguments):
+                    return None
+                tool, _ = self._catalog.find(caller, name, arguments)
+            except (RpcError, Problem):
                 return None  # The call itself will say what is wrong.
             return None if tool.allows(caller) else tool.needed_scope
         scope = self._primitives.scope_of(message.method, message.params)

@@ -3,6 +3,7 @@
 import asyncio
 import resource
 import sqlite3
+import time
 from contextlib import closing, contextmanager
 from functools import partial
 from urllib.parse import urlsplit
@@ -13,7 +14,7 @@ from support.orders import shop_config
 from support.recorder import Reply
 from support.running import wait_until
 from support.sockets import eventually, raw_server, relay
-from transom.store import StoreUnavailable
+from transom.store import StoreUnavailable, make_store
 from transom.store.sql import SqlStore
 
 
@@ -107,6 +108,19 @@ async def test_a_claim_that_was_stored_unbeknown_does_not_block_the_retry(
 
 
 @pytest.mark.anyio
+async def test_a_worker_never_takes_its_own_running_write_for_dead(
+    open_shop, upstream, store_url, monkeypatch
+):
+    monkeypatch.setattr("transom.calls.writes.claim._ALIVE_SECONDS", -1)  # No renewal in time.
+    upstream.reply = lambda _: time.sleep(0.2) or Reply()
+    shop = await open_shop(upstream.url, store_url)
+    first = asyncio.create_task(shop.order("k"))
+    await eventually(lambda: upstream.requests)
+    assert (await shop.order("k")).meta["idempotentReplay"]
+    assert (await first).data == {}
+
+
+@pytest.mark.anyio
 async def test_limits_hold_for_each_worker_while_postgresql_is_down(open_shop, upstream, postgres):
     shop = await open_shop(upstream.url, postgres.new_database(), limits={"rate": "20/hour"})
     postgres.stop()
@@ -134,6 +148,26 @@ async def test_a_postgresql_that_stops_answering_does_not_hang_a_write(
         flowing.set()
         await when_it_works(shop, "after")
         await shop.server.close()
+
+
+@pytest.mark.anyio
+async def test_a_burst_queues_for_a_postgresql_that_is_only_busy(postgres, monkeypatch):
+    monkeypatch.setattr("transom.store.postgres._STEP_SECONDS", 1)
+    url = postgres.new_database()
+    store = make_store(url)
+    await store.open()
+    postgres.sql(
+        url,
+        """CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql
+               AS 'BEGIN PERFORM pg_sleep(0.05); RETURN NEW; END';
+           CREATE TRIGGER slow BEFORE INSERT ON transom_records
+               FOR EACH ROW EXECUTE FUNCTION dawdle()""",
+    )
+    try:
+        added = await asyncio.gather(*(store.add("s", str(n), b"", 60) for n in range(200)))
+    finally:
+        await store.close()
+    assert added == [None] * 200
 
 
 @pytest.mark.anyio

@@ -1,6 +1,6 @@
 """Servers in separate processes, on one store, some of them killed.
 
-A longer run: FAULT_WRITES=20000 FAULT_SEED=2 pytest tests/writes/test_fleet.py -k faults -s
+A longer run: FAULT_WRITES=10000 FAULT_SEED=2 pytest tests/writes/test_fleet.py -k faults -s
 """
 
 import asyncio

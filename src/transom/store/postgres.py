@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from functools import cache
+from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from transom.problems import SetupError
@@ -15,12 +16,14 @@ if TYPE_CHECKING:
 
 _CONNECTIONS = 8
 _STEP_SECONDS = 3
+_QUEUE_SECONDS = 15
 _START_SECONDS = 30
 _MIGRATION_LOCK = int.from_bytes(b"transom")
 
 
 class PostgresStore(SqlStore):
     _pool: "asyncpg.Pool | None" = None
+    _answers = 0
 
     async def _connect(self) -> None:
         try:
@@ -92,14 +95,30 @@ class PostgresStore(SqlStore):
         return rows
 
     async def _run(self, sql: str, values: tuple[object, ...], *, wants_rows: bool) -> Any:
-        if self._pool is None:
+        if (pool := self._pool) is None:
             raise StoreUnavailable("the store is not open")
         try:
-            async with self._pool.acquire(timeout=_STEP_SECONDS) as connection:
+            connection = await self._acquire(pool)
+            try:
                 run = connection.fetch if wants_rows else connection.execute
-                return await run(in_dialect(sql), *values)
+                outcome = await run(in_dialect(sql), *values)
+            finally:
+                await pool.release(connection)
         except Exception as error:  # The driver's errors have no common base.
             raise self._unavailable(_cause(error)) from None
+        self._answers += 1
+        return outcome
+
+    async def _acquire(self, pool: "asyncpg.Pool") -> Any:
+        """A burst may queue for longer than an outage does: for as long as the queue moves."""
+        deadline = monotonic() + _QUEUE_SECONDS
+        while True:
+            answers = self._answers
+            try:
+                return await pool.acquire(timeout=_STEP_SECONDS)
+            except TimeoutError:
+                if self._answers == answers or monotonic() > deadline:
+                    raise
 
 
 async def _keep_session(_: object) -> None:

@@ -20,6 +20,7 @@ Rows = Sequence[Sequence[Any]]
 _SWEEP_SECONDS = 60
 _SWEEP_ROWS = 500
 _SCAN_ROWS = 100
+_QUIET_SECONDS = 10
 
 # {now} is the database's clock, so machines that share a store need not agree on the time.
 _LIVE = "space = $1 AND key = $2 AND expires > {now}"
@@ -64,6 +65,7 @@ class SqlStore(Store):
         self._name = describe_location(location)
         self._sweeper: asyncio.Task[None] | None = None
         self._failing = False
+        self._quiet_until = 0.0
 
     @abstractmethod
     async def _connect(self) -> None: ...
@@ -156,9 +158,13 @@ class SqlStore(Store):
             await asyncio.sleep(_SWEEP_SECONDS * random.uniform(0.5, 1))
 
     def _unavailable(self, cause: object) -> StoreUnavailable:
-        """The error to raise. An outage is logged once, however many calls meet it."""
-        if not self._failing:
+        """The error to raise. An outage is logged once, however many calls meet it.
+
+        An overloaded store fails and works by turns, so a new outage is not logged at once.
+        """
+        if not self._failing and time.monotonic() > self._quiet_until:
             self._failing = True
+            self._quiet_until = time.monotonic() + _QUIET_SECONDS
             log.error("The store %s is unavailable: %s", self._name, cause)
         return StoreUnavailable(str(cause))
 

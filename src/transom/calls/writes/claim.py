@@ -2,6 +2,7 @@
 
 import asyncio
 from functools import partial
+from secrets import token_hex
 from time import time
 
 from msgspec.structs import replace
@@ -23,7 +24,7 @@ class Claim:
         self._work = work
         self._id = record_id
         self._timer: asyncio.TimerHandle | None = None
-        self.record = Record("running", fingerprint, ledger.new_attempt(), time() + _ALIVE_SECONDS)
+        self.record = Record("running", fingerprint, token_hex(8), time() + _ALIVE_SECONDS)
         self._sealed = ledger.seal(record_id, self.record)
 
     async def take(self, *, over: bytes | None = None) -> bytes | None:
@@ -42,6 +43,7 @@ class Claim:
             self._work.tidy_later(partial(self._swap, None))
             raise
         if other is None:
+            self._ledger.running_here.add(self.record.attempt)
             self._renew_later()
         return other
 
@@ -50,7 +52,10 @@ class Claim:
         if self._timer is not None:
             self._timer.cancel()
             self._timer = None
-        await self._work.ensure(partial(self._swap, record))
+        try:
+            await self._work.ensure(partial(self._swap, record))
+        finally:
+            self._ledger.running_here.discard(self.record.attempt)
 
     def _lifetime(self, record: Record) -> float:
         """However short `idempotency_hours` is, a running write keeps its key."""

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
 from secrets import token_hex
-from time import monotonic
+from time import monotonic, time
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -93,7 +93,7 @@ class _Write:
         except Problem as refusal:
             return Written(refusal, self._key, "")
         if isinstance(claim, Record):
-            earlier = outcome_unknown(_SENT_BEFORE) if claim.is_lost() else claim.outcome()
+            earlier = claim.outcome() if claim.state == "done" else outcome_unknown(_SENT_BEFORE)
             return Written(earlier, self._key, recorded_as, replay=True)
         outcome = await self._send(run, claim, recorded_as)
         if isinstance(outcome, InputRequired):
@@ -129,20 +129,23 @@ class _Write:
         """The key, or the record of an earlier attempt that is over."""
         deadline = monotonic() + _WAIT_SECONDS
         pause = 0.01
+        asked = 0.0
         sealed: bytes | None = None
         while True:
             if sealed is not None:
-                record = self._ledger.unseal(recorded_as, sealed)
+                record = self._ledger.judge(recorded_as, sealed, asked)
                 if record.fingerprint not in ("", self._fingerprint):
                     raise _key_reused()
-                if record.state == "running" and not record.is_lost():
+                if record.state == "running":
                     if monotonic() > deadline:
                         raise _in_progress()
                     await asyncio.sleep(pause := min(0.25, 2 * pause))
+                    asked = time()
                     sealed = await self._ledger.store.get(SPACE, recorded_as)
                     continue
                 if record.state == "done" or not self._call.tool.upstream_dedupes:
                     return record
+            asked = time()
             claim = Claim(self._ledger, self._work, recorded_as, self._fingerprint)
             if (sealed := await claim.take(over=sealed)) is None:
                 return claim

@@ -1,11 +1,10 @@
 """What the store holds for an idempotency key. Later releases read these records."""
 
-from itertools import count
-from secrets import token_hex
 from time import time
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from transom.calls.digests import digest
 from transom.model import Block, Caller, JsonObject, Page, Result
@@ -30,6 +29,7 @@ class Answer(msgspec.Struct, frozen=True, omit_defaults=True):
 
 class Record(msgspec.Struct, frozen=True, omit_defaults=True):
     state: Literal["running", "done", "unknown"]
+    """`unknown`: it was perhaps sent, and nobody will record its answer."""
     fingerprint: str = ""
     """Of the tool, the upstream and the arguments."""
     attempt: str = ""
@@ -37,10 +37,6 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True):
     """While running, when it counts as dead unless it is renewed. After that, when it ended."""
     answer: Answer | None = None
     problem: JsonObject | None = None
-
-    def is_lost(self) -> bool:
-        """It was perhaps sent, and nobody will ever record its answer."""
-        return self.state == "unknown" or (self.state == "running" and self.at < time())
 
     def outcome(self) -> Result | Problem:
         if (answer := self.answer) is not None:
@@ -73,14 +69,8 @@ class Ledger:
         self.store = store
         self.keyring = keyring
         self.seconds = seconds
-        self._worker = token_hex(8)
-        self._attempts = count()
-
-    def new_attempt(self) -> str:
-        return f"{self._worker}{next(self._attempts):x}"
-
-    def made_here(self, record: Record) -> bool:
-        return record.attempt.startswith(self._worker)
+        self.running_here: set[str] = set()
+        """The attempts that this worker knows to be alive."""
 
     def seal(self, record_id: str, record: Record) -> bytes:
         return self.keyring.seal(SPACE, record_id, msgspec.json.encode(record))
@@ -90,6 +80,18 @@ class Ledger:
         # Under a secret that is gone, all we know is that something was sent.
         return Record("unknown") if plain is None else _decode(plain)
 
+    def judge(self, record_id: str, sealed: bytes, asked: float) -> Record:
+        """The record, as `unknown` if its claim had lapsed when the store was `asked` for it.
+
+        By then and not by now, since a slow store's answer may be older than a renewal.
+        """
+        record = self.unseal(record_id, sealed)
+        lapsed = record.state == "running" and record.at < asked
+        if lapsed and record.attempt not in self.running_here:
+            return replace(record, state="unknown")
+        return record
+
     async def find(self, record_id: str) -> Record | None:
+        asked = time()
         sealed = await self.store.get(SPACE, record_id)
-        return None if sealed is None else self.unseal(record_id, sealed)
+        return None if sealed is None else self.judge(record_id, sealed, asked)

@@ -71,13 +71,13 @@ class Repeats:
         record = await self._ledger.find(recorded_as)
         if record is None or record.fingerprint not in ("", self._fingerprint):
             return None
-        if record.state == "running" and not record.is_lost():
+        if record.state == "running":
             if self._call.tool.dedupe_seconds:
                 return latest
             record = await self._watch(recorded_as, record)
             if bound := await self._read(_BOUND):
                 return bound
-        if record is None or record.is_lost():
+        if record is None or record.state == "unknown":
             return latest if record else None
         cancelled = await self._store.get(_CANCELLED, digest(caller.id, latest.message_id))
         in_time = cancelled and latest.written <= float(cancelled) <= record.at + _NEWS_SECONDS
@@ -88,7 +88,7 @@ class Repeats:
         while True:
             await asyncio.sleep(_NEWS_SECONDS)
             record = await self._ledger.find(recorded_as)
-            if record != running or running.is_lost() or self._ledger.made_here(running):
+            if record != running or running.attempt in self._ledger.running_here:
                 return record
 
     async def _read(self, space: str) -> _Note | None:

@@ -134,8 +134,9 @@ async def test_limits_hold_for_each_worker_while_postgresql_is_down(open_shop, u
 
 @pytest.mark.anyio
 async def test_a_postgresql_that_stops_answering_does_not_hang_a_write(
-    open_shop, upstream, postgres
+    open_shop, upstream, postgres, monkeypatch
 ):
+    monkeypatch.setattr("transom.store.postgres._STEP_SECONDS", 1)
     url, flowing = postgres.new_database(), asyncio.Event()
     port = urlsplit(url).port
     flowing.set()
@@ -172,8 +173,9 @@ async def test_a_burst_queues_for_a_postgresql_that_is_only_busy(postgres, monke
 
 @pytest.mark.anyio
 async def test_an_sqlite_file_that_is_kept_locked_does_not_hang_a_write(
-    open_shop, upstream, tmp_path
+    open_shop, upstream, tmp_path, monkeypatch
 ):
+    monkeypatch.setattr("transom.store.sqlite._LOCK_SECONDS", 0.2)
     shop = await open_shop(upstream.url, str(tmp_path / "store.db"))
     await shop.call("listOrders")
     with closing(sqlite3.connect(tmp_path / "store.db", isolation_level=None)) as other:

@@ -79,6 +79,14 @@ def test_a_guide_reads_the_same_however_it_was_saved(docs, saved):
         ("rules.md", "---\n\nBetween two rules.\n\n---\n", "Rules", "Between two rules."),
         ("a.md", "#\xa0Pasted\nFrom a page.", "Pasted", "From a page."),
         ("empty.md", "", "Empty", ""),
+        (
+            "README.md",
+            '<h1 align="center">Acme</h1>\n\n[![CI](a)](b)\n\n[Docs](a)\n\n**Acme** sends mail.',
+            "Acme",
+            "Acme sends mail.",
+        ),
+        ("a.md", "# CLI\n\n!!! note\n\n    Beta.\n\n`acme` runs it.", "CLI", "acme runs it."),
+        ("a.md", "import Tabs from '@theme/Tabs';\n\n# Install\nRun it.", "Install", "Run it."),
     ],
 )
 def test_title_and_description_are_found_with_no_front_matter(docs, name, text, title, description):
@@ -99,7 +107,8 @@ def test_a_slug_is_the_path_and_a_guide_also_answers_to_how_others_link_to_it(do
 def test_what_a_site_would_not_publish_is_not_served(docs):
     hidden = {
         "draft.md": "---\ndraft: true\n---\nSoon.",
-        "old.md": "---\npublished: false\n---\nGone.",
+        "old.md": "---\npublished: no\n---\nGone.",
+        "beta.md": "---\nhidden: true\n---\nFor those with the link.",
         ".git/notes.md": "x",
         "node_modules/left-pad/README.md": "x",
         "logo.png": b"\x89PNG",
@@ -111,6 +120,13 @@ def test_what_a_site_would_not_publish_is_not_served(docs):
     assert client.server.warnings == []
 
 
+def test_a_slip_in_front_matter_loses_no_title_and_publishes_no_draft(docs):
+    matter = "---\ntitle: Keys: a primer\ndraft: {} # for now\n---\n"
+    client = docs(guides={"a.md": matter.format("false"), "b.md": matter.format("true")})
+
+    assert listed(client) == {"a": {"title": "Keys: a primer", "description": ""}}
+
+
 @pytest.mark.parametrize(
     ("name", "source", "shown"),
     [
@@ -118,6 +134,20 @@ def test_what_a_site_would_not_publish_is_not_served(docs):
         ("a.md", '{{% alert title="Careful" %}}Hot.{{% /alert %}}', "**Careful:** Hot."),
         ("a.md", '[keys]({{< relref "auth/keys.md" >}})', "[keys](auth/keys.md)"),
         ("a.md", "{{< highlight go >}}\nx := 1\n{{< /highlight >}}", "```go\nx := 1\n```"),
+        (
+            "a.md",
+            "{% highlight html %}\n<!-- x -->\n{% endhighlight %}",
+            "```html\n<!-- x -->\n```",
+        ),
+        (
+            "a.md",
+            "{% raw %}{% if a %}{% endraw %} `{% raw %}{{ a }}{% endraw %}`",
+            "{% if a %} `{{ a }}`",
+        ),
+        ("a.md", "import Tab from 'x'\n\n<Tab label='Go'>go get</Tab>", "**Go** go get"),
+        ("a.md", "```js\nimport a from 'a'\n```\n<Key>", "```js\nimport a from 'a'\n```\n<Key>"),
+        ("a.mdx", "export const A = () => (\n  <p>\n\n  </p>\n);\n\nHi.", "Hi."),
+        ("a.mdx", '<Card title="Keys" icon={<Key size={{ x: 1 }} />}>Go</Card>', "**Keys** Go"),
         ("a.md", "{{< youtube w7Ft2ymGmfc >}}", "[youtube w7Ft2ymGmfc]"),
         ("a.md", '{% hint style="warning" %}Hot.{% endhint %}', "**Warning:** Hot."),
         ("a.md", "Send <YourKey> and {{ name }}.", "Send <YourKey> and {{ name }}."),
@@ -137,7 +167,11 @@ def test_shortcodes_become_markdown_and_code_is_left_alone(docs, name, source, s
 
 
 @pytest.mark.parametrize(
-    "opening", ["{{<", "{%", "<!--", "<A ", '<A "', "<A {", "[", "![a](", "`", "\n```", "{/*", "# "]
+    "opening",
+    [
+        *("{{<", "{%", "<!--", "<A ", '<A "', "<A {", "[", "![a](", "`", "\n```", "{/*", "# "),
+        *("{% raw %}", "{{< highlight go >}}", "\nimport a ", "<A {{}"),
+    ],
 )
 def test_a_guide_full_of_unclosed_markup_is_read(docs, opening):
     client = docs(guides={"a.mdx": "# Needle\n" + opening * 50_000})

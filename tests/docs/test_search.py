@@ -42,6 +42,8 @@ def test_a_hit_names_its_section_and_quotes_the_place(docs):
         ("max attempts", "hooks"),
         ("retry_after", "hooks"),
         ("webhoks", "hooks"),
+        ("callback", "hooks"),
+        ("access token", "keys"),
         ("UBERWEISUNG", "de"),
         ("U\u0308berweisungen", "de"),
         ("возврата", "ru"),
@@ -94,9 +96,16 @@ def test_nothing_is_indexed_before_the_first_search(docs, monkeypatch):
     assert len(built) == 1
 
 
-@pytest.mark.parametrize(("name", "found"), [("questions.tsv", 17), ("fresh_questions.tsv", 16)])
+@pytest.mark.parametrize(
+    ("name", "found", "asked"),
+    [
+        ("questions.tsv", 18, 20),
+        ("more_questions.tsv", 18, 20),
+        ("kept_aside_questions.tsv", 26, 40),
+    ],
+)
 def test_the_right_harbor_guide_is_in_the_first_three_as_often_as_the_docs_say(
-    connect, name, found
+    connect, name, found, asked
 ):
     client, missed = connect(harbor()), []
     lines = Path(__file__).with_name(name).read_text().splitlines()
@@ -108,7 +117,7 @@ def test_the_right_harbor_guide_is_in_the_first_three_as_often_as_the_docs_say(
             missed.append(question)
 
     assert len(client.call("list_guides").data) == 67
-    assert len(questions) == 20
+    assert len(questions) == asked
     assert len(questions) - len(missed) >= found, missed
 
 

@@ -8,7 +8,8 @@ from itertools import chain, repeat
 from transom.catalog.definitions import MAX_BYTES
 from transom.catalog.dispatch import operation_named, via
 from transom.catalog.schemas import publish, shorten
-from transom.catalog.search import Search, stems
+from transom.catalog.search import Search
+from transom.language.words import stems
 from transom.model import Call, Caller, JsonObject, Page, Result, Tool
 from transom.problems import did_you_mean, insufficient_scope, invalid_arguments
 

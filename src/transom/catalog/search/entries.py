@@ -7,8 +7,8 @@ from itertools import islice, pairwise
 
 from transom.catalog.schemas import Shape, Shapes
 from transom.catalog.search.intent import PLAIN_VERBS, Action, action_of
-from transom.catalog.search.thesaurus import thesaurus
-from transom.catalog.search.words import stems
+from transom.language.thesaurus import thesaurus
+from transom.language.words import stems
 from transom.model import Tool
 
 _WEIGHTS = {

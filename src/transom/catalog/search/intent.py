@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from transom.catalog.search.thesaurus import is_verb, thesaurus
-from transom.catalog.search.words import is_plural, split, stem, stems
+from transom.language.thesaurus import is_verb, thesaurus
+from transom.language.words import is_plural, split, stem, stems
 from transom.model import Tool
 
 Action = Literal["get", "list", "create", "update", "delete", "act"]

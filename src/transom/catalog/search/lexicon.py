@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import TypeAlias
 
 from transom.catalog.search.intent import PLAIN_VERBS
-from transom.catalog.search.thesaurus import in_family, thesaurus
-from transom.catalog.search.words import root, stem
+from transom.language.thesaurus import in_family, thesaurus
+from transom.language.words import root, stem
 
 Senses: TypeAlias = dict[str, float]
 """Terms of the index, each with how surely it is meant, up to 1."""

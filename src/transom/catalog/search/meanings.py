@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from transom.catalog.search.entries import description_of
-from transom.catalog.search.words import split
 from transom.config import ToolsSettings
+from transom.language.words import split
 from transom.model import Tool
 from transom.problems import SetupError
 

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 from transom.catalog.search.intent import PLAIN_VERBS, Intent, intent_of, rephrased
 from transom.catalog.search.lexicon import Lexicon, Senses, surest
-from transom.catalog.search.thesaurus import thesaurus
-from transom.catalog.search.words import FILLERS, is_plural, split, stem
+from transom.language.thesaurus import thesaurus
+from transom.language.words import FILLERS, is_plural, split, stem
 
 _MAX_WORDS = 24
 _MAX_TERMS = 10

@@ -17,7 +17,11 @@ _HEADING = re.compile(
     r"|\n(?<![^\n]\n)(?P<underlined>[^\s|>*#-][^\n]*+)\n(?P<line>={2,}+|-{2,}+)[ \t]*+(?=\n|\Z)"
 )
 _DECORATION = re.compile(r"\{#[^{}]*+\}|`++|-{3,}+")
-_NOT_PROSE = re.compile(r"[#|<>!:`~\[*+=-]|\d+\. |[^\n]*\n(?:==|--)")
+# Markup, a list, a line that is only a link or a label, a callout, and an underlined heading.
+_NOT_PROSE = re.compile(
+    r"[#|<>!:~{=+-]|\[(?![\w`][^\]]*\]\()|(?:\*|\d+\.) |[\[*].*[\])*]\Z|\*\*[^*]+:\*\*"
+    r"|.*\n[=-]{2,}+(?!\S)"
+)
 _SUMMARY_LENGTH = 200
 
 
@@ -52,6 +56,7 @@ def summary_of(text: str) -> str:
     """The start of the first paragraph of prose."""
     opening = re.sub(FENCED_CODE, "\n", "\n" + text[: 20 * _SUMMARY_LENGTH])
     for block in re.split(r"\n(?:#+[ \xa0][^\n]*+|[ \t]*+(?=\n))", opening):
-        if not _NOT_PROSE.match(block.strip()) and (words := plain(block)):
+        is_indented = block.lstrip("\n").startswith(("    ", "\t"))
+        if not (is_indented or _NOT_PROSE.match(block.strip())) and (words := plain(block)):
             return plain_text(words, _SUMMARY_LENGTH)
     return ""

@@ -12,6 +12,7 @@ from transom.sources.docs.guides.guide import (
     is_published,
     make_guide,
     parse_front_matter,
+    salvage_front_matter,
     split_front_matter,
 )
 
@@ -47,8 +48,8 @@ def read_guides(folder: Path) -> tuple[list[Guide], list[str]]:
         try:
             front = parse_front_matter(marks, matter)
         except SetupError as fault:
-            front = {}
-            warnings.append(f"{path} is served without {fault}")
+            front = salvage_front_matter(matter)
+            warnings.append(f"{path} has a fault in {fault}")
         if is_published(front):
             guides[slug] = make_guide(slug, front, body, mdx=path.suffix.lower() == ".mdx")
     if not guides:
@@ -56,6 +57,10 @@ def read_guides(folder: Path) -> tuple[list[Guide], list[str]]:
             f"{folder} has no guides. They are files ending in {', '.join(EXTENSIONS)}."
         )
     return list(guides.values()), warnings
+
+
+def guide_files(folder: Path) -> Iterator[Path]:
+    return _files(folder, folder.resolve(), [])
 
 
 def _files(folder: Path, root: Path, warnings: list[str]) -> Iterator[Path]:

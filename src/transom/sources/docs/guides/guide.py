@@ -10,7 +10,7 @@ from transom.model import JsonObject
 from transom.problems import SetupError
 from transom.sources.docs.answering import json_bytes
 from transom.sources.docs.guides.shortcodes import to_markdown
-from transom.sources.docs.markdown import headings, one_line, summary_of
+from transom.sources.docs.markdown import headings, one_line, plain, summary_of
 from transom.sources.openapi.document import is_set, table
 from transom.sources.openapi.parsing import parse
 from transom.sources.openapi.prose import plain_text
@@ -18,7 +18,9 @@ from transom.sources.openapi.prose import plain_text
 INDEX_NAMES = ("index", "_index", "readme")
 
 _FRONT_MATTER = re.compile(r"\s*+(---|\+\+\+)[ \t]*+(\n(?s:.*?))??\n\1[ \t]*+(?:\n|\Z)")
-_SETTING = re.compile(r"^[\w-]++[ \t]*[:=]", re.MULTILINE)
+_SETTING = re.compile(r"^([\w-]++)[ \t]*[:=](.*)", re.MULTILINE)
+_HTML_TITLE = re.compile(r"^[ \t]*<h1\b[^<>]*>(.*?)</h1>", re.MULTILINE | re.DOTALL)
+_UNPUBLISHED = ("draft", "hidden", "unlisted")
 _LONGEST_TITLE = 200
 _LONGEST_DESCRIPTION = 400
 
@@ -77,8 +79,15 @@ def parse_front_matter(marks: str, text: str) -> JsonObject:
     return {key.lower(): item for key, item in table(value).items()}
 
 
+def salvage_front_matter(text: str) -> JsonObject:
+    """Each line as text, so that a slip in one does not publish a draft."""
+    lines = _SETTING.findall(text)
+    return {key.lower(): value.partition(" #")[0].strip(" \t\"'>|-") for key, value in lines}
+
+
 def is_published(front: JsonObject) -> bool:
-    return not is_set(front.get("draft")) and front.get("published") is not False
+    is_withheld = any(is_set(front.get(key)) for key in _UNPUBLISHED)
+    return not is_withheld and str(front.get("published")).lower() not in ("false", "no")
 
 
 def make_guide(slug: str, front: JsonObject, body: str, *, mdx: bool) -> Guide:
@@ -99,12 +108,19 @@ def _text(front: JsonObject, *keys: str) -> str:
 
 
 def _heading_title(content: str) -> str:
+    if tagged := _HTML_TITLE.search(content[:1000].partition("```")[0]):
+        return plain(tagged[1])
     first = next(headings(content), None)
     return first.text if first and (first.level == 1 or not first.start) else ""
 
 
-def _name_title(slug: str) -> str:
+def name_in(slug: str) -> str:
+    """The file's name or, for an index, its folder's."""
     path = PurePosixPath(slug)
-    name = (path.parent.name or "overview") if path.name.lower() in INDEX_NAMES else path.name
+    return (path.parent.name or "overview") if path.name.lower() in INDEX_NAMES else path.name
+
+
+def _name_title(slug: str) -> str:
+    name = name_in(slug)
     words = one_line(re.sub(r"[_-]", " ", name)) or name
     return words[0].upper() + words[1:]

@@ -1,110 +1,91 @@
-"""Finds the sections of the guides that answer a question, with SQLite's FTS5."""
+"""Finds the sections of the guides that answer a question."""
 
 import re
-import sqlite3
-import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 
+from transom.language.thesaurus import thesaurus
 from transom.model import JsonObject
-from transom.sources.docs.guides.guide import Guide
-from transom.sources.docs.guides.words import asked_words, words_of
+from transom.sources.docs.guides.guide import Guide, name_in
+from transom.sources.docs.guides.ranking import Ranking, Senses, Text
+from transom.sources.docs.guides.words import asked_terms, folded, terms_of
 from transom.sources.docs.markdown import plain
 from transom.sources.openapi.prose import plain_text
 
-_TABLE = """CREATE VIRTUAL TABLE {} USING fts5(
-    title, heading, body, content='', tokenize="porter unicode61 categories 'L* N* M*'")"""
-# What a word counts for in a title, a heading and the text.
-_WEIGHTS = {"guides": "8, 3, 1", "sections": "3, 5, 1"}
-# A section also gains from how well its whole guide matches.
-_GUIDE_SHARE = 0.3
 # So that the first hits show several guides, each further section of one counts for less.
 _REPEAT_FACTOR = 0.6
-_CANDIDATES = 500
+_SHORTEST_CORRECTED = 4
 _EXCERPT_LENGTH = 300
 _SENTENCE_END = re.compile(r"(?<=[.!?|])\s+|(?<=[。！？])")
 
 
 class Index:
     def __init__(self, guides: Sequence[Guide]) -> None:
-        self._database = sqlite3.connect(":memory:", check_same_thread=False)
-        self._guides = guides
         self._sections: list[tuple[int, str, str]] = []
-        self._by_initial: dict[str, list[str]] = defaultdict(list)
-        for table in _WEIGHTS:
-            self._database.execute(_TABLE.format(table))
-        known: set[str] = set()
+        self._guides = guides
+        wholes, parts = [], []
         for number, guide in enumerate(guides):
-            title = words_of(f"{guide.title} {guide.slug}")
-            outline, body = words_of(guide.description), []
+            title = terms_of(f"{guide.title} {name_in(guide.slug)}")
+            # A folder may name a product or a language, but tells less than a title.
+            folders = terms_of(guide.slug.rpartition("/")[0])
+            outline = terms_of(guide.description)
+            body: list[str] = []
             for heading, markdown in guide.sections():
                 text = plain(markdown)
-                above, within = words_of(heading), words_of(text)
-                self._add("sections", len(self._sections), title, above, within)
+                parts.append(part := Text(terms_of(text) + folders, title, terms_of(heading)))
                 self._sections.append((number, heading, text))
-                outline += above
-                body += within
-            self._add("guides", number, title, outline, body)
-            known.update(title, outline, body)
-        for word in sorted(known):
-            self._by_initial[word[0]].append(word)
+                outline += part.headings
+                body += part.body
+            wholes.append(Text(body, title, outline))
+        self._of_guides = Ranking(wholes, title=5, headings=2)
+        self._of_sections = Ranking(parts, title=1, headings=3)
+        self._by_initial: dict[str, set[str]] = defaultdict(set)
+        for term in self._of_guides.terms:
+            self._by_initial[term[0]].add(term)
 
     def find(self, query: str, limit: int) -> list[JsonObject]:
-        words = [spelling for word in asked_words(query) for spelling in self._spellings(word)]
-        if not words:
-            return []
-        # In quotes, a word is never FTS5's own syntax, and no word holds a quote.
-        expression = " OR ".join(f'"{word}"' for word in words)
-        of_guide = dict(self._scores("guides", expression))
+        asked = list(filter(None, map(self._senses, asked_terms(query))))
+        of_guide, of_section = self._of_guides.scores(asked), self._of_sections.scores(asked)
         repeats: Counter[int] = Counter()
         ranked = []
-        for number, score in self._scores("sections", expression):
+        for number in sorted(of_section, key=of_section.__getitem__, reverse=True):
             guide = self._sections[number][0]
-            factor = _REPEAT_FACTOR ** repeats[guide]
-            ranked.append((-(score + _GUIDE_SHARE * of_guide.get(guide, 0)) * factor, number))
+            score = (of_section[number] + of_guide[guide]) * _REPEAT_FACTOR ** repeats[guide]
+            ranked.append((-score, number))
             repeats[guide] += 1
-        return [self._hit(number, words) for _, number in sorted(ranked)[:limit]]
+        return [self._hit(number, asked) for _, number in sorted(ranked)[:limit]]
 
-    def _add(self, table: str, number: int, *columns: list[str]) -> None:
-        statement = f"INSERT INTO {table}(rowid, title, heading, body) VALUES (?, ?, ?, ?)"
-        self._database.execute(statement, (number, *map(" ".join, columns)))
+    def _senses(self, term: str) -> Senses:
+        meant = {term: 1.0, **thesaurus().get(term, {})}
+        found = {one: sureness for one, sureness in meant.items() if one in self._alike(one)}
+        if found or term in thesaurus() or len(term) < _SHORTEST_CORRECTED:
+            return found
+        # It is a typo, or has another language's ending.
+        return dict.fromkeys(get_close_matches(term, self._alike(term), 2, 0.8), 1.0)
 
-    def _scores(self, table: str, expression: str) -> list[tuple[int, float]]:
-        statement = (
-            f"SELECT rowid, -bm25({table}, {_WEIGHTS[table]}) AS score FROM {table}(?) "
-            f"ORDER BY score DESC, rowid LIMIT {_CANDIDATES}"
-        )
-        return self._database.execute(statement, (expression,)).fetchall()
+    def _alike(self, term: str) -> Collection[str]:
+        return self._by_initial.get(term[0], ())
 
-    def _spellings(self, word: str) -> list[str]:
-        """The word, or else those nearest to it: it is a typo, or has another language's ending."""
-        found = self._database.execute("SELECT 1 FROM guides(?) LIMIT 1", (f'"{word}"',))
-        if len(word) < 4 or found.fetchone():
-            return [word]
-        return get_close_matches(word, self._by_initial.get(word[0], ()), 2, 0.8)
-
-    def _hit(self, number: int, words: Sequence[str]) -> JsonObject:
+    def _hit(self, number: int, asked: Sequence[Senses]) -> JsonObject:
         place, heading, text = self._sections[number]
         guide = self._guides[place]
-        excerpt = _excerpt(text, words)
+        excerpt = _excerpt(text, [max(senses, key=senses.__getitem__) for senses in asked])
         return {"slug": guide.slug, "title": guide.title, "heading": heading, "excerpt": excerpt}
 
 
-def _excerpt(text: str, words: Sequence[str]) -> str:
-    """From the first of the sentences that have most of the words."""
+def _excerpt(text: str, terms: Sequence[str]) -> str:
+    """From the first of the sentences that have most of the terms."""
     if len(text) <= _EXCERPT_LENGTH:
         return text
-    stems = {word[: max(4, len(word) - 3)] for word in words}
+    starts = {term[: max(4, len(term) - 1)] for term in terms}  # A stem may end as no word does.
 
-    def matches(sentence: str) -> int:
-        folded = unicodedata.normalize("NFKC", sentence).casefold()
-        return sum(stem in folded for stem in stems)
+    def places(sentence: str) -> list[int]:
+        searched = folded(sentence).casefold()
+        return [place for start in starts if (place := searched.find(start)) >= 0]
 
-    sentence = max(_SENTENCE_END.split(text), key=matches)
-    start = text.index(sentence)
-    if len(sentence) > _EXCERPT_LENGTH:
-        places = [place for stem in stems if (place := sentence.lower().find(stem)) >= 0]
-        if (first := min(places, default=0)) > _EXCERPT_LENGTH // 2:
-            return "…" + plain_text(text[start + first - 40 :], _EXCERPT_LENGTH - 1)
+    sentence = max(_SENTENCE_END.split(text), key=lambda one: len(places(one)))
+    start, first = text.index(sentence), min(places(sentence), default=0)
+    if len(sentence) > _EXCERPT_LENGTH and first > _EXCERPT_LENGTH // 2:
+        return "…" + plain_text(text[start + first - 40 :], _EXCERPT_LENGTH - 1)
     return plain_text(text[start:], _EXCERPT_LENGTH)

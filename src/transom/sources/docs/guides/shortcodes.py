@@ -5,9 +5,13 @@ import re
 from transom.sources.docs.markdown import FENCED_CODE
 
 _QUOTED = r""""[^"]{0,500}+"|'[^'\n]{0,500}+'"""
+_EXPRESSION = r"\{(?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+\}"
 _SYNTAX = (
     FENCED_CODE,
     r"``[^\n]{1,500}?``|`[^`\n]++`",
+    r"\{%-?\s*+raw\s*+-?%\}(?P<raw>(?s:.*?))(?:\{%-?\s*+endraw\s*+-?%\}|\Z)",
+    r"(?:\{\{<|\{%)\s*+highlight\s++\"?(?P<language>[\w+#-]*+)[^{}]{0,500}+\}++"
+    r"\n?(?P<code>(?s:.*?))(?:\n?(?:\{\{<\s*+/\s*+|\{%\s*+end)highlight\s*+[>%]\}++|\Z)",
     r"<(?P<comment>!--(?s:.*?))(?:-->|(?P<unclosed>\Z))",
     r"\{\{[<%](?P<hugo>[^{}]{1,2000}?)[>%]\}\}",
     r"\{%-?(?P<liquid>[^{}]{1,2000}?)-?%\}",
@@ -15,11 +19,13 @@ _SYNTAX = (
 _MDX_SYNTAX = (
     r"\{(?P<note>/\*[^{}]*?\*/)\}",
     r"\n(?P<module>(?:import\s[^\n'\"]*+['\"]|import\s*\{|export (?:const|default|function) )"
-    r"[^\n]*+(?:\n[ \t})\]][^\n]*+|\n(?:import|export) [^\n]*+)*+)",
-    rf"<(?P<component>/?[A-Z][\w.]*+(?:{_QUOTED}|\{{[^{{}}]*+\}}|[^<>\"'])*+)>",
+    r"[^\n]*+(?:\n[ \t][^\n]*+\n+(?=\n[ \t})\]])|\n(?:[ \t})\]]|import |export )[^\n]*+)*+)",
+    rf"<(?P<component>/?[A-Z][\w.]*+(?:{_QUOTED}|{_EXPRESSION}|[^<>\"'])*+)>",
 )
 _MARKDOWN = re.compile("|".join(_SYNTAX))
 _MDX = re.compile("|".join(_SYNTAX + _MDX_SYNTAX))
+_IMPORT = re.compile(rf"{FENCED_CODE}|\n(?P<module>import [\w{{}}*, ]+ from ['\"])")
+_RAW_MARK = re.compile(r"\{%-?\s*+(?:end)?raw\s*+-?%\}")
 _ATTRIBUTE = re.compile(rf"\b(\w++)=({_QUOTED})")
 _CALLOUTS = {"note", "tip", "info", "important", "warning", "caution", "danger"}
 _BOXES = {"alert", "admonition", "aside", "callout", "hint", "notice"}
@@ -28,7 +34,10 @@ _LAYOUT = {"cardgroup", "cards", "columns", "tabpane", "tabs"}
 
 def to_markdown(source: str, *, mdx: bool) -> str:
     """Code is left as it is. Comments go, as a site does not show them either."""
-    return (_MDX if mdx else _MARKDOWN).sub(_replacement, "\n" + source).strip("\n")
+    text = "\n" + source
+    # Docusaurus reads `.md` as MDX too.
+    mdx = mdx or any(match["module"] for match in _IMPORT.finditer(text))
+    return (_MDX if mdx else _MARKDOWN).sub(_replacement, text).strip("\n")
 
 
 def _replacement(match: re.Match[str]) -> str:
@@ -37,7 +46,12 @@ def _replacement(match: re.Match[str]) -> str:
             return ""
         case "hugo" | "liquid" | "component" as kind:
             return _rendered(match[kind].strip())
-    return match[0]
+        case "raw":
+            return match["raw"]
+        case "code":
+            return f"```{match['language']}\n{_RAW_MARK.sub('', match['code'])}\n```"
+    # Jekyll needs these around an example of a template, even in code.
+    return _RAW_MARK.sub("", match[0])
 
 
 def _rendered(tag: str) -> str:
@@ -46,8 +60,6 @@ def _rendered(tag: str) -> str:
     name, first = name.lower(), rest.partition(" ")[0].strip("\"'")
     attributes = {key.lower(): value[1:-1] for key, value in _ATTRIBUTE.findall(rest)}
     label = next(filter(None, map(attributes.get, ("title", "caption", "label", "header"))), "")
-    if name in ("highlight", "/highlight", "endhighlight"):
-        return f"```{first}"
     if name in ("ref", "relref", "link") and not attributes:
         return first
     if name in _CALLOUTS | _BOXES:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from functools import cache
 from importlib.resources import files
 
-from transom.catalog.search.words import root, split, stem
+from transom.language.words import root, split, stem
 
 _SAME = 0.88
 _RELATED = 0.66

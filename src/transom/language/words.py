@@ -75,11 +75,12 @@ _IRREGULAR = {
 
 def split(text: str) -> list[str]:
     """Lower-case words. Scripts without spaces give overlapping pairs of letters."""
-    if not text.isascii():
-        text = _ACCENT.sub("", unicodedata.normalize("NFKD", text))
-    return [
-        (match[0] + (match[1] or "")).casefold()[:_LONGEST_WORD] for match in _WORD.finditer(text)
-    ]
+    matches = _WORD.finditer(without_accents(text))
+    return [(match[0] + (match[1] or "")).casefold()[:_LONGEST_WORD] for match in matches]
+
+
+def without_accents(text: str) -> str:
+    return text if text.isascii() else _ACCENT.sub("", unicodedata.normalize("NFKD", text))
 
 
 def stems(text: str) -> list[str]:

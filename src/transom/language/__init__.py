@@ -1,0 +1,1 @@
+"""What both searches know of words: stems, fillers and synonyms."""

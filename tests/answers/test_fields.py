@@ -95,3 +95,19 @@ def test_a_json_file_with_nothing_to_redact_is_left_as_it_is(api, upstream):
     file = '{\n  "author": {"email": "x"},\n  "version": 1.10\n}\n'
     upstream.reply = Reply(file.encode(), headers={"Content-Type": "text/plain"})
     assert api(tools=REDACT).call("op").data == file
+
+
+def test_a_path_may_mark_its_lists_with_brackets(api, upstream):
+    person = {"id": 1, "mail": "a@example.com", "keys[]": ["k"], "age": 30}
+    upstream.reply = Reply({"data": [{"people": [person], "note": ""}]})
+    client = api(tools={"redact": ["people[*].mail", "keys[]"]})
+    assert client.call("op").data["data"][0]["people"] == [{"id": 1, "age": 30}]
+    assert client.call("op", selectFields=["data[].people[].id"]).data == {
+        "data": [{"people": [{"id": 1}]}]
+    }
+
+
+def test_fields_are_selected_in_amazons_json(api, upstream):
+    headers = {"Content-Type": "application/x-amz-json-1.1"}
+    upstream.reply = Reply({"a": 1, "b": 2}, headers=headers)
+    assert api().call("op", selectFields=["a"]).data == {"a": 1}

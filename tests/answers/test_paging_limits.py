@@ -83,6 +83,16 @@ def test_no_link_is_the_end_only_where_the_document_promises_one(api, upstream, 
     assert client.call("op").pagination["hasMore"] is has_more
 
 
+@pytest.mark.parametrize(("name", "kind"), [("start", "integer"), ("offset", "string")])
+def test_a_parameter_that_may_be_a_time_or_a_token_is_not_counted(api, upstream, name, kind):
+    upstream.reply = Reply({"records": ITEMS})
+    schema = {"type": "object", "properties": {name: {"type": kind}}}
+    responses = {"200": {"description": "", "content": {"application/json": {"schema": schema}}}}
+    parameters = [parameter(name, schema={"type": kind}), parameter("limit")]
+    client = api(document(parameters=parameters, responses=responses))
+    assert client.call("op").pagination == {"hasMore": None}
+
+
 def test_a_comma_or_a_relation_inside_quotes_does_not_mislead(api, upstream):
     link = '</items?p=1>; title="a, <b>; rel=next"; rel=prev, </items?p=3,4>; REL="last next"'
     upstream.reply = lambda received: Reply(ITEMS, headers={} if received.query else {"Link": link})

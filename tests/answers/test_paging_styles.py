@@ -140,6 +140,42 @@ def scim(query):
     }
 
 
+def airtable(query):
+    items, token = opaque(query, "offset")
+    return {"records": items} | ({"offset": token} if token else {})
+
+
+def intercom(query):
+    items, token = opaque(query, "starting_after")
+    onward = {"next": {"page": 2, "starting_after": token}} if token else {}
+    return {"type": "list", "data": items, "pages": {"type": "pages", **onward}}
+
+
+def bitbucket(query):
+    items, following = window(query.get("start", 0))
+    return {"values": items, "isLastPage": not following, "nextPageStart": following}
+
+
+def cloudflare(query):
+    items, number, _ = numbered(query)
+    info = {"page": number, "total_pages": 3, "total_count": len(ITEMS)}
+    return {"errors": [], "messages": [], "result": items, "result_info": info}
+
+
+def sentry(query):
+    start = int(query.get("cursor", 0))
+    items, following = window(start)
+    link = (
+        f'<?state=a,b&cursor={start + SIZE}>; rel="next"; results="{str(bool(following)).lower()}"'
+    )
+    return Reply(items, headers={"Link": link})
+
+
+def minus_one(query):
+    items, _, following = numbered(query)
+    return {"things": items, "next_page": following or -1}
+
+
 def unusual(query):
     items, token = opaque(query, "resume")
     return {"out": {"found": items}, "extra": ITEMS[:1], "state": {"bookmark": token}}
@@ -163,6 +199,15 @@ STYLES = {
     "OData": Style(odata, items=("value",)),
     "HAL": Style(hal, items=("_embedded", "things")),
     "Relay": Style(relay, {"after": STRING}, ("nodes",)),
+    "Airtable": Style(airtable, {"offset": STRING, "pageSize": INTEGER}, ("records",)),
+    "Intercom": Style(intercom, {"starting_after": STRING}, ("data",)),
+    "Bitbucket": Style(bitbucket, {"start": INTEGER}, ("values",)),
+    "Cloudflare": Style(cloudflare, PAGE, ("result",), total=True),
+    "Sentry": Style(sentry),
+    "next page -1": Style(minus_one, PAGE, ("things",)),
+    "page in an object": Style(
+        spring, {"pageable": {"type": "object", "properties": PAGE}}, ("content",), total=True
+    ),
     "page alone": Style(lambda query: numbered(query)[0], PAGE, requests=4),
     "page and total": Style(page_with_total, PAGE, total=True),
     "page and page count": Style(page_count, PAGE, ("things",)),
@@ -282,6 +327,21 @@ def test_a_last_id_pages_backward_from_ending_before(upstream):
     style = Style(backward, STYLES["Stripe"].parameters)
     answers = walk(upstream, style, ending_before="it_22")
     assert [answer.data["data"] for answer in answers] == [ITEMS[12:22], ITEMS[2:12], ITEMS[:2]]
+
+
+def test_a_page_number_may_be_a_field_of_a_deep_object(api, upstream):
+    upstream.reply = lambda received: Reply(numbered(dict(received.query), "page[number]")[0])
+    schema = {"type": "object", "properties": {"number": INTEGER, "size": INTEGER}}
+    client = api(document(parameters=[parameter("page", schema=schema, style="deepObject")]))
+    assert [item for one in pages([client], "op", page={"size": 10}) for item in one.data] == ITEMS
+    assert upstream.requests[1].query == [("page[size]", "10"), ("page[number]", "2")]
+
+
+def test_a_short_list_beside_a_long_member_comes_once(upstream):
+    style = Style(lambda query: stripe(query) | {"included": ITEMS}, {"starting_after": STRING})
+    answers = walk(upstream, style, result_bytes=1500, selectFields=["id"])
+    found = [item["id"] for answer in answers for item in answer.data.get("data", ())]
+    assert found == [item["id"] for item in ITEMS]
 
 
 def test_a_search_by_post_pages_through_its_body(api, upstream):

@@ -27,23 +27,23 @@ class _Node:
         """The data had this field whole, or a null or an empty list in its place."""
         for path in paths:
             node = self
-            for part in path.split("."):
+            for part in _steps(path):
                 node = node.below.setdefault(part, _Node())
             node.ends = True
 
     def at(self, key: str) -> "_Node | None":
         """A key may hold dots of its own, as `@odata.id` does."""
-        if "." not in key:
+        if "." not in key and "[" not in key:
             return self.below.get(key)
         node: _Node | None = self
-        for part in key.split("."):
+        for part in _steps(key):
             if node is not None and not node.ends:
                 node = node.below.get(part)
         return node
 
     def has_met(self, path: str) -> bool:
         node = self
-        return node.met or any((node := node.below[part]).met for part in path.split("."))
+        return node.met or any((node := node.below[part]).met for part in _steps(path))
 
 
 def decoded(data: Json) -> Json:
@@ -66,7 +66,7 @@ def select(
     if items and isinstance(data, dict):
         of_wrapper = _heads([data]) - _heads(_list_at(data, items))
         for path in paths:
-            if path.partition(".")[0] not in of_wrapper:
+            if _steps(path)[0] not in of_wrapper:
                 from_root[path] = ".".join((*items, path))
         if all(path != full for path, full in from_root.items()):
             wrapper = [key for key in data if key != items[0]]
@@ -83,7 +83,7 @@ def redact(data: Json, paths: tuple[str, ...]) -> Json:
     root = _Node(paths)
     if not isinstance(data, str):
         return _remove(data, [root], root)
-    if not any(f'{path.rpartition(".")[2]}"' in data for path in paths):
+    if not any(_steps(path)[-1] + end in data for path in paths for end in ('"', '[]"')):
         return data
     # JSON that came under another media type: one value, or one a line.
     for values in ([data], data.split("\n")):
@@ -105,6 +105,11 @@ def redact_problem(problem: Problem, paths: tuple[str, ...]) -> Problem:
     return clean
 
 
+def _steps(path: str) -> list[str]:
+    """People mark a list as jq and JSONPath do, which says nothing here."""
+    return path.replace("[]", "").replace("[*]", "").split(".")
+
+
 def _list_at(value: Json, keys: tuple[str, ...]) -> list[Json]:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
@@ -114,7 +119,7 @@ def _list_at(value: Json, keys: tuple[str, ...]) -> list[Json]:
 def _heads(values: list[Json]) -> set[str]:
     """What a path into one of `values` can start with."""
     keys = set[str]().union(*(value for value in values if isinstance(value, dict)))
-    return {key.partition(".")[0] for key in keys}
+    return {_steps(key)[0] for key in keys}
 
 
 def _keep(value: Json, node: _Node) -> Json:

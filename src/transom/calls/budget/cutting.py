@@ -7,6 +7,8 @@ import msgspec
 from transom.calls.budget.positions import MAX_STEPS, Position, as_text, key_step, stale
 from transom.model import Json, JsonObject
 
+Keys = tuple[str, ...]
+
 _encode = msgspec.json.Encoder().encode
 
 
@@ -18,8 +20,11 @@ class Piece(NamedTuple):
     """To the list, object or string that was cut."""
 
 
-def cut(value: Json, start: Position, room: int, depth: int = 1) -> Piece:
-    """The piece from `start` that fits in `room` bytes. It always gets further, fit or not."""
+def cut(value: Json, start: Position, room: int, depth: int = 1, once: Keys = ()) -> Piece:
+    """The piece from `start` that fits in `room` bytes. It always gets further, fit or not.
+
+    `once` leads to a list that no two pieces may repeat.
+    """
     if not start and (
         not isinstance(value, str | list | dict) or _size(value) <= room or not value
     ):
@@ -29,7 +34,7 @@ def cut(value: Json, start: Position, room: int, depth: int = 1) -> Piece:
     if isinstance(value, list):
         return _cut_list(value, start or (0,), room, depth)
     if isinstance(value, dict):
-        return _cut_object(value, start, room, depth)
+        return _cut_object(value, start, room, depth, once)
     raise stale()
 
 
@@ -57,20 +62,20 @@ def _cut_list(items: list[Json], start: Position, room: int, depth: int) -> Piec
     return Piece(taken)
 
 
-def _cut_object(members: JsonObject, start: Position, room: int, depth: int) -> Piece:
+def _cut_object(members: JsonObject, start: Position, room: int, depth: int, once: Keys) -> Piece:
     """Small members, such as a file's name and hash, come with every piece of the large ones."""
     sizes = {key: _size(key) + _size(member) + 2 for key, member in members.items()}
     resumed = next((key for key in members if key_step(key) == start[0]), None) if start else None
     if start and resumed is None:
         raise stale()
-    small = {key for key, size in sizes.items() if size <= room // 4 and key != resumed}
+    small = {key for key, size in sizes.items() if size <= room // 4} - {resumed, *once[:1]}
     if sum(sizes[key] for key in small) > room // 2 or len(small) == len(members):
         small = set()
     large = [key for key in members if key not in small]
     first, *later = large[large.index(resumed) :] if resumed is not None else large
 
     room -= sum(sizes[key] for key in small) + _size(first) + 3
-    piece = cut(members[first], start[1:], room, depth + 1)
+    piece = cut(members[first], start[1:], room, depth + 1, once[1:] if first in once[:1] else ())
     taken = {key: members[key] for key in small} | {first: piece.value}
     rest: Position | None = None
     path: tuple[str | int, ...] = ()

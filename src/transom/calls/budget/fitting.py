@@ -56,7 +56,7 @@ class Budget:
         inside_item = len(start) > len(items or ()) + 1
         room = self._bytes - len(_encode(Envelope(data=0, pagination=pagination, meta=meta)))
         for _ in range(_SHRINK_TRIES):
-            piece = cut(wanted, start, max(room, _LEAST_ROOM))
+            piece = cut(wanted, start, max(room, _LEAST_ROOM), once=items or ())
             envelope = Envelope(data=piece.value, pagination=pagination, meta=meta)
             meta.truncated = None
             if piece.rest is not None:

@@ -14,7 +14,7 @@ _check = msgspec.json.Decoder(Raw).decode
 
 _TEXTUAL = re.compile(
     r"^text/|[/+.-](xml|ya?ml|toml|csv|sql|sh|graphql|javascript|ecmascript|markdown|jwt|urlencoded"
-    r"|(nd)?json(l|lines|-seq)?|pem-file|diff|patch)$|^application/x-amz-json|^message/rfc822$"
+    r"|(nd)?json(l|lines|-seq)?|pem-file|diff|patch)$|^message/rfc822$"
 )
 # Models take no other image, and some clients fail the whole turn when they are given one.
 _VIEWABLE = ("image/png", "image/jpeg", "image/gif", "image/webp")

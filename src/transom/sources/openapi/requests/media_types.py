@@ -16,4 +16,5 @@ def charset_of(media_type: str) -> str | None:
 
 
 def is_json(media_type: str) -> bool:
-    return essence(media_type).endswith(("/json", "+json"))
+    kind = essence(media_type)
+    return kind.endswith(("/json", "+json")) or kind.startswith("application/x-amz-json")

@@ -32,7 +32,7 @@ class Clues:
         self.path = path
         self.list = the_list
         self.fields = fields
-        """By plain name."""
+        """Those that may tell of paging, by plain name."""
 
     @cached_property
     def items(self) -> list[Raw]:
@@ -53,11 +53,11 @@ class Clues:
 
     def is_error(self) -> bool:
         """Some APIs answer an error with 200, and that is no end of the list."""
-        return self.list is None and any(self.values(("error", "errors")))
+        return self.list is None and any(self.values(names.ERRORS))
 
     def total(self) -> int | None:
         # `count` is as often that of the page, but not beside `previous`: Django REST framework.
-        counted = ("count",) if "previous" in self.fields else ()
+        counted = ("count",) if all(name in self.fields for name in names.COUNTED) else ()
         return self.number((*names.TOTAL, *counted))
 
     def id_at(self, index: int) -> Json:
@@ -74,7 +74,9 @@ def find_clues(data: Raw, noun: str, *, expected: bool) -> Clues | None:
         return Clues((), data, {})
     members = members_of(data)
     is_record = not members.keys().isdisjoint(names.IDS)
-    if (is_record and not expected) or len(members) > _MOST_MEMBERS or not is_object(data):
+    if (is_record and not expected) or len(members) > _MOST_MEMBERS:
+        return None
+    if not members and not is_object(data):
         return None
     path, holder = _find_list(members, noun)
     if path is None:
@@ -131,13 +133,13 @@ def _best_list(members: dict[str, Raw], noun: str) -> str | None:
 
 
 def _fields(members: dict[str, Raw], depth: int = 2) -> dict[str, Raw]:
-    """The members, over those of any `meta`, `links` or the like among them."""
+    """The telling members, over those of any `meta`, `links` or the like among them."""
     inner: dict[str, Raw] = {}
     own: dict[str, Raw] = {}
     for key, member in members.items():
         name = plain(key)
         if depth and name in names.HOLDS_FIELDS and is_object(member):
             inner |= _fields(members_of(member), depth - 1)
-        else:
+        elif name in names.FIELDS:
             own[name] = member
     return inner | own

@@ -73,7 +73,7 @@ class Evidence:
             return worked_out
         if verdict or self._more:
             return Verdict(True)
-        return self._by_silence()
+        return self._by_total()
 
     def _holds_everything(self) -> bool:
         """Asked for no page, Gitea gives some lists whole, and still links to a second page."""
@@ -110,7 +110,7 @@ class Evidence:
         within = self._turn.first_url
         for name, roles in names.NEXT.items():
             if name in fields and (value := _unwrapped(value_of(fields[name]))) is not True:
-                ends = value in _NOTHING or value == 0
+                ends = value in _NOTHING or value in (0, -1)
                 verdicts.append(_END if ends else self._onward(value, roles, within))
         if not verdicts:
             return self._by_doubtful_field()
@@ -118,12 +118,22 @@ class Evidence:
 
     def _by_doubtful_field(self) -> Verdict | None:
         role = next((role for role in (Role.CURSOR, Role.AFTER) if role in self._slots), None)
-        if role is None or self._clues.list is None or not (self._clues.items or self._more):
+        if self._clues.list is None or not (self._clues.items or self._more):
             return None
+        if role is None:
+            return self._by_opaque_offset()
         for value in self._clues.values(names.MAYBE_NEXT):
             if type(value) in (str, int) and value and str(value) != str(self._sent(role)):
                 return Verdict(True, Step(role, value).token())
         return None
+
+    def _by_opaque_offset(self) -> Verdict | None:
+        """An `offset` that is no number is the next page's token."""
+        value = next(iter(self._clues.values(["offset"])), None)
+        is_token = isinstance(value, str) and value and whole_number(value) is None
+        if not is_token or Role.OFFSET not in self._slots:
+            return None
+        return Verdict(True, Step(Role.OFFSET, value).token())
 
     def _by_last_id(self) -> Verdict | None:
         backward = Role.BEFORE in self._slots and self._sent(Role.BEFORE) is not None
@@ -157,9 +167,10 @@ class Evidence:
     def _counted_role(self) -> Role | None:
         if self._clues.list is None:
             return None
-        roles = [role for role in (Role.PAGE, Role.OFFSET) if role in self._slots]
+        slots = self._slots
+        roles = [role for role in (Role.PAGE, Role.OFFSET) if role in slots and slots[role].counts]
         # Alone, `offset` may be anything: a time zone's, or a byte's.
-        if roles == [Role.OFFSET] and not (Role.SIZE in self._slots or self._more or self._total):
+        if roles == [Role.OFFSET] and not (Role.SIZE in slots or self._more or self._total):
             return None
         roles.sort(key=lambda role: self._sent(role) is None)
         is_opaque = roles and self._sent(roles[0]) and whole_number(self._sent(roles[0])) is None
@@ -176,14 +187,13 @@ class Evidence:
         earlier = max(0, given - 1)
         return given, Tally(earlier * len(self._clues.items), earlier)
 
-    def _by_silence(self) -> Verdict:
+    def _by_total(self) -> Verdict:
         if self._total is not None and self._clues.list is not None:
             if len(self._clues.items) >= self._total:
                 return _END
             if not any(self._sent(role) for role in self._slots if role is not Role.SIZE):
                 return Verdict(True)
-        is_empty = self._clues.list == EMPTY_LIST
-        return _END if is_empty or (self._data and self._style.promises_next) else _UNKNOWN
+        return by_silence(self._style, self._clues) if self._data else _UNKNOWN
 
     def _onward(self, value: Json, roles: tuple[Role, ...], within: str) -> Verdict:
         role = next((role for role in roles if role in self._slots), None)
@@ -212,6 +222,11 @@ class Evidence:
 
     def _mark(self) -> str:
         return f"{crc32(self._clues.list or b''):x}"
+
+
+def by_silence(style: Style, clues: Clues) -> Verdict:
+    """For JSON that says nothing of other pages."""
+    return _END if clues.list == EMPTY_LIST or style.promises_next else _UNKNOWN
 
 
 def _total(headers: Mapping[str, str], clues: Clues) -> int | None:

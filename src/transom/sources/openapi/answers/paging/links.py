@@ -28,6 +28,8 @@ def relations(header: str) -> dict[str, str]:
     """The first target of each relation type."""
     found: dict[str, str] = {}
     for target, attributes in _LINK.findall(header):
+        if 'results="false"' in attributes:  # Sentry links to a next page for ever.
+            continue
         kinds = (a or b for name, a, b in _ATTRIBUTE.findall(attributes) if name.lower() == "rel")
         for kind in next(kinds, "").lower().split():
             found.setdefault(kind, target.strip())

@@ -1,6 +1,7 @@
 """What APIs call the parts of paging. Names are compared in the form that `plain` gives."""
 
 from enum import StrEnum
+from itertools import chain
 
 _PUNCTUATION = str.maketrans("", "", "-.$@[]")
 
@@ -33,7 +34,7 @@ PARAMETERS = {
     ),
     Role.AFTER: _words("startingafter afterid startafter pageafter after"),
     Role.BEFORE: _words("endingbefore beforeid pagebefore before"),
-    Role.PAGE: _words("page pagenumber pagenum pageno pageindex currentpage"),
+    Role.PAGE: _words("page pagenumber pagenum pageno pageindex currentpage paginationpage"),
     Role.OFFSET: _words("offset pageoffset skip startindex startat start"),
     Role.SIZE: _words("limit perpage pagesize pagelimit size count maxresults top take rows max"),
 }
@@ -55,15 +56,14 @@ NEXT = {
         _OPAQUE,
     ),
     "nextpage": (Role.PAGE, *_OPAQUE),
-    "nextoffset": (Role.OFFSET,),
-    "nextpageoffset": (Role.OFFSET,),
+    **dict.fromkeys(_words("nextoffset nextpageoffset nextstart nextpagestart"), (Role.OFFSET,)),
     "next": (*_OPAQUE, Role.PAGE, Role.OFFSET),
 }
 # These may as well repeat the request, or be there on the last page too.
 MAYBE_NEXT = _words(
     "endcursor continuationtoken continuation continue cursor after marker pagetoken scrollid"
 )
-INSIDE_NEXT = _words("href url uri link after cursor token page offset")
+INSIDE_NEXT = _words("href url uri link starting_after after cursor token page offset")
 
 MORE = _words(
     "hasmore hasnext hasnextpage hasmoreitems hasmoreresults more moreresults istruncated"
@@ -73,6 +73,8 @@ TOTAL = _words(
     "totalcount totalitems totalelements totalresults totalrecords totalentries totalsize "
     "odatacount total"
 )
+COUNTED = _words("count previous")
+ERRORS = _words("error errors")
 PAGE_COUNT = _words("totalpages pagecount numpages pages lastpage")
 CURRENT = {
     Role.PAGE: _words("page currentpage pagenumber pageindex number"),
@@ -86,14 +88,21 @@ HOLDS_LIST = _words("data result results response embedded hits messages")
 HOLDS_FIELDS = frozenset(
     _words(
         "meta metadata responsemetadata pagination paging page pages pageinfo links cursor "
-        "cursors info"
+        "cursors info resultinfo additionaldata"
     )
 )
 IDS = ("id", "uuid", "_id", "Id", "ID")
 
-TOTAL_HEADERS = _words("x-total-count x-total total-count total-objects total-records")
+TOTAL_HEADERS = _words("x-total-count x-total total-count total-objects total-records x-wp-total")
 NEXT_HEADERS = {
     "next-page": NEXT["nextpage"],
     "x-next-page": NEXT["nextpage"],
     "x-next-cursor": _OPAQUE,
+    "x-ms-continuationtoken": _OPAQUE,
 }
+
+FIELDS = frozenset(
+    chain(NEXT, MAYBE_NEXT, MORE, NO_MORE, TOTAL, PAGE_COUNT, *CURRENT.values(), COUNTED, ERRORS)
+)
+"""Every field that is ever looked at."""
+HEADERS = frozenset({"link", *NEXT_HEADERS, *TOTAL_HEADERS})

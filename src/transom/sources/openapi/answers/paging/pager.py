@@ -9,8 +9,8 @@ from transom.model import Call, Page, Tool
 from transom.problems import Problem
 from transom.sources.openapi.answers.paging import links
 from transom.sources.openapi.answers.paging.clues import EMPTY_LIST, Clues, find_clues, set_clues
-from transom.sources.openapi.answers.paging.evidence import Evidence
-from transom.sources.openapi.answers.paging.names import NEXT_HEADERS
+from transom.sources.openapi.answers.paging.evidence import Evidence, by_silence
+from transom.sources.openapi.answers.paging.names import HEADERS, NEXT_HEADERS
 from transom.sources.openapi.answers.paging.style import Style, Turn
 from transom.sources.openapi.answers.paging.tokens import step_of
 from transom.sources.openapi.operation import Operation
@@ -39,8 +39,8 @@ class Pager:
             request = replace(first, url=links.changed(first.url, "&".join(entries)))
         else:
             value = step.value
-            if slot.place == "body":
-                value = (call.arguments.get("body") or {}) | {slot.name: value}
+            if slot.place == "field":
+                value = (call.arguments.get(slot.argument) or {}) | {slot.name: value}
             request = self._plan.request(call, call.arguments | {slot.argument: value})
         return Turn(call, request, first.url, step)
 
@@ -48,7 +48,8 @@ class Pager:
         """`data`, and its place in a list if it has one."""
         style, json = self._style, data if isinstance(data, Raw) else None
         # A page of CSV may link to the next, and an empty body may end a list.
-        is_paged = bool(turn.call.page_token) or _links_pages(answer.headers)
+        has_headers = not HEADERS.isdisjoint(answer.headers)
+        is_paged = bool(turn.call.page_token) or (has_headers and _links_pages(answer.headers))
         if json is None:
             clues = None
         elif style.setting:
@@ -57,6 +58,8 @@ class Pager:
             clues = find_clues(json, style.noun, expected=is_paged or style.declares_paging)
         if clues is None and not is_paged:
             return data, None
+        if clues and not (is_paged or has_headers or clues.fields or style.can_turn):
+            return data, Page(clues.path, None, by_silence(style, clues).has_more)
         clues = clues or Clues(None, None, {})
         evidence = Evidence(style, turn, answer, clues, json)
         page = evidence.page()

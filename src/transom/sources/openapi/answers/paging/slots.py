@@ -1,6 +1,7 @@
 """The parameters through which an operation is told which page to give."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -17,15 +18,17 @@ _COUNTS_ITEMS = re.compile("offset|skip|start|from")
 class Slot(NamedTuple):
     name: str
     place: str
-    """A parameter's place, or `body` for a field of the body."""
+    """A parameter's place, or `field` for one field of an argument, such as the body."""
     argument: str
     first: int | None = None
     """Where counting starts, if the document says."""
     is_text: bool = False
+    counts: bool = True
+    """If not, it is given only what an answer announces."""
 
     def given(self, arguments: JsonObject) -> Json:
         value = arguments.get(self.argument)
-        if self.place == "body":
+        if self.place == "field":
             return value.get(self.name) if isinstance(value, dict) else None
         return value
 
@@ -35,19 +38,16 @@ Slots = dict[Role, Slot]
 
 def slots_of(operation: Operation, schema: JsonObject, setting: Pagination | None) -> Slots:
     """`schema` is that of the tool's arguments."""
-    candidates = [
-        _slot(p.name, p.place, p.argument, p.schema(), p.description)
-        for p in operation.parameters
-        if p.place == "query" or (setting and p.name == setting.parameter)
-    ]
-    candidates += [
-        _slot(name, "body", "body", field, "")
-        for name, field in _fields(schema.get("properties", {}).get("body"), schema).items()
-    ]
-    by_name = {plain(slot.name): slot for slot in reversed(candidates)}
+    candidates = list(_candidates(operation, schema, setting))
+    by_name = {_known_as(slot): slot for slot in reversed(candidates)}
     # `start` is more often a time.
-    if "start" in by_name and by_name["start"].first is None:
-        del by_name["start"]
+    if (start := by_name.get("start")) and start.first is None:
+        by_name["start"] = start._replace(counts=False)
+        if start.is_text:
+            del by_name["start"]
+    # As on Airtable, an `offset` that the answer gives as text is the next page's token.
+    if (offset := by_name.get("offset")) and offset.is_text and _answers_with(operation, offset):
+        by_name["offset"] = offset._replace(counts=False)
     slots = {
         role: by_name[name]
         for role, names in PARAMETERS.items()
@@ -60,6 +60,30 @@ def slots_of(operation: Operation, schema: JsonObject, setting: Pagination | Non
     chosen = next(named, Slot(name, "query", name))
     size = slots.get(Role.SIZE, Slot("", "query", ""))
     return {Role.CURSOR if setting.next else _role_of(chosen): chosen, Role.SIZE: size}
+
+
+def _candidates(
+    operation: Operation, schema: JsonObject, setting: Pagination | None
+) -> Iterator[Slot]:
+    objects = ["body"]
+    for p in operation.parameters:
+        if p.place == "query" and "properties" in p.schema():  # As Spring's `pageable`.
+            objects.append(p.argument)
+        elif p.place == "query" or (setting and p.name == setting.parameter):
+            yield _slot(p.name, p.place, p.argument, p.schema(), p.description)
+    for argument in objects:
+        for name, field in _fields(schema.get("properties", {}).get(argument), schema).items():
+            yield _slot(name, "field", argument, field, "")
+
+
+def _answers_with(operation: Operation, slot: Slot) -> bool:
+    field = operation.answer_schema().get("properties", {}).get(slot.name)
+    return isinstance(field, dict) and field.get("type") == "string"
+
+
+def _known_as(slot: Slot) -> str:
+    """JSON:API's `page[number]` may be declared as the field `number` of an object `page`."""
+    return plain(slot.argument + slot.name if slot.argument == "page" != slot.name else slot.name)
 
 
 def _role_of(slot: Slot) -> Role:

@@ -31,12 +31,16 @@ class Style:
         self.slots = (
             slots_of(operation, tool.schema(), self.setting) if tool.effect == "read" else {}
         )
-        self.declares_paging = bool(self.slots.keys() - {Role.SIZE, Role.BEFORE})
+        self.declares_paging = any(
+            slot.counts and role not in (Role.SIZE, Role.BEFORE)
+            for role, slot in self.slots.items()
+        )
+        self.can_turn = self.declares_paging or self.setting is not None
         self.base_url = operation.base_url
         self.noun = plain(operation.path.partition("?")[0].rstrip("/").rpartition("/")[2])
         self._operation = operation
         self._configured = frozenset(configured)
-        paging = {slot.name for slot in self.slots.values()}
+        paging = {slot.name for slot in self.slots.values() if slot.counts}
         self._hidden = [p for p in operation.parameters if p.hidden and p.name not in paging]
 
     def kept(self, call: Call) -> frozenset[str]:

@@ -41,10 +41,11 @@ def test_each_of_the_five_tools_has_true_hints():
     assert tools["call_destructive"]["_meta"] == {"anthropic/requiresUserInteraction": True}
 
 
-def test_pinned_tools_are_listed_by_tool_name_or_operation_id():
+def test_pinned_tools_are_listed_by_tool_name_operation_id_or_route():
     override = {"getOrder": {"name": "order"}}
-    server = server_of(shop(), mode="search", pinned=["getOrder", "listOrders"], override=override)
-    assert list(listed(server)) == [*FIVE, "order", "listOrders"]
+    pinned = ["getOrder", "listOrders", "POST /orders"]
+    server = server_of(shop(), mode="search", pinned=pinned, override=override)
+    assert list(listed(server)) == [*FIVE, "order", "listOrders", "createOrder"]
 
 
 def test_pinning_an_unknown_tool_names_the_nearest():

@@ -195,3 +195,31 @@ def test_a_swagger_form_becomes_multipart_when_it_holds_a_file(agent, upstream):
     parts, form = upstream.requests
     assert b'name="scan"; filename="a.txt"' in parts.body
     assert form.body == b"tags=a,b"
+
+
+@pytest.mark.parametrize(
+    ("path", "sent"),
+    [
+        ("/a/:id/b", "/a/7/b"),
+        ("/a/{id:[0-9]{1,4}}/b", "/a/7/b"),
+        ("/a/{id=shelves/*}:halt", "/a/7:halt"),
+        ("/a/{+id}", "/a/7"),
+        ("/a/{id?}", "/a/7"),
+        ("/a/{id}{?page,size}", "/a/7"),
+        ("/a/{id}/:id", "/a/7/:id"),
+    ],
+)
+def test_a_routers_own_syntax_in_a_path_is_read_as_it_was_meant(agent, upstream, path, sent):
+    parameters = [{"name": "id", "in": "path"}, query("page")]
+    spec = document({path: {"get": {"operationId": "show", "parameters": parameters}}})
+    agent(spec).call("show", id="7", page="2")
+    assert [(request.path, request.raw_query) for request in upstream.requests] == [
+        (sent, "page=2")
+    ]
+    assert tools_of(spec)["show"].warnings() == []
+
+
+def test_a_form_field_beside_a_body_is_left_out_with_a_warning():
+    parameters = [{"name": "note", "in": "formData"}, {"name": "pet", "in": "body"}]
+    [tool] = tools_of(document({"/a": {"post": {"parameters": parameters}}}, "2.0")).values()
+    assert tool.warnings() == ["The form field note is left out: there is a body too."]

@@ -45,6 +45,7 @@ def error_of(spec, **settings):
         lambda text, _: text.encode("utf-16"),
         lambda text, _: text.replace("\n", "\r\n"),
         lambda text, _: f"# Our API\n\n---\n{text}\n\n",
+        lambda text, _: f"{text}---\n",
         lambda text, _: text.replace("3.0.3", "3.0"),
         lambda text, _: text.replace("get:", "GET:"),
         lambda _, value: json.dumps(value, indent="\t"),
@@ -75,6 +76,26 @@ paths:
     assert arguments == {"first": {"type": "integer"}, "second": {"type": "integer"}}
 
 
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_yaml_that_only_the_common_parsers_take_is_read(write, newline):
+    spec = """\
+openapi:\t3.0.3
+paths:
+  /a:
+    get:
+      summary: 'Lists the
+      cafés
+'# A comment.
+      parameters: [
+      {name: size, in: query, schema: {enum: [
+  "S", M]}}
+]
+"""
+    tool = tools_of(write("a.yaml", spec.replace("\n", newline)))["get_a"]
+    assert tool.description == "Lists the cafés"
+    assert tool.schema()["properties"]["size"]["enum"] == ["S", "M"]
+
+
 def test_half_a_surrogate_pair_does_not_break_the_list(agent, write):
     spec = write("a.json", document({"/a": {"get": {"summary": "Cut \ud83d"}}}))
     assert agent(spec).tools()["get_a"]["description"] == "Cut ?"
@@ -94,7 +115,8 @@ def test_half_a_surrogate_pair_does_not_break_the_list(agent, write):
         ({"swaggerVersion": "1.2"}, "states version 1.2"),
         ({"openapi": "4.0.0"}, "states version 4.0.0"),
         ({"name": "a package"}, "is not an OpenAPI document"),
-        ("[1, 2]", "is not an OpenAPI document"),
+        ("a: 1\n---\nopenapi: 3.0.3", "several YAML documents"),
+        ("openapi: 3.0.3\ninfo:\n  title: 'Yard\n  version: '1'\n", "line 4, column 3"),
         ("```yaml\nopenapi: 3.0.3\n```", "begins with a Markdown fence"),
         ("openapi:\xa03.0.3\ninfo:\xa0{a: b}", "no-break space"),
         ("", "is empty"),
@@ -146,6 +168,11 @@ HUGE = {
     "many aliases": (lambda: aliases(30, lambda a: f"[{', '.join([a] * 9)}]"), "too large"),
     "deep aliases": (lambda: aliases(60, lambda a: "[" * 250 + a + "]" * 250), "too large|nested"),
     "long aliases": (lambda: f"a: &a {'x' * 2**20}\nb: [{'*a, ' * 5000}]", "too large"),
+    "long aliases that parse": (lambda: f"a: &a {'x' * 2**20}\nb: [{'*a, ' * 99}]", "too large"),
+    "long aliases after a mend": (
+        lambda: f"c: 'd'#\na: &a {'x' * 2**20}\nb: [{'*a, ' * 5000}]",
+        "too large",
+    ),
     "repeated paths": (repeated_paths, "too many operations"),
     "references": (lambda: document({"/a": {"$ref": "parts.json#/p0"}}), "too large"),
 }

@@ -10,7 +10,9 @@ def record(required=(), /, **properties):
 
 
 TEXT, ID = {"type": "string"}, {"type": "string", "readOnly": True}
+CLOSED = {"additionalProperties": False}
 SCHEMAS = {
+    "Closed": record(a=TEXT) | CLOSED,
     "Id": ID,
     "Base": record(["id", "name"], id=ref("Id"), name=TEXT),
     "Plain": record(["id"], id=TEXT),
@@ -24,6 +26,7 @@ DIALECTS = {
     "nullable enum": ({"type": "string", "enum": ["a"], "nullable": True}, [None, "a"], ["b"]),
     "nullable allOf": ({"allOf": [ref("Plain")], "nullable": True}, [None, {"id": "a"}], [{}]),
     "nullable union": ({"oneOf": [TEXT, {"type": "array"}], "nullable": True}, [None, []], [{}]),
+    "nullable reference": (ref("Plain") | {"nullable": True}, [None, {"id": "a"}], [{}]),
     "null branch": ({"anyOf": [ref("Plain"), {"nullable": True}]}, [None], [{}]),
     "boolean bound": ({"type": "number", "minimum": 1, "exclusiveMinimum": True}, [1.5], [1]),
     "false bound": ({"type": "number", "maximum": 1, "exclusiveMaximum": False}, [1], [2]),
@@ -59,6 +62,28 @@ DIALECTS = {
     "readOnly in a sibling": ({"allOf": [ref("Plain"), record(id=ID)]}, [{}], [[]]),
     "required in a sibling": ({"allOf": [record(id=ID), {"required": ["id"]}]}, [{}], [[]]),
     "writeOnly": (record(["a"], a={"writeOnly": True}), [{"a": 1}], [{}]),
+    "a closed type that extends a closed one": (
+        {"allOf": [ref("Closed")], **record(b=TEXT), **CLOSED},
+        [{"a": "x", "b": "y"}],
+        [{"a": "x", "c": "y"}, {"a": {}}, {"b": {}}],
+    ),
+    "closed branches beside shared fields": (
+        record(b=TEXT) | {"oneOf": [ref("Closed"), record(c=TEXT) | CLOSED]},
+        [{"a": "x", "b": "y"}, {"b": "y", "c": "z"}],
+        [{"a": "x", "c": "z"}],
+    ),
+    "a closed parent of subtypes": (
+        record(["kind"], kind=TEXT) | CLOSED | {"discriminator": {"propertyName": "kind"}},
+        [{"kind": "van", "load": 1}],
+        [{"load": 1}],
+    ),
+    "a type that shuts out its branches": (
+        {"type": "object", "oneOf": [TEXT, {"type": "array"}]},
+        ["a", []],
+        [{}, True],
+    ),
+    "a type that shuts out its reference": ({"type": "object", "allOf": [ref("Id")]}, ["a"], [{}]),
+    "a type that narrows": ({"type": "integer", "allOf": [{"type": "number"}]}, [1], [1.5]),
     "a union that its branches extend": (
         ref("Pet"),
         [{"kind": "Cat", "lives": 9}],
@@ -88,6 +113,29 @@ def test_a_parent_with_a_discriminator_shows_the_fields_of_its_children(agent):
     published = str(agent(spec).tools()["add"]["inputSchema"])
     assert "'load'" in published
     assert "`kind` says which shape this is: van." in published
+
+
+def published_field(agent, schema):
+    arguments = agent(taking(record(value=schema))).tools()["add"]["inputSchema"]["properties"]
+    return arguments["body"]["properties"]["value"]
+
+
+def test_a_title_is_the_description_where_it_says_more_than_a_name(agent):
+    comment = "How long to wait, in seconds"
+    assert published_field(agent, TEXT | {"title": comment}) == TEXT | {"description": comment}
+    assert published_field(agent, TEXT | {"title": "Wait Time"}) == TEXT
+
+
+def test_the_fields_of_an_xml_body_are_told_in_words(agent):
+    schema = record(["name"], name=TEXT, age={"type": "integer"}) | {"xml": {"name": "pet"}}
+    tool = agent(taking(schema, media_type="application/xml")).tools()["add"]
+    description = tool["inputSchema"]["properties"]["body"]["description"]
+    assert description.endswith("<pet> holds: name (string, required), age (integer).")
+
+
+def test_an_enum_of_null_alone_is_the_null_type(agent):
+    schema = {"anyOf": [TEXT, {"enum": [None]}]}
+    assert published_field(agent, schema) == {"anyOf": [TEXT, {"type": "null"}]}
 
 
 FILE = {"filename": "a.bin", "base64": "AP8="}
@@ -125,6 +173,9 @@ def test_each_way_to_mark_a_file_gives_a_file(agent, upstream, version, schema):
         ),
         ({"*/*": record()}, {}, ("application/json", b"{}")),
         ({"application/xml": record(a=TEXT)}, "<a/>", ("application/xml", b"<a/>")),
+        ({"application/x-amz-json-1.1": record()}, {}, ("application/x-amz-json-1.1", b"{}")),
+        ({"application/json, text/xml": record()}, {}, ("application/json", b"{}")),
+        ({"application/json-seq": record()}, "{}", ("application/json-seq", b"{}")),
         ({"text/plain": TEXT}, "a b", ("text/plain", b"a b")),
         ({"image/png": None}, FILE, ("image/png", b"\x00\xff")),
         ({"text/csv": {"format": "binary"}}, FILE, ("text/csv", b"\x00\xff")),

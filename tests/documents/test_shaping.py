@@ -61,6 +61,24 @@ def test_filters_choose_the_tools(tools, names):
 
 
 @pytest.mark.parametrize(
+    "settings",
+    [
+        {"tools": {"override": {"repoDelete": {"fixed": {"owner": "{caller.acount}"}}}}},
+        {"upstream": {"headers": {"X-Account": "{ caller.account }"}}},
+        {"upstream": {"query": {"as": "{Caller.ID}"}}},
+    ],
+)
+def test_a_misspelt_placeholder_stops_the_start(settings):
+    with pytest.raises(SetupError, match="is never filled in"):
+        loaded(SPEC, **settings)
+
+
+def test_filters_that_leave_nothing_give_a_warning():
+    [warning] = loaded(SPEC, tools={"include": ["repoDelete"], "read_only": True}).warnings
+    assert "leave no operation" in warning
+
+
+@pytest.mark.parametrize(
     ("tools", "message"),
     [
         ({"include": ["tag:rep"]}, '"tag:rep" matches no operation. Did you mean tag:repo?'),

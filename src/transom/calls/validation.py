@@ -14,17 +14,14 @@ from jsonschema_rs import (
 )
 
 from transom.model import Json, JsonObject, Tool
+from transom.sources.fields import parts_of
+from transom.sources.keywords import COMPOSITION, LISTED_SCHEMAS, NAMED_SCHEMAS, ONE_SCHEMA
 
 logger = logging.getLogger("transom")
 
 _BACKTRACKING = "x-backtracking-pattern"
 _LONGEST_BACKTRACKED = 4096
-_ONE_SCHEMA = frozenset(
-    {"items", "additionalProperties", "contains", "propertyNames", "not", "if", "then", "else"}
-    | {"unevaluatedItems", "unevaluatedProperties"}
-)
-_LISTED_SCHEMAS = frozenset({"allOf", "anyOf", "oneOf", "prefixItems"})
-_NAMED_SCHEMAS = frozenset({"properties", "patternProperties", "dependentSchemas", "$defs"})
+_NAMED = NAMED_SCHEMAS | {"$defs"}
 _SPELLS_JSON: JsonObject = {"type": "string", "pattern": r"^\s*[{\[]"}
 
 
@@ -32,6 +29,8 @@ class Validation:
     def __init__(self, tool: Tool) -> None:
         is_operation = tool.kind == "operation"
         self.schema: JsonObject = _prepared(tool.schema(), is_operation)
+        if is_operation:
+            _share_fields(self.schema, self.schema.get("$defs", {}))
         self._parts: dict[int, Validator] = {}
         try:
             whole = compile_schema(self.schema)
@@ -91,13 +90,43 @@ def _prepared(schema: Json, is_operation: bool) -> Json:
 
 
 def _each_schema(keyword: str, value: Json, is_operation: bool) -> Json:
-    if keyword in _ONE_SCHEMA:
+    if keyword in ONE_SCHEMA:
         return _prepared(value, is_operation)
-    if keyword in _LISTED_SCHEMAS:
+    if keyword in LISTED_SCHEMAS:
         return [_prepared(inner, is_operation) for inner in value]
-    if keyword in _NAMED_SCHEMAS:
+    if keyword in _NAMED:
         return {name: _prepared(inner, is_operation) for name, inner in value.items()}
     return value
+
+
+def _share_fields(schema: Json, definitions: JsonObject) -> None:
+    """Lets a closed part of an object admit the fields that the object's other parts list.
+
+    Generators write inheritance as an `allOf` whose parts have `additionalProperties: false`.
+    By the letter each refuses the other's fields, so that no call could pass.
+    """
+    if not isinstance(schema, dict):
+        return
+    if schema.keys() & COMPOSITION or ("$ref" in schema and len(schema) > 1):
+        everything = list(parts_of(schema, definitions))
+        always = {id(part): part for part in parts_of(schema, definitions, ("allOf",))}
+        for part in everything:
+            if part.get("additionalProperties") is False:
+                # A branch of a union gains nothing from the other branches.
+                beside = everything if id(part) in always else always.values()
+                names = [name for other in beside for name in other.get("properties", ())]
+                own = part.setdefault("properties", {})
+                own |= {name: True for name in names if name not in own}
+    for inner in _inner_schemas(schema):
+        _share_fields(inner, definitions)
+
+
+def _inner_schemas(schema: JsonObject) -> list[Json]:
+    return [
+        *(schema[key] for key in schema.keys() & ONE_SCHEMA),
+        *(inner for key in schema.keys() & LISTED_SCHEMAS for inner in schema[key]),
+        *(inner for key in schema.keys() & _NAMED for inner in schema[key].values()),
+    ]
 
 
 def _tame_patterns(schema: JsonObject) -> None:

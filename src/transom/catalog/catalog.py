@@ -169,7 +169,7 @@ class Catalog:
         """What search mode lists by name: `pinned`, and Python tools while they are few."""
         if self.mode == "docs":
             return []
-        known = {tool.operation_id: tool for tool in operations if tool.operation_id}
+        known = {key: tool for tool in operations for key in (tool.operation_id, tool.route) if key}
         known |= self.operations
         for name in self._settings.pinned:
             if name not in known:

@@ -49,8 +49,8 @@ def run(arguments: argparse.Namespace) -> int:
         target.write_text(content, encoding="utf-8")
     except OSError as error:
         raise SetupError(f"{target}: {error.strerror}. Name another file with --config.") from None
-    count, mode = len(server.catalog.operations), server.catalog.mode
-    print(f"Wrote {target}: {count:,} operations in {mode} mode.")
+    count = sum(tool.kind == "operation" for tool in server.offer.tools)
+    print(f"Wrote {target}: {count:,} operations in {server.catalog.mode} mode.")
     for step in draft.steps:
         print(f"- {step}")
     flag = "" if target == DEFAULT_CONFIG else f" --config {target}"

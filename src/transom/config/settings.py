@@ -95,6 +95,15 @@ class ErrorWhen(Table, frozen=True):
         check_pointer("pointer", self.pointer)
 
 
+def _check_placeholders(values: object) -> None:
+    """A misspelt one would be sent as it stands, and make all callers one account."""
+    for found in re.findall(r"\{ *caller\.[\w. ]{0,40}\}", str(values), re.IGNORECASE):
+        if found not in ("{caller.account}", "{caller.id}"):
+            raise ValueError(
+                f"{found} is never filled in: write {{caller.account}} or {{caller.id}}"
+            )
+
+
 class UpstreamSettings(Table, frozen=True):
     url: str | None = None
     headers: dict[str, str] = field(default_factory=dict)
@@ -112,6 +121,7 @@ class UpstreamSettings(Table, frozen=True):
         if self.url and "@" in self.url.split("/")[2]:
             raise ValueError("url holds a password: send it in an Authorization header instead")
         check_url("proxy", self.proxy or None)
+        _check_placeholders([self.headers, self.query])
         for name, value in self.headers.items():
             if not _HEADER_NAME.fullmatch(name):
                 raise ValueError("a header's name may hold only letters, digits and hyphens")
@@ -148,6 +158,7 @@ class Override(Table, frozen=True):
     def __post_init__(self) -> None:
         if self.rate is not None:
             parse_rate(self.rate)
+        _check_placeholders(self.fixed)
         if self.name is not None and not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name):
             raise ValueError("name may hold up to 64 letters, digits, underscores and hyphens")
         if self.scope is not None and not re.fullmatch(r"[!#-\[\]-~]+", self.scope):

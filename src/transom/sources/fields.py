@@ -3,12 +3,13 @@
 from collections.abc import Collection, Iterator, Mapping
 
 from transom.model import Json, JsonObject
+from transom.sources.keywords import COMPOSITION
 
-COMPOSITION = ("allOf", "anyOf", "oneOf")
 
-
-def parts_of(schema: Json, definitions: JsonObject) -> Iterator[JsonObject]:
-    """The schema and all that it is composed of."""
+def parts_of(
+    schema: Json, definitions: JsonObject, through: Collection[str] = COMPOSITION
+) -> Iterator[JsonObject]:
+    """The schema and all that it includes, by reference or by the keywords `through`."""
     seen = set()
     queue = [schema]
     for part in queue:
@@ -16,7 +17,7 @@ def parts_of(schema: Json, definitions: JsonObject) -> Iterator[JsonObject]:
             seen.add(id(part))
             yield part
             queue.append(definitions.get(_name_in(part)))
-            queue += [inner for key in COMPOSITION for inner in part.get(key, ())]
+            queue += [inner for key in through for inner in part.get(key, ())]
 
 
 def with_fields(

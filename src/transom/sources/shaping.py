@@ -37,6 +37,8 @@ def shape(tools: Sequence[Tool], settings: ToolsSettings) -> tuple[list[Tool], l
     if settings.read_only:
         shaped = [tool for tool in shaped if tool.effect == "read"]
     _refuse_shared_names(shaped)
+    if tools and not shaped:
+        warnings.append("[tools] include, exclude and read_only together leave no operation.")
     return shaped, [*warnings, *_hiding_warnings(tools, shaped, settings)]
 
 

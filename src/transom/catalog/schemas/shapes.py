@@ -57,7 +57,8 @@ class Shape:
 
     @property
     def is_null(self) -> bool:
-        return self.keywords.get("type") in ("null", ["null"])
+        keywords = self.keywords
+        return keywords.get("type") in ("null", ["null"]) or keywords.get("enum") == [None]
 
     def admits_type_of(self, value: Json) -> bool:
         kind = json_type(value)

@@ -1,22 +1,27 @@
 """An operation's request body: the media type to send, its files, and its schema."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from transom.model import Json, JsonObject, join_pointer
-from transom.sources.fields import COMPOSITION, parts_of, with_fields
+from transom.sources.fields import parts_of, with_fields
+from transom.sources.keywords import COMPOSITION
 from transom.sources.openapi.document import Document, is_reference, is_set, listed, table, text
 from transom.sources.openapi.operation import BodyKind, Encoding
 from transom.sources.openapi.parameters import Declared, style_of
 from transom.sources.openapi.prose import without_html
-from transom.sources.openapi.requests.media_types import essence, is_json
+from transom.sources.openapi.requests.media_types import essence
 from transom.sources.openapi.schemas import Needs, Schemas
 
 _FORM = "application/x-www-form-urlencoded"
 _MULTIPART = "multipart/form-data"
 _PREFERENCE: tuple[BodyKind, ...] = ("json", "form", "multipart", "text", "binary")
 _TEXTUAL = ("xml", "yaml", "ndjson", "jsonl", "json-seq", "graphql", "sql", "javascript", "jwt")
+# Also `application/x-amz-json-1.1`, a bare `json`, and a list of types given as one.
+_NAMES_JSON = re.compile(r"\bjson\b(?![-.](?:seq|lines))")
+_ONE_TYPE = re.compile(r"[^*,/]+/[^*,/]+")
 _FILE: JsonObject = {
     "type": "object",
     "properties": {
@@ -51,7 +56,7 @@ class Content:
             return "form" if media == _FORM else "multipart"
         if self._is_binary:
             return "binary"
-        if is_json(media) or (media in ("*/*", "application/*") and self.source):
+        if _NAMES_JSON.search(media) or (media in ("*/*", "application/*", "") and self.source):
             return "json"
         schema = self._merged(self.source)
         is_encoded = schema.get("format") in ("byte", "base64") or "contentEncoding" in schema
@@ -60,7 +65,7 @@ class Content:
 
     @property
     def sent_as(self) -> str:
-        if "*" not in self.media_type or self.kind == "binary":
+        if _ONE_TYPE.fullmatch(essence(self.media_type)) or self.kind == "binary":
             return self.media_type
         return {"json": "application/json", "multipart": _MULTIPART}.get(self.kind, "text/plain")
 
@@ -96,7 +101,7 @@ class Content:
         if self.kind == "binary":
             return _file(self.description, self.media_type)
         if self.kind == "text" and self._merged(self.source).get("type") != "string":
-            note = f"The whole body, as {self.sent_as} text."
+            note = f"The whole body, as {self.sent_as} text.{self._outline()}"
             return {"type": "string", "description": f"{self.description} {note}".strip()}
         schema = schemas.convert(self._with_subtypes(), needs)
         replaced: JsonObject = dict.fromkeys(hidden, False)
@@ -108,6 +113,18 @@ class Content:
             parts = parts_of(schema, schemas.definitions(needs))
             schema |= {} if any("type" in part for part in parts) else {"type": "object"}
         return schema | {"description": self.description} if self.description else schema
+
+    def _outline(self) -> str:
+        """Text has no schema to show its fields, so they are told in words."""
+        parts = self.document.parts(self.source)
+        required = [name for part in parts for name in listed(part.get("required"))]
+        fields = []
+        for name, source in self.fields.items():
+            notes = [text(self._merged(source).get("type")), "required" * (name in required)]
+            fields.append(f"{name} ({', '.join(filter(None, notes)) or 'any'})")
+        root = text(table(self._merged(self.source).get("xml")).get("name"))
+        holder = f"<{root}>" if root and "xml" in self.media_type else "It"
+        return f" {holder} holds: {', '.join(fields)}." if fields else ""
 
     @property
     def _is_binary(self) -> bool:
@@ -180,9 +197,11 @@ def request_body(document: Document, source: Json) -> Content | None:
 
 
 def swagger_body(
-    document: Document, parameters: Sequence[Declared], consumes: Sequence[str]
+    document: Document, parameters: Sequence[Declared], consumes: Sequence[str], flaws: list[str]
 ) -> Content | None:
+    fields = [parameter for parameter in parameters if parameter.place == "formData"]
     for body in (parameter for parameter in parameters if parameter.place == "body"):
+        flaws += [f"The form field {f.name} is left out: there is a body too." for f in fields]
         description = without_html(text(body.source.get("description")))
         media = {"schema": body.schema}
         choices = [
@@ -190,7 +209,6 @@ def swagger_body(
             for name in consumes or ["application/json"]
         ]
         return _preferred(choices)
-    fields = [parameter for parameter in parameters if parameter.place == "formData"]
     return _swagger_form(document, fields, consumes) if fields else None
 
 
@@ -219,7 +237,8 @@ def _swagger_form(
 def _preferred(choices: Sequence[Content]) -> Content | None:
     def rank(content: Content) -> tuple[int, bool, bool]:
         media = essence(content.media_type)
-        return _PREFERENCE.index(content.kind), media != "application/json", "*" in media
+        is_vague = not _ONE_TYPE.fullmatch(media)
+        return _PREFERENCE.index(content.kind), media != "application/json", is_vague
 
     usable = [choice for choice in choices if choice.media_type.isprintable()]
     best = min(usable, key=rank, default=None)

@@ -15,7 +15,7 @@ import msgspec
 
 from transom.model import Json, JsonObject, at_pointer, join_pointer, split_pointer
 from transom.problems import SetupError
-from transom.sources.openapi.dialects import LISTED_SCHEMAS, NAMED_SCHEMAS, ONE_SCHEMA
+from transom.sources.keywords import LISTED_SCHEMAS, NAMED_SCHEMAS, ONE_SCHEMA
 from transom.sources.openapi.document import UNRESOLVED, Document, Flaw, is_reference, table
 from transom.sources.openapi.files import Files, shown
 from transom.sources.openapi.parsing import (

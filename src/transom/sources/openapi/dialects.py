@@ -2,18 +2,12 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from transom.model import Json, JsonObject
 from transom.sources.openapi.document import is_set, listed, table, text
 from transom.sources.openapi.prose import without_html
 
-ONE_SCHEMA = frozenset(
-    {"items", "additionalProperties", "contains", "propertyNames", "not", "if", "then", "else"}
-    | {"unevaluatedItems", "unevaluatedProperties"}
-)
-LISTED_SCHEMAS = frozenset({"allOf", "anyOf", "oneOf", "prefixItems"})
-NAMED_SCHEMAS = frozenset({"properties", "patternProperties", "dependentSchemas"})
 ANNOTATIONS = frozenset({"title", "description", "default", "deprecated", "readOnly"})
 
 _PYTHON_TYPES: dict[str, tuple[type, ...]] = {
@@ -25,7 +19,9 @@ _PYTHON_TYPES: dict[str, tuple[type, ...]] = {
     "object": (dict,),
     "null": (type(None),),
 }
+_NUMERIC = frozenset({"integer", "number"})
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,30})(\.[0-9]{1,30})?")
+_LOWER_CASE_WORD = re.compile(r" [a-z]")
 _REGEX_LITERAL = re.compile(r"/\^.*/[a-z]*|/.*\$/[a-z]*", re.DOTALL)
 
 
@@ -65,7 +61,9 @@ def own_keywords(schema: JsonObject, flaws: list[str]) -> JsonObject:
     kept = {key: value for key, value in plain if _PLAIN_KEYWORDS[key](value)}
     if "type" in schema and (types := _types(schema["type"], flaws)):
         kept["type"] = types if len(types) > 1 else types[0]
-    if description := without_html(text(schema.get("description"))):
+    # Generators for Protocol Buffers put a field's comment in `title`. Others put its name there.
+    comment = kept["title"] if _LOWER_CASE_WORD.search(kept.get("title", "")) else ""
+    if description := without_html(text(schema.get("description")) or comment):
         kept["description"] = description
     if "required" in schema and (required := _names(schema["required"])):
         kept["required"] = required
@@ -91,6 +89,18 @@ def or_null(schema: JsonObject) -> JsonObject:
     if "enum" in schema and None not in schema["enum"]:
         schema["enum"] = [*schema["enum"], None]
     return schema
+
+
+def admitting(declared: Json, parts: Iterable[JsonObject]) -> Json:
+    """The type `declared`, widened so that it shuts out none of the parts beside it.
+
+    Generators write `type: object` beside a union of strings and numbers, which no value fits.
+    """
+    own = listed(declared)
+    admitted = {*own, *_NUMERIC} if _NUMERIC.intersection(own) else {*own}
+    stated = (_types(part.get("type"), []) for part in parts)
+    missing = [kind for kinds in stated if admitted.isdisjoint(kinds) for kind in kinds]
+    return list(dict.fromkeys(own + missing)) if missing else declared
 
 
 def discriminator_note(schema: JsonObject) -> str:

@@ -52,6 +52,8 @@ def version_of(root: Json, name: str) -> tuple[int, int]:
         what = "an OpenAPI Overlay. List it under [api] overlays, and give the document it changes"
     elif "asyncapi" in top:
         what = "an AsyncAPI document. Give the OpenAPI document of a REST API"
+    elif isinstance(root, list):
+        what = "a list, or several YAML documents parted by `---`. Give one OpenAPI document"
     elif root is None:
         what = "empty. Give an OpenAPI document"
     else:

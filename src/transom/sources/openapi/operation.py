@@ -79,9 +79,10 @@ class Operation:
     method: str
     """In capitals."""
     path: str
-    """The template as written, without any `#fragment`. It may hold a literal `?query`."""
+    """The template, with each variable as `{name}`. It may hold a literal `?query`."""
     fragment: str = ""
-    """With its `#`. Documents add one to give the same method and path several operations."""
+    """A `#note` or a `{?a,b}` after the path, which is not sent. Documents add one to give the
+    same method and path several operations."""
     base_url: str
     """Absolute, with no trailing slash. Empty if neither document nor settings give one."""
     operation_id: str | None = None

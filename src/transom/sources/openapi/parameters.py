@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import cast, get_args
 
@@ -16,7 +16,8 @@ IDEMPOTENCY_HEADERS = ("idempotency-key", "x-idempotency-key")
 # OpenAPI 3 says to ignore the first three. The HTTP client writes the others.
 _NEVER_GIVEN = (
     *("accept", "content-type", "authorization"),
-    *("host", "content-length", "transfer-encoding", "connection", "upgrade", "te"),
+    *("host", "content-length", "transfer-encoding", "trailer", "expect", "accept-encoding"),
+    *("connection", "keep-alive", "upgrade", "te", "proxy-authorization"),
 )
 _PLACES = {place.lower(): place for place in (*get_args(Place), "body", "formData")}
 _DELIMITED: dict[str, Style] = {
@@ -32,6 +33,10 @@ _STYLES: dict[str, tuple[Style, ...]] = {
 }
 _COMPARISONS = {"<=": "_lte", ">=": "_gte", "<": "_lt", ">": "_gt", "!": "_not"}
 _LEGAL = re.compile(r"[A-Za-z0-9_.-]{1,64}")
+# How routers write a variable: `:id`, `{id:[0-9]{4}}`, `{id=shelves/*}`, `{+id}`, `{*id}`, `{id?}`.
+_ROUTER_VARIABLE = re.compile(
+    r"(?<=/):(\w+)|\{[+*]*([\w.-]+)(?:[*+?]|\s*[:=](?:[^{}]|\{[\d,]+\})*)?\}"
+)
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 
 
@@ -94,8 +99,11 @@ class Hiding:
 
 def declared_parameters(
     document: Document, path: str, lists: Iterable[Json], flaws: list[str]
-) -> list[Declared]:
-    """A later list replaces what an earlier one has under the same name and place."""
+) -> tuple[str, list[Declared]]:
+    """The path with each variable as `{name}`, and the parameters.
+
+    A later list replaces what an earlier one has under the same name and place.
+    """
     found: dict[tuple[str, str], Declared] = {}
     for entry in (entry for entries in lists for entry in listed(entries)):
         try:
@@ -104,6 +112,7 @@ def declared_parameters(
             flaws.append(f"A parameter is left out: {flaw}.")
         else:
             found[parameter.key] = parameter
+    path = _plain_template(path, {name for place, name in found if place == "path"})
     in_template = dict.fromkeys(re.findall(r"\{([^{}]+)\}", path))
     for place, name in list(found):
         if place == "path" and name not in in_template:
@@ -113,7 +122,18 @@ def declared_parameters(
         if ("path", name) not in found:
             flaws.append(f"No parameter declares {{{name}}}, so it is a required string.")
             found["path", name] = Declared("path", name, {"schema": {"type": "string"}})
-    return list(found.values())
+    return path, list(found.values())
+
+
+def _plain_template(path: str, names: Collection[str]) -> str:
+    """Generators leave their router's syntax in. It counts only for a declared parameter."""
+
+    def variable(match: re.Match[str]) -> str:
+        name = match[1] or match[2]
+        is_meant = name in names and f"{{{name}}}" not in path
+        return f"{{{name}}}" if is_meant else match[0]
+
+    return _ROUTER_VARIABLE.sub(variable, path)
 
 
 def _declared(source: JsonObject) -> Declared:

@@ -3,12 +3,11 @@
 import json
 import math
 import re
-import subprocess
-import sys
 from collections.abc import Mapping
 
 from transom.model import Json
 from transom.problems import SetupError
+from transom.sources.openapi.yaml_text import PLACE, fits_in_memory, load_yaml
 
 MAX_BYTES = 64 * 1024 * 1024
 MAX_DEPTH = 128
@@ -20,22 +19,6 @@ _DEEP_INDENT = re.compile(r"\n(?=[ \t?:-]{1000})(?:[?:-]?[ \t]){500}")
 _ANCHOR = re.compile(r"&([^\s,\[\]{}]+)")
 _ALIAS = re.compile(r"\*([^\s,\[\]{}]+)")
 _TRIED_ABOVE = 5_000_000
-_TRIAL = """
-import os, sys
-text = sys.stdin.buffer.read().decode()
-if sys.platform == "linux":
-    import resource
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    most, hard = (400 << 20) + 16 * len(text), resource.getrlimit(resource.RLIMIT_AS)[1]
-    resource.setrlimit(resource.RLIMIT_AS, (min(most, hard) if hard > 0 else most, hard))
-import yaml_rs  # Only now: its allocator reserves a gigabyte if it may.
-try:
-    yaml_rs.loads(text, parse_datetime=False, duplicate_key_policy="last_wins")
-except ValueError:
-    pass
-except BaseException:
-    os.abort()
-"""
 
 
 class LimitError(SetupError):
@@ -65,22 +48,25 @@ def parse(data: bytes, name: str) -> Json:
 
 def plain(value: object, name: str) -> Json:
     """A copy that JSON can hold: every key is text, and YAML's merge keys are applied."""
-    room = MAX_VALUES
+    room, text_room = MAX_VALUES, MAX_BYTES
 
     def copy(value: object, depth: int) -> Json:
-        nonlocal room
-        if type(value) is str and value.isascii():
-            return value
+        nonlocal room, text_room
+        if isinstance(value, str):
+            if (text_room := text_room - len(value)) < 0:
+                raise too_many_values(name)
+            return value if type(value) is str and value.isascii() else _scalar(value)
         if not isinstance(value, dict | list | tuple | set | Mapping):
             return _scalar(value)
         room -= len(value)
         if depth > MAX_DEPTH:
             raise too_deep(name)
-        if room < 0:
+        if room < 0 or text_room < 0:
             raise too_many_values(name)
         if isinstance(value, list | tuple | set):
             return [copy(item, depth + 1) for item in value]
         table = {_key(key): copy(item, depth + 1) for key, item in value.items()}
+        text_room -= sum(map(len, table))
         return _merged(table) if "<<" in table else table
 
     return copy(value, 1)
@@ -111,16 +97,17 @@ def _json(text: str, name: str) -> Json:
 
 
 def _yaml(text: str, name: str) -> Json:
-    import yaml_rs
-
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if text.rstrip().endswith("\n---"):  # It would begin a second, empty document.
+        text = text.rstrip().removesuffix("---")
     # The parser recurses in native code, where too much depth ends the process.
-    if _DEEP_INDENT.search("\n" + text.replace("\r", "\n")):
+    if _DEEP_INDENT.search("\n" + text):
         raise too_deep(name)
-    if len(text) > _TRIED_ABOVE or set(_ANCHOR.findall(text)).intersection(_ALIAS.findall(text)):
-        _try_apart(text, name)
+    has_aliases = set(_ANCHOR.findall(text)).intersection(_ALIAS.findall(text))
+    if (has_aliases or len(text) > _TRIED_ABOVE) and not fits_in_memory(text):
+        raise too_many_values(name)
     try:
-        policy = yaml_rs.DuplicateKeyPolicy.LastWins
-        return yaml_rs.loads(text, parse_datetime=False, duplicate_key_policy=policy)
+        return load_yaml(text)
     except ValueError as error:
         # The lines between quote the file, which a `$ref` may have aimed at a secret.
         first, reason = str(error).partition("\n")[0], str(error).rpartition("\n")[2]
@@ -128,20 +115,10 @@ def _yaml(text: str, name: str) -> Json:
             raise too_many_values(name) from None
         if "recursion limit" in reason:
             raise too_deep(name) from None
-        place = re.search(r"line \d+, column \d+", first)
+        place = PLACE.search(first)
         where = f"{name}, {place[0]}" if place else name
         fix = "Look for a no-break space" if "\xa0" in str(error) else "Fix it there"
         raise SetupError(f"{where}: not valid YAML ({reason[:200]}). {fix}.") from None
-
-
-def _try_apart(text: str, name: str) -> None:
-    """The parser bounds how many values aliases repeat, but neither their bytes nor their depth.
-
-    Those, or millions of values, can end the process, so a process that may end goes first.
-    """
-    command = [sys.executable, "-P", "-c", _TRIAL]
-    if subprocess.run(command, input=text.encode(), capture_output=True).returncode < 0:
-        raise too_many_values(name)
 
 
 def _scalar(value: object) -> Json:

@@ -28,6 +28,7 @@ _METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace",
 # References can repeat one long path item any number of times.
 _MAX_PARTS = 600_000
 _PARTS_OF_AN_OPERATION = 10
+_FRAGMENT = re.compile(r"(?=#|\{[?&])")
 _GUARD_HEADERS = {("header", name) for name in (*IDEMPOTENCY_HEADERS, "if-match")}
 
 
@@ -80,7 +81,7 @@ class Reader:
             raise Flaw("it is not an operation")
         document = self._document
         source = document.follow(source)
-        path, mark, fragment = f"/{path.strip().removeprefix('/')}".partition("#")
+        path, *fragment = _FRAGMENT.split(f"/{path.strip().removeprefix('/')}", maxsplit=1)
         flaws: list[str] = []
         lists = [item.get("parameters"), source.get("parameters")]
         self._room -= _PARTS_OF_AN_OPERATION + sum(len(listed(entries)) for entries in lists)
@@ -89,7 +90,7 @@ class Reader:
                 f"{self._name} has too many operations and parameters once its references are "
                 "expanded. Split it, or remove paths with an overlay."
             )
-        everything = declared_parameters(document, path, lists, flaws)
+        path, everything = declared_parameters(document, path, lists, flaws)
         guards = {p.key[1]: p.name for p in everything if p.key in _GUARD_HEADERS}
         declared = [
             p
@@ -105,7 +106,7 @@ class Reader:
         operation = Operation(
             method=method,
             path=path,
-            fragment=mark + fragment,
+            fragment="".join(fragment),
             base_url=self._servers.base_url(source, item),
             operation_id=text(source.get("operationId")).strip() or None,
             summary=plain_text(text(prose.get("summary"))),
@@ -149,7 +150,8 @@ class Reader:
     ) -> Content | None:
         if "requestBody" not in source:
             consumes = listed(source.get("consumes", self._document.root.get("consumes")))
-            return swagger_body(self._document, parameters, list(filter(None, map(text, consumes))))
+            media_types = list(filter(None, map(text, consumes)))
+            return swagger_body(self._document, parameters, media_types, flaws)
         try:
             return request_body(self._document, source["requestBody"])
         except Flaw as flaw:

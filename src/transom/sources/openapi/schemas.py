@@ -5,13 +5,11 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from transom.model import Json, JsonObject
-from transom.sources.fields import COMPOSITION
+from transom.sources.keywords import COMPOSITION, LISTED_SCHEMAS, NAMED_SCHEMAS, ONE_SCHEMA
 from transom.sources.naming import suffixed
 from transom.sources.openapi.dialects import (
     ANNOTATIONS,
-    LISTED_SCHEMAS,
-    NAMED_SCHEMAS,
-    ONE_SCHEMA,
+    admitting,
     discriminator_note,
     is_nullable,
     or_null,
@@ -26,7 +24,9 @@ _MAX_CHAIN = 64
 _MAX_FLAWS = 5
 _NONE: frozenset[str] = frozenset()
 # Before 3.1 all else is ignored there. These refuse no value, and authors count on them.
-_BESIDE_AN_OLD_REFERENCE = frozenset({"$ref", "x-unresolved", "description", "readOnly"})
+_BESIDE_AN_OLD_REFERENCE = frozenset(
+    {"$ref", "x-unresolved", "description", "readOnly", "nullable", "x-nullable"}
+)
 
 
 @dataclass(slots=True)
@@ -58,6 +58,11 @@ class Schemas:
         converted |= self._inner(schema, needs, read_only)
         if is_reference(schema):
             converted |= self._reference(schema, needs, read_only)
+        if "type" in converted and not schema.keys().isdisjoint(("$ref", *COMPOSITION)):
+            parts = self._document.parts(schema, COMPOSITION)
+            converted["type"] = admitting(converted["type"], parts)
+        if "discriminator" in schema and converted.get("additionalProperties") is False:
+            del converted["additionalProperties"]  # Its subtypes bring fields of their own.
         if read_only and "required" in converted:
             converted["required"] = [n for n in converted["required"] if n not in read_only]
         notes = ["Read-only." * ("readOnly" in converted), discriminator_note(schema)]

@@ -4,6 +4,8 @@ from time import monotonic
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from transom.hosting.joining import JoinedWrites
+
 MAX_HEAD_BYTES = 256 * 1024
 
 
@@ -12,6 +14,11 @@ class Connection(HttpToolsProtocol):
     _head_of: object = None
     _wait: object = None
     _wait_began = 0.0
+
+    def on_headers_complete(self) -> None:
+        super().on_headers_complete()
+        if self.scope["method"] == "POST":
+            self.cycle.transport = JoinedWrites(self.transport)
 
     def data_received(self, data: bytes) -> None:
         cycle = self.cycle

@@ -1,21 +1,14 @@
 """The MCP endpoint over HTTP: one POST, one answer, as JSON or as a short event stream."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from transom.auth import client_address
 from transom.config import Settings
-from transom.protocol import Endpoint, Line, Response
-from transom.web.asgi import Receive, Scope, Send, encoded, refusal, respond
+from transom.protocol import Endpoint, Response
+from transom.web.asgi import Receive, Scope, Send, refusal, respond
+from transom.web.line import HttpLine, SlowReads
 from transom.web.origins import cors_headers, preflight
-
-_STREAM_HEADERS = {
-    "Content-Type": "text/event-stream",
-    "Cache-Control": "no-cache",
-    "X-Accel-Buffering": "no",
-}
-# Most reads end sooner, and are spared the cost of watching their connection.
-_WATCH_AFTER_SECONDS = 0.5
 
 
 class McpRoute:
@@ -24,6 +17,7 @@ class McpRoute:
         self._request_bytes = settings.limits.request_bytes
         self._proxies = settings.server.trusted_proxies
         self._key_header = settings.auth.key_header
+        self._slow_reads = SlowReads()
 
     async def __call__(
         self, scope: Scope, headers: Mapping[str, str], receive: Receive, send: Send
@@ -36,7 +30,7 @@ class McpRoute:
             return
         peer = scope.get("client")
         address = client_address(peer[0] if peer else "", headers, self._proxies)
-        line = HttpLine(headers, address, receive, send, cors)
+        line = HttpLine(headers, address, receive, send, cors, self._slow_reads)
         line.state = scope.get("state", line.state)
         try:
             response = await self._endpoint.answer(body, line)
@@ -47,7 +41,7 @@ class McpRoute:
         finally:
             line.stop_watching()
         if line.streaming:
-            await send({"type": "http.response.body", "body": _event(response.body)})
+            await line.end_stream(response.body)
         else:
             await respond(send, response, cors)
 
@@ -79,88 +73,6 @@ class McpRoute:
 
     def _too_large(self) -> Response:
         return refusal(413, f"The request is over the limit of {self._request_bytes} bytes.")
-
-
-class HttpLine(Line):
-    streaming = False
-    _done = False
-    _hung_up = False
-    _cancelled: "asyncio.Task[object] | None" = None
-    _watcher: "asyncio.Task[None] | asyncio.TimerHandle | None" = None
-    _callbacks: list[Callable[[], None]] | None = None
-
-    def __init__(
-        self,
-        headers: Mapping[str, str],
-        address: str,
-        receive: Receive,
-        send: Send,
-        cors: Mapping[str, str] | None,
-    ) -> None:
-        self.headers = headers
-        self.address = address
-        self._receive = receive
-        self._send = send
-        self._cors = cors
-
-    async def notify(self, message: bytes) -> None:
-        """The stream starts with the first notification, so earlier refusals keep their status."""
-        if self._done or self._hung_up or "text/event-stream" not in self.headers.get("accept", ""):
-            return
-        try:
-            if not self.streaming:
-                self.streaming = True
-                headers = encoded({**_STREAM_HEADERS, **(self._cors or {})})
-                await self._send({"type": "http.response.start", "status": 200, "headers": headers})
-            body = _event(message)
-            await self._send({"type": "http.response.body", "body": body, "more_body": True})
-        except OSError:  # ASGI 2.4: the client has gone. A write must not fail for that.
-            self._hang_up()
-
-    def on_hang_up(self, callback: Callable[[], None]) -> None:
-        if self._hung_up:
-            callback()
-        elif self._callbacks is not None:
-            self._callbacks.append(callback)
-        elif not self._done:
-            self._callbacks = [callback]
-            self._watcher = asyncio.create_task(self._watch())
-
-    def cancel_on_hang_up(self) -> None:
-        task = asyncio.current_task()
-        if task is not None and self._watcher is None:
-            self._watcher = task.get_loop().call_later(
-                _WATCH_AFTER_SECONDS, self.on_hang_up, lambda: self._cancel(task)
-            )
-
-    def cancelled_by_hang_up(self) -> bool:
-        """Whether the cancellation was ours alone, and not the server's too."""
-        return self._cancelled is not None and self._cancelled.uncancel() == 0
-
-    def stop_watching(self) -> None:
-        self._done = True
-        if self._watcher is not None:
-            self._watcher.cancel()
-
-    async def _watch(self) -> None:
-        while (await self._receive())["type"] != "http.disconnect":
-            pass
-        self._hang_up()
-
-    def _hang_up(self) -> None:
-        self._hung_up = True
-        for callback in self._callbacks or ():
-            callback()
-        self._callbacks = None
-
-    def _cancel(self, task: "asyncio.Task[object]") -> None:
-        self._cancelled = task
-        task.cancel()
-
-
-def _event(message: bytes) -> bytes:
-    # No event id: it would invite resumption, which needs a session.
-    return b"event: message\ndata: %b\n\n" % message
 
 
 def _is_json(media_type: str) -> bool:

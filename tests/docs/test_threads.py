@@ -3,11 +3,14 @@ import sys
 
 SCRIPT = """
 import sys, threading, time
-from transom import Server
 
-settings = {"api": {"spec": sys.argv[1]}, "tools": {"mode": "docs"}}
+def load():
+    from transom import Server
+
+    Server(settings={"api": {"spec": sys.argv[1]}, "tools": {"mode": "docs"}}).prepare()
+
 for _ in range(40):
-    thread = threading.Thread(target=Server(settings=settings).prepare)
+    thread = threading.Thread(target=load)
     thread.start()
     thread.join()
     time.sleep(0.005)  # Lets the next thread take over this one's stack.

@@ -7,6 +7,8 @@ import os
 import re
 import subprocess
 import sys
+import threading
+from functools import cache
 
 PLACE = re.compile(r"line (\d+), column (\d+)")
 
@@ -20,6 +22,8 @@ _MAX_REREAD = 40_000_000
 
 def load_yaml(text: str) -> object:
     """Raises `ValueError` with the first error, as those after a mend may follow from it."""
+    if threading.current_thread() is not threading.main_thread():
+        _import_on_a_lasting_thread()
     import yaml_rs
 
     policy = yaml_rs.DuplicateKeyPolicy.LastWins
@@ -35,6 +39,22 @@ def load_yaml(text: str) -> object:
             at = len(text) - len(text.split("\n", int(place[1]) - 1)[-1]) + int(place[2]) - 1
             text = text[:at] + _SPACES + text[at:]
     raise ValueError(str(first_error))
+
+
+@cache
+def _import_on_a_lasting_thread() -> None:
+    """If the thread that imported the parser ends, its allocator crashes the process later."""
+    tried = threading.Event()
+
+    def stay() -> None:
+        try:
+            import yaml_rs  # noqa: F401
+        finally:
+            tried.set()
+        threading.Event().wait()
+
+    threading.Thread(target=stay, name="transom-yaml", daemon=True).start()
+    tried.wait()
 
 
 def fits_in_memory(text: str) -> bool:

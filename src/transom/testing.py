@@ -12,15 +12,18 @@ from transom.auth import Denied
 from transom.model import ANONYMOUS, Caller, Json, JsonObject
 from transom.problems import Problem
 from transom.protocol import Line, RpcError
-from transom.protocol.jsonrpc import Message, encode
+from transom.protocol.jsonrpc import Message
 from transom.protocol.revisions import CAPABILITIES, LOG_LEVEL, MODERN
 from transom.server import Server
+from transom.sources.python.returns import as_json
 from transom.store.location import IN_MEMORY
 
 __all__ = ["Answer", "AsyncClient", "Client", "RpcError"]
 
 Person = Callable[[str], object]
 """Takes the text of a question, and returns the answer. `None` declines a form."""
+State = Mapping[str, Any]
+"""Stands in for what the lifespan of a host app yields."""
 
 _MOST_ROUNDS = 100
 
@@ -41,7 +44,10 @@ class Answer:
 class AsyncClient:
     """Runs a copy of `server` with an empty store in memory, inside `async with`."""
 
-    def __init__(self, server: Server, *, person: Person | None = None) -> None:
+    def __init__(
+        self, server: Server, *, person: Person | None = None, state: State | None = None
+    ) -> None:
+        self._state = state or {}
         self._server = server.with_settings({"server": {"store": IN_MEMORY}})
         self._person = person
         self._credential: Caller | Mapping[str, str] = ANONYMOUS
@@ -87,6 +93,7 @@ class AsyncClient:
         return await self._converse(method, params, Line())
 
     async def _converse(self, method: str, params: JsonObject, line: Line) -> JsonObject:
+        line.state = self._state
         answers: JsonObject = {}
         for _ in range(_MOST_ROUNDS):
             result = await self._send(method, params | answers, line)
@@ -102,7 +109,7 @@ class AsyncClient:
     async def _send(self, method: str, params: JsonObject, line: Line) -> JsonObject:
         kinds = ("elicitation", "sampling", "roots") if self._person else ()
         meta = {CAPABILITIES: {kind: {} for kind in kinds}, LOG_LEVEL: "debug", "progressToken": 1}
-        message = Message(method, msgspec.json.decode(encode(params)), meta, 1, True)
+        message = Message(method, as_json(params), meta, 1, True)
         methods = (await self._server._started()).methods
         _, body = await methods.answer(message, MODERN, await self._caller(), line)
         reply: dict[str, JsonObject] = msgspec.json.decode(body)
@@ -127,8 +134,10 @@ class AsyncClient:
 class Client:
     """`AsyncClient` for plain tests. It has an event loop of its own, inside `with`."""
 
-    def __init__(self, server: Server, *, person: Person | None = None) -> None:
-        self._client = AsyncClient(server, person=person)
+    def __init__(
+        self, server: Server, *, person: Person | None = None, state: State | None = None
+    ) -> None:
+        self._client = AsyncClient(server, person=person, state=state)
         self._runner = asyncio.Runner()
 
     def __enter__(self) -> Self:
@@ -176,7 +185,7 @@ def _response(question: JsonObject, person: Person) -> JsonObject:
     if question["method"] == "sampling/createMessage":
         text = person(params["messages"][0]["content"]["text"])
         return {"role": "assistant", "content": {"type": "text", "text": text}, "model": "test"}
-    answer = msgspec.to_builtins(person(params["message"]))
+    answer = as_json(person(params["message"]))
     if answer is None:
         return {"action": "decline"}
     if not isinstance(answer, dict):

@@ -38,6 +38,8 @@ def message_of(folder, *arguments):
             "--store",
         ),
         (["serve", "absent:server"], "no module absent"),
+        (["serve", "app.py"], "as in app.py:server"),
+        (["serve", "notes.json", "--port", "0", "--store", ":memory:", "--workers", "2"], "share"),
         (["serve", "json:loads"], "not a transom Server"),
         (["call", "getNotes", "--spec", "notes.json"], "Did you mean getNote"),
         (["call", "getNote", "{id: 1}", "--spec", "notes.json"], "not a JSON object"),
@@ -68,8 +70,14 @@ def test_a_wrong_setting(tmp_path):
     assert "Did you mean result_bytes?" in message
 
 
+def test_an_empty_path_is_not_the_folder_of_the_settings(tmp_path, monkeypatch):
+    monkeypatch.setenv("GUIDES", "")
+    (tmp_path / "transom.toml").write_text('docs.guides = "${GUIDES}"')
+    assert "[docs] guides: the value is empty" in message_of(tmp_path, "serve")
+
+
 def test_a_module_that_fails_is_named_with_its_line(tmp_path):
-    (tmp_path / "app.py").write_text("\n1 / 0\n")
+    (tmp_path / "app.py").write_text("import os\nos.environ['ABSENT']\n")
     message = message_of(tmp_path, "serve", "app:server")
-    assert "ZeroDivisionError" in message
+    assert "KeyError" in message
     assert "app.py, line 2" in message

@@ -80,3 +80,15 @@ def test_a_failed_call_exits_1_with_its_problem(upstream, tmp_path):
     done = run_transom("call", "getNote", '{"id": 1}', *flags, cwd=tmp_path)
     assert (done.returncode, json.loads(done.stdout)["code"]) == (1, "not_found")
     assert upstream.requests[0].headers["X-Account"] == "north"
+
+
+@pytest.mark.parametrize("command", [("tools", "--json"), ("call", "greet", "--spec")])
+def test_standard_output_is_the_result_alone_in_utf_8(tmp_path, command):
+    (tmp_path / "app.py").write_text(
+        "import transom\n"
+        "print('imported')\n"
+        "server = transom.Server()\n"
+        "server.tool(lambda: print('ran') or '\\u4f60', name='greet', description='\\u4f60')"
+    )
+    done = run_transom(*command, "app:server", cwd=tmp_path, env={"PYTHONIOENCODING": "cp1252"})
+    assert "\u4f60" in str(json.loads(done.stdout))

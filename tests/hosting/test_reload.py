@@ -1,3 +1,4 @@
+import os
 import signal
 import threading
 
@@ -5,6 +6,7 @@ import pytest
 
 from support.client import Client
 from support.notes import write_document
+from support.processes import children_of
 from support.running import wait_until
 
 
@@ -64,3 +66,46 @@ def test_a_broken_change_keeps_the_old_catalogue(serve, upstream, tmp_path, work
     assert running.client.call("getNote", id=1).data == {}
     write_document(tmp_path, upstream.url, tags="listTags")
     wait_until(lambda: "listTags" in running.client.tools())
+
+
+@pytest.mark.parametrize(
+    "own", ["Server()", "Server.from_config()", "Server.from_config('a.toml')"]
+)
+def test_a_line_taken_out_of_the_settings_leaves_a_module_s_server(serve, tmp_path, own):
+    settings = tmp_path / ("a.toml" if "a.toml" in own else "transom.toml")
+    settings.write_text("tools.read_only = true")
+    (tmp_path / "app.py").write_text(
+        f"from transom import Server\nserver = {own}\nserver.tool(lambda: 1, name='write')"
+    )
+    client = serve("app:server", "--reload").client
+    assert "write" not in client.tools()
+    settings.write_text("")
+    wait_until(lambda: "write" in client.tools())
+
+
+def test_settings_that_go_missing_are_not_dropped(serve, upstream, tmp_path):
+    running = serve(write_document(tmp_path, upstream.url), config="auth.keys = true")
+    (tmp_path / "transom.toml").unlink()
+    running.process.send_signal(signal.SIGHUP)
+    wait_until(lambda: "Not reloaded" in running.log)
+    assert running.client.post("tools/list").status_code == 401
+
+
+def test_a_reload_says_what_a_new_store_and_secret_leave_behind(serve, upstream, tmp_path):
+    running = serve(write_document(tmp_path, upstream.url), "--reload")
+    (tmp_path / "transom.toml").write_text(f'server.secret = "{"s" * 32}"')
+    wait_until(lambda: "Reloaded" in running.log)
+    assert f"The store is now {tmp_path}/.transom/store.db" in running.log
+    assert "The secret has changed" in running.log
+
+
+def test_a_store_that_cannot_open_does_not_keep_a_worker_from_being_replaced(
+    serve, upstream, tmp_path
+):
+    running = serve(write_document(tmp_path, upstream.url), "--workers", 2, config="")
+    (tmp_path / "transom.toml").write_text('server.store = "notes.json/store.db"')
+    running.process.send_signal(signal.SIGHUP)
+    wait_until(lambda: "Not reloaded" in running.log)
+    for worker in children_of(running.process.pid):
+        os.kill(worker, signal.SIGKILL)
+    assert Client(running.url).call("getNote", id=1).data == {}

@@ -2,13 +2,17 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from datetime import date
 from uuid import UUID
 
 import pytest
 from fastapi import FastAPI, Request
+from pydantic import BaseModel
 
 from library.helpers import problem_of
 from support.client import Client
+from support.notes import document, write_document
+from support.recorder import Recorder
 from support.running import hosted
 from transom import Caller, Context, Page, Server, SetupError, testing
 
@@ -122,3 +126,45 @@ def test_the_test_client_reads_answers_with_no_envelope(server, start):
 
     assert (answer.data, answer.pagination["hasMore"]) == ({"result": [1]}, True)
     assert "rateLimit" in answer.meta
+
+
+def test_the_test_client_gives_tools_a_state_and_takes_the_author_s_own_types(server):
+    class Order(BaseModel):
+        on: date
+
+    @server.tool
+    def place(order: Order, context: Context) -> str:
+        return f"{context.state['shop']} {order.on.year}"
+
+    with testing.Client(server, state={"shop": "North"}) as client:
+        assert client.call("place", order=Order(on=date(2030, 1, 2))).data == "North 2030"
+
+
+def test_later_settings_beat_the_address_and_headers_of_the_one_document(upstream):
+    with Recorder() as real:
+        server = Server()
+        server.add_openapi(document(""), upstream=real.url, headers={"X-Key": "real", "X-Own": "1"})
+        stand_in = {"upstream": {"url": upstream.url, "headers": {"x-key": "test"}}}
+        with testing.Client(server.with_settings(stand_in)) as client:
+            client.call("getNote", id=1)
+
+    [sent] = upstream.requests
+    assert (sent.headers["x-key"], sent.headers["x-own"]) == ("test", "1")
+
+
+def test_the_credentials_of_one_api_do_not_go_to_another(upstream, tmp_path):
+    credentials = {"headers": {"X-Key": "secret"}, "query": {"key": "secret"}}
+    spec = write_document(tmp_path, upstream.url)
+    server = Server(settings={"api": {"spec": spec}, "upstream": credentials})
+    with Recorder() as other:
+        for name, url in (("same", f"{upstream.url}/v2"), ("other", other.url)):
+            second = document("", tags=name)
+            server.add_openapi(
+                second | {"paths": {"/tags": second["paths"]["/tags"]}}, upstream=url
+            )
+        with testing.Client(server) as client:
+            client.call("same")
+            client.call("other")
+
+    assert upstream.requests[0].headers["x-key"] == "secret"
+    assert (other.requests[0].headers["x-key"], other.requests[0].query) == (None, [])

@@ -53,3 +53,14 @@ def test_metrics_are_not_open_to_strangers(connect, upstream):
     assert status({"auth": {"anonymous": True}}) == 401
     assert status(with_token, authorization="Bearer wrong") == 401
     assert status(with_token, authorization="Bearer right") == 200
+
+
+def test_workers_count_for_a_module_that_has_metrics_of_its_own(serve, tmp_path):
+    (tmp_path / "app.py").write_text(
+        "import prometheus_client, transom\n"
+        "server = transom.Server()\n"
+        "server.tool(lambda: 1, name='one')"
+    )
+    running = serve("app:server", "--workers", 2)
+    running.client.call("one")
+    assert samples(running)["transom_calls_total", "ok", "one"] == 1

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from io import TextIOWrapper
 
 from transom.cli.parser import Parser
 from transom.problems import SetupError, did_you_mean
@@ -25,6 +26,8 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, TextIOWrapper):  # A pipe on Windows would refuse most characters.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         if not words or words[0].startswith("-"):
             overview = _overview()

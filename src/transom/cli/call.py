@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import sys
+from contextlib import redirect_stdout
 
 import msgspec
 
@@ -33,7 +34,8 @@ def run(arguments: argparse.Namespace) -> int:
     caller = ANONYMOUS
     if account := arguments.account:
         caller = Caller(f"account:{account}", account, scopes=None)
-    result = asyncio.run(_call(server_from(arguments), arguments.tool, given, caller))
+    with redirect_stdout(sys.stderr):  # A tool's `print` is no part of the result.
+        result = asyncio.run(_call(server_from(arguments), arguments.tool, given, caller))
     first, *others = result["content"]
     sys.stdout.buffer.write(msgspec.json.format(first["text"].encode(), indent=2) + b"\n")
     for block in others:

@@ -4,7 +4,9 @@ import argparse
 import importlib
 import re
 import sys
+import sysconfig
 import traceback
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any, get_args
 
@@ -79,7 +81,12 @@ def overrides_of(arguments: argparse.Namespace) -> dict[str, Any]:
 def server_from(arguments: argparse.Namespace) -> Server:
     spec, config = getattr(arguments, "spec", None), config_of(arguments)
     if spec is not None and _names_module(spec):
-        return _imported(spec).with_settings(overrides_of(arguments), path=config)
+        server = _imported(spec).reloaded()
+        # A file that the module has read is not laid over its overrides a second time.
+        is_read = config and config.resolve() in map(Path.resolve, server.settings_files)
+        return server.with_settings(overrides_of(arguments), path=None if is_read else config)
+    if spec is not None and spec.endswith(".py"):
+        raise SetupError(f"{spec}: add the name of its Server, as in {spec}:server.")
     server = Server.from_config(config, overrides_of(arguments))
     if "mode" in arguments and not (server.settings.api.specs or server.settings.docs.guides):
         where = f"or set spec under [api] in {config or DEFAULT_CONFIG}"
@@ -106,7 +113,8 @@ def _imported(spec: str) -> Server:
     if str(folder) not in sys.path:
         sys.path.insert(0, str(folder))
     try:
-        module = importlib.import_module(name)
+        with redirect_stdout(sys.stderr):
+            module = importlib.import_module(name)
     except SetupError:
         raise
     except Exception as error:
@@ -114,12 +122,8 @@ def _imported(spec: str) -> Server:
             raise SetupError(
                 f"{spec}: {folder} has no module {name}. Run from its folder."
             ) from None
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        place = (
-            "" if isinstance(error, SyntaxError) else f" ({frame.filename}, line {frame.lineno})"
-        )
         raise SetupError(
-            f"{spec}: importing it raised {type(error).__name__}: {error}{place}."
+            f"{spec}: importing it raised {type(error).__name__}: {error}{_place_of(error)}."
         ) from None
     server = getattr(module, attribute, None)
     if not isinstance(server, Server):
@@ -127,3 +131,15 @@ def _imported(spec: str) -> Server:
         hint = did_you_mean(attribute, servers) or "".join(f" Try {name}:{s}." for s in servers[:1])
         raise SetupError(f"{spec}: {attribute} is not a transom Server in {name}.{hint}")
     return server
+
+
+def _place_of(error: Exception) -> str:
+    """The last line of the user's own code, since one inside a library says little."""
+    libraries = (
+        "<",
+        str(Path(__file__).parents[1]),
+        *map(sysconfig.get_path, ("stdlib", "purelib")),
+    )
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if not frame.filename.startswith(libraries)]
+    return f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""

@@ -1,12 +1,14 @@
 """`transom serve`."""
 
 import argparse
+import signal
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
 
 from transom import Server, SetupError, hosting
 from transom.auth import check_bind
 from transom.cli.banner import Row, announce
-from transom.cli.options import add_source, config_of, server_from
+from transom.cli.options import DEFAULT_CONFIG, add_source, config_of, server_from
 from transom.protocol.stdio import protected_streams
 from transom.telemetry.logs import log_to_stderr
 
@@ -26,6 +28,8 @@ def add_listening(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    # Settled once: if the file goes missing, a reload must fail, not go on without its rules.
+    arguments.config = config_of(arguments)
     return serve(lambda: server_from(arguments), arguments)
 
 
@@ -33,8 +37,20 @@ def serve(
     make_server: Callable[[], Server], arguments: argparse.Namespace, notes: Sequence[Row] = ()
 ) -> int:
     log_to_stderr()
-    if arguments.stdio:
-        return _serve_stdio(make_server, arguments, notes)
+    # Until the server has handlers of its own. A container's first process would ignore SIGTERM.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        if arguments.stdio:
+            _serve_stdio(make_server, arguments, notes)
+        else:
+            with hosting.shared_metrics() if arguments.workers > 1 else nullcontext():
+                _serve_http(make_server, arguments, notes)
+    return 0
+
+
+def _serve_http(
+    make_server: Callable[[], Server], arguments: argparse.Namespace, notes: Sequence[Row]
+) -> None:
     host = arguments.host.strip("[]")
 
     def make_checked() -> Server:
@@ -43,8 +59,8 @@ def serve(
         server.prepare()
         return server
 
-    config = config_of(arguments)
-    reloader = hosting.Reloader(make_checked, [config] if config else [], watch=arguments.reload)
+    may_appear = [] if config_of(arguments) else [DEFAULT_CONFIG]
+    reloader = hosting.Reloader(make_checked, may_appear, watch=arguments.reload)
     with hosting.listen(host, arguments.port) as listener:
 
         def on_ready() -> None:
@@ -54,20 +70,18 @@ def serve(
             hosting.supervise(reloader, listener, arguments.workers, on_ready)
         else:
             hosting.run(hosting.work(reloader, listener, on_ready))
-    return 0
 
 
 def _serve_stdio(
     make_server: Callable[[], Server], arguments: argparse.Namespace, notes: Sequence[Row]
-) -> int:
+) -> None:
     if arguments.workers > 1 or arguments.reload:
         raise SetupError("--stdio serves one client in one process. Drop --workers and --reload.")
     with protected_streams():  # A user's module may print as it is imported.
         server = make_server()
         server.prepare()
         announce(server, notes, None)
-        hosting.run(server.run_stdio())
-    return 0
+        hosting.run(hosting.work_on_stdio(server))
 
 
 def _between(least: int, most: int) -> Callable[[str], int]:

@@ -1,6 +1,7 @@
 """The settings of `transom.toml`."""
 
 from transom.config.auth import AuthSettings
+from transom.config.layers import Layers
 from transom.config.reading import convert, load_settings
 from transom.config.settings import (
     ApiSettings,
@@ -22,6 +23,7 @@ __all__ = [
     "AuthSettings",
     "DocsSettings",
     "Effect",
+    "Layers",
     "Limits",
     "Mode",
     "Override",

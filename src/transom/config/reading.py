@@ -123,9 +123,14 @@ class _Reader:
                 raise self._error(place, f'"{text}" is not one of {choices}.')
             return text
         text = self._expand(text, place)
-        if self._folder and isinstance(kind, inspect.Metadata) and "://" not in text:
-            return str(self._folder / Path(text).expanduser())
-        return text
+        if not (self._folder and isinstance(kind, inspect.Metadata)):
+            return text
+        if not text.strip():  # It would name the settings file's own folder.
+            raise self._error(place, "the value is empty. Give a path, or leave the setting out.")
+        if "://" in text:
+            return text
+        # Unlike `Path.expanduser`, this leaves the name of an unknown user as it is.
+        return str(self._folder / os.path.expanduser(text))  # noqa: PTH111
 
     def _expand(self, text: str, place: Place) -> str:
         if self._folder is None:

@@ -2,7 +2,7 @@
 
 from transom.hosting.listener import listen
 from transom.hosting.reloading import Reloader
-from transom.hosting.supervisor import supervise
-from transom.hosting.worker import run, work
+from transom.hosting.supervisor import shared_metrics, supervise
+from transom.hosting.worker import run, work, work_on_stdio
 
-__all__ = ["Reloader", "listen", "run", "supervise", "work"]
+__all__ = ["Reloader", "listen", "run", "shared_metrics", "supervise", "work", "work_on_stdio"]

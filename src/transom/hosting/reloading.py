@@ -1,7 +1,8 @@
 """Making a server anew when its files change."""
 
 import logging
-import os
+import signal
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -21,16 +22,18 @@ class Reloader:
         self._make = make
         self._files = files
         self.watches = watch
+        self._asked = False
+        if sys.platform != "win32":  # Before the first server, or a SIGHUP meanwhile would kill.
+            signal.signal(signal.SIGHUP, self._ask)
         self.server = make()
         self._tried = self._seen = self._stamps() if watch else {}
 
-    def changed(self) -> bool:
-        """True once after each change, when the files have been still since the last look."""
-        before, self._seen = self._seen, self._stamps()
-        if self._seen != before or self._seen == self._tried:
-            return False
-        self._tried = self._seen
-        return True
+    def is_due(self) -> bool:
+        """True once after each SIGHUP, and once after each change of a watched file."""
+        if self._asked or (self.watches and self._changed()):
+            self._asked = False
+            return True
+        return False
 
     def remake(self) -> Server | None:
         """A new server or, with the reason in the log, `None`."""
@@ -39,6 +42,17 @@ class Reloader:
         except Exception as error:
             report_failure(error)
             return None
+
+    def _ask(self, *_: object) -> None:
+        self._asked = True
+
+    def _changed(self) -> bool:
+        """Waits until the files have been still since the last look."""
+        before, self._seen = self._seen, self._stamps()
+        if self._seen != before or self._seen == self._tried:
+            return False
+        self._tried = self._seen
+        return True
 
     def _stamps(self) -> dict[Path, tuple[int, int, int]]:
         stamps = {}
@@ -49,13 +63,13 @@ class Reloader:
         return stamps
 
     def _watched(self) -> Iterator[Path]:
-        yield from self._files
+        yield from (*self._files, *self.server.settings_files)
         for api in self.server.apis:
             yield from api.files
         if guides := self.server.settings.docs.guides:
-            for folder, folders, names in os.walk(guides):
-                folders[:] = [name for name in folders if name[0] != "." and name != "node_modules"]
-                yield from (Path(folder, name) for name in names if _is_guide(name))
+            from transom.sources.docs.guides.folder import guide_files
+
+            yield from guide_files(Path(guides))
 
 
 def report_failure(error: Exception) -> None:
@@ -63,7 +77,3 @@ def report_failure(error: Exception) -> None:
     logger.error(
         "Not reloaded, so nothing changed. %s", error, exc_info=None if expected else error
     )
-
-
-def _is_guide(name: str) -> bool:
-    return name.lower().endswith((".md", ".mdx", ".markdown"))

@@ -9,16 +9,32 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from functools import partial
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
+from typing import Any
 
-from transom.hosting.reloading import POLL_SECONDS, Reloader
+from transom.hosting.reloading import POLL_SECONDS, Reloader, report_failure
 from transom.hosting.worker import run, work
 from transom.problems import SetupError
+from transom.server import Server
+from transom.store.location import IN_MEMORY
 from transom.telemetry.metrics import SHARED_FOLDER
 
 logger = logging.getLogger("transom")
+
+Job = Callable[[Callable[[], None]], Coroutine[Any, Any, None]]
+"""What a child process runs. It calls its argument once it has started."""
+
+
+@contextmanager
+def shared_metrics() -> Iterator[None]:
+    """Enter it before a user's module is imported, as that may import prometheus-client."""
+    with tempfile.TemporaryDirectory(prefix="transom-metrics-") as folder:
+        os.environ[SHARED_FOLDER] = folder
+        yield
 
 
 def supervise(
@@ -26,9 +42,9 @@ def supervise(
 ) -> None:
     if sys.platform == "win32":
         raise SetupError("--workers needs fork, which Windows lacks. Run several servers instead.")
-    with tempfile.TemporaryDirectory(prefix="transom-metrics-") as folder:
-        os.environ[SHARED_FOLDER] = folder
-        _Supervisor(reloader, listener).run(workers, on_ready)
+    if reloader.server.store_location == IN_MEMORY:
+        raise SetupError("Workers cannot share a store in memory. Give --store a file.")
+    _Supervisor(reloader, listener).run(workers, on_ready)
 
 
 class _Supervisor:
@@ -37,12 +53,10 @@ class _Supervisor:
         self._listener = listener
         self._workers: list[BaseProcess] = []
         self._stopping = False
-        self._asked_to_reload = False
 
     def run(self, count: int, on_ready: Callable[[], None]) -> None:
         signal.signal(signal.SIGTERM, self._stop)
         signal.signal(signal.SIGINT, self._stop)
-        signal.signal(signal.SIGHUP, self._ask_to_reload)
         try:
             while len(self._workers) < count and not self._stopping:
                 self._start_worker()
@@ -59,30 +73,11 @@ class _Supervisor:
                 worker.join()
 
     def _start_worker(self) -> None:
-        """Returns once it serves. What keeps it from starting is raised here."""
-        context = multiprocessing.get_context("fork")
-        hears, tells = context.Pipe(duplex=False)
-        worker = context.Process(target=self._work, args=(tells.send,))
-        worker.start()
-        tells.close()
-        try:
-            with hears:
-                failure = hears.recv()
-        except EOFError:
-            failure = "A worker ended as it started. The lines above say why."
-        if failure:
-            worker.join()
-            raise SetupError(failure)
-        self._workers.append(worker)
+        self._workers.append(_fork(self._work))
 
-    def _work(self, tell: Callable[[str | None], None]) -> None:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole process group.
-        threading.Thread(target=_stop_when_orphaned, args=(os.getppid(),), daemon=True).start()
+    async def _work(self, on_ready: Callable[[], None]) -> None:
         self._reloader.watches = False
-        try:
-            run(work(self._reloader, self._listener, lambda: tell(None)))
-        except SetupError as error:
-            tell(str(error))
+        await work(self._reloader, self._listener, on_ready)
 
     def _replace_the_dead(self, count: int) -> None:
         for worker in [worker for worker in self._workers if not worker.is_alive()]:
@@ -99,14 +94,18 @@ class _Supervisor:
 
     def _reload_if_due(self) -> None:
         """The server is made here too, so that a later worker starts with it."""
-        reloader = self._reloader
-        if self._asked_to_reload or (reloader.watches and reloader.changed()):
-            self._asked_to_reload = False
-            if server := reloader.remake():
-                reloader.server = server
-                for worker in self._workers:
-                    if worker.pid and worker.is_alive():
-                        os.kill(worker.pid, signal.SIGHUP)
+        if not (self._reloader.is_due() and (server := self._reloader.remake())):
+            return
+        try:
+            # In a child, as an open store does not survive a fork.
+            _fork(partial(_try_out, server)).join()
+        except SetupError as error:
+            report_failure(error)
+            return
+        self._reloader.server = server
+        for worker in self._workers:
+            if worker.pid and worker.is_alive():
+                os.kill(worker.pid, signal.SIGHUP)
 
     def _stop(self, number: int, _: object) -> None:
         if self._stopping and number == signal.SIGINT:  # A second Ctrl-C does not wait.
@@ -114,8 +113,38 @@ class _Supervisor:
                 worker.kill()
         self._stopping = True
 
-    def _ask_to_reload(self, *_: object) -> None:
-        self._asked_to_reload = True
+
+def _fork(job: Job) -> BaseProcess:
+    """Returns once the job has started. What keeps it from starting is raised here."""
+    context = multiprocessing.get_context("fork")
+    hears, tells = context.Pipe(duplex=False)
+    child = context.Process(target=_run_in_child, args=(job, os.getpid(), tells.send))
+    child.start()
+    tells.close()
+    try:
+        with hears:
+            failure = hears.recv()
+    except EOFError:
+        failure = "A worker ended as it started. The lines above say why."
+    if failure:
+        child.join()
+        raise SetupError(failure)
+    return child
+
+
+def _run_in_child(job: Job, parent: int, tell: Callable[[str | None], None]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole process group.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_stop_when_orphaned, args=(parent,), daemon=True).start()
+    try:
+        run(job(lambda: tell(None)))
+    except SetupError as error:
+        tell(str(error))
+
+
+async def _try_out(server: Server, on_ready: Callable[[], None]) -> None:
+    async with server.lifespan():
+        on_ready()
 
 
 def _stop_when_orphaned(parent: int) -> None:

@@ -3,11 +3,10 @@
 import asyncio
 import gc
 import logging
-import signal
 import socket
 import sys
 from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import uvicorn
@@ -15,7 +14,9 @@ import uvicorn
 from transom.hosting.connections import Connection
 from transom.hosting.listener import BACKLOG
 from transom.hosting.reloading import POLL_SECONDS, Reloader, report_failure
+from transom.hosting.signals import on_stop
 from transom.server import Server
+from transom.store import describe_location
 from transom.telemetry.logs import flush_log
 from transom.telemetry.traces import flush_traces
 from transom.web.asgi import Receive, Scope, Send
@@ -60,7 +61,7 @@ async def work(reloader: Reloader, listener: socket.socket, on_ready: Callable[[
             timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         )
     )
-    _on_signals(http, switch)
+    on_stop(http.stop)
     await switch.current.server.start()
     # What start-up built lives on, so the collector need not look at it again and again.
     gc.freeze()
@@ -72,11 +73,21 @@ async def work(reloader: Reloader, listener: socket.socket, on_ready: Callable[[
     finally:
         for chore in chores:
             chore.cancel()
-        if not http.force_exit:
-            await switch.close()
+        await switch.close()
+
+
+async def work_on_stdio(server: Server) -> None:
+    """Serves until the input ends. A signal ends it sooner, once its writes are recorded."""
+    serving = asyncio.create_task(server.run_stdio())
+    on_stop(lambda: serving.get_loop().call_soon_threadsafe(serving.cancel))
+    with suppress(asyncio.CancelledError):
+        await serving
 
 
 class _Http(uvicorn.Server):
+    def stop(self) -> None:
+        self.should_exit = True
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # uvicorn would raise the signal again before the writes are recorded.
@@ -98,7 +109,6 @@ class _Switch:
 
     def __init__(self, reloader: Reloader) -> None:
         self.current = _Generation(reloader.server)
-        self.asked_to_reload = False
         self._reloader = reloader
         self._retiring: set[asyncio.Task[None]] = set()
 
@@ -114,10 +124,8 @@ class _Switch:
         reloader = self._reloader
         while True:
             await asyncio.sleep(POLL_SECONDS)
-            if self.asked_to_reload or (reloader.watches and reloader.changed()):
-                self.asked_to_reload = False
-                if server := await asyncio.to_thread(reloader.remake):
-                    await self._swap(server)
+            if reloader.is_due() and (server := await asyncio.to_thread(reloader.remake)):
+                await self._swap(server)
 
     async def close(self) -> None:
         await asyncio.gather(self.current.retire(), *self._retiring)
@@ -134,25 +142,19 @@ class _Switch:
         self._retiring.add(retiring)
         retiring.add_done_callback(self._retiring.discard)
         gc.unfreeze()
-        for warning in server.warnings:
+        for warning in (*server.warnings, *_losses(old.server, server)):
             logger.warning("%s", warning)
         logger.info("Reloaded: %d operations.", len(server.catalog.operations))
 
 
-def _on_signals(http: _Http, switch: _Switch) -> None:
-    def stop(number: int, _: object) -> None:
-        # A second Ctrl-C does not wait.
-        http.force_exit = http.should_exit and number == signal.SIGINT
-        http.should_exit = True
-
-    def reload(*_: object) -> None:
-        switch.asked_to_reload = True
-
-    signal.signal(signal.SIGTERM, stop)
-    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
-        signal.signal(signal.SIGINT, stop)
-    if sys.platform != "win32":
-        signal.signal(signal.SIGHUP, reload)
+def _losses(old: Server, new: Server) -> Iterator[str]:
+    """A store can move unasked: with no settings file, it follows the upstream's URL."""
+    was, now = (describe_location(server.store_location) for server in (old, new))
+    if was != now:
+        yield f"The store is now {now}. Keys, grants and records of writes stay behind in {was}."
+    before, after = (server.settings.server.secrets for server in (old, new))
+    if before != after and not (before and before[0] in after):
+        yield "The secret has changed. What the old one sealed opens only while that is listed too."
 
 
 async def _cut_slow(http: _Http, switch: _Switch) -> None:

@@ -4,16 +4,14 @@ import os
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-# Here, though it is used later: if a thread that then ends is the first to import it, as one that
-# loads a document may be, its allocator crashes the process on the next thread.
-import yaml_rs  # noqa: F401
+from msgspec import structs
 
 from transom.catalog import Catalog
-from transom.config import Settings, load_settings
+from transom.config import Settings, UpstreamSettings, load_settings
 from transom.model import Offer, Tool
 from transom.problems import SetupError
 from transom.version import __version__
@@ -35,18 +33,28 @@ class Document:
     upstream: str | App | None = None
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
 
-    def load(self, settings: Settings) -> "Loaded":
+    def load(self, settings: Settings, earlier: Sequence["Loaded"]) -> "Loaded":
         from transom.sources.openapi import load_api
         from transom.upstream import IN_PROCESS_URL, Upstream
 
         app = self.upstream if callable(self.upstream) else None
-        own: dict[str, Any] = {"headers": self.headers} if self.headers else {}
-        if self.upstream is not None:
-            own["url"] = IN_PROCESS_URL if app else self.upstream
-        if own:
-            settings = load_settings(None, {"upstream": own}, settings)
+        url = IN_PROCESS_URL if callable(self.upstream) else self.upstream
+        if url is not None:
+            settings = load_settings(None, {"upstream": {"url": url}}, settings)
+            settings = _kept_to_their_api(settings, earlier, url)
+        if self.headers:
+            settings = load_settings(None, {"upstream": {"headers": self.headers}}, settings)
         upstream = Upstream(settings.upstream, settings.limits, app)
         return Loaded(load_api(self.spec, settings, upstream), upstream, app is not None)
+
+    def yielding(self, before: UpstreamSettings, after: UpstreamSettings) -> "Document":
+        """Without its own address and headers, where `after` has new ones."""
+        new = {name.lower() for name, _ in after.headers.items() - before.headers.items()}
+        return replace(
+            self,
+            upstream=self.upstream if after.url == before.url else None,
+            headers={name: text for name, text in self.headers.items() if name.lower() not in new},
+        )
 
 
 @dataclass(frozen=True)
@@ -116,6 +124,19 @@ class Assembly:
 
         shown = selected(tools, settings.tools)
         return documentation(self.name, self.title, self.apis, shown, settings)
+
+
+def _kept_to_their_api(settings: Settings, loaded: Sequence[Loaded], url: str) -> Settings:
+    """The credentials in `[upstream]` are those of `[api] spec`. No other origin gets them."""
+    from transom.upstream.redirects import origin
+
+    owners = [each.api.base_url for each in loaded[: len(settings.api.specs)]]
+    if not owners or origin(url) in map(origin, owners):
+        return settings
+    upstream = structs.replace(
+        settings.upstream, headers={}, query={}, oauth=None, client_cert=None, client_key=None
+    )
+    return structs.replace(settings, upstream=upstream)
 
 
 def name_for(settings: Settings, apis: Sequence["Api"]) -> str:

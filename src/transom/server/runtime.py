@@ -59,7 +59,7 @@ class Runtime:
             offer=offer,
             gate=gate,
             store=store,
-            llms_txt=assembly.documentation and assembly.documentation.llms_txt,
+            llms_txt=assembly.documentation.llms_txt if assembly.documentation else None,
         )
         self.endpoint = Endpoint(self.methods, gate, settings.auth)
         self.router = Router(site, self.endpoint)

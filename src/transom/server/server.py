@@ -7,10 +7,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-import msgspec
-
 from transom.catalog import Catalog, UnknownTool
-from transom.config import Settings, load_settings
+from transom.config import Layers, Settings
 from transom.model import ANONYMOUS, Caller, JsonObject, Offer
 from transom.problems import Problem, SetupError
 from transom.protocol.content import tool_result
@@ -21,6 +19,7 @@ from transom.protocol.stdio import protected_streams, serve_stdio
 from transom.server.assembly import Assembly, Document, Loaded, Spec, name_for
 from transom.server.runtime import Runtime
 from transom.sources.python import Registry
+from transom.sources.python.returns import as_json
 from transom.sources.python.threads import off_the_loop
 from transom.store import default_location
 from transom.web.app import Application, at_root
@@ -49,14 +48,14 @@ class Server(Registry):
         authenticator: Authenticator | None = None,
     ) -> None:
         super().__init__()
-        if not isinstance(settings, Settings):
-            settings = load_settings(None, settings or {})
+        self._layers = Layers(settings if isinstance(settings, Settings) else Settings())
+        if settings and not isinstance(settings, Settings):
+            self._layers = self._layers.lay(settings)
         own = {"name": name, "instructions": instructions}
         if own := {key: text for key, text in own.items() if text is not None}:
-            settings = load_settings(None, {"server": own}, settings)
-        self._settings = settings
+            self._layers = self._layers.lay({"server": own})
         self._authenticator = authenticator
-        self._documents = [Document(spec) for spec in settings.api.specs]
+        self._added: list[Document] = []
         self._loaded: list[Loaded] = []
         self._assembly: Assembly | None = None
         self._runtime: Runtime | None = None
@@ -70,17 +69,23 @@ class Server(Registry):
     def from_config(
         cls, path: PathLike | None = "transom.toml", overrides: Mapping[str, Any] | None = None
     ) -> Self:
-        return cls(settings=load_settings(None if path is None else Path(path), overrides or {}))
+        server = cls()
+        server._layers = server._layers.lay(overrides or {}, None if path is None else Path(path))
+        return server
 
     def with_settings(
         self, overrides: Mapping[str, Any], *, path: PathLike | None = None
     ) -> "Server":
         """A new server with this one's definitions. The file at `path`, then `overrides`, win."""
-        settings = load_settings(None if path is None else Path(path), overrides, self._settings)
-        copy = Server(settings=settings, authenticator=self._authenticator)
-        copy._documents += self._documents[len(self._settings.api.specs) :]
-        copy._copy_definitions(self)
+        copy = self._copy(self._layers.lay(overrides, None if path is None else Path(path)))
+        if len(self._added) == 1 and not copy.settings.api.specs:
+            # Else a test, or `--upstream`, would name a stand-in and still reach the real API.
+            copy._added = [self._added[0].yielding(self.settings.upstream, copy.settings.upstream)]
         return copy
+
+    def reloaded(self) -> "Server":
+        """A new server with this one's definitions, from its files as they are now."""
+        return self._copy(self._layers.read_again())
 
     def add_openapi(
         self,
@@ -92,18 +97,18 @@ class Server(Registry):
         """Offers the operations of a file, URL or dictionary. `upstream` may be an ASGI app."""
         self._changed()
         document = Document(spec, upstream, headers or {})
-        self._load().append(document.load(self._settings))
-        self._documents.append(document)
+        self._load().append(document.load(self.settings, self._loaded))
+        self._added.append(document)
 
     def add_guides(self, folder: PathLike) -> None:
         """Offers a folder of Markdown, and the API reference, as tools and resources."""
-        if self._settings.docs.guides not in (None, os.fspath(folder)):
+        if self.settings.docs.guides not in (None, os.fspath(folder)):
             raise SetupError(
-                f"add_guides: this server has the guides in {self._settings.docs.guides}. "
+                f"add_guides: this server has the guides in {self.settings.docs.guides}. "
                 "Put all guides under one folder."
             )
         self._changed()
-        self._settings = load_settings(None, {"docs": {"guides": folder}}, self._settings)
+        self._layers = self._layers.lay({"docs": {"guides": folder}})
 
     def authenticator(self, function: A) -> A:
         """Signs callers in with a function of the request's headers. `None` refuses."""
@@ -113,15 +118,19 @@ class Server(Registry):
 
     @property
     def settings(self) -> Settings:
-        return self._settings
+        return self._layers.settings
+
+    @property
+    def settings_files(self) -> Sequence[Path]:
+        return self._layers.files
 
     @property
     def signs_in(self) -> bool:
-        return self._settings.auth.signs_in or self._authenticator is not None
+        return self.settings.auth.signs_in or self._authenticator is not None
 
     @property
     def name(self) -> str:
-        return name_for(self._settings, () if self._settings.server.name else self.apis)
+        return name_for(self.settings, () if self.settings.server.name else self.apis)
 
     @property
     def apis(self) -> Sequence["Api"]:
@@ -142,9 +151,9 @@ class Server(Registry):
     @property
     def store_location(self) -> str:
         """The setting, else a file in the user's data folder for this upstream."""
-        if self._settings.server.store:
-            return self._settings.server.store
-        urls = [self._settings.upstream.url or ""]
+        if self.settings.server.store:
+            return self.settings.server.store
+        urls = [self.settings.upstream.url or ""]
         if not urls[0]:
             urls = [each.api.base_url for each in self._load() if not each.in_process]
         return default_location(" ".join(url.rstrip("/") for url in urls).strip() or self.name)
@@ -160,10 +169,10 @@ class Server(Registry):
         revision = next(revision for revision in REVISIONS if revision.handshake)
         exchange = ClientExchange(Message("tools/call", {}, {}, None, True), revision, Line())
         try:
-            reply = await runtime.pipeline.call(caller, name, arguments or {}, exchange)
+            reply = await runtime.pipeline.call(caller, name, as_json(arguments or {}), exchange)
         except UnknownTool as unknown:
             raise Problem("not_found", str(unknown)) from None
-        result: JsonObject = msgspec.json.decode(msgspec.json.encode(tool_result(reply, revision)))
+        result: JsonObject = as_json(tool_result(reply, revision))
         return result
 
     async def run_stdio(self) -> None:
@@ -171,7 +180,7 @@ class Server(Registry):
         with protected_streams():
             async with self.lifespan():
                 methods = (await self._started()).methods
-                await serve_stdio(methods, self._settings.limits.request_bytes)
+                await serve_stdio(methods, self.settings.limits.request_bytes)
 
     @asynccontextmanager
     async def lifespan(self, app: object = None) -> AsyncIterator[None]:
@@ -198,19 +207,26 @@ class Server(Registry):
         if runtime is not None and not runtime.loop.is_closed():
             await runtime.close()
 
+    def _copy(self, layers: Layers) -> "Server":
+        copy = Server(authenticator=self._authenticator)
+        copy._layers, copy._added = layers, list(self._added)
+        copy._copy_definitions(self)
+        return copy
+
     def _changed(self) -> None:
         if self._runtime or self._starting:
             raise SetupError("The server has started. Add everything before it serves.")
         self._assembly = None
 
     def _load(self) -> list[Loaded]:
-        for document in self._documents[len(self._loaded) :]:
-            self._loaded.append(document.load(self._settings))
+        documents = [*map(Document, self.settings.api.specs), *self._added]
+        for document in documents[len(self._loaded) :]:
+            self._loaded.append(document.load(self.settings, self._loaded))
         return self._loaded
 
     def _assembled(self) -> Assembly:
         if self._assembly is None:
-            self._assembly = Assembly(self._settings, tuple(self._load()), self._offer())
+            self._assembly = Assembly(self.settings, tuple(self._load()), self._offer())
         return self._assembly
 
     async def _router(self) -> App:

@@ -37,8 +37,7 @@ class _Lines(logging.Handler):
         else:
             entry = {"time": self._now(), "level": level, "message": message}
             line = _encode(entry | {"traceback": trace} if trace else entry) + b"\n"
-        sys.stderr.buffer.write(line)
-        sys.stderr.buffer.flush()
+        _write(line)
 
     def add_call(self, call: CallLog) -> None:
         if self._readable:
@@ -53,15 +52,19 @@ class _Lines(logging.Handler):
 
     def write_calls(self) -> None:
         waiting, self._waiting = self._waiting, bytearray()
-        with suppress(OSError):  # A full disk or a closed pipe must not fail a call.
-            sys.stderr.buffer.write(waiting)
-            sys.stderr.buffer.flush()
+        _write(waiting)
 
     def _now(self) -> str:
         now = time()
         if int(now) != self._second:
             self._second, self._stamp = int(now), strftime("%Y-%m-%dT%H:%M:%S", gmtime(now))
         return f"{self._stamp}.{int(now % 1 * 1000):03d}Z"
+
+
+def _write(lines: bytes | bytearray) -> None:
+    with suppress(OSError):  # A full disk or a closed pipe must not fail a call.
+        sys.stderr.buffer.write(lines)
+        sys.stderr.buffer.flush()
 
 
 _lines: _Lines | None = None

@@ -158,6 +158,9 @@ class Function:
             raise SetupError("it is a method with no object. Pass a bound one, as obj.method.")
         elif hint is _EMPTY and name in ("caller", "context", "ctx"):
             raise SetupError(f"the agent would fill {name}. Hint it as Caller or Context.")
+        elif any(hasattr(mark, "dependency") for mark in (declared.default, *marks_of(hint))):
+            fix = "Take a Caller or a Context, or offer the route with add_openapi."
+            raise SetupError(f"the agent would fill {name}, as Depends is not run here. {fix}")
         else:
             try:
                 hint = Any if hint is _EMPTY else hint

@@ -101,7 +101,7 @@ def parts_of(hint: Any, seen: set[type] | None = None) -> Iterator[Any]:
 def is_pydantic(part: Any) -> bool:
     kind = part if isinstance(part, type) else type(part)
     return "pydantic" in sys.modules and (
-        kind.__module__.partition(".")[0] in _PYDANTIC_PACKAGES
+        any(base.__module__.partition(".")[0] in _PYDANTIC_PACKAGES for base in kind.__mro__)
         or hasattr(kind, "__get_pydantic_core_schema__")
         or hasattr(kind, "__pydantic_fields__")
     )

@@ -32,22 +32,22 @@ class SqliteStore(SqlStore):
                 "Use a newer one, or set [server] store to a postgresql:// URL."
             )
         try:
-            await asyncio.to_thread(self._start_threads)
+            await asyncio.to_thread(self._start_threads, asyncio.get_running_loop())
         except (OSError, sqlite3.Error) as error:
             raise SetupError(
                 f"The store {self._name} cannot be opened: {error}. "
                 "Set --store or [server] store to a file that this user may write."
             ) from None
 
-    def _start_threads(self) -> None:
+    def _start_threads(self, loop: asyncio.AbstractEventLoop) -> None:
         if self._location == IN_MEMORY:
             connection = self._new_connection()
             self._migrate(connection)
-            self._writer = self._reader = SqliteThread(connection, "BEGIN")
+            self._writer = self._reader = SqliteThread(connection, "BEGIN", loop)
         else:
             self._prepare_file()
-            self._writer = SqliteThread(self._new_connection(), "BEGIN IMMEDIATE")
-            self._reader = SqliteThread(self._new_connection(), "BEGIN")
+            self._writer = SqliteThread(self._new_connection(), "BEGIN IMMEDIATE", loop)
+            self._reader = SqliteThread(self._new_connection(), "BEGIN", loop)
 
     def _prepare_file(self) -> None:
         path = Path(self._location)
@@ -92,7 +92,7 @@ class SqliteStore(SqlStore):
         threads = {self._reader, self._writer}
         self._reader = self._writer = None
         for thread in filter(None, threads):
-            await asyncio.to_thread(thread.stop)
+            await thread.stop()
 
     async def _read(self, sql: str, *values: object) -> Any:
         return await self._run(self._reader, sql, values)

@@ -65,7 +65,8 @@ async def work(reloader: Reloader, listener: socket.socket, on_ready: Callable[[
     await switch.current.server.start()
     # What start-up built lives on, so the collector need not look at it again and again.
     gc.freeze()
-    gc.set_threshold(20_000, 20, 20)
+    # Collections are rare, so many must be full ones: closed connections are old garbage.
+    gc.set_threshold(20_000, 1, 1)
     chores = [asyncio.create_task(chore) for chore in (switch.reload(), _cut_slow(http, switch))]
     on_ready()
     try:

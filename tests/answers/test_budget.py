@@ -1,6 +1,7 @@
 """Answers over `result_bytes`: cut, said to be cut, and read on to the end."""
 
 import json
+import sys
 import time
 
 import pytest
@@ -128,8 +129,10 @@ def test_without_the_envelope_a_second_text_block_gives_the_cursor(api, upstream
     assert answers[0].pagination["nextCursor"] in answers[0].blocks[0]["text"]
 
 
-def test_json_too_deep_to_take_apart_is_read_as_text(api, upstream):
-    body = "[" * 700 + "]" * 700
+# Python 3.12 inlines comprehensions, so the same stack takes twice the depth.
+@pytest.mark.parametrize("depth", [700 if sys.version_info < (3, 12) else 1200, 3000, 12_000])
+def test_json_too_deep_to_take_apart_is_read_as_text(api, upstream, depth):
+    body = "[" * depth + "]" * depth
     upstream.reply = Reply(body.encode(), headers={"Content-Type": "application/json"})
     answers = pages([api(limits=SMALL, tools={"redact": ["email"]})], "op")
     assert "".join(answer.data for answer in answers) == body

@@ -1,7 +1,7 @@
 """Settings that remember the files and overrides that made them, so that a reload can repeat it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ class Layers:
     settings: Settings
     under: "Layers | None" = None
     file: Path | None = None
-    overrides: Mapping[str, Any] | None = None
+    overrides: Mapping[str, Any] = field(default_factory=dict)
 
     def lay(self, overrides: Mapping[str, Any], file: Path | None = None) -> "Layers":
         settings = load_settings(file, overrides, self.settings)
@@ -23,7 +23,7 @@ class Layers:
 
     def read_again(self) -> "Layers":
         """From the bottom, so that a line that was taken out of a file no longer counts."""
-        return self.under.read_again().lay(self.overrides or {}, self.file) if self.under else self
+        return self.under.read_again().lay(self.overrides, self.file) if self.under else self
 
     @property
     def files(self) -> list[Path]:

@@ -6,8 +6,10 @@ import pytest
 from hypothesis import settings
 
 from support.client import Client
+from support.operations import document, server_for
 from support.recorder import Recorder
 from support.running import Running, hosted
+from transom import testing
 
 pytest_plugins = ["support.services", "support.sample_data", "support.stores", "support.orders"]
 
@@ -71,5 +73,17 @@ def connect():
             client = Client(origin + server.settings.server.path, headers)
             stack.callback(client.http.close)
             return client
+
+        yield start
+
+
+@pytest.fixture
+def api(upstream):
+    """An in-process client of a server that stands in front of `upstream`."""
+    with ExitStack() as stack:
+
+        def start(spec=None, base="", **tables):
+            server = server_for(spec or document(), upstream.url + base, **tables)
+            return stack.enter_context(testing.Client(server))
 
         yield start

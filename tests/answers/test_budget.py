@@ -91,7 +91,7 @@ def test_a_cursor_lasts_a_day(api, upstream, monkeypatch, hours, works):
     upstream.reply = Reply(ITEMS)
     client = api(limits=SMALL)
     cursor = client.call("op").pagination["nextCursor"]
-    monkeypatch.setattr("transom.calls.budget.cursors.time", lambda: time.time() + hours * 3600)
+    monkeypatch.setattr("transom.answers.cursors.time", lambda: time.time() + hours * 3600)
     if works:
         assert client.call("op", pageCursor=cursor).data
     else:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from support.operations import SECRET, document, pages, parameter, problem_of, server_for
 from support.recorder import Reply
 from transom import Server
-from transom.calls.budget import Cursors
+from transom.answers.cursors import Cursors
 from transom.testing import Client
 
 KEPT = {"result_bytes": 1000}

@@ -12,7 +12,7 @@ from support.recorder import Recorder, Reply
 from support.running import hosted
 from support.shop import server_of, taking
 from transom import Context, Problem
-from transom.calls.digests import digest
+from transom.model.digests import digest
 from transom.model.values import decode_json
 from transom.testing import Client
 

@@ -8,8 +8,8 @@ import pytest
 
 from support.recorder import Reply
 from support.sockets import eventually
-from transom.calls.writes.records import Claim
 from transom.store import Store, make_store
+from transom.writes.records import Claim
 
 pytestmark = pytest.mark.anyio
 
@@ -42,7 +42,7 @@ async def test_a_claim_that_is_dated_ahead_lapses_once_it_is_not_renewed(
 ):
     release = threading.Event()
     upstream.reply = lambda _: release.wait(60) and Reply()
-    monkeypatch.setattr("transom.calls.writes.records._ALIVE_SECONDS", 0.3)
+    monkeypatch.setattr("transom.writes.records._ALIVE_SECONDS", 0.3)
     monkeypatch.setattr(Claim, "_renew_later", lambda _: None)  # As if its worker had died.
     with monkeypatch.context() as ahead:
         ahead.setattr(Store, "now", lambda _: time.time() + 3600)

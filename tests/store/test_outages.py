@@ -117,7 +117,7 @@ async def test_a_claim_that_was_stored_unbeknown_does_not_block_the_retry(
 async def test_a_worker_never_takes_its_own_running_write_for_dead(
     open_shop, upstream, store_url, monkeypatch
 ):
-    monkeypatch.setattr("transom.calls.writes.records._ALIVE_SECONDS", -1)  # No renewal in time.
+    monkeypatch.setattr("transom.writes.records._ALIVE_SECONDS", -1)  # No renewal in time.
     upstream.reply = lambda _: time.sleep(0.2) or Reply()
     shop = await open_shop(upstream.url, store_url)
     first = asyncio.create_task(shop.order("k"))

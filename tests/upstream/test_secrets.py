@@ -13,7 +13,7 @@ import pytest
 from support.orders import DOCUMENT
 from support.recorder import Recorder, Reply
 from transom import Caller, Context, Credential, Image, Problem, Server, testing
-from transom.calls.budget import Cursors
+from transom.answers.cursors import Cursors
 
 pytestmark = pytest.mark.anyio
 

@@ -100,7 +100,7 @@ def test_a_cancellation_counts_as_hanging_up(connect, upstream, store_url, held)
 async def test_a_call_equal_to_one_that_lives_on_another_server_is_new(
     open_shop, upstream, store_url, held, monkeypatch
 ):
-    monkeypatch.setattr("transom.calls.writes.records._RENEW_SECONDS", 0.1)
+    monkeypatch.setattr("transom.writes.records._RENEW_SECONDS", 0.1)
     one, other = await open_shop(upstream.url, store_url), await open_shop(upstream.url, store_url)
     first = asyncio.create_task(one.order())
     await eventually(lambda: upstream.requests)

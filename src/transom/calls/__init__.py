@@ -1,6 +1,6 @@
 """The path of a call through its guards. Nothing here knows where a tool came from."""
 
-from transom.calls.envelope import ToolResponse
+from transom.answers.envelope import ToolResponse
 from transom.calls.pipeline import Pipeline
 
 __all__ = ["Pipeline", "ToolResponse"]

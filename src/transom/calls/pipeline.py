@@ -10,20 +10,20 @@ from traceback import format_exc
 import msgspec
 from msgspec.structs import replace
 
+from transom.answers.blocks import fit_blocks
+from transom.answers.budget import Budget, FittedResponse
+from transom.answers.cursors import Cursor, Cursors
+from transom.answers.envelope import Meta, ToolResponse, bare, failure, meta_of
+from transom.answers.fields import redact_problem
+from transom.answers.snapshots import Snapshots
 from transom.auth import CallerRef
 from transom.calls.admission import Admission
 from transom.calls.arguments import ArgumentChecker
 from transom.calls.big_integers import quote_big_integers
-from transom.calls.blocks import fit_blocks
-from transom.calls.budget import Budget, Cursor, Cursors, FittedResponse, Snapshots
-from transom.calls.envelope import Meta, ToolResponse, bare, failure, meta_of
-from transom.calls.fields import redact_problem
 from transom.calls.own_arguments import MAX_KEY, ReservedArguments, split_arguments
 from transom.calls.permissions import Permissions
 from transom.calls.rate_limit import RateLimiter
 from transom.calls.slicing import SlicedRunner
-from transom.calls.waiting import Waiter
-from transom.calls.writes import IdempotentWrites, Jobs
 from transom.catalog import Catalog, UnknownTool
 from transom.config import Settings
 from transom.model import (
@@ -42,10 +42,12 @@ from transom.model import (
 )
 from transom.model.tool import reserved_names
 from transom.naming import printable
+from transom.polling.waiting import Waiter
 from transom.problems import Problem
 from transom.store import Blobs, Keyring, Store
 from transom.upstream import SecretMask
 from transom.upstream.trace import current_trace
+from transom.writes import IdempotentWrites, Jobs
 
 logger = logging.getLogger("transom")
 
@@ -83,7 +85,9 @@ class Pipeline:
         self.writes = IdempotentWrites(
             store, keyring, settings.limits.idempotency_hours, self._run, jobs
         )
-        self._waiter = Waiter(catalog, store, keyring, settings.limits, self.writes, self._poll)
+        self._waiter = Waiter(
+            catalog.reachable, store, keyring, settings.limits, self.writes, self._poll
+        )
         self._reserved = reserved_names(settings.files.links)
         self.files = self._files_of = None
         if settings.files.links:

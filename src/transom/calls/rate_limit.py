@@ -6,6 +6,7 @@ from math import ceil
 
 from transom.config import parse_rate
 from transom.model import Caller, RateLimit, Tool
+from transom.model.result import tighter
 from transom.problems import rate_limited
 from transom.store import Store, StoreUnavailable
 
@@ -13,10 +14,6 @@ from transom.store import Store, StoreUnavailable
 _LARGEST_SHARE = 20
 _FIRST_SHARE = 100
 _SHARE_WITHOUT_STORE = 10
-
-
-def tighter(ours: RateLimit, other: RateLimit | None) -> RateLimit:
-    return other if other is not None and other.remaining < ours.remaining else ours
 
 
 class RateLimiter:

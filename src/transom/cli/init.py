@@ -18,8 +18,8 @@ from transom.openapi import Api
 from transom.openapi.document import as_object, as_text
 from transom.openapi.effects import looks_like_a_read
 from transom.openapi.files import display_name, is_url
-from transom.openapi.poll_proposals import propose_polls
 from transom.openapi.prose import plain_text
+from transom.polling.proposals import propose_polls
 
 _SCHEME_WORDS = ("bearer", "token", "apikey", "api-key", "key", "basic", "jwt", "bot", "ssws")
 _KEY_PREFIX = re.compile(

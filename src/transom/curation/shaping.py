@@ -157,7 +157,7 @@ class Curation:
         return tool
 
     def _with_poll(self, tool: Tool, candidate: Candidate, applied: list[AppliedOverride]) -> Tool:
-        from transom.curation.polling import with_poll
+        from transom.polling.pollers import with_poll
 
         precedence, where, override = [each for each in applied if each.override.poll is not None][
             -1

@@ -26,8 +26,8 @@ from transom.openapi.document import METHODS, as_list, as_object
 from transom.openapi.prose import plain_text
 
 if TYPE_CHECKING:
+    from transom.model.operation import Operation
     from transom.openapi import Api
-    from transom.openapi.operation import Operation
 
 _SHARED = ("summary", "description", "servers", "parameters")
 _LONGEST_SAMPLE = 120

@@ -18,6 +18,10 @@ class RateLimit(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Seconds from now."""
 
 
+def tighter(ours: RateLimit, other: RateLimit | None) -> RateLimit:
+    return other if other is not None and other.remaining < ours.remaining else ours
+
+
 class PageInfo(Struct, frozen=True):
     """Where an answer stands in a longer list or text."""
 

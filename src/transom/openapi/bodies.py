@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
+from transom.media_types import essence, is_json
 from transom.model import Json, JsonObject, join_pointer
+from transom.model.operation import BodyKind, Encoding, RequestBody
 from transom.openapi.document import Document, as_list, as_object, as_text, is_reference, is_true
-from transom.openapi.media_types import essence, is_json
-from transom.openapi.operation import BodyKind, Encoding, RequestBody
 from transom.openapi.parameters import RawParameter, style_of
 from transom.openapi.prose import without_html
 from transom.openapi.schemas import SchemaConverter, SchemaUsage

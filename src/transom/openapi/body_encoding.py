@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from secrets import token_hex
 from typing import NamedTuple
 
+from transom.answers.content import declared_charset
+from transom.media_types import charset_of, concrete_type, essence, is_json
 from transom.model import Json, JsonObject, join_pointer
 from transom.model.files import StoredFile
+from transom.model.operation import Encoding, RequestBody
 from transom.model.values import encode_json
-from transom.openapi.answers import declared_charset
-from transom.openapi.media_types import charset_of, concrete_type, essence, is_json
-from transom.openapi.operation import Encoding, RequestBody
 from transom.openapi.styles import (
     RESERVED_IN_QUERY,
     Pair,

@@ -8,10 +8,10 @@ from typing import cast, get_args
 
 from transom.config import Settings
 from transom.model import Json, JsonObject
+from transom.model.operation import Place, Style
 from transom.model.tool import reserved_names
 from transom.naming import HEADER_NAME, MAX_NAME, fitted, suffixed, unaccented
 from transom.openapi.document import Document, DocumentError, as_list, as_object, as_text, is_true
-from transom.openapi.operation import Place, Style
 
 IDEMPOTENCY_HEADERS = ("idempotency-key", "x-idempotency-key")
 # OpenAPI 3 says to ignore the first three. The HTTP client writes the others.

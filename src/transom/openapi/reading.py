@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal, cast
 
+from transom.media_types import is_json
 from transom.model import Json, JsonObject
+from transom.model.operation import Operation, Parameter, Place
 from transom.openapi.bodies import BodyContent, request_body, swagger_body
 from transom.openapi.document import (
     METHODS,
@@ -17,8 +19,6 @@ from transom.openapi.document import (
     as_text,
     is_true,
 )
-from transom.openapi.media_types import is_json
-from transom.openapi.operation import Operation, Parameter, Place
 from transom.openapi.parameters import (
     IDEMPOTENCY_HEADERS,
     HiddenParameters,

@@ -7,32 +7,32 @@ import re
 from collections.abc import Collection
 from urllib.parse import unquote
 
+from transom.media_types import essence, is_json
 from transom.model import Call, Json, JsonObject, join_pointer
+from transom.model.operation import Operation, Parameter
 from transom.openapi.body_encoding import BodyWriter, form_pairs
-from transom.openapi.media_types import essence, is_json
-from transom.openapi.operation import Operation, Parameter
 from transom.openapi.styles import (
     RESERVED_IN_PATH,
     RESERVED_IN_QUERY,
     Escape,
     Pair,
+    each,
     inline,
     is_taken,
     json_text,
     pairs,
     percent,
-    percent_but,
     text_of,
     verbatim,
 )
 from transom.problems import Problem, invalid_arguments
 from transom.schema.patterns import matches
 from transom.upstream import HttpRequest
+from transom.urls import leaves_its_place, percent_but
 
 _VARIABLE = re.compile(r"\{([^{}]+)\}")
 _as_url = percent_but("/?:@!$&'()*+,;=")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-_SLASHES = re.compile(r"[/\\]")
 
 
 class RequestPlan:
@@ -50,6 +50,7 @@ class RequestPlan:
         self._headers = [p for p in parameters if p.place == "header"]
         hidden = [p.name for p in parameters if p.hidden]
         self._taken = frozenset(map(str.casefold, (*configured_query, *hidden)))
+        self._configured = frozenset(configured_query)
         self._body = operation.body and BodyWriter(operation.body)
         self._accept = _accept(operation.produces)
 
@@ -69,6 +70,21 @@ class RequestPlan:
         return HttpRequest(
             operation.method, url, headers, content, tool.effect != "read", tool.timeout
         )
+
+    def query(self, name: str, value: Json) -> str:
+        """A value that the API itself gave, such as a page's token, as a part of a query."""
+        return "&".join(f"{percent(name)}={percent(text_of(one))}" for one in each(value))
+
+    def fixed_names(self, call: Call) -> frozenset[str]:
+        """The parameters that the settings decide."""
+        parameters = self._operation.parameters
+        names = {p.name for p in parameters if p.hidden and p.argument in call.arguments}
+        for p in parameters if call.tool.hidden else ():
+            if isinstance(value := call.arguments.get(p.argument), dict):
+                fixed = {k: v for k, v in value.items() if f"{p.argument}.{k}" in call.tool.hidden}
+                written = pairs(p.name, fixed, p.style, p.explode, verbatim) if fixed else ()
+                names.update(name for name, _ in written)
+        return self._configured | names
 
     def _url(self, arguments: JsonObject) -> str:
         if not self._operation.base_url:
@@ -150,12 +166,6 @@ def _in_path(parameter: Parameter, value: Json) -> str:
     if not written.isalnum() and (value in ("", ".", "..", [], {}) or leaves_its_place(written)):
         raise _invalid(parameter, 'a path value cannot be empty, or have "." or ".." as a part.')
     return written
-
-
-def leaves_its_place(segment: str) -> bool:
-    # Servlet containers drop what follows a semicolon before they resolve dots.
-    parts = _SLASHES.split(unquote(segment))
-    return not any(parts) or any(part.partition(";")[0] in (".", "..") for part in parts)
 
 
 def _in_header(parameter: Parameter, value: Json, taken: Collection[str]) -> str:

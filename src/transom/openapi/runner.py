@@ -7,17 +7,17 @@ from urllib.parse import urljoin
 
 from msgspec import Raw, structs
 
+from transom.answers.content import as_block, as_json, headers_for_meta, read_content, shown_headers
+from transom.answers.failures import failed_success, failure, redirect, too_large
+from transom.answers.rate_headers import rate_limit_of
 from transom.config import Settings
 from transom.config.settings import ErrorWhen
 from transom.model import Block, Call, JsonObject, PageInfo, Result, Tool, split_pointer
+from transom.model.operation import Operation
 from transom.model.raw_json import part_at, value_of
-from transom.openapi.answers import as_block, as_json, headers_for_meta, read_content, shown_headers
-from transom.openapi.failures import failed_success, failure, redirect, too_large
-from transom.openapi.operation import Operation
-from transom.openapi.paging import Pager
-from transom.openapi.rate_headers import rate_limit_of
 from transom.openapi.requests import RequestPlan
 from transom.openapi.uploads import open_uploads
+from transom.paging import Pager
 from transom.problems import Problem
 from transom.upstream import HttpRequest, HttpResponse, Upstream
 
@@ -53,9 +53,8 @@ class OperationRunner:
         # Settings shape the tool after its runner is made, and may define several tools on it.
         if (pager := self._pagers.get(call.tool)) is None:
             operation = _with_fixed_hidden(self._operation, call.tool)
-            pager = self._pagers[call.tool] = Pager(
-                operation, call.tool, self._configured, self._send
-            )
+            plan = RequestPlan(operation, self._configured)
+            pager = self._pagers[call.tool] = Pager(operation, call.tool, plan, self._send)
         if call.files and self._takes_files and "body" in call.arguments:
             body = await open_uploads(call.arguments["body"], call.files, ("body",))
             call = structs.replace(call, arguments=call.arguments | {"body": body})

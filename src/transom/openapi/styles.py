@@ -1,29 +1,23 @@
 """Writing one value in a parameter style (OpenAPI's "Style Examples", and RFC 6570)."""
 
-import re
 from collections.abc import Callable, Collection, Iterator
 from decimal import Decimal
 from math import isfinite
 from urllib.parse import quote
 
 from transom.model import Json
+from transom.model.operation import Style
 from transom.model.values import encode_json
-from transom.openapi.operation import Style
+from transom.urls import percent_but
 
 Escape = Callable[[str], str]
 Pair = tuple[str, str]
 
 _DELIMITERS = {"spaceDelimited": " ", "pipeDelimited": "|", "tabDelimited": "\t"}
-_LONE_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
 
 
 def percent(text: str) -> str:
     return text if text.isascii() and text.isalnum() else quote(text, safe="")
-
-
-def percent_but(safe: str) -> Escape:
-    """Lets `safe` and every `%XX` through, as `allowReserved` does."""
-    return lambda text: quote(_LONE_PERCENT.sub("%25", text), safe=f"{safe}%")
 
 
 RESERVED_IN_PATH = percent_but(":@!$&'()*+,;=")

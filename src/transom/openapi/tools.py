@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from transom.config import Override, convert
 from transom.model import Call, Json, JsonObject, Result, Tool
 from transom.model.files import RETURN_LINK
+from transom.model.operation import Operation, Parameter
 from transom.naming import tool_name
 from transom.openapi.document import Document, as_list, as_object
 from transom.openapi.effects import effect_of
-from transom.openapi.operation import Operation, Parameter
 from transom.openapi.parameters import HiddenParameters
 from transom.openapi.prose import describe, summarise
 from transom.openapi.reading import ParsedOperation

@@ -6,8 +6,8 @@ from time import time
 
 import msgspec
 
-from transom.calls.digests import digest
 from transom.model import Json, JsonObject
+from transom.model.digests import digest
 from transom.protocol.context import NO_RESPONSES, ClientRequestContext, InputResponses, declares
 from transom.protocol.jsonrpc import (
     MISSING_CAPABILITY,

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from transom.calls.waiting import wait_tool
 from transom.catalog import Catalog
 from transom.config import Settings
 from transom.config.icon import icon_url
 from transom.curation import Curation, ErrorHandler, FormerNames, raise_setup_error
 from transom.model import Branding, Definitions, Tool
 from transom.openapi import Api
+from transom.polling.waiting import wait_tool
 from transom.problems import SetupError
 from transom.server.apis import ApiSource, shared_credential_warnings
 from transom.upstream import SecretMask, Upstream

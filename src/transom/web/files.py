@@ -16,8 +16,8 @@ from starlette.routing import Route
 
 from transom.buffers import declared_length
 from transom.calls.files.storage import DOWNLOADS_PATH, UPLOADS_PATH, FileStore, name_in
+from transom.media_types import concrete_type, essence
 from transom.model.files import StoredFile
-from transom.openapi.media_types import concrete_type, essence
 from transom.problems import Problem
 from transom.store.blobs import CHUNK_BYTES
 from transom.web.app import RouteContext

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from transom.auth import client_address
 from transom.buffers import SMALL_BYTES, declared_length
 from transom.config import Settings
-from transom.openapi.media_types import essence
+from transom.media_types import essence
 from transom.protocol import ClientChannel, McpEndpoint, McpResponse
 from transom.web.asgi import (
     CONNECTION,

@@ -10,12 +10,14 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
-from transom.calls.budget.segments import split
-from transom.calls.envelope import not_found_note
-from transom.calls.fields import decoded, redact_blocks, redact_bytes, select
+from transom.answers.content import read_content, starts_as_json
+from transom.answers.envelope import not_found_note
+from transom.answers.fields import decoded, redact_blocks, redact_bytes, select
+from transom.answers.segments import split
 from transom.calls.files.storage import FileStore, name_in, safe_name
 from transom.calls.own_arguments import ReservedArguments
 from transom.config import Settings
+from transom.media_types import concrete_type, essence
 from transom.model import (
     Audio,
     Block,
@@ -33,8 +35,6 @@ from transom.model import (
 from transom.model.files import RETURN_LINK, DownloadSink, StoredFile
 from transom.model.raw_json import BATCH_BYTES, is_text, members_of, value_of
 from transom.model.result import ApiResponse
-from transom.openapi.answers import read_content, starts_as_json
-from transom.openapi.media_types import concrete_type, essence
 from transom.problems import Problem, invalid_arguments
 
 # Up to this size an answer that will be a link is still read, so that a poll sees its status.

@@ -15,9 +15,9 @@ from secrets import token_urlsafe
 from msgspec.structs import replace
 
 from transom.auth import CallerRef
-from transom.calls.digests import digest
 from transom.config import FilesSettings
 from transom.model import Caller, JsonObject
+from transom.model.digests import digest
 from transom.model.files import UPLOAD_PREFIX, StoredFile
 from transom.problems import Problem, invalid_arguments
 from transom.store import Keyring, Store, StoreUnavailable

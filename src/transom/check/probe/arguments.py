@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from transom.model import Json, JsonObject, Tool
 from transom.naming import words
-from transom.openapi.paging.names import SIZE_PARAMETERS, normalize
+from transom.paging.names import SIZE_PARAMETERS, normalize
 from transom.schema.subschemas import COMPOSITION, flatten, local_resolver
 from transom.search.text import stems
 

@@ -15,7 +15,7 @@ from transom.auth.issuer.params import (
     as_oauth_error,
     too_large,
 )
-from transom.openapi.media_types import essence
+from transom.media_types import essence
 from transom.web.asgi import Receive, Scope, Send
 
 _ALWAYS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}

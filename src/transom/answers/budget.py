@@ -1,0 +1,227 @@
+"""Applies `redact`, `selectFields` and `result_bytes` to a result."""
+
+from secrets import token_bytes
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Raw
+from msgspec.structs import replace
+
+from transom.answers.cursors import (
+    CHECKSUM_BYTES,
+    SNAPSHOT_BYTES,
+    Cursor,
+    Cursors,
+    Position,
+    cursor_stale,
+    has_anchor,
+)
+from transom.answers.cutting import Fragment, cut
+from transom.answers.envelope import Envelope, Meta, PaginationMeta, Truncated, meta_of
+from transom.answers.fields import decoded, redact_blocks, redact_raw, select
+from transom.answers.segments import Keys, SegmentedAnswer, split
+from transom.answers.snapshots import Snapshots
+from transom.model import Call, Json, PageInfo, RateLimit, Result, at_pointer, join_pointer
+from transom.store import BlobGone, StoreUnavailable
+
+_encode = msgspec.json.Encoder().encode
+_SHRINK_TRIES = 4
+_LEAST_ROOM = 32
+_CUT = "Cut to fit. For the rest, call again with pageCursor set to nextCursor."
+_ITEM_CUT = "This item was cut to fit. For its rest, call again with pageCursor set to itemCursor."
+_WRITES_NEXT_PAGE = "There are more items, but a tool that writes is not run again for them."
+
+
+class FittedResponse(NamedTuple):
+    result: Result
+    envelope: Envelope
+    body: bytes
+    """`envelope`, encoded."""
+
+
+class _Window(NamedTuple):
+    """The selected fields of an answer, with enough of its bulk to fill one response."""
+
+    value: Json
+    fields_not_found: list[str] | None
+    skipped: int = 0
+    """How many items or characters of the bulk come before it."""
+
+
+class Budget:
+    def __init__(self, result_bytes: int, cursors: Cursors, snapshots: Snapshots) -> None:
+        self._bytes = result_bytes
+        self._cursors = cursors
+        self._snapshots = snapshots
+
+    async def fit(
+        self, call: Call, result: Result, cursor: Cursor, fields: tuple[str, ...], meta: Meta
+    ) -> FittedResponse:
+        """The part of a fresh result that starts at `cursor`. If more is left, it is kept."""
+        data: Raw = result.data
+        redact, fields = ((), ()) if result.is_link else (call.tool.redact, fields)
+        if not (fields or cursor.position or redact) and len(data) <= self._bytes:
+            pagination = self._next_page(call, result.page) if result.page else None
+            envelope = Envelope(data=data, pagination=pagination, meta=meta)
+            if len(body := _encode(envelope)) <= self._bytes:
+                return FittedResponse(result, envelope, body)
+        result = replace(result, blocks=redact_blocks(result.blocks, redact))
+        is_read = call.tool.effect == "read"  # A write's answer is in its record already.
+        cursor = replace(cursor, snapshot=token_bytes(SNAPSHOT_BYTES) if is_read else b"")
+
+        async def fit_as(data: Raw, result: Result, fields: tuple[str, ...]) -> FittedResponse:
+            answer = await split(data, redact, self._bytes, call.reservation.budget.turn)
+            fitted = await self._fit(call, result, answer, cursor, fields, meta)
+            if cursor.checksum and not _is_unchanged(answer, cursor, data, redact):
+                raise cursor_stale()
+            if meta.truncated and is_read:
+                await self._snapshots.save(call, cursor.snapshot, result, answer)
+            return fitted
+
+        try:
+            return await fit_as(data, result, fields)
+        except (RecursionError, msgspec.ValidationError):
+            # Nested too deep, or with a number too long, to be taken apart: it goes as text.
+            result = replace(result, page=result.page and replace(result.page, items=None))
+            return await fit_as(Raw(_encode(bytes(data).decode())), result, ())
+
+    async def resume(
+        self, call: Call, cursor: Cursor, fields: tuple[str, ...], rate: RateLimit
+    ) -> FittedResponse | None:
+        """The next part of an answer that was cut, or `None` if it has to be fetched again."""
+        try:
+            result, answer = await self._snapshots.open(call, cursor.snapshot)
+            return await self._fit(call, result, answer, cursor, fields, meta_of(result, rate))
+        except (BlobGone, StoreUnavailable):
+            return None
+
+    async def _fit(
+        self,
+        call: Call,
+        result: Result,
+        answer: SegmentedAnswer,
+        cursor: Cursor,
+        fields: tuple[str, ...],
+        meta: Meta,
+    ) -> FittedResponse:
+        page, start = result.page, cursor.position
+        items = page.items if page else None
+        window = await self._window(call, answer, start, fields, items)
+        if isinstance(window.value, list) and items is None:
+            items = ()
+        meta.fields_not_found = window.fields_not_found
+        # The last part of an answer must say that it is the last.
+        last = self._next_page(call, page) if page else PaginationMeta(False) if start else None
+        is_inside_item = len(start) > len(items or ()) + 1
+
+        def cursor_at(position: Position) -> str:
+            position = _moved(answer, position, window.skipped)
+            checksum = answer.checksum_before(position) if cursor.snapshot else b""
+            return self._cursors.issue(call, replace(cursor, position=position, checksum=checksum))
+
+        room = self._bytes - len(_encode(Envelope(data=0, pagination=last, meta=meta)))
+        start = _moved(answer, start, -window.skipped)
+        for _ in range(_SHRINK_TRIES):
+            part = cut(window.value, start, max(room, _LEAST_ROOM), once=items or ())
+            envelope = Envelope(data=part.value, pagination=last, meta=meta)
+            meta.truncated = None
+            if part.rest is not None:
+                pointer = _pointer(answer, part, window.skipped)
+                following = part.rest if is_inside_item else _following(window.value, part, items)
+                meta.truncated = (
+                    Truncated(pointer, _CUT)
+                    if following == part.rest
+                    else Truncated(pointer, _ITEM_CUT, cursor_at(part.rest))
+                )
+                envelope.pagination = _pagination(last, cursor_at(following) if following else None)
+            if (excess := len(body := _encode(envelope)) - self._bytes) <= 0:
+                break
+            room = len(_encode(part.value)) - excess - 8
+        return FittedResponse(result, envelope, body)
+
+    async def _window(
+        self,
+        call: Call,
+        answer: SegmentedAnswer,
+        start: Position,
+        fields: tuple[str, ...],
+        items: Keys | None,
+    ) -> _Window:
+        path, segments = answer.layout.path, answer.layout.segments
+        if not segments:
+            await call.reservation.budget.turn(len(answer.outline))
+            return _Window(*select(decoded(answer.outline), fields, items))
+        index = answer.index_in_bulk(start) or 0
+        first = answer.segment_at(index)
+        bulk, size, not_found = None, 0, list(fields)
+        for number in range(first, len(segments)):
+            raw = await answer.with_segment(number)
+            if bulk is not None:
+                await call.reservation.budget.turn(len(raw))
+            value, missing = select(decoded(raw), fields, items)
+            not_found = [field for field in not_found if field in (missing or ())]
+            try:
+                part = at_pointer(value, join_pointer(path))
+            except LookupError:  # The selected fields leave the bulk out.
+                return _Window(value, missing)
+            bulk = part if bulk is None else bulk + part
+            # The item at `index` may be nearly all read, so only those after it count.
+            size += len(_encode(part[max(0, index + 1 - segments[number].start) :])) - 2
+            if size > self._bytes:
+                break
+        return _Window(_with(value, path, bulk), not_found or None, segments[first].start)
+
+    def _next_page(self, call: Call, page: PageInfo) -> PaginationMeta:
+        if page.next is None:
+            return PaginationMeta(page.has_more, None, page.total, page.note)
+        if call.tool.effect != "read":
+            return PaginationMeta(page.has_more, None, page.total, _WRITES_NEXT_PAGE)
+        has_more = True if page.has_more is None else page.has_more
+        cursor = self._cursors.issue(call, Cursor(page.next))
+        return PaginationMeta(has_more, cursor, page.total, page.note)
+
+
+def _is_unchanged(answer: SegmentedAnswer, cursor: Cursor, data: Raw, redact: Keys) -> bool:
+    """Whether an answer that was fetched again starts with what has been read of it."""
+    if len(cursor.checksum) == CHECKSUM_BYTES:
+        return answer.checksum_before(cursor.position) == cursor.checksum
+    return has_anchor(decoded(redact_raw(data, redact)), cursor.position, cursor.checksum)
+
+
+def _following(value: Json, part: Fragment, items: Keys | None) -> Position | None:
+    """Where `nextCursor` goes on. It passes over the rest of an item, so that each comes once."""
+    assert part.rest is not None
+    if items is None or part.path[: len(items)] != items or not part.path[len(items) :]:
+        return part.rest
+    index = part.rest[len(items)] + 1
+    is_last = index == len(at_pointer(value, join_pointer(items)))
+    return None if is_last else (*part.rest[: len(items)], index)
+
+
+def _pagination(last: PaginationMeta | None, cursor: str | None) -> PaginationMeta:
+    """For a part that was cut. `last` is what the last part will say."""
+    if not cursor:
+        return last or PaginationMeta(False)
+    if last is None:
+        return PaginationMeta(True, cursor)
+    note = last.note and f"Follow nextCursor to the end of this answer first. {last.note}"
+    return PaginationMeta(True, cursor, last.total, note)
+
+
+def _moved(answer: SegmentedAnswer, position: Position, by: int) -> Position:
+    """Between a position in a window and the same in the whole answer."""
+    if (index := answer.index_in_bulk(position)) is None:
+        return position
+    depth = len(answer.layout.path)
+    return (*position[:depth], index + by, *position[depth + 1 :])
+
+
+def _pointer(answer: SegmentedAnswer, part: Fragment, skipped: int) -> str:
+    path, depth = list(part.path), len(answer.layout.path)
+    if skipped and part.path[:depth] == answer.layout.path and path[depth:]:
+        path[depth] = int(path[depth]) + skipped
+    return join_pointer(path)
+
+
+def _with(value: Json, path: Keys, part: Json) -> Json:
+    return value | {path[0]: _with(value[path[0]], path[1:], part)} if path else part

@@ -1,0 +1,162 @@
+"""Reads an answer: its body as JSON, text or bytes, and the headers that a caller may see."""
+
+import codecs
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from html.parser import HTMLParser
+from xml.parsers import expat
+
+import msgspec
+from msgspec import Raw
+
+from transom.answers.rate_headers import is_in_rate_limit
+from transom.media_types import charset_of, essence, is_json
+from transom.model import Audio, Block, Contents, Embedded, Image, Json
+
+_check = msgspec.json.Decoder(Raw).decode
+
+_LF, _CR = b"\n\r"
+_TEXTUAL = re.compile(
+    r"^text/|[/+.-](xml|ya?ml|toml|csv|sql|sh|graphql|javascript|ecmascript|markdown|jwt|urlencoded"
+    r"|(nd)?json(l|lines|-seq)?|pem-file|diff|patch)$|^message/rfc822$"
+)
+# Models take no other image, and some clients fail the whole turn when they are given one.
+_VIEWABLE = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF8: "utf-8-sig",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+_ALWAYS_SHOWN = ("operation-location", "odata-entityid", "retry-after")
+# OpenAPI says to ignore a declared `Content-Type`.
+_IN_META = ("etag", "location", "content-type")
+_CREDENTIAL = re.compile(
+    r"cookie|auth(?!or\b|or[^i])|secret|passw|credential|(?:api|access|private)[-_]?key|session"
+    r"|jwt|[cx]srf|^(?!.*(?:page|next|prev|continuation|cursor|sync|rate)).*token"
+)
+_JSON_START = re.compile(r"\s*([{[]|\Z)")
+_ESCAPE = re.compile(rb"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})|\\.")
+
+
+def read_content(body: bytes, media_type: str) -> Raw | str | bytes | None:
+    """JSON, text, the bytes of anything else, or `None` for an empty body."""
+    if not body:
+        return None
+    if not media_type or is_json(media_type):
+        if (checked := as_json(body)) is not None:
+            return checked
+        if not media_type and not _is_plain_utf8(body):
+            return body
+        text = decode_text(body, media_type)
+        return as_json(_without_lone_surrogates(text.encode())) or (text if text.strip() else None)
+    if _TEXTUAL.search(essence(media_type)) or (charset_of(media_type) and _is_plain_utf8(body)):
+        return decode_text(body, media_type)
+    return body
+
+
+def as_json(body: bytes) -> Raw | None:
+    """`body` on one line, as stdio and event streams need, if it is JSON in UTF-8."""
+    try:
+        if not body.isascii():
+            body.decode()  # msgspec does not check the UTF-8 of what it skips.
+        checked = _check(body)
+        body = body.strip()
+        return Raw(msgspec.json.format(body, indent=-1)) if _LF in body or _CR in body else checked
+    except (ValueError, RecursionError):
+        return None
+
+
+def decode_text(body: bytes, media_type: str) -> str:
+    marked = (name for mark, name in _BYTE_ORDER_MARKS.items() if body.startswith(mark))
+    if (
+        charset := next(marked, None)
+        or charset_of(media_type)
+        or declared_charset(body, media_type)
+    ):
+        with suppress(LookupError, UnicodeError):
+            # Some codecs let half a surrogate pair through, which JSON cannot carry.
+            return body.decode(charset, "replace").encode(errors="replace").decode()
+    try:
+        return body.decode()
+    except UnicodeDecodeError:
+        return body.decode("utf-8" if is_json(media_type) else "windows-1252", "replace")
+
+
+def starts_as_json(body: bytes) -> bool:
+    """Whether it may be an object or a list, in whichever encoding."""
+    return bool(_JSON_START.match(decode_text(body[:4096], "")))
+
+
+def declared_charset(body: bytes, media_type: str) -> str | None:
+    """The encoding that XML names in its declaration, or HTML in a `meta` element."""
+    found: list[str | None] = []
+    head = body[:1024]
+    if head.startswith(b"<?xml"):
+        parser = expat.ParserCreate("iso-8859-1")
+        parser.XmlDeclHandler = lambda version, encoding, standalone: found.append(encoding)
+        with suppress(expat.ExpatError):
+            parser.Parse(head.partition(b">")[0] + b">")
+    elif "html" in media_type:
+        with suppress(AssertionError):  # How the parser refuses a malformed `<![`.
+            _MetaParser(found).feed(head.decode("iso-8859-1"))
+    # .NET declares UTF-16 on text that it sends as UTF-8. Real UTF-16 would not have parsed.
+    return next((name for name in found if name and not name.lower().startswith("utf")), None)
+
+
+class _MetaParser(HTMLParser):
+    """Collects the charsets that `meta` elements name."""
+
+    def __init__(self, found: list[str | None]) -> None:
+        super().__init__()
+        self._found = found
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if tag == "meta":
+            given = dict(attrs)
+            self._found.append(given.get("charset") or charset_of(given.get("content") or ""))
+
+
+def shown_headers(declared: Iterable[str]) -> tuple[str, ...]:
+    """The names that `meta.headers` may have, the most needed first."""
+    names = dict.fromkeys((*_ALWAYS_SHOWN, *sorted(declared)))
+    return tuple(name for name in names if name not in _IN_META and not _CREDENTIAL.search(name))
+
+
+def headers_for_meta(
+    headers: Mapping[str, str], names: Iterable[str], redacted: Iterable[str], max_bytes: int
+) -> dict[str, str] | None:
+    """The headers `names`, as far as they fit."""
+    kept = {}
+    for name in names:
+        size = len(name) + len(headers[name])
+        is_left_out = name in map(str.lower, redacted) or is_in_rate_limit(name, headers)
+        if size <= max_bytes and not is_left_out:
+            kept[name] = headers[name]
+            max_bytes -= size
+    return kept or None
+
+
+def as_block(body: bytes, media_type: str, tool: str, limit: int) -> tuple[Json, tuple[Block, ...]]:
+    """The `data` of a binary answer, and the block that holds it, unless it is over `limit`."""
+    kind = essence(media_type) or "application/octet-stream"
+    data = {"mediaType": kind, "bytes": len(body)}
+    if len(body) > limit:
+        return data, ()
+    if kind in _VIEWABLE:
+        return data, (Image(body, kind),)
+    if kind.startswith("audio/"):
+        return data, (Audio(body, kind),)
+    return data, (Embedded(Contents(f"transom://answers/{tool}", kind, blob=body)),)
+
+
+def _is_plain_utf8(body: bytes) -> bool:
+    try:
+        return "\0" not in body.decode()
+    except UnicodeDecodeError:
+        return False
+
+
+def _without_lone_surrogates(body: bytes) -> bytes:
+    """An API that shortens text in UTF-16 leaves half an emoji, which strict parsers refuse."""
+    return _ESCAPE.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], body)

@@ -1,0 +1,131 @@
+"""Cursors: a position in an answer, signed for one caller, tool and set of arguments.
+
+A cursor is at most 64 characters of base64url, then `.` and the source's page token if it has one.
+Each step of a position goes one level down: an index in a list, a hash of a key in an object (so
+that it holds whichever fields are selected), or an offset in a string.
+"""
+
+import struct
+from base64 import b64decode, urlsafe_b64encode
+from hashlib import blake2b
+from math import ceil
+from time import time
+from zlib import crc32
+
+from msgspec import Struct
+
+from transom.model import Call, Json
+from transom.model.digests import canonical
+from transom.problems import Problem, invalid_arguments
+from transom.store import Keyring
+
+Position = tuple[int, ...]
+
+MAX_STEPS = 6
+CHECKSUM_BYTES = 4
+SNAPSHOT_BYTES = 5
+_ANCHOR_BYTES = 6
+_IDENTIFYING_FIELDS = ("id", "uuid", "_id", "Id", "ID", "sha", "digest", "key", "ts", "name")
+_LIFE_SECONDS = 24 * 3600
+_MAC_BYTES = 12
+# The expiry counts in ticks, which three bytes hold until the year 2106.
+_TICK_SECONDS = 256
+_EXPIRY_BYTES = 3
+_PURPOSE = "cursor"
+_FIELD_ENDS = {
+    0: (0, 0),
+    1: (CHECKSUM_BYTES, CHECKSUM_BYTES + SNAPSHOT_BYTES),
+    2: (_ANCHOR_BYTES, _ANCHOR_BYTES),
+}
+
+
+class Cursor(Struct, frozen=True):
+    token: str | None = None
+    """Which answer: the source's page token or, for a write, its record."""
+    position: Position = ()
+    checksum: bytes = b""
+    """Of what has been read. Empty in a write's recorded answer, which cannot change."""
+    snapshot: bytes = b""
+    """The name under which the answer was kept, if there was room."""
+
+
+class Cursors:
+    """Issues and verifies the text of cursors."""
+
+    def __init__(self, keyring: Keyring) -> None:
+        self._keyring = keyring
+
+    def issue(self, call: Call, cursor: Cursor) -> str:
+        steps = struct.pack(f"!{len(cursor.position)}I", *cursor.position)
+        expiry = ceil((time() + _LIFE_SECONDS) / _TICK_SECONDS)
+        body = expiry.to_bytes(_EXPIRY_BYTES) + cursor.checksum + cursor.snapshot + steps
+        mac = self._keyring.sign(_PURPOSE, _signed(call, body, cursor.token))[:_MAC_BYTES]
+        head = _encode(mac + body)
+        return head if cursor.token is None else f"{head}.{cursor.token}"
+
+    def open(self, call: Call, cursor: str) -> Cursor:
+        head, dot, tail = cursor.partition(".")
+        token = tail if dot else None
+        try:
+            raw = b64decode(head + "==", altchars=b"-_")
+        except ValueError:
+            raise _not_ours() from None
+        mac, body = raw[:_MAC_BYTES], raw[_MAC_BYTES:]
+        genuine = body and self._keyring.verify(_PURPOSE, _signed(call, body, token), mac)
+        if not genuine or _encode(raw) != head:
+            raise _not_ours()
+        if int.from_bytes(body[:_EXPIRY_BYTES]) * _TICK_SECONDS < time():
+            raise Problem(
+                "cursor_stale", "This cursor is over 24 hours old. Start again with no pageCursor."
+            )
+        # Steps take four bytes each, so the length tells what comes before them.
+        rest = body[_EXPIRY_BYTES:]
+        checksum_end, snapshot_end = _FIELD_ENDS[len(rest) % 4]
+        steps = rest[snapshot_end:]
+        position = struct.unpack(f"!{len(steps) // 4}I", steps)
+        return Cursor(token, position, rest[:checksum_end], rest[checksum_end:snapshot_end])
+
+
+def key_step(key: str) -> int:
+    return crc32(key.encode())
+
+
+def cursor_stale() -> Problem:
+    return Problem(
+        "cursor_stale",
+        "What was read of this answer has changed, or selectFields leaves that part out. "
+        "Start again with no pageCursor.",
+    )
+
+
+def has_anchor(data: Json, position: Position, anchor: bytes) -> bool:
+    """Checks a cursor of the first release, which had a hash of the item before or of the text."""
+    for step in position[:-1]:
+        if isinstance(data, dict):
+            data = next((member for key, member in data.items() if key_step(key) == step), None)
+        else:
+            data = data[step] if isinstance(data, list) and step < len(data) else None
+    if isinstance(data, list) and len(position) < MAX_STEPS:
+        if not 0 < position[-1] <= len(data):
+            return not any(anchor)
+        data = data[position[-1] - 1]
+    names = map(data.get, _IDENTIFYING_FIELDS) if isinstance(data, dict) else ()
+    hashes = (blake2b(canonical(value), digest_size=_ANCHOR_BYTES) for value in (data, *names))
+    return any(found.digest() == anchor for found in hashes)
+
+
+def _encode(raw: bytes) -> str:
+    return urlsafe_b64encode(raw).rstrip(b"=").decode()
+
+
+def _signed(call: Call, body: bytes, token: str | None) -> bytes:
+    tool = call.tool
+    return canonical((call.caller.id, tool.name, tool.upstream, call.arguments, body, token))
+
+
+def _not_ours() -> Problem:
+    detail = (
+        "This cursor was not issued to this caller for this tool and these arguments. Copy "
+        "nextCursor exactly and keep the other arguments as they were, or start again without it."
+    )
+    return invalid_arguments(("/pageCursor", detail))

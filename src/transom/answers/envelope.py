@@ -1,0 +1,125 @@
+"""The shape of an answer, as the agent reads it."""
+
+from collections.abc import Sequence
+from math import ceil
+from time import time
+
+import msgspec
+from msgspec import Struct
+
+from transom.model import Block, Json, JsonObject, PendingWork, RateLimit, Result, Text
+from transom.model.result import tighter
+from transom.problems import Problem
+
+_encode = msgspec.json.Encoder().encode
+
+
+class PaginationMeta(Struct, frozen=True, omit_defaults=True, rename="camel"):
+    has_more: bool | None
+    """`None` when there is no evidence either way."""
+    next_cursor: str | None = None
+    total: int | None = None
+    note: str | None = None
+
+
+class Truncated(Struct, frozen=True, omit_defaults=True, rename="camel"):
+    pointer: str
+    """To the list, object or string in `data` that was cut."""
+    detail: str
+    item_cursor: str | None = None
+
+
+class PendingMeta(Struct, frozen=True, rename="camel"):
+    handle: str
+    retry_after: int
+    note: str
+
+    @classmethod
+    def of(cls, work: PendingWork) -> "PendingMeta":
+        state = f"The work has not been seen to finish. {work.state}".strip()
+        advice = "Do not start it again: call wait_for_result with this handle."
+        return cls(work.handle, max(1, ceil(work.due - time())), f"{state} {advice}")
+
+
+class Meta(Struct, omit_defaults=True, rename="camel"):
+    rate_limit: RateLimit
+    etag: str | None = None
+    location: str | None = None
+    idempotency_key: str | None = None
+    idempotent_replay: bool = False
+    truncated: Truncated | None = None
+    fields_not_found: list[str] | None = None
+    headers: dict[str, str] | None = None
+    note: str | None = None
+    pending: PendingMeta | None = None
+
+
+class Envelope(Struct, omit_defaults=True, kw_only=True):
+    data: Json
+    pagination: PaginationMeta | None = None
+    meta: Meta
+
+
+class ToolResponse(Struct, frozen=True):
+    """A call's answer or failure, ready for any revision of the wire."""
+
+    body: bytes
+    """A JSON object."""
+    outcome: str = "ok"
+    """Or the problem's code."""
+    blocks: tuple[Block, ...] = ()
+    meta: JsonObject | None = None
+    replay: bool = False
+
+
+def meta_of(result: Result, rate: RateLimit) -> Meta:
+    rate = tighter(rate, result.rate_limit)
+    meta = Meta(rate, result.etag, result.location, headers=result.headers, note=result.note)
+    if result.pending:
+        meta.pending = PendingMeta.of(result.pending)
+    return meta
+
+
+def failure(problem: Problem) -> ToolResponse:
+    replay = "idempotentReplay" in problem.extra
+    return ToolResponse(_encode(problem.as_json()), problem.code, replay=replay)
+
+
+def bare(envelope: Envelope, blocks: tuple[Block, ...]) -> ToolResponse:
+    """For `envelope = false`. Models rarely see `_meta`, so what they must know is also text."""
+    body = _encode(envelope.data).strip()
+    if not body.startswith(b"{"):
+        body = b'{"result":%b}' % body
+    meta: JsonObject = {"meta": envelope.meta}
+    if envelope.pagination is not None:
+        meta["pagination"] = envelope.pagination
+    if note := _note(envelope):
+        blocks = (Text(note), *blocks)
+    return ToolResponse(body, "ok", blocks, meta, envelope.meta.idempotent_replay)
+
+
+def _note(envelope: Envelope) -> str:
+    sentences = []
+    if envelope.meta.idempotent_replay:
+        sentences.append("This is the answer to an earlier call: nothing ran again.")
+    if pending := envelope.meta.pending:
+        sentences.append(f'{pending.note} The handle is "{pending.handle}".')
+    if truncated := envelope.meta.truncated:
+        sentences.append(f"The answer was cut to fit, at {truncated.pointer or 'its end'}.")
+        if truncated.item_cursor:
+            sentences.append(
+                f'For the rest of that item, use pageCursor "{truncated.item_cursor}".'
+            )
+    if envelope.meta.note:
+        sentences.append(envelope.meta.note)
+    if unknown := not_found_note(envelope.meta.fields_not_found):
+        sentences.append(unknown)
+    if envelope.pagination and (cursor := envelope.pagination.next_cursor):
+        sentences.append(f'There is more: call again with pageCursor "{cursor}".')
+    if envelope.pagination and envelope.pagination.note:
+        sentences.append(envelope.pagination.note)
+    return " ".join(sentences)
+
+
+def not_found_note(fields: Sequence[str] | None) -> str | None:
+    return f"These selectFields matched nothing: {', '.join(fields)}." if fields else None

@@ -1,0 +1,161 @@
+"""Turns an upstream's failure into a problem that says what to do next."""
+
+import re
+from contextlib import suppress
+from itertools import islice
+
+import msgspec
+
+from transom.answers.content import as_json, read_content
+from transom.answers.rate_headers import wait_of
+from transom.model import Json, JsonObject, json_size
+from transom.problems import Problem, outcome_unknown, rate_limited
+from transom.upstream import HttpResponse
+
+_DEFAULT_WAIT = 10
+_DEFAULT_WAIT_AFTER_403 = 60  # What GitHub asks for after a secondary rate limit.
+_THROTTLED = re.compile(
+    rb"secondary rate limit|rate.?limit(?:ed|.{0,20}(?:exceeded|reached))|too many requests"
+    rb"|(?:exceeded|reached|hit)\b.{0,40}rate.?limit|throttl(?:ed|ingexception)|abuse detection",
+    re.IGNORECASE,
+)
+_ADVICE = {
+    401: (
+        "upstream_error",
+        "The API did not accept the credential. Sign in again, or tell the server's operator.",
+    ),
+    403: (
+        "forbidden",
+        "The API does not allow this credential to do that. The same call will fail again.",
+    ),
+    404: (
+        "not_found",
+        "The API has no such thing, or hides it from this credential. "
+        "Check the names and ids, or find them in a list.",
+    ),
+    409: (
+        "conflict",
+        "This conflicts with the current state. Read that, then decide whether to try again.",
+    ),
+    412: (
+        "precondition_failed",
+        "It has changed since it was read, so nothing was written. Read it again, apply the "
+        "change to what is there now, and pass the new meta.etag as ifMatch.",
+    ),
+    428: (
+        "upstream_error",
+        "The API wants proof that this was read first. Read it, and pass its meta.etag as ifMatch.",
+    ),
+}
+_MARKUP = re.compile(r"<(script|style)\b.*?(?:</\1>|\Z)|<[^<>]*>", re.IGNORECASE | re.DOTALL)
+_LONGEST_PAGE = 200_000
+_CUT = "…"
+
+
+def failure(answer: HttpResponse, *, is_write: bool, limit: int) -> Problem:
+    """For a 4xx or a 5xx. `limit` is how many bytes of the upstream's explanation are kept."""
+    status, extra = answer.status, _upstream_field(answer, limit)
+    is_throttled = status == 429 or (status == 403 and bool(_THROTTLED.search(answer.body[:4096])))
+    wait = wait_of(answer.headers, status, is_throttled)
+    if wait is None and is_throttled and status == 403:
+        wait = _DEFAULT_WAIT_AFTER_403
+    if status == 429:
+        return rate_limited(_DEFAULT_WAIT if wait is None else max(1, wait), **extra)
+    if is_write and status in (502, 504):
+        return outcome_unknown(f"A gateway answered {status} in place of the API.", **extra)
+    code, advice = _ADVICE.get(status) or ("upstream_error", _general_advice(status, is_write))
+    if wait is not None:
+        extra["retryAfter"] = wait = max(1, wait)
+        if status == 403:  # How some APIs say 429.
+            advice = f"The API refuses this for now: retry in {wait} seconds."
+    if "upstream" in extra:
+        advice += " The API's own words are in `upstream`."
+    return Problem(code, advice, status=status, retryable=status < 500, **extra)
+
+
+def failed_success(answer: HttpResponse, limit: int) -> Problem:
+    """For a 2xx that `error_when` matches."""
+    detail = "The API reported a failure. Read why in `upstream`, and make a new, corrected call."
+    return Problem("upstream_error", detail, status=400, **_upstream_field(answer, limit))
+
+
+def redirect(status: int, location: str | None, *, is_write: bool) -> Problem:
+    if not is_write:
+        advice = "The content is at `location`, where this server does not follow."
+    elif status in (307, 308):  # RFC 9110, 15.4: these say that it is yet to be carried out.
+        advice = "A write never follows one, so nothing was changed. Check the arguments."
+    else:
+        advice = "A write never follows one. Read the current state before trying again."
+    detail = f"The API answered {status}, a redirect." + (
+        f" {advice}" if location or is_write else ""
+    )
+    extra: JsonObject = {"location": location} if location else {}
+    return Problem("upstream_redirect", detail, **extra)
+
+
+def too_large(limit: int) -> Problem:
+    return Problem(
+        "upstream_too_large",
+        f"The API's answer is over {limit} bytes. Ask it for less, with a filter or a smaller "
+        "page: selectFields applies only after the answer has come.",
+    )
+
+
+def _general_advice(status: int, is_write: bool) -> str:
+    if status < 500:
+        return f"The API refused the request with status {status}. Correct it and call again."
+    if is_write:
+        return (
+            f"The API failed with status {status}. Read the current state to see whether the "
+            "write took effect; to send it again, use a new idempotencyKey."
+        )
+    return f"The API failed with status {status}. Try again later."
+
+
+def _upstream_field(answer: HttpResponse, limit: int) -> JsonObject:
+    words = _error_body(answer.body, answer.headers.get("content-type", ""), limit)
+    return {} if words is None else {"upstream": words}
+
+
+def _error_body(body: bytes, media_type: str, limit: int) -> Json:
+    """At most `limit` bytes of it, or `None` if it is empty or binary.
+
+    JSON keeps its structure, so that `redact` can find fields.
+    """
+    content = read_content(body, media_type)
+    if isinstance(content, bytes):
+        content = read_content(body, "")
+    if isinstance(content, str):  # Errors often come under the wrong media type.
+        content = as_json(content.encode()) or content
+    if isinstance(content, msgspec.Raw):
+        with suppress(ValueError, RecursionError):
+            return bounded(msgspec.json.decode(content), limit)
+        content = bytes(content).decode()
+    if not isinstance(content, str):
+        return None
+    if len(content) > limit and "html" in media_type.lower():
+        content = " ".join(_MARKUP.sub(" ", content[:_LONGEST_PAGE]).split())
+    return bounded(content, limit)
+
+
+def bounded(value: Json, limit: int) -> Json:
+    """`value`, cut to `limit` bytes in a way that keeps its structure."""
+    scale = limit
+    while json_size(kept := _pruned(value, scale, 16)) > limit and scale:
+        scale //= 2
+    return kept
+
+
+def _pruned(value: Json, scale: int, depth: int) -> Json:
+    """Strings and lists are cut first, as an object's few members say the most."""
+    if isinstance(value, str):
+        return value if len(value) <= scale else value[:scale] + _CUT
+    if not isinstance(value, list | dict) or not value:
+        return value
+    if not (depth := min(depth, scale // 4)):
+        return _CUT
+    if isinstance(value, dict):
+        members = islice(value.items(), scale)
+        return {key: _pruned(member, scale, depth - 1) for key, member in members}
+    items = [_pruned(item, scale, depth - 1) for item in value[: 1 + scale // 32]]
+    return items if len(items) == len(value) else [*items, _CUT]

@@ -1,0 +1,95 @@
+"""Keeps an answer that was cut, so that its rest is read as it was, on any worker."""
+
+from collections.abc import AsyncIterator
+from contextlib import suppress
+
+import msgspec
+from msgspec import Raw
+
+from transom.answers.segments import SegmentedAnswer, SegmentLayout
+from transom.model import Call, PageInfo, Result
+from transom.model.digests import digest
+from transom.store import BlobGone, Blobs, QuotaExceeded, StoreUnavailable
+from transom.store.blobs import CHUNK_BYTES
+
+_LIFE_SECONDS = 600
+_SHORT_OUTLINE = 4096
+
+
+class _Header(msgspec.Struct):
+    """Describes a snapshot's blob, which holds the outline and then each segment."""
+
+    layout: SegmentLayout
+    outline_size: int
+    outline: str
+    """A copy if it is short, which saves each later part a read."""
+    page: PageInfo | None
+    etag: str | None
+    location: str | None
+    headers: dict[str, str] | None
+
+
+class Snapshots:
+    def __init__(self, blobs: Blobs) -> None:
+        self._blobs = blobs
+
+    async def save(self, call: Call, name: bytes, result: Result, answer: SegmentedAnswer) -> None:
+        """Does nothing if the store is down or full: the answer is then fetched again."""
+        parts = [answer.outline, *answer.loaded.values()]
+        kept = (result.page, result.etag, result.location, result.headers)
+        copy = bytes(answer.outline).decode() if len(answer.outline) <= _SHORT_OUTLINE else ""
+        header = _Header(answer.layout, len(answer.outline), copy, *kept)
+
+        async def stream() -> AsyncIterator[bytes]:
+            for part in parts:
+                yield bytes(part)
+
+        with suppress(QuotaExceeded, StoreUnavailable):
+            await self._blobs.write(
+                call.caller.id,
+                stream(),
+                _LIFE_SECONDS,
+                msgspec.to_builtins(header),
+                name=_blob_name(call, name),
+                size=sum(map(len, parts)),
+                optional=True,
+            )
+
+    async def open(self, call: Call, name: bytes) -> tuple[Result, SegmentedAnswer]:
+        """This, and any later read of the answer, can raise `BlobGone` or `StoreUnavailable`."""
+        blobs = self._blobs
+        blob = blobs.total_bytes and await blobs.open(call.caller.id, _blob_name(call, name))
+        if not blob:
+            raise BlobGone
+        header = msgspec.convert(blob.meta, _Header)
+
+        chunks: dict[int, bytes] = {}
+
+        async def read(start: int, size: int) -> Raw:
+            """Neighbouring segments share chunks, so each chunk is fetched once."""
+            first, offset = divmod(start, CHUNK_BYTES)
+            numbers = range(first, -(-(start + size) // CHUNK_BYTES))
+            for number in numbers:
+                if number not in chunks:
+                    await call.reservation.hold(
+                        "answer", min(blob.size, (len(chunks) + 1) * CHUNK_BYTES)
+                    )
+                    span = blobs.read(blob, number * CHUNK_BYTES, (number + 1) * CHUNK_BYTES)
+                    chunks[number] = b"".join([chunk async for chunk in span])
+            return Raw(b"".join(chunks[number] for number in numbers)[offset : offset + size])
+
+        async def load(number: int) -> Raw:
+            segments = header.layout.segments
+            start = header.outline_size + sum(segment.size for segment in segments[:number])
+            return await read(start, segments[number].size)
+
+        outline = (
+            Raw(header.outline.encode()) if header.outline else await read(0, header.outline_size)
+        )
+        result = Result(None, (), header.page, header.etag, header.location, headers=header.headers)
+        return result, SegmentedAnswer(outline, header.layout, load)
+
+
+def _blob_name(call: Call, name: bytes) -> str:
+    """A snapshot that was redacted under other settings is not found."""
+    return digest("snapshot", name, call.tool.name, call.tool.redact)

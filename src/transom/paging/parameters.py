@@ -1,0 +1,204 @@
+"""What the document and the settings say of an operation's paging, before any answer."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+from transom.config import PaginationSettings
+from transom.model import Call, Json, JsonObject, Tool
+from transom.model.operation import Operation
+from transom.paging import names
+from transom.paging.names import Role, normalize
+from transom.schema.subschemas import COMPOSITION, flatten, local_resolver
+from transom.upstream import HttpRequest
+
+_FIRST_IN_PROSE = re.compile(
+    r"\b(zero|one|0|1)[ -](?:based|indexed)|start\w* (?:at|from|with) (zero|one|0|1)\b", re.I
+)
+_COUNTS_ITEMS = re.compile("offset|skip|start|from")
+
+
+class RequestBuilder(Protocol):
+    """What paging needs of `openapi.requests.RequestPlan`."""
+
+    def request(self, call: Call, arguments: JsonObject) -> HttpRequest: ...
+    def query(self, name: str, value: Json) -> str: ...
+    def fixed_names(self, call: Call) -> frozenset[str]: ...
+
+
+class PagingParameter(NamedTuple):
+    """A parameter or body field that chooses a page or its size."""
+
+    name: str
+    location: str
+    """A parameter's location, or `field` for a field inside an argument, such as the body."""
+    path: tuple[str, ...]
+    """To its value, among a call's arguments."""
+    first: int | None = None
+    """Where counting starts, if the document or the settings say."""
+    default: int | None = None
+    is_text: bool = False
+    counts: bool = True
+    """If not, it is given only what an answer announces."""
+
+    @property
+    def label(self) -> str:
+        return ".".join(self.path)
+
+    def given(self, arguments: JsonObject) -> Json:
+        value: Json = arguments
+        for key in self.path:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+    def put(self, arguments: JsonObject, value: Json) -> JsonObject:
+        """A copy of `arguments` in which it has `value`."""
+        key, *inner = self.path
+        if inner:
+            value = self._replace(path=tuple(inner)).put(arguments.get(key) or {}, value)
+        return arguments | {key: value}
+
+
+class DeclaredPaging:
+    """An operation's paging parameters, and what it promises of its answers."""
+
+    def __init__(self, operation: Operation, tool: Tool, plan: RequestBuilder) -> None:
+        self.setting = setting = tool.pagination
+        self.is_read = tool.effect == "read"
+        # A POST that counts as a write may be a search, whose caller must hear of other pages.
+        may_list = self.is_read or operation.method == "POST"
+        candidates = list(_candidates(operation, tool.schema(), setting)) if may_list else []
+        self.parameters = _by_role(operation, candidates, setting)
+        """Those that choose a page."""
+        self.sizes = [p for name in names.SIZE_PARAMETERS for p in candidates if _key(p) == name]
+        self.positions = [
+            parameter
+            for role, parameter in self.parameters.items()
+            if parameter.counts and role not in (Role.BEFORE, Role.RANGE)
+        ]
+        """Those of `parameters` that show the operation to be paged."""
+        self.counted_roles = [
+            role for role in (Role.PAGE, Role.OFFSET) if self.parameters.get(role) in self.positions
+        ]
+        self.can_page = bool(self.positions or setting)
+        self.has_signs = self.can_page or bool(self.sizes)
+        self.base_url = operation.base_url
+        last_segment = operation.path.partition("?")[0].rstrip("/").rpartition("/")[2]
+        self.noun = normalize(last_segment.removesuffix(".json"))
+        self._operation = operation
+        self._plan = plan
+
+    def kept(self, call: Call) -> frozenset[str]:
+        """The parameters that the settings decide, and that no link may change."""
+        paging = {p.name for p in (*self.parameters.values(), *self.sizes[:1]) if p.counts}
+        return self._plan.fixed_names(call) - paging
+
+    @cached_property
+    def promises_next(self) -> bool:
+        """Whether the document says that a next page is announced, so that silence is the end."""
+        cursor = self.parameters.get(Role.CURSOR)
+        if cursor and normalize(cursor.name) == "pagetoken":  # Google's AIP-158.
+            return True
+        if not self._operation.answer_headers.isdisjoint(("link", *names.NEXT_HEADERS)):
+            return True
+        schema = self._operation.answer_schema()
+        declared = schema.get("properties", {})
+        holders = [part for key, part in declared.items() if normalize(key) in names.HOLDS_FIELDS]
+        parts = (schema, *flatten(holders, local_resolver(schema), COMPOSITION))
+        return any(normalize(key) in names.NEXT for p in parts for key in p.get("properties", ()))
+
+
+def whole_number(value: Json) -> int | None:
+    """A count, which an API may also write as text."""
+    if isinstance(value, str) and value.isascii() and value.isdecimal() and len(value) < 19:
+        return int(value)
+    return value if type(value) is int and 0 <= value < 10**18 else None
+
+
+def _candidates(
+    operation: Operation, schema: JsonObject, setting: PaginationSettings | None
+) -> Iterator[PagingParameter]:
+    """Whatever may be a paging parameter. `schema` is that of the tool's arguments."""
+    holders: list[tuple[tuple[str, ...], Json]] = []
+    arguments, resolve = schema.get("properties", {}), local_resolver(schema)
+    for p in operation.parameters:
+        is_named = p.name.lower() == "range" or (setting and p.name == setting.parameter)
+        if p.place == "query" and "properties" in p.schema():  # As Spring's `pageable`.
+            holders.append(((p.argument,), arguments.get(p.argument)))
+        elif p.place == "query" or is_named:
+            yield _parameter(p.name, p.place, (p.argument,), p.schema(), p.description)
+    holders.append((("body",), arguments.get("body")))
+    for path, holder in holders:
+        for part in flatten([holder], resolve, COMPOSITION):
+            for name, field in part.get("properties", {}).items():
+                yield _parameter(name, "field", (*path, name), field, "")
+                if len(path) == 1 and normalize(name) in names.HOLDS_PARAMETERS:
+                    holders.append(((*path, name), field))
+
+
+def _parameter(
+    name: str, location: str, path: tuple[str, ...], schema: Json, description: str
+) -> PagingParameter:
+    schema = schema if isinstance(schema, dict) else {}
+    default = whole_number(schema.get("default"))
+    first = next((n for n in (default, whole_number(schema.get("minimum"))) if n in (0, 1)), None)
+    prose = _FIRST_IN_PROSE.search(f"{description} {schema.get('description', '')}")
+    if first is None and prose:
+        first = int((prose[1] or prose[2]).lower() in ("one", "1"))
+    return PagingParameter(name, location, path, first, default, schema.get("type") == "string")
+
+
+def _by_role(
+    operation: Operation, candidates: list[PagingParameter], setting: PaginationSettings | None
+) -> dict[Role, PagingParameter]:
+    if setting and (name := setting.parameter):
+        named = (p for p in candidates if name in (p.name, p.label))
+        chosen = next(named, PagingParameter(name, "query", (name,)))
+        found = {Role.CURSOR if setting.next else _role_of(chosen): chosen}
+    else:
+        found = _by_name(operation, candidates)
+    if setting and setting.first is not None:
+        role = Role.PAGE if Role.PAGE in found else Role.OFFSET
+        if role in found:
+            found[role] = found[role]._replace(first=setting.first)
+    header = next((p for p in candidates if p.location == "header" and _key(p) == "range"), None)
+    return found | {Role.RANGE: header or PagingParameter("Range", "header", ("Range",))}
+
+
+def _by_name(
+    operation: Operation, candidates: list[PagingParameter]
+) -> dict[Role, PagingParameter]:
+    by_name = {_key(parameter): parameter for parameter in reversed(candidates)}
+    for name in ("start", "from"):  # These are more often a time or an id.
+        if (parameter := by_name.get(name)) and parameter.first is None:
+            by_name[name] = parameter._replace(counts=False)
+            if parameter.is_text:
+                del by_name[name]
+    # As on Airtable, an `offset` that the answer gives as text is the next page's token.
+    if (offset := by_name.get("offset")) and offset.is_text:
+        field = operation.answer_schema().get("properties", {}).get(offset.name)
+        if isinstance(field, dict) and field.get("type") == "string":
+            by_name["offset"] = offset._replace(counts=False)
+    return {
+        role: by_name[name]
+        for role, known in names.PARAMETERS.items()
+        for name in reversed(known)
+        if name in by_name
+    }
+
+
+def _key(parameter: PagingParameter) -> str:
+    """JSON:API's `page[number]` may be declared as the field `number` of an object `page`."""
+    is_in_page = parameter.path[-2:-1] == ("page",) and parameter.name != "page"
+    return normalize("page" * is_in_page + parameter.name)
+
+
+def _role_of(parameter: PagingParameter) -> Role:
+    name = normalize(parameter.name)
+    for role, known in names.PARAMETERS.items():
+        if name in known:
+            return role
+    if parameter.is_text:
+        return Role.CURSOR
+    return Role.OFFSET if _COUNTS_ITEMS.search(name) else Role.PAGE

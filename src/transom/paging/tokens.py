@@ -1,0 +1,99 @@
+"""Page tokens: what to send for the next page, and what came before it.
+
+They travel inside signed cursors, so every form that a release has written must still parse.
+"""
+
+import re
+from collections.abc import Collection
+from enum import StrEnum
+from string import punctuation
+from typing import NamedTuple
+from urllib.parse import quote, unquote
+
+import msgspec
+
+from transom.model import Json
+from transom.paging import links
+from transom.paging.names import Role
+
+_EASY_TO_COPY = punctuation.translate(str.maketrans("", "", '%"\\'))
+_WITH_PROGRESS = re.compile(r"(\d+)(\+?)([a-z])(\d+)(~*)(\w*)\.(\d*)\.([\w-]*)\.(.*)", re.DOTALL)
+
+
+MOST_EMPTY_PAGES = 10
+
+
+class NextPageEvidence(StrEnum):
+    """Why a page is asked for, which decides what silence or an error there means."""
+
+    ANNOUNCED = "a"
+    """The API named it."""
+    COUNTED = "m"
+    """The API showed that there is more, and transom worked out where."""
+    GUESSED = "n"
+    """Nothing showed that it exists, or that it does not."""
+
+
+class Progress(NamedTuple):
+    """How much of a list comes before a page."""
+
+    items: int = 0
+    pages: int = 0
+    is_exact: bool = False
+    """If not, the counts are lower bounds: the agent chose where to start."""
+    total: int | None = None
+    """As the API first stated it."""
+    checksum: str = ""
+    """Of the page before, to notice an API that gives it again."""
+    empty_pages: int = 0
+    """How many came in a row just before it."""
+    list_name: str = ""
+    """Where an answer has several lists, the one that is paged."""
+
+
+class PageToken(NamedTuple):
+    role: Role
+    value: Json
+    basis: NextPageEvidence = NextPageEvidence.ANNOUNCED
+    progress: Progress = Progress()
+
+    def is_counted_by(self, roles: Collection[Role]) -> bool:
+        """Whether it is a number that transom may count on from."""
+        return (
+            self.basis is not NextPageEvidence.ANNOUNCED
+            and self.role in roles
+            and type(self.value) is int
+        )
+
+    def encode(self) -> str:
+        """Any progress and basis, the role's letter (a capital before JSON), then the value."""
+        if self.role is Role.LINK:
+            target: str = self.value
+        elif isinstance(self.value, str):
+            target = self.role + quote(self.value, _EASY_TO_COPY)
+        else:
+            target = self.role.upper() + quote(msgspec.json.encode(self.value), _EASY_TO_COPY)
+        items, pages, is_exact, total, checksum, empty_pages, name = self.progress
+        if self.basis is NextPageEvidence.ANNOUNCED and total is None and not (empty_pages or name):
+            return target
+        counts = f"{items}{'' if is_exact else '+'}{self.basis}{pages}{'~' * empty_pages}{name}"
+        return f"{counts}.{'' if total is None else total}.{checksum}.{target}"
+
+    @classmethod
+    def decode(cls, text: str) -> "PageToken":
+        progress, basis = Progress(), NextPageEvidence.ANNOUNCED
+        if text[0] == NextPageEvidence.GUESSED:  # As the first release wrote it.
+            value, items, pages, checksum = text[2:].split(".")
+            progress = Progress(int(items), int(pages), checksum=checksum)
+            return cls(Role(text[1]), int(value), NextPageEvidence.GUESSED, progress)
+        if parts := _WITH_PROGRESS.fullmatch(text):
+            items, plus, letter, pages, empty, name, total, checksum, text = parts.groups()
+            basis, stated = NextPageEvidence(letter), int(total) if total else None
+            progress = Progress(
+                int(items), int(pages), not plus, stated, checksum, len(empty), name
+            )
+        if text[0] in (links.CHANGES, links.WHOLE):
+            return cls(Role.LINK, text, basis, progress)
+        letter, value = text[0], unquote(text[1:])
+        decoded = msgspec.json.decode(value) if letter.isupper() else value
+        return cls(Role(letter.lower()), decoded, basis, progress)

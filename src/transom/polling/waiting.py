@@ -1,0 +1,273 @@
+"""Waiting for an API's background work, and `wait_for_result`, which resumes that on any worker.
+
+Polls are made only by a call that is waiting, so nothing here outlives a request.
+"""
+
+import asyncio
+from base64 import urlsafe_b64encode
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
+from itertools import count
+from time import monotonic, time
+
+from msgspec import field
+from msgspec.structs import replace
+
+from transom.answers.envelope import PendingMeta
+from transom.config import Limits
+from transom.model import Call, JsonObject, PendingWork, Result, Tool
+from transom.model.digests import canonical, digest
+from transom.problems import Problem, insufficient_scope, invalid_arguments
+from transom.store import Keyring, Store, StoreUnavailable
+from transom.store.records import Record, Records
+from transom.writes import IdempotentWrites
+
+WAIT_FOR_RESULT = "wait_for_result"
+
+_HANDLES = "handles"
+_FIRST_DELAY = 0.05
+_LONGEST_DELAY = 2
+# How long a poll that is under way may run past the end of the wait.
+_GRACE_SECONDS = 1
+_PASSING = ("upstream_unreachable", "upstream_timeout", "rate_limited", "overloaded")
+_SCHEMA: JsonObject = {
+    "type": "object",
+    "properties": {"handle": {"type": "string", "description": "From meta.pending."}},
+    "required": ["handle"],
+}
+
+SendPoll = Callable[[Call, int, Tool, JsonObject], Awaitable[Result]]
+"""Makes an inner call of a poll tool. Takes the parent, the step, the tool and its arguments."""
+
+
+def wait_tool(starters: Sequence[Tool]) -> Tool:
+    async def run(call: Call) -> Result:
+        return Result(pending=PendingWork("", {}, handle=call.arguments["handle"]))
+
+    return Tool(
+        name=WAIT_FOR_RESULT,
+        description=(
+            "Wait for work that an earlier call left running, and get its result. "
+            "Call it again for as long as the answer has meta.pending."
+        ),
+        effect="read",
+        builtin=True,
+        serves=tuple(starters),
+        schema=lambda: _SCHEMA,
+        run=run,
+    )
+
+
+class _HandleRecord(Record, frozen=True):
+    work: PendingWork
+    upstream: str
+    write: str
+    """The id of the record of the write that started it, if a write did."""
+    link_arguments: JsonObject = field(default_factory=dict)
+    """Those of the last call that waited, which the next need not repeat."""
+
+
+class Waiter:
+    def __init__(
+        self,
+        tools: Mapping[str, Tool],
+        store: Store,
+        keyring: Keyring,
+        limits: Limits,
+        writes: IdempotentWrites,
+        send_poll: SendPoll,
+    ) -> None:
+        self._tools = tools
+        self._keyring = keyring
+        self._handles = Records(store, _HANDLES, _HandleRecord, keyring)
+        self._handle_seconds = limits.idempotency_hours * 3600
+        self._writes = writes
+        self._send_poll = send_poll
+
+    async def resume_step(self, call: Call) -> Result | None:
+        """Waits on for a job's read that was left pending. It has no write's record to replay."""
+        if not (step := _step_key(call)):
+            return None
+        record = await self._find(call, self._handle_for(call, call.tool.name, step))
+        return await self.wait(call, Result(pending=record.work), resumes=True) if record else None
+
+    async def wait(
+        self, call: Call, started: Result, write: str = "", resumes: bool = False
+    ) -> Result:
+        """The final answer or, for a client, the latest with its `pending`. Raises a `Problem`.
+
+        `write` is the record of the write that gave `started`. It is given the outcome.
+        """
+        work, starter = started.pending, call.tool
+        assert work is not None
+        if starter.poll and not starter.poller:  # This call is itself a poll.
+            return started
+        link = call.files.link_arguments if call.files else {}
+        if starter.name == WAIT_FOR_RESULT:
+            starter, record = await self._open(call, work.handle)
+            work, write, resumes = record.work, record.write, True
+            link = link or record.link_arguments
+        if not work.handle:
+            identity = write or _step_key(call) or work.arguments
+            work = replace(work, handle=self._handle_for(call, work.tool, identity))
+        wait = _Wait(call, starter, replace(started, pending=work), link, self._send_poll)
+        with self._writes.awaited(write):
+            failure = await wait.run(resumes)
+        result = wait.latest
+        if failure and failure.code == "operation_failed":
+            await self._writes.amend(write, failure)
+            raise failure
+        if result.pending is None:
+            # A link expires, so a replay asks the API for the file again.
+            kept = replace(started, pending=work) if result.is_link else result
+            await self._writes.amend(write, kept)
+            return result
+        if not wait.is_abandoned:
+            await self._keep(call, _HandleRecord(result.pending, starter.upstream, write, link))
+            await self._writes.amend(write, result)
+        if failure:
+            raise _poll_failed(failure, work.handle)
+        if call.parent is not None:
+            meta = PendingMeta.of(result.pending)
+            detail = f"{starter.name} was started. {meta.note}"
+            raise Problem(
+                "operation_pending", detail, handle=meta.handle, retryAfter=meta.retry_after
+            )
+        return result
+
+    def _handle_for(self, call: Call, tool: str, identity: str | JsonObject) -> str:
+        """The same for the same work, so that a replay gives the handle that the first call did."""
+        named = canonical((call.caller.id, tool, identity))
+        return f"op_{urlsafe_b64encode(self._keyring.sign(_HANDLES, named)[:15]).decode()}"
+
+    async def _keep(self, call: Call, record: _HandleRecord) -> None:
+        try:
+            await self._handles.put(
+                digest(call.caller.id, record.work.handle), record, self._handle_seconds
+            )
+        except StoreUnavailable:
+            raise _store_unavailable() from None
+
+    async def _find(self, call: Call, handle: str) -> _HandleRecord | None:
+        try:
+            return await self._handles.get(digest(call.caller.id, handle))
+        except StoreUnavailable:
+            raise _store_unavailable() from None
+
+    async def _open(self, call: Call, handle: str) -> tuple[Tool, _HandleRecord]:
+        record = await self._find(call, handle.strip())
+        starter = self._tools.get(record.work.tool) if record else None
+        if not (record and starter and starter.poller and starter.upstream == record.upstream):
+            detail = (
+                "this handle was not given to this caller, or has expired. Copy it exactly from "
+                "meta.pending, or else read the current state."
+            )
+            raise invalid_arguments(("/handle", detail))
+        if not starter.allows(call.caller):
+            raise insufficient_scope(starter.name, starter.needed_scope)
+        return starter, record
+
+
+class _Wait:
+    """One call's polls, with back-off, until the work ends or the call's time does."""
+
+    def __init__(
+        self, call: Call, starter: Tool, started: Result, link: JsonObject, send_poll: SendPoll
+    ) -> None:
+        assert starter.poll and starter.poller and started.pending
+        self.latest = started
+        self._work = started.pending
+        self._call = call
+        self._poller = starter.poller
+        self._link_arguments = link if call.files else {}
+        self._send_poll = send_poll
+        self._deadline = monotonic() + starter.poll.seconds
+        self._hung_up = asyncio.Event()
+        if call.parent is None:  # A tool that waits may be a write, which must finish.
+            call.request_context.on_hang_up(self._hung_up.set)
+
+    @property
+    def is_abandoned(self) -> bool:
+        return self._hung_up.is_set()
+
+    async def run(self, resumes: bool) -> Problem | None:
+        """Leaves the last answer in `latest`, and gives the problem that ended the wait early."""
+        delay = 0 if resumes else _FIRST_DELAY
+        for step in count(1):
+            if not await self._sleep(delay):
+                break
+            delay = min(2 * delay or _FIRST_DELAY, _LONGEST_DELAY)
+            # A last poll may bring a large result, so each later call gives one all its time.
+            is_patient = resumes and step == 1
+            limit = None if is_patient else self._deadline + _GRACE_SECONDS - monotonic()
+            try:
+                async with asyncio.timeout(limit):
+                    await self._poll(step)
+            except TimeoutError:
+                self._note("The API was slow to answer the last poll.")
+            except Problem as problem:
+                if not _may_pass(problem):
+                    return problem
+                self._note(f"The last poll failed with {problem.code}.", problem)
+            if self.latest.pending is None or monotonic() >= self._deadline:
+                break
+            message = f"Waiting for {self._work.tool}. {self._work.state}"
+            await self._call.request_context.pulse(message.strip())
+        return None
+
+    async def _sleep(self, delay: float) -> bool:
+        """Whether to poll now. The API's `Retry-After` is kept even past the end of the wait."""
+        left, asked = max(0, self._deadline - monotonic()), self._work.due - time()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(min(max(delay, asked), left)):
+                await self._hung_up.wait()
+        return asked <= left and not self.is_abandoned
+
+    async def _poll(self, step: int) -> None:
+        arguments = self._work.arguments | self._link_arguments
+        result = await self._send_poll(self._call, step, self._poller, arguments)
+        page = result.page
+        if page and page.next:  # Its cursor would be the poller's, which no caller can call.
+            note = f"This is the first page. Ask {self._poller.name} for the rest."
+            page = replace(page, next=None, has_more=True, note=note, incomplete=True)
+        self.latest = replace(result, page=page, etag=None)
+        if work := self.latest.pending:
+            self._update(replace(work, tool=self._work.tool, handle=self._work.handle))
+
+    def _note(self, state: str, problem: Problem | None = None) -> None:
+        seconds = problem.extra.get("retryAfter", 0) if problem else 0
+        self._update(replace(self._work, state=state, due=seconds and time() + seconds))
+
+    def _update(self, work: PendingWork) -> None:
+        self._work, self.latest = work, replace(self.latest, pending=work)
+
+
+def _step_key(call: Call) -> str:
+    """What names an inner call in every run of its job. Empty outside a job."""
+    return call.parent.job.step_key(call.step) if call.parent and call.parent.job else ""
+
+
+def _may_pass(problem: Problem) -> bool:
+    is_outage = problem.status >= 500 or problem.status == 408
+    return problem.code in _PASSING or (problem.code == "upstream_error" and is_outage)
+
+
+def _poll_failed(cause: Problem, handle: str) -> Problem:
+    reason = cause.detail
+    if cause.code != "poll_failed":
+        reason = f"The poll gave {cause.code}: {reason}"
+    return Problem(
+        "poll_failed",
+        "The work was started, but its outcome could not be read. Do not start it again: "
+        f"{WAIT_FOR_RESULT} with this handle asks once more. {reason}",
+        **cause.extra,
+    ).extended(handle=handle)
+
+
+def _store_unavailable() -> Problem:
+    return Problem(
+        "store_unavailable",
+        "The work was started, but the server cannot keep or find its handle just now. Repeat this "
+        "very call in 5 seconds, a write with the same idempotencyKey, to go on waiting.",
+        retryAfter=5,
+    )

@@ -1,0 +1,246 @@
+"""Runs a write, or answers with what happened the first time."""
+
+import asyncio
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from secrets import token_hex
+from time import monotonic
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from transom.model import Call, Caller, InputRequired, Result
+from transom.model.digests import digest
+from transom.problems import Problem, outcome_unknown
+from transom.store import Keyring, Put, Store, StoreUnavailable
+from transom.writes.background import succeeds
+from transom.writes.jobs import Jobs, RunTool, new_job
+from transom.writes.keyless import RETRY_WINDOW_SECONDS, RetryMatcher
+from transom.writes.records import (
+    Claim,
+    JobInfo,
+    KeyWatcher,
+    WriteRecord,
+    WriteRecords,
+    record_id,
+)
+
+_WAIT_SECONDS = 5
+_SENT_BEFORE = "This write was sent before, and its answer was lost. It was not sent again."
+
+
+class WriteOutcome(Struct, frozen=True):
+    outcome: Result | Problem
+    key: str | None
+    """The idempotency key, if the caller should be shown it."""
+    record_id: str
+    replay: bool = False
+
+
+class IdempotentWrites:
+    """Sends each write at most once for its key, on whichever worker it is called."""
+
+    def __init__(
+        self, store: Store, keyring: Keyring, hours: float, run: RunTool, jobs: Jobs
+    ) -> None:
+        self._records = WriteRecords(store, keyring, hours * 3600)
+        self._retries = RetryMatcher(store, keyring, self._records)
+        self._run = run
+        self._jobs = jobs
+
+    async def run_once(self, call: Call, key: str | None) -> WriteOutcome:
+        """The write has a task of its own, so that nothing the client does can cut it short."""
+        write = _Write(self._records, self._retries, self._jobs, call, key)
+        call.request_context.on_hang_up(write.abandon)
+        try:
+            written = await asyncio.shield(self._records.tasks.start(write.answer(self._run)))
+        except asyncio.CancelledError:
+            write.abandon()
+            raise
+        if isinstance(written, InputRequired):
+            raise written
+        return written
+
+    async def recall(self, recorded_as: str) -> WriteOutcome:
+        """The recorded answer, for a caller who reads on in one that was cut."""
+        try:
+            record = await KeyWatcher(self._records, recorded_as).read()
+        except StoreUnavailable:
+            raise _store_unavailable() from None
+        if record is None or record.state != "done":
+            raise Problem(
+                "cursor_stale",
+                "The answer to that write is no longer kept. Do not send the write again: "
+                "read the current state.",
+            )
+        return WriteOutcome(record.outcome(), None, recorded_as, replay=True)
+
+    async def amend(self, recorded_as: str, outcome: Result | Problem) -> None:
+        """Replaces a recorded answer whose work was pending. A final one never changes."""
+
+        def amended(record: WriteRecord) -> WriteRecord:
+            return (record.pending and record.ended(outcome, self._records.now())) or record
+
+        async def change() -> None:
+            await self._records.update(recorded_as, amended)
+
+        if recorded_as:
+            await self._records.tasks.apply_or_enqueue(change)
+
+    def awaited(self, recorded_as: str) -> AbstractContextManager[None]:
+        """For the time in which a call waits for that write's pending work."""
+        return self._records.renewing(recorded_as) if recorded_as else nullcontext()
+
+    async def note_cancelled(self, caller: Caller, message_id: str | int) -> None:
+        await succeeds(self._retries.record_cancellation(caller, message_id))
+
+    async def finish(self) -> None:
+        await self._records.tasks.finish()
+
+
+class _Write:
+    """One call of a write: it finds its key, claims it, runs the tool and records the outcome."""
+
+    def __init__(
+        self,
+        records: WriteRecords,
+        retries: RetryMatcher,
+        jobs: Jobs,
+        call: Call,
+        given_key: str | None,
+    ) -> None:
+        tool = call.tool
+        self._records = records
+        self._retries = retries
+        self._jobs = jobs
+        self._call = call
+        self._given_key = given_key
+        job = call.parent.job if call.parent else None
+        self._key = given_key or (job.step_key(call.step) if job else token_hex(12))
+        self._fingerprint = digest(tool.name, tool.upstream, call.arguments, call.if_match)
+        # Only a client retries. A tool that makes two equal calls means two writes.
+        matches_retries = call.parent is None and (not tool.idempotent or tool.dedupe_seconds > 0)
+        self._slot = retries.slot(call.caller, self._fingerprint) if matches_retries else None
+        self._abandoned = self._sent = False
+
+    async def answer(self, run: RunTool) -> WriteOutcome | InputRequired:
+        try:
+            is_retry = await self._adopt_earlier_key()
+            recorded_as = record_id(self._call.caller, self._key)
+            latest = None
+            if self._slot and not is_retry:
+                latest = self._retries.as_latest(self._slot, self._call, self._key)
+            claim = await self._claim(recorded_as, latest)
+        except StoreUnavailable:
+            return WriteOutcome(_store_unavailable(), self._given_key, "")
+        except Problem as refusal:
+            return WriteOutcome(refusal, self._key, "")
+        if isinstance(claim, WriteRecord):
+            earlier = claim.outcome() if claim.state == "done" else outcome_unknown(_SENT_BEFORE)
+            return WriteOutcome(earlier, self._key, recorded_as, replay=True)
+        outcome = await self._send(run, claim, recorded_as)
+        if isinstance(outcome, InputRequired):
+            return outcome
+        shown = self._given_key or self._slot or isinstance(outcome, Problem)
+        return WriteOutcome(outcome, self._key if shown else None, recorded_as)
+
+    def abandon(self) -> None:
+        """The client has gone, so the same call with no key will be its retry."""
+        self._abandoned = True
+        if self._sent:
+            self._records.tasks.start(self._bind(RETRY_WINDOW_SECONDS))
+
+    async def _adopt_earlier_key(self) -> bool:
+        if self._given_key or not (slot := self._slot):
+            return False
+        earlier = await self._retries.earlier_key(slot, self._call, self._fingerprint, self._key)
+        self._key = earlier or self._key
+        return earlier is not None
+
+    async def _claim(self, recorded_as: str, latest: Put | None) -> Claim | WriteRecord:
+        """The claim on the key, or the record of an earlier attempt that is over."""
+        deadline, pause = monotonic() + _WAIT_SECONDS, 0.01
+        watcher = KeyWatcher(self._records, recorded_as)
+        tool, resumed = self._call.tool, None
+        while True:
+            job = resumed or (new_job(self._records) if tool.resumable else None)
+            claim = Claim(self._records, recorded_as, self._fingerprint, job, resumed is not None)
+            if (record := await watcher.read(claim.take(watcher.stored, latest))) is None:
+                return claim
+            while record is not None:
+                if record.fingerprint not in ("", self._fingerprint):
+                    raise _key_reused()
+                resumed = record.job if tool.resumable else None
+                if record.state == "unknown" and (resumed or tool.upstream_dedupes):
+                    break
+                if record.state != "running":
+                    return record
+                if monotonic() > deadline:
+                    raise _in_progress()
+                await asyncio.sleep(pause := min(0.25, 2 * pause))
+                record, resumed = await watcher.read(), None
+
+    async def _send(
+        self, run: RunTool, claim: Claim, recorded_as: str
+    ) -> Result | Problem | InputRequired:
+        self._sent = True
+        if self._abandoned:
+            self.abandon()
+        outcome: Result | Problem
+        call = replace(self._call, upstream_key=recorded_as)
+        try:
+            outcome = await (self._jobs.run(call, claim, run) if claim.job else run(call))
+        except Problem as problem:
+            outcome = problem
+        except InputRequired as questions:
+            await claim.finish(None)
+            return questions
+        except BaseException:
+            await claim.finish(outcome_unknown(_SENT_BEFORE))
+            raise
+        record = await claim.finish(outcome)
+        if claim.job and (record is None or record.state == "done"):
+            await succeeds(self._delete_journal(claim.job, recorded_as))
+        if record is not None and record.state == "unknown":
+            await self._bind(RETRY_WINDOW_SECONDS)
+        elif self._call.tool.dedupe_seconds and not self._abandoned:
+            await self._bind(0)
+        return outcome
+
+    async def _delete_journal(self, job: JobInfo, recorded_as: str) -> None:
+        """Only once the store shows the job's end, as a resume with no journal would repeat it."""
+        record = await self._records.get(recorded_as)
+        if record is None or record.state == "done":
+            await self._jobs.journal(self._call, job).delete()
+
+    async def _bind(self, seconds: float) -> None:
+        if self._slot:
+            seconds = max(seconds, self._call.tool.dedupe_seconds)
+            bind = partial(self._retries.bind, self._slot, self._call, self._key, seconds)
+            await self._records.tasks.apply_or_enqueue(bind)
+
+
+def _store_unavailable() -> Problem:
+    return Problem(
+        "store_unavailable",
+        "The server cannot record writes just now, so nothing was sent. Retry in 5 seconds.",
+        retryable=True,
+        retryAfter=5,
+    )
+
+
+def _key_reused() -> Problem:
+    return Problem(
+        "idempotency_key_reused",
+        "This idempotencyKey was used with another tool or other arguments, so nothing was sent. "
+        "Repeat the first call exactly to get its answer, or use a new key for a new write.",
+    )
+
+
+def _in_progress() -> Problem:
+    return Problem(
+        "idempotency_in_progress",
+        "The first call is still running. Call again in 2 seconds, with this idempotencyKey, "
+        "to get its answer.",
+        retryAfter=2,
+    )

@@ -1,0 +1,246 @@
+"""The record of an idempotency key, and a worker's claim on it. Later releases read these."""
+
+import asyncio
+from collections.abc import Awaitable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from secrets import token_hex
+from time import monotonic
+from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from transom.model import Block, Caller, JsonObject, PageInfo, PendingWork, Result
+from transom.model.digests import digest
+from transom.problems import Problem, from_json
+from transom.store import Keyring, Put, Store, StoreUnavailable
+from transom.store.records import Records, StoredRecord
+from transom.writes.background import BackgroundTasks, succeeds
+
+_RENEW_SECONDS = 1.5
+_ALIVE_SECONDS = 3 * _RENEW_SECONDS
+
+
+def record_id(caller: Caller, key: str) -> str:
+    """Where a key's record is stored. A key belongs to one caller."""
+    return digest(caller.id, key)
+
+
+class _RecordedResult(msgspec.Struct, frozen=True, omit_defaults=True):
+    data: msgspec.Raw
+    blocks: tuple[Block, ...] = ()
+    page: PageInfo | None = None
+    etag: str | None = None
+    location: str | None = None
+    headers: dict[str, str] | None = None
+    note: str | None = None
+    pending: PendingWork | None = None
+    is_link: bool = False
+
+
+class JobInfo(msgspec.Struct, frozen=True):
+    """What every run of one resumable job shares."""
+
+    id: str
+    started: float
+    expires: float
+
+
+class WriteRecord(msgspec.Struct, frozen=True, omit_defaults=True):
+    state: Literal["running", "done", "unknown"]
+    """`unknown`: it was perhaps sent, and nobody will record its answer."""
+    fingerprint: str = ""
+    """Of the tool, the upstream and the arguments."""
+    attempt: str = ""
+    at: float = 0
+    """While running, when it counts as dead unless it is renewed. After that, when it ended."""
+    answer: _RecordedResult | None = None
+    problem: JsonObject | None = None
+    job: JobInfo | None = None
+    """For a resumable tool, `unknown` means that this job can go on."""
+
+    @property
+    def pending(self) -> PendingWork | None:
+        return self.answer.pending if self.answer else None
+
+    @property
+    def is_unanswered(self) -> bool:
+        """Its work is pending, and no call has yet been told so."""
+        return self.pending is not None and not self.pending.handle
+
+    def outcome(self) -> Result | Problem:
+        if (answer := self.answer) is not None:
+            return Result(**msgspec.structs.asdict(answer))
+        return from_json(self.problem or {})
+
+    def ended(self, outcome: Result | Problem, at: float) -> "WriteRecord | None":
+        """The record that replaces this one, or `None` if the key may run again."""
+        done = replace(self, state="done", at=at, answer=None)
+        if isinstance(outcome, Result):
+            kept: JsonObject = {
+                name: getattr(outcome, name) for name in _RecordedResult.__struct_fields__
+            }
+            kept["data"] = msgspec.Raw(msgspec.json.encode(outcome.data))
+            return replace(done, answer=_RecordedResult(**kept))
+        if outcome.code == "outcome_unknown":
+            return replace(done, state="unknown")
+        return None if outcome.retryable else replace(done, problem=outcome.as_json())
+
+
+class WriteRecords(Records[WriteRecord]):
+    """The records of all keys. They are encrypted, since an answer may hold a secret."""
+
+    def __init__(self, store: Store, keyring: Keyring, seconds: float) -> None:
+        super().__init__(store, "writes", WriteRecord, keyring)
+        self.seconds = seconds
+        self.now = store.now
+        self.tasks = BackgroundTasks()
+        self.running_here: set[str] = set()
+        """The attempts that this worker knows to be alive."""
+
+    @contextmanager
+    def renewing(self, recorded_as: str) -> Iterator[None]:
+        """Shows other workers that a call which has had no answer yet is alive, and waiting."""
+
+        def renewed(record: WriteRecord) -> WriteRecord:
+            return replace(record, at=self.now()) if record.is_unanswered else record
+
+        async def renew() -> None:
+            while True:
+                await asyncio.sleep(_RENEW_SECONDS)
+                with suppress(StoreUnavailable):
+                    await self.update(recorded_as, renewed)
+
+        task = asyncio.create_task(renew())
+        try:
+            yield
+        finally:
+            task.cancel()
+
+
+class KeyWatcher:
+    """Reads one key's record, again and again if need be, and tells when its claim has lapsed."""
+
+    def __init__(self, records: WriteRecords, record_id: str) -> None:
+        self._records = records
+        self._id = record_id
+        self._unchanged_since = 0.0
+        self.stored: StoredRecord[WriteRecord] | None = None
+        """What was last read."""
+
+    async def has_waiter(self, record: WriteRecord) -> bool:
+        """Whether a call still waits for the work of `record`, which it would soon renew."""
+        records = self._records
+        deadline = monotonic() + min(_ALIVE_SECONDS, record.at + _ALIVE_SECONDS - records.now())
+        while monotonic() < deadline:
+            await asyncio.sleep(_RENEW_SECONDS / 6)
+            if await self.read() != record:
+                return True
+        return False
+
+    async def read(
+        self, reading: Awaitable[StoredRecord[WriteRecord] | None] | None = None
+    ) -> WriteRecord | None:
+        """The record, as `unknown` if its claim had lapsed when the read began.
+
+        By then and not by now, since a slow store's answer may be older than a renewal.
+        """
+        records, earlier = self._records, self.stored
+        began, began_monotonic = records.now(), monotonic()
+        self.stored = stored = await (reading or records.load(self._id))
+        if stored is None:
+            return None
+        if earlier is None or earlier.value != stored.value:
+            self._unchanged_since = monotonic()
+        # Under a secret that is gone, all we know is that something was sent.
+        record = stored.record or WriteRecord("unknown")
+        if record.state != "running" or record.attempt in records.running_here:
+            return record
+        # `at` may come from a clock that was ahead, so a claim seen to stand still lapses too.
+        stands_still = began_monotonic - self._unchanged_since > _ALIVE_SECONDS
+        return replace(record, state="unknown") if record.at < began or stands_still else record
+
+
+class Claim:
+    """One worker's hold on a key, from before the request leaves until its answer is recorded.
+
+    It is renewed meanwhile, which is how others tell a slow write from one whose worker died.
+    """
+
+    def __init__(
+        self,
+        records: WriteRecords,
+        record_id: str,
+        fingerprint: str,
+        job: JobInfo | None,
+        resumes: bool,
+    ) -> None:
+        self.job = job
+        self.resumes = resumes
+        self.keeps_key = resumes
+        """The job has paused or may have written, so the same call must find it by its key."""
+        self._records = records
+        alive_until = records.now() + _ALIVE_SECONDS
+        self._running = WriteRecord("running", fingerprint, token_hex(8), alive_until, job=job)
+        self._stored = records.encode(record_id, self._running)
+        self._timer: asyncio.TimerHandle | None = None
+
+    async def take(
+        self, lost: StoredRecord[WriteRecord] | None, also: Put | None
+    ) -> StoredRecord[WriteRecord] | None:
+        """`None` if the key is now ours, else the record in the way. `lost` may be replaced."""
+        records, ttl = self._records, self._ttl(self._running)
+        try:
+            replaced = lost and await records.swap(lost, self._stored, ttl)
+            other = None if replaced else await records.insert(self._stored, ttl, also)
+        except StoreUnavailable:
+            # The claim may have been stored all the same, and would block the caller's retry.
+            records.tasks.enqueue(partial(self._swap, self._released()))
+            raise
+        if other is None:
+            records.running_here.add(self._running.attempt)
+            self._renew_later()
+        return other
+
+    async def finish(self, outcome: Result | Problem | None) -> WriteRecord | None:
+        """Records how the write ended. `None` frees the key."""
+        record = None if outcome is None else self._running.ended(outcome, self._records.now())
+        record = record or self._released()
+        if self._timer is not None:
+            self._timer.cancel()
+            self._timer = None
+        try:
+            await self._records.tasks.apply_or_enqueue(partial(self._swap, record))
+        finally:
+            self._records.running_here.discard(self._running.attempt)
+        return record
+
+    def _released(self) -> WriteRecord | None:
+        return replace(self._running, state="unknown") if self.keeps_key else None
+
+    def _ttl(self, record: WriteRecord) -> float:
+        """However short `idempotency_hours` is, a running write keeps its key."""
+        return self._records.seconds + (_ALIVE_SECONDS if record.state == "running" else 0)
+
+    def _renew_later(self) -> None:
+        loop, tasks = asyncio.get_running_loop(), self._records.tasks
+        self._timer = loop.call_later(_RENEW_SECONDS, lambda: tasks.start(self._renew()))
+
+    async def _renew(self) -> None:
+        await succeeds(self._swap(replace(self._running, at=self._records.now() + _ALIVE_SECONDS)))
+        if self._timer is not None:
+            self._renew_later()
+
+    async def _swap(self, record: WriteRecord | None) -> None:
+        """Changes the stored record, but only while it is this attempt's and still running."""
+        records, old = self._records, self._stored
+        new = None if record is None else records.encode(old.key, record)
+        while not await records.swap(old, new, self._ttl(record or self._running)):
+            current = await records.load(old.key)
+            if current is None or (found := current.record) is None:
+                return
+            if found.attempt != self._running.attempt or found.state != "running":
+                return
+            old = current
+        self._stored = new or self._stored

@@ -13,6 +13,7 @@ class ProblemType(NamedTuple):
 
 # Clients match on the code, so a code is never renamed or reused.
 CATALOGUE: dict[str, ProblemType] = {
+    "partial_failure": ProblemType(207, "Part of the work failed"),
     "invalid_arguments": ProblemType(400, "Invalid arguments"),
     "invalid_request": ProblemType(400, "Invalid request"),
     "unauthorized": ProblemType(401, "Sign-in needed"),

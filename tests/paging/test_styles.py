@@ -286,7 +286,7 @@ def test_every_item_comes_once_when_the_budget_cuts_pages(upstream, style):
     assert items_in(answers, style) == ITEMS
     assert sum("truncated" in answer.meta for answer in answers) >= 2
     assert answers[-1].pagination["hasMore"] is False
-    assert max(len(answer.pagination["nextCursor"]) for answer in answers[:-1]) <= 64
+    assert max(len(answer.pagination["nextCursor"]) for answer in answers[:-1]) <= 80
 
 
 @pytest.mark.parametrize("style", STYLES.values(), ids=STYLES)

@@ -37,6 +37,7 @@ class FittedResponse(NamedTuple):
     envelope: Envelope
     body: bytes
     """`envelope`, encoded."""
+    is_write: bool
 
 
 class _Window(NamedTuple):
@@ -64,7 +65,7 @@ class Budget:
             pagination = self._next_page(call, result.page) if result.page else None
             envelope = Envelope(data=data, pagination=pagination, meta=meta)
             if len(body := _encode(envelope)) <= self._bytes:
-                return FittedResponse(result, envelope, body)
+                return FittedResponse(result, envelope, body, call.tool.effect != "read")
         result = replace(result, blocks=redact_blocks(result.blocks, redact))
         is_read = call.tool.effect == "read"  # A write's answer is in its record already.
         cursor = replace(cursor, snapshot=token_bytes(SNAPSHOT_BYTES) if is_read else b"")
@@ -137,7 +138,7 @@ class Budget:
             if (excess := len(body := _encode(envelope)) - self._bytes) <= 0:
                 break
             room = len(_encode(part.value)) - excess - 8
-        return FittedResponse(result, envelope, body)
+        return FittedResponse(result, envelope, body, call.tool.effect != "read")
 
     async def _window(
         self,

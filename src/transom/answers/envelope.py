@@ -29,16 +29,21 @@ class Truncated(Struct, frozen=True, omit_defaults=True, rename="camel"):
     item_cursor: str | None = None
 
 
-class PendingMeta(Struct, frozen=True, rename="camel"):
-    handle: str
-    retry_after: int
+class PendingMeta(Struct, frozen=True, omit_defaults=True, kw_only=True, rename="camel"):
+    handle: str | None = None
+    """Absent if there is nothing to ask about the work."""
+    retry_after: int | None = None
     note: str
 
     @classmethod
     def of(cls, work: PendingWork) -> "PendingMeta":
         state = f"The work has not been seen to finish. {work.state}".strip()
-        advice = "Do not start it again: call wait_for_result with this handle."
-        return cls(work.handle, max(1, ceil(work.due - time())), f"{state} {advice}")
+        advice = work.advice or "call wait_for_result with this handle."
+        return cls(
+            handle=work.handle,
+            retry_after=max(1, ceil(work.due - time())),
+            note=f"{state} Do not start it again: {advice}",
+        )
 
 
 class Meta(Struct, omit_defaults=True, rename="camel"):
@@ -77,6 +82,8 @@ def meta_of(result: Result, rate: RateLimit) -> Meta:
     meta = Meta(rate, result.etag, result.location, headers=result.headers, note=result.note)
     if result.pending:
         meta.pending = PendingMeta.of(result.pending)
+    elif result.outcome == "accepted":
+        meta.pending, meta.note = PendingMeta(note=result.note or ""), None
     return meta
 
 
@@ -103,7 +110,8 @@ def _note(envelope: Envelope) -> str:
     if envelope.meta.idempotent_replay:
         sentences.append("This is the answer to an earlier call: nothing ran again.")
     if pending := envelope.meta.pending:
-        sentences.append(f'{pending.note} The handle is "{pending.handle}".')
+        sentences.append(pending.note)
+        sentences += [f'The handle is "{pending.handle}".'] * bool(pending.handle)
     if truncated := envelope.meta.truncated:
         sentences.append(f"The answer was cut to fit, at {truncated.pointer or 'its end'}.")
         if truncated.item_cursor:

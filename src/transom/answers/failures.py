@@ -8,7 +8,7 @@ import msgspec
 
 from transom.answers.content import as_json, read_content
 from transom.answers.rate_headers import wait_of
-from transom.model import Json, JsonObject, json_size
+from transom.model import Call, Json, JsonObject, json_size
 from transom.problems import Problem, outcome_unknown, rate_limited
 from transom.upstream import HttpResponse
 
@@ -52,6 +52,17 @@ _LONGEST_PAGE = 200_000
 _CUT = "…"
 
 
+def check_status(call: Call, answer: HttpResponse, limit: int) -> None:
+    """Raises the problem of a status from 300 up, unless it is a success that has no data."""
+    status, is_write = answer.status, call.tool.effect != "read"
+    if status == 410 and call.page_token:
+        raise Problem("cursor_stale", "The API has let this cursor expire. Start again without it.")
+    if status >= 400:
+        raise failure(answer, is_write=is_write, limit=limit)
+    if status != (303 if is_write else 304):
+        raise redirect(status, answer.headers.get("location"), is_write=is_write)
+
+
 def failure(answer: HttpResponse, *, is_write: bool, limit: int) -> Problem:
     """For a 4xx or a 5xx. `limit` is how many bytes of the upstream's explanation are kept."""
     status, extra = answer.status, _upstream_field(answer, limit)
@@ -74,9 +85,38 @@ def failure(answer: HttpResponse, *, is_write: bool, limit: int) -> Problem:
 
 
 def failed_success(answer: HttpResponse, limit: int) -> Problem:
-    """For a 2xx that `error_when` matches."""
+    """For a 2xx whose body reports a failure."""
     detail = "The API reported a failure. Read why in `upstream`, and make a new, corrected call."
     return Problem("upstream_error", detail, status=400, **_upstream_field(answer, limit))
+
+
+def partial_failure(answer: HttpResponse, limit: int) -> Problem:
+    return Problem(
+        "partial_failure",
+        "The API reports that some or all parts of the work failed, and any others stay done. "
+        "Read which in `upstream`. Send only the failed parts again, with a new idempotencyKey.",
+        **_upstream_field(answer, limit),
+    )
+
+
+def web_page(answer: HttpResponse, is_write: bool, limit: int) -> Problem:
+    """For HTML where the document declares only JSON."""
+    advice = " Read the current state to see whether the write took effect." * is_write
+    return Problem(
+        "upstream_error",
+        "The API answered with a web page in place of JSON, as a sign-in page or a proxy does. "
+        f"The server's operator should check the API's address and credential.{advice}",
+        **_upstream_field(answer, limit),
+    )
+
+
+def work_failed(status: str, answer: HttpResponse, limit: int) -> Problem:
+    return Problem(
+        "operation_failed",
+        f"The work was started, and ended with the status {status}. Read why in `upstream`. "
+        "To try again, make a corrected call with a new idempotencyKey.",
+        **_upstream_field(answer, limit),
+    )
 
 
 def redirect(status: int, location: str | None, *, is_write: bool) -> Problem:

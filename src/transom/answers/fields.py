@@ -9,6 +9,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from transom.answers.content import decode_text, starts_as_json
+from transom.answers.signs import IDS, MOST_MEMBERS, Role, role_of
 from transom.model import (
     Block,
     Contents,
@@ -76,7 +77,7 @@ def select(
     """`data` with only `paths`, and some of those that matched nothing.
 
     `items` leads to the list inside a wrapper. Paths then apply to each item, and the wrapper
-    stays, unless they name the wrapper's own fields.
+    stays, unless they name the wrapper's own fields. The same holds for one record in a wrapper.
     """
     if not paths or "*" in paths or data is None:
         return data, None
@@ -84,9 +85,12 @@ def select(
         return data, list(paths[:_MOST_NAMED])
     from_root = dict(zip(paths, paths, strict=True))
     wrapper: list[str] = []
-    if items and isinstance(data, dict):
+    if isinstance(data, dict) and (items := _wrapped(data) if items is None else items):
         listed = _value_at(data, items)
-        of_wrapper = _heads([data]) - _heads(listed if isinstance(listed, list) else [])
+        of_wrapper = _heads([data]) - _heads(listed if isinstance(listed, list) else [listed])
+        if isinstance(listed, dict):
+            # A path may start at any level of the wrapper.
+            of_wrapper |= {items[0]}
         for path in paths:
             if _steps(path)[0] not in of_wrapper:
                 from_root[path] = ".".join((*items, path))
@@ -156,6 +160,19 @@ def _value_at(value: Json, keys: tuple[str, ...]) -> Json:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
+
+
+def _wrapped(data: JsonObject) -> tuple[str, ...]:
+    """The keys that lead to the one record in an envelope, as in `{"data": {…}, "meta": {…}}`."""
+    if not data.keys().isdisjoint(IDS) or len(data) > MOST_MEMBERS:
+        return ()
+    held = [
+        key
+        for key, value in data.items()
+        if role_of(key) is Role.DATA or (key == "result" and isinstance(value, dict))
+    ]
+    key = held[0] if len(held) == 1 else "data"
+    return (key, *_wrapped(data[key])) if isinstance(data.get(key), dict) else ()
 
 
 def _heads(values: list[Json]) -> set[str]:

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Raw
 
 from transom.answers.segments import SegmentedAnswer, SegmentLayout
-from transom.model import Call, PageInfo, Result
+from transom.model import Call, OutcomeKind, PageInfo, Result
 from transom.model.digests import digest
 from transom.store import BlobGone, Blobs, QuotaExceeded, StoreUnavailable
 from transom.store.blobs import CHUNK_BYTES
@@ -27,6 +27,8 @@ class _Header(msgspec.Struct):
     etag: str | None
     location: str | None
     headers: dict[str, str] | None
+    note: str | None = None
+    outcome: OutcomeKind = "ok"
 
 
 class Snapshots:
@@ -38,7 +40,9 @@ class Snapshots:
         parts = [answer.outline, *answer.loaded.values()]
         kept = (result.page, result.etag, result.location, result.headers)
         copy = bytes(answer.outline).decode() if len(answer.outline) <= _SHORT_OUTLINE else ""
-        header = _Header(answer.layout, len(answer.outline), copy, *kept)
+        header = _Header(
+            answer.layout, len(answer.outline), copy, *kept, result.note, result.outcome
+        )
 
         async def stream() -> AsyncIterator[bytes]:
             for part in parts:
@@ -87,6 +91,7 @@ class Snapshots:
             Raw(header.outline.encode()) if header.outline else await read(0, header.outline_size)
         )
         result = Result(None, (), header.page, header.etag, header.location, headers=header.headers)
+        result = msgspec.structs.replace(result, note=header.note, outcome=header.outcome)
         return result, SegmentedAnswer(outline, header.layout, load)
 
 

@@ -42,6 +42,7 @@ from transom.model import (
 )
 from transom.model.tool import reserved_names
 from transom.naming import printable
+from transom.paging.cursor_walks import CursorWalks
 from transom.polling.waiting import Waiter
 from transom.problems import Problem
 from transom.store import Blobs, Keyring, Store
@@ -88,6 +89,7 @@ class Pipeline:
         self._waiter = Waiter(
             catalog.reachable, store, keyring, settings.limits, self.writes, self._poll
         )
+        self._walks = CursorWalks(store, keyring)
         self._reserved = reserved_names(settings.files.links)
         self.files = self._files_of = None
         if settings.files.links:
@@ -101,7 +103,7 @@ class Pipeline:
     ) -> ToolResponse:
         """A client's call. Raises `UnknownTool` or `InputRequired`; a failure is a response."""
         try:
-            result, envelope, body = await self._execute_and_log(
+            result, envelope, body, _ = await self._execute_and_log(
                 caller, name, arguments, request_context
             )
         except Problem as problem:
@@ -134,10 +136,13 @@ class Pipeline:
         return _as_values(fitted)
 
     async def _poll(self, parent: Call, step: int, poller: Tool, arguments: JsonObject) -> Result:
-        result, envelope, _ = await self._execute_and_log(
+        result, envelope, *_ = await self._execute_and_log(
             parent.caller, poller, arguments, parent.request_context, parent, step
         )
-        return replace(result, data=msgspec.Raw(_encode(envelope.data)))
+        page = result.page
+        if page and envelope.pagination:  # The next poll takes a cursor, and not the API's token.
+            page = replace(page, next=envelope.pagination.next_cursor)
+        return replace(result, data=msgspec.Raw(_encode(envelope.data)), page=page)
 
     async def _execute(
         self,
@@ -259,13 +264,17 @@ class Pipeline:
     async def _read(self, call: Call, cursor: Cursor, rate: RateLimit) -> tuple[Result, Meta]:
         if call.parent is None:  # An inner read may be part of a write, which must finish.
             call.request_context.cancel_if_abandoned()
-        if call.tool.poller and (resumed := await self._waiter.resume_step(call)):
-            return resumed, meta_of(resumed, rate)
-        result = await self._run(
-            call if cursor is _START else replace(call, page_token=cursor.token)
-        )
-        if result.pending:
-            result = await self._waiter.wait(call, result)
+        if cursor is not _START:
+            call = replace(call, page_token=cursor.token)
+        may_resume = call.page_token or call.parent
+        if not (may_resume and (result := await self._waiter.resume_read(call))):
+            result = await self._run(call)
+            if result.pending:
+                result = await self._waiter.wait(call, result)
+        if result.page and (
+            result.page.next or call.page_token or (call.parent and result.page.total)
+        ):
+            result = await self._walks.check(call, result)
         return result, meta_of(result, rate)
 
     async def _write(
@@ -346,5 +355,12 @@ def _for_caller(problem: Problem, tool: Tool, arguments: JsonObject) -> Problem:
 
 
 def _as_values(fitted: FittedResponse) -> InnerResult:
-    page = fitted.result.page or PageInfo(items=None)
-    return replace(_decode_inner(fitted.body), items=page.items, incomplete=page.incomplete)
+    result, page = fitted.result, fitted.result.page or PageInfo(items=None)
+    return replace(
+        _decode_inner(fitted.body),
+        items=page.items,
+        incomplete=page.incomplete,
+        facts=page.facts,
+        outcome=result.outcome,
+        is_write=fitted.is_write,
+    )

@@ -96,8 +96,8 @@ def _own_arguments(tool: Tool, links: bool) -> JsonObject:
     applies = {
         "idempotencyKey": is_write,
         "ifMatch": (is_write and tool.shows_etags) or tool.requires_if_match,
-        "pageCursor": tool.answers != "nothing" or tool.poller,
-        "selectFields": tool.answers == "json" or tool.poller,
+        "pageCursor": tool.answers != "nothing" or tool.answers_later,
+        "selectFields": tool.answers == "json" or tool.answers_later,
         "returnLink": links and tool.may_link and (not tool.builtin or tool.name in _RELAYS),
     }
     return {name: schema for name, schema in _OWN_ARGUMENTS.items() if applies[name]}

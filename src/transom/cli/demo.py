@@ -23,10 +23,7 @@ def run(arguments: argparse.Namespace) -> int:
             "server": {"name": "acme", "store": Path(folder) / "store.db"},
             "api": {"spec": DOCUMENT},
             "docs": {"guides": GUIDES},
-            "tools": {
-                "scripts": bool(arguments.scripts),
-                "override": {"startExport": {"poll": True}},
-            },
+            "tools": {"scripts": bool(arguments.scripts)},
             "files": {
                 "links": is_loopback(arguments.host.strip("[]").lower()) and not arguments.stdio
             },

@@ -184,8 +184,8 @@ class _ConfigWriter:
         if not polls:
             return []
         self.steps.append(
-            "Some operations answer 202 before their work is done, so a failure would look like a "
-            "success. Check each proposed poll under [tools], and take its # off."
+            "Some operations answer 202 with an id, and their work is reported as pending. To "
+            "wait for it, check each proposed poll under [tools], and take its # off."
         )
         return [
             "",

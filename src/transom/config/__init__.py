@@ -10,6 +10,7 @@ from transom.config.settings import (
     ArgumentSettings,
     DocsSettings,
     Effect,
+    ErrorWhen,
     FilesSettings,
     Limits,
     Mode,
@@ -21,6 +22,7 @@ from transom.config.settings import (
     ToolsSettings,
     UpstreamSettings,
     UsageSettings,
+    error_rules,
     parse_rate,
 )
 
@@ -31,6 +33,7 @@ __all__ = [
     "AuthSettings",
     "DocsSettings",
     "Effect",
+    "ErrorWhen",
     "FilesSettings",
     "Layers",
     "Limits",
@@ -45,6 +48,7 @@ __all__ = [
     "UpstreamSettings",
     "UsageSettings",
     "convert",
+    "error_rules",
     "load_settings",
     "parse_rate",
 ]

@@ -78,7 +78,7 @@ def _merge(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(under)
     for key, value in over.items():
         below = merged.get(key)
-        if isinstance(value, Mapping) and isinstance(below, Mapping):
+        if isinstance(value, Mapping) and isinstance(below, Mapping) and key != "error_when":
             if key == "headers":
                 replaced = {name.lower() for name in value}
                 below = {name: text for name, text in below.items() if name.lower() not in replaced}

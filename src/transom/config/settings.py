@@ -4,7 +4,7 @@ import re
 from ipaddress import ip_network
 from typing import Annotated, Any, Literal, get_args
 
-from msgspec import Meta, field
+from msgspec import UNSET, Meta, field
 
 from transom.config.auth import SCOPE, AuthSettings
 from transom.config.poll import Poll
@@ -125,10 +125,23 @@ class ClientCredentials(SettingsTable, frozen=True):
 
 class ErrorWhen(SettingsTable, frozen=True):
     pointer: str
-    equals: Any
+    equals: Any = UNSET
+    not_empty: bool = False
 
     def __post_init__(self) -> None:
         check_pointer("pointer", self.pointer)
+        if self.not_empty == (self.equals is not UNSET):
+            raise ValueError("give one of equals and not_empty = true")
+
+
+ErrorWhenSetting = ErrorWhen | tuple[ErrorWhen, ...] | bool | None
+
+
+def error_rules(setting: ErrorWhenSetting) -> tuple[ErrorWhen, ...] | None:
+    """The rules that add to the usual signs of a failure, or `None` if those are turned off."""
+    if isinstance(setting, ErrorWhen):
+        return (setting,)
+    return setting if isinstance(setting, tuple) else None if setting is False else ()
 
 
 def _check_placeholders(values: object) -> None:
@@ -145,7 +158,7 @@ class UpstreamSettings(SettingsTable, frozen=True):
     headers: dict[str, str] = field(default_factory=dict)
     query: dict[str, str] = field(default_factory=dict)
     oauth: ClientCredentials | None = None
-    error_when: ErrorWhen | None = None
+    error_when: ErrorWhenSetting = None
     timeout: Seconds = 30
     ca_file: Location | None = None
     client_cert: Location | None = None
@@ -219,6 +232,7 @@ class Override(SettingsTable, frozen=True):
     timeout: Seconds | None = None
     pagination: PaginationSettings | None = None
     poll: Poll | bool | None = None
+    error_when: ErrorWhenSetting = None
 
     def __post_init__(self) -> None:
         if self.rate is not None:

@@ -3,11 +3,11 @@
 A tool that is left out here reaches no later stage, so nothing can call it.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NoReturn
 
-from transom.config import Poll, Settings, ToolsetSettings
+from transom.config import Poll, Settings, ToolsetSettings, error_rules
 from transom.curation.selection import (
     AppliedOverride,
     Candidate,
@@ -17,6 +17,7 @@ from transom.curation.selection import (
     Precedence,
 )
 from transom.model import Tool, Toolset
+from transom.polling.pollers import mistake_in, with_poll
 from transom.problems import SetupError, did_you_mean
 
 # The keys of an override that replace the field of the same name in `Tool`.
@@ -124,13 +125,15 @@ class Curation:
         overrides = [each.override for each in (*inherited, *candidate.overrides)]
         is_renamed = candidate.name != tool.name
         if not (overrides or self._settings.redact or is_renamed):
-            return tool
+            return tool if is_polled else self._with_poll(tool, candidate, [])
         changes: dict[str, Any] = {}
         redact = [*tool.redact, *self._settings.redact]
         for override in overrides:
             values = {key: getattr(override, key) for key in _REPLACED}
             changes |= {key: value for key, value in values.items() if value is not None}
             redact += override.redact
+            if override.error_when is not None:
+                changes["error_when"] = error_rules(override.error_when)
         if "description" in changes:
             changes["summary"] = changes["description"].strip().partition("\n")[0][:200]
         if tool.derived_name and ("description" in changes or candidate.named_by):
@@ -146,7 +149,7 @@ class Curation:
             # With a rate of its own it needs a counter of its own, even under its operation's name.
             changes["rate_counter"] = f"{candidate.name}/own" if has_own_rate else operation.name
         tool = replace(tool, name=candidate.name, redact=tuple(dict.fromkeys(redact)), **changes)
-        if not is_polled and any(each.poll for each in overrides):
+        if not is_polled:
             tool = self._with_poll(tool, candidate, [*inherited, *candidate.overrides])
         has_rules = any(each.fixed or each.arguments for each in overrides)
         if has_rules or operation or not tool.validate:
@@ -157,24 +160,37 @@ class Curation:
         return tool
 
     def _with_poll(self, tool: Tool, candidate: Candidate, applied: list[AppliedOverride]) -> Tool:
-        from transom.polling.pollers import with_poll
-
-        precedence, where, override = [each for each in applied if each.override.poll is not None][
-            -1
-        ]
-        poll = Poll() if override.poll is True else override.poll
+        """Every operation waits for its background work, unless `poll = false`."""
+        stated = [each for each in applied if each.override.poll is not None]
+        by_default = with_poll(tool, None, None, self._redactions) if tool.route else tool
+        if not stated:
+            return by_default
+        precedence, where, override = stated[-1]
+        if not (poll := Poll() if override.poll is True else override.poll):
+            return replace(tool, answers_later=False)
         # A pattern may also match functions, and the very operation that is polled.
         is_pattern = precedence is Precedence.PATTERN
-        if not poll or (is_pattern and not tool.route):
+        if is_pattern and not tool.route:
             return tool
-        if not poll.operation:
-            return with_poll(tool, poll, None, where, self._on_error)
-        asked = self._candidates.operation(poll.operation, tool.api, f"{where} poll.operation")
-        if asked is None or (is_pattern and asked.tool is candidate.tool):
-            return tool
-        if asked not in self._polled:
-            self._polled[asked] = self._shaped(asked, is_polled=True)
-        return with_poll(tool, poll, self._polled[asked], where, self._on_error)
+        operation = None
+        if poll.operation:
+            asked = self._candidates.operation(poll.operation, tool.api, f"{where} poll.operation")
+            if asked is None or (is_pattern and asked.tool is candidate.tool):
+                return by_default
+            if asked not in self._polled:
+                self._polled[asked] = self._shaped(asked, is_polled=True)
+            operation = self._polled[asked]
+        if mistake := mistake_in(poll, tool, operation):
+            self._on_error(f"{where} poll: {mistake}", tool.name)
+            return by_default
+        return with_poll(tool, poll, operation, self._redactions)
+
+    def _redactions(self) -> Iterator[tuple[Tool, tuple[str, ...]]]:
+        for candidate in self._candidates.all:
+            if candidate.operation is None:
+                for each in candidate.overrides:
+                    if each.override.redact:
+                        yield candidate.tool, each.override.redact
 
     def _refuse_shared_names(self) -> None:
         """An author's name gets no suffix, and the operation may be called by its own."""

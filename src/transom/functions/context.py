@@ -12,7 +12,7 @@ from transom.functions.hints import Mismatch
 from transom.functions.inner_calls import InnerCalls
 from transom.functions.questions import Question
 from transom.functions.returns import as_json, encode
-from transom.model import Call, Caller, Json, JsonObject, RequestContext
+from transom.model import Call, Caller, Json, JsonObject, RequestContext, Result
 from transom.problems import Problem
 
 A = TypeVar("A")
@@ -73,15 +73,17 @@ class Context:
 
     async def call(self, tool: str, arguments: Mapping[str, Any] | None = None, /) -> Json:
         """The data of another tool, called as the same caller. Raises its `Problem`."""
-        return (await self._inner().call(tool, as_json(arguments or {}))).data
+        return await self._inner().data(tool, as_json(arguments or {}), whole=False)
 
     async def items(
-        self, tool: str, arguments: Mapping[str, Any] | None = None, /
+        self, tool: str, arguments: Mapping[str, Any] | None = None, /, *, partial: bool = False
     ) -> AsyncIterator[Json]:
-        """Each item of a tool that answers a list. Pages are fetched as they are needed."""
-        async for page in self._inner().pages(tool, as_json(arguments or {})):
-            for item in page:
-                yield item
+        """Each item of a tool that answers a list. Pages are fetched as they are needed.
+
+        Raises `paging_incomplete` if items may be missing, unless `partial` accepts that.
+        """
+        async for item in self._inner().items(tool, as_json(arguments or {}), partial):
+            yield item
 
     def wait(self, step: Coroutine[Any, Any, A]) -> A:
         """What `await` does, for a plain `def`: `context.wait(context.progress(1))`."""
@@ -129,6 +131,11 @@ class Context:
         if self._inner_calls is None:
             raise RuntimeError("Only a tool can call another tool.")
         return self._inner_calls
+
+
+def with_notes(result: Result, context: Context) -> Result:
+    """A function's result, with what its calls through `context` have left open."""
+    return context._inner().noted(result)
 
 
 def _read(key: str, question: Question[A], response: JsonObject) -> A:

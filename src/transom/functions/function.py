@@ -4,7 +4,7 @@ import asyncio
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Annotated, Any, TypeVar, get_type_hints
 
 import msgspec
@@ -144,6 +144,10 @@ class Function:
             raise RuntimeError("the function awaited something that was cancelled") from error
         except BaseExceptionGroup as group:
             raise _first_expected(group) or group from None
+
+    @cached_property
+    def context_parameters(self) -> list[str]:
+        return [name for name, kind in self._injected.items() if kind is Context]
 
     async def _run_blocking(
         self, values: dict[str, Any], finish: Callable[[Any], T], caller: Caller

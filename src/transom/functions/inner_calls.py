@@ -1,91 +1,156 @@
 """The calls that a running tool makes to other tools."""
 
 import itertools
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator
 
-from transom.model import Call, InnerResult, Json, JsonObject
+from msgspec.structs import replace
+
+from transom.model import Call, InnerResult, Json, JsonObject, Result
+from transom.paging.checks import Walk
+from transom.paging.reader import ListReader, checked, holds_as_many_as_asked, listed
 from transom.problems import Problem, for_parent
+
+_MAX_NOTES = 3
+_MOVED_BY_WRITES = (
+    "Writes were made between its pages, which may have moved items out of reach. Read the whole "
+    "list with items before you change it."
+)
 
 
 class InnerCalls:
-    """Numbers the calls of one parent, and sends each down the same path as a client's."""
+    """Numbers the calls of one parent, and sends each down the same path as a client's.
+
+    It keeps what their answers warn of, since the code that made them may not look.
+    """
 
     def __init__(self, parent: Call) -> None:
         self._parent = parent
         self._steps = itertools.count(1)
+        self._walks: dict[str, tuple[Walk, int]] = {}
+        """By the cursor of its next page: a walk that the tool makes itself, and `_writes` then."""
+        self._writes = 0
+        self._notes: dict[tuple[str, str], str] = {}
+        self._outcomes: set[str] = set()
+        self._fields_not_found: dict[tuple[str, str], set[str]] = {}
+        """For each tool and selection, the paths that none of its answers had."""
+        self.rate_limit: JsonObject | None = None
+        """What was left after the latest call."""
 
-    async def call(self, name: str, arguments: JsonObject) -> InnerResult:
+    @property
+    def note(self) -> str | None:
+        notes = [f"{name}: {note}" for (name, _), note in self._notes.items()]
+        if len(notes) > _MAX_NOTES:
+            others = sorted({name for name, _ in list(self._notes)[_MAX_NOTES:]})
+            notes[_MAX_NOTES:] = [f"There are notes on {', '.join(others[:10])} too."]
+        if missing := sorted({path for paths in self._fields_not_found.values() for path in paths}):
+            notes.append(f"No answer had these selectFields: {', '.join(missing[:10])}.")
+        return " ".join(notes) or None
+
+    def noted(self, result: Result) -> Result:
+        """The parent's own result, with what its calls have left open."""
+        if not (note := self.note):
+            return result
+        kind = next((kind for kind in ("accepted", "unclear") if kind in self._outcomes), "ok")
+        return replace(result, note=note, outcome=kind)
+
+    async def page(self, name: str, arguments: JsonObject) -> InnerResult:
+        """One answer, which may be a page of a longer list."""
+        result = await self._send(name, arguments)
+        following = result.pagination.get("nextCursor")
+        walk, writes = self._walks.pop(str(arguments.get("pageCursor")), (None, self._writes))
+        if walk or following:
+            walk = walk or Walk()
+            # A total would show such a move, and a token is not moved at all.
+            if (
+                writes != self._writes
+                and result.facts.is_counted
+                and "total" not in result.pagination
+            ):
+                walk.doubt = walk.doubt or _MOVED_BY_WRITES
+            result = checked(walk, result)
+            self._walks |= {following: (walk, self._writes)} if following else {}
+        if result.incomplete and (note := result.pagination.get("note")):
+            self._notes.setdefault((name, "list"), note)
+        return result
+
+    async def data(self, name: str, arguments: JsonObject, *, whole: bool) -> Json:
+        """The data of one answer. If more follows, that is a note or, with `whole`, a problem."""
+        result = await self._send(name, arguments)
+        note, is_read = result.pagination.get("note"), not result.is_write
+        if is_read and holds_as_many_as_asked(arguments, result):
+            return result.data
+        if is_read and await self._has_more(name, arguments, result):
+            if whole:
+                raise Problem(
+                    "paging_incomplete",
+                    f"{name} has more than this one page, or may have. Use items(…) for the whole "
+                    'list, or call(…, full=True) and its "data" for this page alone.'
+                    + (f" {note}" if note else ""),
+                )
+            note = f"Only its first page was read. {note or ''}".strip()
+        if note:
+            self._notes[name, "list"] = note
+        return result.data
+
+    def reader(
+        self, name: str, arguments: JsonObject, *, partial: bool, can_replace: bool
+    ) -> ListReader:
+        def keep(note: str) -> None:
+            self._notes[name, "list"] = note
+
+        return ListReader(
+            self._send, keep, name, arguments, partial=partial, can_replace=can_replace
+        )
+
+    async def items(self, name: str, arguments: JsonObject, partial: bool) -> AsyncIterator[Json]:
+        """A tool that reads gets each page as it is needed.
+
+        For one that writes they are all read first, since its writes could move those to come.
+        """
+        is_buffered = self._parent.tool.effect != "read"
+        reader = self.reader(name, arguments, partial=partial, can_replace=is_buffered)
+        held: list[Json] = []
+        while not reader.is_done:
+            batch = await reader.next()
+            if batch.replaces:
+                held.clear()
+            held += batch.items
+            if reader.is_done or not is_buffered:
+                for item in held:
+                    yield item
+                held.clear()
+
+    async def _has_more(self, name: str, arguments: JsonObject, result: InnerResult) -> bool:
+        """Where the next page is only a guess, asks for it."""
+        cursor = result.pagination.get("nextCursor")
+        if cursor and result.facts.is_guess and not result.incomplete:
+            try:
+                result = await self._send(name, arguments | {"pageCursor": cursor})
+            except Problem as problem:
+                if problem.code != "upstream_error":
+                    raise
+                return True
+            if listed(result):
+                return True
+        return result.incomplete or bool(result.pagination.get("hasMore"))
+
+    async def _send(self, name: str, arguments: JsonObject) -> InnerResult:
         try:
-            return await self._parent.invoke(self._parent, next(self._steps), name, arguments)
+            result = await self._parent.invoke(self._parent, next(self._steps), name, arguments)
         except Problem as problem:
             raise for_parent(problem) from None
-
-    async def pages(self, name: str, arguments: JsonObject) -> AsyncIterator[list[Json]]:
-        """The items of each page of a list. Raises `paging_incomplete` if it stops short.
-
-        A tool that reads gets each page as it is needed. For one that writes they are all read
-        first, since its writes could move the items that are still to come.
-        """
-        pages = self._follow_cursors(name, arguments)
-        if self._parent.tool.effect == "read":
-            async for page in pages:
-                yield page
-        else:
-            for page in [page async for page in pages]:
-                yield page
-
-    async def _follow_cursors(self, name: str, arguments: JsonObject) -> AsyncIterator[list[Json]]:
-        followed: set[str] = set()
-        while True:
-            items, cursor = read_page(await self.call(name, arguments), name, followed)
-            yield items
-            if cursor is None:
-                return
-            followed.add(cursor)
-            arguments = arguments | {"pageCursor": cursor}
-
-
-def has_more(result: InnerResult) -> bool:
-    pagination = result.pagination
-    return bool(result.incomplete or pagination.get("nextCursor") or pagination.get("hasMore"))
-
-
-def read_page(
-    result: InnerResult, name: str, followed: Collection[str]
-) -> tuple[list[Json], str | None]:
-    """A page's items, and the cursor of the next. Raises `paging_incomplete` if it has none."""
-    items, cursor = _items_of(result, name, not followed), result.pagination.get("nextCursor")
-    if has_more(result) and (cursor is None or cursor in followed):
-        why = result.pagination.get("note", "It gives no way to a next page.")
-        raise Problem("paging_incomplete", f"{name} was not read to its end. {why}")
-    return items, cursor
-
-
-def _items_of(result: InnerResult, name: str, is_first: bool) -> list[Json]:
-    found = result.data
-    if result.items is not None:
-        for key in result.items:
-            if key not in found:
-                why = "selectFields or redact leaves its list out. Select fields of the items."
-                raise Problem("paging_incomplete", f"{name} was not read to its end. {why}")
-            found = found[key]
-        return list(found)
-    # Some APIs leave an empty list out of its wrapper.
-    is_empty = not is_first or result.pagination.get("total") == 0 or _is_bare_wrapper(found)
-    if result.pagination and (not found or (isinstance(found, dict) and is_empty)):
-        return []
-    raise TypeError(f"{name} does not answer a list: use Context.call")
-
-
-def _is_bare_wrapper(data: Json) -> bool:
-    """Whether it holds only nulls, flags and one object of counts, such as `meta`."""
-    if not isinstance(data, dict):
-        return False
-    rest = [value for value in data.values() if value is not None and type(value) is not bool]
-    return not rest or (len(rest) == 1 and isinstance(rest[0], dict) and _only_counts(rest[0]))
-
-
-def _only_counts(value: Json) -> bool:
-    if isinstance(value, dict):
-        return all(map(_only_counts, value.values()))
-    return value is None or isinstance(value, int)
+        self.rate_limit = result.meta["rateLimit"]
+        self._writes += result.is_write
+        note = result.meta.get("pending", result.meta).get("note")
+        if result.outcome == "accepted" and not result.is_write:
+            raise Problem("operation_pending", f"{name} has no answer yet. {note}", retryAfter=1)
+        if note:
+            self._notes.setdefault((name, result.outcome), note)
+            self._outcomes.add(result.outcome)
+        is_empty_page = result.data == []
+        if (fields := arguments.get("selectFields")) and not is_empty_page:
+            missing = set(result.meta.get("fieldsNotFound", ()))
+            self._fields_not_found.setdefault((name, str(fields)), missing).intersection_update(
+                missing
+            )
+        return result

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, TypedDict
 
 from transom.config import Effect, Override, convert
+from transom.functions.context import with_notes
 from transom.functions.function import USABLE_HINTS, Function
 from transom.functions.returns import (
     answer_fields,
@@ -100,9 +101,14 @@ def make_tool(name: str, function: Function, options: ToolOptions) -> Tool:
 
 
 def _runner(function: Function) -> Callable[[Call], Awaitable[Result]]:
+    def finish(values: dict[str, Any]) -> Callable[[Any], Result]:
+        if not (names := function.context_parameters):
+            return to_result
+        return lambda returned: with_notes(to_result(returned), values[names[0]])
+
     def run(call: Call) -> Awaitable[Result]:
         values = function.bind(call.arguments)
-        running = function.run(values, to_result, call.caller, call.request_context, call)
+        running = function.run(values, finish(values), call.caller, call.request_context, call)
         return running if call.tool.timeout is None else _within_timeout(running, call)
 
     return run

@@ -15,6 +15,8 @@ from transom.model.definitions import (
 from transom.model.result import (
     Feedback,
     InnerResult,
+    OutcomeKind,
+    PageFacts,
     PageInfo,
     PendingWork,
     RateLimit,
@@ -56,6 +58,8 @@ __all__ = [
     "Link",
     "Message",
     "Observer",
+    "OutcomeKind",
+    "PageFacts",
     "PageInfo",
     "PendingWork",
     "Prompt",

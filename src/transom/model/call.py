@@ -6,6 +6,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from transom.buffers import Reservation
+from transom.config import Poll
 from transom.model.caller import Caller
 from transom.model.files import FileAccess
 from transom.model.result import Feedback, InnerResult, SearchLog
@@ -100,6 +101,8 @@ class Job(Protocol):
     id: str
     started: float
     """When its first run began."""
+    resumes: bool
+    """Whether an earlier run came before this one."""
 
     @property
     def is_replaying(self) -> bool:
@@ -139,6 +142,8 @@ class Call(Struct, frozen=True):
     """Set while a resumable tool runs."""
     files: FileAccess | None = None
     """With `[files] links`."""
+    poll: Poll | None = None
+    """Set if the call asks how background work stands."""
 
     def chain(self) -> Iterator["Call"]:
         """This call, its parent, and so on up to the client's call."""

@@ -9,6 +9,8 @@ from msgspec import Raw
 
 from transom.model.values import Json
 
+Members = dict[str, Raw]
+
 _members = msgspec.json.Decoder(dict[str, Raw]).decode
 _items = msgspec.json.Decoder(list[Raw]).decode
 _LIST, _OBJECT, _TEXT = b'[{"'
@@ -28,7 +30,7 @@ def is_text(raw: Raw) -> bool:
     return memoryview(raw)[0] == _TEXT
 
 
-def members_of(raw: Raw) -> dict[str, Raw]:
+def members_of(raw: Raw) -> Members:
     return _members(raw) if is_object(raw) else {}
 
 

@@ -1,7 +1,7 @@
 """What a tool answers, before it is fitted to the budget."""
 
 from collections.abc import Mapping
-from typing import Protocol
+from typing import Literal, Protocol
 
 from msgspec import Struct
 
@@ -9,6 +9,10 @@ from transom.model.content import Block
 from transom.model.files import StoredFile
 from transom.model.values import Json, JsonObject
 from transom.problems import Problem
+
+OutcomeKind = Literal["ok", "unclear", "accepted", "running", "finished"]
+"""How an answer that did not fail has ended. `accepted` is work that was not seen to finish.
+The last two are a poll's, and never leave `polling`."""
 
 
 class RateLimit(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -20,6 +24,28 @@ class RateLimit(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
 def tighter(ours: RateLimit, other: RateLimit | None) -> RateLimit:
     return other if other is not None and other.remaining < ours.remaining else ours
+
+
+class PageFacts(Struct, frozen=True, omit_defaults=True):
+    """What a walk over a list needs to know of one page, whatever the API's style."""
+
+    is_first: bool = False
+    """Nothing of the list comes before it."""
+    is_blank: bool = False
+    """The API has left an empty list out of its answer."""
+    is_guess: bool = False
+    """Nothing has shown that the next page exists."""
+    is_counted: bool = False
+    """It was asked for by a number or an offset, so a change to the list moves its items."""
+    is_inclusive: bool = False
+    """It was asked for by a value that an earlier item holds too, such as a time."""
+    size_path: tuple[str, ...] = ()
+    """To the argument that sets the size of a page, if the walk may be begun again with another."""
+    largest_size: int | None = None
+    identity: Literal["id", "content", "none"] = "none"
+    """What tells its items apart."""
+    fingerprints: bytes = b""
+    """Eight bytes for each item, taken before any field is selected or redacted."""
 
 
 class PageInfo(Struct, frozen=True):
@@ -35,7 +61,8 @@ class PageInfo(Struct, frozen=True):
     note: str | None = None
     """For the agent: what is unknown, and how to get the rest."""
     incomplete: bool = False
-    """There is a sign of more, such as a full page, and no `next`."""
+    """Items may be missing: this page or an earlier one has left a doubt, which `note` states."""
+    facts: PageFacts = PageFacts()
 
 
 class SearchLog(Struct, frozen=True):
@@ -62,6 +89,8 @@ class PendingWork(Struct, frozen=True, omit_defaults=True):
     """What was last learnt, as a sentence."""
     handle: str = ""
     """Empty until the caller has been answered."""
+    advice: str = ""
+    """How to wait on, where `wait_for_result` is not listed."""
 
 
 class ApiResponse(Protocol):
@@ -90,7 +119,8 @@ class Result(Struct, frozen=True):
     headers: dict[str, str] | None = None
     """Those of the API's answer that the caller may need, in lower case."""
     note: str | None = None
-    """What is missing from `data`, and why."""
+    """What is missing from `data` or in doubt, and why."""
+    outcome: OutcomeKind = "ok"
     pending: PendingWork | None = None
     is_link: bool = False
     """`data` describes a download, to which `redact` and `selectFields` have been applied."""
@@ -110,3 +140,6 @@ class InnerResult(Struct, frozen=True):
     """As `PageInfo.items`."""
     incomplete: bool = False
     """As `PageInfo.incomplete`."""
+    facts: PageFacts = PageFacts()
+    outcome: OutcomeKind = "ok"
+    is_write: bool = False

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
-from transom.config import Effect, Override, PaginationSettings, Poll
+from transom.config import Effect, ErrorWhen, Override, PaginationSettings, Poll
 from transom.model.caller import Caller
 from transom.model.files import RETURN_LINK
 from transom.model.result import Result
@@ -71,10 +71,18 @@ class Tool:
     calls_as_agent: bool = False
     """It runs an agent's script, so its inner calls reach only what the agent's could."""
 
+    # How its answers are judged.
+    error_when: tuple[ErrorWhen, ...] | None = ()
+    """The settings' signs of a failure inside a 2xx. `None` turns the usual ones off too."""
+    answers_only_json: bool = False
+
     # How its background work is followed.
     poll: Poll | None = None
-    poller: "Tool | None" = None
-    """The tool that asks how the work stands. It has the same `poll`, and no `poller`."""
+    """As the settings give it."""
+    poller: "Callable[[JsonObject], Tool] | None" = None
+    """Gives the tool that takes a poll's arguments. That tool has a `poll` and no `poller`."""
+    answers_later: bool = False
+    """Its document declares a 202, or it has a `poll`."""
     fetch: Callable[["Call", str, JsonObject], Awaitable[Result]] | None = None
     """GETs a path and query on its API's origin, with the headers among these arguments of its."""
 
@@ -83,6 +91,8 @@ class Tool:
     """Its name and title were derived, so transom may change them. Others are an author's."""
     prefers_listing: bool = False
     """Search mode lists it by name, while there are few such tools."""
+    unlisted: bool = False
+    """One of transom's own that can be called, though it is too rarely needed to be listed."""
     answers: Literal["json", "other", "nothing"] = "json"
     answer_fields: Callable[[], Sequence[str]] = tuple
     """The top-level fields of `data`, where it is known to be an object."""
@@ -132,7 +142,7 @@ class Tool:
     @property
     def may_link(self) -> bool:
         """Whether it takes `returnLink`, where links are on."""
-        return self.effect == "read" or self.poller is not None
+        return self.effect == "read" or self.answers_later
 
     def allows(self, caller: Caller) -> bool:
         if self.serves:

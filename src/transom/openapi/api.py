@@ -93,7 +93,9 @@ def load_api(
         return OperationRunner(operation, upstream, settings)
 
     tools = [
-        OperationTool(parsed, document, schemas, hidden, make_runner).tool(name, with_etags)
+        OperationTool(parsed, document, schemas, hidden, make_runner).tool(
+            name, with_etags, settings.upstream.error_when
+        )
         for parsed in parsed_operations
     ]
     if not parsed_operations:

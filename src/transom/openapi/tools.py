@@ -4,7 +4,9 @@ from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from transom.config import Override, convert
+from transom.config import Override, convert, error_rules
+from transom.config.settings import ErrorWhenSetting
+from transom.media_types import is_json
 from transom.model import Call, Json, JsonObject, Result, Tool
 from transom.model.files import RETURN_LINK
 from transom.model.operation import Operation, Parameter
@@ -40,7 +42,9 @@ class OperationTool:
         self._hidden = hidden
         self._make_runner = make_runner
 
-    def tool(self, source_name: str, paths_with_etags: Collection[str]) -> Tool:
+    def tool(
+        self, source_name: str, paths_with_etags: Collection[str], error_when: ErrorWhenSetting
+    ) -> Tool:
         operation = self._operation
         summary = summarise(operation.summary, operation.description)
         path = operation.path + operation.fragment
@@ -70,6 +74,9 @@ class OperationTool:
             deprecated=operation.deprecated,
             examples=self._examples,
             answers=self._parsed.responses.kind,
+            answers_only_json=bool(operation.produces) and all(map(is_json, operation.produces)),
+            answers_later="202" in as_object(operation.source.get("responses")),
+            error_when=error_rules(error_when),
             answer_schema=operation.answer_schema,
             answer_fields=self._answer_fields,
             shows_etags=operation.declares_if_match or operation.path in paths_with_etags,

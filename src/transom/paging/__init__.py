@@ -1,10 +1,6 @@
 """One way to page, over the many ways that APIs have.
 
-Two rules hold: `hasMore: false` is never wrong, and following the cursor never skips an item in
-silence. To teach transom a new spelling, add it to `names.py`. To teach it a new way to page,
-write a function in `styles.py`. `detector.py` weighs what the styles find.
+`detector` proposes each next page, from what the `styles` find under the `names` that APIs use.
+`checks` then decides whether the pages are the whole list, and knows none of those. `pager` sends
+the requests, `reader` walks a list for `items`, and `cursor_walks` checks a client's own walk.
 """
-
-from transom.paging.pager import Pager
-
-__all__ = ["Pager"]

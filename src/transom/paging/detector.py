@@ -1,45 +1,109 @@
-"""Weighs the signs in one answer: a next page, a proven end, or a note on what is unknown."""
+"""Weighs the signs in one answer, and proposes a next page or an end for `checks` to decide on."""
 
-from transom.model import PageInfo
-from transom.paging import names, styles
+from transom.answers.outcomes import Answer, Outcome
+from transom.model import PageFacts, PageInfo
+from transom.paging import checks, names, styles
+from transom.paging.fields import EMPTY_LIST, PageFields
 from transom.paging.names import Role
-from transom.paging.response import PageResponse
+from transom.paging.parameters import DeclaredPaging
+from transom.paging.response import PageRequest, PageResponse
 from transom.paging.styles import END, NextPage, strongest
-from transom.paging.tokens import NextPageEvidence, PageToken
+from transom.paging.tokens import MOST_EMPTY_PAGES, NextPageEvidence, PageToken
 
 _LONGEST_TOKEN = 8000
 _LONGEST_QUOTED = 200
+_EARLIER_DOUBT = "An earlier page has left a doubt, so items may be missing: see its note."
+_NO_LIST = "A later page has something else in place of the list, so items may be missing."
 
 
 def detect(page: PageResponse) -> PageInfo:
     """Where `page` stands in its list."""
     has_more, token = _next_page(page)
+    doubt = _doubt(page, has_more, token)
+    if token and doubt:
+        token = token._replace(progress=token.progress._replace(is_doubted=True))
     cursor = token.encode() if token and page.declared.is_read else ""
-    path, total = page.body.path, page.total
-    notes = []
-    if page.total_changed:
-        notes.append(
-            f"The total changed from {page.before.total} to {total} while you paged, so items "
-            "may be missing or repeated. Start again to be sure of them all."
-        )
+    path, total, facts = page.body.path, _total(page), _facts(page, token)
     if 0 < len(cursor) <= _LONGEST_TOKEN:
-        return PageInfo(path, cursor, True, total, " ".join(notes) or None)
-    if has_more is False:
-        return PageInfo(path, None, False, total, " ".join(notes) or None)
-    incomplete = has_more or page.body.is_error() or _may_be_cut_off(page, token)
+        return PageInfo(path, cursor, True, total, doubt, bool(doubt), facts)
+    if has_more is False or (doubt and not has_more):
+        return PageInfo(path, None, None if doubt else False, total, doubt, bool(doubt), facts)
+    incomplete = has_more or _may_be_cut_off(page, token)
+    notes = [doubt] if doubt else []
     if incomplete or page.token or _can_page(page):
         notes += [_what_is_unknown(page, has_more), _how_to_go_on(page, token)]
-    return PageInfo(path, None, has_more, total, " ".join(notes) or None, incomplete)
+    return PageInfo(path, None, has_more, total, " ".join(notes) or None, incomplete, facts)
+
+
+def detect_unpaged(
+    declared: DeclaredPaging,
+    request: PageRequest,
+    answer: Answer,
+    outcome: Outcome,
+    body: PageFields,
+) -> PageInfo:
+    """As `detect`, and much faster, where neither document nor answer has a sign of paging."""
+    is_end = body.list == EMPTY_LIST or declared.promises_next
+    doubt = None
+    if declared.is_read:
+        doubt = checks.unexplained(declared, request.call, answer, outcome, body)
+    has_more = False if is_end and not doubt else None
+    return PageInfo(body.path, None, has_more, None, doubt, bool(doubt))
+
+
+def _doubt(page: PageResponse, has_more: bool | None, token: PageToken | None) -> str | None:
+    if page.before.items and page.token and page.body.list is None and not page.is_blank:
+        return _NO_LIST
+    doubt = page.doubt or checks.changed_total(page)
+    if not doubt and (page.declared.is_read or page.declared.can_page):
+        # The document's promise alone does not show the end.
+        is_end_shown = has_more is False and bool(page.token or page.body.fields or page.total)
+        doubt = checks.unexplained(
+            page.declared,
+            page.request.call,
+            page.answer,
+            page.outcome,
+            page.body,
+            has_next=bool(token or has_more),
+            is_end_shown=is_end_shown,
+        )
+    return doubt or (_EARLIER_DOUBT if page.before.is_doubted else None)
+
+
+def _total(page: PageResponse) -> int | None:
+    """`None` once it is shown to count something other than the items."""
+    is_passed = page.total is not None and page.before.is_exact and page.seen > page.total
+    return (
+        None
+        if page.before.is_filtered or (is_passed and not page.is_inclusive and not page.is_repeat)
+        else page.total
+    )
+
+
+def _facts(page: PageResponse, token: PageToken | None) -> PageFacts:
+    declared, arguments = page.declared, page.request.call.arguments
+    is_first = page.token is None and page.is_from_start
+    size = declared.size_parameter(arguments) if is_first and declared.is_read else None
+    # Where there are no pages, the size that the caller gave says how many items they want.
+    if size and not (token or declared.positions) and size.given(arguments) is not None:
+        size = None
+    return PageFacts(
+        is_first=is_first and page.before.is_exact,
+        is_blank=page.is_blank,
+        is_guess=token is not None and token.basis is NextPageEvidence.GUESSED,
+        is_counted=page.is_counted,
+        is_inclusive=page.is_inclusive,
+        size_path=size.path if size else (),
+        largest_size=size.maximum if size else None,
+    )
 
 
 def _next_page(page: PageResponse) -> NextPage:
-    if page.body.is_error():
-        return NextPage(None)
     if page.is_repeat:
         was_promised = page.token is not None and page.token.basis is not NextPageEvidence.GUESSED
-        return (
-            END if page.says_more is False and not was_promised else NextPage(was_promised or None)
-        )
+        if page.says_more is False and not was_promised:
+            return END
+        return NextPage(was_promised or page.says_more or None)
     if _holds_everything(page):
         return END
     announced = _announced(page)
@@ -49,11 +113,16 @@ def _next_page(page: PageResponse) -> NextPage:
     if not shows_more and _shows_end(page, announced):
         return END
     derived = strongest(style(page) for style in styles.DERIVING_STYLES)
-    # After an empty page, only the API's own word is a reason to go on.
-    if derived and derived.token and (page.body.count or page.says_more or _pages_left(page)):
+    if derived and derived.token and (page.body.count or _goes_on_after_empty_page(page)):
         basis = NextPageEvidence.COUNTED if shows_more else NextPageEvidence.GUESSED
         return NextPage(shows_more or None, page.continued(derived.token, basis))
     return NextPage(shows_more or None)
+
+
+def _goes_on_after_empty_page(page: PageResponse) -> bool:
+    if page.before.is_filtered:
+        return page.before.empty_pages < MOST_EMPTY_PAGES
+    return bool(page.says_more or _pages_left(page))
 
 
 def _announced(page: PageResponse) -> NextPage | None:
@@ -71,9 +140,9 @@ def _announced_page(page: PageResponse, token: PageToken) -> NextPage:
     is_same = page.token is not None and (page.token.role, page.token.value) == token[:2]
     if page.says_more is False and (is_same or not page.body.count):
         return END
-    if is_same:  # To follow it would never end.
+    if is_same and not page.body.count:  # To follow it would never end.
         return NextPage(_shows_more(page) or None)
-    if page.says_more is False:
+    if is_same or page.says_more is False:
         return NextPage(None, page.continued(token, NextPageEvidence.GUESSED))
     return NextPage(True, page.continued(token, NextPageEvidence.ANNOUNCED))
 
@@ -83,16 +152,22 @@ def _shows_more(page: PageResponse) -> bool:
 
 
 def _shows_end(page: PageResponse, announced: NextPage | None) -> bool:
-    if page.says_more is False or announced is END or page.is_empty:
+    if page.says_more is False or announced is END:
         return True
-    if _reached_total(page) or _pages_left(page) is False:
+    if page.before.is_filtered:  # An empty page proves nothing there.
+        return page.is_empty and page.is_covered
+    if page.is_empty or (page.is_blank and page.total == 0):
+        return True
+    if _reached_total(page) or (_pages_left(page) is False and not page.is_distrusted):
         return True
     if announced:
         return False
     if page.token and page.token.basis is NextPageEvidence.ANNOUNCED:
         return True  # An API that announced this page would have announced another.
     # The document's promise counts only where the answer gives no reason to look further.
-    would_count = page.counted_role and (page.token or page.is_full or page.total is not None)
+    would_count = page.counted_role and (
+        page.is_distrusted or page.token or page.is_full or page.total is not None
+    )
     return page.body.data is not None and page.declared.promises_next and not would_count
 
 
@@ -135,17 +210,27 @@ def _can_page(page: PageResponse) -> bool:
 
 
 def _may_be_cut_off(page: PageResponse, token: PageToken | None) -> bool:
-    if page.is_repeat:  # Only after the first page can a repeat mean an ignored parameter.
-        return page.before.pages == 1 and page.is_full
-    # A write's next page is never tried, and a round number of items looks like the API's cap.
-    return page.is_full or (token is not None and (page.size is None or page.body.count % 10 == 0))
+    count, declared = page.body.count, page.declared
+    if page.is_repeat:
+        if page.is_inclusive:  # A whole page of items has the value that the next would start at.
+            return count >= page.start.size > 1
+        # Only after the first page can a repeat mean an ignored parameter.
+        return (page.before.pages == 1 or page.body.has_twins) and page.may_be_full
+    if page.is_full or page.before.is_filtered:
+        return True
+    if token is not None:  # A write's next page is never tried.
+        return page.size is None or count % 10 == 0
+    # A round number of items looks like the API's cap.
+    has_unused_offset = Role.OFFSET in page.parameters and not declared.positions
+    is_round = count and not count % (10 if has_unused_offset else 50)
+    return bool(is_round and declared.sizes and not declared.positions)
 
 
 def _what_is_unknown(page: PageResponse, has_more: bool | None) -> str:
-    if page.body.is_error():
-        return "The API answered with an error in place of a page."
     if page.is_repeat:
         return "The API gave the page before again: the list has ended, or it was not paged."
+    if page.before.is_filtered:
+        return "The API leaves items out of its pages, so an empty page does not show the end."
     if page.lacks_items:
         return f"The API counts {page.total} items, and has given {page.seen}."
     if has_more:

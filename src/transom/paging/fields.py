@@ -1,16 +1,17 @@
 """Finds the list in a JSON answer, and the fields beside it that describe other pages."""
 
-from base64 import urlsafe_b64encode
-from collections.abc import Iterable
-from functools import cached_property
-from hashlib import blake2b
-from zlib import crc32
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
+from itertools import chain, islice
 
 from msgspec import Raw
 
+from transom.answers.signs import IDS, MOST_MEMBERS, SUCCESS, is_empty, is_record, role_of, scalar
+from transom.answers.signs import Role as MemberRole
 from transom.config import PaginationSettings
 from transom.model import Json, split_pointer
 from transom.model.raw_json import (
+    Members,
     batches_of,
     is_list,
     is_object,
@@ -21,15 +22,15 @@ from transom.model.raw_json import (
     value_of,
 )
 from transom.paging import names
+from transom.paging.identity import CHECKSUM_LENGTH, checksum_of, id_of, label_of
 from transom.paging.names import normalize
 from transom.paging.parameters import whole_number
 
 Path = tuple[str, ...]
 
 EMPTY_LIST = Raw(b"[]")
-_MOST_MEMBERS = 48
-"""An object with more is a record or a map, and no wrapper of a list."""
-_CHECKSUM_LENGTH = 4
+_MOST_COMPARED = 10_000
+_SMALL_OBJECT = 4096
 _SIGNS = frozenset({*names.NEXT, *names.MORE, *names.TOTAL[:-1]})
 
 
@@ -42,11 +43,14 @@ class PageFields:
         path: Path | None = None,
         the_list: Raw | None = None,
         fields: dict[str, Raw] | None = None,
+        wrappers: Sequence[tuple[Path, Members]] = (),
     ) -> None:
         self.data = data
         self.path = path
         self.list = the_list
         self.fields = fields or {}
+        self.wrappers = wrappers
+        """The objects round the list, each with its path."""
         self.chosen_name = ""
         """The list's name, if it was chosen among others, so that later pages keep to it."""
 
@@ -70,6 +74,12 @@ class PageFields:
     def last_id(self) -> Json:
         return _id_of(self._outline[2])
 
+    def first_item_has(self, text: str) -> bool:
+        first = self._outline[1]
+        return first is not None and any(
+            str(scalar(raw)) == text for raw in members_of(first).values()
+        )
+
     def values(self, wanted: Iterable[str]) -> "list[Json]":
         return [value_of(self.fields[name]) for name in wanted if name in self.fields]
 
@@ -89,10 +99,6 @@ class PageFields:
         first, last = self.first_id, self.last_id
         return type(first) is type(last) is int and first >= last > 0
 
-    def is_error(self) -> bool:
-        """Some APIs answer an error with 200, and that is no end of the list."""
-        return not self.count and any(self.values(names.ERRORS))
-
     def total(self) -> int | None:
         # `count` is as often that of the page, but not beside `previous`: Django REST framework.
         counted = ("count",) if all(name in self.fields for name in names.COUNTED) else ()
@@ -100,57 +106,99 @@ class PageFields:
         numbers = (one.get("value") if isinstance(one, dict) else one for one in stated)
         return next((n for n in map(whole_number, numbers) if n is not None), None)
 
-    def is_blank(self) -> bool:
-        """Whether it leaves its list out or gives it as null, and has no message in its place."""
-        if self.data is None or self.list is not None:
+    def is_blank(self, is_later: bool) -> bool:
+        """Whether it leaves its list out or gives it as null, and has nothing else in its place."""
+        if self.data is None or self.list is not None or not is_object(self.data):
             return False
-        rest = (
-            v for k, v in members_of(self.data).items() if normalize(k) not in names.HOLDS_FIELDS
+        return all(
+            normalize(key) in (*names.HOLDS_FIELDS, *names.NOT_LISTS)
+            or _is_known(key)
+            or role_of(key) in (MemberRole.CONTEXT, MemberRole.FLAG)
+            or is_empty(member)
+            or type(value := scalar(member)) is bool
+            or (type(value) is int and is_later)
+            or bool(SUCCESS.fullmatch(str(value or "")))
+            for key, member in members_of(self.data).items()
         )
-        return all(type(value_of(member)) in (type(None), bool, int) for member in rest)
 
     @cached_property
-    def _ids(self) -> set[bytes] | None:
-        """`None` unless each item has an id of its own. Of a long list, only the first count."""
-        items = next(batches_of(self.list or EMPTY_LIST), [])
-        ids = {repr(found).encode() for found in map(_id_of, items) if found is not None}
-        return ids if len(ids) == len(items) else None
+    def _first_items(self) -> "list[Raw]":
+        """All of them, unless the page is very long."""
+        return next(batches_of(self.list or EMPTY_LIST), [])
+
+    @cached_property
+    def _keys(self) -> "list[bytes]":
+        """The id of each item, so that an edit does not hide a repeat, or else its content."""
+        return [bytes(id_of(item) or item) for item in self._first_items]
+
+    @cached_property
+    def has_twins(self) -> bool:
+        """Whether two of its items cannot be told apart."""
+        return len(set(self._keys)) < len(self._keys)
+
+    @cached_property
+    def has_ids(self) -> bool:
+        return bool(self._keys) and not self.has_twins and all(map(id_of, self._first_items))
 
     def checksum(self) -> str:
-        """Of the ids if there are any, so that an edit to an item does not hide a repeat."""
-        return _checksum(b",".join(sorted(self._ids)) if self._ids else self.list)
+        return checksum_of(self._keys if self.has_ids else [bytes(self.list or b"")])
 
     def last_checksum(self) -> str:
-        return _checksum(self._outline[2]) if self._ids else ""
+        last = self._outline[2]
+        return checksum_of([bytes(id_of(last) or last)]) if last and not self.has_twins else ""
 
-    def repeats(self, checksum: str) -> bool:
-        first_release = f"{crc32(self.list or b''):x}"
-        return checksum.startswith(self.checksum()) or checksum == first_release
+    def start_checksum(self, count: int) -> str:
+        """Of its first `count` items. An edit to one of them does not change it."""
+        first = islice(chain.from_iterable(batches_of(self.list or EMPTY_LIST)), count)
+        return checksum_of([label_of(item) for item in islice(first, _MOST_COMPARED)])
 
-    def overlaps(self, checksum: str) -> bool:
-        """Whether its first item is the one whose `last_checksum` ends `checksum`."""
-        return checksum[_CHECKSUM_LENGTH:] == _checksum(self._outline[1])
+    def items_up_to(self, checksum: str) -> int:
+        """How many lead up to and include the one whose `last_checksum` ends `checksum`."""
+        last = checksum[CHECKSUM_LENGTH:]
+        places = enumerate(self._keys if last and not self.has_twins else (), 1)
+        return next((place for place, key in places if checksum_of([key]) == last), 0)
 
     def is_like(self, other: "PageFields") -> bool:
         """Whether the two are one page, though an item may have come or gone."""
-        if self._ids and other._ids:
-            return 2 * len(self._ids & other._ids) > len(self._ids)
-        return self.list == other.list
+        if self.has_ids and other.has_ids:
+            return 2 * len({*self._keys} & {*other._keys}) > len(self._keys)
+        return self.count == other.count and self.start_checksum(
+            self.count
+        ) == other.start_checksum(self.count)
+
+    def shares_items(self, other: "PageFields") -> bool:
+        return not {*self._keys}.isdisjoint(other._keys)
 
     def adds_to(self, other: "PageFields") -> bool:
         """Whether it has an item that `other` lacks."""
         ours, theirs = (
-            {repr(_id_of(item) or bytes(item)) for item in items_of(page.list or EMPTY_LIST)}
+            {bytes(id_of(item) or item) for item in items_of(page.list or EMPTY_LIST)}
             for page in (self, other)
         )
         return not ours <= theirs
+
+    def beside(self) -> Iterator[tuple[Path, Raw]]:
+        """The members round the list, and those of small objects there, but for known ones."""
+        for prefix, members in self.wrappers:
+            for key, member in members.items():
+                if (path := (*prefix, key)) == (self.path or ())[: len(path)]:
+                    continue
+                if _is_known(key):
+                    continue
+                yield path, member
+                if is_object(member) and len(member) < _SMALL_OBJECT:
+                    inner = members_of(member)
+                    if not is_record(inner):
+                        yield from (((*path, k), v) for k, v in inner.items() if not _is_known(k))
 
     def with_list(self, items: Raw) -> Raw:
         assert self.data is not None
         return replace_at(self.data, self.path or (), items)
 
 
-def find_page(data: Raw, noun: str, *, expected: bool, sized: bool = False) -> PageFields | None:
+def find_page(
+    data: Raw, members: Members, noun: str, *, expected: bool, sized: bool = False
+) -> PageFields | None:
     """`None` if `data` is no list and wraps none.
 
     `noun` is the path's last word. `expected` tells that the operation shows signs of paging, and
@@ -158,23 +206,24 @@ def find_page(data: Raw, noun: str, *, expected: bool, sized: bool = False) -> P
     """
     if is_list(data):
         return PageFields(data, (), data)
-    members = members_of(data)
-    is_record = not members.keys().isdisjoint(names.IDS)
-    if len(members) > _MOST_MEMBERS or not is_object(data):
-        return PageFields(data) if expected and members and not is_record else None
-    if is_record and not (expected or sized or "link" in members):
+    has_id = not members.keys().isdisjoint(IDS)
+    if len(members) > MOST_MEMBERS or not is_object(data):
+        return PageFields(data) if expected and members and not has_id else None
+    if has_id and not (expected or sized or "link" in members):
         return None
     path, holder = _find_list(members, noun)
     if path is None:
-        return PageFields(data, fields=_fields(members)) if expected and not is_record else None
+        blank = PageFields(data, fields=_fields(members), wrappers=[((), members)])
+        return blank if expected and not has_id else None
     fields = _fields(members) if holder is members else _fields(holder) | _fields(members)
-    page = PageFields(data, path, holder[path[-1]], fields)
+    wrappers = [((), members)] if holder is members else [((), members), (path[:-1], holder)]
+    page = PageFields(data, path, holder[path[-1]], fields, wrappers)
     is_named = normalize(path[-1]) in (noun, *names.LISTS)
     if not is_named and len(_lists(holder)) > 1 and (name := normalize(path[-1])).isalpha():
         page.chosen_name = name
     is_counted = "total" in fields and not fields.keys().isdisjoint(names.SIZE[1:])
     has_signs = is_counted or not _SIGNS.isdisjoint(fields)
-    if is_record:  # A search's result may have an id of its own, as a FHIR bundle does.
+    if has_id:  # A search's result may have an id of its own, as a FHIR bundle does.
         is_page = (expected and has_signs) or (is_named and (expected or sized or has_signs))
         return page if is_page else None
     if expected or has_signs:
@@ -187,9 +236,11 @@ def find_page(data: Raw, noun: str, *, expected: bool, sized: bool = False) -> P
     return page
 
 
-def configured_page(data: Raw, noun: str, setting: PaginationSettings) -> PageFields:
+def configured_page(
+    data: Raw, members: Members, noun: str, setting: PaginationSettings
+) -> PageFields:
     """As detected, except where the `pagination` setting points."""
-    page = find_page(data, noun, expected=True) or PageFields(data)
+    page = find_page(data, members, noun, expected=True) or PageFields(data)
     if setting.items is not None:
         path = split_pointer(setting.items)
         found = part_at(data, path)
@@ -212,7 +263,7 @@ def _find_list(
             normalize(outer) in (noun, *names.HOLDS_LIST) or len(members) == 1
         ):
             inner = members_of(member)
-            is_wrapper = len(inner) <= _MOST_MEMBERS and inner.keys().isdisjoint(names.IDS)
+            is_wrapper = len(inner) <= MOST_MEMBERS and inner.keys().isdisjoint(IDS)
             if is_wrapper and (key := _best_list(inner, noun)):
                 return (outer, key), inner
             if len(members) == len(inner) == 1 and depth:  # As GraphQL nests its answers.
@@ -226,9 +277,14 @@ def _lists(members: dict[str, Raw], noun: str = "") -> dict[str, str]:
     """The keys of the lists that may be paged, by normalized name."""
     lists = {normalize(key): key for key, member in members.items() if is_list(member)}
     # A chat API pages its messages. Others keep an empty list of that name beside every answer.
+    lists = {
+        name: key for name, key in lists.items() if name == noun or name not in names.NOT_LISTS
+    }
     if "messages" in lists and noun != "messages" and members[lists["messages"]] == EMPTY_LIST:
-        del lists["messages"]
-    return {name: key for name, key in lists.items() if name == noun or name not in names.NOT_LISTS}
+        is_page = len(lists) == 1 and not _SIGNS.isdisjoint(map(normalize, members))
+        if not is_page:
+            del lists["messages"]
+    return lists
 
 
 def _best_list(members: dict[str, Raw], noun: str) -> str | None:
@@ -267,7 +323,7 @@ def _fields(members: dict[str, Raw], depth: int = 2) -> dict[str, Raw]:
 
 def _linked_fields(link_list: Raw) -> dict[str, Raw]:
     """`[{"rel": "next", "href": …}]`, as the field `next`."""
-    for link in items_of(link_list)[:_MOST_MEMBERS]:
+    for link in items_of(link_list)[:MOST_MEMBERS]:
         members = members_of(link)
         relation = members.get("rel") or members.get("relation")
         if relation and value_of(relation) in ("next", ["next"]):
@@ -276,9 +332,16 @@ def _linked_fields(link_list: Raw) -> dict[str, Raw]:
 
 
 def _id_of(item: Raw | None) -> Json:
-    members = members_of(item) if item else {}
-    return next((value_of(members[name]) for name in names.IDS if name in members), None)
+    found = item and id_of(item)
+    return value_of(found) if found else None
 
 
-def _checksum(raw: Raw | bytes | None) -> str:
-    return urlsafe_b64encode(blake2b(raw or b"", digest_size=3).digest()).decode()
+def _is_known(key: str) -> bool:
+    """Whether the detector reads that member, and so accounts for it."""
+    return len(key) < 64 and _is_known_name(key)
+
+
+@lru_cache(maxsize=4096)
+def _is_known_name(key: str) -> bool:
+    name = normalize(key)
+    return name in names.FIELDS or names.is_unlisted_next(name)

@@ -7,10 +7,12 @@ import re
 from collections.abc import Collection
 from urllib.parse import unquote, unquote_plus, urljoin, urlsplit
 
+from transom.paging import names
 from transom.urls import leaves_its_place, percent_but
 
-CHANGES, WHOLE = "q", "u"
-"""A token's first letter: changes to the first query, or a path and a whole query."""
+CHANGES, WHOLE, ELSEWHERE = "q", "u", "e"
+"""A token's first letter: changes to the first query, or a path and a whole query, or those for a
+path beside the operation's, whose answer must show that it is the same list."""
 PAGE_RELATIONS = frozenset({"next", "prev", "previous", "first", "last"})
 
 # RFC 8288, section 3. A comma or a semicolon may stand inside the brackets and inside quotes.
@@ -19,6 +21,8 @@ _ATTRIBUTE = re.compile(r';\s*+([\w*-]++)\s*+=\s*+(?:"((?:[^"\\]|\\.)*+)"?|([^;]
 _as_url = percent_but("/?:@!$&'()*+,;=[]")
 _WORD = re.compile(r"[\w-]+")
 _FORMAT = re.compile(r"(\.(json|jsonld|php|aspx)|\(\))/?$")
+_TEMPLATE = re.compile(r"\{[?&#/.;][\w,*.%]+\}")
+_INDEX = re.compile(r"\[\d*\]$")
 _REMOVED = "^"  # Never left bare by `_as_url`.
 
 Query = dict[str, list[str]]
@@ -51,46 +55,103 @@ def token_for(
     within: str,
     kept: Collection[str],
     paging: Collection[str],
+    may_leave: bool,
 ) -> str | None:
     """`None` if `link` cannot be read, or leads to something else outside `within`.
 
     `current` gave the link, `first` is the first page, and `base` the API: all are URLs of the
     configured upstream. No link can change or remove the parameters named in `kept`. `paging`
-    names the operation's paging parameters.
+    names the operation's paging parameters. With `may_leave`, a path beside `within` will do.
     """
+    # RFC 6570, section 3.2.1: an expression whose variables have no values expands to nothing.
+    link = _TEMPLATE.sub("", link).partition("#")[0]
     try:
-        target = urlsplit(urljoin(current, _as_url(link.partition("#")[0])))
+        target = urlsplit(urljoin(current, _as_url(link)))
     except ValueError:
         return None
     start = urlsplit(first)
     path = _our_path(target.path, start.path, urlsplit(base).path)
-    wanted = {name: entries for name, entries in _parsed(target.query).items() if name not in kept}
+    had = _parsed(start.query)
+    # A fixed parameter that the link repeats is kept with its own value, which no token holds.
+    wanted = {
+        name: had[name] if name in kept else entries
+        for name, entries in _parsed(target.query).items()
+        if name in had or name not in kept
+    }
+    unfixed = _written({name: entries for name, entries in wanted.items() if name not in kept})
     if not f"{path}/".startswith(urlsplit(within).path.rstrip("/") + "/"):
         # Only the query of such a link is used, and only if it is plainly about this list.
-        if not _ends_alike(path, start.path) and wanted.keys().isdisjoint(paging):
+        if _ends_alike(path, start.path) or not wanted.keys().isdisjoint(paging):
+            path = start.path
+        elif may_leave and _is_beside(path, start.path) and not leaves_its_place(path):
+            return f"{ELSEWHERE}{path}?{unfixed}"
+        else:
             return None
-        path = start.path
     if path != start.path:
-        return None if leaves_its_place(path) else f"{WHOLE}{path}?{_written(wanted)}"
-    had = {name: entries for name, entries in _parsed(start.query).items() if name not in kept}
+        return None if leaves_its_place(path) else f"{WHOLE}{path}?{unfixed}"
     changes = {
         name: entries
         for name, entries in wanted.items()
-        if _values(entries) != _values(had.get(name, []))
+        if values(entries) != values(had.get(name, []))
     }
+    if not changes:  # The link leads to the first page again.
+        return None
     for name in had.keys() - wanted.keys():
         changes[name] = [_REMOVED + had[name][0].partition("=")[0]]
-    short, whole = CHANGES + _written(dict(sorted(changes.items()))), f"{WHOLE}?{_written(wanted)}"
-    return min(short, whole, key=len)
+    short = CHANGES + _written(dict(sorted(changes.items())))
+    return min(short, f"{WHOLE}?{unfixed}", key=len) if wanted.keys().isdisjoint(kept) else short
 
 
-def follow(token: str, first: str, kept: Collection[str]) -> str:
+def target(token: str, first: str) -> tuple[str, Query]:
+    """The address and the query of the link that `token` stands for."""
     if token[0] == CHANGES:
-        return changed(first, token[1:])
+        url = changed(first, token[1:])
+        return url.partition("?")[0], query_of(url)
     start = urlsplit(first)
     path, _, query = token[1:].partition("?")
-    ours = {name: entries for name, entries in _parsed(start.query).items() if name in kept}
-    return _joined(f"{start.scheme}://{start.netloc}{path or start.path}", ours | _parsed(query))
+    return f"{start.scheme}://{start.netloc}{path or start.path}", _parsed(query)
+
+
+def position(token: str, first: str) -> dict[str, str]:
+    """The values in which a link differs from the first page's URL, but for a page's size."""
+    asked = query_of(first)
+    return {
+        name: values(entries)[-1]
+        for name, entries in target(token, first)[1].items()
+        if values(entries) != values(asked.get(name, []))
+        if names.normalize(name) not in names.SIZE_PARAMETERS
+    }
+
+
+def counts(name: str, value: str) -> bool:
+    """Whether a parameter of a link is a page's number or an offset."""
+    return names.normalize(name) in names.COUNTERS and value.isdecimal() and len(value) < 9
+
+
+def only_counts(token: str, first: str) -> bool:
+    """Whether a link says nothing but which page of the same path it is."""
+    is_same_path = target(token, first)[0] == first.partition("?")[0]
+    return is_same_path and all(value.isdecimal() for value in position(token, first).values())
+
+
+def is_other_page(link: str, current: str) -> bool:
+    """Whether `link` has the path of `current`, and a query that asks for something else."""
+    path, _, query = link.partition("?")
+    is_same_list = not path or _ends_alike(path, current.partition("?")[0])
+    asked = query_of(current)
+    adds = any(
+        values(entries) != values(asked.get(name, [])) for name, entries in _parsed(query).items()
+    )
+    return is_same_list and adds
+
+
+def query_of(url: str) -> Query:
+    return _parsed(url.partition("?")[2])
+
+
+def unindexed(name: str) -> str:
+    """Servers write the list `ids=1&ids=2` back as `ids[]` or `ids[0]`."""
+    return _INDEX.sub("", name)
 
 
 def changed(url: str, changes: str) -> str:
@@ -102,7 +163,7 @@ def changed(url: str, changes: str) -> str:
             entries.pop(name[1:], None)
         else:
             entries[name] = replacing
-    return _joined(address, entries)
+    return joined(address, entries)
 
 
 def _our_path(path: str, ours: str, base: str) -> str:
@@ -114,6 +175,12 @@ def _our_path(path: str, ours: str, base: str) -> str:
         return ours
     _, found, below = path.partition(f"{own}/")
     return f"{base}{own}/{below}" if own and found and not path.startswith(ours) else path
+
+
+def _is_beside(path: str, ours: str) -> bool:
+    """Whether it is one step below a sibling of `ours`, as `/query/01g` is for `/queryAll`."""
+    parent = ours.rstrip("/").rpartition("/")[0]
+    return path.startswith(f"{parent}/") and path[len(parent) :].strip("/").count("/") == 1
 
 
 def _ends_alike(path: str, ours: str) -> bool:
@@ -129,7 +196,7 @@ def _parsed(query: str) -> Query:
     return entries
 
 
-def _values(entries: list[str]) -> list[str]:
+def values(entries: list[str]) -> list[str]:
     return [unquote_plus(entry.partition("=")[2], "latin-1") for entry in entries]
 
 
@@ -137,5 +204,5 @@ def _written(query: Query) -> str:
     return "&".join(entry for entries in query.values() for entry in entries)
 
 
-def _joined(address: str, query: Query) -> str:
+def joined(address: str, query: Query) -> str:
     return f"{address}?{_written(query)}" if query else address

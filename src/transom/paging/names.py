@@ -43,6 +43,7 @@ PARAMETERS = {
         "startindex startat start from"
     ),
 }
+COUNTERS = frozenset((*PARAMETERS[Role.PAGE], *PARAMETERS[Role.OFFSET]))
 SIZE = _words("limit perpage pagesize pagelimit hitsperpage maxresults")
 """Of a page, as a parameter or as an answer's field."""
 SIZE_PARAMETERS = (
@@ -87,11 +88,12 @@ MORE = _words(
 )
 NO_MORE = _words("islast islastpage lastpage last endofstream")
 TOTAL = _words(
+    # A count of what matches comes first: beside one, a total is that of the whole table.
+    "filtercount filteredcount recordsfiltered totalfiltered filteredtotal "
     "totalcount totalitems totalelements totalresults totalrecords totalentries totalsize "
     "totalhits numfound odatacount total"
 )
 COUNTED = _words("count previous")
-ERRORS = _words("error errors")
 PAGE_COUNT = _words("totalpages pagecount numpages nbpages pages")
 LAST_PAGE = ("lastpage",)
 CURRENT = {
@@ -103,7 +105,9 @@ LISTS = _words(
     "data items results records entries content value values resources list hits rows member entry"
 )
 LINK_LISTS = ("links", "link")
-NOT_LISTS = frozenset(_words("errors warnings included links link schemas sort facets"))
+NOT_LISTS = frozenset(
+    _words("errors failures warnings unreachable included links link schemas sort facets")
+)
 # Objects that may hold the list, and those that may hold the fields above.
 HOLDS_LIST = _words("data result results response embedded hits messages")
 HOLDS_FIELDS = frozenset(
@@ -112,7 +116,6 @@ HOLDS_FIELDS = frozenset(
         "cursors listmetadata info resultinfo additionaldata view"
     )
 )
-IDS = ("id", "uuid", "_id", "uid", "Id", "ID")
 
 TOTAL_HEADERS = _words("x-total-count x-total total-count total-objects total-records x-wp-total")
 NEXT_HEADERS = {
@@ -125,7 +128,7 @@ NEXT_HEADERS = {
 }
 
 FIELDS = frozenset(
-    chain(NEXT, MAYBE_NEXT, MORE, NO_MORE, TOTAL, PAGE_COUNT, *CURRENT.values(), COUNTED, ERRORS)
+    chain(NEXT, MAYBE_NEXT, MORE, NO_MORE, TOTAL, PAGE_COUNT, *CURRENT.values(), COUNTED)
 ).union(SIZE)
 """Every field that is ever looked at."""
 HEADERS = frozenset({"link", "content-range", *NEXT_HEADERS, *TOTAL_HEADERS})

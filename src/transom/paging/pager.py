@@ -1,17 +1,20 @@
-"""Fetches the page that a token names, and asks again where one answer leaves a doubt."""
+"""Fetches the page that a token names, and whatever else its checks need to ask for."""
 
 from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
+from transom.answers.outcomes import Answer, Outcome
 from transom.model import Call, Json, PageInfo, Tool
 from transom.model.operation import Operation
 from transom.model.raw_json import items_of, json_list
 from transom.paging import links
-from transom.paging.detector import detect
+from transom.paging.checks import Ends, same_question
+from transom.paging.detector import detect, detect_unpaged
 from transom.paging.fields import EMPTY_LIST, PageFields, configured_page, find_page
 from transom.paging.names import CURRENT, HEADERS, NEXT_HEADERS, Role
 from transom.paging.parameters import DeclaredPaging, RequestBuilder
@@ -20,8 +23,8 @@ from transom.paging.tokens import NextPageEvidence, PageToken
 from transom.problems import Problem
 from transom.upstream import HttpRequest, HttpResponse
 
-Send = Callable[[Call, HttpRequest, Collection[int]], Awaitable[tuple[HttpResponse, object]]]
-"""Gives the answer and its content. Raises the problem of a failure whose status is not listed."""
+Send = Callable[[Call, HttpRequest, Collection[int]], Awaitable[tuple[Answer, Outcome]]]
+"""Raises the problem of a failure whose status is not listed."""
 
 _PAST_THE_END = (404, 416)
 _REFUSED = (400, 422)
@@ -29,11 +32,21 @@ _WRONG_METHOD = (404, 405)
 _NO_PAGE_AFTER_FULL = (
     "The page before was full, and the API has no page after it, so the list has most likely ended."
 )
+_SAME_PAGE_AGAIN = (
+    "The API gave the page before again in the middle of the list, so as many items may be "
+    "missing. Sort on a unique field, such as the id."
+)
+_EQUAL_FIRST_PAGES = (
+    "The first pages are equal and their items have no ids, so nothing shows whether pages count "
+    "from 0 or 1. Ask for the id too, or for one larger page."
+)
+_OTHER_LIST = "The API's link to the next page leads to another list, so it was not followed."
 
 
 class FetchedPage(NamedTuple):
     http: HttpResponse
     content: object
+    outcome: Outcome
     page: PageInfo | None = None
     """Its place in a list, if it has one."""
 
@@ -45,93 +58,141 @@ class Pager:
         self._send = send
         self.may_page = self._declared.has_signs
 
-    async def fetch(self, call: Call) -> FetchedPage:
-        first = self._plan.request(call, call.arguments)
+    async def fetch(self, call: Call, first: HttpRequest) -> FetchedPage:
+        """`first` is the request that the arguments alone make."""
         if call.page_token:
             return await self._fetch_later(call, first, PageToken.decode(call.page_token))
-        http, content = await self._send(call, first, ())
-        if (body := self._find_list(http, content)) is None:
-            return FetchedPage(http, content)
-        declared = self._declared
+        answer, outcome = await self._send(call, first, ())
+        http, content, declared = answer.http, answer.content, self._declared
+        if outcome.kind in ("accepted", "running") or (body := self._find_list(answer)) is None:
+            return FetchedPage(http, content, outcome)
+        request = PageRequest(call, first)
         if not (body.fields or declared.has_signs) and HEADERS.isdisjoint(http.headers):
-            is_end = body.list == EMPTY_LIST or declared.promises_next
-            return FetchedPage(http, content, PageInfo(body.path, None, False if is_end else None))
-        page = PageResponse(declared, PageRequest(call, first.url), http, body)
-        info = await self._place(page, first)
+            return FetchedPage(
+                http, content, outcome, detect_unpaged(declared, request, answer, outcome, body)
+            )
+        info = await self._place(PageResponse(declared, request, answer, outcome, body))
         # A read that takes an offset may page through a map, which needs the note too.
         is_page = (
             body.list or info.has_more is not None or (declared.is_read and declared.positions)
         )
-        return FetchedPage(http, content, info if is_page else None)
+        return FetchedPage(http, content, outcome, info if is_page else None)
 
     async def _fetch_later(self, call: Call, first: HttpRequest, token: PageToken) -> FetchedPage:
-        page, content = await self._get_later(call, first, token)
+        page = await self._get_later(call, first, token)
         if page.http.status >= 400:
-            return await self._past_the_end(page, first)
-        body = page.body
+            return await self._past_the_end(page)
+        if page.outcome.kind == "accepted":
+            raise Problem("operation_pending", "The API is still making this page. Ask again soon.")
+        body, content = page.body, page.content
+        if known := await self._overlap(page):
+            assert body.list is not None
+            content = body.with_list(json_list(items_of(body.list)[known:]))
+            page.before, page.is_repeat = (
+                page.before._replace(items=page.before.items - known),
+                False,
+            )
+        elif page.is_repeat and page.counted_role and await self._ends(page).heeds_positions():
+            page.is_repeat = False
+            page.doubt = page.doubt or (_SAME_PAGE_AGAIN if body.has_ids else None)
         if page.is_repeat:
-            return FetchedPage(page.http, body.with_list(EMPTY_LIST), detect(page))
-        if body.list and body.overlaps(page.before.checksum):  # Its offsets count from 1.
-            content = body.with_list(json_list(items_of(body.list)[1:]))
-            page.before = page.before._replace(items=page.before.items - 1)
-        return FetchedPage(page.http, content, await self._place(page, first))
+            content = body.with_list(EMPTY_LIST)
+        return FetchedPage(page.http, content, page.outcome, await self._place(page))
 
-    async def _place(self, page: PageResponse, first: HttpRequest) -> PageInfo:
-        """Where the only sign of the end is one that often misleads, looks at the page after."""
-        info = detect(page)
-        if info.has_more is not False or not (page.body.count and self._declared.is_read):
+    async def _overlap(self, page: PageResponse) -> int:
+        """How many of its first items came before, if the offset that was asked for explains it."""
+        if page.counted_role is not Role.OFFSET:
+            return 0
+        before, ends = page.before, self._ends(page)
+        if not (known := page.body.items_up_to(before.checksum)):
+            return 0
+        may_count_from_one = known == before.pages == 1 and page.given(Role.OFFSET) is None
+        if may_count_from_one and await ends.counts_from_one():
+            return known
+        if await ends.is_filtered_after_slicing():
+            page.mark_filtered()
+            return known
+        return 0
+
+    async def _place(self, page: PageResponse) -> PageInfo:
+        """What the detector says of `page`, with any end that it proposes put to the checks."""
+        info, ends = detect(page), self._ends(page)
+        if info.next or not self._declared.is_read:
             return info
-        # A total may be capped, stale, or count this page alone. A next of 0 may be an id.
-        if by_total := page.seen == page.total:
-            page.total = None
-        elif page.total is None and page.says_more is None and page.body.may_end_at_zero():
-            page.says_more = True
-        else:
+        if page.body.count and not page.is_repeat and (onward := detect(page.distrusted())).next:
+            try:
+                if await ends.has_items_at(PageToken.decode(onward.next)):
+                    return onward
+            except Problem:
+                return onward  # The caller meets the failure on that page, and can try it again.
+        may_be_gap = page.is_empty and page.counted_role and page.total != page.seen
+        if may_be_gap and page.says_more is None and await ends.is_filtered_after_slicing():
+            page.mark_filtered()
+            info = detect(page)
+        if info.next or info.incomplete:
             return info
-        if not (doubted := detect(page)).next:
-            return info
-        token = PageToken.decode(doubted.next)
-        if token.basis is not NextPageEvidence.ANNOUNCED and not (by_total and page.looks_full):
-            return info
+        page.doubt = await ends.doubt()
+        return detect(page) if page.doubt else info
+
+    def _ends(self, page: PageResponse) -> Ends:
+        return Ends(page, partial(self._ask, page.request))
+
+    async def _ask(
+        self, asked: PageRequest, token: PageToken | None, size: int | None
+    ) -> PageResponse | None:
+        call, first = asked.call, asked.first
+        if size is not None:
+            parameter = self._declared.size_parameter(call.arguments)
+            assert parameter is not None
+            call = replace(call, arguments=parameter.put(call.arguments, size))
+            first = self._plan.request(call, call.arguments)
+        is_next = token and token.progress.pages == 1 and token.value and not asked.token
         try:
-            after, _ = await self._get_later(page.request.call, first, token)
+            page = await (
+                self._get_later(call, first, token)
+                if token and is_next
+                else self._get(call, first, token)
+            )
         except Problem as problem:
-            return info if problem.status in (*_PAST_THE_END, *_REFUSED) else doubted
-        if by_total:
-            return doubted if after.http.status < 400 and after.body.adds_to(page.body) else info
-        return doubted if after.body.first_id == 0 and not detect(after).next else info
+            if problem.status in (*_PAST_THE_END, *_REFUSED):
+                return None
+            raise
+        return page if page.http.status < 400 else None
 
-    async def _get_later(
-        self, call: Call, first: HttpRequest, token: PageToken
-    ) -> tuple[PageResponse, object]:
-        page, content = await self._get(call, first, token)
-        for other in self._alternatives(token):
-            if page.http.status >= 400 or not await self._is_first_again(page, first):
-                break
-            page, content = await self._get(call, first, other)
-        return page, content
+    async def _get_later(self, call: Call, first: HttpRequest, token: PageToken) -> PageResponse:
+        page = await self._get(call, first, token)
+        if not token.is_counted_by(self._declared.counted_roles) or token.progress.pages != 1:
+            return page
+        if token.value == 1 and await self._is_first_again(page):
+            again, page = page, await self._get(call, first, token._replace(value=2))
+            is_vouched = page.before.total is not None or page.parameters[token.role].first == 1
+            may_be_equal = again.body.has_twins or (page.is_repeat and not again.body.has_ids)
+            if may_be_equal and again.may_be_full and not is_vouched:
+                page.doubt = _EQUAL_FIRST_PAGES
+        for other in self._other_styles(token) if page.is_repeat else ():
+            if not await self._is_first_again(tried := await self._get(call, first, other)):
+                return tried
+        return page
 
-    async def _get(
-        self, call: Call, first: HttpRequest, token: PageToken | None
-    ) -> tuple[PageResponse, object]:
-        *likelier, last = self._requests(call, first, token) if token else [first]
-        may_not_exist = self._signs_of_no_page(token) if token else ()
-        for request in likelier:
-            http, content = await self._send(call, request, _WRONG_METHOD)
-            if http.status not in _WRONG_METHOD:
+    async def _get(self, call: Call, first: HttpRequest, token: PageToken | None) -> PageResponse:
+        *likelier, (last, _) = self._requests(call, first, token) if token else [(first, ())]
+        for request, refusals in likelier:
+            answer, outcome = await self._send(call, request, refusals)
+            if answer.http.status not in refusals:
                 break
         else:
-            http, content = await self._send(call, last, may_not_exist)
-        body = (
-            self._find_list(http, content, True, token.progress.list_name if token else "")
-            or PageFields()
+            answer, outcome = await self._send(call, last, self._signs_of_no_page(token))
+        body = self._find_list(answer, True, token.progress.list_name if token else "")
+        page = PageResponse(
+            self._declared, PageRequest(call, first, token), answer, outcome, body or PageFields()
         )
-        return PageResponse(
-            self._declared, PageRequest(call, first.url, token), http, body
-        ), content
+        is_elsewhere = token and token.role is Role.LINK and token.value[0] == links.ELSEWHERE
+        if is_elsewhere and page.stated_total != page.before.total:
+            raise Problem("paging_incomplete", _OTHER_LIST)
+        return page
 
-    def _signs_of_no_page(self, token: PageToken) -> Collection[int]:
-        if token.basis is not NextPageEvidence.GUESSED:
+    def _signs_of_no_page(self, token: PageToken | None) -> Collection[int]:
+        if token is None or token.basis is not NextPageEvidence.GUESSED:
             return ()
         # An `offset` that is text and refuses a number takes tokens, and the API gave none.
         takes_tokens = (
@@ -142,93 +203,109 @@ class Pager:
         )
         return _PAST_THE_END + _REFUSED if takes_tokens else _PAST_THE_END
 
-    def _requests(self, call: Call, first: HttpRequest, token: PageToken) -> list[HttpRequest]:
-        """The ways to ask for the page, the likeliest first."""
+    def _requests(
+        self, call: Call, first: HttpRequest, token: PageToken
+    ) -> list[tuple[HttpRequest, Collection[int]]]:
+        """The ways to ask for the page, each with the statuses that lead on to the next way."""
         if token.role is Role.LINK:
-            url = links.follow(token.value, first.url, self._declared.kept(call))
-            return _link_requests(first, url)
+            return list(self._link_requests(call, first, token))
         if (parameter := self._declared.parameters.get(token.role)) is None:
             raise Problem("cursor_stale", "Paging has changed. Start again with no pageCursor.")
         name, value = parameter.name, token.value
         if token.role is Role.RANGE:
-            return [replace(first, headers={**first.headers, "range": value})]
-        if parameter.location == "query":
-            return [replace(first, url=links.changed(first.url, self._plan.query(name, value)))]
-        return [self._plan.request(call, parameter.put(call.arguments, value))]
+            request = replace(first, headers={**first.headers, "range": value})
+        elif parameter.location == "query":
+            request = replace(first, url=links.changed(first.url, self._plan.query(name, value)))
+        else:
+            request = self._plan.request(call, parameter.put(call.arguments, value))
+        return [(request, ())]
 
-    def _alternatives(self, token: PageToken) -> Iterator[PageToken]:
-        """What else may give the second page, should `token` give the first again."""
-        before, roles = token.progress, self._declared.counted_roles
-        if not token.is_counted_by(roles) or before.pages != 1:
-            return
-        if token.value == 1:
-            yield token._replace(value=2)
-        if before.is_exact:  # The API may declare two styles, and heed only one.
-            others = ((Role.PAGE, 1), (Role.PAGE, 2), (Role.OFFSET, before.items))
-            for role, value in others:
-                if role in roles and role is not token.role:
-                    yield token._replace(role=role, value=value)
+    def _link_requests(
+        self, call: Call, first: HttpRequest, token: PageToken
+    ) -> Iterator[tuple[HttpRequest, Collection[int]]]:
+        kept = self._declared.kept(call)
+        address, linked = links.target(token.value, first.url)
+        positions = [parameter.name for parameter in self._declared.parameters.values()]
+        asked = links.query_of(first.url)
+        fixed = {name: entries for name, entries in asked.items() if name in kept}
+        queries = [same_question(asked, linked, positions) | fixed]
+        # A token may hold the filters, and allow none beside it. A page's number holds none.
+        if linked != queries[0] and not links.only_counts(token.value, first.url):
+            queries.append(linked)
+        for query in queries:
+            same = replace(first, url=links.joined(address, query))
+            refusals = _REFUSED if query is not queries[-1] else ()
+            if first.method == "GET":
+                yield same, refusals
+                continue
+            # A search by POST may link to itself, with the same body, or to a URL that takes GET.
+            headers = {name: text for name, text in first.headers.items() if name != "content-type"}
+            get = replace(same, method="GET", headers=headers, body=None)
+            ways = (same, get) if address == first.url.partition("?")[0] else (get, same)
+            yield from ((way, (*_WRONG_METHOD, *refusals)) for way in ways)
 
-    async def _is_first_again(self, page: PageResponse, first: HttpRequest) -> bool:
+    def _other_styles(self, token: PageToken) -> Iterator[PageToken]:
+        """An API may declare two styles, and heed only one."""
+        before = token.progress
+        for role, value in ((Role.PAGE, 1), (Role.PAGE, 2), (Role.OFFSET, before.items)):
+            if before.is_exact and role in self._declared.counted_roles and role is not token.role:
+                yield token._replace(role=role, value=value)
+
+    async def _is_first_again(self, page: PageResponse) -> bool:
         if page.is_repeat:
             return True
         if page.counted_role is not Role.PAGE or page.sent(Role.PAGE) != 1 or not page.body.count:
             return False
         # An API that numbers its answers has numbered the first too, and so left no doubt.
-        is_numbered = page.body.number(CURRENT[Role.PAGE]) is not None
-        if is_numbered or self._declared.parameters[Role.PAGE].first is not None:
+        if page.body.number(CURRENT[Role.PAGE]) is not None or page.given(Role.PAGE) is not None:
+            return False
+        if self._declared.parameters[Role.PAGE].first == 0:
             return False
         # Page 1 is the second page, or else the first, changed since it was read.
-        fresh, _ = await self._get(page.request.call, first, None)
+        fresh = await self._get(page.request.call, page.request.first, None)
         return fresh.body.is_like(page.body)
 
-    async def _past_the_end(self, missing: PageResponse, first: HttpRequest) -> FetchedPage:
+    async def _past_the_end(self, missing: PageResponse) -> FetchedPage:
         """A guessed page was not found. That is the end, if the list itself is still there."""
-        call, token, before = missing.request.call, missing.token, missing.before
+        (call, first, token), before = missing.request, missing.before
         assert token is not None
-        start, _ = await self._get(call, first, None)
+        start = await self._get(call, first, None)
         size = start.body.count
         was_full = size and not before.items % size and (before.pages > 1 or start.is_full)
-        if was_full and token.is_counted_by(self._declared.counted_roles):
+        is_counted = token.is_counted_by(self._declared.counted_roles)
+        if is_counted and (was_full or start.may_be_full):
             step = 1 if token.role is Role.PAGE else size
-            beyond, _ = await self._get(call, first, token._replace(value=token.value + step))
+            beyond = await self._get(call, first, token._replace(value=token.value + step))
             if beyond.body.count:  # Only the one page failed, so its failure stands.
-                return await self._fetch_later(
-                    call, first, token._replace(basis=NextPageEvidence.COUNTED)
-                )
-        path = start.body.path or ()
+                promised = token._replace(basis=NextPageEvidence.COUNTED)
+                return await self._fetch_later(call, first, promised)
         data: Json = []
-        for key in reversed(path):
+        for key in reversed(start.body.path or ()):
             data = {key: data}
-        is_proven = not was_full or missing.http.status == 416
-        note = None if is_proven else _NO_PAGE_AFTER_FULL
-        info = PageInfo(path, None, False if is_proven else None, start.total, note)
-        return FetchedPage(missing.http, Raw(msgspec.json.encode(data)), info)
+        content = Raw(msgspec.json.encode(data))
+        body = PageFields(content, start.body.path or (), EMPTY_LIST)
+        page = PageResponse(self._declared, missing.request, missing.answer, missing.outcome, body)
+        page.says_more, page.total = False, before.total
+        info = await self._place(page)
+        if was_full and missing.http.status != 416 and not info.incomplete:
+            info = replace(info, has_more=None, note=_NO_PAGE_AFTER_FULL)
+        return FetchedPage(missing.http, content, missing.outcome, info)
 
     def _find_list(
-        self, http: HttpResponse, content: object, is_later: bool = False, name: str = ""
+        self, answer: Answer, is_later: bool = False, name: str = ""
     ) -> PageFields | None:
-        declared, noun = self._declared, name or self._declared.noun
-        is_paged = is_later or _links_pages(http.headers)
+        declared, noun, content = self._declared, name or self._declared.noun, answer.content
+        is_paged = is_later or _links_pages(answer.http.headers)
         if not isinstance(content, Raw):
             # A page of CSV may link to the next, and an empty body may end a list.
             return PageFields() if is_paged and not isinstance(content, bytes) else None
         if declared.setting:
-            return configured_page(content, noun, declared.setting)
+            return configured_page(content, answer.members, noun, declared.setting)
         expected = is_paged or bool(declared.positions)
-        found = find_page(content, noun, expected=expected, sized=bool(declared.sizes))
+        found = find_page(
+            content, answer.members, noun, expected=expected, sized=bool(declared.sizes)
+        )
         return found or (PageFields(content) if is_paged else None)
-
-
-def _link_requests(first: HttpRequest, url: str) -> list[HttpRequest]:
-    """A search by POST may link to itself, with the same body, or to a URL that takes GET."""
-    same = replace(first, url=url)
-    if first.method == "GET":
-        return [same]
-    headers = {name: value for name, value in first.headers.items() if name != "content-type"}
-    get = replace(same, method="GET", headers=headers, body=None)
-    is_same_path = url.partition("?")[0] == first.url.partition("?")[0]
-    return [same, get] if is_same_path else [get, same]
 
 
 def _links_pages(headers: Mapping[str, str]) -> bool:

@@ -16,6 +16,7 @@ from transom.upstream import HttpRequest
 _FIRST_IN_PROSE = re.compile(
     r"\b(zero|one|0|1)[ -](?:based|indexed)|start\w* (?:at|from|with) (zero|one|0|1)\b", re.I
 )
+_TIME = re.compile(r"\b(date|time|timestamp)\b", re.I)
 _COUNTS_ITEMS = re.compile("offset|skip|start|from")
 
 
@@ -41,6 +42,11 @@ class PagingParameter(NamedTuple):
     is_text: bool = False
     counts: bool = True
     """If not, it is given only what an answer announces."""
+    maximum: int | None = None
+    stated: tuple[Json, ...] = ()
+    """The values that its schema names: its default, and those of an `enum`."""
+    is_open: bool = True
+    """It could take a token or a count: it is no choice, flag, list or time."""
 
     @property
     def label(self) -> str:
@@ -83,11 +89,23 @@ class DeclaredPaging:
         ]
         self.can_page = bool(self.positions or setting)
         self.has_signs = self.can_page or bool(self.sizes)
+        paging = (*self.parameters.values(), *self.sizes)
+        self.others = [
+            p for p in candidates if p not in paging or p == self.parameters.get(Role.CURSOR)
+        ]
+        """The parameters that may page in a way that the detector does not see."""
+        self.names_one_thing = operation.path.rstrip("/").endswith("}")
+        """Its answer may be a document that one of the API's users wrote."""
         self.base_url = operation.base_url
         last_segment = operation.path.partition("?")[0].rstrip("/").rpartition("/")[2]
         self.noun = normalize(last_segment.removesuffix(".json"))
         self._operation = operation
         self._plan = plan
+
+    def size_parameter(self, arguments: JsonObject) -> PagingParameter | None:
+        """Of several, the one that the caller gave."""
+        given = (size for size in self.sizes if size.given(arguments) is not None)
+        return next(given, self.sizes[0] if self.sizes else None)
 
     def kept(self, call: Call) -> frozenset[str]:
         """The parameters that the settings decide, and that no link may change."""
@@ -146,7 +164,20 @@ def _parameter(
     prose = _FIRST_IN_PROSE.search(f"{description} {schema.get('description', '')}")
     if first is None and prose:
         first = int((prose[1] or prose[2]).lower() in ("one", "1"))
-    return PagingParameter(name, location, path, first, default, schema.get("type") == "string")
+    choices = schema.get("enum") if isinstance(schema.get("enum"), list) else []
+    is_time = _TIME.search(f"{schema.get('format', '')} {description}")
+    return PagingParameter(
+        name,
+        location,
+        path,
+        first,
+        default,
+        is_text=schema.get("type") == "string",
+        maximum=whole_number(schema.get("maximum")),
+        stated=(schema.get("default"), *choices),
+        is_open=not (choices or is_time)
+        and schema.get("type") not in ("boolean", "array", "object"),
+    )
 
 
 def _by_role(

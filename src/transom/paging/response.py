@@ -5,21 +5,23 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
+from transom.answers.outcomes import Answer, Outcome
 from transom.model import Call, Json
-from transom.paging import names
+from transom.paging import links, names
 from transom.paging.fields import PageFields
+from transom.paging.identity import CHECKSUM_LENGTH
 from transom.paging.names import Role, normalize
 from transom.paging.parameters import DeclaredPaging, whole_number
-from transom.paging.tokens import MOST_EMPTY_PAGES, NextPageEvidence, PageToken, Progress
-from transom.upstream import HttpResponse
+from transom.paging.tokens import MOST_EMPTY_PAGES, NextPageEvidence, PageToken, Progress, Start
+from transom.upstream import HttpRequest
 
 _CONTENT_RANGE = re.compile(r"(?!bytes)(?:(\w+)[ =])?(?:(\d{1,18})-(\d{1,18})|\*)/(\d{1,18}|\*)$")
-_LARGEST_CAP = 1000
+_TIME = re.compile(r"\d{4}-\d\d-\d\d|1\d{9}(\d{3}|\.\d+)?$")
 
 
 class PageRequest(NamedTuple):
     call: Call
-    first_url: str
+    first: HttpRequest
     """What the arguments alone ask for."""
     token: PageToken | None = None
 
@@ -34,31 +36,134 @@ class ItemRange(NamedTuple):
 
 
 class PageResponse:
-    """Everything that a paging style may look at."""
+    """Everything that a paging style or a check may look at."""
 
     def __init__(
-        self, declared: DeclaredPaging, request: PageRequest, http: HttpResponse, body: PageFields
+        self,
+        declared: DeclaredPaging,
+        request: PageRequest,
+        answer: Answer,
+        outcome: Outcome,
+        body: PageFields,
+        is_distrusted: bool = False,
     ) -> None:
         self.declared = declared
         self.parameters = declared.parameters
         self.request = request
         self.token = request.token
-        self.http = http
+        self.answer = answer
+        self.http = answer.http
+        self.content = answer.content
+        self.outcome = outcome
         self.body = body
+        self.is_distrusted = is_distrusted
+        """No total, count of pages or promise of the document is taken for the end."""
+        self.doubt: str | None = None
+        """What a check has found by asking."""
         self.says_more = body.says_more()
-        self.range = _item_range(http.headers)
-        self.total = self._stated_total()
+        self.range = _item_range(self.http.headers)
+        self.total = self.stated_total = self._stated_total()
         self.counted_role = self._counted_role()
         """The parameter through which pages can be counted off, if there is one."""
         self.before = self.token.progress if self.token else self._start()
-        if self.before.items and self.total is not None and self.total == body.count:
-            self.total = None  # It counts this page, or what is left.
+        self.is_repeat = bool(
+            body.count and self.before.checksum
+        ) and self.before.checksum.startswith(body.checksum())
+        """An API may answer with the page before: past its end, or for a parameter it ignores."""
+        if self.token:
+            self.total = self._total_of_walk()
 
-    def sent(self, role: Role) -> Json:
-        if self.token and self.token.role is role:
-            return self.token.value
+    def distrusted(self) -> "PageResponse":
+        """The same page, as it would be if its total were capped, stale or of this page alone."""
+        page = PageResponse(self.declared, self.request, self.answer, self.outcome, self.body, True)
+        page.before, page.doubt, page.is_repeat = self.before, self.doubt, False
+        if page.total is not None and page.total <= page.seen:
+            page.total, page.before = None, page.before._replace(total=None)
+        elif page.total is None and page.says_more is None and page.body.may_end_at_zero():
+            page.says_more = True
+        return page
+
+    def mark_filtered(self) -> None:
+        self.before = self.before._replace(is_filtered=True)
+
+    def given(self, role: Role) -> Json:
+        """What the caller's own arguments have for that role."""
         parameter = self.parameters.get(role)
         return parameter and parameter.given(self.request.call.arguments)
+
+    def sent(self, role: Role) -> Json:
+        return self.token.value if self.token and self.token.role is role else self.given(role)
+
+    @cached_property
+    def start(self) -> Start:
+        if self.token:
+            return self.before.start
+        return Start(self.body.count, self.body.start_checksum(self.body.count))
+
+    @property
+    def is_from_start(self) -> bool:
+        """Whether the caller's own arguments ask for the list from its beginning."""
+        firsts = {Role.PAGE: ("0", "1"), Role.OFFSET: ("0",)}
+        given = ((role, self.given(role)) for role in self.parameters)
+        return all(
+            value in (None, "") or str(value) in firsts.get(role, ()) for role, value in given
+        )
+
+    @property
+    def first_was_short(self) -> bool:
+        is_short = 0 < self.start.size < (self.size or 0)
+        return is_short and bool(self.declared.sizes) and self.is_from_start
+
+    @cached_property
+    def _position(self) -> dict[str, str]:
+        """What asked for this page and not the first, by the name of its parameter."""
+        if self.token is None:
+            return {}
+        if self.token.role is Role.LINK:
+            return links.position(self.token.value, self.request.first.url)
+        parameter = self.parameters.get(self.token.role)
+        return {parameter.name if parameter else "": str(self.token.value)}
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether it is asked for by a number, whoever worked that out."""
+        if self.counted_role or (self.token and self.token.role is Role.RANGE):
+            return True
+        return any(links.counts(name, value) for name, value in self._position.items())
+
+    @property
+    def is_inclusive(self) -> bool:
+        """Whether it was asked for by a time, or by a value that its own first item has."""
+        values = [] if self.is_counted else self._position.values()
+        return any(_TIME.match(value) or self.body.first_item_has(value) for value in values)
+
+    @property
+    def position_before_start(self) -> PageToken | None:
+        """The position 0, if the walk began at 1 on nothing but the document's or caller's word."""
+        role, setting = self.counted_role, self.declared.setting
+        if role is None or (setting and setting.first is not None):
+            return None
+        first, given = self.parameters[role].first, whole_number(self.given(role))
+        if given is None:
+            began_at_one = role is Role.PAGE and self.sent(role) == self.before.pages + 1
+            began_at_one &= self.body.number(names.CURRENT[role]) is None
+        else:
+            began_at_one = given == 1 and (first == 1 or (first is None and role is Role.PAGE))
+        return PageToken(role, 0, NextPageEvidence.GUESSED, self.before) if began_at_one else None
+
+    @property
+    def width(self) -> int:
+        """How many places of the list the page is known to cover."""
+        return max(self.body.count, self.start.size) if self.before.is_filtered else self.body.count
+
+    @property
+    def is_covered(self) -> bool:
+        """For a list that is filtered after slicing: whether its pages have passed the total."""
+        if self.total is None or self.counted_role is None:
+            return False
+        if self.counted_role is Role.PAGE:
+            return (self.before.pages + 1) * (self.size or self.width) >= self.total
+        return (self.number(Role.OFFSET) or 0) + self.width >= self.total
 
     @property
     def seen(self) -> int:
@@ -82,38 +187,38 @@ class PageResponse:
         return self.body.count == self.size
 
     @property
-    def looks_full(self) -> bool:
-        """Full, as long as the pages before it, or of a round size such as APIs cap pages at."""
-        count, before = self.body.count, self.before
-        if self.is_full or not count:
-            return self.is_full
-        if before.pages:
-            return count * before.pages == before.items
-        return count <= _LARGEST_CAP and not (count % 10 and count % 25)
+    def may_be_full(self) -> bool:
+        """Full or, where no size is known, of a round size such as APIs give."""
+        return self.is_full if self.size else bool(self.body.count) and not self.body.count % 5
 
     @property
     def is_empty(self) -> bool:
         if self.body.list is not None:
             return not self.body.count
-        was_list = self.token is not None and self.token.is_counted_by(self.declared.counted_roles)
-        return was_list and (self.http.status == 204 or self.body.is_blank())
+        return self.is_blank and bool(
+            self.token and self.token.is_counted_by(self.declared.counted_roles)
+        )
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether the API has left an empty list out of its answer."""
+        if self.body.list is not None:
+            return False
+        return self.content is None or self.total == 0 or self.body.is_blank(bool(self.token))
 
     @property
     def lacks_items(self) -> bool:
         """Whether the total proves that not all items were given."""
-        if self.total is None or self.body.list is None or not self.before.is_exact:
+        has_list = self.body.list is not None or (self.is_blank and self.before.items)
+        if self.total is None or not has_list or not self.before.is_exact:
             return False
+        if self.before.is_filtered:
+            return not self.is_covered
         return self.seen < min(self.total, self.before.total or self.total)
 
     @property
     def total_changed(self) -> bool:
         return None not in (self.total, self.before.total) and self.total != self.before.total
-
-    @cached_property
-    def is_repeat(self) -> bool:
-        """An API may answer with the page before: past its end, or for a parameter it ignores."""
-        checksum = self.before.checksum
-        return bool(checksum and self.body.count and self.body.repeats(checksum))
 
     def number(self, role: Role) -> int | None:
         """This page's number or offset. `None` for a first page that may be 0 or 1."""
@@ -122,23 +227,35 @@ class PageResponse:
         echoed = self.body.number(names.CURRENT[role])
         if role is Role.OFFSET and echoed == self.body.count:
             echoed = None  # That may be where the next page starts.
-        first = self.parameters[role].first
-        is_configured = self.declared.setting and self.declared.setting.first is not None
-        return echoed if echoed in (0, 1) and not is_configured else first
+        if self.declared.setting and self.declared.setting.first is not None:
+            return self.parameters[role].first
+        return echoed if echoed in (0, 1) else None
 
     def continued(self, token: PageToken, basis: NextPageEvidence) -> PageToken:
         """`token`, with what comes before its page."""
         before, checksum = self.before, ""
         if basis is not NextPageEvidence.ANNOUNCED:
             checksum = self.body.checksum()
-        if token.role is Role.OFFSET and checksum and self.number(Role.OFFSET) is None:
-            checksum += self.body.last_checksum()  # Offsets may count from 1.
-        total = self.total if before.total is None else before.total
-        is_exact = before.is_exact and self.body.list is not None
-        empty = min(before.empty_pages + 1, MOST_EMPTY_PAGES) if self.is_empty else 0
-        name = before.list_name or self.body.chosen_name
-        progress = Progress(self.seen, before.pages + 1, is_exact, total, checksum, empty, name)
+        if token.role is Role.OFFSET and checksum:  # The next page may overlap this one.
+            checksum += self.body.last_checksum() or before.checksum[CHECKSUM_LENGTH:]
+        progress = before._replace(
+            items=self.seen,
+            pages=before.pages + 1,
+            is_exact=before.is_exact and (self.body.list is not None or self.is_blank),
+            total=self.total if before.total is None else before.total,
+            checksum=checksum,
+            empty_pages=min(before.empty_pages + 1, MOST_EMPTY_PAGES) if self.is_empty else 0,
+            list_name=before.list_name or self.body.chosen_name,
+            start=self.start,
+        )
         return token._replace(basis=basis, progress=progress)
+
+    def _total_of_walk(self) -> int | None:
+        """A later page may state no total, or one that counts itself or what is left."""
+        total, before = self.total, self.before
+        if before.total is not None and total in (None, before.total - before.items):
+            return before.total
+        return None if before.items and total == self.body.count else total
 
     def _stated_total(self) -> int | None:
         if not (self.declared.setting and self.declared.setting.total):
@@ -160,13 +277,19 @@ class PageResponse:
         return count if count and count > self.body.count > 0 else None
 
     def _counted_role(self) -> Role | None:
-        if self.body.list is None:
+        if self.body.list is None and not self.token:
             return None
         roles = self.declared.counted_roles or [Role.OFFSET] * self._start_counts_items()
         if self.token:
             return self.token.role if self.token.is_counted_by(roles) else None
         # Alone, `offset` may be anything: a time zone's, or a byte's.
-        if not (self.declared.sizes or self.declared.setting or self.says_more or self.total):
+        if not (
+            self.declared.sizes
+            or self.declared.setting
+            or self.says_more
+            or self.total
+            or self.is_distrusted
+        ):
             roles = [role for role in roles if role is Role.PAGE or self.range]
         role = max(roles, key=self._likelihood, default=None)
         is_opaque = role and self.sent(role) and whole_number(self.sent(role)) is None

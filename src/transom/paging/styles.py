@@ -90,7 +90,7 @@ def _read_next(page: PageResponse, value: Json, roles: tuple[Role, ...]) -> Next
     if value in (0, "0") and not (page.says_more or page.lacks_items):
         return NextPage(None) if page.total and page.seen < page.total else END
     # A body may hold what the API's users wrote, so its links must stay with this operation.
-    return _follow(page, value, roles, page.request.first_url)
+    return _follow(page, value, roles, page.request.first.url)
 
 
 def likely_token(page: PageResponse) -> NextPage | None:
@@ -112,7 +112,8 @@ def likely_token(page: PageResponse) -> NextPage | None:
             # An empty page may be in the middle of a list, but a feed gives new tokens for ever.
             is_endless = page.is_empty and page.before.empty_pages == MOST_EMPTY_PAGES
             return NextPage(True, None if is_endless else PageToken(role, value))
-    return NextPage(None) if tokens and page.token else None
+    # A scroll keeps one token to its end.
+    return NextPage(None, PageToken(role, tokens[0])) if tokens and page.token else None
 
 
 def _is_token(page: PageResponse, offset: Json) -> bool:
@@ -129,10 +130,20 @@ def last_id(page: PageResponse) -> NextPage | None:
     """`starting_after` takes the last item's id, and `ending_before` the first's."""
     is_backward = page.sent(Role.BEFORE) is not None and page.sent(Role.AFTER) is None
     role = Role.BEFORE if is_backward else Role.AFTER
-    if not page.says_more or role not in page.parameters:
+    if role not in page.parameters or page.says_more is False:
+        return None
+    is_known_to_page = (
+        page.token
+        and page.token.role is role
+        and page.token.basis is not NextPageEvidence.ANNOUNCED
+    )
+    may_guess = is_known_to_page or (page.is_distrusted and page.parameters[role].is_open)
+    if not (page.says_more or may_guess):
         return None
     item_id = page.body.first_id if is_backward else page.body.last_id
-    return NextPage(True, PageToken(role, item_id)) if type(item_id) in (str, int) else None
+    return (
+        NextPage(page.says_more, PageToken(role, item_id)) if type(item_id) in (str, int) else None
+    )
 
 
 def range_header(page: PageResponse) -> NextPage | None:
@@ -152,7 +163,7 @@ def counting(page: PageResponse) -> NextPage | None:
         return None
     # Where the first page may be 0 or 1, page 1 is asked for next, and shows which.
     number = page.number(role) or 0
-    step = 1 if role is Role.PAGE else page.body.count
+    step = 1 if role is Role.PAGE else page.width
     return NextPage(None, PageToken(role, number + step)) if step else None
 
 
@@ -168,14 +179,14 @@ def _follow_link(page: PageResponse, link: str, within: str) -> NextPage:
     token = links.token_for(
         link,
         current=page.http.url,
-        first=page.request.first_url,
+        first=page.request.first.url,
         base=page.declared.base_url,
         within=within,
         kept=page.declared.kept(page.request.call),
         paging=[parameter.name for parameter in page.parameters.values()],
+        may_leave=page.lacks_items and not page.declared.names_one_thing,
     )
-    # A link that changes nothing leads to the first page again.
-    return NextPage(True, None if token in (None, links.CHANGES) else PageToken(Role.LINK, token))
+    return NextPage(True, PageToken(Role.LINK, token) if token else None)
 
 
 ANNOUNCING_STYLES: tuple[PagingStyle, ...] = (link_header, next_header, next_field)

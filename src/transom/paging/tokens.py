@@ -1,6 +1,6 @@
 """Page tokens: what to send for the next page, and what came before it.
 
-They travel inside signed cursors, so every form that a release has written must still parse.
+They travel inside signed cursors. A paused job has those of the release that began it.
 """
 
 import re
@@ -14,11 +14,13 @@ import msgspec
 
 from transom.model import Json
 from transom.paging import links
+from transom.paging.fields import PageFields
 from transom.paging.names import Role
 
 _EASY_TO_COPY = punctuation.translate(str.maketrans("", "", '%"\\'))
-_WITH_PROGRESS = re.compile(r"(\d+)(\+?)([a-z])(\d+)(~*)(\w*)\.(\d*)\.([\w-]*)\.(.*)", re.DOTALL)
-
+_PARTS = re.compile(
+    r"(?:(\d+)([DF]*),([\w-]*),)?(\d+)(\+?)([a-z])(\d+)(~*)(\w*)\.(\d*)\.([\w-]*)\.(.*)", re.DOTALL
+)
 
 MOST_EMPTY_PAGES = 10
 
@@ -32,6 +34,17 @@ class NextPageEvidence(StrEnum):
     """The API showed that there is more, and transom worked out where."""
     GUESSED = "n"
     """Nothing showed that it exists, or that it does not."""
+
+
+class Start(NamedTuple):
+    """The first page of a walk."""
+
+    size: int = 0
+    checksum: str = ""
+
+    def matches(self, page: PageFields) -> bool:
+        """Whether `page` begins with the same items."""
+        return bool(self.checksum) and page.start_checksum(self.size) == self.checksum
 
 
 class Progress(NamedTuple):
@@ -49,6 +62,11 @@ class Progress(NamedTuple):
     """How many came in a row just before it."""
     list_name: str = ""
     """Where an answer has several lists, the one that is paged."""
+    start: Start = Start()
+    is_doubted: bool = False
+    """An earlier page has left a doubt."""
+    is_filtered: bool = False
+    """The API was seen to leave items out of pages that it had already cut from the list."""
 
 
 class PageToken(NamedTuple):
@@ -66,33 +84,31 @@ class PageToken(NamedTuple):
         )
 
     def encode(self) -> str:
-        """Any progress and basis, the role's letter (a capital before JSON), then the value."""
+        """The progress and basis, the role's letter (a capital before JSON), then the value."""
         if self.role is Role.LINK:
             target: str = self.value
         elif isinstance(self.value, str):
             target = self.role + quote(self.value, _EASY_TO_COPY)
         else:
             target = self.role.upper() + quote(msgspec.json.encode(self.value), _EASY_TO_COPY)
-        items, pages, is_exact, total, checksum, empty_pages, name = self.progress
-        if self.basis is NextPageEvidence.ANNOUNCED and total is None and not (empty_pages or name):
-            return target
-        counts = f"{items}{'' if is_exact else '+'}{self.basis}{pages}{'~' * empty_pages}{name}"
-        return f"{counts}.{'' if total is None else total}.{checksum}.{target}"
+        items, pages, is_exact, total, checksum, empty, name, start, is_doubted, is_filtered = (
+            self.progress
+        )
+        first = f"{start.size}{'D' * is_doubted}{'F' * is_filtered},{start.checksum},"
+        counts = f"{items}{'' if is_exact else '+'}{self.basis}{pages}{'~' * empty}{name}"
+        return f"{first}{counts}.{'' if total is None else total}.{checksum}.{target}"
 
     @classmethod
     def decode(cls, text: str) -> "PageToken":
         progress, basis = Progress(), NextPageEvidence.ANNOUNCED
-        if text[0] == NextPageEvidence.GUESSED:  # As the first release wrote it.
-            value, items, pages, checksum = text[2:].split(".")
-            progress = Progress(int(items), int(pages), checksum=checksum)
-            return cls(Role(text[1]), int(value), NextPageEvidence.GUESSED, progress)
-        if parts := _WITH_PROGRESS.fullmatch(text):
-            items, plus, letter, pages, empty, name, total, checksum, text = parts.groups()
-            basis, stated = NextPageEvidence(letter), int(total) if total else None
-            progress = Progress(
-                int(items), int(pages), not plus, stated, checksum, len(empty), name
+        if parts := _PARTS.fullmatch(text):
+            size, flags, first, items, plus, letter, pages, empty, name, total, checksum, text = (
+                parts.groups("")
             )
-        if text[0] in (links.CHANGES, links.WHOLE):
+            basis, stated = NextPageEvidence(letter), int(total) if total else None
+            counts = int(items), int(pages), not plus, stated, checksum, len(empty), name
+            progress = Progress(*counts, Start(int(size or 0), first), "D" in flags, "F" in flags)
+        if text[0] in (links.CHANGES, links.WHOLE, links.ELSEWHERE):
             return cls(Role.LINK, text, basis, progress)
         letter, value = text[0], unquote(text[1:])
         decoded = msgspec.json.decode(value) if letter.isupper() else value

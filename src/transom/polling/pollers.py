@@ -1,51 +1,112 @@
-"""A tool with `poll`: its answer says what to wait for, and a second tool polls its status."""
+"""Gives a tool its pollers: the tools that ask how the work that it has started stands."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from urllib.parse import unquote, urlsplit
 
+import msgspec
+from msgspec import structs
+
+from transom.answers.outcomes import Answer, outcome_of
 from transom.config import Poll
 from transom.model import Call, JsonObject, Result, Tool
-from transom.polling.status import ADDRESS, argument_path, read_start, read_status
+from transom.polling.status import (
+    ADDRESS,
+    RESULT_ADDRESS,
+    STATUS_HEADERS,
+    argument_path,
+    asks_for_result,
+    read_start,
+    read_status,
+)
 from transom.problems import did_you_mean
+from transom.upstream import HttpRequest, HttpResponse
+
+Redactions = Callable[[], Iterable[tuple[Tool, tuple[str, ...]]]]
+"""Gives each operation that has a `redact` of its own, with those paths."""
 
 _PARAMETERS = "parameters"
 _ADDRESS_SCHEMA: JsonObject = {
     "type": "object",
-    "properties": {ADDRESS: {"type": "string"}, _PARAMETERS: {"type": "object"}},
+    "properties": {
+        ADDRESS: {"type": "string"},
+        RESULT_ADDRESS: {"type": "string"},
+        _PARAMETERS: {"type": "object"},
+    },
 }
+_ERROR_BYTES = 4096
 
 
 def with_poll(
-    tool: Tool, poll: Poll, operation: Tool | None, where: str, on_error: Callable[[str, str], None]
+    tool: Tool, poll: Poll | None, operation: Tool | None, redactions: Redactions
 ) -> Tool:
-    """`operation` is the tool that `poll.operation` names, as the settings have shaped it."""
-    asks = operation or _address_reader(tool)
-    inherited = _unmapped_arguments(poll, operation) if operation else []
-    if mistake := _mistake(tool, poll, operation, inherited):
-        on_error(f"{where} poll: {mistake}", tool.name)
-        return tool
+    """`poll` is the settings' table, if any, and `operation` the shaped tool that it names."""
+    inherited = _unmapped_arguments(poll, operation) if poll and operation else []
+    pollers: dict[tuple[str, ...], Tool] = {}
 
     async def start(call: Call) -> Result:
+        result = _judged(call, await tool.run(call))
+        if not (poll or result.outcome not in ("ok", "unclear") or _names_status(call, result)):
+            return result
         given = {name: call.arguments[name] for name in inherited if name in call.arguments}
-        if operation is None:
-            given = {_PARAMETERS: _fixed_or_required(call)}
-        return read_start(call.tool, poll, given, await tool.run(call))
+        return read_start(
+            call, given if operation else {_PARAMETERS: _fixed_or_required(call)}, result
+        )
 
+    def poller(arguments: JsonObject) -> Tool:
+        redact = operation.redact if operation else _redacted_at(arguments[ADDRESS], redactions)
+        if redact not in pollers:
+            asks = operation or _address_reader(tool)
+            pollers[redact] = _poller(tool, poll or Poll(), asks, redact)
+        return pollers[redact]
+
+    return replace(
+        tool,
+        run=start,
+        poll=poll,
+        poller=poller,
+        answers_later=tool.answers_later or poll is not None,
+        answer_fields=operation.answer_fields if operation else tool.answer_fields,
+    )
+
+
+def _poller(starter: Tool, poll: Poll, asks: Tool, redact: tuple[str, ...]) -> Tool:
     async def ask(call: Call) -> Result:
-        return read_status(tool.name, poll, call.arguments, await asks.run(call))
+        if call.page_token:  # A later page of the result.
+            return await asks.run(call)
+        call = call if asks_for_result(call.arguments) else structs.replace(call, poll=poll)
+        return read_status(starter.name, call.arguments, _judged(call, await asks.run(call)))
 
-    poller = replace(
+    return replace(
         asks,
         run=ask,
         poll=poll,
         # Whoever may start the work may ask about it, and sees no more than of its first answer.
-        scope=tool.scope,
-        tags=tool.tags,
+        scope=starter.scope,
+        tags=starter.tags,
         confirm=False,
-        redact=tuple(dict.fromkeys((*asks.redact, *tool.redact))),
+        redact=tuple(dict.fromkeys((*redact, *starter.redact))),
         validate=False,  # Its arguments are the API's own words.
     )
-    return replace(tool, run=start, poll=poll, poller=poller, answer_fields=asks.answer_fields)
+
+
+def _judged(call: Call, result: Result) -> Result:
+    """An operation's result has its outcome already. A function's gets one here."""
+    if call.tool.route:
+        return result
+    body = msgspec.json.encode(result.data)
+    http = HttpResponse(200, {"content-type": "application/json"}, body, "")
+    answer = Answer.of(HttpRequest("GET", ""), http, msgspec.Raw(body))
+    kind, note = outcome_of(call, answer, _ERROR_BYTES)
+    return structs.replace(result, outcome=kind, note=note or result.note)
+
+
+def _names_status(call: Call, result: Result) -> bool:
+    """Azure answers some writes with 200 or 201, and still goes on with them."""
+    if call.tool.effect == "read" or result.response is None:
+        return False
+    return not result.response.headers.keys().isdisjoint(STATUS_HEADERS)
 
 
 def _address_reader(tool: Tool) -> Tool:
@@ -62,7 +123,20 @@ def _address_reader(tool: Tool) -> Tool:
         route=tool.route,
         upstream=tool.upstream,
         timeout=tool.timeout,
+        error_when=tool.error_when,
     )
+
+
+def _redacted_at(address: str, redactions: Redactions) -> tuple[str, ...]:
+    """An address may be that of an operation, whose `redact` holds however it is read."""
+    path = unquote(address.partition("?")[0]).rstrip("/")
+    found: list[str] = []
+    for tool, paths in redactions():
+        method, _, template = tool.route.partition(" ")
+        whole = urlsplit(tool.upstream).path + re.split("[?#]", template)[0].rstrip("/")
+        pattern = "[^/]+".join(map(re.escape, re.split(r"\{[^{}]*\}", whole)))
+        found += paths if method == "GET" and re.fullmatch(pattern, path, re.IGNORECASE) else ()
+    return tuple(found)
 
 
 def _fixed_or_required(call: Call) -> JsonObject:
@@ -78,7 +152,7 @@ def _unmapped_arguments(poll: Poll, operation: Tool) -> list[str]:
     return [name for name in operation.schema().get("required", ()) if name not in mapped]
 
 
-def _mistake(tool: Tool, poll: Poll, operation: Tool | None, inherited: list[str]) -> str | None:
+def mistake_in(poll: Poll, tool: Tool, operation: Tool | None) -> str | None:
     if operation is None:
         return None if tool.fetch else f"{tool.name} is a function, so name an operation to ask."
     if operation.effect != "read":
@@ -91,7 +165,7 @@ def _mistake(tool: Tool, poll: Poll, operation: Tool | None, inherited: list[str
         if (name := argument_path(target)[0]) not in known:
             hint = did_you_mean(name, known) or f" It takes: {', '.join(known) or 'none'}."
             return f"{operation.name} has no argument {name}.{hint}"
-    for name in inherited:
+    for name in _unmapped_arguments(poll, operation):
         if name == "body" or name not in tool.schema().get("properties", ()):
             return (
                 f"{operation.name} needs {name}. Say where the first answer has it, as in "

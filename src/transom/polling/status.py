@@ -1,5 +1,6 @@
-"""What an API's answers say of its background work: where to ask, and whether it has ended."""
+"""Where to ask about an API's background work, to judge by its answers."""
 
+import re
 from time import time
 from urllib.parse import urljoin, urlsplit
 
@@ -9,135 +10,157 @@ from msgspec.structs import replace
 
 from transom.answers.content import as_json
 from transom.answers.failures import bounded
+from transom.answers.outcomes import ACCEPTED
 from transom.answers.rate_headers import wait_of
+from transom.answers.signs import is_echo, scalar
 from transom.config import Poll
-from transom.media_types import essence, is_json
-from transom.model import Json, JsonObject, PendingWork, Result, Tool, split_pointer
+from transom.model import Call, Json, JsonObject, PendingWork, Result, split_pointer
 from transom.model.raw_json import members_of, part_at, value_of
+from transom.naming import words
 from transom.problems import Problem
 from transom.upstream.messages import encoded
 from transom.urls import origin
 
 ADDRESS = "address"
 """The argument of a poll that has no operation: a path and query on the API's origin."""
+RESULT_ADDRESS = "resultAddress"
+"""Where the result will be, if that is not where the status is."""
+STATUS_HEADERS = ("operation-location", "azure-asyncoperation")
 
-_ACCEPTED = 202
-_STATUS_HEADERS = ("operation-location", "azure-asyncoperation")
+# A plain `url` may be one that a user of the API wrote, so only these names are followed.
+_STATUS_FIELD = re.compile(r"(status|poll|polling|monitor|progress)(queryget)?(ur[il]|href|link)")
 _LONGEST_RETRY_AFTER = 3600
-_LONGEST_STATUS = 60
 _UPSTREAM_BYTES = 4096
 
 
-def read_start(tool: Tool, poll: Poll, inherited: JsonObject, result: Result) -> Result:
-    """The first answer, marked as pending if work goes on. Raises if that cannot be followed.
+class _Elsewhere(Exception):
+    """The API has named an address that is not its own."""
 
-    `inherited` are the poll's arguments that come from the call itself.
+
+def read_start(call: Call, inherited: JsonObject, result: Result) -> Result:
+    """The first answer, as pending if its work can be followed, or else as `accepted`.
+
+    `inherited` are the poll's arguments that come from the call itself. Where the settings ask
+    for a poll, work that cannot be followed is the problem `poll_failed`.
     """
-    is_accepted, status = _is_accepted(result), _status(poll, result)
-    if poll.operation:
+    tool, poll = call.tool, call.tool.poll
+    if result.outcome == "finished":
+        return _ended(result)
+    is_running, extra = result.outcome in ("accepted", "running"), {}
+    if poll and poll.operation:
         missing = [pointer for pointer in poll.arguments.values() if _at(result, pointer) is None]
         if not missing:
-            return _pending(tool.name, _poll_arguments(poll, inherited, result), result, "")
+            return _pending(tool.name, _poll_arguments(poll, inherited, result), result)
         lack = f"its answer has nothing at {missing[0]}"
     else:
-        is_running = is_accepted or (status is not None and not poll.has_succeeded(status))
-        address = _address(result, is_running)
-        if not address and is_accepted and result.response and tool.route.startswith("GET "):
-            address = _path_and_query(result.response.url)  # It is its own status.
-        if address:
-            return _pending(tool.name, inherited | {ADDRESS: address}, result, "")
-        lack = "its answer has no Operation-Location or Location header"
-    # A read's own data may have a status, which says nothing of background work.
-    if not is_accepted and tool.effect == "read":
-        return result
-    if status is not None and _has_ended(poll, status, result):
-        return result
-    if is_accepted or status is not None:
-        raise _cannot_follow(lack, result)
-    return replace(result, note=f"No background work was waited for, as {lack}.")
+        try:
+            if addresses := _addresses(call, result, is_running):
+                return _pending(tool.name, inherited | addresses, result)
+            lack = "its answer names no address to ask"
+        except _Elsewhere as elsewhere:
+            lack = "the address that it names is on another origin, and is never asked"
+            is_running, extra = True, {"location": elsewhere.args[0]}
+    if is_running and poll:
+        raise _cannot_follow(lack, result).extended(**extra)
+    if is_running:
+        note = f"The API has accepted the work, and {lack}. {result.note or ''}"
+        return accepted(result, note)
+    if poll and tool.effect != "read":
+        return replace(result, note=result.note or f"No background work was waited for, as {lack}.")
+    return result
 
 
-def read_status(starter: str, poll: Poll, arguments: JsonObject, result: Result) -> Result:
-    """A poll's answer, marked as pending unless the work has succeeded. Raises if it failed."""
-    status, is_accepted = _status(poll, result), _is_accepted(result)
-    if status is not None:
-        if _has_ended(poll, status, result):
-            return result
-        state = f"Its status is {_quoted(status)}, which is not known to be final."
-    elif is_accepted:
-        state = ""
-    elif poll.status is None:
-        _refuse_unexplained_status(starter, result)
-        return result
-    elif _is_product(result, arguments.get(ADDRESS) if not poll.operation else None):
-        return result
-    else:
-        state = f"The API's answer has no status at {poll.status}, so its state is unknown."
-    if is_accepted and not poll.operation and (address := _address(result, True)):
-        arguments = arguments | {ADDRESS: address}
-    return _pending(starter, arguments, result, state)
+def read_status(starter: str, arguments: JsonObject, result: Result) -> Result:
+    """A poll's answer, as pending if there is more to ask."""
+    response = result.response
+    if response and response.status == ACCEPTED and result.outcome != "finished":
+        try:
+            moved = ADDRESS in arguments and _header_address(result, (*STATUS_HEADERS, "location"))
+        except _Elsewhere as elsewhere:
+            problem = _cannot_follow("its address has moved to another origin", result)
+            raise problem.extended(location=elsewhere.args[0]) from None
+        if moved and moved not in (arguments[ADDRESS], arguments.get(RESULT_ADDRESS)):
+            arguments = {key: value for key, value in arguments.items() if key != RESULT_ADDRESS}
+            arguments[ADDRESS] = moved
+        return _pending(starter, arguments, result)
+    if result.outcome == "running":
+        return _pending(starter, arguments, result)
+    if result.outcome == "accepted":
+        return accepted(result, result.note or "")
+    if result.outcome == "finished" and RESULT_ADDRESS in arguments:
+        ended = replace(result, note="It has succeeded, and its result is yet to be read.")
+        return _pending(starter, arguments | {ADDRESS: arguments[RESULT_ADDRESS]}, ended)
+    return _ended(result)
 
 
-def _pending(starter: str, arguments: JsonObject, result: Result, state: str) -> Result:
+def accepted(result: Result, state: str) -> Result:
+    """`result`, for work of which nothing more can be learnt by asking."""
+    advice = "It may yet succeed or fail. Do not start it again: read the current state later."
+    note = f"The work has not been seen to finish. {state.strip()} {advice}"
+    return replace(result, outcome="accepted", note=note, pending=None)
+
+
+def asks_for_result(arguments: JsonObject) -> bool:
+    """Whether a poll is past the status, and reads what the work has made."""
+    return RESULT_ADDRESS in arguments and arguments[ADDRESS] == arguments[RESULT_ADDRESS]
+
+
+def _ended(result: Result) -> Result:
+    if result.outcome != "finished":
+        return result
+    return replace(result, outcome="unclear" if result.note else "ok")
+
+
+def _pending(starter: str, arguments: JsonObject, result: Result) -> Result:
     headers = result.response.headers if result.response else {}
-    delay = min(wait_of(headers, _ACCEPTED, False) or 0, _LONGEST_RETRY_AFTER)
-    return replace(result, pending=PendingWork(starter, arguments, delay and time() + delay, state))
+    delay = min(wait_of(headers, ACCEPTED, False) or 0, _LONGEST_RETRY_AFTER)
+    work = PendingWork(starter, arguments, delay and time() + delay, result.note or "")
+    return replace(result, outcome="ok", note=None, pending=work)
 
 
-def _has_ended(poll: Poll, status: Json, result: Result) -> bool:
-    """Whether it has succeeded. Raises `operation_failed`."""
-    if poll.has_failed(status):
-        raise Problem(
-            "operation_failed",
-            f"The work was started, and ended with the status {_quoted(status)}. Read why in "
-            "`upstream`. To try again, make a corrected call with a new idempotencyKey.",
-            **_upstream(result),
-        )
-    return poll.has_succeeded(status)
-
-
-def _refuse_unexplained_status(starter: str, result: Result) -> None:
-    """A 200 may well say "Running" or "Failed", and only the settings can tell which is which."""
-    for name, value in members_of(_raw(result)).items():
-        if name.lower() == "status" and (status := value_of(value)) is not None:
-            raise Problem(
-                "poll_failed",
-                f"The API gives the status {_quoted(status)}, and this server is not told what "
-                "that means: judge by `upstream`. Its operator can set status, succeeded and "
-                f"failed under [tools.override.{starter}.poll].",
-                **_upstream(result),
-            )
-
-
-def _is_product(result: Result, asked: str | None) -> bool:
-    """Whether an answer with no status is what the work made: a file, or a redirect's target."""
-    if (response := result.response) is None:
-        return False
-    if "attachment" in response.headers.get("content-disposition", "").lower():
-        return True
-    # HTML or plain text may be a sign-in page, or a proxy's notice.
-    media_type = essence(response.headers.get("content-type", ""))
-    if asked and urlsplit(response.url).path.rstrip("/") != asked.partition("?")[0].rstrip("/"):
-        return media_type != "text/html"
-    return media_type not in ("", "text/html", "text/plain") and not is_json(media_type)
-
-
-def _address(result: Result, is_running: bool) -> str | None:
+def _addresses(call: Call, result: Result, is_running: bool) -> JsonObject:
     """`Location` counts only while work runs, as it also names what a write has made."""
     if (response := result.response) is None:
-        return None
-    names = (*_STATUS_HEADERS, "location") if is_running else _STATUS_HEADERS
-    location = next(filter(None, map(response.headers.get, names)), None)
-    if location is None:
-        return None
+        return {}
+    if status := _header_address(result, STATUS_HEADERS):
+        has_result = response.status == ACCEPTED and not call.tool.route.startswith("DELETE ")
+        made = has_result and _header_address(result, ("location",))
+        return {ADDRESS: status} | ({RESULT_ADDRESS: made} if made and made != status else {})
+    if not is_running:
+        return {}
+    own = _path_and_query(response.url)
+    address = _header_address(result, ("location",)) or _field_address(call, result)
+    # To ask the request's own address again may start the work again.
+    if not address and (content := _header_address(result, ("content-location",))) != own:
+        address = content
+    if not address and call.tool.poll and call.tool.route.startswith("GET "):
+        address = own
+    return {ADDRESS: address} if address else {}
+
+
+def _header_address(result: Result, names: tuple[str, ...]) -> str | None:
+    assert result.response is not None
+    location = next(filter(None, map(result.response.headers.get, names)), None)
+    return location and _on_origin(result.response.url, location)
+
+
+def _field_address(call: Call, result: Result) -> str | None:
+    assert result.response is not None
+    for name, raw in members_of(_raw(result)).items():
+        location = scalar(raw) if _STATUS_FIELD.fullmatch("".join(words(name))) else None
+        if location and isinstance(location, str) and not is_echo(call.arguments, name, raw):
+            return _on_origin(result.response.url, location)
+    return None
+
+
+def _on_origin(base: str, location: str) -> str:
     try:
-        url = encoded(urljoin(response.url, location.strip()))
-        if origin(url) == origin(response.url) and urlsplit(url).username is None:
+        url = encoded(urljoin(base, location.strip()))
+        if origin(url) == origin(base) and urlsplit(url).username is None:
             return _path_and_query(url)
     except ValueError:
         pass
-    reason = "`location` is not on the API's own origin, and is never asked"
-    raise _cannot_follow(reason, result).extended(location=location)
+    raise _Elsewhere(location)
 
 
 def _path_and_query(url: str) -> str:
@@ -162,20 +185,14 @@ def argument_path(target: str) -> tuple[str, ...]:
 
 
 def _cannot_follow(reason: str, result: Result) -> Problem:
+    value = value_of(_raw(result))
+    said: JsonObject = {} if value is None else {"upstream": bounded(value, _UPSTREAM_BYTES)}
     return Problem(
         "poll_failed",
         f"The API accepted the work, but it cannot be followed: {reason}. It may yet succeed or "
         "fail, so do not start it again: read the current state later.",
-        **_upstream(result),
+        **said,
     )
-
-
-def _is_accepted(result: Result) -> bool:
-    return result.response is not None and result.response.status == _ACCEPTED
-
-
-def _status(poll: Poll, result: Result) -> Json:
-    return None if poll.status is None else _at(result, poll.status)
 
 
 def _at(result: Result, pointer: str) -> Json:
@@ -184,18 +201,7 @@ def _at(result: Result, pointer: str) -> Json:
 
 
 def _raw(result: Result) -> Raw:
-    """JSON counts under any media type: else a status sent as `text/plain` would go unread."""
+    """JSON counts under any media type: else an id sent as `text/plain` would go unread."""
     data = result.data
     raw = as_json(data.encode()) if isinstance(data, str) else data
     return raw if isinstance(raw, Raw) else Raw(msgspec.json.encode(data))
-
-
-def _upstream(result: Result) -> JsonObject:
-    value = value_of(_raw(result))
-    return {} if value is None else {"upstream": bounded(value, _UPSTREAM_BYTES)}
-
-
-def _quoted(status: Json) -> str:
-    text = msgspec.json.encode(status).decode()
-    # A structure may hold a redacted field, and `detail` is not redacted.
-    return "(an object or a list)" if isinstance(status, list | dict) else text[:_LONGEST_STATUS]

@@ -14,9 +14,12 @@ from msgspec import field
 from msgspec.structs import replace
 
 from transom.answers.envelope import PendingMeta
-from transom.config import Limits
+from transom.answers.failures import bounded
+from transom.config import Limits, Poll
 from transom.model import Call, JsonObject, PendingWork, Result, Tool
 from transom.model.digests import canonical, digest
+from transom.model.values import encode_json
+from transom.polling.status import accepted, asks_for_result
 from transom.problems import Problem, insufficient_scope, invalid_arguments
 from transom.store import Keyring, Store, StoreUnavailable
 from transom.store.records import Record, Records
@@ -25,10 +28,15 @@ from transom.writes import IdempotentWrites
 WAIT_FOR_RESULT = "wait_for_result"
 
 _HANDLES = "handles"
+# Starts the token of a result's next page, which is a handle. No token of an API starts so.
+_NEXT_PAGE = "~op_"
 _FIRST_DELAY = 0.05
 _LONGEST_DELAY = 2
 # How long a poll that is under way may run past the end of the wait.
 _GRACE_SECONDS = 1
+_LONGEST_QUOTE = 600
+_ENDS = ("operation_failed", "partial_failure")
+_GONE = "The API now answers 404 where its status was, as it may once a thing is deleted."
 _PASSING = ("upstream_unreachable", "upstream_timeout", "rate_limited", "overloaded")
 _SCHEMA: JsonObject = {
     "type": "object",
@@ -53,6 +61,7 @@ def wait_tool(starters: Sequence[Tool]) -> Tool:
         effect="read",
         builtin=True,
         serves=tuple(starters),
+        unlisted=not any(tool.answers_later for tool in starters),
         schema=lambda: _SCHEMA,
         run=run,
     )
@@ -84,11 +93,18 @@ class Waiter:
         self._writes = writes
         self._send_poll = send_poll
 
-    async def resume_step(self, call: Call) -> Result | None:
-        """Waits on for a job's read that was left pending. It has no write's record to replay."""
-        if not (step := _step_key(call)):
+    async def resume_read(self, call: Call) -> Result | None:
+        """Goes on with a read's work, where to run the read would start that work again.
+
+        That is so for a later page of its result, and for a job's step that was left pending.
+        """
+        if call.page_token and call.page_token.startswith(_NEXT_PAGE):
+            work = PendingWork("", {}, handle=call.page_token[1:])
+            return await self.wait(call, Result(pending=work))
+        job = call.parent and call.parent.job
+        if not (job and job.resumes and call.tool.poller):
             return None
-        record = await self._find(call, self._handle_for(call, call.tool.name, step))
+        record = await self._find(call, self._handle_for(call, call.tool.name, _step_key(call)))
         return await self.wait(call, Result(pending=record.work), resumes=True) if record else None
 
     async def wait(
@@ -103,21 +119,25 @@ class Waiter:
         if starter.poll and not starter.poller:  # This call is itself a poll.
             return started
         link = call.files.link_arguments if call.files else {}
-        if starter.name == WAIT_FOR_RESULT:
+        if not work.tool:  # Only its handle is known.
             starter, record = await self._open(call, work.handle)
             work, write, resumes = record.work, record.write, True
             link = link or record.link_arguments
         if not work.handle:
             identity = write or _step_key(call) or work.arguments
             work = replace(work, handle=self._handle_for(call, work.tool, identity))
+        if self._tools[WAIT_FOR_RESULT].unlisted and starter.effect != "read":
+            work = replace(work, advice="repeat this call with its idempotencyKey, to wait on.")
         wait = _Wait(call, starter, replace(started, pending=work), link, self._send_poll)
         with self._writes.awaited(write):
             failure = await wait.run(resumes)
         result = wait.latest
-        if failure and failure.code == "operation_failed":
+        if failure and failure.code in _ENDS:
             await self._writes.amend(write, failure)
             raise failure
         if result.pending is None:
+            if result.page and result.page.next:
+                result = await self._with_next_page(call, starter, wait.work, result)
             # A link expires, so a replay asks the API for the file again.
             kept = replace(started, pending=work) if result.is_link else result
             await self._writes.amend(write, kept)
@@ -134,6 +154,23 @@ class Waiter:
                 "operation_pending", detail, handle=meta.handle, retryAfter=meta.retry_after
             )
         return result
+
+    async def _with_next_page(
+        self, call: Call, starter: Tool, work: PendingWork, result: Result
+    ) -> Result:
+        """The poller's own cursor is of no use to a caller, so the next page gets a handle."""
+        assert result.page is not None
+        arguments = work.arguments | {"pageCursor": result.page.next}
+        handle = self._handle_for(call, work.tool, arguments)
+        rest = PendingWork(work.tool, arguments, handle=handle)
+        await self._keep(call, _HandleRecord(rest, starter.upstream, ""))
+        page = replace(
+            result.page, next=f"~{handle}", facts=replace(result.page.facts, size_path=())
+        )
+        if call.tool.effect != "read":
+            note = f'This is one page. For the next, call {WAIT_FOR_RESULT} with handle "{handle}".'
+            page = replace(page, next=None, note=note, incomplete=True)
+        return replace(result, page=page)
 
     def _handle_for(self, call: Call, tool: str, identity: str | JsonObject) -> str:
         """The same for the same work, so that a replay gives the handle that the first call did."""
@@ -174,14 +211,15 @@ class _Wait:
     def __init__(
         self, call: Call, starter: Tool, started: Result, link: JsonObject, send_poll: SendPoll
     ) -> None:
-        assert starter.poll and starter.poller and started.pending
+        assert starter.poller and started.pending
         self.latest = started
-        self._work = started.pending
+        self.work = started.pending
         self._call = call
-        self._poller = starter.poller
+        self._poller_for = starter.poller
+        self._deletes = starter.route.startswith("DELETE ") or starter.effect == "delete"
         self._link_arguments = link if call.files else {}
         self._send_poll = send_poll
-        self._deadline = monotonic() + starter.poll.seconds
+        self._deadline = monotonic() + (starter.poll or Poll()).seconds
         self._hung_up = asyncio.Event()
         if call.parent is None:  # A tool that waits may be a write, which must finish.
             call.request_context.on_hang_up(self._hung_up.set)
@@ -206,45 +244,58 @@ class _Wait:
             except TimeoutError:
                 self._note("The API was slow to answer the last poll.")
             except Problem as problem:
-                if not _may_pass(problem):
+                if problem.code == "not_found" and self._deletes:
+                    self.latest = accepted(self.latest, _GONE)
+                elif _may_pass(problem):
+                    self._note(_failure_note(problem), problem)
+                else:
                     return problem
-                self._note(f"The last poll failed with {problem.code}.", problem)
             if self.latest.pending is None or monotonic() >= self._deadline:
                 break
-            message = f"Waiting for {self._work.tool}. {self._work.state}"
+            message = f"Waiting for {self.work.tool}. {self.work.state}"
             await self._call.request_context.pulse(message.strip())
         return None
 
     async def _sleep(self, delay: float) -> bool:
         """Whether to poll now. The API's `Retry-After` is kept even past the end of the wait."""
-        left, asked = max(0, self._deadline - monotonic()), self._work.due - time()
+        left, asked = max(0, self._deadline - monotonic()), self.work.due - time()
         with suppress(TimeoutError):
             async with asyncio.timeout(min(max(delay, asked), left)):
                 await self._hung_up.wait()
         return asked <= left and not self.is_abandoned
 
     async def _poll(self, step: int) -> None:
-        arguments = self._work.arguments | self._link_arguments
-        result = await self._send_poll(self._call, step, self._poller, arguments)
-        page = result.page
-        if page and page.next:  # Its cursor would be the poller's, which no caller can call.
-            note = f"This is the first page. Ask {self._poller.name} for the rest."
-            page = replace(page, next=None, has_more=True, note=note, incomplete=True)
-        self.latest = replace(result, page=page, etag=None)
-        if work := self.latest.pending:
-            self._update(replace(work, tool=self._work.tool, handle=self._work.handle))
+        arguments = self.work.arguments | self._link_arguments
+        poller = self._poller_for(self.work.arguments)
+        result = await self._send_poll(self._call, step, poller, arguments)
+        self.latest = replace(result, etag=None)
+        if work := result.pending:
+            had_ended = asks_for_result(self.work.arguments)
+            self._update(
+                replace(self.work, arguments=work.arguments, due=work.due, state=work.state)
+            )
+            if asks_for_result(work.arguments) and not had_ended:
+                await self._poll(step)
 
     def _note(self, state: str, problem: Problem | None = None) -> None:
         seconds = problem.extra.get("retryAfter", 0) if problem else 0
-        self._update(replace(self._work, state=state, due=seconds and time() + seconds))
+        self._update(replace(self.work, state=state, due=seconds and time() + seconds))
 
     def _update(self, work: PendingWork) -> None:
-        self._work, self.latest = work, replace(self.latest, pending=work)
+        self.work, self.latest = work, replace(self.latest, pending=work)
 
 
 def _step_key(call: Call) -> str:
     """What names an inner call in every run of its job. Empty outside a job."""
     return call.parent.job.step_key(call.step) if call.parent and call.parent.job else ""
+
+
+def _failure_note(problem: Problem) -> str:
+    """Some APIs report work that has failed with a 5xx, so the agent gets their words."""
+    note = f"The last poll failed with {problem.code}."
+    if said := problem.extra.get("upstream"):
+        note += f" The API said: {encode_json(bounded(said, _LONGEST_QUOTE)).decode()}"
+    return note
 
 
 def _may_pass(problem: Problem) -> bool:

@@ -21,8 +21,9 @@ from pydantic_monty import (
 )
 
 from transom.config import Limits
-from transom.functions.inner_calls import InnerCalls, has_more, read_page
-from transom.model import Call, InnerResult, Json, JsonObject, RateLimit, json_size
+from transom.functions.inner_calls import InnerCalls
+from transom.model import Call, Json, JsonObject, RateLimit, json_size
+from transom.paging.reader import ListReader
 from transom.problems import Problem, script_limit
 from transom.scripts.errors import error_text, problem_for, script_failed
 from transom.scripts.sandbox import lower_priority
@@ -34,7 +35,6 @@ _RESULT_BYTES = 4 * 1024 * 1024
 _KEPT_OUTPUT = 32_000
 _OUTPUT_IN_PROBLEM = 2000
 _MAX_OUTPUT = 4_000_000
-_MAX_NOTES = 3
 _PROGRESS_SECONDS = 0.25
 _SCALARS = {"str", "int", "float", "bool", "NoneType", "Decimal", "date", "datetime", "time"}
 
@@ -49,9 +49,9 @@ def call(name, arguments=None, full=False):
     _unawaited.append(name)
     return _call(name, arguments, "full" if full else "data")
 
-def items(name, arguments=None):
+def items(name, arguments=None, partial=False):
     _unawaited.append(name)
-    return _items(name, arguments)
+    return _items(name, arguments, "partial" if partial else "items")
 
 def _check(arguments, type=type, isinstance=isinstance, dict=dict, lists=(list, tuple, set)):
     waiting, left = [arguments], {MAX_VALUES}
@@ -72,10 +72,12 @@ async def _call(name, arguments, form):
     _check(arguments)
     return _loads(await _request(name, arguments, form, None))
 
-async def _items(name, arguments):
-    found, cursor = await _call(name, arguments, "page")
-    while cursor:
-        page, cursor = _loads(await _request(name, arguments, "page", cursor))
+async def _items(name, arguments, form):
+    found, _, reader = await _call(name, arguments, form)
+    while reader:
+        page, replaces, reader = _loads(await _request(name, None, form, reader))
+        if replaces:
+            found.clear()
         found.extend(page)
     return found
 """
@@ -89,8 +91,9 @@ class _ScriptCall:
     name: str
     arguments: JsonObject
     form: str
-    """What the script wants of the answer: `data`, `full` or `page`."""
-    cursor: str | None
+    """What the script wants of the answer: `data`, `full`, `items` or `partial`."""
+    reader: int | None
+    """For a later page of `items`, the number of its list."""
 
 
 class Execution:
@@ -112,26 +115,26 @@ class Execution:
         self._argument_bytes = 0
         self._progress_due = 0.0
         self._last_failure: Problem | None = None
-        self._list_notes: dict[str, str] = {}
-        self._fields_not_found: dict[tuple[str, str], set[str]] = {}
-        """For each tool and selection, the paths that none of its answers had."""
-        self.rate_limit: RateLimit | None = None
-        """What was left after its latest call."""
+        self._readers: dict[int, ListReader] = {}
+        """The lists that `items` is in the middle of."""
 
     @property
     def note(self) -> str | None:
-        """What the script's answers warned of. Only a call with `full=True` shows it that."""
-        notes = [f"{name}: {note}" for name, note in self._list_notes.items()][:_MAX_NOTES]
-        if missing := sorted({path for paths in self._fields_not_found.values() for path in paths}):
-            notes.append(f"No answer had these selectFields: {', '.join(missing[:10])}.")
-        return " ".join(notes) or None
+        """What the script's answers warned of."""
+        return self._inner_calls.note
+
+    @property
+    def rate_limit(self) -> RateLimit | None:
+        left = self._inner_calls.rate_limit
+        return msgspec.convert(left, RateLimit) if left else None
 
     async def run(self, session: AsyncMontySession) -> JsonObject:
         """The answer's `data`. Raises `script_failed`, `script_limit` or `job_paused`."""
         try:
             result = await self._run_within_limits(session)
         except Problem as problem:
-            more = {"output": self._output[:_OUTPUT_IN_PROBLEM], "calls": self._started}
+            more: JsonObject = {"output": self._output[:_OUTPUT_IN_PROBLEM], "calls": self._started}
+            more |= {"note": self.note} if self.note else {}
             raise problem.extended(**more) from None
         finally:
             for task in self._running:
@@ -210,8 +213,8 @@ class Execution:
             )
         try:
             given = _as_json(state.args, self._limits.request_bytes, "arguments")
-            name, arguments, form, cursor = msgspec.convert(
-                given, tuple[str, JsonObject | None, str, str | None]
+            name, arguments, form, reader = msgspec.convert(
+                given, tuple[str, JsonObject | None, str, int | None]
             )
         except (TypeError, msgspec.ValidationError) as error:
             cause = error if isinstance(error, TypeError) else "give a name and a dict"
@@ -222,7 +225,7 @@ class Execution:
         if self._argument_bytes > self._limits.script_bytes:
             detail = "The arguments of the script's calls are too large in all. Split the work."
             raise script_limit("script_bytes", detail)
-        self._queued.append(_ScriptCall(state.call_id, name, arguments or {}, form, cursor))
+        self._queued.append(_ScriptCall(state.call_id, name, arguments or {}, form, reader))
         return {"future": ...}
 
     async def _next_answer(self) -> dict[int, ExternalSettledResult]:
@@ -241,39 +244,33 @@ class Execution:
         return {self._running.pop(task): task.result()}
 
     async def _send(self, script_call: _ScriptCall) -> ExternalSettledResult:
-        name, cursor, arguments = script_call.name, script_call.cursor, script_call.arguments
         try:
-            result = await self._inner_calls.call(
-                name, arguments | {"pageCursor": cursor} if cursor else arguments
-            )
-            self.rate_limit = msgspec.convert(result.meta["rateLimit"], RateLimit)
-            self._keep_warnings(script_call, result)
-            value: Json = result.data
-            if script_call.form == "page":
-                value = read_page(result, name, {cursor} if cursor else set())
-            elif script_call.form == "full":
-                value = {"data": value, "pagination": result.pagination, "meta": result.meta}
-            elif has_more(result):
-                raise Problem(
-                    "paging_incomplete",
-                    f"{name} has more than this one page. Use items(…) for the whole list, or "
-                    'call(…, full=True) and its "data" for this page alone.',
-                )
+            value = await self._answer(script_call)
         except Problem as problem:
             self._last_failure = problem
             return {"exception": RuntimeError(error_text(problem))}
         except TypeError:
+            name = script_call.name
             return {"exception": TypeError(f"{name} does not answer a list: use call(…)")}
         return {"return_value": msgspec.json.encode(value).decode()}
 
-    def _keep_warnings(self, script_call: _ScriptCall, result: InnerResult) -> None:
-        if script_call.form != "full" and (note := result.pagination.get("note")):
-            self._list_notes[script_call.name] = note
-        is_empty_page = result.data == []
-        if (fields := script_call.arguments.get("selectFields")) and not is_empty_page:
-            missing = set(result.meta.get("fieldsNotFound", ()))
-            selection = script_call.name, str(fields)
-            self._fields_not_found.setdefault(selection, missing).intersection_update(missing)
+    async def _answer(self, script_call: _ScriptCall) -> Json:
+        inner, name, arguments = self._inner_calls, script_call.name, script_call.arguments
+        if script_call.form == "data":
+            return await inner.data(name, arguments, whole=True)
+        if script_call.form == "full":
+            result = await inner.page(name, arguments)
+            return {"data": result.data, "pagination": result.pagination, "meta": result.meta}
+        is_partial, number = (
+            script_call.form == "partial",
+            script_call.reader or script_call.future_id + 1,
+        )
+        reader = self._readers.pop(number, None)
+        reader = reader or inner.reader(name, arguments, partial=is_partial, can_replace=True)
+        batch = await reader.next()
+        if not reader.is_done:
+            self._readers[number] = reader
+        return batch.items, batch.replaces, None if reader.is_done else number
 
     def _print(self, stream: str, text: str) -> None:
         self._output += text[: _KEPT_OUTPUT - len(self._output)]

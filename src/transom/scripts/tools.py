@@ -32,9 +32,11 @@ group, filter or join, in place of reading long lists.
     rows = await items("operation_name", {{"state": "open"}})
     Counter(row["kind"] for row in rows).most_common(3)
 
-`await items(name, arguments)` gives a plain list of the items of every page, without any wrapper. \
+`await items(name, arguments)` gives a plain list of the items of every page, without any wrapper, \
+or raises if some may be missing; partial=True accepts that. \
 A limit argument sets the size of a page, and larger pages take fewer calls. \
-`await call(name, arguments)` gives one answer's `data`, and raises if more pages follow; with \
+`await call(name, arguments)` gives one answer's `data`, and raises if more pages follow than its \
+limit asked for; with \
 full=True it gives {{data, pagination, meta}} of one page. `arguments` are the operation's own, \
 selectFields included. describe_operation's answerShape names the fields. asyncio.gather runs \
 calls together. A failed call raises RuntimeError("code: detail").

@@ -123,7 +123,7 @@ class Assembly:
                 await upstream.close()
 
     def _helpers(self, tools: Sequence[Tool]) -> Definitions:
-        """The built-in tools that `poll` and `[files] links` bring."""
+        """The built-in tools that background work and `[files] links` bring."""
         starters = [tool for tool in tools if tool.poller]
         helpers = Definitions(tools=[wait_tool(starters)] if starters else [])
         if self.settings.files.links:

@@ -21,7 +21,7 @@ from transom.problems import Problem, outcome_unknown, script_limit
 from transom.store import Blobs, Keyring, QuotaExceeded, Store, StoreUnavailable
 from transom.store.records import Records
 from transom.writes.background import BackgroundTasks
-from transom.writes.journal import Journal, JournalEntry, JournalFull
+from transom.writes.journal import ANSWERED, Journal, JournalEntry, JournalFull
 from transom.writes.records import Claim, JobInfo, WriteRecords
 
 RunTool = Callable[[Call], Awaitable[Result]]
@@ -93,6 +93,7 @@ class _JobRun(Job):
         authorize: Authorize,
     ) -> None:
         self.id, self.started = info.id, info.started
+        self.resumes = claim.resumes
         self._call = msgspec.structs.replace(call, invoke=self._invoke, job=self)
         self._claim = claim
         self._journal = journal
@@ -135,8 +136,10 @@ class _JobRun(Job):
                 self._claim.keeps_key = True  # Even with no write yet, or it would start over.
             unanswered = "pending" if problem.retryable else "outcome_unknown"
             listed = problem.extended(writes=self._list_writes(unanswered))
+            done = (*ANSWERED, "partial_failure")
+            has_written = any(code in done for _, code in self._writes.values())
             # A failed step may say "Nothing was sent", which holds for that step alone.
-            if not problem.retryable and any(code == "ok" for _, code in self._writes.values()):
+            if not problem.retryable and has_written:
                 listed.detail += " The job's earlier writes stay done: do not repeat them."
             raise listed from None
         finally:
@@ -200,7 +203,7 @@ class _JobRun(Job):
             if entry.is_write:
                 self._call.request_context.has_written = True
             # The caller may have lost a scope, or come by another toolset.
-            if entry.is_write or entry.code == "ok":
+            if entry.is_write or entry.code in ANSWERED:
                 self._authorize(self._call, entry.tool, {})
             if entry.code and (step := self._waiting.get(entry.step)):
                 step.deliver(await self._journal.outcome_of(entry))
@@ -244,7 +247,7 @@ class _JobRun(Job):
         except InputRequired as questions:
             return step.deliver(questions)
         await self._journal.append(entry, outcome)
-        self._note(entry, outcome.code if isinstance(outcome, Problem) else "ok")
+        self._note(entry, outcome.code if isinstance(outcome, Problem) else outcome.outcome)
         self._progressed = True
         if not self._stopped.done():
             step.deliver(outcome)
@@ -327,7 +330,8 @@ def _pauses(problem: Problem, tool: Tool | None) -> bool:
     """Whether the step can end otherwise later. A function that failed halfway never will."""
     is_read = tool is None or tool.effect == "read"
     if problem.code == "operation_pending":
-        return is_read or bool(tool and tool.poller)
+        # With no handle, a resume could only start the work again.
+        return "handle" in problem.extra and (is_read or bool(tool and tool.poller))
     if problem.code == "idempotency_in_progress":
         return "idempotentReplay" not in problem.extra
     return problem.code in _TEMPORARY and (is_read or problem.retryable)

@@ -10,6 +10,9 @@ from transom.store import BlobGone, Blobs, QuotaExceeded, Store, StoreUnavailabl
 from transom.store.records import Record, Records
 from transom.writes.records import JobInfo
 
+ANSWERED = ("ok", "accepted", "unclear")
+"""The codes of a step that did not fail."""
+
 # A longer answer goes into a blob, so that a resume holds only one such in memory at a time.
 _INLINE_BYTES = 32 * 1024
 _ENTRY_BYTES = 256
@@ -33,7 +36,7 @@ class JournalEntry(Record, frozen=True):
     tool: str
     is_write: bool
     code: str = ""
-    """`ok` or a problem's code. Empty if the write is only about to be sent."""
+    """One of `ANSWERED`, or a problem's code. Empty if the write is only about to be sent."""
     answer: msgspec.Raw = msgspec.Raw(b"null")
     blob: str = ""
     """The id of the blob that holds a long answer."""
@@ -135,6 +138,6 @@ def _answered(entry: JournalEntry, outcome: InnerResult | Problem) -> JournalEnt
     if isinstance(outcome, Problem):
         code, stored = outcome.code, _StepOutcome(problem=outcome.as_json())
     else:
-        code, stored = "ok", _StepOutcome(outcome)
+        code, stored = outcome.outcome, _StepOutcome(outcome)
     answer = msgspec.Raw(msgspec.json.encode(stored))
     return msgspec.structs.replace(entry, code=code, answer=answer, size=len(answer))

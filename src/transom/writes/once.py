@@ -141,7 +141,7 @@ class _Write:
         outcome = await self._send(run, claim, recorded_as)
         if isinstance(outcome, InputRequired):
             return outcome
-        shown = self._given_key or self._slot or isinstance(outcome, Problem)
+        shown = self._given_key or self._slot or isinstance(outcome, Problem) or outcome.pending
         return WriteOutcome(outcome, self._key if shown else None, recorded_as)
 
     def abandon(self) -> None:

@@ -11,7 +11,7 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from transom.model import Block, Caller, JsonObject, PageInfo, PendingWork, Result
+from transom.model import Block, Caller, JsonObject, OutcomeKind, PageInfo, PendingWork, Result
 from transom.model.digests import digest
 from transom.problems import Problem, from_json
 from transom.store import Keyring, Put, Store, StoreUnavailable
@@ -37,6 +37,7 @@ class _RecordedResult(msgspec.Struct, frozen=True, omit_defaults=True):
     note: str | None = None
     pending: PendingWork | None = None
     is_link: bool = False
+    outcome: OutcomeKind = "ok"
 
 
 class JobInfo(msgspec.Struct, frozen=True):

@@ -13,6 +13,8 @@ from transom import testing
 
 pytest_plugins = ["support.services", "support.sample_data", "support.stores", "support.orders"]
 
+SLOW_SERVICES = ("directus", "prefect")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -28,15 +30,17 @@ def pytest_collection_finish():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A file's tests share a worker. So do all that need Prefect, which is slow to start and fill.
+    """A file's tests share a worker. So do all that need one of the services that are slow to fill.
 
     Those come first, then the slow tests of writes, so that no long group ends the run alone.
     """
-    with_prefect = {item.path for item in items if "prefect" in item.fixturenames}
-    items.sort(key=lambda item: (item.path not in with_prefect, item.path.parent.name != "writes"))
+    slow = {
+        item.path: name for item in items for name in SLOW_SERVICES if name in item.fixturenames
+    }
+    items.sort(key=lambda item: (item.path not in slow, item.path.parent.name != "writes"))
     for item in items:
         own = f"{item.path.parent.name}.{item.path.stem}"
-        item.add_marker(pytest.mark.xdist_group("prefect" if item.path in with_prefect else own))
+        item.add_marker(pytest.mark.xdist_group(slow.get(item.path, own)))
 
 
 @pytest.fixture(autouse=True)

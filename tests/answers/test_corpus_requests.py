@@ -70,7 +70,7 @@ def test_an_independent_decoder_reads_back_the_arguments_of_every_operation(upst
     with Client(server) as client:
         published = client.tools()
         for operation, tool in zip(
-            api.operations, (tool.name for tool in server.offer.tools), strict=True
+            api.operations, (tool.name for tool in server.offer.tools if tool.route), strict=True
         ):
             try:
                 arguments = send(client, tool, published[tool]["inputSchema"])

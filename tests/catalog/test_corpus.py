@@ -43,7 +43,9 @@ def test_the_strictest_client_lists_every_operation(name):
     with hosted(direct(name).app) as origin:  # noqa: SIM117
         with official_client("typescript-1.26.0", f"{origin}/mcp") as client:
             tools = client.tools()
-    assert len(tools.keys() - {"describe_operation"}) == int(manifest(name)["operations"])
+    assert len(tools.keys() - {"describe_operation", "wait_for_result"}) == int(
+        manifest(name)["operations"]
+    )
 
 
 @pytest.mark.parametrize("name", NAMES)

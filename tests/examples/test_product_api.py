@@ -31,7 +31,7 @@ def test_the_catalogue_and_ping_are_public_and_filtered_once_signed_in(example, 
     reader = Client(example.url, bearer(create_key(folder, "south", "invoices:read")))
 
     assert stranger.request("ping") == {}
-    assert len(stranger.tools()) == 19
+    assert len(stranger.tools()) == 20
     assert set(reader.tools()) == {"listInvoices", "getInvoice"}
     assert reader.call("listInvoices").pagination["total"] == 6
 

@@ -33,7 +33,7 @@ def test_it_has_tools_only_and_in_one_page(client):
     assert list(
         client.request("initialize", {"protocolVersion": "2025-06-18"})["capabilities"]
     ) == ["tools"]
-    assert len(listing["tools"]) == 19
+    assert len(listing["tools"]) == 20
     assert "nextCursor" not in listing
     for method in ("resources/list", "prompts/list"):
         assert client.post(method).json()["error"]["code"] == -32601

@@ -315,7 +315,7 @@ def test_a_tool_does_a_job_of_several_operations_as_its_caller(server, start, in
     client = start().signed_in(ADA)
 
     assert [client.call("send_all", idempotencyKey="k").data for _ in range(2)] == [[True] * 3] * 2
-    assert [request.method for request in invoices.requests] == ["GET"] * 2 + ["POST"] * 3
+    assert [request.method for request in invoices.requests] == ["GET"] * 3 + ["POST"] * 3
     assert {request.headers["X-Caller"] for request in invoices.requests} == {"ada"}
 
 

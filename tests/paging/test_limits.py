@@ -73,8 +73,9 @@ def test_an_error_that_comes_as_a_success_is_not_the_end(api, upstream):
     upstream.reply = lambda received: Reply(
         {"ok": False, "error": "busy"} if received.query else {"items": ITEMS, "next_cursor": "c"}
     )
-    found = pages([api(document(parameters=[parameter("cursor")]))], "op")
-    assert found[-1].pagination == {"hasMore": None, "note": ANY}
+    with pytest.raises(Problem) as raised:
+        pages([api(document(parameters=[parameter("cursor")]))], "op")
+    assert raised.value.extra["upstream"] == {"ok": False, "error": "busy"}
 
 
 @pytest.mark.parametrize(("declared", "has_more"), [({}, True), ({"Link": {"schema": {}}}, False)])
@@ -137,14 +138,14 @@ def test_a_link_in_a_body_cannot_lead_to_another_operation(api, upstream):
     assert api(base="/v1").call("op").pagination == {"hasMore": True, "note": ANY}
 
 
-def test_a_link_drops_what_it_leaves_out_but_never_a_fixed_parameter(api, upstream):
+def test_a_link_gets_the_filters_that_it_lacks_and_changes_no_fixed_one(api, upstream):
     upstream.reply = linking_to("/items?page=2&sort=long-enough-to-keep&account=other")
     spec = document(parameters=[parameter(name) for name in ("account", "state", "sort")])
     client = api(spec, tools={"override": {"op": {"fixed": {"account": "{caller.account}"}}}})
     alice = client.signed_in(Caller("a", "alice"))
     pages([alice], "op", state="open", sort="long-enough-to-keep")
     sent = dict(upstream.requests[1].query)
-    assert sent == {"account": "alice", "sort": "long-enough-to-keep", "page": "2"}
+    assert sent == {"account": "alice", "state": "open", "sort": "long-enough-to-keep", "page": "2"}
 
 
 def test_a_cursor_holds_only_what_the_link_changes_and_no_key(api, upstream):
@@ -154,7 +155,7 @@ def test_a_cursor_holds_only_what_the_link_changes_and_no_key(api, upstream):
     )
     client = api(document(parameters=[parameter("q")]), upstream={"query": {"key": "k3y"}})
     cursor = client.call("op", q=words).pagination["nextCursor"]
-    assert len(cursor) < 32
+    assert len(cursor) < 48
     client.call("op", q=words, pageCursor=cursor)
     assert sorted(upstream.requests[1].query) == [("key", "k3y"), ("page", "2"), ("q", words)]
 

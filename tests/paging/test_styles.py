@@ -24,7 +24,7 @@ class Style:
     setting: dict | None = None
     total: bool = False
     requests: int = 3
-    """One more where only an empty page shows the end, and where nothing says how pages count."""
+    """Three pages. A counted style adds those that prove its ends, and that it has not moved."""
 
 
 def window(start):
@@ -188,7 +188,7 @@ def unusual_last_id(query):
 PAGE = {"page": INTEGER, "limit": INTEGER}
 OFFSET = {"offset": INTEGER, "limit": INTEGER}
 STYLES = {
-    "Link": Style(link_header),
+    "Link": Style(link_header, requests=4),
     "Next-Page": Style(next_page_header, items=("data",)),
     "X-Next-Page": Style(gitlab, PAGE, total=True),
     "Slack": Style(slack, {"cursor": STRING}, ("channels",)),
@@ -197,35 +197,36 @@ STYLES = {
     "Stripe": Style(stripe, {"starting_after": STRING, "ending_before": STRING}, ("data",)),
     "Stripe search": Style(stripe_search, {"page": STRING}, ("data",)),
     "OData": Style(odata, items=("value",)),
-    "HAL": Style(hal, items=("_embedded", "things")),
+    "HAL": Style(hal, items=("_embedded", "things"), requests=4),
     "Relay": Style(relay, {"after": STRING}, ("nodes",)),
     "Airtable": Style(airtable, {"offset": STRING, "pageSize": INTEGER}, ("records",)),
     "Intercom": Style(intercom, {"starting_after": STRING}, ("data",)),
-    "Bitbucket": Style(bitbucket, {"start": INTEGER}, ("values",)),
-    "Cloudflare": Style(cloudflare, PAGE, ("result",), total=True),
+    "Bitbucket": Style(bitbucket, {"start": INTEGER}, ("values",), requests=4),
+    "Cloudflare": Style(cloudflare, PAGE, ("result",), total=True, requests=4),
     "Sentry": Style(sentry),
-    "next page -1": Style(minus_one, PAGE, ("things",)),
+    "next page -1": Style(minus_one, PAGE, ("things",), requests=4),
     "page in an object": Style(
         spring, {"pageable": {"type": "object", "properties": PAGE}}, ("content",), total=True
     ),
-    "page alone": Style(lambda query: numbered(query)[0], PAGE, requests=5),
-    "page and total": Style(page_with_total, PAGE, total=True, requests=4),
-    "page and page count": Style(page_count, PAGE, ("things",)),
+    "page alone": Style(lambda query: numbered(query)[0], PAGE, requests=7),
+    "page and total": Style(page_with_total, PAGE, total=True, requests=5),
+    "page and page count": Style(page_count, PAGE, ("things",), requests=5),
     "page from 0, as the answer says": Style(spring, PAGE, ("content",), total=True),
     "page from 0, as the document says": Style(
-        lambda query: numbered(query, first=0)[0], {"page": INTEGER | {"default": 0}}, requests=4
+        lambda query: numbered(query, first=0)[0], {"page": INTEGER | {"default": 0}}, requests=5
     ),
     "page 0 that means 1": Style(
-        page_zero_means_one, {"page": INTEGER | {"minimum": 0}}, requests=5
+        page_zero_means_one, {"page": INTEGER | {"minimum": 0}}, requests=6
     ),
-    "offset alone": Style(lambda query: window(query.get("offset", 0))[0], OFFSET, requests=4),
+    "offset alone": Style(lambda query: window(query.get("offset", 0))[0], OFFSET, requests=5),
     "offset and total": Style(
         lambda query: {"total": len(ITEMS), "rows": window(query.get("offset", 0))[0]},
         OFFSET,
         ("rows",),
         total=True,
+        requests=4,
     ),
-    "offset from 1": Style(scim, {"startIndex": INTEGER}, ("Resources",), total=True),
+    "offset from 1": Style(scim, {"startIndex": INTEGER}, ("Resources",), total=True, requests=4),
     "set cursor": Style(
         unusual,
         items=("out", "found"),
@@ -235,10 +236,10 @@ STYLES = {
         unusual_last_id, setting={"next": "/-1/id", "parameter": "above"}, requests=4
     ),
     "set page": Style(
-        lambda query: numbered(query, "p")[0], setting={"parameter": "p"}, requests=5
+        lambda query: numbered(query, "p")[0], setting={"parameter": "p"}, requests=7
     ),
     "set first page": Style(
-        lambda query: numbered(query, "p", 0)[0], setting={"parameter": "p", "first": 0}, requests=4
+        lambda query: numbered(query, "p", 0)[0], setting={"parameter": "p", "first": 0}, requests=5
     ),
 }
 
@@ -362,4 +363,4 @@ def test_a_search_by_post_pages_through_its_body(api, upstream):
     client = api(spec, tools={"override": {"op": {"effect": "read"}}})
     answers = pages([client], "op", body={"filter": "a"})
     assert [item for answer in answers for item in answer.data["result"]["points"]] == ITEMS
-    assert [received.json.get("offset") for received in upstream.requests] == [None, 10, 20]
+    assert [received.json.get("offset") for received in upstream.requests] == [None, 10, 20, None]

@@ -6,7 +6,6 @@ import pytest
 
 from support.running import run_transom
 from transom import Problem, Server
-from transom.demo import DOCUMENT
 from transom.testing import Client
 
 
@@ -19,10 +18,20 @@ def proposed(spec, folder, *arguments):
     return file
 
 
-def test_init_proposes_to_follow_a_location(tmp_path):
-    overrides = Server.from_config(proposed(DOCUMENT, tmp_path)).settings.tools.override
+def test_with_no_poll_a_write_with_a_bad_id_is_no_plain_success(meilisearch):
+    server = Server(settings={"tools": {"scripts": True}})
+    headers = {"Authorization": meilisearch.authorization()}
+    server.add_openapi(meilisearch.spec_url, upstream=meilisearch.api, headers=headers)
+    name, arguments = "indexes_documents_create", {"indexUid": "unpolled", "body": [{"id": "a b!"}]}
+    with Client(server) as client:
+        direct = client.call(name, **arguments)
+        job = client.call(
+            "run_write_script", code=f"await call({name!r}, {arguments})", operations=[name]
+        )
 
-    assert {name: each.poll for name, each in overrides.items()} == {"startExport": True}
+    assert "has not been seen to finish" in direct.meta["pending"]["note"]
+    assert job.data["writes"] == [{"operation": name, "outcome": "accepted"}]
+    assert "has not been seen to finish" in job.meta["note"]
 
 
 def test_documents_can_be_found_when_the_call_returns_and_a_bad_id_fails(meilisearch, tmp_path):

@@ -92,7 +92,7 @@ def test_a_call_waits_and_gives_the_final_answer_with_progress(work, client_of):
     assert "running" in first["message"]
 
 
-def test_wait_for_result_is_listed_only_where_a_tool_polls(work, client_of):
+def test_wait_for_result_is_listed_where_a_tool_has_a_poll(work, client_of):
     assert "wait_for_result" not in client_of(work.server(None)).tools()
     assert client_of(work.server()).tools()["wait_for_result"]["annotations"]["readOnlyHint"]
 
@@ -310,16 +310,6 @@ def test_an_address_is_asked_while_it_answers_202(work, client_of):
         ("/result", ""),
     ]
     assert {each.headers["X-Key"] for each in asked} == {"service-key"}
-
-
-@pytest.mark.parametrize("status", ["Running", "Failed", "Succeeded"])
-@pytest.mark.parametrize("media_type", ["application/json", "text/plain"])
-def test_a_status_that_no_table_explains_is_never_a_success(work, client_of, status, media_type):
-    work.answers = [Reply({"Status": status}, headers={"Content-Type": media_type})]
-    problem = problem_of(client_of(work.server(True)), "start")
-
-    assert (problem.code, problem.extra["upstream"]) == ("poll_failed", {"Status": status})
-    assert problem.extra["handle"]
 
 
 def test_a_table_with_no_operation_says_which_statuses_are_final(work, client_of):

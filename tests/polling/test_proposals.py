@@ -9,7 +9,6 @@ import pytest
 from support.documents import document
 from transom.cli import main
 
-STATUSES = {"status": "/state", "succeeded": ["DONE"], "failed": ["FAILED", "CANCELLED"]}
 LOCATION = {"headers": {"Operation-Location": {"schema": {"type": "string"}}}}
 
 
@@ -18,7 +17,7 @@ def answer(**fields):
 
 
 def asking(pointer):
-    return {"operation": "getJob", "arguments": {"job_id": pointer}, **STATUSES}
+    return {"operation": "getJob", "arguments": {"job_id": pointer}}
 
 
 @pytest.mark.parametrize(
@@ -26,12 +25,12 @@ def asking(pointer):
     [
         (answer(jobId={}), True, asking("/jobId")),
         (answer(id={}), True, asking("/id")),
-        (LOCATION, True, STATUSES),
-        (LOCATION, False, True),
+        (answer(jobId={}), False, None),
+        (answer(id={}) | LOCATION, True, None),
         (answer(message={}), True, None),
     ],
 )
-def test_a_poll_is_proposed_where_there_is_a_way_to_ask(tmp_path, accepted, has_jobs, poll):
+def test_a_poll_is_proposed_where_only_an_id_says_what_to_ask(tmp_path, accepted, has_jobs, poll):
     job = answer(state={"enum": ["QUEUED", "DONE", "FAILED", "CANCELLED"]})
     paths = {"/imports": {"post": {"operationId": "start", "responses": {"202": accepted}}}}
     if has_jobs:

@@ -58,7 +58,7 @@ def test_a_selected_field_that_no_answer_had_is_noted(client):
     assert "note" not in client.call("run_script", code=code % "label").meta
 
 
-def test_what_is_in_doubt_about_a_list_is_noted(upstream, tracker):
+def test_a_list_in_doubt_raises_unless_a_part_is_accepted(upstream, tracker):
     def reply(request):
         answer = tracker(request)
         del tracker.issues[0]
@@ -66,8 +66,11 @@ def test_what_is_in_doubt_about_a_list_is_noted(upstream, tracker):
 
     upstream.reply = reply
     with Client(tracker_server(upstream.url)) as client:
-        answer = client.call("run_script", code='len(await items("listIssues"))')
-    assert answer.meta["note"].startswith("listIssues: The total changed")
+        problem = failure(client, 'len(await items("listIssues"))')
+        answer = client.call("run_script", code='len(await items("listIssues", partial=True))')
+    assert "paging_incomplete: listIssues was not read to its end. The total" in problem.detail
+    assert answer.meta["note"].startswith("listIssues: Only a part of the list may have been read")
+    assert answer.data["result"] > 10
 
 
 def test_a_failed_call_is_a_runtime_error_that_starts_with_its_code(client):

@@ -61,7 +61,7 @@ class Catalog:
         self.warnings: list[str] = []
 
         served = [tool for tool in definitions.tools if toolset.holds(tool)]
-        self._builtin = [tool for tool in served if tool.builtin and not tool.unlisted]
+        self._builtin = [tool for tool in served if tool.builtin]
         self._scripts = any(tool.calls_as_agent for tool in self._builtin)
         offered = [tool for tool in served if not tool.builtin]
         self.mode = self._choose_mode(offered)
@@ -76,7 +76,8 @@ class Catalog:
         self.tools: Mapping[str, Tool] = {
             tool.name: tool for tool in (*operations, *self._builtin, *own)
         }
-        self._by_name = {tool.name: tool for tool in served if tool.unlisted} | {**self.tools}
+        every = (*definitions.tools, *definitions.internal)
+        self._by_name = {tool.name: tool for tool in every if tool.on_demand} | {**self.tools}
         self._own_names = [tool.name for tool in (*self._builtin, *own)]
         self._pinned = self._choose_pinned(operations) if self._searches else []
         self.instructions = toolset.instructions or default_instructions(

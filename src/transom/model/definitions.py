@@ -63,6 +63,8 @@ class Toolset:
         is_member = tool.builtin or tool.name in self.names
         if tool.calls_as_agent:  # A script is of use only where it has something to call.
             is_member = any(callee.name in self.names for callee in tool.serves)
+        elif tool.on_demand:  # The vendor's own tools may call an internal one that has a `poll`.
+            is_member = any(callee.name in self.names or callee.poll for callee in tool.serves)
         return is_member and (tool.effect == "read" or not self.read_only)
 
 

@@ -90,7 +90,7 @@ class PendingWork(Struct, frozen=True, omit_defaults=True):
     handle: str = ""
     """Empty until the caller has been answered."""
     advice: str = ""
-    """How to wait on, where `wait_for_result` is not listed."""
+    """How to wait on, where `wait_for_result` may not be listed."""
 
 
 class ApiResponse(Protocol):

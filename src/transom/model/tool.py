@@ -82,7 +82,7 @@ class Tool:
     poller: "Callable[[JsonObject], Tool] | None" = None
     """Gives the tool that takes a poll's arguments. That tool has a `poll` and no `poller`."""
     answers_later: bool = False
-    """Its document declares a 202, or it has a `poll`."""
+    """Its document declares a 202 that can be followed, or it has a `poll`."""
     fetch: Callable[["Call", str, JsonObject], Awaitable[Result]] | None = None
     """GETs a path and query on its API's origin, with the headers among these arguments of its."""
 
@@ -91,8 +91,8 @@ class Tool:
     """Its name and title were derived, so transom may change them. Others are an author's."""
     prefers_listing: bool = False
     """Search mode lists it by name, while there are few such tools."""
-    unlisted: bool = False
-    """One of transom's own that can be called, though it is too rarely needed to be listed."""
+    on_demand: bool = False
+    """One of transom's own that can always be called, and is listed only where it is needed."""
     answers: Literal["json", "other", "nothing"] = "json"
     answer_fields: Callable[[], Sequence[str]] = tuple
     """The top-level fields of `data`, where it is known to be an object."""

@@ -75,7 +75,7 @@ class OperationTool:
             examples=self._examples,
             answers=self._parsed.responses.kind,
             answers_only_json=bool(operation.produces) and all(map(is_json, operation.produces)),
-            answers_later="202" in as_object(operation.source.get("responses")),
+            answers_later=_may_be_polled(operation),
             error_when=error_rules(error_when),
             answer_schema=operation.answer_schema,
             answer_fields=self._answer_fields,
@@ -199,6 +199,16 @@ class OperationTool:
             *(schema["examples"] if isinstance(schema.get("examples"), list) else ()),
         ]
         return [value for value in candidates if value is not None]
+
+
+def _may_be_polled(operation: Operation) -> bool:
+    """Whether it declares a 202 that may give something to wait for."""
+    names_address = any(
+        name.endswith(("location", "operation")) for name in operation.answer_headers
+    )
+    return "202" in as_object(operation.source.get("responses")) and (
+        names_address or operation.method == "GET"
+    )
 
 
 def _sends_keys(parameter: Parameter) -> bool:

@@ -38,7 +38,7 @@ from transom.paging.identity import FingerprintSet, each_fingerprint
 from transom.paging.names import Role, normalize
 from transom.paging.parameters import DeclaredPaging
 from transom.paging.response import PageResponse
-from transom.paging.tokens import PageToken
+from transom.paging.tokens import NextPageEvidence, PageToken
 from transom.problems import Problem
 
 _UNSTABLE = (
@@ -67,11 +67,15 @@ def same_question(
 
 # 2. Each item once, and 3. The count
 
+_MOST_STALE_PAGES = 10
+
 
 class Finding(NamedTuple):
     repeats: Collection[int]
     """The places on the page of the items that came before, and are to be dropped."""
     doubt: str | None
+    is_stuck: bool
+    """The pages have long brought nothing new, so to follow them would never end."""
 
 
 class Walk(Struct):
@@ -87,6 +91,8 @@ class Walk(Struct):
     """Those with no id that equal one of an earlier page."""
     has_twins: bool = False
     """Items of one page were equal, so equal items are no repeats in this list."""
+    stale_pages: int = 0
+    """How many in a row have held only items that came before."""
     digest: int = 0
     """The same for the same items, in whatever order and pages they came."""
     doubt: str | None = None
@@ -102,9 +108,11 @@ class Walk(Struct):
             self.doubt = self.doubt or "A later page has another list in place of the first's."
         self.path = self.path if path is None else path
         repeats = self._take(facts)
+        if is_stuck := self.stale_pages >= _MOST_STALE_PAGES:
+            self.doubt = self.doubt or f"The API keeps giving items that came before. {_UNSTABLE}"
         if is_last and not self.doubt:
             self.doubt = self._final_doubt(total)
-        return Finding(repeats, self.doubt)
+        return Finding(repeats, self.doubt, is_stuck)
 
     @property
     def is_blind(self) -> bool:
@@ -112,7 +120,7 @@ class Walk(Struct):
         return self.has_twins and self.pages > 1
 
     def _take(self, facts: PageFacts) -> set[int]:
-        repeats = set()
+        repeats, before = set(), self.count
         for place, fingerprint in enumerate(each_fingerprint(facts.fingerprints)):
             self.count += 1
             self.digest = (self.digest + int.from_bytes(fingerprint)) % 2**63
@@ -120,6 +128,8 @@ class Walk(Struct):
                 self.has_twins = True
             elif not self.seen.add(fingerprint):
                 repeats.add(place)
+        is_stale = 0 < len(repeats) == self.count - before and not self.has_twins
+        self.stale_pages = self.stale_pages + 1 if is_stale else 0
         if facts.is_inclusive:
             self.count -= len(repeats)
             return repeats
@@ -170,21 +180,31 @@ class Ends:
         self._first_page: Literal["same", "moved", "filtered"] | None = None
 
     async def has_items_at(self, token: PageToken) -> bool:
-        """Whether the list goes on where a total, or the document, says that it has ended."""
-        after = await self._ask(token, None)
+        """Whether the list may go on where a total, or the document, says that it has ended."""
+        # Some APIs fail past their end. So a failure counts if it may pass, or after a full page.
+        try:
+            after = await self._ask(token, None)
+        except Problem as problem:
+            is_lasting = problem.code == "upstream_error" and problem.status < 503
+            return self._page.is_round or not is_lasting
         if after is None or self._start.matches(after.body):
             return False
-        if token.role is Role.AFTER or not self._page.counted_role:
+        if not after.body.count:
+            return self._page.is_round and _may_have_failed(after, self._page)
+        if token.basis is NextPageEvidence.GUESSED and not self._page.counted_role:
             # The parameter may be no position at all, such as a time or a time zone.
             return after.body.has_ids and not after.body.shares_items(self._page.body)
-        return after.body.adds_to(self._page.body)
+        is_other_total = after.stated_total != self._page.stated_total
+        return after.body.adds_to(self._page.body) or (
+            is_other_total and token.basis is NextPageEvidence.ANNOUNCED
+        )
 
     async def heeds_positions(self) -> bool:
         """For a page that came again. If the API gives it far beyond too, that is its end."""
         token = self._page.token
         assert token is not None
         far = await self._ask(token._replace(value=token.value + _FAR), None)
-        return far is None or not far.is_repeat
+        return far is None or far.body.checksum() != self._page.body.checksum()
 
     async def counts_from_one(self) -> bool:
         """Whether the offset 1 is that of the first item."""
@@ -272,6 +292,16 @@ class Ends:
             else:
                 self._first_page = "filtered" if smaller and smaller.body.count < count else "same"
         return self._first_page
+
+
+def _may_have_failed(empty: PageResponse, before: PageResponse) -> bool:
+    """Whether a page with no items shows anything but the end."""
+    if empty.outcome.kind != "ok" or not (empty.is_empty or empty.is_blank):
+        return True
+    usual = dict(_remarks(before))
+    return any(usual.get(path) != raw for path, raw in _remarks(empty)) or any(
+        _shows_loss(path, raw, has_next=False) for path, raw in empty.body.beside()
+    )
 
 
 def _remarks(page: PageResponse) -> Iterator[tuple[tuple[str, ...], Raw]]:

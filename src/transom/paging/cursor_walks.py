@@ -48,7 +48,9 @@ class CursorWalks:
         walk, key, previous = Walk(), _key(call, call.page_token), ""
         if call.page_token and (record := await self._load(key)):
             walk, previous = record.walk, record.previous
-        repeats, doubt = walk.check(page.facts, page.items, page.total, page.next is None)
+        repeats, doubt, is_stuck = walk.check(page.facts, page.items, page.total, not page.next)
+        if is_stuck:
+            page = replace(page, next=None, has_more=None, incomplete=False)
         await self._save(call, page, _WalkRecord(walk, key if call.page_token else ""), previous)
         data = result.data
         if repeats and the_list is not None:

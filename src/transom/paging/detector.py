@@ -57,7 +57,10 @@ def _doubt(page: PageResponse, has_more: bool | None, token: PageToken | None) -
     doubt = page.doubt or checks.changed_total(page)
     if not doubt and (page.declared.is_read or page.declared.can_page):
         # The document's promise alone does not show the end.
-        is_end_shown = has_more is False and bool(page.token or page.body.fields or page.total)
+        has_signs = (
+            page.token or page.body.fields or page.total is not None or "link" in page.http.headers
+        )
+        is_end_shown = has_more is False and bool(has_signs)
         doubt = checks.unexplained(
             page.declared,
             page.request.call,
@@ -113,14 +116,17 @@ def _next_page(page: PageResponse) -> NextPage:
     if not shows_more and _shows_end(page, announced):
         return END
     derived = strongest(style(page) for style in styles.DERIVING_STYLES)
-    if derived and derived.token and (page.body.count or _goes_on_after_empty_page(page)):
+    has_new_items = page.body.count and not page.is_stale
+    if derived and derived.token and (has_new_items or _goes_on_after_empty_page(page)):
         basis = NextPageEvidence.COUNTED if shows_more else NextPageEvidence.GUESSED
         return NextPage(shows_more or None, page.continued(derived.token, basis))
     return NextPage(shows_more or None)
 
 
 def _goes_on_after_empty_page(page: PageResponse) -> bool:
-    if page.before.is_filtered:
+    if page.body.list is None and not page.is_blank:
+        return False
+    if page.before.is_filtered or page.is_stale:
         return page.before.empty_pages < MOST_EMPTY_PAGES
     return bool(page.says_more or _pages_left(page))
 
@@ -155,8 +161,8 @@ def _shows_end(page: PageResponse, announced: NextPage | None) -> bool:
     if page.says_more is False or announced is END:
         return True
     if page.before.is_filtered:  # An empty page proves nothing there.
-        return page.is_empty and page.is_covered
-    if page.is_empty or (page.is_blank and page.total == 0):
+        return (page.is_empty or page.is_stale) and page.is_covered
+    if page.is_empty or (page.is_blank and (page.total == 0 or not page.answer.members)):
         return True
     if _reached_total(page) or (_pages_left(page) is False and not page.is_distrusted):
         return True
@@ -220,6 +226,9 @@ def _may_be_cut_off(page: PageResponse, token: PageToken | None) -> bool:
         return True
     if token is not None:  # A write's next page is never tried.
         return page.size is None or count % 10 == 0
+    after = page.parameters.get(Role.AFTER)
+    if after and after.is_open and page.is_round and not (page.body.has_ids or page.token):
+        return True  # It may take an item's id, under a name that is not known.
     # A round number of items looks like the API's cap.
     has_unused_offset = Role.OFFSET in page.parameters and not declared.positions
     is_round = count and not count % (10 if has_unused_offset else 50)

@@ -29,6 +29,7 @@ from transom.paging.parameters import whole_number
 Path = tuple[str, ...]
 
 EMPTY_LIST = Raw(b"[]")
+_NULL = Raw(b"null")
 _MOST_COMPARED = 10_000
 _SMALL_OBJECT = 4096
 _SIGNS = frozenset({*names.NEXT, *names.MORE, *names.TOTAL[:-1]})
@@ -109,7 +110,7 @@ class PageFields:
     def is_blank(self, is_later: bool) -> bool:
         """Whether it leaves its list out or gives it as null, and has nothing else in its place."""
         if self.data is None or self.list is not None or not is_object(self.data):
-            return False
+            return self.data == _NULL
         return all(
             normalize(key) in (*names.HOLDS_FIELDS, *names.NOT_LISTS)
             or _is_known(key)
@@ -141,7 +142,7 @@ class PageFields:
         return bool(self._keys) and not self.has_twins and all(map(id_of, self._first_items))
 
     def checksum(self) -> str:
-        return checksum_of(self._keys if self.has_ids else [bytes(self.list or b"")])
+        return checksum_of(self._keys)
 
     def last_checksum(self) -> str:
         last = self._outline[2]
@@ -208,7 +209,8 @@ def find_page(
         return PageFields(data, (), data)
     has_id = not members.keys().isdisjoint(IDS)
     if len(members) > MOST_MEMBERS or not is_object(data):
-        return PageFields(data) if expected and members and not has_id else None
+        # Go writes an empty list as null.
+        return PageFields(data) if expected and (members or data == _NULL) and not has_id else None
     if has_id and not (expected or sized or "link" in members):
         return None
     path, holder = _find_list(members, noun)

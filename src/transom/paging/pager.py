@@ -28,6 +28,7 @@ Send = Callable[[Call, HttpRequest, Collection[int]], Awaitable[tuple[Answer, Ou
 
 _PAST_THE_END = (404, 416)
 _REFUSED = (400, 422)
+_NO_SUCH_PAGE = _PAST_THE_END + _REFUSED
 _WRONG_METHOD = (404, 405)
 _NO_PAGE_AFTER_FULL = (
     "The page before was full, and the API has no page after it, so the list has most likely ended."
@@ -39,6 +40,10 @@ _SAME_PAGE_AGAIN = (
 _EQUAL_FIRST_PAGES = (
     "The first pages are equal and their items have no ids, so nothing shows whether pages count "
     "from 0 or 1. Ask for the id too, or for one larger page."
+)
+_NEVER_SHOWS_MORE = (
+    "The API does not show a next page even where there is one, so there may be more items. Use "
+    "its own parameters, or have the server's operator set `pagination`."
 )
 _OTHER_LIST = "The API's link to the next page leads to another list, so it was not followed."
 
@@ -88,10 +93,7 @@ class Pager:
         if known := await self._overlap(page):
             assert body.list is not None
             content = body.with_list(json_list(items_of(body.list)[known:]))
-            page.before, page.is_repeat = (
-                page.before._replace(items=page.before.items - known),
-                False,
-            )
+            page.overlap, page.is_repeat = known, False
         elif page.is_repeat and page.counted_role and await self._ends(page).heeds_positions():
             page.is_repeat = False
             page.doubt = page.doubt or (_SAME_PAGE_AGAIN if body.has_ids else None)
@@ -112,6 +114,8 @@ class Pager:
         if await ends.is_filtered_after_slicing():
             page.mark_filtered()
             return known
+        # An API that gives its last page for any offset past the end may cut it otherwise.
+        page.is_repeat |= known == page.body.count
         return 0
 
     async def _place(self, page: PageResponse) -> PageInfo:
@@ -119,12 +123,12 @@ class Pager:
         info, ends = detect(page), self._ends(page)
         if info.next or not self._declared.is_read:
             return info
-        if page.body.count and not page.is_repeat and (onward := detect(page.distrusted())).next:
-            try:
-                if await ends.has_items_at(PageToken.decode(onward.next)):
-                    return onward
-            except Problem:
-                return onward  # The caller meets the failure on that page, and can try it again.
+        if page.body.count and not page.is_repeat:
+            distrusted = detect(page.distrusted())
+            if distrusted.next and await ends.has_items_at(PageToken.decode(distrusted.next)):
+                return distrusted
+            if page.token is None and not page.counted_role:
+                info = await self._check_only_page(page, info, distrusted)
         may_be_gap = page.is_empty and page.counted_role and page.total != page.seen
         if may_be_gap and page.says_more is None and await ends.is_filtered_after_slicing():
             page.mark_filtered()
@@ -133,6 +137,33 @@ class Pager:
             return info
         page.doubt = await ends.doubt()
         return detect(page) if page.doubt else info
+
+    async def _check_only_page(
+        self, page: PageResponse, info: PageInfo, distrusted: PageInfo
+    ) -> PageInfo:
+        """A smaller page shows how the API tells of more, and what its total counts."""
+        declared, count = self._declared, page.body.count
+        rests_on_total = info.has_more is False and distrusted.incomplete
+        is_silent = (
+            info.has_more is None and page.is_round and (info.incomplete or declared.positions)
+        )
+        if not ((rests_on_total or is_silent) and declared.sizes and page.is_from_start):
+            return info
+        other = await self._ask(page.request, None, count - 1 or 2)
+        if other is None or (other.body.count >= count > 1):
+            return info
+        if rests_on_total:
+            return info if other.total == page.total else distrusted
+        guess = detect(other.distrusted()).next
+        if (
+            other.body.count == count
+            or detect(other).has_more
+            or (guess and await self._ends(other).has_items_at(PageToken.decode(guess)))
+        ):
+            page.says_more = False
+        elif not info.incomplete:
+            page.doubt = _NEVER_SHOWS_MORE
+        return detect(page)
 
     def _ends(self, page: PageResponse) -> Ends:
         return Ends(page, partial(self._ask, page.request))
@@ -146,42 +177,46 @@ class Pager:
             assert parameter is not None
             call = replace(call, arguments=parameter.put(call.arguments, size))
             first = self._plan.request(call, call.arguments)
-        is_next = token and token.progress.pages == 1 and token.value and not asked.token
-        try:
-            page = await (
-                self._get_later(call, first, token)
-                if token and is_next
-                else self._get(call, first, token)
-            )
-        except Problem as problem:
-            if problem.status in (*_PAST_THE_END, *_REFUSED):
-                return None
-            raise
+        if token and token.value and not asked.token:  # It may be the second page, or the first.
+            page = await self._get_later(call, first, token, _NO_SUCH_PAGE)
+        else:
+            page = await self._get(call, first, token, _NO_SUCH_PAGE)
         return page if page.http.status < 400 else None
 
-    async def _get_later(self, call: Call, first: HttpRequest, token: PageToken) -> PageResponse:
-        page = await self._get(call, first, token)
+    async def _get_later(
+        self, call: Call, first: HttpRequest, token: PageToken, expected: Collection[int] = ()
+    ) -> PageResponse:
+        get = partial(self._get, call, first, expected=expected)
+        page = await get(token)
         if not token.is_counted_by(self._declared.counted_roles) or token.progress.pages != 1:
             return page
         if token.value == 1 and await self._is_first_again(page):
-            again, page = page, await self._get(call, first, token._replace(value=2))
+            again, page = page, await get(token._replace(value=2))
             is_vouched = page.before.total is not None or page.parameters[token.role].first == 1
             may_be_equal = again.body.has_twins or (page.is_repeat and not again.body.has_ids)
             if may_be_equal and again.may_be_full and not is_vouched:
                 page.doubt = _EQUAL_FIRST_PAGES
         for other in self._other_styles(token) if page.is_repeat else ():
-            if not await self._is_first_again(tried := await self._get(call, first, other)):
+            if not await self._is_first_again(tried := await get(other)):
                 return tried
         return page
 
-    async def _get(self, call: Call, first: HttpRequest, token: PageToken | None) -> PageResponse:
+    async def _get(
+        self,
+        call: Call,
+        first: HttpRequest,
+        token: PageToken | None,
+        expected: Collection[int] = (),
+    ) -> PageResponse:
         *likelier, (last, _) = self._requests(call, first, token) if token else [(first, ())]
         for request, refusals in likelier:
             answer, outcome = await self._send(call, request, refusals)
             if answer.http.status not in refusals:
                 break
         else:
-            answer, outcome = await self._send(call, last, self._signs_of_no_page(token))
+            answer, outcome = await self._send(
+                call, last, expected or self._signs_of_no_page(token)
+            )
         body = self._find_list(answer, True, token.progress.list_name if token else "")
         page = PageResponse(
             self._declared, PageRequest(call, first, token), answer, outcome, body or PageFields()
@@ -201,7 +236,7 @@ class Pager:
             and token.is_counted_by(self._declared.counted_roles)
             and self._declared.parameters[Role.OFFSET].is_text
         )
-        return _PAST_THE_END + _REFUSED if takes_tokens else _PAST_THE_END
+        return _NO_SUCH_PAGE if takes_tokens else _PAST_THE_END
 
     def _requests(
         self, call: Call, first: HttpRequest, token: PageToken
@@ -252,7 +287,7 @@ class Pager:
                 yield token._replace(role=role, value=value)
 
     async def _is_first_again(self, page: PageResponse) -> bool:
-        if page.is_repeat:
+        if page.is_repeat or (page.start.matches(page.body) and page.start.size == page.body.count):
             return True
         if page.counted_role is not Role.PAGE or page.sent(Role.PAGE) != 1 or not page.body.count:
             return False
@@ -273,7 +308,7 @@ class Pager:
         size = start.body.count
         was_full = size and not before.items % size and (before.pages > 1 or start.is_full)
         is_counted = token.is_counted_by(self._declared.counted_roles)
-        if is_counted and (was_full or start.may_be_full):
+        if is_counted and (was_full or start.is_round):
             step = 1 if token.role is Role.PAGE else size
             beyond = await self._get(call, first, token._replace(value=token.value + step))
             if beyond.body.count:  # Only the one page failed, so its failure stands.

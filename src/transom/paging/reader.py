@@ -106,8 +106,13 @@ class ListReader:
         if self.is_done:
             is_counted = walk.count == result.pagination.get("total")
             must_agree = only_compares or walk.is_blind
-            if (must_agree and walk.digest != first.digest) or (
-                walk.count < first.count and not is_counted
+            # A page that was full, and is no longer for a larger size, may be at the API's cap.
+            is_capped = first.doubt and first.pages == walk.pages == 1 and walk.count == first.count
+            is_capped = is_capped and result.pagination.get("hasMore") is not False
+            if (
+                is_capped
+                or (must_agree and walk.digest != first.digest)
+                or (walk.count < first.count and not is_counted)
             ):
                 raise self._incomplete(first.doubt or _DIFFER)
         return Batch([]) if only_compares else Batch(items, replaces=walk.pages == 1)
@@ -139,7 +144,8 @@ class ListReader:
         if result.items is None:
             # A later page with no list is the end, or else it has left a doubt.
             if (
-                result.facts.is_blank
+                found is None
+                or result.facts.is_blank
                 or self._walk.path is not None
                 or (result.pagination and not found)
             ):
@@ -166,14 +172,18 @@ def checked(walk: Walk, result: InnerResult) -> InnerResult:
     """`result` after the checks of its walk: without known repeats, and with any doubt."""
     pagination = result.pagination
     is_last = "nextCursor" not in pagination
-    repeats, doubt = walk.check(result.facts, result.items, pagination.get("total"), is_last)
-    if repeats and (items := listed(result)):
+    found = walk.check(result.facts, result.items, pagination.get("total"), is_last)
+    if found.repeats and (items := listed(result)):
         # The journal of a job has stored the page by now, and nothing else holds it.
-        items[:] = [item for place, item in enumerate(items) if place not in repeats]
-    if doubt and not result.incomplete:
-        pagination = pagination | {"note": doubt, "hasMore": pagination.get("hasMore") or None}
-        return replace(result, pagination=pagination, incomplete=True)
-    return result
+        items[:] = [item for place, item in enumerate(items) if place not in found.repeats]
+    if found.is_stuck:
+        pagination = {"hasMore": None, "note": found.doubt}
+    elif found.doubt and not result.incomplete:
+        pagination = pagination | {
+            "note": found.doubt,
+            "hasMore": pagination.get("hasMore") or None,
+        }
+    return replace(result, pagination=pagination, incomplete=True) if found.doubt else result
 
 
 def listed(result: InnerResult) -> list[Json]:

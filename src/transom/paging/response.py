@@ -60,6 +60,8 @@ class PageResponse:
         """No total, count of pages or promise of the document is taken for the end."""
         self.doubt: str | None = None
         """What a check has found by asking."""
+        self.overlap = 0
+        """How many of its first items came before, and are left out."""
         self.says_more = body.says_more()
         self.range = _item_range(self.http.headers)
         self.total = self.stated_total = self._stated_total()
@@ -76,7 +78,8 @@ class PageResponse:
     def distrusted(self) -> "PageResponse":
         """The same page, as it would be if its total were capped, stale or of this page alone."""
         page = PageResponse(self.declared, self.request, self.answer, self.outcome, self.body, True)
-        page.before, page.doubt, page.is_repeat = self.before, self.doubt, False
+        page.before, page.doubt, page.overlap = self.before, self.doubt, self.overlap
+        page.is_repeat = False
         if page.total is not None and page.total <= page.seen:
             page.total, page.before = None, page.before._replace(total=None)
         elif page.total is None and page.says_more is None and page.body.may_end_at_zero():
@@ -168,7 +171,7 @@ class PageResponse:
     @property
     def seen(self) -> int:
         """The items up to the end of this page."""
-        return self.before.items + self.body.count
+        return self.before.items + self.body.count - self.overlap
 
     @property
     def size(self) -> int | None:
@@ -192,12 +195,23 @@ class PageResponse:
         return self.is_full if self.size else bool(self.body.count) and not self.body.count % 5
 
     @property
+    def is_round(self) -> bool:
+        """Whether it holds as many items as a page may well be capped at, whatever was asked."""
+        count = self.body.count
+        is_as_first = bool(self.token) and count == self.start.size
+        return bool(count) and (self.is_full or is_as_first or not count % 5)
+
+    @property
     def is_empty(self) -> bool:
         if self.body.list is not None:
             return not self.body.count
         return self.is_blank and bool(
             self.token and self.token.is_counted_by(self.declared.counted_roles)
         )
+
+    @property
+    def is_stale(self) -> bool:
+        return self.overlap == self.body.count > 0
 
     @property
     def is_blank(self) -> bool:
@@ -244,7 +258,9 @@ class PageResponse:
             is_exact=before.is_exact and (self.body.list is not None or self.is_blank),
             total=self.total if before.total is None else before.total,
             checksum=checksum,
-            empty_pages=min(before.empty_pages + 1, MOST_EMPTY_PAGES) if self.is_empty else 0,
+            empty_pages=min(before.empty_pages + 1, MOST_EMPTY_PAGES)
+            if self.is_empty or self.is_stale
+            else 0,
             list_name=before.list_name or self.body.chosen_name,
             start=self.start,
         )

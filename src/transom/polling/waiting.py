@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from transom.answers.envelope import PendingMeta
 from transom.answers.failures import bounded
 from transom.config import Limits, Poll
-from transom.model import Call, JsonObject, PendingWork, Result, Tool
+from transom.model import Call, Definitions, JsonObject, PendingWork, Result, Tool
 from transom.model.digests import canonical, digest
 from transom.model.values import encode_json
 from transom.polling.status import accepted, asks_for_result
@@ -48,7 +48,15 @@ SendPoll = Callable[[Call, int, Tool, JsonObject], Awaitable[Result]]
 """Makes an inner call of a poll tool. Takes the parent, the step, the tool and its arguments."""
 
 
-def wait_tool(starters: Sequence[Tool]) -> Tool:
+def wait_definitions(tools: Sequence[Tool]) -> Definitions:
+    """`wait_for_result`. It takes up a model's context only where a 202 is expected."""
+    starters = [tool for tool in tools if tool.poller]
+    if expected := [tool for tool in starters if tool.answers_later]:
+        return Definitions(tools=[_wait_tool(expected)])
+    return Definitions(internal=[_wait_tool(starters)] if starters else [])
+
+
+def _wait_tool(starters: Sequence[Tool]) -> Tool:
     async def run(call: Call) -> Result:
         return Result(pending=PendingWork("", {}, handle=call.arguments["handle"]))
 
@@ -61,7 +69,7 @@ def wait_tool(starters: Sequence[Tool]) -> Tool:
         effect="read",
         builtin=True,
         serves=tuple(starters),
-        unlisted=not any(tool.answers_later for tool in starters),
+        on_demand=True,
         schema=lambda: _SCHEMA,
         run=run,
     )
@@ -126,7 +134,7 @@ class Waiter:
         if not work.handle:
             identity = write or _step_key(call) or work.arguments
             work = replace(work, handle=self._handle_for(call, work.tool, identity))
-        if self._tools[WAIT_FOR_RESULT].unlisted and starter.effect != "read":
+        if not (starter.answers_later or starter.effect == "read" or call.parent):
             work = replace(work, advice="repeat this call with its idempotencyKey, to wait on.")
         wait = _Wait(call, starter, replace(started, pending=work), link, self._send_poll)
         with self._writes.awaited(write):

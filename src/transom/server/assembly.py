@@ -12,7 +12,7 @@ from transom.config.icon import icon_url
 from transom.curation import Curation, ErrorHandler, FormerNames, raise_setup_error
 from transom.model import Branding, Definitions, Tool
 from transom.openapi import Api
-from transom.polling.waiting import wait_tool
+from transom.polling.waiting import wait_definitions
 from transom.problems import SetupError
 from transom.server.apis import ApiSource, shared_credential_warnings
 from transom.upstream import SecretMask, Upstream
@@ -124,8 +124,7 @@ class Assembly:
 
     def _helpers(self, tools: Sequence[Tool]) -> Definitions:
         """The built-in tools that background work and `[files] links` bring."""
-        starters = [tool for tool in tools if tool.poller]
-        helpers = Definitions(tools=[wait_tool(starters)] if starters else [])
+        helpers = wait_definitions(tools)
         if self.settings.files.links:
             from transom.calls.files import file_definitions
 

@@ -11,7 +11,7 @@ from transom.naming import printable
 if TYPE_CHECKING:  # `transom tools` should not wait for these imports.
     from transom.check.diff import Change
     from transom.check.live import Finding, Report
-    from transom.check.probe import ToolVerdict
+    from transom.probe import ToolVerdict
 
 _MAX_DETAILS = 5
 _MAX_REASONS = 10

@@ -12,11 +12,11 @@ from pathlib import Path
 import msgspec
 
 from transom import Server, SetupError
-from transom.check.probe import CallLimit, Prober, ProbeStopped, Reader
 from transom.cli.options import add_source, caller_for, server_from
 from transom.cli.printing import print_json, verdicts_text
 from transom.model import Caller, JsonObject
 from transom.naming import printable
+from transom.probe import CallLimit, Prober, ProbeStopped, Reader
 from transom.problems import did_you_mean
 from transom.store.location import IN_MEMORY
 from transom.telemetry.logs import log_to_stderr

@@ -7,9 +7,12 @@ from typing import Literal
 
 from msgspec import Struct
 
-from transom.check.probe.arguments import ArgumentFinder, size_argument
-from transom.check.probe.overrides import as_toml, other_styles, settings_path
-from transom.check.probe.walks import (
+from transom.config import PaginationSettings, Settings
+from transom.model import JsonObject, Tool
+from transom.openapi.effects import looks_like_a_read
+from transom.probe.arguments import ArgumentFinder, size_argument
+from transom.probe.overrides import as_toml, other_styles, settings_path
+from transom.probe.walks import (
     CallLimit,
     Comparison,
     PagingChecker,
@@ -17,9 +20,6 @@ from transom.check.probe.walks import (
     Reader,
     Walk,
 )
-from transom.config import PaginationSettings, Settings
-from transom.model import JsonObject, Tool
-from transom.openapi.effects import looks_like_a_read
 from transom.problems import Problem
 
 Opener = Callable[[JsonObject], AbstractAsyncContextManager[Reader]]

@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from transom.check.probe.arguments import size_argument
 from transom.model import InnerResult, Json, JsonObject, RequestContext, Tool
 from transom.model.digests import canonical
 from transom.paging.names import IDS
+from transom.probe.arguments import size_argument
 from transom.problems import Problem
 
 Reader = Callable[[str, JsonObject, RequestContext], Awaitable[InnerResult]]

@@ -1,4 +1,4 @@
-"""The same data, every time, in the real services: Gitea issues, Prefect runs and films."""
+"""The same data, every time, in the real services: Gitea issues, Prefect runs, films, orders."""
 
 import random
 from contextlib import suppress
@@ -65,9 +65,19 @@ def _films(chance):
         }
 
 
+def _orders(chance):
+    for number in range(1, 351):
+        yield {
+            "id": number,
+            "status": chance.choice(["open", "paid", "shipped"]),
+            "cents": chance.randrange(100, 100_000),
+        }
+
+
 ISSUES = list(_issues(random.Random(1)))
 RUNS = list(_runs(random.Random(2)))
 FILMS = list(_films(random.Random(3)))
+ORDERS = list(_orders(random.Random(4)))
 
 
 def _post(service, path, body, user="alice"):
@@ -118,6 +128,16 @@ def add_films(meilisearch):
     wait_until(lambda: meilisearch.request("GET", f"/tasks/{task}").json()["status"] == "succeeded")
 
 
+def add_orders(directus):
+    fields = [
+        {"field": "id", "type": "integer", "schema": {"is_primary_key": True}},
+        {"field": "status", "type": "string"},
+        {"field": "cents", "type": "integer"},
+    ]
+    _post(directus, "/collections", {"collection": "orders", "schema": {}, "fields": fields})
+    _post(directus, "/items/orders", ORDERS)
+
+
 @pytest.fixture(scope="session")
 def gitea_with_issues(gitea):
     """`ISSUES`, in alice/tracker."""
@@ -137,3 +157,10 @@ def meilisearch_with_films(meilisearch):
     """`FILMS`, in the index `films`."""
     add_films(meilisearch)
     return meilisearch
+
+
+@pytest.fixture(scope="session")
+def directus_with_orders(directus):
+    """`ORDERS`, at /items/orders. Pages of 10, 25 or 50, sorted by `status`, repeat and miss rows."""
+    add_orders(directus)
+    return directus

@@ -1,4 +1,4 @@
-"""Real services on loopback: Gitea, Kinto, Jupyter Server, Prefect and Meilisearch.
+"""Real services on loopback: Gitea, Kinto, Jupyter Server, Prefect, Meilisearch and Directus.
 
 Each starts at first use, and tests share it, so each test names its own data.
 """
@@ -8,6 +8,7 @@ import subprocess
 from base64 import b64encode
 from contextlib import contextmanager
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 import httpx
 import pytest
@@ -205,3 +206,58 @@ def meilisearch(tmp_path_factory):
     ]
     with started(command, home, f"{url}/health") as http:
         yield Service(url, url, str(document), "Bearer", {"alice": key}, http)
+
+
+@contextmanager
+def run_directus(home):
+    from support.stores import Postgres  # pytest must be the first to import a plugin.
+
+    port, token = free_port(), "directus-test-token"
+    url = f"http://127.0.0.1:{port}"
+    # The `directus` command itself would check for updates.
+    directus = [
+        need_tool("node22/bin/node"),
+        need_tool("directus/node_modules/@directus/api/dist/cli/run.js"),
+    ]
+    for folder in ("uploads", "extensions"):
+        (home / folder).mkdir()
+    (home / "package.json").write_text("{}")  # Directus looks in it for extensions.
+    # It has a PostgreSQL of its own, since other tests stop the shared one.
+    with Postgres() as postgres:
+        database = urlsplit(postgres.new_database())
+        env = {
+            "HOST": "127.0.0.1",
+            "PORT": str(port),
+            "PUBLIC_URL": url,
+            "SECRET": "0123456789abcdef" * 2,
+            "ADMIN_EMAIL": "admin@example.com",
+            "ADMIN_PASSWORD": "pw-admin-123",
+            "ADMIN_TOKEN": token,
+            "DB_CLIENT": "pg",
+            "DB_HOST": database.hostname,
+            "DB_PORT": str(database.port),
+            "DB_DATABASE": database.path[1:],
+            "DB_USER": database.username,
+            "DB_PASSWORD": "unused",
+            "MARKETPLACE_REGISTRY": "http://127.0.0.1:1",
+            "TELEMETRY": "false",
+        }
+        unused = ("PROJECT_OWNER", "AI", "MCP", "PRESSURE_LIMITER")
+        env |= {f"{name}_ENABLED": "false" for name in unused}
+        done = subprocess.run(
+            [*directus, "bootstrap"],
+            cwd=home,
+            env=_environment(home, env),
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        with started([*directus, "start"], home, f"{url}/server/ping", env) as http:
+            yield Service(url, url, f"{url}/server/specs/oas", "Bearer", {"alice": token}, http)
+
+
+@pytest.fixture(scope="session")
+def directus(tmp_path_factory):
+    """Has the administrator's token, under the name `alice`. Its document depends on who asks."""
+    with run_directus(tmp_path_factory.mktemp("directus")) as service:
+        yield service

@@ -32,9 +32,10 @@ class ServerUrls:
         root = self._document.root
         if not self._document.is_swagger:
             servers = (as_list(holder.get("servers")) for holder in (*holders, root))
-            return _filled(next(filter(None, servers), ["/"])[0])
-        path = "/" + as_text(root.get("basePath")).lstrip("/")
-        host = as_text(root.get("host")).rpartition("://")[2].rstrip("/")
+            # As a reference, an empty URL would be the document's own address, which is no API.
+            return _filled(next(filter(None, servers), ["/"])[0]) or "/"
+        path = "/" + as_text(root.get("basePath")).strip().lstrip("/")
+        host = as_text(root.get("host")).strip().rpartition("://")[2].rstrip("/")
         schemes = next(filter(None, (as_list(h.get("schemes")) for h in (*holders, root))), [])
         if not host:
             return path
@@ -65,4 +66,4 @@ def _filled(server: Json) -> str:
         choices = [*as_list(variable.get("default")), *as_list(variable.get("enum"))]
         return as_text(choices[0]) if choices else match[0]
 
-    return re.sub(r"\{([^{}]*)\}", value, as_text(as_object(server).get("url", server)).strip())
+    return re.sub(r"\{([^{}]*)\}", value, as_text(as_object(server).get("url", server))).strip()

@@ -161,6 +161,6 @@ def meilisearch_with_films(meilisearch):
 
 @pytest.fixture(scope="session")
 def directus_with_orders(directus):
-    """`ORDERS`, at /items/orders. Pages of 10, 25 or 50, sorted by `status`, repeat and miss rows."""
+    """`ORDERS`, at /items/orders. Pages of 10, 25 or 50 sorted by `status` repeat and miss rows."""
     add_orders(directus)
     return directus

@@ -57,21 +57,6 @@ def by_last_id(request):
     return Reply(window(request, int(dict(request.query).get("above", 0)))[0])
 
 
-@pytest.fixture
-def probe(upstream, tmp_path, monkeypatch, capsys):
-    """Runs the command. Gives its status, what it printed, and what it said on standard error."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(spec, *flags, settings=""):
-        (tmp_path / "api.json").write_text(json.dumps(spec))
-        (tmp_path / "transom.toml").write_text(settings)
-        status = main(["probe", "api.json", "--upstream", upstream.url, *flags])
-        out, err = capsys.readouterr()
-        return status, json.loads(out) if "--json" in flags else out, err
-
-    return run
-
-
 def test_a_list_that_pages_well_is_ok(probe, upstream):
     upstream.reply = by_offset
     status, out, err = probe(listing(offset=INTEGER, limit=INTEGER))
@@ -160,7 +145,40 @@ def test_a_list_that_changes_meanwhile_is_not_called_wrong(probe, upstream):
         ]
     )
     status, (found,), _ = probe(listing(**OFFSET), "--json")
-    assert (status, found["verdict"]) == (0, "unproven")
+    assert (status, found["verdict"], "warning" in found) == (0, "unproven", False)
+
+
+def test_a_list_that_the_server_doubts_is_never_ok(probe, upstream):
+    upstream.reply = lambda request: Reply(
+        [{"id": number} for number in range(int(dict(request.query)["limit"]))]
+    )
+    status, out, _ = probe(listing(limit=INTEGER))
+    assert (status, "doubt    op\n         The server notes: " in out) == (0, True)
+    assert "0 ok, 1 unproven. Of the unproven, 1 list may lose items." in out
+
+
+def test_a_list_that_pages_only_when_a_page_is_named_is_proven(probe, upstream):
+    def reply(request):
+        query = dict(request.query)
+        size = int(query["limit"]) if "page" in query else len(ITEMS)
+        start = (int(query.get("page", 1)) - 1) * size
+        return Reply(ITEMS[start : start + size], headers={"X-Total-Count": len(ITEMS)})
+
+    upstream.reply = reply
+    assert "All 23 items came once, in pages of 8" in probe(listing(**PAGE))[1]
+
+
+def test_a_short_list_is_ok_only_if_it_takes_no_page(probe, upstream):
+    upstream.reply = Reply(ITEMS[:1])
+    assert probe(listing(), "--json")[1][0]["verdict"] == "ok"
+    upstream.reply = lambda request: Reply(ITEMS[int(dict(request.query).get("offset", 0)) : 1])
+    assert probe(listing(**OFFSET), "--json")[1][0]["verdict"] == "unproven"
+
+
+def test_the_default_limit_grows_with_the_document(probe, upstream):
+    upstream.reply = by_offset
+    _, out, err = probe(many_lists(60))
+    assert (err, "60 ok" in out, len(upstream.requests) > 500) == ("", True, True)
 
 
 def test_an_api_whose_own_order_is_not_stable_is_not_called_wrong(probe, upstream):
@@ -257,14 +275,18 @@ pagination = { first = 1 }"""
 @pytest.mark.parametrize("cause", ["limit", "429"])
 def test_it_stops_with_what_it_has_found(probe, upstream, cause):
     def reply(request):
-        is_limited = cause == "429" and len(upstream.requests) == 15
+        is_limited = cause == "429" and len(upstream.requests) == enough
         return Reply(status=429) if is_limited else by_offset(request)
 
+    upstream.reply = by_offset
+    probe(many_lists(1))
+    enough = len(upstream.requests) + 5  # For one list, and the start of the next.
+    upstream.requests.clear()
     upstream.reply = reply
     status, found, err = probe(
-        many_lists(4), "--json", "--calls", "15" if cause == "limit" else "99"
+        many_lists(4), "--json", "--calls", str(enough) if cause == "limit" else "99"
     )
-    assert (status, len(upstream.requests), cause in err) == (0, 15, True)
+    assert (status, len(upstream.requests), cause in err) == (0, enough, True)
     assert [one["verdict"] for one in found] == ["ok", "unproven", "unproven", "unproven"]
 
 
@@ -301,5 +323,5 @@ def test_a_terminal_sees_progress_and_ctrl_c_keeps_the_findings(upstream, tmp_pa
     shown = os.read(screen, 4096).decode()
     os.close(screen), os.close(terminal)
     assert (process.returncode, [one["verdict"] for one in found]) == (130, ["ok", "unproven"])
-    assert "1/2 tools, 10/500 calls: list1" in shown
+    assert re.search(r"1/2 tools, \d+/500 calls: list1", shown)
     assert "Traceback" not in shown

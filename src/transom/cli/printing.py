@@ -1,5 +1,6 @@
 """How commands print their results."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -15,6 +16,7 @@ if TYPE_CHECKING:  # `transom tools` should not wait for these imports.
 
 _MAX_DETAILS = 5
 _MAX_REASONS = 10
+_VERDICT_LABELS = ("unproven", "ok", "doubt", "unstable", "wrong")
 _SIGN_IN = {"none": "none", "key": "a key", "oauth": "OAuth"}
 
 
@@ -39,26 +41,27 @@ def changes_text(changes: Sequence["Change"]) -> str:
 
 def verdicts_text(verdicts: Sequence["ToolVerdict"], proven_lists: int, calls: int) -> str:
     """Tools with the same verdict and reason share a line. What is wrong comes last, in view."""
-    paragraphs = []
-    totals: list[str] = []
-    for verdict in ("unproven", "ok", "wrong"):
-        tools: dict[str, list[str]] = {}
-        for found in verdicts:
-            if found.verdict == verdict:
-                tools.setdefault(found.detail, []).append(found.tool)
-        lines = []
-        reasons = sorted(tools.items(), key=lambda reason: -len(reason[1]))
-        shown = _MAX_REASONS if verdict == "unproven" else len(reasons)
-        for detail, names in reasons[:shown]:
-            more = f" and {len(names) - _MAX_DETAILS} more" * (len(names) > _MAX_DETAILS)
-            lines.append(f"{verdict:<8} {', '.join(names[:_MAX_DETAILS])}{more}")
-            lines += (f"{'':<9}{line}" for line in detail.split("\n"))
-        if others := sum(len(names) for _, names in reasons[shown:]):
-            lines.append(f"{verdict:<8} {_count(others, 'other tool')}, which --json lists.")
-        paragraphs.append(lines)
-        totals.insert(0, f"{sum(map(len, tools.values()))} {verdict}")
+    groups: dict[str, dict[str, list[str]]] = {label: {} for label in _VERDICT_LABELS}
+    for found in verdicts:
+        groups[found.warning or found.verdict].setdefault(found.detail, []).append(found.tool)
+    counts = Counter(found.verdict for found in verdicts)
+    totals = f"{counts['wrong']} wrong, {counts['ok']} ok, {counts['unproven']} unproven."
+    if risky := sum(found.warning is not None for found in verdicts):
+        totals += f" Of the unproven, {_count(risky, 'list')} may lose items."
     proven = f"Paging is proven for {_count(proven_lists, 'list')}, in {_count(calls, 'call')}."
-    return _paragraphs(*paragraphs, [f"{', '.join(totals)}. {proven}"])
+    paragraphs = ([*_verdict_lines(label, tools)] for label, tools in groups.items())
+    return _paragraphs(*paragraphs, [f"{totals} {proven}"])
+
+
+def _verdict_lines(label: str, tools_by_reason: dict[str, list[str]]) -> Iterator[str]:
+    reasons = sorted(tools_by_reason.items(), key=lambda reason: -len(reason[1]))
+    shown = _MAX_REASONS if label == "unproven" else len(reasons)
+    for detail, names in reasons[:shown]:
+        more = f" and {len(names) - _MAX_DETAILS} more" * (len(names) > _MAX_DETAILS)
+        yield f"{label:<8} {', '.join(names[:_MAX_DETAILS])}{more}"
+        yield from (f"{'':<9}{line}" for line in detail.split("\n"))
+    if others := sum(len(names) for _, names in reasons[shown:]):
+        yield f"{label:<8} {_count(others, 'other tool')}, which --json lists."
 
 
 def _facts(report: "Report") -> Iterator[str]:

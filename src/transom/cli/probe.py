@@ -26,12 +26,20 @@ _SETTINGS = {
     "server": {"store": IN_MEMORY},
     "limits": {"rate": "1000000/minute", "result_bytes": sys.maxsize},
 }
+_CALLS_PER_READ = 25
+_LEAST_CALLS = 500
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_source(parser)
     add = parser.add_argument
-    add("--calls", metavar="N", type=int, default=500, help="the most calls to make (default: 500)")
+    add(
+        "--calls",
+        metavar="N",
+        type=int,
+        help=f"the most calls to make (default: {_CALLS_PER_READ} for each tool that reads, "
+        f"and at least {_LEAST_CALLS})",
+    )
     add(
         "--arguments",
         metavar="FILE",
@@ -43,14 +51,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    """Exit 1 means that a tool is wrong."""
-    if arguments.calls < 1:
+    """Exit 1 means that a tool is wrong, and 2 that the set-up lets no read work."""
+    if arguments.calls is not None and arguments.calls < 1:
         raise SetupError("--calls takes a number from 1 up.")
     log_to_stderr(calls=False)
     server = server_from(arguments).with_settings(_SETTINGS)
     tools = server.catalog.operations
     given = _read_arguments(arguments.arguments, tools) if arguments.arguments else {}
-    limit = CallLimit(arguments.calls)
+    reads = sum(tool.effect == "read" for tool in tools.values())
+    limit = CallLimit(arguments.calls or max(_LEAST_CALLS, _CALLS_PER_READ * reads))
     opener = partial(_open, server, caller_for(arguments.account))
     prober = Prober(tools.values(), server.settings, opener, limit, given)
     stop, status = "", 0

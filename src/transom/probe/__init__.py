@@ -1,6 +1,6 @@
-"""Tests transom's guesses about paging against the real API, with reads alone."""
+"""Tests the tools that read, and transom's guesses about paging, against the real API."""
 
+from transom.probe.limit import CallLimit, ProbeStopped, Reader
 from transom.probe.prober import Prober, ToolVerdict
-from transom.probe.walks import CallLimit, ProbeStopped, Reader
 
 __all__ = ["CallLimit", "ProbeStopped", "Prober", "Reader", "ToolVerdict"]

@@ -1,133 +1,111 @@
-"""Arguments to probe a tool with: from lists that were already read, or from its examples."""
+"""Arguments to probe a tool with: from records that were already read, or from its examples."""
 
+import json
+import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from transom.model import Json, JsonObject, Tool
-from transom.naming import words
-from transom.paging.names import SIZE_PARAMETERS, normalize
-from transom.schema.subschemas import COMPOSITION, flatten, local_resolver
-from transom.search.text import stems
+from transom.probe.inputs import InputField, input_fields, optional_fields
+from transom.probe.samples import Sample, WantedId, sample_of_record, samples_of_list
+from transom.probe.walks import Walk
+from transom.problems import Problem
 
-_KEY_WORDS = frozenset({"id", "uid", "uuid", "name", "slug", "key", "number", "index"})
-_KEY_FIELDS = ("uid", "id", "uuid", "login", "username", "slug", "name", "key", "sha")
-_LISTING_WORDS = ("search", "filter", "list", "query", "paginate")
-_ITEMS_KEPT = 3
+_SEARCH_TEXTS = ("q", "query", "search", "term", "keyword")
 
 
-class InputField(NamedTuple):
-    """An argument of a tool, or a field of one that is an object."""
-
-    path: tuple[str, ...]
-    keywords: JsonObject
-    """Those of its schema and of all that the schema includes."""
-    types: frozenset[str]
-    is_required: bool
-
-    @property
-    def name(self) -> str:
-        return self.path[-1]
-
-    @property
-    def least(self) -> int:
-        return max(1, int(self.keywords.get("minimum", 1)))
-
-    @property
-    def most(self) -> int:
-        return int(self.keywords.get("maximum", 2**31))
-
-    def put(self, arguments: JsonObject, value: Json) -> JsonObject:
-        value = str(value) if self.types == {"string"} else value
-        if len(self.path) > 1:
-            value = (arguments.get(self.path[0]) or {}) | {self.name: value}
-        return arguments | {self.path[0]: value}
-
-
-def input_fields(tool: Tool) -> list[InputField]:
-    root = tool.schema()
-
-    def fields_of(schema: Json, path: tuple[str, ...]) -> Iterator[InputField]:
-        for holder in flatten([schema], local_resolver(root), COMPOSITION):
-            for name, inner in holder.get("properties", {}).items():
-                parts = list(flatten([inner], local_resolver(root), COMPOSITION))
-                keywords = {key: value for part in reversed(parts) for key, value in part.items()}
-                kinds = (part.get("type", []) for part in parts)
-                types = {t for kind in kinds for t in ([kind] if isinstance(kind, str) else kind)}
-                is_required = name in holder.get("required", ())
-                yield InputField((*path, name), keywords, frozenset(types - {"null"}), is_required)
-                if not path:
-                    yield from fields_of(inner, (name,))
-
-    return list(fields_of(root, ()))
-
-
-def size_argument(tool: Tool) -> InputField | None:
-    fields = [
-        one
-        for one in input_fields(tool)
-        if one.types & {"integer", "number", "string"} or not one.types
-    ]
-    return next((f for name in SIZE_PARAMETERS for f in fields if normalize(f.name) == name), None)
-
-
-class _ListedItem(NamedTuple):
-    """An item of a list, and the call that gave it."""
-
-    tool: Tool
+class Attempt(NamedTuple):
     arguments: JsonObject
-    item: JsonObject
+    is_guess: bool
+    """The probe chose a value, so a failure may be its own mistake."""
 
 
 class ArgumentFinder:
     def __init__(self, given: dict[str, JsonObject]) -> None:
         """`given` holds arguments by tool, and under `*` those for any tool that requires them."""
         self._given = given
-        self._samples: list[_ListedItem] = []
+        self._samples: dict[str, list[Sample]] = {}
+        self._lists_read: Counter[tuple[str, str]] = Counter()
+        """By an argument's name and value."""
+        self._lists_with_items: Counter[tuple[str, str]] = Counter()
 
-    def learn(self, tool: Tool, arguments: JsonObject, items: list[Json]) -> None:
-        kept = (item for item in items[:_ITEMS_KEPT] if isinstance(item, dict))
-        self._samples += (_ListedItem(tool, arguments, item) for item in kept)
+    def learn(self, tool: Tool, arguments: JsonObject, walk: Walk) -> None:
+        samples = self._samples.setdefault(tool.api, [])
+        samples += samples_of_list(tool, arguments, walk.items)
+        if isinstance(data := walk.first.data, dict) and data:
+            samples.append(sample_of_record(tool, arguments, data))
+        if walk.first.items is not None:
+            for name, value in arguments.items():
+                self._lists_read[name, str(value)] += 1
+                self._lists_with_items[name, str(value)] += bool(walk.items)
 
     def missing(self, tool: Tool) -> list[InputField]:
         return self._start(tool)[1]
 
     def not_found(self, tool: Tool) -> list[InputField]:
-        """The required arguments that no list has a value for, or all if no one item has them."""
-        missing, path = self.missing(tool), _path(tool)
-        lacking = [
-            f for f in missing if all(_value_from(s, f, path) is None for s in self._samples)
+        """The required arguments that neither a record nor the document has a value for."""
+        return [
+            field
+            for field in self.missing(tool)
+            if not self._ranked(tool, WantedId(tool, field)) and _example(tool, field) is None
         ]
-        return lacking or missing
 
-    def from_lists(self, tool: Tool) -> list[JsonObject]:
-        """Whole sets of arguments. The ids of each come from one item, so that they fit."""
+    def attempts(self, tool: Tool, *, with_examples: bool) -> Iterator[Attempt]:
+        """Whole sets of the required arguments, the likeliest first. Some may be equal."""
         known, missing = self._start(tool)
         if not missing:
-            return [known]
-        found: list[JsonObject] = []
-        path = _path(tool)
-        samples = (sample for sample in self._samples if sample.tool.api == tool.api)
-        for sample in sorted(samples, key=lambda one: not path.startswith(_path(one.tool))):
-            arguments = known
-            for wanted in missing:
-                if (value := _value_from(sample, wanted, path)) is None:
-                    break
-                arguments = wanted.put(arguments, value)
-            else:
-                found += [arguments] * (arguments not in found)
-        return found
+            yield Attempt(known, is_guess=False)
+            return
+        # The innermost id comes first, since its record knows the ids that lead to it.
+        wanted = [WantedId(tool, field) for field in missing]
+        wanted.sort(key=lambda one: -len(one.position or ""))
+        offers = {one: self._ranked(tool, one) for one in wanted}
+        stated = {
+            one: _example(tool, one.field) if with_examples or one.field.choices else None
+            for one in wanted
+        }
+        if any(not offers[one] and stated[one] is None for one in wanted):
+            return
+        for lead in [one for one in wanted if offers[one]][:2]:
+            for sample, value in offers[lead]:
+                values = {lead: value}
+                for one in wanted:
+                    if one not in values:
+                        values[one] = _fitting(one, sample, offers[one], values, stated[one])
+                yield _attempt(known, values)
+        if None not in stated.values():
+            yield _attempt(known, stated)
 
-    def from_examples(self, tool: Tool) -> list[JsonObject]:
-        """Only what is required is taken, as an example's filters would hide most of a list."""
-        arguments, missing = self._start(tool)
-        example = next(iter(tool.examples()), {})
-        for wanted in missing:
-            holder = example if len(wanted.path) == 1 else example.get(wanted.path[0])
-            value = holder.get(wanted.name) if isinstance(holder, dict) else None
-            if (value := _stated(wanted) if value is None else value) is None:
-                return []
-            arguments = wanted.put(arguments, value)
-        return [arguments]
+    def after_refusal(self, tool: Tool, refused: Attempt, problem: Problem) -> Iterator[Attempt]:
+        """Adds one optional argument at a time, as an API may need more than its document says."""
+        if problem.status not in (400, 404, 422):
+            return
+        said = json.dumps(problem.extra.get("upstream", ""))
+        named, others = [], []
+        for field in optional_fields(tool, refused.arguments):
+            wanted = WantedId(tool, field)
+            ranked = self._ranked(tool, wanted)
+            values = [self._given.get("*", {}).get(field.name), *(value for _, value in ranked)]
+            if re.search(rf"\b{re.escape(field.name)}\b", said, re.IGNORECASE):
+                named += _with_each(refused, field, [*values, _example(tool, field)])
+            elif wanted.key == "id" or any(sample.noun == wanted.noun for sample, _ in ranked):
+                others += _with_each(refused, field, values)
+        yield from named
+        if not (problem.status == 404 and refused.is_guess):  # Then the guess is the likely cause.
+            yield from others
+
+    def _ranked(self, tool: Tool, wanted: WantedId) -> list[tuple[Sample, Json]]:
+        """Of values that are equally sure, those that are likelier to lead to items come first."""
+        found = []
+        for sample in self._samples.get(tool.api, ()):
+            for rank, value in sample.offers(wanted):
+                key = wanted.field.name, str(value)
+                # An untried value starts at one half, so it is tried before one that gives little.
+                odds = (self._lists_with_items[key] + 1) / (self._lists_read[key] + 2)
+                order = rank, not sample.counts(tool), -odds, -sample.fullness
+                found.append((order, sample, value))
+        return [(sample, value) for _, sample, value in sorted(found, key=lambda one: one[0])]
 
     def _start(self, tool: Tool) -> tuple[JsonObject, list[InputField]]:
         """The arguments that need no search, and the required ones that are left."""
@@ -146,51 +124,49 @@ class ArgumentFinder:
         return arguments, missing
 
 
-def _value_from(sample: _ListedItem, wanted: InputField, path: str) -> Json:
-    """What `sample` knows of an id that a tool at `path` requires."""
-    name, item = wanted.name, sample.item
-    noun = words(name.removesuffix("name"))
-    noun = noun if _KEY_WORDS.isdisjoint(noun[-1:]) else noun[:-1]
-    if noun and name in sample.arguments:
-        return sample.arguments[name]
-    before, is_in_path, _ = path.partition(f"/{{{name}}}")
-    nouns = [stems(" ".join(noun)), stems(before.rpartition("/")[2] * bool(is_in_path))]
-    if noun and isinstance(inner := item.get("_".join(noun)), dict):  # An item's `owner`.
-        return _key_of(inner, wanted)
-    if _noun_of(sample.tool) in filter(None, nouns):
-        return _key_of(item, wanted)
-    return item.get(name) if noun and _fits(item.get(name), wanted) else _stated(wanted, "enum")
+def _fitting(
+    wanted: WantedId,
+    lead: Sample,
+    offers: list[tuple[Sample, Json]],
+    chosen: dict[WantedId, Json],
+    stated: Json,
+) -> Json:
+    """A value from the record `lead`, or else from the one that best agrees with the ids so far."""
+    if own := lead.offers(wanted):
+        return own[0].value
+
+    def agreement(offer: tuple[Sample, Json]) -> int:
+        theirs = ((offer[0].offers(other), known) for other, known in chosen.items())
+        return sum(
+            1 if found[0].value == known else -len(chosen) for found, known in theirs if found
+        )
+
+    return max(offers, key=agreement)[1] if offers else stated
 
 
-def _key_of(item: JsonObject, wanted: InputField) -> Json:
-    last_word = "".join(words(wanted.name)[-1:])
-    names = (wanted.name, "number" if last_word == "index" else last_word, *_KEY_FIELDS)
-    return next((item[name] for name in names if _fits(item.get(name), wanted)), None)
+def _attempt(arguments: JsonObject, values: dict[WantedId, Json]) -> Attempt:
+    for wanted, value in values.items():
+        arguments = wanted.field.put(arguments, value)
+    return Attempt(arguments, is_guess=True)
 
 
-def _fits(value: Json, wanted: InputField) -> bool:
-    if type(value) is int:
-        return wanted.types != {"string"} or words(wanted.name)[-1:] in (["id"], ["index"])
-    return isinstance(value, str) and bool(value) and not wanted.types & {"integer", "number"}
+def _with_each(base: Attempt, field: InputField, values: list[Json]) -> list[Attempt]:
+    """Only the first two values are taken, which leaves room to try other arguments."""
+    distinct = {repr(value): value for value in values if value is not None}
+    return [Attempt(field.put(base.arguments, value), True) for value in distinct.values()][:2]
 
 
-def _stated(wanted: InputField, *keywords: str) -> Json:
-    """A value that the schema itself offers."""
-    for keyword in keywords or ("default", "example", "examples", "enum"):
-        value = wanted.keywords.get(keyword)
-        if keyword in ("examples", "enum") and isinstance(value, list):
-            value = next(iter(value), None)
-        if value is not None:
-            return value
-    return None
-
-
-def _path(tool: Tool) -> str:
-    """Without a last segment such as `search`."""
-    path = tool.route.partition(" ")[2].rstrip("/")
-    above, _, last = path.rpartition("/")
-    return above if last in _LISTING_WORDS else path
-
-
-def _noun_of(tool: Tool) -> list[str]:
-    return stems(_path(tool).rpartition("/")[2] or "".join(words(tool.name)[-1:]))
+def _example(tool: Tool, field: InputField) -> Json:
+    """A value that the document offers, or a letter for a search."""
+    example = next(iter(tool.examples()), {})
+    holder = example if len(field.path) == 1 else example.get(field.path[0])
+    examples = field.keywords.get("examples")
+    values = [
+        holder.get(field.name) if isinstance(holder, dict) else None,
+        field.keywords.get("default"),
+        field.keywords.get("example"),
+        *(examples if isinstance(examples, list) else ()),
+        *field.choices,
+        "a" if field.name in _SEARCH_TEXTS and field.types == {"string"} else None,
+    ]
+    return next((value for value in values if value is not None), None)

@@ -9,7 +9,7 @@ from transom.model import InnerResult, Json, JsonObject, Tool, join_pointer
 from transom.naming import toml_key, toml_value, words
 from transom.paging.links import is_url
 from transom.paging.names import FIELDS, IDS, NEXT, SIZE_PARAMETERS, normalize
-from transom.probe.arguments import input_fields
+from transom.probe.inputs import input_fields
 
 _TOKEN_LIKE = re.compile("next|cursor|token|after|mark|resume|continu|scroll|more|from|key", re.I)
 _COUNT_LIKE = re.compile("page|offset|skip|start|from|^p$|^pg$", re.I)

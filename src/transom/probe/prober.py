@@ -1,39 +1,43 @@
 """Goes through the tools that read, and gives each a verdict."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable
-from contextlib import AbstractAsyncContextManager, suppress
+from dataclasses import dataclass, field
+from itertools import chain
 from typing import Literal
 
 from msgspec import Struct
 
-from transom.config import PaginationSettings, Settings
+from transom.config import Settings
 from transom.model import JsonObject, Tool
 from transom.openapi.effects import looks_like_a_read
-from transom.probe.arguments import ArgumentFinder, size_argument
-from transom.probe.overrides import as_toml, other_styles, settings_path
-from transom.probe.walks import (
-    CallLimit,
-    Comparison,
-    PagingChecker,
-    ProbeStopped,
-    Reader,
-    Walk,
-)
+from transom.probe.arguments import ArgumentFinder, Attempt
+from transom.probe.comparison import Comparison
+from transom.probe.diagnosis import Diagnosis, html_problem, is_html
+from transom.probe.inputs import may_page
+from transom.probe.limit import CallLimit, ProbeStopped, Reader
+from transom.probe.lists import Opener, judge, with_override
+from transom.probe.walks import Walker
 from transom.problems import Problem
 
-Opener = Callable[[JsonObject], AbstractAsyncContextManager[Reader]]
-"""Starts a copy of the server, with these settings laid over its own."""
-
-_ATTEMPTS = 3
-_REFUSALS_TO_STOP = 3
-_REFUSED = "The API refuses the credential. Check the headers under [upstream], or --header."
+_ATTEMPTS = 6
+_ATTEMPTS_IN_A_ROUND = 3
 
 
-class ToolVerdict(Struct):
+class ToolVerdict(Struct, omit_defaults=True):
     tool: str
     verdict: Literal["ok", "wrong", "unproven"]
     detail: str
+    warning: Literal["doubt", "unstable"] | None = None
+    """Marks an unproven list that may lose items, and for which no setting was found."""
+
+
+@dataclass
+class _Progress:
+    """What has been tried with a tool that has no final verdict yet."""
+
+    tried: list[JsonObject] = field(default_factory=list)
+    refusal: tuple[Attempt, Problem] | None = None
+    has_answered: bool = False
 
 
 class Prober:
@@ -48,111 +52,120 @@ class Prober:
         self._settings = settings
         self._open = open_server
         self._limit = limit
-        self._arguments = ArgumentFinder(arguments)
-        self._reads: list[Tool] = []
-        self._statuses: Counter[int] = Counter()
+        self._finder = ArgumentFinder(arguments)
+        self._diagnosis = Diagnosis()
+        self._waiting: dict[Tool, _Progress] = {}
         self.verdicts: dict[str, ToolVerdict] = {}
         """Complete at every moment, so that a probe can stop at any."""
         self.proven_lists = 0
         for tool in tools:
             if tool.effect == "read":
-                self._reads.append(tool)
-                self._record(tool, "unproven", "The probe stopped before it was read.")
+                self._waiting[tool] = _Progress()
+                self._leave_unproven(tool, "The probe stopped before it was read.")
             elif looks_like_a_read(tool):
                 detail = 'It counts as a write. If it only reads, set effect = "read".'
-                self._record(tool, "unproven", detail)
+                self._leave_unproven(tool, detail)
 
     async def run(self, on_progress: Callable[[str, int, int], None]) -> None:
         """Raises `ProbeStopped`. `on_progress` gets a tool, and how many are done, of how many."""
-        finder = self._arguments
-        # Paged lists come first, in case the limit is reached.
-        waiting = sorted(self._reads, key=lambda t: (not _may_page(t), len(finder.missing(t))))
-        async with self._open({}) as read:
-            while waiting:
-                # Real ids are better than examples, and any list that is read may bring more.
-                for find in (finder.from_lists, finder.from_examples):
-                    if tool := next(filter(find, waiting), None):
-                        break
-                else:
-                    break
-                on_progress(tool.name, len(self._reads) - len(waiting), len(self._reads))
-                waiting.remove(tool)
-                await self._probe(read, tool, find(tool))
-        for tool in waiting:
-            names = ", ".join(field.name for field in finder.not_found(tool))
-            self._record(tool, "unproven", f"No value was found for {names}: use --arguments.")
-        if self._statuses[401] + self._statuses[403] > self._statuses[200]:
-            raise ProbeStopped(_REFUSED, is_setup=True)
+        try:
+            async with self._open({}) as read:
+                await self._in_rounds(read, on_progress)
+        except ProbeStopped as stopped:
+            if stopped.is_setup or self._diagnosis.has_answers or not self._diagnosis.fault():
+                raise
+        else:
+            for tool, progress in self._waiting.items():
+                if not progress.tried:
+                    names = ", ".join(field.name for field in self._finder.not_found(tool))
+                    self._leave_unproven(tool, f"No value was found for {names}: use --arguments.")
+        if fault := self._diagnosis.fault():
+            raise ProbeStopped(fault, is_setup=True)
 
-    async def _probe(self, read: Reader, tool: Tool, attempts: list[JsonObject]) -> None:
-        """Tries sets of arguments until one gives a list that is long enough to page."""
-        best: tuple[PagingChecker, JsonObject, Walk] | None = None
-        for arguments in attempts[: _ATTEMPTS if _may_page(tool) else 1]:
-            reader = PagingChecker(self._limit, read, tool, arguments)
-            try:
-                walk = await reader.walk_large()
-            except Problem as problem:
-                self._failed(tool, problem)
-                continue
-            self._statuses[200] += 1
-            self._arguments.learn(tool, arguments, walk.items)
-            best = reader, arguments, walk
-            if len(walk.items) > 1 or walk.first.items is None:
-                break
-        if best is None:
+    async def _in_rounds(self, read: Reader, on_progress: Callable[[str, int, int], None]) -> None:
+        """Any answer may bring ids, so rounds go on until no tool has anything new to try."""
+        # Tools that need few ids give the ids for the rest. Lists that page matter the most.
+        tools = sorted(
+            self._waiting,
+            key=lambda t: (len(self._finder.missing(t)), not may_page(t), t.route.count("/")),
+        )
+        started: set[Tool] = set()
+        for with_examples in (False, True):  # Real ids are better than the document's examples.
+            used = None
+            while used != self._limit.used:
+                used = self._limit.used
+                for tool in tools:
+                    for _ in range(_ATTEMPTS_IN_A_ROUND):
+                        if not (attempt := self._next_attempt(tool, with_examples)):
+                            break
+                        on_progress(tool.name, len(started), len(tools))
+                        await self._try(read, tool, attempt)
+                        started.add(tool)
+
+    def _next_attempt(self, tool: Tool, with_examples: bool) -> Attempt | None:
+        progress = self._waiting.get(tool)
+        # One attempt is kept for the examples.
+        if progress is None or len(progress.tried) >= _ATTEMPTS - (not with_examples):
+            return None
+        attempts = self._finder.attempts(tool, with_examples=with_examples)
+        if progress.refusal:
+            attempts = chain(self._finder.after_refusal(tool, *progress.refusal), attempts)
+        return next((one for one in attempts if one.arguments not in progress.tried), None)
+
+    async def _try(self, read: Reader, tool: Tool, attempt: Attempt) -> None:
+        progress = self._waiting[tool]
+        progress.tried.append(attempt.arguments)
+        walker = Walker(self._limit, read, tool, attempt.arguments)
+        try:
+            walk = await walker.in_large_pages()
+            if page := html_problem(tool, walk.first):
+                raise page
+        except Problem as problem:
+            self._failed(tool, attempt, problem)
             return
-        reader, arguments, walk = best
-        found = await reader.compare(walk)
-        if tool.pagination and walk.first.items is None:
-            found = Comparison("doubt", "Its pagination finds no list.")
-        is_wrong = found.outcome == "wrong" or (found.outcome == "doubt" and bool(tool.pagination))
-        verdict: Literal["ok", "unproven"] = "ok" if found.outcome == "ok" else "unproven"
-        self._record(tool, "wrong" if is_wrong else verdict, found.detail)
+        progress.has_answered = True
+        self._diagnosis.worked(tool, walk.first)
+        self._finder.learn(tool, attempt.arguments, walk)
+        finding = await judge(walker, walk)
+        self._record(tool, finding.comparison)  # The search for an override may be cut short.
+        found = await with_override(finding, self._settings, self._open)
+        self._record(tool, found)
         self.proven_lists += found.outcome == "ok" and found.is_clean
-        is_settled = found.outcome == "ok" or (found.is_clean and not tool.pagination)
-        if tool.route and walk.first.data and not is_settled:
-            await self._find_override(tool, arguments, walk, found, is_wrong)
+        # Other ids may give a list that is long enough to page, or that has ids for other tools.
+        is_short = walk.first.items is not None and len(walk.items) < 1 + may_page(tool)
+        if not is_short or found.outcome not in ("ok", "unproven"):
+            del self._waiting[tool]
 
-    async def _find_override(
-        self, tool: Tool, arguments: JsonObject, walk: Walk, found: Comparison, is_wrong: bool
-    ) -> None:
-        table, key = settings_path(tool, self._settings)
-        for pagination in other_styles(tool, walk.first, arguments):
-            # Each key is given, since tables are merged and the old ones must go.
-            whole = dict.fromkeys(PaginationSettings.__struct_fields__) | pagination
-            async with self._open({"tools": {table: {key: {"pagination": whole}}}}) as read:
-                reader = PagingChecker(self._limit, read, tool, arguments)
-                other = Comparison("wrong", "")
-                with suppress(Problem):
-                    other = await reader.compare(await reader.walk_large())
-            is_proof = other.outcome == "ok" and found.outcome != "unproven"
-            is_better = other.items > found.items or (
-                other.items == found.items and (is_proof or is_wrong)
-            )
-            if other.is_clean and is_better:
-                fault = found.detail if is_wrong else f"It gives {found.items} items, or fewer."
-                fix = f"This gives {other.items}, each once:\n{as_toml(table, key, pagination)}"
-                self._record(tool, "wrong", f"{fault} {fix}")
-                return
-        if is_wrong:
-            self._record(tool, "wrong", f"{found.detail} No other style that was tried works.")
-
-    def _failed(self, tool: Tool, problem: Problem) -> None:
-        statuses = self._statuses
-        is_ours = not self._limit.requests
-        statuses[problem.status] += not is_ours
-        detail = problem.detail if is_ours else f"It gets {problem.code} ({problem.status})."
-        if is_ours and problem.code == "forbidden" and "account" in detail:
-            detail += " Give one with --account."
-        self._record(tool, "unproven", detail)
-        if problem.code == "upstream_unreachable" and not statuses[200]:
+    def _failed(self, tool: Tool, attempt: Attempt, problem: Problem) -> None:
+        progress, was_sent = self._waiting[tool], bool(self._limit.requests)
+        if was_sent:
+            self._diagnosis.failed(tool, problem, attempt.is_guess)
+            progress.refusal = progress.refusal or (attempt, problem)
+        if not progress.has_answered and (was_sent or not progress.refusal):
+            self._leave_unproven(tool, _failure_text(problem, was_sent, attempt.is_guess))
+        if problem.status == 401 or problem.code == "upstream_timeout":  # Other ids cannot help.
+            del self._waiting[tool]
+        if problem.code == "upstream_unreachable" and not self._diagnosis.has_answers:
             raise ProbeStopped(problem.detail, is_setup=True)
-        if statuses[401] >= max(_REFUSALS_TO_STOP, statuses[200] + 1):
-            raise ProbeStopped(_REFUSED, is_setup=True)
+        if reason := self._diagnosis.reason_to_stop():
+            raise ProbeStopped(reason, is_setup=True)
 
-    def _record(self, tool: Tool, verdict: Literal["ok", "wrong", "unproven"], detail: str) -> None:
-        self.verdicts[tool.name] = ToolVerdict(tool.name, verdict, detail)
+    def _record(self, tool: Tool, found: Comparison) -> None:
+        if found.outcome == "doubt" or found.outcome == "unstable":
+            verdict = ToolVerdict(tool.name, "unproven", found.detail, found.outcome)
+        else:
+            verdict = ToolVerdict(tool.name, found.outcome, found.detail)
+        self.verdicts[tool.name] = verdict
+
+    def _leave_unproven(self, tool: Tool, detail: str) -> None:
+        self._record(tool, Comparison("unproven", detail))
 
 
-def _may_page(tool: Tool) -> bool:
-    return tool.pagination is not None or size_argument(tool) is not None
+def _failure_text(problem: Problem, was_sent: bool, is_guess: bool) -> str:
+    if not was_sent:
+        needs_account = problem.code == "forbidden" and "account" in problem.detail
+        return problem.detail + " Give one with --account." * needs_account
+    if is_html(problem):
+        return "It answers with an HTML page."
+    guessed = " with the values that were found: use --arguments" * is_guess
+    return f"It gets {problem.code} ({problem.status}){guessed}."

@@ -1,0 +1,194 @@
+"""Records that the probe has read, and the ids that each can give to another tool."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from transom.model import Json, JsonObject, Tool
+from transom.naming import words
+from transom.probe.inputs import InputField
+from transom.search.text import stem
+
+Noun = tuple[str, ...]
+"""A name as the stems of its words, so that `dagRuns` and `dag_run` are equal."""
+
+_KEY_WORDS = ("id", "uid", "uuid", "name", "slug", "key", "number", "index", "path", "pk")
+_KEY_FIELDS = ("uid", "id", "uuid", "login", "username", "slug", "name", "key", "sha", "number")
+_GLUED_KEY = re.compile(r"(?<=[a-z]{3})(name|path)$")
+_NOT_NOUNS = frozenset(
+    {"search", "filter", "list", "query", "paginate", "all", "me", "by", *_KEY_WORDS}
+)
+_PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
+_SAMPLES_OF_A_LIST = 8
+
+# How far an offer can be trusted. The lowest is tried first.
+OWN_LIST, RELATED, GUESS = range(3)
+
+
+class Offer(NamedTuple):
+    rank: int
+    value: Json
+
+
+class WantedId:
+    """An argument, read as the key of some kind of record: `dag_run_id` is a dag run's `id`."""
+
+    def __init__(self, tool: Tool, field: InputField) -> None:
+        self.field = field
+        parts = words(_GLUED_KEY.sub(r"_\1", field.name))
+        last = "".join(parts[-1:])
+        last = last.removesuffix("s") if field.item else last
+        self.key = last if last in _KEY_WORDS else ""
+        own = _noun(" ".join(parts[:-1] if self.key else parts))
+        before, is_in_path, _ = _path(tool).partition(f"{{{field.name}}}")
+        self.position = _position(before) if is_in_path else None
+        """The path that leads to it, which tools share however they name their arguments."""
+        self.list_path = _list_path(before) if is_in_path else None
+        self.noun = own or (_last_noun(before) if is_in_path else ())
+        self.is_qualified = bool(own)
+        """Its name says what it identifies, as a bare `id` does not."""
+        keys = [self.key] if self.key else ["", "id", "name", "slug"]
+        self.names = [(*self.noun, *_noun(key)) for key in keys if self.noun]
+        """What a record of another kind would call it."""
+        if own and self.key:
+            self.names.insert(0, _noun(field.name))
+
+    def fits(self, value: Json) -> bool:
+        scalar = self.field.scalar
+        if self.field.choices:
+            return value in self.field.choices
+        if scalar.types and scalar.types.isdisjoint(("string", "integer", "number")):
+            return False
+        if type(value) is int:
+            least = scalar.keywords.get("minimum", value)
+            if value < least or value <= scalar.keywords.get("exclusiveMinimum", value - 1):
+                return False
+            return scalar.types != {"string"} or self.key in ("id", "index", "number", "pk")
+        is_text = not scalar.types or "string" in scalar.types
+        return is_text and isinstance(value, str) and bool(value)
+
+    def keys_of(self, record: JsonObject) -> list[Json]:
+        """The values that may identify `record`, the likeliest first."""
+        fields = _by_noun(record)
+        key = {"index": "number", "pk": "id"}.get(self.key, self.key)
+        names = [*self.names[:1], _noun(key), *map(_noun, _KEY_FIELDS), self.noun]
+        found = (fields.get(name) for name in names if name)
+        return list(dict.fromkeys(filter(self.fits, found)))
+
+
+class Sample:
+    """A record, with the call that gave it."""
+
+    def __init__(self, tool: Tool, arguments: JsonObject, record: JsonObject) -> None:
+        path = _path(tool)
+        self.api = tool.api
+        self.noun = _last_noun(path) if path else _noun("".join(words(tool.name)[-1:]))
+        self._list_path = _list_path(path)
+        self._record = record
+        self._fields = _by_noun(record)
+        self.fullness = sum(map(_is_count, record.values()))
+        """How many of its fields count something. A fuller record has more below it."""
+        self._arguments = _by_noun(arguments)
+        self._counted = {
+            word for name, value in self._fields.items() if _is_count(value) for word in name
+        }
+        self._positions = {
+            _position(path[: found.start()]): arguments.get(found[1])
+            for found in _PLACEHOLDER.finditer(path)
+        }
+
+    def offers(self, wanted: WantedId) -> list[Offer]:
+        """Its values for `wanted`, the likeliest first."""
+        return [offer for offer in self._candidates(wanted) if wanted.fits(offer.value)]
+
+    def counts(self, tool: Tool) -> bool:
+        """Whether it says that it has what `tool` lists, as `comments: 4` does."""
+        return not self._counted.isdisjoint(_last_noun(_path(tool))[-1:])
+
+    def _candidates(self, wanted: WantedId) -> Iterator[Offer]:
+        if wanted.position in self._positions:
+            yield Offer(RELATED, self._positions[wanted.position])
+            return
+        is_of_its_kind = bool(wanted.noun) and self.noun[-len(wanted.noun) :] == wanted.noun
+        # In `/repos/{owner}/{repo}`, the list is `/repos` for both.
+        above = (wanted.list_path or "").removesuffix("/{}")
+        is_own_list = self._list_path in (wanted.list_path, above if is_of_its_kind else None)
+        named = []
+        if wanted.is_qualified or not is_own_list:
+            named = list(filter(wanted.fits, self._references(wanted)))
+        yield from (Offer(OWN_LIST if is_own_list else RELATED, value) for value in named)
+        if is_of_its_kind or (is_own_list and not named):
+            # The second key is for a path that says `id` and takes a slug, or the like.
+            ranks = (OWN_LIST if is_own_list else RELATED, GUESS)
+            yield from map(Offer, ranks, wanted.keys_of(self._record))
+        if wanted.key == "path" or len(wanted.noun) > 1:  # `task_try_number` is a `try_number`.
+            yield Offer(GUESS, self._fields.get((*wanted.noun[1:], *_noun(wanted.key))))
+
+    def _references(self, wanted: WantedId) -> Iterator[Json]:
+        """What the record or its call says of a record of another kind."""
+        for name in wanted.names:
+            yield from (known[name] for known in (self._fields, self._arguments) if name in known)
+        inner = self._fields.get(wanted.noun)
+        inner = inner[0] if isinstance(inner, list) and inner else inner
+        if isinstance(inner, dict):  # Such as a repository's `owner`.
+            yield from wanted.keys_of(inner)[:1]
+        elif wanted.key == "id":  # Such as a task's `project: 7`.
+            yield inner
+
+
+def samples_of_list(tool: Tool, arguments: JsonObject, items: list[Json]) -> list[Sample]:
+    """Takes the first few items, the last, and those that count the most of something."""
+    records = [item if isinstance(item, dict) else {"id": item} for item in items]
+    fullest: dict[str, tuple[int, int]] = {}
+    for place, record in enumerate(records):
+        for name, value in record.items():
+            count = len(value) if isinstance(value, list) else value
+            if type(count) is int and count > fullest.get(name, (0, 0))[0]:
+                fullest[name] = count, place
+    places = [0, len(records) - 1, 1, 2, *(place for _, place in fullest.values())]
+    kept = [place for place in dict.fromkeys(places) if 0 <= place < len(records)]
+    return [Sample(tool, arguments, records[place]) for place in kept[:_SAMPLES_OF_A_LIST]]
+
+
+def sample_of_record(tool: Tool, arguments: JsonObject, record: JsonObject) -> Sample:
+    """Looks inside a wrapper such as `{"data": {...}}`."""
+    for wrapper in ("data", "result", *(record if len(record) == 1 else ())):
+        if "id" not in record and isinstance(record.get(wrapper), dict):
+            return Sample(tool, arguments, record[wrapper])
+    return Sample(tool, arguments, record)
+
+
+def _is_count(value: Json) -> bool:
+    return (type(value) is int and value > 0) or (isinstance(value, list) and bool(value))
+
+
+@lru_cache(maxsize=16384)
+def _noun(name: str) -> Noun:
+    return tuple(map(stem, words(name)))
+
+
+def _by_noun(record: JsonObject) -> dict[Noun, Json]:
+    return {_noun(name): value for name, value in reversed(record.items()) if _noun(name)}
+
+
+def _path(tool: Tool) -> str:
+    return tool.route.partition(" ")[2]
+
+
+def _position(path: str) -> str:
+    return _PLACEHOLDER.sub("{}", path)
+
+
+def _list_path(path: str) -> str:
+    """Drops endings that name no kind of record, as in `/flows/filter` and `/flows/by-name/`."""
+    segments = _position(path).split("/")
+    while segments and segments[-1] != "{}" and _NOT_NOUNS.issuperset(words(segments[-1])):
+        segments.pop()
+    return "/".join(segments)
+
+
+@lru_cache(maxsize=16384)
+def _last_noun(path: str) -> Noun:
+    nouns = (_noun(segment.partition(".")[0]) for segment in reversed(_list_path(path).split("/")))
+    return next(filter(None, nouns), ())

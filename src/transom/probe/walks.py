@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from transom.answers.signs import IDS
 from transom.model import InnerResult, Json, JsonObject, Tool
 from transom.model.digests import canonical
-from transom.paging.names import IDS
 from transom.probe.inputs import size_argument
 from transom.probe.limit import CallLimit, Reader
 from transom.problems import Problem

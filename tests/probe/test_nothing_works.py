@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.operations import parameter
+from support.operations import document, parameter
 from support.probed import reads
 from support.recorder import Reply
 
@@ -37,6 +37,19 @@ def test_one_answer_at_every_path_is_no_api(probe, upstream, body):
     upstream.reply = Reply(body)
     status, _, err = probe(reads(*PATHS))
     assert (status, "same answer" in err) == (2, True)
+
+
+def test_a_page_where_the_document_declares_json_is_named_too(probe, upstream):
+    upstream.reply = Reply(PAGE, 200, HTML)
+    answer = {"description": "Cats.", "content": {"application/json": {}}}
+    status, _, err = probe(document(responses={"200": answer}))
+    assert (status, "HTML pages" in err) == (2, True)
+
+
+def test_a_failure_inside_every_200_is_a_failure(probe, upstream):
+    upstream.reply = Reply({"ok": False, "error": "invalid_auth"})
+    status, _, err = probe(reads(*PATHS))
+    assert (status, "No read works" in err) == (2, True)
 
 
 def test_a_health_check_does_not_hide_a_wrong_base_path(probe, upstream):

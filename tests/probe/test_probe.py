@@ -95,11 +95,6 @@ PLANTED = {
     "a parameter that the API ignores": (by_offset, OFFSET, 'parameter = "page"'),
     "the wrong first page": (by_page_from_zero, PAGE, "first = 1"),
     "the wrong first page, and no size": (by_page_from_zero, {"page": INTEGER}, "first = 1"),
-    "a document that counts from 1": (
-        by_page_from_zero,
-        PAGE | {"page": INTEGER | {"default": 1}},
-        None,
-    ),
     "a token that is not there": (
         by_bookmark,
         BOOKMARK,
@@ -135,6 +130,12 @@ def test_wrong_paging_is_found_and_the_printed_override_works(
         answers = pages([client], "op")
     assert re.findall(r"item \d+", str([one.data for one in answers])) == [i["name"] for i in ITEMS]
     assert probe(spec, settings=override)[0] == 0
+
+
+def test_a_document_that_wrongly_counts_pages_from_1_needs_no_override(probe, upstream):
+    upstream.reply = by_page_from_zero
+    _, out, _ = probe(listing(page=INTEGER | {"default": 1}, limit=INTEGER))
+    assert "ok       op\n         All 23 items came once" in out
 
 
 def test_a_list_that_changes_meanwhile_is_not_called_wrong(probe, upstream):

@@ -30,15 +30,20 @@ class Comparison(NamedTuple):
 async def compare(walker: Walker, large: Walk, variant: Variant | None = None) -> Comparison:
     """`large` is the walk in large pages. `variant` is the filter or sort that `walker` sends."""
     if large.first.items is None:
+        if note := large.first.outcome == "unclear" and large.first.meta.get("note"):
+            return Comparison("unproven", f"The server notes: {note}")
         return Comparison("ok", "It answers, with no list.")
     found = await _in_two_sizes(walker, large, variant)
     page = page_argument(walker.tool)
     if found.detail == _IGNORED_SIZE and page and not page.is_in(walker.arguments):
         # Some APIs page only when a page is named.
-        named = page.put(walker.arguments, page.keywords.get("default", 1))
-        other = await _in_two_sizes(replace(walker, arguments=named), large, variant)
+        first = page.keywords.get("default", 1)
+        named = replace(walker, arguments=page.put(walker.arguments, first))
+        other = await _in_two_sizes(named, large, variant)
+        if other.outcome in ("doubt", "unstable"):
+            return other._replace(detail=f"With {Variant(page, first)}: {other.detail}")
         # Without the page, the whole list came. So a wrong guess at the first page is no fault.
-        return other if other.outcome in ("ok", "unstable") else found
+        return other if other.outcome == "ok" else found
     return found
 
 
@@ -99,8 +104,8 @@ async def _has_changed(walker: Walker, large: Walk, small: Walk) -> bool:
         again = await walker.in_large_pages()
         sizes = {(len(w.items), w.first.pagination.get("total")) for w in (large, again)}
         is_new = not set(again.identities) <= {*large.identities, *small.identities}
-        # In an unstable order, each walk may bring items that the others missed.
-        return len(sizes) > 1 or (is_new and not again.doubt)
+        # In an unstable order, a walk may also bring new items, but it has others twice.
+        return len(sizes) > 1 or (is_new and len(set(again.identities)) == len(again.items))
     return False
 
 

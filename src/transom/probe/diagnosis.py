@@ -107,14 +107,14 @@ class Diagnosis:
 
 
 def html_problem(tool: Tool, result: InnerResult) -> Problem | None:
-    """The failure that an HTML page is, unless the document says that the answer is no JSON."""
+    """The failure that an HTML page is, also where the document declares no answer at all."""
     if tool.answers != "other" and isinstance(result.data, str) and _HTML.match(result.data[:2000]):
-        return Problem("upstream_error", "It answers with an HTML page.")
+        return Problem("upstream_error", "It answers with a web page.")
     return None
 
 
 def is_html(problem: Problem) -> bool:
-    return problem.code == "upstream_error" and "HTML" in problem.detail
+    return problem.code == "upstream_error" and "web page" in problem.detail
 
 
 def _cause_of(problem: Problem) -> Cause:

@@ -1,24 +1,19 @@
 """Every operation of thirteen real documents is called, and its request is read independently."""
 
 import csv
-from random import Random
 
 import pytest
 
 from support.decoding import DecodedRequest, as_sent, read_document
 from support.needs import need_shared
 from support.operations import server_for
-from support.sample_values import Generator
-from transom import Problem
-from transom.model import OWN_ARGUMENTS
+from support.sample_values import call_with_samples
 from transom.testing import Client
 
 DOCUMENTS = [
     *("adyen-transfers", "beacon", "discord", "harbor", "museum", "netlify", "oai-tags-3.2"),
     *("oai-uspto", "qdrant", "readme-api", "readme-styles", "slack", "stripe"),
 ]
-# What is checked can be stricter than what is published, so later tries fill in less.
-FULL_DEPTHS = (2, 2, 2, 1, 1, 1, 1, 0, 0, 0, 0, 0, 0)
 # Each tool whose request is not read back, with words from the error that it gives.
 EXCEPTIONS = {
     # Required fields lie below the depth at which the published schema is cut to 16 KB.
@@ -31,21 +26,6 @@ EXCEPTIONS = {
         "formData_spaceDelimited_nonExploded": "a b&c=d",
     },
 }
-
-
-def send(client, name, schema):
-    """Calls the tool with generated arguments, and returns those that it accepted."""
-    properties = {key: s for key, s in schema["properties"].items() if key not in OWN_ARGUMENTS}
-    random = Random(name)
-    for depth in FULL_DEPTHS:
-        arguments = Generator(random, depth).value(schema | {"properties": properties})
-        try:
-            client.call(name, **arguments)
-        except Problem as problem:
-            refusal = problem
-        else:
-            return arguments
-    raise refusal
 
 
 def check(spec, operation, arguments, received):
@@ -73,7 +53,7 @@ def test_an_independent_decoder_reads_back_the_arguments_of_every_operation(upst
             api.operations, (tool.name for tool in server.offer.tools if tool.route), strict=True
         ):
             try:
-                arguments = send(client, tool, published[tool]["inputSchema"])
+                arguments = call_with_samples(client, tool, published[tool]["inputSchema"])[0]
                 check(spec, operation, arguments, upstream.requests[-1])
             except Exception as error:
                 disagreements[tool] = repr(error)

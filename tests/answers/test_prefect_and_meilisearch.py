@@ -83,18 +83,6 @@ def test_an_agent_reads_all_of_meilisearchs_hits_and_tasks(thousand, tmp_path):
             assert found == [task["uid"] for task in tasks]
 
 
-@pytest.fixture
-def kinto_with_records(kinto):
-    path = "/buckets/probed"
-    for made in (
-        path,
-        f"{path}/collections/c",
-        *(f"{path}/collections/c/records/r{n}" for n in range(9)),
-    ):
-        kinto.request("PUT", made).raise_for_status()
-    return kinto
-
-
 @pytest.mark.parametrize(
     "fixture", ["gitea_with_issues", "kinto_with_records", "prefect_with_runs", "thousand"]
 )

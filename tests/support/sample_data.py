@@ -164,3 +164,16 @@ def directus_with_orders(directus):
     """`ORDERS`, at /items/orders. Pages of 10, 25 or 50 sorted by `status` repeat and miss rows."""
     add_orders(directus)
     return directus
+
+
+@pytest.fixture(scope="session")
+def kinto_with_records(kinto):
+    """Nine records, in the collection `c` of the bucket `probed`."""
+    path = "/buckets/probed"
+    for made in (
+        path,
+        f"{path}/collections/c",
+        *(f"{path}/collections/c/records/r{n}" for n in range(9)),
+    ):
+        kinto.request("PUT", made).raise_for_status()
+    return kinto

@@ -7,6 +7,11 @@ from random import Random
 from hypothesis import find, settings
 from hypothesis import strategies as st
 
+from transom import Problem
+from transom.model import OWN_ARGUMENTS
+
+# What is checked can be stricter than what is published, so later tries fill in less.
+FULL_DEPTHS = (2, 2, 2, 1, 1, 1, 1, 0, 0, 0, 0, 0, 0)
 _TEXTS = ("a b&c=d", "né/+%2F", "x?y#z")
 _FORMATS = {
     "date": "2024-03-01",
@@ -123,3 +128,18 @@ def _matching(pattern, least, most):
         settings=options,
         random=Random(0),
     )
+
+
+def call_with_samples(client, name, schema):
+    """Calls the tool with generated arguments, and returns those that it took, and its answer."""
+    properties = {key: s for key, s in schema["properties"].items() if key not in OWN_ARGUMENTS}
+    random = Random(name)
+    for depth in FULL_DEPTHS:
+        arguments = Generator(random, depth).value(schema | {"properties": properties})
+        try:
+            return arguments, client.call(name, **arguments)
+        except Problem as problem:
+            if problem.code != "invalid_arguments":
+                raise
+            refusal = problem
+    raise refusal

@@ -85,11 +85,10 @@ def select(
         return data, list(paths[:_MOST_NAMED])
     from_root = dict(zip(paths, paths, strict=True))
     wrapper: list[str] = []
-    if isinstance(data, dict) and (items := _wrapped(data) if items is None else items):
+    if isinstance(data, dict) and (items := _wrapped(data, paths) if items is None else items):
         listed = _value_at(data, items)
         of_wrapper = _heads([data]) - _heads(listed if isinstance(listed, list) else [listed])
-        if isinstance(listed, dict):
-            # A path may start at any level of the wrapper.
+        if isinstance(listed, dict):  # As in `data.id`, even if the record has a `data` too.
             of_wrapper |= {items[0]}
         for path in paths:
             if _steps(path)[0] not in of_wrapper:
@@ -162,7 +161,7 @@ def _value_at(value: Json, keys: tuple[str, ...]) -> Json:
     return value
 
 
-def _wrapped(data: JsonObject) -> tuple[str, ...]:
+def _wrapped(data: JsonObject, paths: tuple[str, ...]) -> tuple[str, ...]:
     """The keys that lead to the one record in an envelope, as in `{"data": {…}, "meta": {…}}`."""
     if not data.keys().isdisjoint(IDS) or len(data) > MOST_MEMBERS:
         return ()
@@ -172,7 +171,10 @@ def _wrapped(data: JsonObject) -> tuple[str, ...]:
         if role_of(key) is Role.DATA or (key == "result" and isinstance(value, dict))
     ]
     key = held[0] if len(held) == 1 else "data"
-    return (key, *_wrapped(data[key])) if isinstance(data.get(key), dict) else ()
+    if not isinstance(inner := data.get(key), dict):
+        return ()
+    is_meant = any(_steps(path)[0] in inner for path in paths)
+    return (key,) if is_meant else (key, *_wrapped(inner, paths))
 
 
 def _heads(values: list[Json]) -> set[str]:

@@ -238,7 +238,8 @@ class _Envelope:
         return {
             name
             for name, raw in self._members.items()
-            if role_of(name) is Role.DATA and type(value := scalar(raw)) in (str, int)
+            if role_of(name) is Role.DATA and name not in IDS
+            if type(value := scalar(raw)) in (str, int)
             if name.lower().endswith(_ID_WORDS) or (isinstance(value, str) and value in in_path)
         }
 

@@ -87,9 +87,6 @@ def _facts(page: PageResponse, token: PageToken | None) -> PageFacts:
     declared, arguments = page.declared, page.request.call.arguments
     is_first = page.token is None and page.is_from_start
     size = declared.size_parameter(arguments) if is_first and declared.is_read else None
-    # Where there are no pages, the size that the caller gave says how many items they want.
-    if size and not (token or declared.positions) and size.given(arguments) is not None:
-        size = None
     return PageFacts(
         is_first=is_first and page.before.is_exact,
         is_blank=page.is_blank,

@@ -232,8 +232,9 @@ def find_page(
         return page
     if not (is_named or sized or len(members) == len(holder) == 1):
         return None
-    # With no other sign of paging, `total` may be a sum of money.
-    if "total" in fields and page.total() != page.count and not sized:
+    # With no other sign of paging, such as a round number of items, `total` may be a sum of money.
+    is_round = page.count and not (page.count % 10 and page.count % 25)
+    if "total" in fields and page.total() != page.count and not (sized or is_round):
         del page.fields["total"]
     return page
 

@@ -103,18 +103,8 @@ class ListReader:
         only_compares = self._has_given and not self._can_replace
         if walk.doubt:
             raise self._incomplete(first.doubt or walk.doubt)
-        if self.is_done:
-            is_counted = walk.count == result.pagination.get("total")
-            must_agree = only_compares or walk.is_blind
-            # A page that was full, and is no longer for a larger size, may be at the API's cap.
-            is_capped = first.doubt and first.pages == walk.pages == 1 and walk.count == first.count
-            is_capped = is_capped and result.pagination.get("hasMore") is not False
-            if (
-                is_capped
-                or (must_agree and walk.digest != first.digest)
-                or (walk.count < first.count and not is_counted)
-            ):
-                raise self._incomplete(first.doubt or _DIFFER)
+        if self.is_done and not _confirms(walk, first, result, only_compares):
+            raise self._incomplete(first.doubt or _DIFFER)
         return Batch([]) if only_compares else Batch(items, replaces=walk.pages == 1)
 
     def _begin_again(self) -> None:
@@ -166,6 +156,18 @@ class ListReader:
 
     def _accept_part(self, why: str) -> None:
         self._on_note(f"Only a part of the list may have been read. {why}")
+
+
+def _confirms(second: Walk, first: Walk, last: InnerResult, must_agree: bool) -> bool:
+    """Whether a second walk that met no doubt is the whole list, in view of the first."""
+    if (must_agree or second.is_blind) and second.digest != first.digest:
+        return False
+    if second.count == last.pagination.get("total"):
+        return True
+    if first.doubt and second.pages == 1 and last.pagination.get("hasMore") is not False:
+        # One page with no sign of its end may be as large as the API allows.
+        return second.count > first.count and bool(second.count % 10 and second.count % 25)
+    return second.count >= first.count
 
 
 def checked(walk: Walk, result: InnerResult) -> InnerResult:

@@ -30,6 +30,7 @@ WAIT_FOR_RESULT = "wait_for_result"
 _HANDLES = "handles"
 # Starts the token of a result's next page, which is a handle. No token of an API starts so.
 _NEXT_PAGE = "~op_"
+_DEFAULT_POLL = Poll()
 _FIRST_DELAY = 0.05
 _LONGEST_DELAY = 2
 # How long a poll that is under way may run past the end of the wait.
@@ -227,7 +228,7 @@ class _Wait:
         self._deletes = starter.route.startswith("DELETE ") or starter.effect == "delete"
         self._link_arguments = link if call.files else {}
         self._send_poll = send_poll
-        self._deadline = monotonic() + (starter.poll or Poll()).seconds
+        self._deadline = monotonic() + (starter.poll or _DEFAULT_POLL).seconds
         self._hung_up = asyncio.Event()
         if call.parent is None:  # A tool that waits may be a write, which must finish.
             call.request_context.on_hang_up(self._hung_up.set)

@@ -17,6 +17,7 @@ from bench import (
     sign_in,
     soak,
     usage,
+    walks,
 )
 from bench.processes import TOOLS, upstream
 from bench.tables import hardware
@@ -38,6 +39,7 @@ parser.add_argument(
         "sign-in",
         "files",
         "paging",
+        "walks",
         "usage",
         "usage-reports",
     ],
@@ -46,6 +48,7 @@ parser.add_argument("--seconds", type=int, default=3, help="of one measurement")
 parser.add_argument("--rounds", type=int, default=3, help="measurements of each figure")
 parser.add_argument("--minutes", type=int, default=10, help="of the soak")
 parser.add_argument("--only", default="", help="a part of the titles of the fairness loads to run")
+parser.add_argument("--against", metavar="REV", help="a git revision to compare instructions with")
 parser.add_argument("--chart", type=Path, default=TOOLS / "performance.svg")
 options = parser.parse_args()
 if not (shutil.which("wrk") and (TOOLS / "js").exists()):
@@ -61,7 +64,7 @@ with upstream() as url:
         case "burst":
             burst.run(url, options.rounds)
         case "instructions":
-            instructions.run(url)
+            instructions.run(url, options.against)
         case "curation":
             curation.run(url)
         case "scripts":
@@ -72,6 +75,8 @@ with upstream() as url:
             sign_in.run(options.rounds)
         case "paging":
             paging.run(options.rounds)
+        case "walks":
+            walks.run()
         case "files":
             files.run()
         case "usage":

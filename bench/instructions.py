@@ -5,11 +5,13 @@ import re
 import subprocess
 from contextlib import AbstractContextManager, ExitStack, closing
 from http.client import HTTPConnection
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
 from bench import api
 from bench.load import ECHO, WRITE, Workload, get
-from bench.processes import TRANSOM, ServerProcess, serving
+from bench.processes import ROOT, TRANSOM, ServerProcess, serving
 from bench.tables import print_table
 
 # As under load. One at a time, the work that timers do would weigh on each call.
@@ -17,15 +19,25 @@ _AT_ONCE = 16
 _VALGRIND = ("valgrind", "--tool=callgrind", "--instr-atstart=no", "--callgrind-out-file=counts")
 
 
-def run(api_url: str) -> None:
+def run(api_url: str, revision: str | None) -> None:
+    """With a git `revision`, also counts that version, in the same environment."""
+    workloads = (ECHO, get(1), get(50), WRITE)
     with counted_server(api_url) as server:
-        print_table(
-            ["Work", "Instructions per call, thousands"],
-            (
-                [workload.title, f"{per_call(server, workload) / 1000:,.0f}"]
-                for workload in (ECHO, get(1), get(50), WRITE)
-            ),
-        )
+        counts = [per_call(server, workload) for workload in workloads]
+    rows = [
+        [each.title, f"{count / 1000:,.0f}"] for each, count in zip(workloads, counts, strict=True)
+    ]
+    if revision is None:
+        print_table(["Work", "Instructions per call, thousands"], rows)
+        return
+    with TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", revision, "src"], cwd=ROOT)
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        with counted_server(api_url, source=Path(folder, "src")) as server:
+            for row, workload, count in zip(rows, workloads, counts, strict=True):
+                before = per_call(server, workload)
+                row += [f"{before / 1000:,.0f}", f"{count / before:.3f}"]
+    print_table(["Work", "Instructions per call, thousands", f"At {revision}", "Ratio"], rows)
 
 
 def counted_server(api_url: str, **options) -> AbstractContextManager[ServerProcess]:

@@ -111,8 +111,10 @@ def serving(
     settings: str = "",
     under: Sequence[object] = (),
     spec: dict | None = None,
+    source: Path | None = None,
 ) -> Iterator[ServerProcess]:
-    """`under` is a program to run the server under. `spec` replaces the usual document."""
+    """`under` is a program to run the server under. `spec` replaces the usual document, and
+    `source` is the `src` folder of another version of transom."""
     # Beside the project, as the system's temporary folder may be in memory.
     with tempfile.TemporaryDirectory(dir=TOOLS) as path:
         folder, spec, port = Path(path), spec or api.document(api_url, tools - 1), free_port()
@@ -123,6 +125,7 @@ def serving(
         command = ["taskset", "-c", CORES[0], *under, *_COMMANDS[name], port]
         env = os.environ | {"NODE_PATH": str(TOOLS / "js/node_modules"), "NO_PROXY": "127.0.0.1"}
         env["PYTHONHASHSEED"] = "0"  # So that a count of instructions repeats.
+        env |= {"PYTHONPATH": str(source)} if source else {}
         info = {"name": "bench", "version": "1"}
         hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": info}
         began = time.perf_counter()

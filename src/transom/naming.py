@@ -3,9 +3,14 @@
 import json
 import re
 import unicodedata
+from collections.abc import Callable
 from hashlib import sha256
+from typing import TypeVar
+
+T = TypeVar("T")
 
 MAX_NAME = 64
+_MOST_CACHED = 4096
 HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 
 
@@ -32,6 +37,20 @@ def suffixed(name: str, identity: str, length: int = MAX_NAME) -> str:
 
 def words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+
+
+def cached_by_name(judge: Callable[[str], T]) -> Callable[[str], T]:
+    """As `lru_cache`, for the names of an answer's members. An API's long keys are not kept."""
+
+    class Cache(dict[str, T]):
+        def __missing__(self, name: str) -> T:
+            if len(name) > MAX_NAME:
+                return judge(name[: 4 * MAX_NAME])
+            if len(self) == _MOST_CACHED:
+                self.clear()
+            return self.setdefault(name, judge(name))
+
+    return Cache().__getitem__
 
 
 def printable(text: str) -> str:

@@ -67,7 +67,9 @@ def outcome_of(call: Call, answer: Answer, error_bytes: int) -> Outcome:
         return OK
     if rules and answer.data and any(_matches(rule, answer.data) for rule in rules):
         raise failures.failed_success(http, error_bytes)
-    if work := _of_work(call, answer, error_bytes):
+    may_be_work = call.poll or call.tool.effect != "read" or http.status == ACCEPTED
+    # A read's own data may have a status, which says nothing of background work.
+    if may_be_work and (work := _of_work(call, answer, error_bytes)):
         return work
     if rules is None:
         doubt = None
@@ -155,8 +157,7 @@ def _of_work(call: Call, answer: Answer, error_bytes: int) -> Outcome | None:
     """For a poll, or a first answer that tells how its work stands. `None` if it does not."""
     tool, is_accepted = call.tool, answer.http.status == ACCEPTED
     poll = call.poll
-    # A read's own data may have a status, which says nothing of background work.
-    if poll is None and tool.poller and (is_accepted or tool.effect != "read"):
+    if poll is None and tool.poller:
         if tool.poll and tool.poll.status is not None:
             poll = tool.poll
         elif is_google_operation(answer.members):

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from enum import Enum, IntEnum, auto
-from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ from msgspec import Raw
 
 from transom.model import Call, Json
 from transom.model.raw_json import Members, is_list, is_object, items_of, members_of, value_of
-from transom.naming import words
+from transom.naming import cached_by_name, words
 
 IDS = ("id", "uuid", "_id", "uid", "Id", "ID")
 MOST_MEMBERS = 48
@@ -66,7 +65,7 @@ _REFUSED = re.compile(
 _FAILED = re.compile(r"fail(ed|ure)?")
 _PARTIAL = re.compile(r"partial(ly)?([ _-]?(success|succeeded|fail(ed|ure)))?|.*with[ _-]?errors")
 _STATUS_LINE = re.compile(r"(?:http/[\d.]+ )?(\d{3})(?: [a-z ]+)?")
-_MAY_HAVE_FAILED = re.compile(rb'(?i)false|err|fail|fault|except|reject|denied|[:" ][45]\d\d\b')
+_MAY_HAVE_FAILED = re.compile(rb'false|err|fail|fault|except|reject|denied|[:" ][45]\d\d\b')
 _EMPTY = frozenset({b"null", b'""', b"[]", b"{}", b"0", b"[ ]", b"{ }"})
 _SHORT = 200
 _MOST_ECHOED = 2000
@@ -84,16 +83,22 @@ class Sign(NamedTuple):
     value: Raw
 
 
+@cached_by_name
 def role_of(name: str) -> Role:
-    return _role_of(name) if len(name) < 64 else Role.DATA
-
-
-@lru_cache(maxsize=4096)
-def _role_of(name: str) -> Role:
     parts = words(name)
     if not FAILURE_WORDS.isdisjoint(parts) and _BESIDE_FAILURE.issuperset({*parts} - FAILURE_WORDS):
         return Role.ERROR
     return _ROLES.get("".join(parts), Role.DATA)
+
+
+@cached_by_name
+def _may_be_sign(name: str) -> bool:
+    return role_of(name) in (Role.FLAG, Role.STATUS, Role.ERROR)
+
+
+@cached_by_name
+def _may_hold_sign(name: str) -> bool:
+    return _may_be_sign(name) or name in _ENVELOPES
 
 
 def scalar(raw: Raw) -> Json:
@@ -123,6 +128,10 @@ def is_record(members: Members) -> bool:
 def find_sign(call: Call, data: Raw, members: Members, is_multi_status: bool) -> Sign | None:
     """The weightiest sign in an answer."""
     is_write = call.tool.effect != "read"
+    if not (is_write or is_multi_status) and (
+        len(members) > MOST_MEMBERS or not any(map(_may_hold_sign, members))
+    ):
+        return None  # Most reads end here, so this is kept quick.
     found = list(_signs_in(call, members, (), 2 if is_write else 1))
     if is_multi_status or (is_write and "body" in call.arguments and not is_record(members)):
         found += _failed_parts(call, data, members, is_multi_status)
@@ -134,15 +143,12 @@ def _signs_in(call: Call, members: Members, path: tuple[str, ...], depth: int) -
         return
     is_write = call.tool.effect != "read"
     for name, raw in members.items():
-        if role_of(name) in _SIGN_ROLES and (weight := _Envelope(call, members).weigh(name)):
+        if _may_be_sign(name) and (weight := _Envelope(call, members).weigh(name)):
             # Further in, a failure may be that of the thing that was asked about.
             is_inner = path not in ((), ("response",)) and weight is Weight.FAILED
             yield Sign(Weight.UNCLEAR if is_inner else weight, (*path, name), raw)
         elif depth and (is_write or name in _ENVELOPES) and is_object(raw):
             yield from _signs_in(call, members_of(raw), (*path, name), depth - 1)
-
-
-_SIGN_ROLES = (Role.FLAG, Role.STATUS, Role.ERROR)
 
 
 class _Claim(Enum):
@@ -286,10 +292,10 @@ def _failed_parts(call: Call, data: Raw, members: Members, is_multi_status: bool
     if not (sent or is_multi_status):
         return
     for path, raw in _lists_of_answer(data, members):
-        parts = items_of(raw) if _MAY_HAVE_FAILED.search(memoryview(raw)) else []
+        parts = items_of(raw)
         asked = sent.get(len(parts))
         for index, part in enumerate(parts if asked or is_multi_status else ()):
-            if _MAY_HAVE_FAILED.search(memoryview(part)) and (
+            if _MAY_HAVE_FAILED.search(bytes(part).lower()) and (
                 weight := _weigh_part(members_of(part), asked and asked[index], is_multi_status)
             ):
                 yield Sign(weight, (*path, str(index)), part)
@@ -303,7 +309,7 @@ def _weigh_part(members: Members, asked: Json, is_multi_status: bool) -> Weight 
     claims = {
         _claim_of(name, raw)
         for name, raw in members.items()
-        if role_of(name) in _SIGN_ROLES and not is_echo(asked, name, raw)
+        if _may_be_sign(name) and not is_echo(asked, name, raw)
     } - {None, _Claim.UNKNOWN_CODE}
     if not claims:
         return None

@@ -271,9 +271,7 @@ class Pipeline:
             result = await self._run(call)
             if result.pending:
                 result = await self._waiter.wait(call, result)
-        if result.page and (
-            result.page.next or call.page_token or (call.parent and result.page.total)
-        ):
+        if result.page and (result.page.next or call.page_token or call.parent):
             result = await self._walks.check(call, result)
         return result, meta_of(result, rate)
 

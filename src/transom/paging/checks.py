@@ -12,7 +12,6 @@ check that fails gives a *doubt*: a sentence that says what is wrong, and how to
 
 import re
 from collections.abc import Awaitable, Callable, Collection, Iterator
-from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from msgspec import Raw, Struct, field
@@ -30,8 +29,8 @@ from transom.answers.signs import (
 )
 from transom.answers.signs import Role as MemberRole
 from transom.model import Call, PageFacts
-from transom.model.raw_json import is_text, value_of
-from transom.naming import words
+from transom.model.raw_json import value_of
+from transom.naming import cached_by_name, words
 from transom.paging import links
 from transom.paging.fields import PageFields
 from transom.paging.identity import FingerprintSet, each_fingerprint
@@ -328,7 +327,7 @@ _CUT_SHORT = frozenset(words("truncated truncation capped limited overflow excee
 _WHOLE = frozenset(words("complete completed exhaustive done finished"))
 # With one of these, a name is that of a setting or a figure, such as `error_rate`.
 _NOT_A_REPORT = frozenset(words("rate ratio percent max ignore allow include on ms seconds url"))
-_WARNS = re.compile(r"truncat|incomplete|partial results|timed out|only the first", re.I)
+_WARNS = re.compile(rb"truncat|incomplete|partial results|timed out|only the first", re.I)
 _DESCRIBES = frozenset(
     words(
         "sort order by direction dir format fields lang language locale status state currency "
@@ -371,11 +370,13 @@ def unexplained(
     return None
 
 
-@lru_cache(maxsize=4096)
-def _speaks_of(name: str) -> Literal["loss", "cut", "wholeness"] | None:
+@cached_by_name
+def _speaks_of(name: str) -> Literal["loss", "cut", "wholeness", "message"] | None:
     parts = set(words(name))
     if not parts.isdisjoint(_NOT_A_REPORT):
         return None
+    if role_of(name) is MemberRole.MESSAGE:
+        return "message"
     if not parts.isdisjoint(_LEFT_OUT):
         return "loss"
     if not parts.isdisjoint(_CUT_SHORT):
@@ -384,7 +385,7 @@ def _speaks_of(name: str) -> Literal["loss", "cut", "wholeness"] | None:
 
 
 def _shows_loss(path: tuple[str, ...], raw: Raw, has_next: bool) -> bool:
-    name = path[-1][:64]
+    name = path[-1]
     match _speaks_of(name):
         case "loss":
             # A number is a duration, and a search engine skips shards that hold no match.
@@ -394,35 +395,35 @@ def _shows_loss(path: tuple[str, ...], raw: Raw, has_next: bool) -> bool:
             return not has_next and reports_error(raw)
         case "wholeness":
             return not has_next and scalar(raw) is False
-    is_message = role_of(name) is MemberRole.MESSAGE
-    return is_message and not has_next and bool(_WARNS.search(bytes(raw)[:2000].decode("latin-1")))
+        case "message":
+            return not has_next and bool(_WARNS.search(bytes(raw)[:2000]))
+    return False
 
 
 def _may_lead_on(
     name: str, raw: Raw, declared: DeclaredPaging, call: Call, answer: Answer, body: PageFields
 ) -> bool:
     """Whether a value could be the way to a next page, for all that the answer shows."""
-    value = value_of(raw) if is_text(raw) and len(raw) < _LONGEST_TOKEN else scalar(raw)
-    if isinstance(value, str) and links.is_url(value):
+    value = value_of(raw) if len(raw) < _LONGEST_TOKEN else None
+    if type(value) is str and "?" in value and links.is_url(value):
         is_own = role_of(name) is MemberRole.CONTEXT or normalize(name).startswith(_NOT_ONWARD)
         return not is_own and links.is_other_page(value, answer.http.url)
-    if (
-        not value
-        or role_of(name) is not MemberRole.DATA
-        or not _DESCRIBES.isdisjoint(words(name)[-1:])
-    ):
+    if not value or type(value) not in (str, int, bool) or _describes(name):
         return False
-    unsent = [each for each in declared.others if each.given(call.arguments) is None]
-    if named := [each for each in unsent if normalize(each.name) == normalize(name)]:
-        return value not in named[0].stated and value is not True
-    takers = [each for each in unsent if each.is_open]
-    if isinstance(value, str):
+    if named := declared.others.get(normalize(name)):
+        is_unsent = named.given(call.arguments) is None
+        return is_unsent and value not in named.stated and value is not True
+    takers = [each for each in declared.open_parameters if each.given(call.arguments) is None]
+    if not takers:
+        return False
+    if type(value) is str:
         return bool(_TOKEN.fullmatch(value)) and any(each.is_text for each in takers)
     # A flag or a larger number beside a page of a round size may be `has_more` or a total.
-    is_more = value is True or (type(value) is int and value >= body.count)
-    return (
-        is_more
-        and bool(body.count)
-        and not body.count % 5
-        and any(not each.is_text for each in takers)
-    )
+    is_more = body.count and not body.count % 5 and (value is True or value >= body.count)
+    return bool(is_more) and not all(each.is_text for each in takers)
+
+
+@cached_by_name
+def _describes(name: str) -> bool:
+    """Whether a member says how the list was made or sent, as `sort` and `request_id` do."""
+    return role_of(name) is not MemberRole.DATA or not _DESCRIBES.isdisjoint(words(name)[-1:])

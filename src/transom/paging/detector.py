@@ -67,8 +67,8 @@ def _doubt(page: PageResponse, has_more: bool | None, token: PageToken | None) -
             page.answer,
             page.outcome,
             page.body,
-            has_next=bool(token or has_more),
-            is_end_shown=is_end_shown,
+            has_next=bool(has_more),
+            is_end_shown=is_end_shown or token is not None,
         )
     return doubt or (_EARLIER_DOUBT if page.before.is_doubted else None)
 

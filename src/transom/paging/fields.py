@@ -1,7 +1,7 @@
 """Finds the list in a JSON answer, and the fields beside it that describe other pages."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import chain, islice
 
 from msgspec import Raw
@@ -21,6 +21,7 @@ from transom.model.raw_json import (
     replace_at,
     value_of,
 )
+from transom.naming import cached_by_name
 from transom.paging import names
 from transom.paging.identity import CHECKSUM_LENGTH, checksum_of, id_of, label_of
 from transom.paging.names import normalize
@@ -233,9 +234,10 @@ def find_page(
     if not (is_named or sized or len(members) == len(holder) == 1):
         return None
     # With no other sign of paging, such as a round number of items, `total` may be a sum of money.
-    is_round = page.count and not (page.count % 10 and page.count % 25)
-    if "total" in fields and page.total() != page.count and not (sized or is_round):
-        del page.fields["total"]
+    if "total" in fields and page.total() != page.count and not sized:
+        is_round = page.count and not (page.count % 10 and page.count % 25)
+        if not is_round:
+            del page.fields["total"]
     return page
 
 
@@ -319,7 +321,7 @@ def _fields(members: dict[str, Raw], depth: int = 2) -> dict[str, Raw]:
             inner |= _fields(members_of(member), depth - 1)
         elif name in names.LINK_LISTS and is_list(member):
             inner |= _linked_fields(member)
-        elif name in names.FIELDS or names.is_unlisted_next(name):
+        elif _is_known(key):
             own[name] = member
     return inner | own
 
@@ -339,12 +341,8 @@ def _id_of(item: Raw | None) -> Json:
     return value_of(found) if found else None
 
 
+@cached_by_name
 def _is_known(key: str) -> bool:
     """Whether the detector reads that member, and so accounts for it."""
-    return len(key) < 64 and _is_known_name(key)
-
-
-@lru_cache(maxsize=4096)
-def _is_known_name(key: str) -> bool:
     name = normalize(key)
     return name in names.FIELDS or names.is_unlisted_next(name)

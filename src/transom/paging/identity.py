@@ -43,9 +43,11 @@ def id_of(item: Raw) -> Raw | None:
 def fingerprints_of(the_list: Raw) -> tuple[Identity, bytes]:
     """Of the items' ids if each has its own, and else of their whole content."""
     items: list[Raw] = []
-    for batch in batches_of(the_list):
-        if len(items := items + batch) > _MOST_ON_A_PAGE:
-            return "none", b""
+    batches = batches_of(the_list)
+    for batch in batches:
+        items += batch
+        if len(items) > _MOST_ON_A_PAGE:  # They are only counted.
+            return "none", bytes(_FINGERPRINT_BYTES * (len(items) + sum(map(len, batches))))
     ids = list(map(_typed_id, items))
     if all(ids) and len(set(ids)) == len(ids):
         return "id", b"".join(map(_fingerprint, ids))

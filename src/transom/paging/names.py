@@ -4,9 +4,12 @@ import re
 from enum import StrEnum
 from itertools import chain
 
+from transom.naming import cached_by_name
+
 _PUNCTUATION = str.maketrans("", "", "-.$@[]")
 
 
+@cached_by_name
 def normalize(name: str) -> str:
     name = name.lower().replace("_", "")
     return name if name.isalnum() else name.removeprefix("hydra:").translate(_PUNCTUATION)

@@ -90,10 +90,10 @@ class DeclaredPaging:
         self.can_page = bool(self.positions or setting)
         self.has_signs = self.can_page or bool(self.sizes)
         paging = (*self.parameters.values(), *self.sizes)
-        self.others = [
-            p for p in candidates if p not in paging or p == self.parameters.get(Role.CURSOR)
-        ]
+        cursor = self.parameters.get(Role.CURSOR)
+        self.others = {normalize(p.name): p for p in candidates if p not in paging or p == cursor}
         """The parameters that may page in a way that the detector does not see."""
+        self.open_parameters = [p for p in self.others.values() if p.is_open]
         self.names_one_thing = operation.path.rstrip("/").endswith("}")
         """Its answer may be a document that one of the API's users wrote."""
         self.base_url = operation.base_url

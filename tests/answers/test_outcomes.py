@@ -43,6 +43,9 @@ FAILURES = [
     {"errcode": 40001, "errmsg": "invalid credential"},
     {"code": 500, "msg": "Failed", "data": None},
     {"jsonrpc": "2.0", "id": 1, "error": {"code": -32601}},
+    {"result": None, "error": {"code": 1}, "id": 1},
+    {"status": "OVER_QUERY_LIMIT", "results": []},
+    Reply(b"<br />\n<b>Fatal error</b>", headers={"Content-Type": "application/json"}),
     {"response": {"status": "error", "message": "No."}},
     Reply(b'{"ok": false}', headers=HTML),
     Reply(b"<!DOCTYPE html><title>Sign in</title>", 203, HTML),
@@ -68,6 +71,10 @@ def test_a_failure_inside_a_success_is_an_error(api, upstream, answer):
         {"errcode": 0, "errmsg": "ok"},
         {"error": {"code": 0, "message": ""}, "data": [1]},
         {"code": 200, "message": "Saved"},
+        {"errorCode": 200, "errorMessage": "Success"},
+        {"error_code": "0000", "error": {"code": "ok", "message": "", "log_id": "7A"}},
+        {"kind": "Job", "metadata": {"uid": "u"}, "status": {"failed": 2, "conditions": []}},
+        {"builds": [{"buildId": "a", "status": "FAILED", "n": 1}, {"buildId": "b"}]},
         {"error_rate": 0.2, "ignore_errors": True, "failed_login_attempts": 3},
         {"status": "active", "result": False},
         {"success": 0, "failed": 0},
@@ -102,6 +109,8 @@ def test_what_the_request_said_or_asked_about_is_no_sign(api, upstream):
         {"took": 3, "errors": True, "items": [{"index": {"_id": "1", "status": 400}}]},
         {"data": {"made": {"id": 1}}, "errors": [{"message": "No access"}]},
         {"created": 1, "failed": 1},
+        {"inserted": [{"n": 1}], "insertErrors": [{"index": 1}]},
+        Reply({"results": [{"href": "/a", "response": {"status": 409}}]}, 207),
         {"FailedRecordCount": 1, "Records": [{}, {}]},
         {"status": "partial_success"},
         [{"id": "a", "success": True, "errors": []}, {"id": "b", "success": False, "errors": [1]}],
@@ -131,6 +140,8 @@ def test_a_207_whose_parts_all_succeeded_is_a_success(api, upstream):
         ({"sent": "a", "error": "Mailbox full"}, '`error`: "Mailbox full"'),
         ({"name": "deploy", "status": "failed"}, '`status`: "failed"'),
         ({"data": {"state": "failed", "n": 1}}, '`data.state`: "failed"'),
+        ({"deleted": 3, "timed_out": True}, "`timed_out`: true"),
+        ({"status": "error", "message": "No", "order_id": 5, "n": 2}, '`status`: "error"'),
         ({"code": 40001, "message": "Invalid sign"}, "`code`: 40001"),
     ],
 )
@@ -146,6 +157,11 @@ def test_a_note_quotes_nothing_that_is_redacted(api, upstream, redacted):
     note = api(WRITE, tools={"redact": [redacted]}).call("op", body={}).meta["note"]
     assert "`error`" in note
     assert "ada" not in note
+
+
+def test_a_note_names_no_key_below_what_is_redacted(api, upstream):
+    upstream.reply = Reply({"balances": {"ada@example.com": {"error": "Frozen"}}})
+    assert "ada" not in api(WRITE, tools={"redact": ["balances"]}).call("op", body={}).meta["note"]
 
 
 def job(client, code="await call('op', {'body': [1, 2]})\n'done'"):
@@ -242,6 +258,11 @@ ORDER = {"id": 351, "status": "open"}
         ({"ok": True, "order": ORDER}, ["id"], {"ok": True, "order": {"id": 351}}),
         ({"result": {"order": ORDER}}, ["id"], {"result": {"order": {"id": 351}}}),
         ({"result": {"order": ORDER}}, ["order.id"], {"result": {"order": {"id": 351}}}),
+        (
+            {"ticket": ORDER, "audit": {"id": 9}},
+            ["id"],
+            {"ticket": {"id": 351}, "audit": {"id": 9}},
+        ),
         ({"id": 1, "owner": ORDER}, ["status"], {}),
         ({"name": "a", "owner": ORDER}, ["name"], {"name": "a"}),
     ],

@@ -81,6 +81,16 @@ def test_a_link_gets_back_the_filters_that_it_has_lost(api, upstream, kept):
     assert sorted(upstream.requests[1].query) == wanted
 
 
+@pytest.mark.parametrize("name", ["before", "after", "from", "start"])
+@pytest.mark.parametrize("schema", [STRING, STRING | {"format": "date"}])
+def test_a_filter_that_is_named_like_a_position_is_kept_too(serving, upstream, name, schema):
+    def logs(page=1, **_):
+        return {"data": [{"id": page}], "next_page_url": "/rows?page=2" if page == 1 else None}
+
+    items(serving({name: schema}, logs), **{name: "2024-01-15"})
+    assert dict(upstream.requests[1].query) == {name: "2024-01-15", "page": "2"}
+
+
 def test_a_script_that_deletes_what_a_filter_finds_deletes_nothing_else(serving, upstream):
     def users(page=1, state=None):
         found = [row for row in ROWS if not state or row["id"] % 2]
@@ -155,6 +165,20 @@ def test_a_repeat_means_that_another_item_is_missing(serving, key):
     assert "Sort on a unique field" in refusal(client, selectFields=["n"])
     _, last = walk(client, selectFields=["n"])
     assert (last["hasMore"], "may be missing" in last["note"]) == (None, True)
+
+
+@pytest.mark.parametrize("key", ["sid", "user_id", "key"])
+def test_a_repeat_is_seen_though_its_content_differs(serving, upstream, key):
+    def signed(**query):
+        rows = tied([{key: number} for number in range(25)])(**query)["data"]
+        return {"data": [row | {"url": f"/file?sig={len(upstream.requests)}"} for row in rows]}
+
+    refusal(serving(OFFSET, signed))
+
+
+def test_pages_that_never_bring_anything_end_in_a_doubt(serving):
+    feed = serving({"cursor": INTEGER}, lambda cursor=0: {"data": [], "next_cursor": cursor + 1})
+    assert "nothing new" in refusal(feed)
 
 
 def test_the_pages_of_a_walk_may_reach_different_servers(connect, upstream, store_url):
@@ -267,6 +291,17 @@ page["pagination"]["hasMore"]
     assert answer.meta["note"].startswith("op: ")
 
 
+def test_a_script_that_counts_its_own_pages_between_writes_is_told(serving):
+    client = serving(OFFSET, lambda offset=0, limit=10: {"data": ROWS[offset:][:limit]})
+    code = """
+for at in (0, 10):
+    await call("op", {"offset": at, "limit": 10})
+    await call("remove", {"id": at})
+"""
+    answer = client.call("run_write_script", code=code, operations=["remove"])
+    assert "Writes were made between its pages" in answer.meta["note"]
+
+
 def test_an_agent_that_deletes_between_pages_is_told(serving):
     left = list(ROWS)
     client = serving(OFFSET, lambda offset=0, limit=10: {"data": left[offset:][:limit]})
@@ -309,6 +344,19 @@ def test_items_that_are_hidden_after_slicing_cost_no_others(serving, style):
     assert items(client, limit=10) == list(filter(None, visible))
 
 
+@pytest.mark.parametrize(
+    ("parameters", "rows"),
+    [
+        (PAGE, lambda page=1, limit=0: [] if page == 2 else ROWS[(max(page, 1) - 1) * 10 :][:10]),
+        (PAGE, lambda page=1, limit=0: ROWS if page == 2 else []),
+        (OFFSET, lambda offset=0, limit=0: ROWS[offset * 10 :][:10]),
+    ],
+    ids=["an empty page in the middle", "an empty first page", "an offset that counts pages"],
+)
+def test_an_empty_page_is_the_end_only_if_nothing_lies_round_it(serving, parameters, rows):
+    refusal(serving(parameters, rows))
+
+
 def test_a_cap_that_leaves_gaps_between_numbered_pages_is_seen(serving):
     def gappy(page=1, limit=10):
         return {"data": ROWS[(max(page, 1) - 1) * limit :][: min(limit, 10)]}
@@ -325,6 +373,7 @@ def test_a_cap_that_leaves_gaps_between_numbered_pages_is_seen(serving):
         {"status": "error", "message": "Quota exceeded", "data": []},
         {"data": [], "notice": "Quota exceeded"},
         {"message": "Try again later"},
+        {"data": [], "message": "The query could not be completed"},
         {"problems": [{"why": "busy"}]},
         Reply(b"<h1>Down</h1>", headers={"Content-Type": "text/html"}),
         Reply({}, 500),
@@ -346,6 +395,9 @@ def test_a_page_that_fails_is_not_the_end(serving, last):
         {"warning": "Results were truncated."},
         {"errors": [{"message": "One source is down"}]},
         {"scroll_param": "a1b2"},
+        {"next_scroll_param": "a"},
+        {"remaining": 13},
+        {"_shards": {"failed": 19, "failures": [{"reason": "x" * 400}] * 19}},
         {"onward": "/rows?from=25"},
     ],
 )
@@ -362,6 +414,7 @@ def test_a_sign_beside_the_list_is_a_doubt(serving, sign):
         {"incomplete_results": False, "timed_out": False, "errors": [], "took": 40},
         {"_shards": {"total": 5, "skipped": 2, "failed": 0}},
         {"q": "a", "partial": True, "sort": "name", "view": "full", "timeout": 30},
+        {"summary": {"failed": 3}, "filters": {"completed": False}, "range": "Sheet1!A1:B3"},
         {"object": "list", "url": "/rows?q=a", "request_id": "r4nd0m"},
     ],
 )
@@ -383,6 +436,9 @@ def test_a_scroll_that_keeps_its_token_is_read_to_its_end(serving):
         {"ok": True, "messages": [], "has_more": False, "pin_count": 0},
         {"resultSizeEstimate": 0},
         {"kind": "storage#objects"},
+        {"kind": "compute#instanceList", "id": "projects/p/instances"},
+        {"Name": "bucket", "KeyCount": 0, "MaxKeys": 1000, "IsTruncated": False},
+        {},
         Reply(b"null", headers={"Content-Type": "application/json"}),
     ],
 )
@@ -409,6 +465,11 @@ def test_call_raises_only_if_more_follows_than_was_asked_for(serving):
     assert run(client, "await call('op', {'limit': 3})").data["result"] == ROWS[:3]
     assert run(client, "await call('op', {'limit': 30})").data["result"] == ROWS
     assert "paging_incomplete" in problem_of(client, "run_script", code="await call('op')").detail
+
+
+def test_call_notes_a_loss_even_on_a_page_that_holds_what_was_asked_for(serving):
+    client = serving(OFFSET, lambda **_: {"data": ROWS[:3], "timed_out": True})
+    assert "timed_out" in run(client, "await call('op', {'limit': 3})").meta["note"]
 
 
 def test_the_answer_of_a_write_is_never_an_incomplete_list(serving):

@@ -39,7 +39,9 @@ def readings(client, tools, known):
             first = client.call(name, **arguments)
         except Problem:
             continue  # It is for administrators, or needs a record that is not there.
-        if not first.pagination or "paths" in first.data:  # Kinto's own document is no list.
+        if not first.pagination or "paths" in (
+            first.data or ()
+        ):  # Kinto's own document is no list.
             continue
         yield name, arguments
         size = (

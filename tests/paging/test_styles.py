@@ -208,17 +208,17 @@ STYLES = {
     "page in an object": Style(
         spring, {"pageable": {"type": "object", "properties": PAGE}}, ("content",), total=True
     ),
-    "page alone": Style(lambda query: numbered(query)[0], PAGE, requests=7),
+    "page alone": Style(lambda query: numbered(query)[0], PAGE, requests=8),
     "page and total": Style(page_with_total, PAGE, total=True, requests=5),
-    "page and page count": Style(page_count, PAGE, ("things",), requests=5),
+    "page and page count": Style(page_count, PAGE, ("things",), requests=6),
     "page from 0, as the answer says": Style(spring, PAGE, ("content",), total=True),
     "page from 0, as the document says": Style(
-        lambda query: numbered(query, first=0)[0], {"page": INTEGER | {"default": 0}}, requests=5
+        lambda query: numbered(query, first=0)[0], {"page": INTEGER | {"default": 0}}, requests=6
     ),
     "page 0 that means 1": Style(
-        page_zero_means_one, {"page": INTEGER | {"minimum": 0}}, requests=6
+        page_zero_means_one, {"page": INTEGER | {"minimum": 0}}, requests=7
     ),
-    "offset alone": Style(lambda query: window(query.get("offset", 0))[0], OFFSET, requests=5),
+    "offset alone": Style(lambda query: window(query.get("offset", 0))[0], OFFSET, requests=6),
     "offset and total": Style(
         lambda query: {"total": len(ITEMS), "rows": window(query.get("offset", 0))[0]},
         OFFSET,
@@ -236,10 +236,10 @@ STYLES = {
         unusual_last_id, setting={"next": "/-1/id", "parameter": "above"}, requests=4
     ),
     "set page": Style(
-        lambda query: numbered(query, "p")[0], setting={"parameter": "p"}, requests=7
+        lambda query: numbered(query, "p")[0], setting={"parameter": "p"}, requests=8
     ),
     "set first page": Style(
-        lambda query: numbered(query, "p", 0)[0], setting={"parameter": "p", "first": 0}, requests=5
+        lambda query: numbered(query, "p", 0)[0], setting={"parameter": "p", "first": 0}, requests=6
     ),
 }
 

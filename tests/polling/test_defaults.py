@@ -45,6 +45,12 @@ def paths(upstream):
             {"status": "ok", "data": {"state": "running"}},
             {"status": "ok", "data": {"state": "done"}},
         ),
+        ({"job_status": {"id": 7, "status": "queued"}}, {"job_status": {"status": "completed"}}),
+        ({"success": True, "result": {"status": "pending"}}, {"result": {"status": "ready"}}),
+        ({"status": "success", "result": {"state": "JOB_STATE_RUNNING"}}, {"result": "no_error"}),
+        ({"completed": False}, {"completed": True}),
+        ({"id": 7, "import_status": "started"}, {"id": 7, "import_status": "finished"}),
+        (Reply(b"RUNNING", headers={"Content-Type": "text/plain"}), [{"status": "done"}]),
         (Reply({"status": "success"}, 202), {"rows": 3}),
     ],
 )
@@ -63,6 +69,9 @@ def test_the_usual_words_need_no_table(api, upstream, running, done):
         ({"done": True, "error": {"code": 8}}, "operation_failed"),
         ({"status": "completed", "conclusion": "failure"}, "operation_failed"),
         ({"status": "finished", "errors": [{"row": 3}]}, "partial_failure"),
+        ({"status": "finished", "success": False}, "operation_failed"),
+        ({"data": {"status": "completed", "errors": ["a"]}}, "partial_failure"),
+        ({"id": 7, "status": "completed", "request_counts": {"failed": 5}}, "partial_failure"),
         ({"status": "completed_with_errors"}, "partial_failure"),
     ],
 )
@@ -111,6 +120,25 @@ def test_work_that_cannot_be_followed_is_pending_with_no_handle(
     )
     assert len(upstream.requests) == 1 + bool(poll)
     assert "not been seen" in api(SPEC, tools={"envelope": False}).call(tool).blocks[0]["text"]
+
+
+def test_a_poll_that_is_itself_refused_is_not_work_that_failed(api, upstream):
+    answering(upstream, LOCATED, {"status": "error", "message": "Rate limit exceeded"})
+    problem = problem_of(api(SPEC), "start")
+    assert (problem.code, "handle" in problem.extra) == ("poll_failed", True)
+
+
+def test_a_write_that_cancels_has_succeeded_when_the_thing_is_cancelled(api, upstream):
+    upstream.reply = lambda request: (
+        LOCATED if request.method == "POST" else Reply({"id": 7, "status": "cancelled"})
+    )
+    client = api(document({"/orders/7/cancel": {"post": {"operationId": "stop"}}}))
+    assert client.call("stop").data["status"] == "cancelled"
+
+
+def test_a_redacted_status_is_in_no_note(api, upstream):
+    answering(upstream, LOCATED, {"status": "hush"})
+    assert "hush" not in str(api(SPEC, tools={"redact": ["status"]}).call("start").meta)
 
 
 def test_an_address_on_another_origin_is_named_and_never_asked(api, upstream):
@@ -209,13 +237,9 @@ def test_a_result_in_pages_is_read_without_the_internal_tool(api, upstream, poll
     upstream.reply = result_in_pages
     override = {"start": {"poll": poll}, "export": {"poll": poll}}
     client = api(SPEC, tools={"internal": ["getTask"], "override": override, "scripts": True})
-    written = client.call("start")
-    handle = written.pagination["note"].split('"')[1]
-    rest = pages([client], "wait_for_result", handle=handle)
     rows = [{"id": number} for number in range(6)]
 
-    assert "getTask" not in written.pagination["note"]
-    assert [row for page in (written, *rest) for row in page.data["rows"]] == rows
-    assert [row for page in pages([client], "export") for row in page.data["rows"]] == rows
+    for tool in ("start", "export"):
+        assert [row for page in pages([client], tool) for row in page.data["rows"]] == rows
     assert client.call("run_script", code="await items('export')").data["result"] == rows
     assert paths(upstream).count("/work") == 3

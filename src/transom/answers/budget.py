@@ -22,6 +22,7 @@ from transom.answers.fields import decoded, redact_blocks, redact_raw, select
 from transom.answers.segments import Keys, SegmentedAnswer, split
 from transom.answers.snapshots import Snapshots
 from transom.model import Call, Json, PageInfo, RateLimit, Result, at_pointer, join_pointer
+from transom.model.tool import is_page_of_work
 from transom.store import BlobGone, StoreUnavailable
 
 _encode = msgspec.json.Encoder().encode
@@ -175,7 +176,7 @@ class Budget:
     def _next_page(self, call: Call, page: PageInfo) -> PaginationMeta:
         if page.next is None:
             return PaginationMeta(page.has_more, None, page.total, page.note)
-        if call.tool.effect != "read":
+        if call.tool.effect != "read" and not is_page_of_work(call.tool, page.next):
             return PaginationMeta(page.has_more, None, page.total, _WRITES_NEXT_PAGE)
         has_more = True if page.has_more is None else page.has_more
         cursor = self._cursors.issue(call, Cursor(page.next))

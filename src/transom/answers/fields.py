@@ -9,7 +9,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from transom.answers.content import decode_text, starts_as_json
-from transom.answers.signs import IDS, MOST_MEMBERS, Role, role_of
+from transom.answers.members import IDS, MOST_MEMBERS, Kind, kind_of
 from transom.model import (
     Block,
     Contents,
@@ -31,6 +31,7 @@ _OBJECT_START = re.compile(r'\{\s*+"')
 _ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4}|\\/)+")
 _WITHHELD = "(Withheld: this is broken JSON that may hold a redacted field.)"
 _MOST_NAMED = 10
+_BESIDE_A_RECORD = ("meta", "metadata", "links", "_links", "response_metadata", "extensions")
 # What a client must read of a problem, whatever the upstream's fields are called.
 _OUR_MEMBERS = ("idempotencyKey", "idempotentReplay", "retryAfter", "requestId", "handle")
 
@@ -165,14 +166,17 @@ def _wrapped(data: JsonObject, paths: tuple[str, ...]) -> tuple[str, ...]:
     """The keys that lead to the one record in an envelope, as in `{"data": {…}, "meta": {…}}`."""
     if not data.keys().isdisjoint(IDS) or len(data) > MOST_MEMBERS:
         return ()
-    held = [
+    objects = [
         key
         for key, value in data.items()
-        if role_of(key) is Role.DATA or (key == "result" and isinstance(value, dict))
+        if isinstance(value, dict) and key not in _BESIDE_A_RECORD
     ]
-    key = held[0] if len(held) == 1 else "data"
-    if not isinstance(inner := data.get(key), dict):
+    # With data of its own beside them, it is a record, unless its object is called `data`.
+    has_data = any(kind_of(key) is Kind.DATA and not isinstance(data[key], dict) for key in data)
+    key = "data" if "data" in objects else None if has_data else next(iter(objects), None)
+    if key is None:
         return ()
+    inner = data[key]
     is_meant = any(_steps(path)[0] in inner for path in paths)
     return (key,) if is_meant else (key, *_wrapped(inner, paths))
 

@@ -10,28 +10,40 @@ from msgspec import Raw
 from transom.answers import failures
 from transom.answers.content import as_json
 from transom.answers.fields import redact_raw
-from transom.answers.signs import Sign, Weight, find_sign, is_empty, scalar
-from transom.answers.work import State, WorkStatus, errors_beside, is_google_operation, work_status
+from transom.answers.members import is_empty, is_record, scalar
+from transom.answers.signs import Weight, find_sign, has_failed_part
+from transom.answers.work import State, WorkStatus, errors_of_work, is_google_operation, work_status
 from transom.config import ErrorWhen, Poll
 from transom.media_types import essence, is_json
-from transom.model import Call, Json, OutcomeKind, split_pointer
-from transom.model.raw_json import Members, members_of, part_at, value_of
+from transom.model import Call, OutcomeKind, split_pointer
+from transom.model.raw_json import Members, is_list, members_of, part_at, value_of
+from transom.naming import words
 from transom.upstream import HttpRequest, HttpResponse
 
 ACCEPTED = 202
 
 _MULTI_STATUS = 207
-_HTML = re.compile(r"\s*<(!doctype html|!--|(html|head|body|script|meta|div|p|h1|form)\b)", re.I)
+_HTML = re.compile(r"\s*<(!doctype html|!--|(html|head|body|script|meta|div|p|br|h1|form)\b)", re.I)
 _SIGN_IN_FORM = re.compile(r"""<input[^<>]{0,400}type=["']?password""", re.I)
 _XML_ERROR = re.compile(r"\s*(<\?xml[^<>]*>)?\s*<Error(Response)?[\s>]")
 _FAILED_XML_PART = re.compile(r"status>\s*HTTP/[\d.]+ [45]\d\d")
 # An envelope says these of a request that has only started its work.
 _ACKNOWLEDGEMENTS = ("ok", "success")
+# A write that stops something has done its work when that thing is stopped.
+_STOPPING = {
+    "cancel": "cancel",
+    "abort": "abort",
+    "terminate": "terminated",
+    "delete": "terminated",
+    "expire": "expired",
+    "reject": "rejected",
+    "kill": "killed",
+}
 _LONGEST_QUOTE = 200
 _LONGEST_STATUS = 60
 
 
-class Answer(NamedTuple):
+class Answer(msgspec.Struct, frozen=True):
     """A response, with its body read once for all who look at it."""
 
     request: HttpRequest
@@ -69,7 +81,7 @@ def outcome_of(call: Call, answer: Answer, error_bytes: int) -> Outcome:
         raise failures.failed_success(http, error_bytes)
     may_be_work = call.poll or call.tool.effect != "read" or http.status == ACCEPTED
     # A read's own data may have a status, which says nothing of background work.
-    if may_be_work and (work := _of_work(call, answer, error_bytes)):
+    if may_be_work and (work := _outcome_of_work(call, answer, error_bytes)):
         return work
     if rules is None:
         doubt = None
@@ -80,7 +92,7 @@ def outcome_of(call: Call, answer: Answer, error_bytes: int) -> Outcome:
     if http.status == ACCEPTED and call.tool.poller:
         return Outcome("accepted", doubt)
     if call.poll:
-        return _of_poll_without_status(call.poll, answer, doubt)
+        return _outcome_without_status(call, call.poll, answer, doubt)
     return Outcome("unclear", doubt) if doubt else OK
 
 
@@ -100,16 +112,16 @@ def _check_json(call: Call, answer: Answer, error_bytes: int) -> str | None:
     sign = find_sign(call, answer.data, answer.members, answer.http.status == _MULTI_STATUS)
     if sign is None:
         return None
-    # The vendor's own rule has read such a member, and has found no failure in it.
-    judged = {split_pointer(rule.pointer)[:1] for rule in call.tool.error_when or ()}
-    is_judged = any((name,) in judged for name in answer.members if sign.path != (name,))
-    if sign.path in judged:
-        return None
+    ruled = {split_pointer(rule.pointer) for rule in call.tool.error_when or ()}
     if sign.weight is Weight.PARTLY_FAILED and call.tool.effect != "read":
         raise failures.partial_failure(answer.http, error_bytes)
-    if sign.weight is Weight.FAILED and not (is_judged and scalar(sign.value) is not False):
+    # Where the vendor's own rule has passed a member, only a `false` in another is sure.
+    has_passed = any((name,) in ruled for name in answer.members)
+    is_sure = not has_passed or (scalar(sign.value) is False and sign.path not in ruled)
+    if sign.weight is Weight.FAILED and is_sure:
         raise failures.failed_success(answer.http, error_bytes)
-    return f"The API's answer has {quote(call, sign)}, which may show a failure. Check it."
+    said = quote(call, sign.path, sign.value)
+    return f"The API's answer has {said}, which may show a failure. Check it."
 
 
 def _check_text(call: Call, answer: Answer, error_bytes: int) -> str | None:
@@ -120,11 +132,15 @@ def _check_text(call: Call, answer: Answer, error_bytes: int) -> str | None:
         if call.tool.effect != "read":
             raise failures.partial_failure(http, error_bytes)
         return "The API's answer gives a status of 400 or more for one of its parts."
+    declared = call.tool.media_types
     if _is_html(answer):
-        if call.tool.answers_only_json:
+        if declared and all(map(is_json, declared)):
             raise failures.web_page(http, call.tool.effect != "read", error_bytes)
-        if call.tool.answers != "other" and _SIGN_IN_FORM.search(text):
+        if not any("html" in each for each in declared) and _SIGN_IN_FORM.search(text):
             return "The API's answer looks like a sign-in page, so the call may not have worked."
+    is_cut = text.startswith(("{", "[")) and not text.rstrip().endswith(("}", "]"))
+    if is_cut and is_json(http.headers.get("content-type", "")):
+        return "The API's answer is JSON that stops short, so a part of it is missing."
     if _XML_ERROR.match(text):
         return "The API's answer is an <Error> element, which may show a failure. Check it."
     return None
@@ -140,69 +156,96 @@ def _is_html(answer: Answer) -> bool:
     return (not media_type or is_json(media_type)) and bool(_HTML.match(answer.content))
 
 
-def quote(call: Call, sign: Sign) -> str:
-    """The member for a note, which `redact` does not reach later."""
-    name = f"`{'.'.join(sign.path)[:_LONGEST_QUOTE]}`"
+def quote(call: Call, path: tuple[str, ...], raw: Raw) -> str:
+    """A member, for a note. `redact` is applied here, since it does not reach notes."""
+    name = f"`{path[-1][:_LONGEST_STATUS]}`"
     if call.poll:  # The tool that started the work may redact more than this one.
         return name
-    keys = tuple(key for key in sign.path if not key.isdecimal())
+    keys = tuple(key for key in path if not key.isdecimal())
     try:
-        value = value_of(redact_raw(sign.value, call.tool.redact, keys))
+        value = value_of(redact_raw(raw, call.tool.redact, keys))
     except (LookupError, ValueError, RecursionError):
         return name
-    return f"{name}: {msgspec.json.encode(failures.bounded(value, _LONGEST_QUOTE)).decode()}"
+    text = msgspec.json.encode(failures.bounded(value, _LONGEST_QUOTE)).decode()
+    return f"`{'.'.join(path)[:_LONGEST_QUOTE]}`: {text}"
 
 
-def _of_work(call: Call, answer: Answer, error_bytes: int) -> Outcome | None:
+def _outcome_of_work(call: Call, answer: Answer, error_bytes: int) -> Outcome | None:
     """For a poll, or a first answer that tells how its work stands. `None` if it does not."""
-    tool, is_accepted = call.tool, answer.http.status == ACCEPTED
-    poll = call.poll
-    if poll is None and tool.poller:
-        if tool.poll and tool.poll.status is not None:
-            poll = tool.poll
-        elif is_google_operation(answer.members):
-            poll = Poll()
-    status = poll and answer.data and work_status(poll, answer.data, answer.members)
-    if not (poll and status):
+    is_accepted = answer.http.status == ACCEPTED
+    text = answer.content if isinstance(answer.content, str) else None
+    poll = call.poll or _poll_of_first_answer(call, answer)
+    if not (poll and (status := work_status(poll, answer.data, text))):
         return Outcome("running") if call.poll and is_accepted else None
-    state = f"Its status is {_quoted(status.value)}"
-    match status.state:
+    word, state = _quoted(call, status), status.state
+    if poll.status is None and _was_asked_to_stop(call, status):
+        state = State.SUCCEEDED
+    if poll.status is None and _is_redirected(answer) and not is_accepted:
+        # A redirect leads to what the work has made, which has a status of its own.
+        is_plain = state in (State.SUCCEEDED, State.UNKNOWN)
+        return Outcome("finished", None if is_plain else f"Its result has the status {word}.")
+    match state:
         case State.FAILED:
-            raise failures.work_failed(_quoted(status.value), answer.http, error_bytes)
+            raise failures.work_failed(word, answer.http, error_bytes)
         case State.PARTLY_FAILED:
             raise failures.partial_failure(answer.http, error_bytes)
         case State.SUCCEEDED:
             is_early = is_accepted or not call.poll
             if is_early and str(status.value).lower() in _ACKNOWLEDGEMENTS:
                 return Outcome("running") if call.poll else None
-            return _of_ended_work(call, answer, status, error_bytes)
+            return _outcome_of_ended_work(call, answer, status, error_bytes)
         case State.UNKNOWN if not is_accepted:
-            if _is_redirected(answer):  # What the work has made has a status of its own.
-                return Outcome("finished")
-            return Outcome("accepted", f"{state}, and this server does not know what that means.")
-    return Outcome("running", f"{state}, which is not known to be final.")
+            return Outcome("accepted", f"Its status is {word}, which this server does not know.")
+    return Outcome("running", f"Its status is {word}, which is not known to be final.")
 
 
-def _of_ended_work(call: Call, answer: Answer, status: WorkStatus, error_bytes: int) -> Outcome:
+def _poll_of_first_answer(call: Call, answer: Answer) -> Poll | None:
+    """How to read the status of a first answer. Most have that of a record, and not of work."""
+    tool = call.tool
+    if tool.poller and tool.poll and tool.poll.status is not None:
+        return tool.poll
+    return Poll() if tool.poller and is_google_operation(answer.members) else None
+
+
+def _was_asked_to_stop(call: Call, status: WorkStatus) -> bool:
+    stems = (_STOPPING.get(word) for word in words(call.tool.route))
+    return str(status.value).lower().startswith(tuple(filter(None, stems)))
+
+
+def _outcome_of_ended_work(
+    call: Call, answer: Answer, status: WorkStatus, error_bytes: int
+) -> Outcome:
     """`done` and "finished" say that work has ended, and its errors say how."""
-    names = errors_beside(answer.members) if call.tool.error_when is not None else []
-    if not names:
+    error = next(errors_of_work(answer.members), None)
+    if call.tool.error_when is None:
         return Outcome("finished")
+    if error is None:
+        has_failure = "results" in answer.members and has_failed_part(answer.members["results"])
+        return Outcome("finished", "Some of its `results` show a failure." if has_failure else None)
+    name, raw = error
     if str(status.value).lower().startswith("succe"):
-        note = f"The work succeeded, but `{names[0]}` in its answer reports an error. Check it."
+        note = f"The work succeeded, but `{name[:_LONGEST_STATUS]}` reports an error. Check it."
         return Outcome("finished", note)
-    raw = answer.members[names[0]]
-    if isinstance(value_of(raw), list) or type(scalar(raw)) is int:
+    if is_list(raw) or type(scalar(raw)) is int:
         raise failures.partial_failure(answer.http, error_bytes)
-    raise failures.work_failed(f"{_quoted(status.value)} and an error", answer.http, error_bytes)
+    raise failures.work_failed(f"{_quoted(call, status)} and an error", answer.http, error_bytes)
 
 
-def _of_poll_without_status(poll: Poll, answer: Answer, doubt: str | None) -> Outcome:
+def _outcome_without_status(call: Call, poll: Poll, answer: Answer, doubt: str | None) -> Outcome:
     if poll.status is not None and not _is_product(answer):
         note = f"The API's answer has no status at {poll.status}, so its state is unknown."
         return Outcome("running", note)
-    if _is_html(answer):
-        return Outcome("accepted", "The API answered with a web page in place of its status.")
+    if call.tool.route.startswith("DELETE ") and is_record(answer.members):
+        return Outcome("running", "What is being deleted is still there.")
+    is_notice = (
+        isinstance(answer.content, str)
+        and _is_redirected(answer)
+        and len(answer.content) < _LONGEST_QUOTE
+    )
+    if _is_html(answer) or (
+        is_notice and "text/plain" in answer.http.headers.get("content-type", "")
+    ):
+        return Outcome("accepted", "The API answered with a page of text in place of its status.")
     return Outcome("finished", doubt)
 
 
@@ -223,7 +266,9 @@ def _is_redirected(answer: Answer) -> bool:
     return asked.rstrip("/") != answered.rstrip("/")
 
 
-def _quoted(status: Json) -> str:
-    text = msgspec.json.encode(status).decode()
-    # A structure may hold a redacted field, and a note is not redacted.
-    return "(an object or a list)" if isinstance(status, list | dict) else text[:_LONGEST_STATUS]
+def _quoted(call: Call, status: WorkStatus) -> str:
+    """A status for a note, which `redact` does not reach."""
+    is_redacted = any(path.casefold().endswith(status.name.casefold()) for path in call.tool.redact)
+    if is_redacted or isinstance(status.value, list | dict):
+        return "(not shown)"
+    return msgspec.json.encode(status.value).decode()[:_LONGEST_STATUS]

@@ -40,7 +40,7 @@ from transom.model import (
     Result,
     Tool,
 )
-from transom.model.tool import reserved_names
+from transom.model.tool import is_page_of_work, reserved_names
 from transom.naming import printable
 from transom.paging.cursor_walks import CursorWalks
 from transom.polling.waiting import Waiter
@@ -185,7 +185,7 @@ class Pipeline:
             fields = own.select_fields or (() if parent else tool.select)
             if cursor.snapshot and (rest := await budget.resume(call, cursor, fields, rate)):
                 return rest
-            if tool.effect == "read":
+            if tool.effect == "read" or is_page_of_work(tool, cursor.token):
                 result, meta = await self._read(call, cursor, rate)
             else:
                 log.wrote = not cursor.token

@@ -26,9 +26,11 @@ class InnerCalls:
     def __init__(self, parent: Call) -> None:
         self._parent = parent
         self._steps = itertools.count(1)
-        self._walks: dict[str, tuple[Walk, int]] = {}
-        """By the cursor of its next page: a walk that the tool makes itself, and `_writes` then."""
+        self._walks: dict[str, Walk] = {}
+        """The walks that the tool makes itself, by the cursor of the next page."""
         self._writes = 0
+        self._last_pages: dict[str, tuple[int, int | None]] = {}
+        """For each list: `_writes` when a page of it was last read, and its total then."""
         self._notes: dict[tuple[str, str], str] = {}
         self._outcomes: set[str] = set()
         self._fields_not_found: dict[tuple[str, str], set[str]] = {}
@@ -57,18 +59,10 @@ class InnerCalls:
         """One answer, which may be a page of a longer list."""
         result = await self._send(name, arguments)
         following = result.pagination.get("nextCursor")
-        walk, writes = self._walks.pop(str(arguments.get("pageCursor")), (None, self._writes))
+        walk = self._walks.pop(str(arguments.get("pageCursor")), None)
         if walk or following:
-            walk = walk or Walk()
-            # A total would show such a move, and a token is not moved at all.
-            if (
-                writes != self._writes
-                and result.facts.is_counted
-                and "total" not in result.pagination
-            ):
-                walk.doubt = walk.doubt or _MOVED_BY_WRITES
-            result = checked(walk, result)
-            self._walks |= {following: (walk, self._writes)} if following else {}
+            result = checked(walk := walk or Walk(), result)
+            self._walks |= {following: walk} if following else {}
         if result.incomplete and (note := result.pagination.get("note")):
             self._notes.setdefault((name, "list"), note)
         return result
@@ -78,8 +72,8 @@ class InnerCalls:
         result = await self._send(name, arguments)
         note, is_read = result.pagination.get("note"), not result.is_write
         if is_read and holds_as_many_as_asked(arguments, result):
-            return result.data
-        if is_read and await self._has_more(name, arguments, result):
+            note = note if result.facts.is_doubted else None
+        elif is_read and await self._has_more(name, arguments, result):
             if whole:
                 raise Problem(
                     "paging_incomplete",
@@ -120,6 +114,15 @@ class InnerCalls:
                     yield item
                 held.clear()
 
+    def _note_moves(self, name: str, page: InnerResult) -> None:
+        """A write between two counted pages may move items, unless the total stays the same."""
+        total = page.pagination.get("total")
+        writes, earlier_total = self._last_pages.get(name, (self._writes, total))
+        self._last_pages[name] = self._writes, total
+        is_later = not (page.facts.is_first or page.is_write)
+        if is_later and writes != self._writes and (total is None or total != earlier_total):
+            self._notes[name, "moved"] = _MOVED_BY_WRITES
+
     async def _has_more(self, name: str, arguments: JsonObject, result: InnerResult) -> bool:
         """Where the next page is only a guess, asks for it."""
         cursor = result.pagination.get("nextCursor")
@@ -141,6 +144,8 @@ class InnerCalls:
             raise for_parent(problem) from None
         self.rate_limit = result.meta["rateLimit"]
         self._writes += result.is_write
+        if result.facts.is_counted or result.facts.is_first:
+            self._note_moves(name, result)
         note = result.meta.get("pending", result.meta).get("note")
         if result.outcome == "accepted" and not result.is_write:
             raise Problem("operation_pending", f"{name} has no answer yet. {note}", retryAfter=1)

@@ -14,6 +14,12 @@ OutcomeKind = Literal["ok", "unclear", "accepted", "running", "finished"]
 """How an answer that did not fail has ended. `accepted` is work that was not seen to finish.
 The last two are a poll's, and never leave `polling`."""
 
+Identity = Literal["id", "label", "content", "none"]
+"""What tells a page's items apart: ids, other members that name them, their content, or nothing."""
+
+WORK_PAGE = "~"
+"""Starts the token of a later page of a background work's result. A handle follows it."""
+
 
 class RateLimit(Struct, frozen=True, omit_defaults=True, kw_only=True):
     limit: int | None = None
@@ -33,6 +39,8 @@ class PageFacts(Struct, frozen=True, omit_defaults=True):
     """Nothing of the list comes before it."""
     is_blank: bool = False
     """The API has left an empty list out of its answer."""
+    is_doubted: bool = False
+    """A check has failed, which is more than that items follow."""
     is_guess: bool = False
     """Nothing has shown that the next page exists."""
     is_counted: bool = False
@@ -42,8 +50,7 @@ class PageFacts(Struct, frozen=True, omit_defaults=True):
     size_path: tuple[str, ...] = ()
     """To the argument that sets the size of a page, if the walk may be begun again with another."""
     largest_size: int | None = None
-    identity: Literal["id", "content", "none"] = "none"
-    """What tells its items apart."""
+    identity: Identity = "none"
     fingerprints: bytes = b""
     """Eight bytes for each item, taken before any field is selected or redacted."""
 

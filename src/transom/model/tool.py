@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 from transom.config import Effect, ErrorWhen, Override, PaginationSettings, Poll
 from transom.model.caller import Caller
 from transom.model.files import RETURN_LINK
-from transom.model.result import Result
+from transom.model.result import WORK_PAGE, Result
 from transom.model.values import JsonObject
 
 if TYPE_CHECKING:
@@ -20,6 +20,11 @@ OWN_ARGUMENTS = frozenset({"idempotencyKey", "ifMatch", "pageCursor", "selectFie
 def reserved_names(links: bool) -> frozenset[str]:
     """The arguments that are transom's own on a server with or without `[files] links`."""
     return OWN_ARGUMENTS | {RETURN_LINK} if links else OWN_ARGUMENTS
+
+
+def is_page_of_work(tool: "Tool", token: str | None) -> bool:
+    """Whether a token asks for more of the result of background work, which is only a read."""
+    return bool(token and token.startswith(WORK_PAGE) and (tool.poller or tool.on_demand))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -74,7 +79,8 @@ class Tool:
     # How its answers are judged.
     error_when: tuple[ErrorWhen, ...] | None = ()
     """The settings' signs of a failure inside a 2xx. `None` turns the usual ones off too."""
-    answers_only_json: bool = False
+    media_types: tuple[str, ...] = ()
+    """Those that its document declares for a success."""
 
     # How its background work is followed.
     poll: Poll | None = None

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from transom.config import Override, convert, error_rules
 from transom.config.settings import ErrorWhenSetting
-from transom.media_types import is_json
 from transom.model import Call, Json, JsonObject, Result, Tool
 from transom.model.files import RETURN_LINK
 from transom.model.operation import Operation, Parameter
@@ -74,7 +73,7 @@ class OperationTool:
             deprecated=operation.deprecated,
             examples=self._examples,
             answers=self._parsed.responses.kind,
-            answers_only_json=bool(operation.produces) and all(map(is_json, operation.produces)),
+            media_types=operation.produces,
             answers_later=_may_be_polled(operation),
             error_when=error_rules(error_when),
             answer_schema=operation.answer_schema,

@@ -1,4 +1,4 @@
-"""The five checks that hold for every walk over a list. None of them knows a style of paging.
+"""The five checks that hold for every walk over a list. They know no API's names for anything.
 
 The detector proposes each next page, and these decide whether the pages are the whole list. A
 check that fails gives a *doubt*: a sentence that says what is wrong, and how to mend it.
@@ -10,31 +10,19 @@ check that fails gives a *doubt*: a sentence that says what is wrong, and how to
 5. Nothing unexplained: `unexplained`.
 """
 
-import re
-from collections.abc import Awaitable, Callable, Collection, Iterator
-from typing import Literal, NamedTuple
+from collections.abc import Awaitable, Callable, Collection
+from typing import Literal, NamedTuple, get_args
 
-from msgspec import Raw, Struct, field
+from msgspec import Struct, field
 
+from transom.answers.members import is_echo
 from transom.answers.outcomes import Answer, Outcome, quote
-from transom.answers.signs import (
-    FAILURE_WORDS,
-    SUCCESS,
-    Sign,
-    Weight,
-    is_echo,
-    reports_error,
-    role_of,
-    scalar,
-)
-from transom.answers.signs import Role as MemberRole
 from transom.model import Call, PageFacts
-from transom.model.raw_json import value_of
-from transom.naming import cached_by_name, words
-from transom.paging import links
+from transom.model.result import Identity
+from transom.paging import beside, links
 from transom.paging.fields import PageFields
 from transom.paging.identity import FingerprintSet, each_fingerprint
-from transom.paging.names import Role, normalize
+from transom.paging.names import Role, looks_capped
 from transom.paging.parameters import DeclaredPaging
 from transom.paging.response import PageResponse
 from transom.paging.tokens import NextPageEvidence, PageToken
@@ -67,6 +55,7 @@ def same_question(
 # 2. Each item once, and 3. The count
 
 _MOST_STALE_PAGES = 10
+_MOST_EMPTY_PAGES = 500  # A scan with a narrow filter may give many in a row.
 
 
 class Finding(NamedTuple):
@@ -85,13 +74,14 @@ class Walk(Struct):
     pages: int = 0
     count: int = 0
     """Of the items, without those that were dropped."""
+    identity: Identity = "id"
+    """The weakest that any page had. What fails to tell items apart on one page is no id."""
     seen: FingerprintSet = field(default_factory=FingerprintSet)
-    equal_items: int = 0
-    """Those with no id that equal one of an earlier page."""
-    has_twins: bool = False
-    """Items of one page were equal, so equal items are no repeats in this list."""
+    possible_repeats: int = 0
+    """The items with no id that are like one of an earlier page."""
     stale_pages: int = 0
     """How many in a row have held only items that came before."""
+    empty_pages: int = 0
     digest: int = 0
     """The same for the same items, in whatever order and pages they came."""
     doubt: str | None = None
@@ -106,45 +96,47 @@ class Walk(Struct):
         if path is not None and self.count and path != self.path:
             self.doubt = self.doubt or "A later page has another list in place of the first's."
         self.path = self.path if path is None else path
-        repeats = self._take(facts)
-        if is_stuck := self.stale_pages >= _MOST_STALE_PAGES:
-            self.doubt = self.doubt or f"The API keeps giving items that came before. {_UNSTABLE}"
+        self.empty_pages = 0 if facts.fingerprints or path is None else self.empty_pages + 1
+        repeats = self._take(facts) if facts.fingerprints else set()
+        is_stuck = self.stale_pages >= _MOST_STALE_PAGES or self.empty_pages >= _MOST_EMPTY_PAGES
+        if is_stuck:
+            self.doubt = self.doubt or "The API keeps giving pages with nothing new on them."
         if is_last and not self.doubt:
             self.doubt = self._final_doubt(total)
         return Finding(repeats, self.doubt, is_stuck)
 
     @property
-    def is_blind(self) -> bool:
-        """Whether an item could have come in place of another, with no repeat to show it."""
-        return self.has_twins and self.pages > 1
+    def hides_repeats(self) -> bool:
+        """Whether one item could have come in place of another, with nothing to show it."""
+        return self.identity == "none" and self.pages > 1
 
     def _take(self, facts: PageFacts) -> set[int]:
+        order = get_args(Identity)
+        if order.index(facts.identity) > order.index(self.identity):
+            self.identity, self.possible_repeats = facts.identity, 0
         repeats, before = set(), self.count
         for place, fingerprint in enumerate(each_fingerprint(facts.fingerprints)):
             self.count += 1
             self.digest = (self.digest + int.from_bytes(fingerprint)) % 2**63
-            if facts.identity == "none":
-                self.has_twins = True
-            elif not self.seen.add(fingerprint):
+            if facts.identity == self.identity != "none" and not self.seen.add(fingerprint):
                 repeats.add(place)
-        is_stale = 0 < len(repeats) == self.count - before and not self.has_twins
-        self.stale_pages = self.stale_pages + 1 if is_stale else 0
+        self.stale_pages = self.stale_pages + 1 if len(repeats) == self.count - before else 0
         if facts.is_inclusive:
             self.count -= len(repeats)
             return repeats
-        if repeats and facts.identity == "id":
+        if repeats and self.identity == "id":
             self.doubt = self.doubt or (
                 f"{len(repeats)} of the items of page {self.pages} came before, so as many others "
                 f"may be missing. {_UNSTABLE}"
             )
-        self.equal_items += len(repeats)
+        self.possible_repeats += len(repeats)
         return set()
 
     def _final_doubt(self, total: int | None) -> str | None:
-        if self.equal_items and not self.has_twins:
+        if self.possible_repeats:
             return (
-                f"{self.equal_items} items came on two pages. They have no ids, so they may be "
-                f"repeats, and as many others may be missing. {_UNSTABLE}"
+                f"{self.possible_repeats} items came on two pages. They have no ids, so they may "
+                f"be repeats, and as many others may be missing. {_UNSTABLE}"
             )
         if self.is_from_start and self.count and total is not None and self.count < total:
             return f"The API counts {total} items, and has given {self.count}."
@@ -166,7 +158,7 @@ Ask = Callable[[PageToken | None, int | None], Awaitable[PageResponse | None]]
 """Asks for a page, or for the first, in that size or the caller's. `None` if the API refuses."""
 
 _FAR = 100_000
-_NOTHING_LEFT = re.compile(r"\bno\b|\bnot found|zero|empty|\bend\b|\blast\b|done|complete", re.I)
+_USUAL_SIZE = 20
 
 
 class Ends:
@@ -198,8 +190,8 @@ class Ends:
             is_other_total and token.basis is NextPageEvidence.ANNOUNCED
         )
 
-    async def heeds_positions(self) -> bool:
-        """For a page that came again. If the API gives it far beyond too, that is its end."""
+    async def is_repeat_in_the_middle(self) -> bool:
+        """For a page that came again. One that the API gives far beyond too is its last."""
         token = self._page.token
         assert token is not None
         far = await self._ask(token._replace(value=token.value + _FAR), None)
@@ -250,39 +242,56 @@ class Ends:
         )
 
     async def _moved(self) -> str | None:
-        if self._page.token is None or await self._reread() != "moved":
+        if not (self._page.token and self._start.size) or await self._reread() != "moved":
             return None
         return f"The first page changed while you paged, so items may be missing. {_MOVED}"
 
     async def _gap(self) -> str | None:
-        """An API may cap its pages, and still start each where the size that was asked puts it."""
-        page, size = self._page, self._start.size
-        is_capped = page.first_was_short and not size % 5 and not page.before.is_filtered
-        if not (is_capped and page.is_empty and page.token and page.token.role is Role.PAGE):
+        """Looks round an empty page, for items that counting has stepped over."""
+        page, size, role = self._page, self._start.size, self._page.counted_role
+        if role is None or not page.is_empty or page.says_more is False or page.before.is_filtered:
             return None
-        if (after := await self._ask(page.token, size)) is None or not after.body.count:
+        here = page.token or PageToken(role, page.number(role) or 1, NextPageEvidence.GUESSED)
+        step = 1 if role is Role.PAGE else max(size, page.size or 0) or _USUAL_SIZE
+        if await self._has_items(here._replace(value=here.value + step)):
+            return "The API has items after an empty page, so some may be missing."
+        if not looks_capped(size):
             return None
-        return (
-            f"The API skips items when it is asked for more than {size}. Ask for pages of {size}."
-        )
+        # An API may cap its pages, and still start each where the size that was asked puts it.
+        if role is Role.PAGE and page.first_was_short and await self._has_items(here, size):
+            return f"The API skips items in pages of over {size}. Ask for pages of {size}."
+        if role is Role.OFFSET and here.value == size:
+            first, second = [await self._ask(at, None) for at in (None, here._replace(value=1))]
+            if first and second and second.body.adds_to(first.body):
+                return "The API's offset counts pages, and not items. Pass it yourself."
+        return None
+
+    async def _has_items(self, token: PageToken, size: int | None = None) -> bool:
+        found = await self._ask(token, size)
+        return found is not None and bool(found.body.count) and not self._start.matches(found.body)
 
     async def _new_remark(self) -> str | None:
         """An empty page that says what the first did not may be a failure, in words of its own."""
         page = self._page
-        if page.token is None or page.body.count or not (remarks := dict(_remarks(page))):
+        if (
+            page.token is None
+            or page.body.count
+            or not (remarks := dict(beside.remarks(page.body)))
+        ):
             return None
         first = await self._ask(None, None)
-        usual = dict(_remarks(first)) if first else {}
+        usual = dict(beside.remarks(first.body)) if first else {}
         for path, raw in remarks.items():
             if usual.get(path) != raw:
-                said = quote(page.request.call, Sign(Weight.UNCLEAR, path, raw))
+                said = quote(page.request.call, path, raw)
                 return f"An empty page has {said}, which may show a failure and not the end."
         return None
 
     async def _reread(self) -> Literal["same", "moved", "filtered"]:
         if self._first_page is None:
             count, smaller = self._start.size, None
-            if self._page.first_was_short:  # A cap would give all of them again, and a filter not.
+            # Asked for just that many, an API that filters its slices gives fewer.
+            if self._page.first_was_short:
                 smaller = await self._ask(None, count)
             again = smaller if smaller and self._start.matches(smaller.body) else None
             again = again or await self._ask(None, None)
@@ -297,46 +306,19 @@ def _may_have_failed(empty: PageResponse, before: PageResponse) -> bool:
     """Whether a page with no items shows anything but the end."""
     if empty.outcome.kind != "ok" or not (empty.is_empty or empty.is_blank):
         return True
-    usual = dict(_remarks(before))
-    return any(usual.get(path) != raw for path, raw in _remarks(empty)) or any(
-        _shows_loss(path, raw, has_next=False) for path, raw in empty.body.beside()
+    usual = dict(beside.remarks(before.body))
+    return any(usual.get(path) != raw for path, raw in beside.remarks(empty.body)) or any(
+        beside.shows_loss(path, raw, has_next=False) for path, raw in empty.body.beside()
     )
-
-
-def _remarks(page: PageResponse) -> Iterator[tuple[tuple[str, ...], Raw]]:
-    """The words and error codes beside a list. An id or a time differs on every page."""
-    for path, raw in page.body.beside():
-        value = scalar(raw)
-        if role_of(path[-1]) is MemberRole.CONTEXT or SUCCESS.fullmatch(str(value)):
-            continue
-        if isinstance(value, str) and re.fullmatch(r"[^\W\d]+|[^\W\d]+\W? .*", value):
-            yield from () if _NOTHING_LEFT.search(value) else [(path, raw)]
-        elif type(value) is int and 400 <= value < 600 and role_of(path[-1]) is MemberRole.STATUS:
-            yield path, raw
 
 
 # 5. Nothing unexplained
 
-_LEFT_OUT = FAILURE_WORDS | frozenset(
-    words(
-        "incomplete partial unreachable unavailable omitted skipped dropped missing excluded "
-        "withheld timeout timeouts timed timedout terminated aborted degraded sampled"
-    )
+_MAY_BE_MISSING = "so items may be missing. Narrow the request, or try again."
+_MAY_LEAD_ON = (
+    "which may lead to more items. Pass it on in the API's own parameter, or have the server's "
+    "operator set `pagination`."
 )
-_CUT_SHORT = frozenset(words("truncated truncation capped limited overflow exceeded clipped"))
-_WHOLE = frozenset(words("complete completed exhaustive done finished"))
-# With one of these, a name is that of a setting or a figure, such as `error_rate`.
-_NOT_A_REPORT = frozenset(words("rate ratio percent max ignore allow include on ms seconds url"))
-_WARNS = re.compile(rb"truncat|incomplete|partial results|timed out|only the first", re.I)
-_DESCRIBES = frozenset(
-    words(
-        "sort order by direction dir format fields lang language locale status state currency "
-        "timezone tz unit query q search filter region time date at version id"
-    )
-)
-_LONGEST_TOKEN = 8000
-_NOT_ONWARD = ("first", "prev", "last", "current")
-_TOKEN = re.compile(r"(?!\d{4}-\d\d-\d\d)(?=.*\d)\S{2,}|\S{16,}")
 
 
 def unexplained(
@@ -352,78 +334,20 @@ def unexplained(
     """A sign beside the list that nothing accounts for."""
     if outcome.kind == "unclear":
         return "The API's answer may report a failure, so items may be missing."
-    reads_signs = call.tool.error_when is not None
+    is_open, arguments = not (has_next or is_end_shown), call.arguments
     for path, raw in body.beside():
-        if reads_signs and _shows_loss(path, raw, has_next):
-            meaning = "so items may be missing. Narrow the request, or try again"
-        elif not (has_next or is_end_shown) and _may_lead_on(
-            path[-1], raw, declared, call, answer, body
-        ):
-            meaning = (
-                "which may lead to more items. Pass it on in the API's own parameter, or have the "
-                "server's operator set `pagination`"
-            )
+        if beside.shows_loss(path, raw, has_next) and call.tool.error_when is not None:
+            meaning = _MAY_BE_MISSING
+        elif is_open and beside.may_lead_on(path, raw, body, declared, arguments, answer.http.url):
+            meaning = _MAY_LEAD_ON
         else:
             continue
-        if not is_echo(call.arguments, path[-1], raw):
-            return f"Beside the list is {quote(call, Sign(Weight.UNCLEAR, path, raw))}, {meaning}."
+        if not is_echo(arguments, path[-1], raw):
+            return f"Beside the list is {quote(call, path, raw)}, {meaning}"
+    if (
+        is_open
+        and declared.has_signs
+        and (name := beside.header_that_may_lead_on(answer.http.headers))
+    ):
+        return f"The answer has the header {name}, {_MAY_LEAD_ON}"
     return None
-
-
-@cached_by_name
-def _speaks_of(name: str) -> Literal["loss", "cut", "wholeness", "message"] | None:
-    parts = set(words(name))
-    if not parts.isdisjoint(_NOT_A_REPORT):
-        return None
-    if role_of(name) is MemberRole.MESSAGE:
-        return "message"
-    if not parts.isdisjoint(_LEFT_OUT):
-        return "loss"
-    if not parts.isdisjoint(_CUT_SHORT):
-        return "cut"
-    return "wholeness" if parts and parts - {"is", "results", "result"} <= _WHOLE else None
-
-
-def _shows_loss(path: tuple[str, ...], raw: Raw, has_next: bool) -> bool:
-    name = path[-1]
-    match _speaks_of(name):
-        case "loss":
-            # A number is a duration, and a search engine skips shards that hold no match.
-            is_figure = "timeout" in name.lower() or (name == "skipped" and len(path) > 1)
-            return reports_error(raw) and not (is_figure and type(scalar(raw)) in (int, float))
-        case "cut":
-            return not has_next and reports_error(raw)
-        case "wholeness":
-            return not has_next and scalar(raw) is False
-        case "message":
-            return not has_next and bool(_WARNS.search(bytes(raw)[:2000]))
-    return False
-
-
-def _may_lead_on(
-    name: str, raw: Raw, declared: DeclaredPaging, call: Call, answer: Answer, body: PageFields
-) -> bool:
-    """Whether a value could be the way to a next page, for all that the answer shows."""
-    value = value_of(raw) if len(raw) < _LONGEST_TOKEN else None
-    if type(value) is str and "?" in value and links.is_url(value):
-        is_own = role_of(name) is MemberRole.CONTEXT or normalize(name).startswith(_NOT_ONWARD)
-        return not is_own and links.is_other_page(value, answer.http.url)
-    if not value or type(value) not in (str, int, bool) or _describes(name):
-        return False
-    if named := declared.others.get(normalize(name)):
-        is_unsent = named.given(call.arguments) is None
-        return is_unsent and value not in named.stated and value is not True
-    takers = [each for each in declared.open_parameters if each.given(call.arguments) is None]
-    if not takers:
-        return False
-    if type(value) is str:
-        return bool(_TOKEN.fullmatch(value)) and any(each.is_text for each in takers)
-    # A flag or a larger number beside a page of a round size may be `has_more` or a total.
-    is_more = body.count and not body.count % 5 and (value is True or value >= body.count)
-    return bool(is_more) and not all(each.is_text for each in takers)
-
-
-@cached_by_name
-def _describes(name: str) -> bool:
-    """Whether a member says how the list was made or sent, as `sort` and `request_id` do."""
-    return role_of(name) is not MemberRole.DATA or not _DESCRIBES.isdisjoint(words(name)[-1:])

@@ -1,19 +1,19 @@
 """Weighs the signs in one answer, and proposes a next page or an end for `checks` to decide on."""
 
 from transom.answers.outcomes import Answer, Outcome
-from transom.model import PageFacts, PageInfo
+from transom.model import Call, PageFacts, PageInfo
 from transom.paging import checks, names, styles
 from transom.paging.fields import EMPTY_LIST, PageFields
-from transom.paging.names import Role
+from transom.paging.names import LONGEST_TOKEN, Role, looks_capped
 from transom.paging.parameters import DeclaredPaging
-from transom.paging.response import PageRequest, PageResponse
+from transom.paging.response import PageResponse
 from transom.paging.styles import END, NextPage, strongest
 from transom.paging.tokens import MOST_EMPTY_PAGES, NextPageEvidence, PageToken
 
-_LONGEST_TOKEN = 8000
 _LONGEST_QUOTED = 200
 _EARLIER_DOUBT = "An earlier page has left a doubt, so items may be missing: see its note."
 _NO_LIST = "A later page has something else in place of the list, so items may be missing."
+_PLAIN, _DOUBTED = PageFacts(), PageFacts(is_doubted=True)
 
 
 def detect(page: PageResponse) -> PageInfo:
@@ -23,8 +23,8 @@ def detect(page: PageResponse) -> PageInfo:
     if token and doubt:
         token = token._replace(progress=token.progress._replace(is_doubted=True))
     cursor = token.encode() if token and page.declared.is_read else ""
-    path, total, facts = page.body.path, _total(page), _facts(page, token)
-    if 0 < len(cursor) <= _LONGEST_TOKEN:
+    path, total, facts = page.body.path, _total(page), _facts(page, token, doubt)
+    if 0 < len(cursor) <= LONGEST_TOKEN:
         return PageInfo(path, cursor, True, total, doubt, bool(doubt), facts)
     if has_more is False or (doubt and not has_more):
         return PageInfo(path, None, None if doubt else False, total, doubt, bool(doubt), facts)
@@ -37,7 +37,7 @@ def detect(page: PageResponse) -> PageInfo:
 
 def detect_unpaged(
     declared: DeclaredPaging,
-    request: PageRequest,
+    call: Call,
     answer: Answer,
     outcome: Outcome,
     body: PageFields,
@@ -46,14 +46,18 @@ def detect_unpaged(
     is_end = body.list == EMPTY_LIST or declared.promises_next
     doubt = None
     if declared.is_read:
-        doubt = checks.unexplained(declared, request.call, answer, outcome, body)
+        doubt = checks.unexplained(declared, call, answer, outcome, body)
     has_more = False if is_end and not doubt else None
-    return PageInfo(body.path, None, has_more, None, doubt, bool(doubt))
+    return PageInfo(
+        body.path, None, has_more, None, doubt, bool(doubt), _DOUBTED if doubt else _PLAIN
+    )
 
 
 def _doubt(page: PageResponse, has_more: bool | None, token: PageToken | None) -> str | None:
-    if page.before.items and page.token and page.body.list is None and not page.is_blank:
-        return _NO_LIST
+    if page.before.items and page.token and page.body.list is None:
+        is_promised = page.token.basis is not NextPageEvidence.GUESSED and page.http.status == 200
+        if not page.is_blank or (is_promised and page.content is None):
+            return _NO_LIST
     doubt = page.doubt or checks.changed_total(page)
     if not doubt and (page.declared.is_read or page.declared.can_page):
         # The document's promise alone does not show the end.
@@ -83,13 +87,14 @@ def _total(page: PageResponse) -> int | None:
     )
 
 
-def _facts(page: PageResponse, token: PageToken | None) -> PageFacts:
+def _facts(page: PageResponse, token: PageToken | None, doubt: str | None) -> PageFacts:
     declared, arguments = page.declared, page.request.call.arguments
     is_first = page.token is None and page.is_from_start
     size = declared.size_parameter(arguments) if is_first and declared.is_read else None
     return PageFacts(
-        is_first=is_first and page.before.is_exact,
+        is_first=is_first and not any(page.body.values(["previous"])),
         is_blank=page.is_blank,
+        is_doubted=doubt is not None,
         is_guess=token is not None and token.basis is NextPageEvidence.GUESSED,
         is_counted=page.is_counted,
         is_inclusive=page.is_inclusive,
@@ -161,7 +166,7 @@ def _shows_end(page: PageResponse, announced: NextPage | None) -> bool:
         return (page.is_empty or page.is_stale) and page.is_covered
     if page.is_empty or (page.is_blank and (page.total == 0 or not page.answer.members)):
         return True
-    if _reached_total(page) or (_pages_left(page) is False and not page.is_distrusted):
+    if _reached_total(page) or (_pages_left(page) is False and not page.doubts_its_end):
         return True
     if announced:
         return False
@@ -169,7 +174,7 @@ def _shows_end(page: PageResponse, announced: NextPage | None) -> bool:
         return True  # An API that announced this page would have announced another.
     # The document's promise counts only where the answer gives no reason to look further.
     would_count = page.counted_role and (
-        page.is_distrusted or page.token or page.is_full or page.total is not None
+        page.doubts_its_end or page.token or page.is_full or page.total is not None
     )
     return page.body.data is not None and page.declared.promises_next and not would_count
 
@@ -192,6 +197,8 @@ def _pages_left(page: PageResponse) -> bool | None:
             return page.before.is_exact or None
         return None if page.total_changed else False
     last = page.body.number(names.LAST_PAGE)
+    if last and last > 1 and page.token is None and page.body.number(names.CURRENT[Role.PAGE]) == 1:
+        return True
     return (
         False if by_number and last is not None and (page.number(Role.PAGE) or 0) >= last else None
     )
@@ -218,17 +225,17 @@ def _may_be_cut_off(page: PageResponse, token: PageToken | None) -> bool:
         if page.is_inclusive:  # A whole page of items has the value that the next would start at.
             return count >= page.start.size > 1
         # Only after the first page can a repeat mean an ignored parameter.
-        return (page.before.pages == 1 or page.body.has_twins) and page.may_be_full
-    if page.is_full or page.before.is_filtered:
+        return (page.before.pages == 1 or page.body.has_equal_items) and page.may_be_full
+    if page.is_full or page.before.is_filtered or (page.http.status == 206 and not page.range):
         return True
     if token is not None:  # A write's next page is never tried.
-        return page.size is None or count % 10 == 0
+        return page.size is None or looks_capped(count, 10)
     after = page.parameters.get(Role.AFTER)
     if after and after.is_open and page.is_round and not (page.body.has_ids or page.token):
         return True  # It may take an item's id, under a name that is not known.
     # A round number of items looks like the API's cap.
     has_unused_offset = Role.OFFSET in page.parameters and not declared.positions
-    is_round = count and not count % (10 if has_unused_offset else 50)
+    is_round = looks_capped(count, 10 if has_unused_offset else 50)
     return bool(is_round and declared.sizes and not declared.positions)
 
 
@@ -250,7 +257,9 @@ def _how_to_go_on(page: PageResponse, token: PageToken | None) -> str:
     if not page.declared.is_read:
         how = "ask for the next page with the API's own parameters"
         parameter = token and page.parameters.get(token.role)
-        if token and parameter and len(str(token.value)) <= _LONGEST_QUOTED:
+        # A token may be a field of the answer, and `redact` does not reach a note.
+        may_quote = token and (type(token.value) is int or not page.request.call.tool.redact)
+        if token and may_quote and parameter and len(str(token.value)) <= _LONGEST_QUOTED:
             how = f"for the next page, the API takes {parameter.label} = {token.value}"
             if token.role is Role.PAGE and page.number(Role.PAGE) is None:
                 how += " (or 2, if that is this page)"

@@ -1,13 +1,22 @@
 """Finds the list in a JSON answer, and the fields beside it that describe other pages."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, islice
 
 from msgspec import Raw
 
-from transom.answers.signs import IDS, MOST_MEMBERS, SUCCESS, is_empty, is_record, role_of, scalar
-from transom.answers.signs import Role as MemberRole
+from transom.answers.members import (
+    FAILURE_WORDS,
+    IDS,
+    MOST_MEMBERS,
+    SUCCESS,
+    Kind,
+    is_empty,
+    is_record,
+    kind_of,
+    scalar,
+)
 from transom.config import PaginationSettings
 from transom.model import Json, split_pointer
 from transom.model.raw_json import (
@@ -21,10 +30,11 @@ from transom.model.raw_json import (
     replace_at,
     value_of,
 )
-from transom.naming import cached_by_name
+from transom.model.result import Identity
+from transom.naming import cached_by_name, words
 from transom.paging import names
-from transom.paging.identity import CHECKSUM_LENGTH, checksum_of, id_of, label_of
-from transom.paging.names import normalize
+from transom.paging.identity import CHECKSUM_LENGTH, checksum_of, id_in, keys_of, label_of
+from transom.paging.names import looks_capped, normalize
 from transom.paging.parameters import whole_number
 
 Path = tuple[str, ...]
@@ -32,8 +42,10 @@ Path = tuple[str, ...]
 EMPTY_LIST = Raw(b"[]")
 _NULL = Raw(b"null")
 _MOST_COMPARED = 10_000
-_SMALL_OBJECT = 4096
-_SIGNS = frozenset({*names.NEXT, *names.MORE, *names.TOTAL[:-1]})
+_LARGEST_BESIDE = 1 << 20
+_FLAGS = {"true": True, "1": True, "false": False, "0": False}
+_NOT_REACHED = FAILURE_WORDS | {"unreachable", "unavailable"}
+_SIGNS = frozenset({*names.NEXT, *names.MORE, *names.TOTAL[:-1], "truncated"})
 
 
 class PageFields:
@@ -53,6 +65,8 @@ class PageFields:
         self.fields = fields or {}
         self.wrappers = wrappers
         """The objects round the list, each with its path."""
+        self.constants: Collection[Path] = ()
+        """The members beside the list that were seen not to change with the page."""
         self.chosen_name = ""
         """The list's name, if it was chosen among others, so that later pages keep to it."""
 
@@ -90,7 +104,8 @@ class PageFields:
 
     def says_more(self) -> bool | None:
         """What flags such as `has_more` and `last` say. Where they differ, more wins."""
-        flags = [value for value in self.values(names.MORE) if isinstance(value, bool)]
+        spelt = (str(value).lower() for value in self.values(names.MORE))
+        flags = [_FLAGS[text] for text in spelt if text in _FLAGS]
         flags += [not value for value in self.values(names.NO_MORE) if isinstance(value, bool)]
         return any(flags) if flags else None
 
@@ -105,49 +120,56 @@ class PageFields:
         # `count` is as often that of the page, but not beside `previous`: Django REST framework.
         counted = ("count",) if all(name in self.fields for name in names.COUNTED) else ()
         stated = self.values((*names.TOTAL, *counted))
-        numbers = (one.get("value") if isinstance(one, dict) else one for one in stated)
+        # Elasticsearch marks a total that is only a lower bound.
+        numbers = (
+            one.get("value") if isinstance(one, dict) else one
+            for one in stated
+            if not (isinstance(one, dict) and one.get("relation") == "gte")
+        )
         return next((n for n in map(whole_number, numbers) if n is not None), None)
 
     def is_blank(self, is_later: bool) -> bool:
         """Whether it leaves its list out or gives it as null, and has nothing else in its place."""
         if self.data is None or self.list is not None or not is_object(self.data):
             return self.data == _NULL
+        members = members_of(self.data)
+        if self.says_more() is False or _is_typed_as_list(members):
+            return not any(is_list(raw) and not is_empty(raw) for raw in members.values())
         return all(
             normalize(key) in (*names.HOLDS_FIELDS, *names.NOT_LISTS)
             or _is_known(key)
-            or role_of(key) in (MemberRole.CONTEXT, MemberRole.FLAG)
+            or kind_of(key) in (Kind.CONTEXT, Kind.FLAG)
             or is_empty(member)
             or type(value := scalar(member)) is bool
             or (type(value) is int and is_later)
             or bool(SUCCESS.fullmatch(str(value or "")))
-            for key, member in members_of(self.data).items()
+            for key, member in members.items()
         )
 
     @cached_property
-    def _first_items(self) -> "list[Raw]":
-        """All of them, unless the page is very long."""
-        return next(batches_of(self.list or EMPTY_LIST), [])
+    def _identified(self) -> "tuple[Identity, list[bytes]]":
+        """As `keys_of`. Of a very long page, only the first items count."""
+        return keys_of(next(batches_of(self.list or EMPTY_LIST), []))
 
-    @cached_property
+    @property
     def _keys(self) -> "list[bytes]":
-        """The id of each item, so that an edit does not hide a repeat, or else its content."""
-        return [bytes(id_of(item) or item) for item in self._first_items]
+        return self._identified[1]
 
-    @cached_property
-    def has_twins(self) -> bool:
-        """Whether two of its items cannot be told apart."""
-        return len(set(self._keys)) < len(self._keys)
+    @property
+    def has_equal_items(self) -> bool:
+        return self._identified[0] == "none"
 
-    @cached_property
+    @property
     def has_ids(self) -> bool:
-        return bool(self._keys) and not self.has_twins and all(map(id_of, self._first_items))
+        return bool(self._keys) and self._identified[0] == "id"
 
     def checksum(self) -> str:
         return checksum_of(self._keys)
 
     def last_checksum(self) -> str:
-        last = self._outline[2]
-        return checksum_of([bytes(id_of(last) or last)]) if last and not self.has_twins else ""
+        if (last := self._outline[2]) is None or self.has_equal_items:
+            return ""
+        return checksum_of([bytes(last) if self._identified[0] == "content" else label_of(last)])
 
     def start_checksum(self, count: int) -> str:
         """Of its first `count` items. An edit to one of them does not change it."""
@@ -157,30 +179,26 @@ class PageFields:
     def items_up_to(self, checksum: str) -> int:
         """How many lead up to and include the one whose `last_checksum` ends `checksum`."""
         last = checksum[CHECKSUM_LENGTH:]
-        places = enumerate(self._keys if last and not self.has_twins else (), 1)
+        places = enumerate(self._keys if last and not self.has_equal_items else (), 1)
         return next((place for place, key in places if checksum_of([key]) == last), 0)
 
     def is_like(self, other: "PageFields") -> bool:
         """Whether the two are one page, though an item may have come or gone."""
         if self.has_ids and other.has_ids:
             return 2 * len({*self._keys} & {*other._keys}) > len(self._keys)
-        return self.count == other.count and self.start_checksum(
-            self.count
-        ) == other.start_checksum(self.count)
+        return self.count == other.count and self.checksum() == other.checksum()
 
     def shares_items(self, other: "PageFields") -> bool:
         return not {*self._keys}.isdisjoint(other._keys)
 
     def adds_to(self, other: "PageFields") -> bool:
         """Whether it has an item that `other` lacks."""
-        ours, theirs = (
-            {bytes(id_of(item) or item) for item in items_of(page.list or EMPTY_LIST)}
-            for page in (self, other)
-        )
-        return not ours <= theirs
+        ours, theirs = (items_of(page.list or EMPTY_LIST) for page in (self, other))
+        key = label_of if self._identified[0] in ("id", "label") else bytes
+        return not {*map(key, ours)} <= {*map(key, theirs)}
 
     def beside(self) -> Iterator[tuple[Path, Raw]]:
-        """The members round the list, and those of small objects there, but for known ones."""
+        """The members round the list, and those of the objects there, but for known ones."""
         for prefix, members in self.wrappers:
             for key, member in members.items():
                 if (path := (*prefix, key)) == (self.path or ())[: len(path)]:
@@ -188,9 +206,9 @@ class PageFields:
                 if _is_known(key):
                     continue
                 yield path, member
-                if is_object(member) and len(member) < _SMALL_OBJECT:
+                if is_object(member) and len(member) < _LARGEST_BESIDE:
                     inner = members_of(member)
-                    if not is_record(inner):
+                    if len(inner) <= MOST_MEMBERS and not is_record(inner):
                         yield from (((*path, k), v) for k, v in inner.items() if not _is_known(k))
 
     def with_list(self, items: Raw) -> Raw:
@@ -208,6 +226,16 @@ def find_page(
     """
     if is_list(data):
         return PageFields(data, (), data)
+    # The usual answer is a list under a usual name, with nothing of paging beside it.
+    known = [*filter(_has_meaning, members)] if len(members) <= MOST_MEMBERS else []
+    if len(known) == 1 and normalize(key := known[0]) in names.LISTS and is_list(members[key]):
+        return PageFields(data, (key,), members[key], wrappers=[((), members)])
+    return _find_in_wrapper(data, members, noun, expected, sized)
+
+
+def _find_in_wrapper(
+    data: Raw, members: Members, noun: str, expected: bool, sized: bool
+) -> PageFields | None:
     has_id = not members.keys().isdisjoint(IDS)
     if len(members) > MOST_MEMBERS or not is_object(data):
         # Go writes an empty list as null.
@@ -217,7 +245,7 @@ def find_page(
     path, holder = _find_list(members, noun)
     if path is None:
         blank = PageFields(data, fields=_fields(members), wrappers=[((), members)])
-        return blank if expected and not has_id else None
+        return blank if expected and (not has_id or _is_typed_as_list(members)) else None
     fields = _fields(members) if holder is members else _fields(holder) | _fields(members)
     wrappers = [((), members)] if holder is members else [((), members), (path[:-1], holder)]
     page = PageFields(data, path, holder[path[-1]], fields, wrappers)
@@ -225,7 +253,7 @@ def find_page(
     if not is_named and len(_lists(holder)) > 1 and (name := normalize(path[-1])).isalpha():
         page.chosen_name = name
     is_counted = "total" in fields and not fields.keys().isdisjoint(names.SIZE[1:])
-    has_signs = is_counted or not _SIGNS.isdisjoint(fields)
+    has_signs = is_counted or not (_SIGNS.isdisjoint(fields) and _SIGNS.isdisjoint(members))
     if has_id:  # A search's result may have an id of its own, as a FHIR bundle does.
         is_page = (expected and has_signs) or (is_named and (expected or sized or has_signs))
         return page if is_page else None
@@ -235,7 +263,7 @@ def find_page(
         return None
     # With no other sign of paging, such as a round number of items, `total` may be a sum of money.
     if "total" in fields and page.total() != page.count and not sized:
-        is_round = page.count and not (page.count % 10 and page.count % 25)
+        is_round = looks_capped(page.count, 10) or looks_capped(page.count, 25)
         if not is_round:
             del page.fields["total"]
     return page
@@ -263,15 +291,16 @@ def _find_list(
     """The keys that lead to the list, and the members of the object that holds it."""
     if key := _best_list(members, noun):
         return (key,), members
+    is_alone = len(members.keys() - {"extensions", "errors"}) == 1
     for outer, member in members.items():
         if is_object(member) and (
-            normalize(outer) in (noun, *names.HOLDS_LIST) or len(members) == 1
+            normalize(outer) in (noun, *names.HOLDS_LIST) or (is_alone and outer != "extensions")
         ):
             inner = members_of(member)
             is_wrapper = len(inner) <= MOST_MEMBERS and inner.keys().isdisjoint(IDS)
             if is_wrapper and (key := _best_list(inner, noun)):
                 return (outer, key), inner
-            if len(members) == len(inner) == 1 and depth:  # As GraphQL nests its answers.
+            if is_alone and len(inner) == 1 and depth:  # As GraphQL nests its answers.
                 path, holder = _find_list(inner, noun, depth - 1)
                 if path:
                     return (outer, *path), holder
@@ -281,15 +310,31 @@ def _find_list(
 def _lists(members: dict[str, Raw], noun: str = "") -> dict[str, str]:
     """The keys of the lists that may be paged, by normalized name."""
     lists = {normalize(key): key for key, member in members.items() if is_list(member)}
+    lists = {name: key for name, key in lists.items() if name == noun or _may_be_items(key, noun)}
     # A chat API pages its messages. Others keep an empty list of that name beside every answer.
-    lists = {
-        name: key for name, key in lists.items() if name == noun or name not in names.NOT_LISTS
-    }
     if "messages" in lists and noun != "messages" and members[lists["messages"]] == EMPTY_LIST:
         is_page = len(lists) == 1 and not _SIGNS.isdisjoint(map(normalize, members))
         if not is_page:
             del lists["messages"]
     return lists
+
+
+def _may_be_items(key: str, noun: str) -> bool:
+    """A list of what failed is the items only of an operation that is about failures."""
+    return _names_items(key) or (
+        normalize(key) not in names.NOT_LISTS and any(word in noun for word in _NOT_REACHED)
+    )
+
+
+@cached_by_name
+def _names_items(key: str) -> bool:
+    return normalize(key) not in names.NOT_LISTS and _NOT_REACHED.isdisjoint(words(key))
+
+
+def _is_typed_as_list(members: Members) -> bool:
+    """As `"kind": "compute#instanceList"` and `"object": "list"` say."""
+    types = (scalar(members[name]) for name in ("kind", "object", "type") if name in members)
+    return any(str(each).lower().endswith("list") for each in types)
 
 
 def _best_list(members: dict[str, Raw], noun: str) -> str | None:
@@ -337,8 +382,15 @@ def _linked_fields(link_list: Raw) -> dict[str, Raw]:
 
 
 def _id_of(item: Raw | None) -> Json:
-    found = item and id_of(item)
+    found = item and id_in(members_of(item))
     return value_of(found) if found else None
+
+
+@cached_by_name
+def _has_meaning(key: str) -> bool:
+    """Whether a member may be the list, an id, or a sign of paging, or may hold one."""
+    holders = (*names.LISTS, *names.HOLDS_FIELDS, *names.LINK_LISTS)
+    return _is_known(key) or key in IDS or normalize(key) in holders
 
 
 @cached_by_name

@@ -3,21 +3,22 @@
 from base64 import urlsafe_b64encode
 from collections.abc import Iterator, Sequence
 from hashlib import blake2b
-from typing import Literal
 
 from msgspec import Raw, Struct, field
 
-from transom.answers.signs import IDS
-from transom.model.raw_json import batches_of, members_of
+from transom.answers.members import IDS, names_an_id
+from transom.model.raw_json import Members, batches_of, members_of
+from transom.model.result import Identity
+from transom.naming import cached_by_name
 
 CHECKSUM_LENGTH = 4
 
 _FINGERPRINT_BYTES = 8
 _BUCKETS = 1024
 _MOST_ON_A_PAGE = 100_000
-_NAMING = ("id", "key", "name", "sha", "slug", "number", "code", "email")
-
-Identity = Literal["id", "content", "none"]
+_KEYS = ("key", "name", "sha", "slug", "number", "code", "email")
+# A search may list things of several types or indexes, each with ids of its own.
+_SCOPES = ("type", "_index")
 
 
 class FingerprintSet(Struct):
@@ -34,25 +35,44 @@ class FingerprintSet(Struct):
         return is_new
 
 
-def id_of(item: Raw) -> Raw | None:
+def id_in(members: Members) -> Raw | None:
+    for name in IDS:
+        if name in members:
+            return None if bytes(members[name]) == b"null" else members[name]
+    return None
+
+
+def keys_of(items: Sequence[Raw]) -> tuple[Identity, list[bytes]]:
+    """The best of these that differs for each item: its id, what names it, or its whole content.
+
+    The first two stay the same when an item is edited, or holds a signed URL.
+    """
+    ids = [_scoped_id(members_of(item)) for item in items]
+    if all(ids) and len(set(ids)) == len(ids):
+        return "id", ids
+    labels = list(map(label_of, items))
+    if len(set(labels)) == len(labels):
+        return "label", labels
+    contents = list(map(bytes, items))
+    return "content" if len(set(contents)) == len(contents) else "none", contents
+
+
+def label_of(item: Raw) -> bytes:
+    """The members that seem to name an item, such as `dag_id` or `key`, or else all of it."""
     members = members_of(item)
-    found = next((members[name] for name in IDS if name in members), None)
-    return None if found is None or bytes(found) == b"null" else found
+    named = (raw for name, raw in members.items() if _may_name(name))
+    return _scoped_id(members) or b",".join(named) or bytes(item)
 
 
 def fingerprints_of(the_list: Raw) -> tuple[Identity, bytes]:
-    """Of the items' ids if each has its own, and else of their whole content."""
     items: list[Raw] = []
     batches = batches_of(the_list)
     for batch in batches:
         items += batch
         if len(items) > _MOST_ON_A_PAGE:  # They are only counted.
             return "none", bytes(_FINGERPRINT_BYTES * (len(items) + sum(map(len, batches))))
-    ids = list(map(_typed_id, items))
-    if all(ids) and len(set(ids)) == len(ids):
-        return "id", b"".join(map(_fingerprint, ids))
-    contents = list(map(_fingerprint, items))
-    return "content" if len(set(contents)) == len(contents) else "none", b"".join(contents)
+    identity, keys = keys_of(items)
+    return identity, b"".join(blake2b(key, digest_size=_FINGERPRINT_BYTES).digest() for key in keys)
 
 
 def each_fingerprint(fingerprints: bytes) -> Iterator[bytes]:
@@ -60,25 +80,17 @@ def each_fingerprint(fingerprints: bytes) -> Iterator[bytes]:
     return (fingerprints[start : start + _FINGERPRINT_BYTES] for start in starts)
 
 
-def label_of(item: Raw) -> bytes:
-    """What stays the same when an item is edited: its id, or else whatever seems to name it."""
-    if found := id_of(item):
-        return bytes(found)
-    named = (raw for name, raw in members_of(item).items() if name.lower().endswith(_NAMING))
-    return b",".join(named) or bytes(item)
-
-
-def checksum_of(labels: Sequence[bytes]) -> str:
+def checksum_of(keys: Sequence[bytes]) -> str:
     """Short enough for a cursor, and the same in any order."""
-    return urlsafe_b64encode(blake2b(b"\n".join(sorted(labels)), digest_size=3).digest()).decode()
+    return urlsafe_b64encode(blake2b(b"\n".join(sorted(keys)), digest_size=3).digest()).decode()
 
 
-def _typed_id(item: Raw) -> bytes:
-    """A search may list things of several types, each with ids of its own."""
-    members = members_of(item)
-    found = next((bytes(members[name]) for name in IDS if name in members), b"null")
-    return b"" if found == b"null" else found + bytes(members.get("type", b""))
+def _scoped_id(members: Members) -> bytes:
+    if (found := id_in(members)) is None:
+        return b""
+    return b"".join([found, *(members[name] for name in _SCOPES if name in members)])
 
 
-def _fingerprint(data: bytes | Raw) -> bytes:
-    return blake2b(data, digest_size=_FINGERPRINT_BYTES).digest()
+@cached_by_name
+def _may_name(name: str) -> bool:
+    return names_an_id(name) or name.lower().endswith(_KEYS)

@@ -6,6 +6,8 @@ from itertools import chain
 
 from transom.naming import cached_by_name
 
+LONGEST_TOKEN = 8000
+
 _PUNCTUATION = str.maketrans("", "", "-.$@[]")
 
 
@@ -17,6 +19,11 @@ def normalize(name: str) -> str:
 
 def _words(text: str) -> tuple[str, ...]:
     return tuple(text.split())
+
+
+def looks_capped(count: int, step: int = 5) -> bool:
+    """Whether a number of items is round, as an API's cap on its pages nearly always is."""
+    return count > 0 and count % step == 0
 
 
 class Role(StrEnum):
@@ -38,7 +45,7 @@ PARAMETERS = {
         "paginationtoken continuationtoken continuation continue marker skiptoken scrollid "
         "bookmark exclusivestartkey next"
     ),
-    Role.AFTER: _words("startingafter afterid startafter pageafter after"),
+    Role.AFTER: _words("startingafter afterid sinceid startafter pageafter after"),
     Role.BEFORE: _words("endingbefore beforeid pagebefore before"),
     Role.PAGE: _words("page pagenumber pagenum pageno pageindex currentpage paginationpage"),
     Role.OFFSET: _words(
@@ -115,17 +122,21 @@ NOT_LISTS = frozenset(
 HOLDS_LIST = _words("data result results response embedded hits messages")
 HOLDS_FIELDS = frozenset(
     _words(
-        "meta metadata responsemetadata pagination paging page pages pageinfo links cursor "
+        "meta metadata summary responsemetadata pagination paging page pages pageinfo links cursor "
         "cursors listmetadata info resultinfo additionaldata view"
     )
 )
 
-TOTAL_HEADERS = _words("x-total-count x-total total-count total-objects total-records x-wp-total")
+TOTAL_HEADERS = _words(
+    "x-total-count x-total total-count total-objects total-records x-wp-total "
+    "x-pagination-total-count x-pagination-total x-total-items x-total-results"
+)
 NEXT_HEADERS = {
     "next-page": NEXT["nextpage"],
     "x-next-page": NEXT["nextpage"],
     "next-range": (Role.RANGE,),
     "x-next-cursor": OPAQUE,
+    "x-continuation-token": OPAQUE,
     "x-ms-continuation": OPAQUE,
     "x-ms-continuationtoken": OPAQUE,
 }

@@ -23,7 +23,7 @@ from transom.paging.tokens import NextPageEvidence, PageToken
 from transom.problems import Problem
 from transom.upstream import HttpRequest, HttpResponse
 
-Send = Callable[[Call, HttpRequest, Collection[int]], Awaitable[tuple[Answer, Outcome]]]
+SendRequest = Callable[[Call, HttpRequest, Collection[int]], Awaitable[tuple[Answer, Outcome]]]
 """Raises the problem of a failure whose status is not listed."""
 
 _PAST_THE_END = (404, 416)
@@ -57,7 +57,9 @@ class FetchedPage(NamedTuple):
 
 
 class Pager:
-    def __init__(self, operation: Operation, tool: Tool, plan: RequestBuilder, send: Send) -> None:
+    def __init__(
+        self, operation: Operation, tool: Tool, plan: RequestBuilder, send: SendRequest
+    ) -> None:
         self._plan = plan
         self._declared = DeclaredPaging(operation, tool, plan)
         self._send = send
@@ -71,12 +73,13 @@ class Pager:
         http, content, declared = answer.http, answer.content, self._declared
         if outcome.kind in ("accepted", "running") or (body := self._find_list(answer)) is None:
             return FetchedPage(http, content, outcome)
-        request = PageRequest(call, first)
-        if not (body.fields or declared.has_signs) and HEADERS.isdisjoint(http.headers):
+        is_plain = http.status != 206 and HEADERS.isdisjoint(http.headers)
+        if is_plain and not (body.fields or declared.has_signs):
             return FetchedPage(
-                http, content, outcome, detect_unpaged(declared, request, answer, outcome, body)
+                http, content, outcome, detect_unpaged(declared, call, answer, outcome, body)
             )
-        info = await self._place(PageResponse(declared, request, answer, outcome, body))
+        request = PageRequest(call, first)
+        info = await self._locate(PageResponse(declared, request, answer, outcome, body))
         # A read that takes an offset may page through a map, which needs the note too.
         is_page = (
             body.list or info.has_more is not None or (declared.is_read and declared.positions)
@@ -94,12 +97,16 @@ class Pager:
             assert body.list is not None
             content = body.with_list(json_list(items_of(body.list)[known:]))
             page.overlap, page.is_repeat = known, False
-        elif page.is_repeat and page.counted_role and await self._ends(page).heeds_positions():
+        elif (
+            page.is_repeat
+            and page.counted_role
+            and await self._ends(page).is_repeat_in_the_middle()
+        ):
             page.is_repeat = False
             page.doubt = page.doubt or (_SAME_PAGE_AGAIN if body.has_ids else None)
         if page.is_repeat:
             content = body.with_list(EMPTY_LIST)
-        return FetchedPage(page.http, content, page.outcome, await self._place(page))
+        return FetchedPage(page.http, content, page.outcome, await self._locate(page))
 
     async def _overlap(self, page: PageResponse) -> int:
         """How many of its first items came before, if the offset that was asked for explains it."""
@@ -118,17 +125,17 @@ class Pager:
         page.is_repeat |= known == page.body.count
         return 0
 
-    async def _place(self, page: PageResponse) -> PageInfo:
+    async def _locate(self, page: PageResponse) -> PageInfo:
         """What the detector says of `page`, with any end that it proposes put to the checks."""
         info, ends = detect(page), self._ends(page)
         if info.next or not self._declared.is_read:
             return info
         if page.body.count and not page.is_repeat:
-            distrusted = detect(page.distrusted())
-            if distrusted.next and await ends.has_items_at(PageToken.decode(distrusted.next)):
-                return distrusted
+            if_not_ended = detect(page.doubting_its_end())
+            if if_not_ended.next and await ends.has_items_at(PageToken.decode(if_not_ended.next)):
+                return if_not_ended
             if page.token is None and not page.counted_role:
-                info = await self._check_only_page(page, info, distrusted)
+                info = await self._check_only_page(page, info, if_not_ended)
         may_be_gap = page.is_empty and page.counted_role and page.total != page.seen
         if may_be_gap and page.says_more is None and await ends.is_filtered_after_slicing():
             page.mark_filtered()
@@ -139,31 +146,37 @@ class Pager:
         return detect(page) if page.doubt else info
 
     async def _check_only_page(
-        self, page: PageResponse, info: PageInfo, distrusted: PageInfo
+        self, page: PageResponse, info: PageInfo, if_not_ended: PageInfo
     ) -> PageInfo:
         """A smaller page shows how the API tells of more, and what its total counts."""
         declared, count = self._declared, page.body.count
-        rests_on_total = info.has_more is False and distrusted.incomplete
-        is_silent = (
-            info.has_more is None and page.is_round and (info.incomplete or declared.positions)
+        rests_on_total = info.has_more is False and if_not_ended.incomplete
+        is_open = info.has_more is None and (
+            info.incomplete or (page.is_round and declared.positions)
         )
-        if not ((rests_on_total or is_silent) and declared.sizes and page.is_from_start):
+        if not ((rests_on_total or is_open) and declared.sizes and page.is_from_start):
             return info
-        other = await self._ask(page.request, None, count - 1 or 2)
-        if other is None or (other.body.count >= count > 1):
+        smaller = await self._ask(page.request, None, count - 1 or 2)
+        if smaller is None or (smaller.body.count >= count > 1):
             return info
+        page.body.constants = {
+            path for path, raw in smaller.body.beside() if (path, raw) in page.body.beside()
+        }
         if rests_on_total:
-            return info if other.total == page.total else distrusted
-        guess = detect(other.distrusted()).next
-        if (
-            other.body.count == count
-            or detect(other).has_more
-            or (guess and await self._ends(other).has_items_at(PageToken.decode(guess)))
-        ):
+            if_not_ended = detect(page.doubting_its_end())
+            is_sound = smaller.total == page.total and not if_not_ended.facts.is_doubted
+            return info if is_sound else if_not_ended
+        if smaller.body.count == count or await self._goes_on(smaller):
             page.says_more = False
-        elif not info.incomplete:
+        elif page.is_round and declared.positions and not detect(page).incomplete:
             page.doubt = _NEVER_SHOWS_MORE
         return detect(page)
+
+    async def _goes_on(self, page: PageResponse) -> bool:
+        if detect(page).has_more:
+            return True
+        guess = detect(page.doubting_its_end()).next
+        return guess is not None and await self._ends(page).has_items_at(PageToken.decode(guess))
 
     def _ends(self, page: PageResponse) -> Ends:
         return Ends(page, partial(self._ask, page.request))
@@ -193,7 +206,7 @@ class Pager:
         if token.value == 1 and await self._is_first_again(page):
             again, page = page, await get(token._replace(value=2))
             is_vouched = page.before.total is not None or page.parameters[token.role].first == 1
-            may_be_equal = again.body.has_twins or (page.is_repeat and not again.body.has_ids)
+            may_be_equal = again.body.has_equal_items or (page.is_repeat and not again.body.has_ids)
             if may_be_equal and again.may_be_full and not is_vouched:
                 page.doubt = _EQUAL_FIRST_PAGES
         for other in self._other_styles(token) if page.is_repeat else ():
@@ -209,10 +222,12 @@ class Pager:
         expected: Collection[int] = (),
     ) -> PageResponse:
         *likelier, (last, _) = self._requests(call, first, token) if token else [(first, ())]
+        was_refused = False
         for request, refusals in likelier:
             answer, outcome = await self._send(call, request, refusals)
             if answer.http.status not in refusals:
                 break
+            was_refused |= answer.http.status in _REFUSED
         else:
             answer, outcome = await self._send(
                 call, last, expected or self._signs_of_no_page(token)
@@ -221,6 +236,8 @@ class Pager:
         page = PageResponse(
             self._declared, PageRequest(call, first, token), answer, outcome, body or PageFields()
         )
+        if was_refused:
+            page.before = page.before._replace(follows_as_given=True)
         is_elsewhere = token and token.role is Role.LINK and token.value[0] == links.ELSEWHERE
         if is_elsewhere and page.stated_total != page.before.total:
             raise Problem("paging_incomplete", _OTHER_LIST)
@@ -260,13 +277,16 @@ class Pager:
     ) -> Iterator[tuple[HttpRequest, Collection[int]]]:
         kept = self._declared.kept(call)
         address, linked = links.target(token.value, first.url)
-        positions = [parameter.name for parameter in self._declared.parameters.values()]
         asked = links.query_of(first.url)
         fixed = {name: entries for name, entries in asked.items() if name in kept}
-        queries = [same_question(asked, linked, positions) | fixed]
+        queries = [same_question(asked, linked, self._declared.replaced_by_links) | fixed]
         # A token may hold the filters, and allow none beside it. A page's number holds none.
         if linked != queries[0] and not links.only_counts(token.value, first.url):
-            queries.append(linked)
+            # An API that has taken the filters with one link takes them with every link.
+            if token.progress.follows_as_given:
+                queries = [linked]
+            elif token.progress.pages <= 1:
+                queries.append(linked)
         for query in queries:
             same = replace(first, url=links.joined(address, query))
             refusals = _REFUSED if query is not queries[-1] else ()
@@ -321,7 +341,7 @@ class Pager:
         body = PageFields(content, start.body.path or (), EMPTY_LIST)
         page = PageResponse(self._declared, missing.request, missing.answer, missing.outcome, body)
         page.says_more, page.total = False, before.total
-        info = await self._place(page)
+        info = await self._locate(page)
         if was_full and missing.http.status != 416 and not info.incomplete:
             info = replace(info, has_more=None, note=_NO_PAGE_AFTER_FULL)
         return FetchedPage(missing.http, content, missing.outcome, info)

@@ -47,6 +47,7 @@ class PagingParameter(NamedTuple):
     """The values that its schema names: its default, and those of an `enum`."""
     is_open: bool = True
     """It could take a token or a count: it is no choice, flag, list or time."""
+    is_date: bool = False
 
     @property
     def label(self) -> str:
@@ -87,6 +88,12 @@ class DeclaredPaging:
         self.counted_roles = [
             role for role in (Role.PAGE, Role.OFFSET) if self.parameters.get(role) in self.positions
         ]
+        self.replaced_by_links = [
+            p.name
+            for role, p in self.parameters.items()
+            if p in self.positions and role is not Role.AFTER
+        ]
+        """The parameters that only say which page, so that a link that lacks one has dropped it."""
         self.can_page = bool(self.positions or setting)
         self.has_signs = self.can_page or bool(self.sizes)
         paging = (*self.parameters.values(), *self.sizes)
@@ -174,6 +181,7 @@ def _parameter(
         default,
         is_text=schema.get("type") == "string",
         maximum=whole_number(schema.get("maximum")),
+        is_date=schema.get("format") in ("date", "date-time"),
         stated=(schema.get("default"), *choices),
         is_open=not (choices or is_time)
         and schema.get("type") not in ("boolean", "array", "object"),
@@ -206,6 +214,9 @@ def _by_name(
             by_name[name] = parameter._replace(counts=False)
             if parameter.is_text:
                 del by_name[name]
+    for name in ("after", "before"):  # A date is a filter.
+        if (parameter := by_name.get(name)) and parameter.is_date:
+            del by_name[name]
     # As on Airtable, an `offset` that the answer gives as text is the next page's token.
     if (offset := by_name.get("offset")) and offset.is_text:
         field = operation.answer_schema().get("properties", {}).get(offset.name)

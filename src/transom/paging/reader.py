@@ -11,7 +11,7 @@ from transom.paging.checks import Walk
 from transom.paging.parameters import PagingParameter, whole_number
 from transom.problems import Problem
 
-Send = Callable[[str, JsonObject], Awaitable[InnerResult]]
+CallTool = Callable[[str, JsonObject], Awaitable[InnerResult]]
 
 _LARGE_PAGE = 1000
 _DIFFER = (
@@ -20,6 +20,10 @@ _DIFFER = (
 )
 # The problems of a page that are the API's. Others, such as a rate limit, keep their own code.
 _OF_THE_API = ("upstream_", "not_found", "forbidden", "conflict", "cursor_stale")
+
+
+class NotAList(TypeError):
+    """`items` was asked of a tool whose answer holds no list."""
 
 
 class Batch(NamedTuple):
@@ -33,7 +37,7 @@ class ListReader:
 
     def __init__(
         self,
-        send: Send,
+        send: CallTool,
         on_note: Callable[[str], None],
         name: str,
         arguments: JsonObject,
@@ -49,7 +53,7 @@ class ListReader:
         self._partial = partial
         self._can_replace = can_replace
         self._walk = Walk()
-        self._cursors: set[int] = set()
+        self._cursors: set[str | None] = set()
         self._cursor: str | None = None
         self._larger: JsonObject | None = None
         self._first_try: Walk | None = None
@@ -65,12 +69,12 @@ class ListReader:
             return self._after_failure(problem)
         if self._first_try is None and not self._walk.pages:
             self._larger = _with_larger_page(self._arguments, result)
-        if hash(result.pagination.get("nextCursor", "")) in self._cursors:
+        if result.pagination.get("nextCursor", "") in self._cursors:
             raise self._incomplete("It gives the same cursor again, so it would never end.")
         result = checked(self._walk, result)
         items = self._items_in(result)
         self._cursor = result.pagination.get("nextCursor")
-        self._cursors.add(hash(self._cursor))
+        self._cursors.add(self._cursor)
         self.is_done = self._cursor is None
         note = result.pagination.get("note")
         if result.incomplete or (self.is_done and result.pagination.get("hasMore")):
@@ -92,7 +96,7 @@ class ListReader:
                 raise self._incomplete(walk.doubt)
             self._begin_again()
             return Batch([])
-        if self.is_done and walk.is_blind and may_repeat and self._larger:
+        if self.is_done and walk.hides_repeats and may_repeat and self._larger:
             self._begin_again()
         self._has_given |= bool(items)
         return Batch(items)
@@ -133,14 +137,9 @@ class ListReader:
         found = result.data
         if result.items is None:
             # A later page with no list is the end, or else it has left a doubt.
-            if (
-                found is None
-                or result.facts.is_blank
-                or self._walk.path is not None
-                or (result.pagination and not found)
-            ):
+            if found in (None, {}) or result.facts.is_blank or self._walk.path is not None:
                 return []
-            raise TypeError(f"{self._name} does not answer a list: use Context.call")
+            raise NotAList(f"{self._name} does not answer a list: use Context.call")
         for key in result.items:
             if key not in found:
                 why = "selectFields or redact leaves its list out. Select fields of the items."
@@ -160,13 +159,15 @@ class ListReader:
 
 def _confirms(second: Walk, first: Walk, last: InnerResult, must_agree: bool) -> bool:
     """Whether a second walk that met no doubt is the whole list, in view of the first."""
-    if (must_agree or second.is_blind) and second.digest != first.digest:
+    if (must_agree or second.hides_repeats) and second.digest != first.digest:
         return False
     if second.count == last.pagination.get("total"):
         return True
     if first.doubt and second.pages == 1 and last.pagination.get("hasMore") is not False:
         # One page with no sign of its end may be as large as the API allows.
-        return second.count > first.count and bool(second.count % 10 and second.count % 25)
+        return second.count > first.count and not any(
+            names.looks_capped(second.count, step) for step in (10, 25)
+        )
     return second.count >= first.count
 
 

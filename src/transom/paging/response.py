@@ -10,7 +10,7 @@ from transom.model import Call, Json
 from transom.paging import links, names
 from transom.paging.fields import PageFields
 from transom.paging.identity import CHECKSUM_LENGTH
-from transom.paging.names import Role, normalize
+from transom.paging.names import Role, looks_capped, normalize
 from transom.paging.parameters import DeclaredPaging, whole_number
 from transom.paging.tokens import MOST_EMPTY_PAGES, NextPageEvidence, PageToken, Progress, Start
 from transom.upstream import HttpRequest
@@ -45,7 +45,7 @@ class PageResponse:
         answer: Answer,
         outcome: Outcome,
         body: PageFields,
-        is_distrusted: bool = False,
+        doubts_its_end: bool = False,
     ) -> None:
         self.declared = declared
         self.parameters = declared.parameters
@@ -56,7 +56,7 @@ class PageResponse:
         self.content = answer.content
         self.outcome = outcome
         self.body = body
-        self.is_distrusted = is_distrusted
+        self.doubts_its_end = doubts_its_end
         """No total, count of pages or promise of the document is taken for the end."""
         self.doubt: str | None = None
         """What a check has found by asking."""
@@ -75,8 +75,8 @@ class PageResponse:
         if self.token:
             self.total = self._total_of_walk()
 
-    def distrusted(self) -> "PageResponse":
-        """The same page, as it would be if its total were capped, stale or of this page alone."""
+    def doubting_its_end(self) -> "PageResponse":
+        """The same page, with no trust in a total that may be capped, stale or of this page."""
         page = PageResponse(self.declared, self.request, self.answer, self.outcome, self.body, True)
         page.before, page.doubt, page.overlap = self.before, self.doubt, self.overlap
         page.is_repeat = False
@@ -84,6 +84,8 @@ class PageResponse:
             page.total, page.before = None, page.before._replace(total=None)
         elif page.total is None and page.says_more is None and page.body.may_end_at_zero():
             page.says_more = True
+        if page.says_more is False and page.counted_role and page.may_be_full:
+            page.says_more = None
         return page
 
     def mark_filtered(self) -> None:
@@ -149,7 +151,6 @@ class PageResponse:
         first, given = self.parameters[role].first, whole_number(self.given(role))
         if given is None:
             began_at_one = role is Role.PAGE and self.sent(role) == self.before.pages + 1
-            began_at_one &= self.body.number(names.CURRENT[role]) is None
         else:
             began_at_one = given == 1 and (first == 1 or (first is None and role is Role.PAGE))
         return PageToken(role, 0, NextPageEvidence.GUESSED, self.before) if began_at_one else None
@@ -192,14 +193,14 @@ class PageResponse:
     @property
     def may_be_full(self) -> bool:
         """Full or, where no size is known, of a round size such as APIs give."""
-        return self.is_full if self.size else bool(self.body.count) and not self.body.count % 5
+        return self.is_full if self.size else looks_capped(self.body.count)
 
     @property
     def is_round(self) -> bool:
         """Whether it holds as many items as a page may well be capped at, whatever was asked."""
         count = self.body.count
         is_as_first = bool(self.token) and count == self.start.size
-        return bool(count) and (self.is_full or is_as_first or not count % 5)
+        return bool(count) and (self.is_full or is_as_first or looks_capped(count))
 
     @property
     def is_empty(self) -> bool:
@@ -304,7 +305,7 @@ class PageResponse:
             or self.declared.setting
             or self.says_more
             or self.total
-            or self.is_distrusted
+            or self.doubts_its_end
         ):
             roles = [role for role in roles if role is Role.PAGE or self.range]
         role = max(roles, key=self._likelihood, default=None)

@@ -137,7 +137,7 @@ def last_id(page: PageResponse) -> NextPage | None:
         and page.token.role is role
         and page.token.basis is not NextPageEvidence.ANNOUNCED
     )
-    may_guess = is_known_to_page or (page.is_distrusted and page.parameters[role].is_open)
+    may_guess = is_known_to_page or (page.doubts_its_end and page.parameters[role].is_open)
     if not (page.says_more or may_guess):
         return None
     item_id = page.body.first_id if is_backward else page.body.last_id

@@ -6,6 +6,7 @@ They travel inside signed cursors. A paused job has those of the release that be
 import re
 from collections.abc import Collection
 from enum import StrEnum
+from itertools import compress
 from string import punctuation
 from typing import NamedTuple
 from urllib.parse import quote, unquote
@@ -18,8 +19,10 @@ from transom.paging.fields import PageFields
 from transom.paging.names import Role
 
 _EASY_TO_COPY = punctuation.translate(str.maketrans("", "", '%"\\'))
+_FLAGS = "DFG"
+"""A letter for each flag of `Progress`."""
 _PARTS = re.compile(
-    r"(?:(\d+)([DF]*),([\w-]*),)?(\d+)(\+?)([a-z])(\d+)(~*)(\w*)\.(\d*)\.([\w-]*)\.(.*)", re.DOTALL
+    r"(?:(\d+)([DFG]*),([\w-]*),)?(\d+)(\+?)([a-z])(\d+)(~*)(\w*)\.(\d*)\.([\w-]*)\.(.*)", re.DOTALL
 )
 
 MOST_EMPTY_PAGES = 10
@@ -44,7 +47,7 @@ class Start(NamedTuple):
 
     def matches(self, page: PageFields) -> bool:
         """Whether `page` begins with the same items."""
-        return bool(self.checksum) and page.start_checksum(self.size) == self.checksum
+        return self.size > 0 and page.start_checksum(self.size) == self.checksum
 
 
 class Progress(NamedTuple):
@@ -67,6 +70,8 @@ class Progress(NamedTuple):
     """An earlier page has left a doubt."""
     is_filtered: bool = False
     """The API was seen to leave items out of pages that it had already cut from the list."""
+    follows_as_given: bool = False
+    """The API has refused the caller's filters beside the token of a link."""
 
 
 class PageToken(NamedTuple):
@@ -91,10 +96,8 @@ class PageToken(NamedTuple):
             target = self.role + quote(self.value, _EASY_TO_COPY)
         else:
             target = self.role.upper() + quote(msgspec.json.encode(self.value), _EASY_TO_COPY)
-        items, pages, is_exact, total, checksum, empty, name, start, is_doubted, is_filtered = (
-            self.progress
-        )
-        first = f"{start.size}{'D' * is_doubted}{'F' * is_filtered},{start.checksum},"
+        items, pages, is_exact, total, checksum, empty, name, start, *flags = self.progress
+        first = f"{start.size}{''.join(compress(_FLAGS, flags))},{start.checksum},"
         counts = f"{items}{'' if is_exact else '+'}{self.basis}{pages}{'~' * empty}{name}"
         return f"{first}{counts}.{'' if total is None else total}.{checksum}.{target}"
 
@@ -107,7 +110,9 @@ class PageToken(NamedTuple):
             )
             basis, stated = NextPageEvidence(letter), int(total) if total else None
             counts = int(items), int(pages), not plus, stated, checksum, len(empty), name
-            progress = Progress(*counts, Start(int(size or 0), first), "D" in flags, "F" in flags)
+            progress = Progress(
+                *counts, Start(int(size or 0), first), *(flag in flags for flag in _FLAGS)
+            )
         if text[0] in (links.CHANGES, links.WHOLE, links.ELSEWHERE):
             return cls(Role.LINK, text, basis, progress)
         letter, value = text[0], unquote(text[1:])

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from transom.answers.content import as_json
 from transom.answers.failures import bounded
+from transom.answers.members import is_echo
 from transom.answers.outcomes import ACCEPTED
 from transom.answers.rate_headers import wait_of
-from transom.answers.signs import is_echo, scalar
 from transom.config import Poll
 from transom.model import Call, Json, JsonObject, PendingWork, Result, split_pointer
 from transom.model.raw_json import members_of, part_at, value_of
@@ -147,7 +147,7 @@ def _header_address(result: Result, names: tuple[str, ...]) -> str | None:
 def _field_address(call: Call, result: Result) -> str | None:
     assert result.response is not None
     for name, raw in members_of(_raw(result)).items():
-        location = scalar(raw) if _STATUS_FIELD.fullmatch("".join(words(name))) else None
+        location = value_of(raw) if _STATUS_FIELD.fullmatch("".join(words(name))) else None
         if location and isinstance(location, str) and not is_echo(call.arguments, name, raw):
             return _on_origin(result.response.url, location)
     return None

@@ -18,6 +18,8 @@ from transom.answers.failures import bounded
 from transom.config import Limits, Poll
 from transom.model import Call, Definitions, JsonObject, PendingWork, Result, Tool
 from transom.model.digests import canonical, digest
+from transom.model.result import WORK_PAGE
+from transom.model.tool import is_page_of_work
 from transom.model.values import encode_json
 from transom.polling.status import accepted, asks_for_result
 from transom.problems import Problem, insufficient_scope, invalid_arguments
@@ -28,8 +30,6 @@ from transom.writes import IdempotentWrites
 WAIT_FOR_RESULT = "wait_for_result"
 
 _HANDLES = "handles"
-# Starts the token of a result's next page, which is a handle. No token of an API starts so.
-_NEXT_PAGE = "~op_"
 _DEFAULT_POLL = Poll()
 _FIRST_DELAY = 0.05
 _LONGEST_DELAY = 2
@@ -107,8 +107,8 @@ class Waiter:
 
         That is so for a later page of its result, and for a job's step that was left pending.
         """
-        if call.page_token and call.page_token.startswith(_NEXT_PAGE):
-            work = PendingWork("", {}, handle=call.page_token[1:])
+        if is_page_of_work(call.tool, call.page_token):
+            work = PendingWork("", {}, handle=str(call.page_token).removeprefix(WORK_PAGE))
             return await self.wait(call, Result(pending=work))
         job = call.parent and call.parent.job
         if not (job and job.resumes and call.tool.poller):
@@ -173,12 +173,8 @@ class Waiter:
         handle = self._handle_for(call, work.tool, arguments)
         rest = PendingWork(work.tool, arguments, handle=handle)
         await self._keep(call, _HandleRecord(rest, starter.upstream, ""))
-        page = replace(
-            result.page, next=f"~{handle}", facts=replace(result.page.facts, size_path=())
-        )
-        if call.tool.effect != "read":
-            note = f'This is one page. For the next, call {WAIT_FOR_RESULT} with handle "{handle}".'
-            page = replace(page, next=None, note=note, incomplete=True)
+        facts = replace(result.page.facts, size_path=())
+        page = replace(result.page, next=WORK_PAGE + handle, facts=facts)
         return replace(result, page=page)
 
     def _handle_for(self, call: Call, tool: str, identity: str | JsonObject) -> str:

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from transom.answers.signs import IDS
+from transom.answers.members import IDS
 from transom.config import Settings
 from transom.model import InnerResult, Json, JsonObject, Tool, join_pointer
 from transom.naming import toml_key, toml_value, words

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from transom.answers.signs import IDS
+from transom.answers.members import IDS
 from transom.model import InnerResult, Json, JsonObject, Tool
 from transom.model.digests import canonical
 from transom.probe.inputs import size_argument

@@ -23,7 +23,7 @@ from pydantic_monty import (
 from transom.config import Limits
 from transom.functions.inner_calls import InnerCalls
 from transom.model import Call, Json, JsonObject, RateLimit, json_size
-from transom.paging.reader import ListReader
+from transom.paging.reader import ListReader, NotAList
 from transom.problems import Problem, script_limit
 from transom.scripts.errors import error_text, problem_for, script_failed
 from transom.scripts.sandbox import lower_priority
@@ -249,7 +249,7 @@ class Execution:
         except Problem as problem:
             self._last_failure = problem
             return {"exception": RuntimeError(error_text(problem))}
-        except TypeError:
+        except NotAList:
             name = script_call.name
             return {"exception": TypeError(f"{name} does not answer a list: use call(…)")}
         return {"return_value": msgspec.json.encode(value).decode()}

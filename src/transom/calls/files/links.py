@@ -99,7 +99,7 @@ class CallFiles:
 
     async def with_link(self, call: Call, result: Result) -> Result:
         """`result`, or a link to it. A write has happened, so where that fails it gets a note."""
-        if result.pending or result.is_link or not self._base_url:
+        if result.pending or result.outcome == "accepted" or result.is_link or not self._base_url:
             return result
         try:
             if (download := await self._download(call, result)) is not None:
@@ -108,7 +108,11 @@ class CallFiles:
                 others = redact_blocks(result.blocks[download.is_binary :], self._tool.redact)
                 page = result.page and replace(result.page, items=None)
                 result = replace(result, data=data, blocks=(block, *others), page=page)
-                result = replace(result, note=download.note, is_link=True)
+                result = replace(
+                    result,
+                    note=" ".join(filter(None, (result.note, download.note))) or None,
+                    is_link=True,
+                )
             blocks = [await self._link_if_large(block) for block in result.blocks]
             return replace(result, blocks=tuple(blocks))
         except Problem as problem:

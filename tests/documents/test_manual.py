@@ -21,6 +21,9 @@ def tables(kind, name=""):
             continue  # The page refers to `[api]` and `[upstream]` for these.
         if name == "tools.define.NAME" and field.name in Override.__struct_fields__:
             continue
+        if (name, field.name) == ("tools.override.NAME", "error_when"):
+            yield f"{name}.{field.name}", {}  # The page refers to `[upstream.error_when]`.
+            continue
         inner = f"{name}.{field.name}".lstrip(".")
         held = getattr(field.type, "types", [field.type])[0]
         if isinstance(getattr(held, "value_type", None), inspect.StructType):
@@ -53,7 +56,8 @@ def test_the_reference_gives_the_real_defaults():
         for key, default in keys.items():
             cell = shown[name][key]
             if default is NODEFAULT or default is None:
-                assert (cell == "required") == (default is NODEFAULT), (name, key)
+                is_required = default is NODEFAULT and key != "equals"  # Its default is unset.
+                assert (cell == "required") == is_required, (name, key)
             else:
                 expected = to_builtins(list(default) if isinstance(default, tuple) else default)
                 assert tomllib.loads(f"v = {cell.strip('`')}")["v"] == expected, (name, key)

@@ -188,6 +188,17 @@ def test_the_pages_of_a_walk_may_reach_different_servers(connect, upstream, stor
     assert pages(clients, "op")[-1].pagination["hasMore"] is None
 
 
+def test_a_server_that_did_not_give_the_first_page_sees_that_it_has_changed(serving):
+    rows = list(ROWS)
+    one, other = (
+        serving(OFFSET, lambda offset=0: {"data": rows[offset:][:10], "total": 25})
+        for _ in range(2)
+    )
+    cursor = one.call("op").pagination["nextCursor"]
+    rows[9], rows[10] = rows[10], rows[9]
+    assert "first page changed" in walk(other, pageCursor=cursor)[1]["note"]
+
+
 def test_one_larger_page_mends_an_order_that_is_not_stable(serving):
     assert items(serving(OFFSET, tied(ROWS, most=100))) == ROWS
 

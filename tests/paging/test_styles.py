@@ -277,7 +277,7 @@ def items_in(answers, style):
 def test_every_item_comes_once_and_in_order_from_two_servers(upstream, style):
     answers = walk(upstream, style)
     assert items_in(answers, style) == ITEMS
-    assert len(upstream.requests) == style.requests
+    assert len(upstream.requests) == style.requests + 1  # The other server reads page 1 again.
     assert answers[-1].pagination == {"hasMore": False} | ({"total": 23} if style.total else {})
 
 

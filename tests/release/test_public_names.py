@@ -1,4 +1,4 @@
-"""The names that programs are written against. A release only ever adds lines to the list."""
+"""The names that programs are written against. One that goes is in the changelog."""
 
 import argparse
 import inspect
@@ -99,5 +99,6 @@ def test_the_public_names_are_those_of_the_release(connect, tmp_path):
     today = tmp_path / SNAPSHOT.name
     today.write_text("".join(f"{name}\n" for name in sorted(names)), encoding="utf-8")
     released = set(SNAPSHOT.read_text(encoding="utf-8").splitlines())
-    assert released - names == set(), "A released name is gone. Put it back."
+    gone = "A released name is gone. Put it back, or take it off the list and into CHANGELOG.md."
+    assert released - names == set(), gone
     assert names - released == set(), f"If these are meant to be public, copy {today} here."

@@ -89,7 +89,7 @@ class Pipeline:
         self._waiter = Waiter(
             catalog.reachable, store, keyring, settings.limits, self.writes, self._poll
         )
-        self._walks = CursorWalks(store, keyring)
+        self._walks = CursorWalks(store, keyring, self._run)
         self._reserved = reserved_names(settings.files.links)
         self.files = self._files_of = None
         if settings.files.links:

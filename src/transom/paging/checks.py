@@ -33,6 +33,7 @@ _UNSTABLE = (
     "field, such as the id, or ask for all of it in one page."
 )
 _MOVED = "Start again to be sure of them all, and read the whole list before you change it."
+FIRST_PAGE_CHANGED = f"The first page changed while you paged, so items may be missing. {_MOVED}"
 
 
 # 1. The same question
@@ -244,7 +245,7 @@ class Ends:
     async def _moved(self) -> str | None:
         if not (self._page.token and self._start.size) or await self._reread() != "moved":
             return None
-        return f"The first page changed while you paged, so items may be missing. {_MOVED}"
+        return FIRST_PAGE_CHANGED
 
     async def _gap(self) -> str | None:
         """Looks round an empty page, for items that counting has stepped over."""

@@ -1,19 +1,26 @@
 """Checks a client's walk by `pageCursor`, whose pages may each reach another worker."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from msgspec.structs import replace
 
+from transom.cache import Cache
 from transom.model import Call, PageInfo, Result
 from transom.model.digests import digest
 from transom.model.raw_json import items_of, json_list, part_at, replace_at
-from transom.paging.checks import Walk
+from transom.model.tool import is_page_of_work
+from transom.paging.checks import FIRST_PAGE_CHANGED, Walk
 from transom.paging.identity import fingerprints_of
+from transom.paging.tokens import PageToken
 from transom.store import Keyring, Store, StoreUnavailable
 from transom.store.records import Record, Records
 
 _LIFE_SECONDS = 3600
+_FIRST_PAGES = 200
+_FIRST_PAGE_BYTES = 64 * 1024
+_FIRST_PAGE_SECONDS = 600
 _MOST_ITEMS = 50_000
 # Reads go on while the store is down. The checks that a cursor itself carries still hold then.
 _STORE_SECONDS = 1
@@ -28,38 +35,59 @@ class _WalkRecord(Record, frozen=True):
 
 
 class CursorWalks:
-    def __init__(self, store: Store, keyring: Keyring) -> None:
+    """Most first pages are never followed, so a walk is stored only from its second page on.
+
+    Its first page then comes from this worker's memory, or else is read again.
+    """
+
+    def __init__(
+        self, store: Store, keyring: Keyring, run: Callable[[Call], Awaitable[Result]]
+    ) -> None:
         self._records = Records(store, "walks", _WalkRecord, keyring)
+        self._run = run
+        self._first_pages: Cache[Result] = Cache(_FIRST_PAGES)
 
     async def check(self, call: Call, result: Result) -> Result:
         """A tool's inner call only gets its fingerprints: that tool keeps its own walk."""
-        page = result.page
-        assert page is not None
-        the_list = None if page.items is None else part_at(result.data, page.items)
-        if the_list is not None:
-            await call.reservation.budget.turn(len(the_list))
-            identity, fingerprints = fingerprints_of(the_list)
-            facts = replace(page.facts, identity=identity, fingerprints=fingerprints)
-            page = replace(page, facts=facts)
-        if not (call.tool.route or call.page_token):  # A function's pages have no other start.
-            page = replace(page, facts=replace(page.facts, is_first=True))
+        assert result.page is not None
+        if call.parent is None and not call.page_token and _second_page(call, result.page.next):
+            if len(result.data) <= _FIRST_PAGE_BYTES:
+                self._first_pages.put(_key(call, result.page.next), result, _FIRST_PAGE_SECONDS)
+            return result
+        page = await _with_fingerprints(call, result)
         if call.parent is not None:
             return replace(result, page=page)
-        walk, key, previous = Walk(), _key(call, call.page_token), ""
-        if call.page_token and (record := await self._load(key)):
-            walk, previous = record.walk, record.previous
+        key = _key(call, call.page_token)
+        record = await self._walk_before(call, key, page.facts.is_counted)
+        walk = record.walk
         repeats, doubt, is_stuck = walk.check(page.facts, page.items, page.total, not page.next)
         if is_stuck:
             page = replace(page, next=None, has_more=None, incomplete=False)
-        await self._save(call, page, _WalkRecord(walk, key if call.page_token else ""), previous)
-        data = result.data
-        if repeats and the_list is not None:
+        await self._save(
+            call, page, _WalkRecord(walk, key if call.page_token else ""), record.previous
+        )
+        data, path = result.data, page.items or ()
+        if repeats and (the_list := part_at(data, path)):
             kept = (item for place, item in enumerate(items_of(the_list)) if place not in repeats)
-            data = replace_at(data, page.items or (), json_list(kept))
+            data = replace_at(data, path, json_list(kept))
         if doubt and not page.incomplete:
             page = replace(page, has_more=page.has_more or None, note=doubt, incomplete=True)
         page = replace(page, facts=replace(page.facts, fingerprints=b""))
         return replace(result, data=data, page=page)
+
+    async def _walk_before(self, call: Call, key: str, is_counted: bool) -> _WalkRecord:
+        """What came before the page that `call` asks for, as far as that is known."""
+        walk = Walk()
+        if not (token := _second_page(call, call.page_token)):
+            return (call.page_token and await self._load(key)) or _WalkRecord(walk, "")
+        first = self._first_pages.get(key) or await self._run(replace(call, page_token=None))
+        again = first.page and _second_page(call, first.page.next)
+        if again and again.progress.start == token.progress.start:
+            page = await _with_fingerprints(call, first)
+            walk.check(page.facts, page.items, page.total, is_last=False)
+        elif is_counted:
+            walk.doubt = FIRST_PAGE_CHANGED
+        return _WalkRecord(walk, "")
 
     async def _load(self, key: str) -> _WalkRecord | None:
         with suppress(StoreUnavailable, TimeoutError):
@@ -76,6 +104,27 @@ class CursorWalks:
                     await self._records.put(_key(call, page.next), record, _LIFE_SECONDS)
                 if obsolete:
                     await self._records.delete(obsolete)
+
+
+def _second_page(call: Call, token: str | None) -> PageToken | None:
+    """`token`, if it asks an API for the second page of a list."""
+    if not (token and call.tool.route) or is_page_of_work(call.tool, token):
+        return None
+    decoded = PageToken.decode(token)
+    return decoded if decoded.progress.pages == 1 else None
+
+
+async def _with_fingerprints(call: Call, result: Result) -> PageInfo:
+    page = result.page
+    assert page is not None
+    facts = page.facts
+    if page.items is not None and (the_list := part_at(result.data, page.items)):
+        await call.reservation.budget.turn(len(the_list))
+        identity, fingerprints = fingerprints_of(the_list)
+        facts = replace(facts, identity=identity, fingerprints=fingerprints)
+    if not (call.tool.route or call.page_token):  # A function's pages have no other start.
+        facts = replace(facts, is_first=True)
+    return replace(page, facts=facts)
 
 
 def _key(call: Call, token: str | None) -> str:

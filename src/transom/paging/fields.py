@@ -33,7 +33,14 @@ from transom.model.raw_json import (
 from transom.model.result import Identity
 from transom.naming import cached_by_name, words
 from transom.paging import names
-from transom.paging.identity import CHECKSUM_LENGTH, checksum_of, id_in, keys_of, label_of
+from transom.paging.identity import (
+    CHECKSUM_LENGTH,
+    checksum_of,
+    id_in,
+    keys_of,
+    label_of,
+    labels_of,
+)
 from transom.paging.names import looks_capped, normalize
 from transom.paging.parameters import whole_number
 
@@ -173,8 +180,8 @@ class PageFields:
 
     def start_checksum(self, count: int) -> str:
         """Of its first `count` items. An edit to one of them does not change it."""
-        first = islice(chain.from_iterable(batches_of(self.list or EMPTY_LIST)), count)
-        return checksum_of([label_of(item) for item in islice(first, _MOST_COMPARED)])
+        items = chain.from_iterable(batches_of(self.list or EMPTY_LIST))
+        return checksum_of(labels_of([*islice(items, min(count, _MOST_COMPARED))]))
 
     def items_up_to(self, checksum: str) -> int:
         """How many lead up to and include the one whose `last_checksum` ends `checksum`."""

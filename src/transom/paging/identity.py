@@ -4,10 +4,11 @@ from base64 import urlsafe_b64encode
 from collections.abc import Iterator, Sequence
 from hashlib import blake2b
 
+import msgspec
 from msgspec import Raw, Struct, field
 
 from transom.answers.members import IDS, names_an_id
-from transom.model.raw_json import Members, batches_of, members_of
+from transom.model.raw_json import Members, batches_of, json_list, members_of
 from transom.model.result import Identity
 from transom.naming import cached_by_name
 
@@ -16,9 +17,21 @@ CHECKSUM_LENGTH = 4
 _FINGERPRINT_BYTES = 8
 _BUCKETS = 1024
 _MOST_ON_A_PAGE = 100_000
+_NULL = Raw(b"null")
 _KEYS = ("key", "name", "sha", "slug", "number", "code", "email")
 # A search may list things of several types or indexes, each with ids of its own.
 _SCOPES = ("type", "_index")
+
+
+class _Usual(Struct):
+    """The members of `_scoped_id` that most items have, which msgspec reads without the rest."""
+
+    id: Raw
+    type: Raw = Raw()
+    index: Raw = field(default=Raw(), name="_index")
+
+
+_decode_usual = msgspec.json.Decoder(list[_Usual]).decode
 
 
 class FingerprintSet(Struct):
@@ -38,7 +51,7 @@ class FingerprintSet(Struct):
 def id_in(members: Members) -> Raw | None:
     for name in IDS:
         if name in members:
-            return None if bytes(members[name]) == b"null" else members[name]
+            return None if members[name] == _NULL else members[name]
     return None
 
 
@@ -47,7 +60,7 @@ def keys_of(items: Sequence[Raw]) -> tuple[Identity, list[bytes]]:
 
     The first two stay the same when an item is edited, or holds a signed URL.
     """
-    ids = [_scoped_id(members_of(item)) for item in items]
+    ids = _ids_of(items)
     if all(ids) and len(set(ids)) == len(ids):
         return "id", ids
     labels = list(map(label_of, items))
@@ -62,6 +75,10 @@ def label_of(item: Raw) -> bytes:
     members = members_of(item)
     named = (raw for name, raw in members.items() if _may_name(name))
     return _scoped_id(members) or b",".join(named) or bytes(item)
+
+
+def labels_of(items: Sequence[Raw]) -> list[bytes]:
+    return ids if all(ids := _ids_of(items)) else list(map(label_of, items))
 
 
 def fingerprints_of(the_list: Raw) -> tuple[Identity, bytes]:
@@ -83,6 +100,15 @@ def each_fingerprint(fingerprints: bytes) -> Iterator[bytes]:
 def checksum_of(keys: Sequence[bytes]) -> str:
     """Short enough for a cursor, and the same in any order."""
     return urlsafe_b64encode(blake2b(b"\n".join(sorted(keys)), digest_size=3).digest()).decode()
+
+
+def _ids_of(items: Sequence[Raw]) -> list[bytes]:
+    """Empty for an item that has none."""
+    try:
+        usual = _decode_usual(json_list(items))
+    except (msgspec.ValidationError, RecursionError):
+        return [_scoped_id(members_of(item)) for item in items]
+    return [b"" if it.id == _NULL else b"".join((it.id, it.type, it.index)) for it in usual]
 
 
 def _scoped_id(members: Members) -> bytes:

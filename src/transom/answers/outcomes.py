@@ -24,6 +24,7 @@ ACCEPTED = 202
 
 _MULTI_STATUS = 207
 _HTML = re.compile(r"\s*<(!doctype html|!--|(html|head|body|script|meta|div|p|br|h1|form)\b)", re.I)
+_JSON_START = re.compile(r"\s*[{[]")
 _SIGN_IN_FORM = re.compile(r"""<input[^<>]{0,400}type=["']?password""", re.I)
 _XML_ERROR = re.compile(r"\s*(<\?xml[^<>]*>)?\s*<Error(Response)?[\s>]")
 _FAILED_XML_PART = re.compile(r"status>\s*HTTP/[\d.]+ [45]\d\d")
@@ -57,7 +58,8 @@ class Answer(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, request: HttpRequest, http: HttpResponse, content: object) -> "Answer":
-        data = as_json(content.encode()) if isinstance(content, str) else content
+        may_be_json = isinstance(content, str) and _JSON_START.match(content)
+        data = as_json(str(content).encode()) if may_be_json else content
         if isinstance(data, Raw):
             return cls(request, http, content, data, members_of(data))
         return cls(request, http, content, None, {})

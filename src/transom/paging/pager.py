@@ -15,7 +15,8 @@ from transom.model.raw_json import items_of, json_list
 from transom.paging import links
 from transom.paging.checks import Ends, same_question
 from transom.paging.detector import detect, detect_unpaged
-from transom.paging.fields import EMPTY_LIST, PageFields, configured_page, find_page
+from transom.paging.fields import EMPTY_LIST, PageFields
+from transom.paging.finding import configured_page, find_page
 from transom.paging.names import CURRENT, HEADERS, NEXT_HEADERS, Role
 from transom.paging.parameters import DeclaredPaging, RequestBuilder
 from transom.paging.response import PageRequest, PageResponse

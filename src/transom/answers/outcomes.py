@@ -218,9 +218,9 @@ def _outcome_of_ended_work(
     call: Call, answer: Answer, status: WorkStatus, error_bytes: int
 ) -> Outcome:
     """`done` and "finished" say that work has ended, and its errors say how."""
-    error = next(errors_of_work(answer.members), None)
     if call.tool.error_when is None:
         return Outcome("finished")
+    error = next(errors_of_work(answer.members), None)
     if error is None:
         has_failure = "results" in answer.members and has_failed_part(answer.members["results"])
         return Outcome("finished", "Some of its `results` show a failure." if has_failure else None)

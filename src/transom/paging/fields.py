@@ -31,6 +31,7 @@ from transom.naming import cached_by_name
 from transom.paging import names
 from transom.paging.identity import (
     CHECKSUM_LENGTH,
+    NULL,
     checksum_of,
     id_in,
     keys_of,
@@ -43,7 +44,6 @@ from transom.paging.parameters import whole_number
 Path = tuple[str, ...]
 
 EMPTY_LIST = Raw(b"[]")
-NULL = Raw(b"null")
 _MOST_COMPARED = 10_000
 _LARGEST_BESIDE = 1 << 20
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}

@@ -13,11 +13,11 @@ from transom.model.result import Identity
 from transom.naming import cached_by_name
 
 CHECKSUM_LENGTH = 4
+NULL = Raw(b"null")
 
 _FINGERPRINT_BYTES = 8
 _BUCKETS = 1024
 _MOST_ON_A_PAGE = 100_000
-_NULL = Raw(b"null")
 _KEYS = ("key", "name", "sha", "slug", "number", "code", "email")
 # A search may list things of several types or indexes, each with ids of its own.
 _SCOPES = ("type", "_index")
@@ -51,7 +51,7 @@ class FingerprintSet(Struct):
 def id_in(members: Members) -> Raw | None:
     for name in IDS:
         if name in members:
-            return None if members[name] == _NULL else members[name]
+            return None if members[name] == NULL else members[name]
     return None
 
 
@@ -108,7 +108,7 @@ def _ids_of(items: Sequence[Raw]) -> list[bytes]:
         usual = _decode_usual(json_list(items))
     except (msgspec.ValidationError, RecursionError):
         return [_scoped_id(members_of(item)) for item in items]
-    return [b"" if it.id == _NULL else b"".join((it.id, it.type, it.index)) for it in usual]
+    return [b"" if it.id == NULL else b"".join((it.id, it.type, it.index)) for it in usual]
 
 
 def _scoped_id(members: Members) -> bytes:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from transom.answers.members import IDS
 from transom.model import InnerResult, Json, JsonObject, Tool
 from transom.model.digests import canonical
+from transom.paging.reader import listed
 from transom.probe.inputs import size_argument
 from transom.probe.limit import CallLimit, Reader
 from transom.problems import Problem
@@ -73,7 +74,7 @@ class Walker:
         if size and (argument := size_argument(self.tool)):
             arguments = argument.put(arguments, size)
         result = await self.limit.call(self.read, self.tool.name, arguments)
-        walk = Walk(result, result, [_items_in(result)])
+        walk = Walk(result, result, [listed(result)])
         while result.items is not None and not walk.is_finished and len(walk.pages) < most_pages:
             following = arguments | {"pageCursor": result.pagination["nextCursor"]}
             try:
@@ -81,15 +82,8 @@ class Walker:
             except Problem as problem:
                 walk.problem = problem
                 break
-            walk.pages.append(_items_in(result))
+            walk.pages.append(listed(result))
         return walk
-
-
-def _items_in(result: InnerResult) -> list[Json]:
-    found = result.data if result.items is not None else []
-    for key in result.items or ():
-        found = found.get(key, []) if isinstance(found, dict) else []
-    return found if isinstance(found, list) else []
 
 
 def _identity(item: Json) -> bytes:

@@ -201,3 +201,15 @@ def test_a_page_token_that_a_paused_job_has_kept_still_opens(
     client = api(document(parameters=list(map(parameter, names))))
     client.call("op", pageCursor=client.call("op").pagination["nextCursor"])
     assert query in [request.query for request in upstream.requests]
+
+
+@pytest.mark.parametrize("token", ["np2.2.1.1a2b", "no2.2.1.1a2b"])
+def test_a_signed_token_in_a_form_that_is_not_read_is_stale(api, upstream, monkeypatch, token):
+    issue = Cursors.issue
+    monkeypatch.setattr(
+        Cursors, "issue", lambda self, call, cursor: issue(self, call, replace(cursor, token=token))
+    )
+    upstream.reply = Reply({"items": [1], "next_cursor": "c"})
+    client = api(document(parameters=[parameter("cursor")]))
+    cursor = client.call("op").pagination["nextCursor"]
+    assert problem_of(client, pageCursor=cursor).code == "cursor_stale"

@@ -20,7 +20,7 @@ from transom.paging.finding import configured_page, find_page
 from transom.paging.names import CURRENT, HEADERS, NEXT_HEADERS, Role
 from transom.paging.parameters import DeclaredPaging, RequestBuilder
 from transom.paging.response import PageRequest, PageResponse
-from transom.paging.tokens import NextPageEvidence, PageToken
+from transom.paging.tokens import NextPageEvidence, PageToken, paging_changed
 from transom.problems import Problem
 from transom.upstream import HttpRequest, HttpResponse
 
@@ -263,7 +263,7 @@ class Pager:
         if token.role is Role.LINK:
             return list(self._link_requests(call, first, token))
         if (parameter := self._declared.parameters.get(token.role)) is None:
-            raise Problem("cursor_stale", "Paging has changed. Start again with no pageCursor.")
+            raise paging_changed()
         name, value = parameter.name, token.value
         if token.role is Role.RANGE:
             request = replace(first, headers={**first.headers, "range": value})

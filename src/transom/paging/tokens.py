@@ -17,6 +17,7 @@ from transom.model import Json
 from transom.paging import links
 from transom.paging.fields import PageFields
 from transom.paging.names import Role
+from transom.problems import Problem
 
 _EASY_TO_COPY = punctuation.translate(str.maketrans("", "", '%"\\'))
 _FLAGS = "DFG"
@@ -117,4 +118,11 @@ class PageToken(NamedTuple):
             return cls(Role.LINK, text, basis, progress)
         letter, value = text[0], unquote(text[1:])
         decoded = msgspec.json.decode(value) if letter.isupper() else value
-        return cls(Role(letter.lower()), decoded, basis, progress)
+        try:
+            return cls(Role(letter.lower()), decoded, basis, progress)
+        except ValueError:  # Another release has signed it.
+            raise paging_changed() from None
+
+
+def paging_changed() -> Problem:
+    return Problem("cursor_stale", "Paging has changed. Start again with no pageCursor.")

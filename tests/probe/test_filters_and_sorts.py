@@ -83,3 +83,17 @@ def test_directus_repeats_and_misses_orders_that_are_sorted_by_status(
     assert (status, orders["verdict"], orders["warning"]) == (0, "unproven", "unstable")
     assert orders["detail"].startswith('With sort = ["status"]: ')
     assert found["readSingleItemsOrders"]["verdict"] == found["getCollection"]["verdict"] == "ok"
+
+
+def test_a_long_list_whose_order_slips_only_on_deep_pages_is_unstable(probe, upstream):
+    def reply(request):
+        query = dict(request.query)
+        start, size = int(query.get("offset", 0)), min(50, int(query["limit"]))
+        ids = list(range(1000))
+        if start >= 225:  # These rows are tied, and a deep page gets them in another order.
+            ids[200:300] = ids[250:300] + ids[200:250]
+        return Reply([{"id": number} for number in ids[start : start + size]])
+
+    upstream.reply = reply
+    status, [found], _ = probe(rows(), "--json")
+    assert (status, found["verdict"], found.get("warning")) == (0, "unproven", "unstable")

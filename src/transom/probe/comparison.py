@@ -75,7 +75,10 @@ def _compared(walker: Walker, large: Walk, small: Walk, size: int, is_sorted: bo
     missed = len(set(in_large[:shared]) ^ set(in_small[:shared]))
     is_as_long = len(in_large[:shared]) == len(in_small[:shared])
     # A wrong style changes the length of a whole list, but only shifts the start of a long one.
-    is_shuffled = is_as_long and (shared is None or missed <= most // 10)
+    # That shift shows by the second page.
+    two_pages = sum(map(len, large.pages[:2]))
+    starts_alike = large.page_count > 2 and in_large[:two_pages] == in_small[:two_pages]
+    is_shuffled = is_as_long and (shared is None or starts_alike or missed <= most // 10)
     # A sort is tried only on a list that pages well without it, so the order is to blame.
     if missed and (is_shuffled or (is_sorted and not (small.problem or large.problem))):
         detail = f"{missed} of {most} items came only in pages of {size}, or only in larger ones."

@@ -1,5 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from copy import copy
+from threading import Lock
 
 import pytest
 
@@ -53,7 +55,8 @@ def test_two_gitea_users_never_get_anything_of_each_others(gitea, in_front_of_gi
     def replay(user):
         # The same key and the same arguments, which only alice may send.
         label = {"owner": "alice", "repo": "apart", "body": {"name": "a", "color": "#000000"}}
-        outcome = clients[user].call("issueCreateLabel", label, idempotencyKey="shared")
+        with turns[user]:
+            outcome = clients[user].call("issueCreateLabel", label, idempotencyKey="shared")
         if user == "bob":
             assert outcome.problem["code"] == "not_found"
         else:
@@ -68,7 +71,8 @@ def test_two_gitea_users_never_get_anything_of_each_others(gitea, in_front_of_gi
         outcome = clients[user].call("issueListIssues", listing, pageCursor=cursors[other[user]])
         assert outcome.problem["code"] == "invalid_arguments"
 
-    labels = set()
+    # Each of bob's refusals frees his key, so calls that raced for it could wait past their time.
+    labels, turns = set(), {"alice": nullcontext(), "bob": Lock()}
     replay("alice"), replay("bob")
     checks = [identity, own_repository, others_repository, replay, own_cursor, others_cursor]
     calls = [(checks[n // 2 % len(checks)], USERS[n % 2]) for n in range(1000)]

@@ -228,6 +228,8 @@ class Override(SettingsTable, frozen=True):
     arguments: dict[str, ArgumentSettings] = field(default_factory=dict)
     select: tuple[str, ...] | None = None
     redact: tuple[str, ...] = ()
+    reveal: tuple[str, ...] = ()
+    replace: bool | None = None
     rate: str | None = None
     timeout: Seconds | None = None
     pagination: PaginationSettings | None = None

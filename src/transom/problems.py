@@ -23,6 +23,7 @@ CATALOGUE: dict[str, ProblemType] = {
     "declined": ProblemType(403, "Declined"),
     "not_found": ProblemType(404, "Not found"),
     "conflict": ProblemType(409, "Conflict"),
+    "would_erase": ProblemType(409, "The write would erase a value"),
     "cursor_stale": ProblemType(409, "Stale cursor"),
     "paging_incomplete": ProblemType(502, "List not read to its end"),
     "idempotency_in_progress": ProblemType(409, "The first call is still running"),

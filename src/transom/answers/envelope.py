@@ -57,6 +57,7 @@ class Meta(Struct, omit_defaults=True, rename="camel"):
     headers: dict[str, str] | None = None
     note: str | None = None
     pending: PendingMeta | None = None
+    kept: tuple[str, ...] | None = None
 
 
 class Envelope(Struct, omit_defaults=True, kw_only=True):
@@ -80,6 +81,8 @@ class ToolResponse(Struct, frozen=True):
 def meta_of(result: Result, rate: RateLimit) -> Meta:
     rate = tighter(rate, result.rate_limit)
     meta = Meta(rate, result.etag, result.location, headers=result.headers, note=result.note)
+    if result.kept:
+        meta.kept = result.kept
     if result.pending:
         meta.pending = PendingMeta.of(result.pending)
     elif result.outcome == "accepted":
@@ -120,6 +123,8 @@ def _note(envelope: Envelope) -> str:
             )
     if envelope.meta.note:
         sentences.append(envelope.meta.note)
+    if envelope.meta.kept:
+        sentences.append(f"These fields were kept as they were: {', '.join(envelope.meta.kept)}.")
     if unknown := not_found_note(envelope.meta.fields_not_found):
         sentences.append(unknown)
     if envelope.pagination and (cursor := envelope.pagination.next_cursor):

@@ -12,6 +12,8 @@ from transom.naming import cached_by_name, words
 
 IDS = ("id", "uuid", "_id", "uid", "Id", "ID", "sid", "gid", "guid")
 """The names under which a record has an id of its own."""
+WRAPPERS = ("data", "result", "item", "record", "attributes", "properties", "_source")
+"""The names under which an answer or a body may hold its one record."""
 MOST_MEMBERS = 48
 """An object with more is a record or a map, and no envelope."""
 FAILURE_WORDS = frozenset(

@@ -15,6 +15,7 @@ from transom.answers.budget import Budget, FittedResponse
 from transom.answers.cursors import Cursor, Cursors
 from transom.answers.envelope import Meta, ToolResponse, bare, failure, meta_of
 from transom.answers.fields import redact_problem
+from transom.answers.secrets import SecretFields
 from transom.answers.snapshots import Snapshots
 from transom.auth import CallerRef
 from transom.calls.admission import Admission
@@ -73,6 +74,7 @@ class Pipeline:
         self._observe = observe
         self.mask = mask
         self._checkers: dict[Tool, ArgumentChecker] = {}
+        self._secrets: dict[Tool, SecretFields] = {}
         self._slices = SlicedRunner()
         self._quotes_integers = settings.tools.big_integers == "string"
         self.admission = Admission(settings.limits.in_flight, settings.limits.buffered_bytes)
@@ -261,6 +263,11 @@ class Pipeline:
             checker = self._checkers[tool] = ArgumentChecker(tool, self._settings.tools)
         return checker
 
+    def _secret_fields(self, tool: Tool) -> SecretFields:
+        if (secrets := self._secrets.get(tool)) is None:
+            secrets = self._secrets[tool] = SecretFields(tool)
+        return secrets
+
     async def _read(self, call: Call, cursor: Cursor, rate: RateLimit) -> tuple[Result, Meta]:
         if call.parent is None:  # An inner read may be part of a write, which must finish.
             call.request_context.cancel_if_abandoned()
@@ -287,7 +294,8 @@ class Pipeline:
         result = written.outcome
         if isinstance(result, Result) and result.pending and not cursor.token:
             try:
-                result = await self._waiter.wait(call, result, written.record_id, written.replay)
+                ended = await self._waiter.wait(call, result, written.record_id, written.replay)
+                result = replace(ended, kept=result.kept)
             except Problem as problem:
                 result = problem
         if isinstance(result, Problem):
@@ -305,12 +313,15 @@ class Pipeline:
             try:
                 result = await tool.run(call)
             except Problem as problem:
-                raise self.mask.problem(problem, call.caller) from None
+                masked = self.mask.problem(problem, call.caller)
+                raise self._secret_fields(tool).hide_in_problem(masked) from None
             if type(result.data) is not msgspec.Raw:
                 result = replace(result, data=msgspec.Raw(_encode(result.data)))
             # An API's response was masked as it came, and transom's own tools see no credential.
             if not (tool.route or tool.builtin):
                 result = self.mask.result(result, call.caller)
+            if not tool.builtin and (secrets := self._secret_fields(tool)).may_be_in_result(result):
+                result = await secrets.hide(call, result)
             if call.files:
                 result = await call.files.with_link(call, result)
             return replace(result, response=None) if result.response else result

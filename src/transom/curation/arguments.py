@@ -30,7 +30,10 @@ _FIRST_SEGMENT = re.compile(r"[^\[\].\x00]+")
 def with_argument_rules(
     tool: Tool, candidate: Candidate, on_error: ErrorHandler
 ) -> tuple[Tool, list[str]]:
-    """The tool to serve, and warnings. A call of it is one call of `tool`, with other arguments."""
+    """The tool to serve, and a message for each open twin of a fixed field.
+
+    A call of that tool is one call of `tool`, with other arguments.
+    """
     rules = ArgumentRules(tool, candidate, on_error)
     shared_names = _names_from_elsewhere(rules)
     root = _FieldBuilder(rules, rules.root, "", shared_names)
@@ -64,7 +67,7 @@ def with_argument_rules(
         examples=lambda: list(published_examples(rules, schema()["required"])),
         has_body=tool.has_body and not rules.is_defined,
     )
-    return served, list(_twin_warnings(rules))
+    return served, list(_open_twins(rules))
 
 
 class _FieldBuilder:
@@ -194,7 +197,7 @@ def _fixed_keys(rules: ArgumentRules) -> dict[str, str]:
     }
 
 
-def _twin_warnings(rules: ArgumentRules) -> Iterator[str]:
+def _open_twins(rules: ArgumentRules) -> Iterator[str]:
     """Fields that the document lists beside a fixed one, under much the same name."""
     if rules.is_defined or not rules.tool.has_body:
         return
@@ -207,10 +210,13 @@ def _twin_warnings(rules: ArgumentRules) -> Iterator[str]:
     ]
     fixed = {_spelling(name): at for at, name, rule in fields if rule and rule.fixed is not UNSET}
     for pointer, name, rule in fields:
-        if (twin := fixed.get(_spelling(name))) and not (rule and rule.is_reserved):
+        if (twin := fixed.get(_spelling(name))) and not (
+            rule and (rule.is_reserved or rule.opened)
+        ):
             yield (
-                f"{rules.tool.name}: {twin} is fixed, but an agent can give {pointer}. "
-                "If the API reads the two as one, fix or hide that too."
+                f"{rules.tool.name}: {twin} is fixed, but an agent can give {pointer}, and the API "
+                f'may read the two as one. In its override, set arguments."{pointer}" = '
+                "{ hide = true }, or hide = false if the two differ."
             )
 
 

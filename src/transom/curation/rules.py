@@ -36,6 +36,8 @@ class FieldRule:
     fixed: Json = UNSET
     default: Json = UNSET
     hidden: bool = False
+    opened: bool = False
+    """The settings say `hide = false`, so the vendor means an agent to give it."""
     required: bool = False
     name: str | None = None
     """The top-level argument that gives it, if it has been moved or renamed."""
@@ -174,7 +176,7 @@ class ArgumentRules:
     ) -> FieldRule:
         rule = self.rule_at(self._path_of(table.to or key), where)
         if table.hide is not None:
-            rule.hidden = table.hide
+            rule.hidden, rule.opened = table.hide, not table.hide
         if table.default is not None:
             rule.default = msgspec.to_builtins(table.default)
         rule.description = table.description or rule.description

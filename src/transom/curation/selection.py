@@ -57,8 +57,16 @@ class Candidate:
 
     @property
     def is_internal(self) -> bool:
+        return bool(self.stated_internal or self.is_internal_by_default)
+
+    @property
+    def stated_internal(self) -> bool | None:
         stated = (each.override.internal for each in reversed(self.overrides))
-        return next((value for value in stated if value is not None), False)
+        return next((value for value in stated if value is not None), None)
+
+    @property
+    def is_internal_by_default(self) -> bool:
+        return bool(self.tool.internal_as) and not self.operation and self.stated_internal is None
 
     @cached_property
     def _other_labels(self) -> list[str]:
@@ -177,10 +185,12 @@ class Candidates:
         )
 
     def _make_internal(self, pattern: str) -> None:
-        """Operations come first, so that `*` leaves the vendor's own tools in view."""
+        """`*`, a tag or a route leaves the vendor's own tools in view, if it matches operations."""
         found = self.matching([pattern], "[tools] internal")
         operations = [each for each in found if each.tool.derived_name and not each.operation]
         applied = AppliedOverride(Precedence.PATTERN, "[tools] internal", Override(internal=True))
+        if pattern.strip("* ") and _label_kind(_normalised(pattern)) == "name":
+            operations = [each for each in found if not each.operation]
         for candidate in operations or found:
             self._add_override(candidate, applied)
 

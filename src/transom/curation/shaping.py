@@ -3,8 +3,10 @@
 A tool that is left out here reaches no later stage, so nothing can call it.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NoReturn
 
 from transom.config import Poll, Settings, ToolsetSettings, error_rules
@@ -17,6 +19,7 @@ from transom.curation.selection import (
     Precedence,
 )
 from transom.model import Tool, Toolset
+from transom.model.operation import record_path
 from transom.polling.pollers import mistake_in, with_poll
 from transom.problems import SetupError, did_you_mean
 
@@ -67,7 +70,23 @@ class Curation:
         self._refuse_shared_names()
         self.tools = [tool for each, tool in self._served.items() if not each.is_internal]
         self.internal = [tool for each, tool in self._served.items() if each.is_internal]
-        self.documented = [each.tool for each in self._public if each.operation is None]
+        self.made_internal = [
+            tool for each, tool in self._served.items() if each.is_internal_by_default
+        ]
+        """Those of `internal` that no setting names."""
+        # A reference makes no call, so a server of nothing else can show how to get a credential.
+        is_reference = settings.tools.mode == "docs"
+        self.documented = [
+            each.tool
+            for each in kept
+            if each.operation is None
+            if not each.is_internal
+            or (
+                is_reference
+                and each.is_internal_by_default
+                and each.tool.internal_as == "credential"
+            )
+        ]
         """The unchanged tools whose operations the API reference may show."""
         main = self._main_toolset(settings)
         self.toolsets = {"": main} | {
@@ -77,7 +96,8 @@ class Curation:
             self.warnings.append(
                 "[tools] include, exclude, internal and read_only together leave no operation."
             )
-        self.warnings += _hiding_warnings(tools, self.tools, settings.tools.hide)
+        for mistake in _hiding_mistakes(tools, self.tools, settings.tools.hide):
+            on_error(*mistake)
 
     def check_calls(self, available: Collection[str]) -> None:
         """Checks that each name in a function's `calls` is among those that it can call."""
@@ -106,7 +126,9 @@ class Curation:
         kept = []
         for candidate in everything:
             operation, where = candidate.operation, f"[tools.define.{candidate.name}]"
-            is_included = candidate in included or operation in included or candidate.is_internal
+            is_included = (
+                candidate in included or operation in included or candidate.stated_internal
+            )
             if candidate not in excluded and (is_included or not settings.include):
                 kept.append(candidate)
                 if operation and operation in excluded:
@@ -124,16 +146,21 @@ class Curation:
         inherited = operation.overrides if operation else []
         overrides = [each.override for each in (*inherited, *candidate.overrides)]
         is_renamed = candidate.name != tool.name
-        if not (overrides or self._settings.redact or is_renamed):
+        redact = [*tool.redact, *self._settings.redact, *self._redacted_by_read(tool)]
+        if not (overrides or redact or is_renamed):
             return tool if is_polled else self._with_poll(tool, candidate, [])
         changes: dict[str, Any] = {}
-        redact = [*tool.redact, *self._settings.redact]
         for override in overrides:
             values = {key: getattr(override, key) for key in _REPLACED}
             changes |= {key: value for key, value in values.items() if value is not None}
             redact += override.redact
+            changes["reveal"] = (*changes.get("reveal", tool.reveal), *override.reveal)
+            if override.replace is not None and tool.put_mode:
+                changes["put_mode"] = "replace" if override.replace else tool.put_mode
             if override.error_when is not None:
                 changes["error_when"] = error_rules(override.error_when)
+        if changes.get("effect") == "read":
+            self._check_made_read(candidate)
         if "description" in changes:
             changes["summary"] = changes["description"].strip().partition("\n")[0][:200]
         if tool.derived_name and ("description" in changes or candidate.named_by):
@@ -155,9 +182,22 @@ class Curation:
         if has_rules or operation or not tool.validate:
             from transom.curation.arguments import with_argument_rules
 
-            tool, warnings = with_argument_rules(tool, candidate, self._on_error)
-            self.warnings += () if candidate.is_internal or is_polled else warnings
+            tool, twins = with_argument_rules(tool, candidate, self._on_error)
+            for twin in () if candidate.is_internal or is_polled else twins:
+                self._on_error(twin, tool.name)
         return tool
+
+    def _check_made_read(self, candidate: Candidate) -> None:
+        """A pattern for POSTs that read, such as `search_*`, may also match `search_delete`."""
+        tool = candidate.tool
+        stated = [each for each in candidate.overrides if each.override.effect]
+        surely_writes = tool.effect == "delete" or tool.route.startswith(("PUT ", "PATCH "))
+        if surely_writes and stated and stated[-1].precedence is Precedence.PATTERN:
+            self._on_error(
+                f"{stated[-1].where} would make a read of {tool.route or tool.name}. Narrow the "
+                f"pattern, or set its effect under [tools.override.{candidate.name}].",
+                candidate.name,
+            )
 
     def _with_poll(self, tool: Tool, candidate: Candidate, applied: list[AppliedOverride]) -> Tool:
         """Every operation waits for its background work, unless `poll = false`."""
@@ -191,6 +231,20 @@ class Curation:
                 for each in candidate.overrides:
                     if each.override.redact:
                         yield candidate.tool, each.override.redact
+
+    def _redacted_by_read(self, tool: Tool) -> list[str]:
+        """What the GET of a record redacts, a PUT or PATCH of it must neither erase nor show."""
+        if not tool.route.startswith(("PUT ", "PATCH ")):
+            return []
+        return self._redacted_reads.get((tool.api, record_path(tool.route)), [])
+
+    @cached_property
+    def _redacted_reads(self) -> dict[tuple[str, str], list[str]]:
+        found: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for tool, paths in self._redactions():
+            if tool.route.startswith("GET "):
+                found[tool.api, record_path(tool.route)] += paths
+        return found
 
     def _refuse_shared_names(self) -> None:
         """An author's name gets no suffix, and the operation may be called by its own."""
@@ -253,19 +307,25 @@ class Curation:
         return tuple(known[name] for name in names if name in known)
 
 
-def _hiding_warnings(
+def _hiding_mistakes(
     tools: Sequence[Tool], served: Iterable[Tool], hide: Sequence[str]
-) -> list[str]:
+) -> Iterator[tuple[str, str]]:
+    """Each is a message, with the name of its tool if it has one."""
     hidden = {name.lower() for tool in tools for name in tool.hidden.values()}
-    unused = [
-        f"[tools] hide: no operation has a parameter {name}."
-        for name in hide
-        if name.lower() not in hidden
-    ]
-    return unused + [
-        f"{tool.name} cannot be called: {name} is hidden, and its path needs it. "
-        f'Set fixed = {{ {argument} = "…" }} under [tools.override.{tool.name}].'
-        for tool in served
-        for argument, name in tool.hidden.items()
-        if f"{{{name}}}" in tool.route and not argument.startswith("body.")
-    ]
+    for name in hide:
+        if name.lower() not in (*hidden, "if-match"):
+            known = {each for tool in tools for each in tool.schema().get("properties", ())}
+            hint = did_you_mean(name, known) or (
+                f' For a field of a JSON body, set arguments."/body/{name}" = {{ hide = true }} '
+                "in an override."
+            )
+            yield f"[tools] hide: no operation has a parameter {name}.{hint}", ""
+    for tool in served:
+        for argument in tool.unfilled:
+            if argument in tool.hidden:
+                message = (
+                    f"[tools] hide: {tool.name} requires {tool.hidden[argument]}, and nothing "
+                    f'fills it. Set fixed = {{ "{argument}" = "…" }} under '
+                    f"[tools.override.{tool.name}], or leave the tool out with exclude."
+                )
+                yield message, tool.name

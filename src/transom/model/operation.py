@@ -3,6 +3,7 @@
 What is costly to work out is a function, so that start-up does not grow with the schemas.
 """
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -124,3 +125,8 @@ class Operation:
     @property
     def route(self) -> str:
         return f"{self.method} {self.path}{self.fragment}"
+
+
+def record_path(route: str) -> str:
+    """The same for the routes of one record, whatever their methods and variables are called."""
+    return re.sub(r"\{[^{}]*\}", "{}", route.partition(" ")[2]).rstrip("/")

@@ -128,6 +128,8 @@ class Result(Struct, frozen=True):
     note: str | None = None
     """What is missing from `data` or in doubt, and why."""
     outcome: OutcomeKind = "ok"
+    kept: tuple[str, ...] = ()
+    """The fields that a write took from the stored record."""
     pending: PendingWork | None = None
     is_link: bool = False
     """`data` describes a download, to which `redact` and `selectFields` have been applied."""

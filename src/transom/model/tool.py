@@ -9,6 +9,7 @@ from transom.config import Effect, ErrorWhen, Override, PaginationSettings, Poll
 from transom.model.caller import Caller
 from transom.model.files import RETURN_LINK
 from transom.model.result import WORK_PAGE, Result
+from transom.model.secrets import DeclaredSecrets
 from transom.model.values import JsonObject
 
 if TYPE_CHECKING:
@@ -69,6 +70,9 @@ class Tool:
     """The schema may have mistakes that its API does not enforce, so it is read with lenience."""
     validate: bool = True
     """If not, only the names of arguments are checked, and their values are left to the API."""
+    put_mode: Literal["merge", "whole", "replace"] | None = None
+    """For a PUT with a body. `merge` keeps the stored fields that the body leaves out. `whole`
+    is for a body that is no record, or has no GET. `replace` is the setting of that name."""
 
     # What it calls.
     calls: tuple[str, ...] = ()
@@ -95,6 +99,9 @@ class Tool:
     # How it is published.
     derived_name: bool = False
     """Its name and title were derived, so transom may change them. Others are an author's."""
+    internal_as: Literal["marked", "credential"] | None = None
+    """Why it is internal unless the settings publish it: the document marks it so, or it makes a
+    credential, which would be hidden and so lost."""
     prefers_listing: bool = False
     """Search mode lists it by name, while there are few such tools."""
     on_demand: bool = False
@@ -129,10 +136,15 @@ class Tool:
     timeout: float | None = None
     select: tuple[str, ...] = ()
     redact: tuple[str, ...] = ()
+    secrets: Callable[[], DeclaredSecrets] = DeclaredSecrets
+    reveal: tuple[str, ...] = ()
+    """The secrets of its answers that are shown all the same."""
     pagination: PaginationSettings | None = None
 
     hidden: Mapping[str, str] = field(default_factory=dict)
     """Arguments that only `fixed` can give, each with the name that it is sent under."""
+    unfilled: tuple[str, ...] = ()
+    """Those of `hidden` that the API requires, and that no credential or setting gives."""
     override: Override | None = None
     """The source's own wishes, such as `x-transom`. Settings beat them."""
     warnings: Callable[[], Sequence[str]] = tuple

@@ -14,14 +14,17 @@ from transom.answers.rate_headers import rate_limit_of
 from transom.config import Settings
 from transom.model import Block, Call, JsonObject, PageInfo, Result, Tool
 from transom.model.operation import Operation
+from transom.model.secrets import HIDDEN, refuse_hidden
 from transom.openapi.requests import RequestPlan
 from transom.openapi.uploads import open_uploads
 from transom.paging.pager import Pager
+from transom.updates.updater import CompletedWrite, RecordUpdater
 from transom.upstream import HttpRequest, HttpResponse, Upstream
 
 _MAX_ERROR_BYTES = 8192
 _JSON_FIRST = "application/json, */*;q=0.8"
 _OF_ONE_REQUEST = re.compile(r"^(content-|if-|range$|prefer$)|digest|idempoten|method-override")
+_MASKED_PARAMETER = re.compile(rf"(?<=[?&]){HIDDEN}=?&|[?&]{HIDDEN}=?$")
 _FILE_TOO_LARGE = (
     "The content is left out, as it is over this server's limit of {:,} bytes. Ask the API for a "
     "smaller part or a download link, or ask the operator to raise [limits] binary_bytes."
@@ -35,8 +38,12 @@ _WRITE_TOO_LARGE = (
 class OperationRunner:
     """Sends an operation's request, and turns the answer into a result or a problem."""
 
-    def __init__(self, operation: Operation, upstream: Upstream, settings: Settings) -> None:
+    def __init__(
+        self, operation: Operation, read: Operation | None, upstream: Upstream, settings: Settings
+    ) -> None:
+        """`read` gives the record that `operation` updates, if there is such a GET."""
         self._operation = operation
+        self._read = read
         self._upstream = upstream
         self._configured = frozenset(settings.upstream.query)
         self._limits = settings.limits
@@ -45,16 +52,22 @@ class OperationRunner:
         body = operation.body
         self._takes_files = body and (body.kind in ("binary", "multipart") or body.with_files())
         self._pagers: dict[Tool, tuple[RequestPlan, Pager]] = {}
+        self._updaters: dict[Tool, RecordUpdater] = {}
 
     async def run(self, call: Call) -> Result:
         # Settings shape the tool after its runner is made, and may define several tools on it.
         if (found := self._pagers.get(call.tool)) is None:
             found = self._prepare(call.tool, _with_fixed_hidden(self._operation, call.tool))
         plan, pager = found
-        if call.files and self._takes_files and "body" in call.arguments:
-            body = await open_uploads(call.arguments["body"], call.files, ("body",))
-            call = structs.replace(call, arguments=call.arguments | {"body": body})
-        return self._result(call, *await pager.fetch(call, plan.request(call, call.arguments)))
+        if call.tool.effect == "read":
+            request = plan.request(call, await self._with_uploads(call, call.arguments))
+            return self._result(call, *await pager.fetch(call, request))
+        write = await self._completed(call)
+        refuse_hidden(write.arguments)
+        request = plan.request(call, await self._with_uploads(call, write.arguments))
+        if write.conditions:
+            request = structs.replace(request, headers={**request.headers, **write.conditions})
+        return write.noted(self._result(call, *await pager.fetch(call, request)))
 
     async def fetch(self, call: Call, address: str, arguments: JsonObject) -> Result:
         """GETs a path and query that the API itself has named."""
@@ -68,6 +81,22 @@ class OperationRunner:
             "GET", url, headers | {"accept": _JSON_FIRST}, timeout=call.tool.timeout
         )
         return self._result(call, *await found[1].fetch(call, request))
+
+    async def _completed(self, call: Call) -> CompletedWrite:
+        tool = call.tool
+        if self._read is None or tool.put_mode == "replace":
+            return CompletedWrite(call.arguments)
+        if tool not in self._updaters:
+            build = RequestPlan(self._read, self._configured).request
+            self._updaters[tool] = RecordUpdater(
+                self._operation, tool, self._read, build, self._send
+            )
+        return await self._updaters[tool].complete(call)
+
+    async def _with_uploads(self, call: Call, arguments: JsonObject) -> JsonObject:
+        if not (call.files and self._takes_files and "body" in arguments):
+            return arguments
+        return arguments | {"body": await open_uploads(arguments["body"], call.files, ("body",))}
 
     def _prepare(self, tool: Tool, operation: Operation) -> tuple[RequestPlan, Pager]:
         plan = RequestPlan(operation, self._configured)
@@ -104,6 +133,8 @@ class OperationRunner:
             _, pager = self._pagers[call.tool]
             reads_json = call.tool.error_when or pager.may_page
             request = structs.replace(request, sink=call.files.sink(needs_json=bool(reads_json)))
+        if HIDDEN in request.url:  # The API's link held a credential, which the mask took out.
+            request = structs.replace(request, url=_MASKED_PARAMETER.sub("", request.url))
         call.request_context.before_request()
         http = await self._upstream.send(
             request, call.caller, call.request_context, call.reservation

@@ -35,7 +35,7 @@ _NONE: frozenset[str] = frozenset()
 _BESIDE_AN_OLD_REFERENCE = frozenset(
     {"$ref", UNRESOLVED, "description", "readOnly", "nullable", "x-nullable"}
 )
-_ANNOTATIONS = frozenset({"title", "description", "default", "deprecated", "readOnly"})
+_ANNOTATIONS = frozenset({"title", "description", "default", "deprecated", "readOnly", "writeOnly"})
 
 _PYTHON_TYPES: dict[str, tuple[type, ...]] = {
     "string": (str,),
@@ -69,7 +69,8 @@ _PLAIN_KEYWORDS: dict[str, Callable[[Json], bool]] = {
     **dict.fromkeys(("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"), _is_number),
     **dict.fromkeys(("minLength", "maxLength", "minItems", "maxItems"), _is_count),
     **dict.fromkeys(("minProperties", "maxProperties", "minContains", "maxContains"), _is_count),
-    **dict.fromkeys(("uniqueItems", "deprecated", "readOnly"), lambda value: value is True),
+    **dict.fromkeys(("uniqueItems", "deprecated"), lambda value: value is True),
+    **dict.fromkeys(("readOnly", "writeOnly"), lambda value: value is True),
     **dict.fromkeys(("const", "default"), lambda value: True),
     "multipleOf": lambda value: _is_number(value) and value > 0,
     # `/^a+$/i` is how a language writes a pattern. Read as one, it would refuse every value.

@@ -1,26 +1,40 @@
 """From an operation to its tool."""
 
-from collections.abc import Callable, Collection, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cache, cached_property, partial
+from typing import TYPE_CHECKING, Literal
 
-from transom.config import Override, convert, error_rules
+from transom.config import Effect, Override, convert, error_rules
 from transom.config.settings import ErrorWhenSetting
 from transom.model import Call, Json, JsonObject, Result, Tool
 from transom.model.files import RETURN_LINK
-from transom.model.operation import Operation, Parameter
+from transom.model.operation import Operation, Parameter, record_path
 from transom.naming import tool_name
-from transom.openapi.document import Document, as_list, as_object
+from transom.openapi.document import Document, as_list, as_object, is_true
 from transom.openapi.effects import effect_of
 from transom.openapi.parameters import HiddenParameters
 from transom.openapi.prose import describe, summarise
 from transom.openapi.reading import ParsedOperation
 from transom.openapi.schemas import SchemaConverter, SchemaUsage
+from transom.openapi.secrets import DocumentSecrets
+from transom.schema.subschemas import COMPOSITION
 
 if TYPE_CHECKING:
     from transom.openapi.runner import OperationRunner
 
 _LONGEST_TITLE = 60
+_INTERNAL_MARKS = ("x-internal", "x-hidden", "x-excluded")
+
+
+def reads_by_path(operations: Sequence[Operation]) -> dict[str, Operation]:
+    """The GETs that only read, by `record_path`."""
+    updated = {record_path(each.route) for each in operations if each.method in ("PUT", "PATCH")}
+    return {
+        path: each
+        for each in operations
+        if each.method == "GET" and (path := record_path(each.route)) in updated
+        if effect_of(each.method, each.operation_id, each.path, each.summary) == "read"
+    }
 
 
 class OperationTool:
@@ -32,14 +46,19 @@ class OperationTool:
         document: Document,
         schemas: SchemaConverter,
         hidden: HiddenParameters,
-        make_runner: Callable[[Operation], "OperationRunner"],
+        secrets: DocumentSecrets,
+        reads: Mapping[str, Operation],
+        make_runner: Callable[[Operation, Operation | None], "OperationRunner"],
     ) -> None:
+        """`reads` is what `reads_by_path` gives for the document."""
         self._parsed = parsed
         self._operation = parsed.operation
         self._document = document
         self._schemas = schemas
         self._hidden = hidden
+        self._secrets = secrets
         self._make_runner = make_runner
+        self._read = reads.get(record_path(self._operation.route)) if self._is_update else None
 
     def tool(
         self, source_name: str, paths_with_etags: Collection[str], error_when: ErrorWhenSetting
@@ -63,6 +82,9 @@ class OperationTool:
             exploded=self._exploded,
             requires_if_match=operation.requires_if_match,
             lenient_schema=True,
+            put_mode=self._put_mode(),
+            internal_as=self._internal_as(effect),
+            secrets=cache(partial(self._secrets.of, operation, self._parsed.responses.schema)),
             derived_name=True,
             title=summary.rstrip(".") if 0 < len(operation.summary) <= _LONGEST_TITLE else None,
             summary=summary or operation.route,
@@ -89,9 +111,49 @@ class OperationTool:
             warnings=self._warnings,
         )
 
+    @property
+    def _is_update(self) -> bool:
+        """Whether its body stands for a stored value. A JSON Patch is a list of changes."""
+        body = self._operation.body
+        if self._operation.method not in ("PUT", "PATCH") or body is None:
+            return False
+        return body.kind in ("json", "form", "multipart") and "json-patch" not in body.media_type
+
+    def _put_mode(self) -> Literal["merge", "whole"] | None:
+        content = self._parsed.content
+        if self._operation.method != "PUT" or content is None:
+            return None
+        has_file = content.kind == "multipart" and any(
+            encoding.is_file for encoding in content.encodings().values()
+        )
+        parts = list(self._document.flatten(content.source, COMPOSITION))
+        kinds = {str(kind) for part in parts for kind in as_list(part.get("type"))} - {"null"}
+        is_map = any(
+            as_object(part.get("additionalProperties"))
+            or part.keys() & {"patternProperties", "items"}
+            for part in parts
+        )
+        is_record = content.fields or not (is_map or kinds - {"object"})
+        return "merge" if self._read and is_record and not has_file else "whole"
+
+    def _internal_as(self, effect: Effect) -> Literal["marked", "credential"] | None:
+        operation = self._operation
+        tags = map(as_object, as_list(self._document.root.get("tags")))
+        holders = [operation.source, operation.path_item]
+        holders += [tag for tag in tags if tag.get("name") in operation.tags]
+        for holder in holders:
+            if marks := holder.keys() & _INTERNAL_MARKS:  # The nearest one may also say no.
+                if any(is_true(holder[mark]) for mark in marks):
+                    return "marked"
+                break
+        content, answer = self._parsed.content, self._parsed.responses.schema
+        body = content and content.source
+        is_maker = effect == "write" and self._secrets.makes_credential(operation, body, answer)
+        return "credential" if is_maker else None
+
     @cached_property
     def _runner(self) -> "OperationRunner":
-        return self._make_runner(self._operation)
+        return self._make_runner(self._operation, self._read)
 
     async def _run(self, call: Call) -> Result:
         return await self._runner.run(call)

@@ -87,6 +87,7 @@ def _poller(starter: Tool, poll: Poll, asks: Tool, redact: tuple[str, ...]) -> T
         tags=starter.tags,
         confirm=False,
         redact=tuple(dict.fromkeys((*redact, *starter.redact))),
+        reveal=(*asks.reveal, *starter.reveal),
         validate=False,  # Its arguments are the API's own words.
     )
 
@@ -124,6 +125,7 @@ def _address_reader(tool: Tool) -> Tool:
         upstream=tool.upstream,
         timeout=tool.timeout,
         error_when=tool.error_when,
+        secrets=tool.secrets,
     )
 
 

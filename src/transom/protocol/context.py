@@ -150,7 +150,7 @@ class ClientRequestContext(RequestContext):
         if missing := {key: question for key, question in questions.items() if key not in known}:
             if self.has_written:
                 raise RuntimeError("A question after a write would run the write again. Ask first.")
-            raise InputRequired(missing)
+            raise InputRequired(self.mask.result(missing, self.caller))
         return {key: known[key] for key in questions}
 
 

@@ -1,7 +1,7 @@
 """Finds credentials in whatever is bound for a caller, plain or encoded, and hides them."""
 
 import re
-from base64 import b64decode, b64encode
+from base64 import b64decode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -13,14 +13,16 @@ from msgspec.structs import asdict, replace
 
 from transom.config import UpstreamSettings
 from transom.model import Caller
+from transom.model.secrets import HIDDEN, with_base64_forms
 from transom.problems import Problem
 from transom.upstream.messages import HttpResponse
 
 T = TypeVar("T")
 
-_HIDDEN = b"hidden"
-# Anything shorter would turn up in ordinary data.
+_HIDDEN = HIDDEN.encode()
+# Anything shorter would turn up in ordinary data, so it is hidden only as a whole value.
 _SHORTEST = 8
+_SHORTEST_WHOLE = 3
 # From this length, a value is taken for a key, whatever its name.
 _KEY_LENGTH = 16
 _SECRET_NAME = re.compile(
@@ -28,13 +30,22 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _PUBLIC_NAME = re.compile(r"(project|partition|routing|space|sort).?key", re.IGNORECASE)
+# What these name is short and public, as `X-Auth-Method: basic` is.
+_ABOUT_A_CREDENTIAL = re.compile(
+    r"(type|mode|method|scheme|version|user|name|[-_]id)$", re.IGNORECASE
+)
 _PLACEHOLDER = re.compile(r"\{caller\.\w+\}")
 _WORD = re.compile(rb"[0-9A-Za-z]+")
 # No usual encoder escapes a letter or a digit, but a decoder takes it.
-_ESCAPED_ALPHANUMERIC = [
-    re.compile(start + rb"(3[0-9]|[46][1-9a-fA-F]|[57][0-9aA])") for start in (rb"%", rb"\\u00")
-]
+_ESCAPED_ALPHANUMERIC = {
+    start[0]: re.compile(start + rb"(3[0-9]|[46][1-9a-fA-F]|[57][0-9aA])")
+    for start in (rb"%", rb"\\u00")
+}
 _PARAMETER_BEFORE = re.compile(rb"(?:[?&]|\\u0026|&amp;)([\w.%+\[\]-]+)=\Z")
+_BEFORE_A_NUMBER = re.compile(rb'": ?\Z')
+# A whole value is a JSON string or number, an element's text, a header, or a part of a query.
+_VALUE_START = r"""(?:^|["'=>]|": ?|(?i:bearer|token|basic) )"""
+_VALUE_END = r"""(?=\r?$|\\?["'](?!\s*:)|[&<]|(?<=\d)[,}])"""
 
 
 class SecretMask:
@@ -128,8 +139,9 @@ class SecretMask:
     def _masked(self, data: bytes, patterns: Iterable["_SecretPattern"]) -> bytes:
         # Without its zero bytes, ASCII in UTF-16 of either byte order is plain ASCII.
         probe = narrow = data.replace(b"\0", b"")
-        for escape in _ESCAPED_ALPHANUMERIC:
-            probe = escape.sub(_unescaped, probe)
+        for first_byte, escape in _ESCAPED_ALPHANUMERIC.items():
+            if first_byte in probe:  # One byte is found many times faster than a pattern.
+                probe = escape.sub(_unescaped, probe)
         is_wide = len(narrow) < len(data)
         for pattern in patterns:
             if pattern.may_be_in(probe) or (probe is not narrow and pattern.may_be_in(narrow)):
@@ -141,12 +153,15 @@ class SecretMask:
     def _replaced(self, data: bytes, regex: re.Pattern[bytes]) -> bytes:
         pieces, end = [], 0
         for match in regex.finditer(data):
-            start, mask = match.start(1), _HIDDEN
+            start = match.start(1)
             parameter = _PARAMETER_BEFORE.search(data, max(end, start - 64), start)
             if parameter and unquote_plus(parameter[1].decode()) not in self._query_names:
-                # A link must still work, and nothing would put the true value back in this one.
-                start, mask = parameter.start(1), b""
-            pieces += [data[end:start], mask]
+                # Nothing would put the true value back in this link, so its name goes too.
+                start = parameter.start(1)
+            is_number = match[1].isdigit() and _BEFORE_A_NUMBER.search(
+                data, max(0, start - 4), start
+            )
+            pieces += [data[end:start], b'"%b"' % _HIDDEN if is_number else _HIDDEN]
             end = match.end()
         return b"".join([*pieces, data[end:]]) if pieces else data
 
@@ -165,6 +180,8 @@ class _SecretPattern:
     @cached_property
     def regex(self) -> re.Pattern[bytes]:
         after, secret = ("".join(map(_spellings, text)) for text in self._texts)
+        if len(self._texts[1]) < _SHORTEST:
+            return re.compile(f"{_VALUE_START}({secret}){_VALUE_END}".encode(), re.MULTILINE)
         return re.compile(f"{after}({secret})".encode())
 
 
@@ -191,7 +208,8 @@ def _widened(text: bytes) -> bytes:
 
 @lru_cache(maxsize=64)
 def _patterns(secrets: tuple[str, ...]) -> tuple[_SecretPattern, ...]:
-    texts = {form for text in secrets if len(text) >= _SHORTEST for form in _forms(text)}
+    texts = {form for text in secrets if len(text) >= _SHORTEST for form in with_base64_forms(text)}
+    texts |= {text for text in secrets if len(text) >= _SHORTEST_WHOLE}
     return tuple(
         _SecretPattern(text) for text in sorted(texts, key=lambda text: (-len(text), text))
     )
@@ -204,15 +222,6 @@ def _own_patterns(headers: tuple[tuple[str, str], ...]) -> tuple[_SecretPattern,
     return _patterns(tuple(text for text, is_certain in found if is_certain))
 
 
-def _forms(text: str) -> Iterator[str]:
-    """`text`, and what stands for it in Base64, at each of the three offsets that it may have."""
-    yield text
-    data = text.encode()
-    for offset in range(3):
-        whole = b64encode(bytes(offset) + data).decode()
-        yield whole[(offset * 4 + 2) // 3 : (offset + len(data)) * 4 // 3]
-
-
 def _configured(settings: UpstreamSettings) -> Iterator[tuple[str, bool]]:
     """Each value that may be a secret, and whether it certainly is.
 
@@ -220,7 +229,9 @@ def _configured(settings: UpstreamSettings) -> Iterator[tuple[str, bool]]:
     """
     yield from _in_headers(settings.headers, False)
     for name, value in settings.query.items():
-        yield from ((part, _names_secret(name)) for part in _PLACEHOLDER.split(value))
+        for part in _PLACEHOLDER.split(value):
+            if _may_be_secret(name, part):
+                yield part, _names_secret(name)
     if settings.oauth:
         yield settings.oauth.client_secret, True
     if settings.proxy:
@@ -232,8 +243,9 @@ def _in_headers(headers: Mapping[str, str], all_secret: bool) -> Iterator[tuple[
         if name.lower() == "cookie":
             for cookie, _, text in (each.strip().partition("=") for each in value.split(";")):
                 text = unquote(text.strip('"'))
-                yield text, _names_secret(cookie) or len(text) >= _KEY_LENGTH
-        elif all_secret or _names_secret(name):
+                if _may_be_secret(cookie, text):
+                    yield text, _names_secret(cookie) or len(text) >= _KEY_LENGTH
+        elif all_secret or (_names_secret(name) and _may_be_secret(name, value)):
             for part in _PLACEHOLDER.split(value):
                 yield from _in_credential(part)
         elif len(value) >= _KEY_LENGTH and re.fullmatch(r"[\w-]+", value):
@@ -245,13 +257,19 @@ def _in_credential(value: str) -> Iterator[tuple[str, bool]]:
     scheme, _, rest = value.strip().partition(" ")
     yield (rest if rest and scheme.isalpha() else value).strip(), True
     for name, text in re.findall(r'(\w+)="?([^\s",=][^\s",]*)', rest):
-        yield text, _names_secret(name)
+        if _may_be_secret(name, text):
+            yield text, _names_secret(name)
     if scheme.lower() == "basic":
         with suppress(ValueError):
             user, _, password = b64decode(rest).decode().partition(":")
             yield password, not password.isalpha() or len(password) >= _KEY_LENGTH
             if len(user) >= _KEY_LENGTH and "@" not in user:  # Some APIs take the key as the user.
                 yield user, len(password) < _KEY_LENGTH
+
+
+def _may_be_secret(name: str, value: str) -> bool:
+    """A short value is taken for one only if its name says so."""
+    return len(value) >= _SHORTEST or (_names_secret(name) and not _ABOUT_A_CREDENTIAL.search(name))
 
 
 def _names_secret(name: str) -> bool:

@@ -1,0 +1,236 @@
+"""What a document says of secrets: the fields that hold one, and the operations that make one."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from transom.answers.members import WRAPPERS
+from transom.answers.secret_names import CREDENTIAL_FIELDS, secrecy_of
+from transom.model import Json, JsonObject
+from transom.model.operation import Operation
+from transom.model.secrets import OTHER_FIELDS, DeclaredSecrets, Secrecy
+from transom.naming import words
+from transom.openapi.document import Document, as_list, as_object, as_text, is_reference, is_true
+from transom.schema.subschemas import COMPOSITION
+
+_THROUGH = (*COMPOSITION, "items")
+_CREDENTIAL = (
+    r"secret|password|passphrase|(?:api|secret|private|signing) ?key"
+    r"|(?:access|refresh|auth|authentication|api|bearer|static|session|registration) token"
+)
+_MODIFIER = (
+    r"(?!(?:the|an?|of|for|to|in|on|if|or|and|with|by|is|was|has|when|whether|that|which|no) )\S+ "
+)
+_DESCRIBES_SECRET = re.compile(
+    rf"(?:(?:the )?(?:\w+ )?(?:hash|value) of )?(?:the |an? )?(?:{_MODIFIER}){{0,3}}(?:{_CREDENTIAL})"
+    r"(?:$|[.,;(]| (?:of|for|to|that|which|used|string|value|\())"
+    r"|.{0,80}\b(?:use|pass|send|value)\w* (?:\w+ ){0,3}(?:the )?(?:http )?`?authorization`? header"
+    r"|.{0,200}(?:(?:kept|keep it|keep this) secret|(?:shown|displayed) only once|only shown once)"
+)
+_SPEAKS_OF_ACCESS = re.compile(r"key|token|secret|auth|passw|credential|sign")
+_NOT_THE_VALUE = frozenset(
+    words(
+        "id ids uid uuid name names type kind description url uri path file var ref arn prefix "
+        "suffix hint label title last eight four at on date status scope scopes policy length"
+    )
+)
+_BESIDE_A_NAME = frozenset(
+    words(
+        "response result dto out output model schema list item info details data read view full "
+        "created with by id get create new v"
+    )
+)
+_MAKING = frozenset(
+    words("create post add new generate issue mint obtain exchange request acquire provision")
+)
+_RESETTING = frozenset(words("reset rotate regenerate refresh renew roll reissue"))
+_USING = frozenset(
+    words("verify validate check introspect inspect revoke blacklist search list count test decode")
+)
+_CREDENTIAL_NOUNS = frozenset(
+    words("token key secret password credential login signin authenticate robot oauth auth")
+)
+_ABOUT_A_CREDENTIAL = _NOT_THE_VALUE | frozenset(
+    words("expires expiry expiration in time created email user account object livemode ok")
+)
+_FEW_FIELDS = 10
+
+
+class DocumentSecrets:
+    """Reads the schemas of one document's answers, each once and only when it is asked for."""
+
+    def __init__(self, document: Document, operations: Sequence[Operation]) -> None:
+        self._document = document
+        self._operations = operations
+        self._known: dict[tuple[object, ...], DeclaredSecrets] = {}
+
+    def of(self, operation: Operation, schema: Json) -> DeclaredSecrets:
+        """For the answers of `operation`, whose schema in the document is `schema`."""
+        declared = self._tree(schema)
+        if names_credential(_subject(operation)):
+            fields = dict.fromkeys(CREDENTIAL_FIELDS, Secrecy.OPAQUE) | {"token": Secrecy.TEXT}
+            del fields["secret"]
+        elif operation.path.rstrip("/") in self._identified_by_token:
+            fields = {"token": Secrecy.SIGNED}
+        else:
+            return declared
+        # The record may stand alone, or in a wrapper that the document does not describe.
+        below = {
+            name: DeclaredSecrets(fields | inner.fields, inner.below)
+            for name, inner in ({OTHER_FIELDS: DeclaredSecrets()} | declared.below).items()
+        }
+        return DeclaredSecrets(fields | declared.fields, below)
+
+    def makes_credential(self, operation: Operation, body: Json, answer: Json) -> bool:
+        """Whether a credential is what a write is for, and not one field of its result.
+
+        `body` and `answer` are its schemas in the document.
+        """
+        name, subject = _name_of(operation), _subject(operation)
+        resets = not _RESETTING.isdisjoint(name)
+        if not ((resets or operation.method == "POST") and _USING.isdisjoint(name)):
+            return False
+        if resets and names_credential(subject):
+            return True
+        nouns = {
+            *subject[-1:],
+            *_head(words(operation.operation_id or ""))[-1:],
+            *{"oauth"} & {*name},
+        }
+        is_named = not _CREDENTIAL_NOUNS.isdisjoint(nouns)
+        if not (fields := self._unwrapped_fields(answer)):
+            # Under `/secrets`, most APIs store a secret that the caller brings.
+            is_made = names_credential(subject) and subject[-1] not in ("secret", "password")
+            return is_made and subject[-1] not in self._required(body)
+        if not is_named and len(fields) > _FEW_FIELDS:
+            return False
+        holder = self._holder([answer]) or subject
+        secrets = {each for each in fields if self._is_secret(each, fields[each], holder)}
+        if not (secrets if resets else secrets - self._required(body)):  # The caller brings it.
+            return False
+        # Under any name, an answer may have nothing but the secret and what describes it.
+        last_words = {word for each in fields.keys() - secrets for word in words(each)[-1:]}
+        return is_named or (last_words <= _ABOUT_A_CREDENTIAL and "name" not in last_words)
+
+    @cached_property
+    def _identified_by_token(self) -> set[str]:
+        """The paths of records whose id is called their token, as in `/cards/{card_token}`."""
+        found: set[str] = set()
+        for operation in self._operations:
+            path = operation.path.rstrip("/")
+            parent, _, last = path.rpartition("/")
+            if last.lower().endswith("token}") and not parent.endswith("}"):
+                found |= {path, parent}
+        return found
+
+    def _tree(self, schema: Json) -> DeclaredSecrets:
+        """Built from a queue, since references may chain deeper than Python recurses."""
+        waiting: list[tuple[DeclaredSecrets, list[Json]]] = []
+
+        def node(schemas: list[Json]) -> DeclaredSecrets:
+            key = tuple(each["$ref"] if is_reference(each) else id(each) for each in schemas)
+            if key not in self._known:
+                self._known[key] = DeclaredSecrets()
+                waiting.append((self._known[key], schemas))
+            return self._known[key]
+
+        root = node([schema])
+        for declared, schemas in waiting:
+            holder = self._holder(schemas)
+            for name, inner in self._fields(schemas).items():
+                if (secrecy := self._secrecy(name, inner, holder)) is not secrecy_of(name):
+                    declared.fields[name] = secrecy
+                if any(_may_hold_fields(each) for each in inner):
+                    declared.below[name] = node(inner)
+        return root
+
+    def _parts(self, schemas: Iterable[Json]) -> list[JsonObject]:
+        return [part for each in schemas for part in self._document.flatten(each, _THROUGH)]
+
+    def _fields(self, schemas: Iterable[Json]) -> dict[str, list[Json]]:
+        fields: dict[str, dict[int, Json]] = defaultdict(dict)
+        for part in self._parts(schemas):
+            for name, inner in as_object(part.get("properties")).items():
+                fields[name][id(inner)] = inner
+            if inner := as_object(part.get("additionalProperties")):
+                fields[OTHER_FIELDS][id(inner)] = inner
+        return {name: list(found.values()) for name, found in fields.items()}
+
+    def _unwrapped_fields(self, schema: Json) -> dict[str, list[Json]]:
+        fields = self._fields([schema])
+        for wrapper in fields.keys() & WRAPPERS:
+            fields |= self._fields(fields.pop(wrapper))
+        return fields
+
+    def _required(self, body: Json) -> set[str]:
+        wrapped = [each for name in WRAPPERS for each in self._fields([body]).get(name, ())]
+        parts = self._parts([body, *wrapped])
+        return {str(name) for part in parts for name in as_list(part.get("required"))}
+
+    def _holder(self, schemas: Iterable[Json]) -> list[str]:
+        """The words of an object's name, such as `access` and `token`."""
+        refs = [part["$ref"] for part in self._parts(schemas) if is_reference(part)]
+        return _head(words(refs[0].rpartition("/")[2])) if refs else []
+
+    def _is_secret(self, name: str, schemas: list[Json], holder: list[str]) -> bool:
+        kinds = {kind for part in self._parts(schemas) for kind in as_list(part.get("type"))}
+        is_text = "string" in kinds or not kinds
+        return is_text and self._secrecy(name, schemas, holder) >= Secrecy.OPAQUE
+
+    def _secrecy(self, name: str, schemas: list[Json], holder: list[str]) -> Secrecy:
+        parts, by_name = self._parts(schemas), secrecy_of(name)
+        if any(
+            is_true(part.get("writeOnly")) or part.get("format") == "password" for part in parts
+        ):
+            return Secrecy.ALL
+        if any("enum" in part for part in parts):
+            return Secrecy.NONE if all("properties" not in part for part in parts) else by_name
+        said = next(filter(None, (as_text(part.get("description")) for part in parts)), "")
+        said = " ".join(said[:300].lower().split())
+        if by_name is Secrecy.TEXT:
+            # A described `apiKey` may be the key of an API in a list of them.
+            is_doubted = said and "key" in name.lower() and not _SPEAKS_OF_ACCESS.search(said)
+            return Secrecy.OPAQUE if is_doubted else by_name
+        if name.lower() in CREDENTIAL_FIELDS and names_credential(holder):
+            return Secrecy.TEXT if name.lower() == "token" else max(by_name, Secrecy.OPAQUE)
+        is_text = any("string" in as_list(part.get("type")) for part in parts)
+        if (
+            is_text
+            and _DESCRIBES_SECRET.match(said)
+            and _NOT_THE_VALUE.isdisjoint(words(name)[-1:])
+        ):
+            return Secrecy.TEXT
+        return by_name
+
+
+def names_credential(name: list[str]) -> bool:
+    """As `access token` and `token` do. A bare `key` may be a public one, or an index."""
+    return name[-1:] in (["token"], ["credential"]) or secrecy_of("_".join(name)) is Secrecy.TEXT
+
+
+def _may_hold_fields(schema: Json) -> bool:
+    return (
+        not as_object(schema)
+        .keys()
+        .isdisjoint(("$ref", "properties", "additionalProperties", *_THROUGH))
+    )
+
+
+def _name_of(operation: Operation) -> list[str]:
+    last = re.sub(r"\{[^{}]*\}", "", operation.path).rstrip("/").rpartition("/")[2]
+    return words(f"{operation.operation_id or operation.method} {last}")
+
+
+def _subject(operation: Operation) -> list[str]:
+    """What an operation acts on, from its path: `api key` for `/api-keys/{id}/rotate`."""
+    named = words(re.sub(r"\{[^{}]*\}", "", operation.path))
+    return _head([word for word in named if word not in _MAKING | _RESETTING])[-3:]
+
+
+def _head(name: list[str]) -> list[str]:
+    """A name that ends with its noun, in the singular."""
+    name = list(name)
+    while name and name[-1] in _BESIDE_A_NAME:
+        name.pop()
+    return [*name[:-1], *(word.removesuffix("s") for word in name[-1:])]

@@ -1,0 +1,179 @@
+"""Reads a record before a write replaces it, and refuses a write that would erase a part of it."""
+
+import re
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+
+from msgspec import Struct, structs
+
+from transom.answers.outcomes import Answer, Outcome
+from transom.model import Call, Json, JsonObject, Result, Tool
+from transom.model.operation import Operation
+from transom.model.values import decode_json
+from transom.naming import words
+from transom.problems import Problem
+from transom.schema import Shape, ShapeResolver
+from transom.updates.forms import BodyForms
+from transom.updates.merging import ANY_FIELD, Path, RecordMerge
+from transom.upstream import HttpRequest
+
+BuildRequest = Callable[[Call, JsonObject], HttpRequest]
+SendRequest = Callable[[Call, HttpRequest, Collection[int]], Awaitable[tuple[Answer, Outcome]]]
+
+_FOUND = (200, 203, 204)
+_MISSING = (404, 410)
+_PASSING = ("rate_limited", "overloaded")
+# These parameters would narrow the read, or make it conditional.
+_NOT_FOR_THE_READ = re.compile(r"field|select|expand|include|mask|^if-|^prefer$")
+_MOST_IN_A_SENTENCE = 20
+_MOST_NAMED = 200
+
+
+class CompletedWrite(Struct, frozen=True):
+    arguments: JsonObject
+    conditions: Mapping[str, str] = {}
+    """Headers that make the write fail if the record is no longer as it was read."""
+    kept: tuple[str, ...] = ()
+    note: str | None = None
+
+    def noted(self, result: Result) -> Result:
+        """The write's result, with what was kept and what could not be."""
+        if not (self.kept or self.note):
+            return result
+        note = " ".join(filter(None, (result.note, self.note))) or None
+        return structs.replace(result, kept=self.kept, note=note)
+
+
+class RecordUpdater:
+    """Completes the bodies of one PUT or PATCH, from the GET of the same path."""
+
+    def __init__(
+        self, write: Operation, tool: Tool, read: Operation, build: BuildRequest, send: SendRequest
+    ) -> None:
+        """`tool` is the write's, and `build` makes the read's request."""
+        self._write, self._tool, self._read = write, tool, read
+        self._build, self._send = build, send
+        self._forms = BodyForms(tool.schema())
+        self._reader = replace(
+            tool, effect="read", poll=None, poller=None, media_types=read.produces
+        )
+        self._if_none_match = next(
+            (each.argument for each in write.parameters if each.name.lower() == "if-none-match"), ""
+        )
+
+    async def complete(self, call: Call) -> CompletedWrite:
+        """Raises `would_erase`."""
+        merge = RecordMerge(
+            self._forms,
+            self._tool.redact,
+            keeps_omitted=self._tool.put_mode == "merge",
+            is_patch=self._write.method == "PATCH",
+        )
+        body = call.arguments.get("body", {})
+        only_creates = call.arguments.get(self._if_none_match) == "*"
+        if only_creates or not (at_risk := list(merge.at_risk(self._forms.body, body))):
+            return CompletedWrite(self._with_body(call, body))
+        answer = await self._read_record(call, at_risk)
+        if answer.http.status in _MISSING:
+            # Someone may create the record between the read and the write.
+            conditions = {"if-none-match": "*"} if self._if_none_match and not call.if_match else {}
+            return CompletedWrite(self._with_body(call, body), conditions)
+        try:
+            record = answer.content if answer.data is None else decode_json(bytes(answer.data))
+            merged = merge.merge(body, record, self._declared)
+        except (ValueError, RecursionError):
+            raise self._would_erase(at_risk, "the record cannot be read as JSON") from None
+        if merge.lost and not self._adds_to_collection:
+            raise self._would_erase(merge.lost, "the API shows it in another form than it takes")
+        etag = answer.http.headers.get("etag", "")
+        is_strong = etag and not etag.upper().startswith("W/")
+        unsent = _listed(merge.write_only)
+        return CompletedWrite(
+            self._with_body(call, merged),
+            {"if-match": etag} if is_strong and not call.if_match else {},
+            _names(merge.kept),
+            f"The API never shows {unsent}, so that could not be sent again." if unsent else None,
+        )
+
+    @cached_property
+    def _declared(self) -> dict[str, Shape]:
+        shapes = ShapeResolver(self._read.answer_schema())
+        return {name: shapes.of(schemas) for name, schemas in shapes.root.properties.items()}
+
+    @cached_property
+    def _adds_to_collection(self) -> bool:
+        """Some APIs add an item by a PUT to its collection, whose GET gives no record."""
+        name = words(self._write.operation_id or "")
+        is_collection = self._write.path.endswith("s") and "list" in words(
+            self._read.operation_id or ""
+        )
+        return is_collection and name[:1] in (["create"], ["add"]) and "or" not in name
+
+    def _with_body(self, call: Call, body: Json) -> JsonObject:
+        if self._tool.put_mode == "merge":
+            body = self._forms.without_clearing_nulls(self._forms.body, body)
+        return (
+            call.arguments | {"body": body} if body or "body" in call.arguments else call.arguments
+        )
+
+    async def _read_record(self, call: Call, at_risk: list[Path]) -> Answer:
+        read = structs.replace(
+            call, tool=self._reader, if_match=None, upstream_key=None, files=None
+        )
+        try:
+            request = self._build(read, self._read_arguments(call.arguments))
+            answer, outcome = await self._send(
+                read, structs.replace(request, unmasked=True), _MISSING
+            )
+        except Problem as problem:
+            if problem.code in _PASSING:
+                raise
+            failure = f"{problem.code} ({problem.status})"
+        else:
+            if answer.http.status in (*_FOUND, *_MISSING) and outcome.kind == "ok":
+                return answer
+            failure = f"an answer that is no record ({answer.http.status})"
+        raise self._would_erase(at_risk, f"reading the record first gave {failure}")
+
+    def _read_arguments(self, arguments: JsonObject) -> JsonObject:
+        """The write's parameters that the read has too, such as a tenant or an API version."""
+        given = {
+            (each.place, each.name.lower()): arguments[each.argument]
+            for each in self._write.parameters
+            if each.argument in arguments
+        }
+        paths = (each.path.lower() for each in (self._read, self._write))
+        variables = dict(zip(*(re.findall(r"\{([^{}]*)\}", path) for path in paths), strict=True))
+        found = {}
+        for each in self._read.parameters:
+            name = each.name.lower()
+            key = each.place, variables[name] if each.place == "path" else name
+            if key in given and (each.required or not _NOT_FOR_THE_READ.search(name)):
+                found[each.argument] = given[key]
+        return found
+
+    def _would_erase(self, paths: list[Path], cause: str) -> Problem:
+        advice = "Give a value for each, or null to clear it."
+        if any(path[-1:] == (ANY_FIELD,) for path in paths):
+            advice = "Try again later, or use an operation that changes single fields."
+        if self._if_none_match:
+            advice += f' To create a new record, pass {self._if_none_match}: "*".'
+        return Problem(
+            "would_erase",
+            f"Nothing was sent. This {self._write.method} could erase {_listed(paths)}, which "
+            f"cannot be kept: {cause}. {advice} To send bodies as given, the server's operator "
+            f"can set replace = true under [tools.override.{self._tool.name}].",
+            retryable=True,
+            fields=_names(paths),
+        )
+
+
+def _names(paths: Iterable[Path]) -> tuple[str, ...]:
+    dotted = (".".join(map(str, path)) or "body" for path in paths)
+    return tuple(dict.fromkeys(dotted))[:_MOST_NAMED]
+
+
+def _listed(paths: Iterable[Path]) -> str:
+    names = ["the record's other fields" if name == ANY_FIELD else name for name in _names(paths)]
+    return ", ".join(names[:_MOST_IN_A_SENTENCE]) + ", …" * (len(names) > _MOST_IN_A_SENTENCE)

@@ -1,0 +1,104 @@
+"""What was hidden or redacted is kept, or the write is refused."""
+
+from base64 import b64encode
+
+import pytest
+
+from support.documents import taking
+from support.operations import problem_of
+from transom import Server
+from transom.model.secrets import HIDDEN
+from transom.testing import Client
+
+KEY = "service-4be1c09d77a25f63"
+SIGNED = {"headers": {"Authorization": f"Bearer {KEY}"}}
+OBJECT = {"type": "object"}
+CONTACTS = [{"id": 1, "role": "a", "email": "a@x.example"}, {"id": 2, "email": "b@x.example"}]
+
+
+@pytest.mark.parametrize("method", ["put", "patch"])
+@pytest.mark.parametrize(
+    "unseen",
+    [
+        {"headers": {"X-Forward": f"Bearer {KEY}"}},
+        {"callback": f"https://x.example/hook?a=1&key={KEY}"},
+        {"password": "correct horse"},
+        {"database": "postgres://app:s3cret@db.example/main"},
+        {"targets": [{"url": "a", "auth_header": "one"}, {"url": "b", "auth_header": "two"}]},
+        {"owner": {"name": "n", "email": "o@x.example"}},
+        {"contacts": CONTACTS},
+    ],
+    ids=lambda unseen: next(iter(unseen)),
+)
+def test_a_record_that_is_read_and_written_back_loses_nothing(stored, method, unseen):
+    record = {"enabled": True} | unseen
+    client = stored.serve(
+        OBJECT, record, method=method, upstream=SIGNED, tools={"redact": ["email"]}
+    )
+    seen = client.call("read", id="7").data
+    assert seen != record
+    answer = client.call("save", id="7", body=seen | {"enabled": False})
+    assert stored.written.json == record | {"enabled": False}
+    assert answer.meta["kept"]
+
+
+def test_a_credential_in_a_field_that_is_left_out_is_kept(stored):
+    record = {"enabled": True, "forward": KEY}
+    stored.serve(OBJECT, record, upstream=SIGNED).call("save", id="7", body={"enabled": False})
+    assert stored.written.json == record | {"enabled": False}
+
+
+def test_items_keep_their_own_redacted_fields_when_they_move_or_go(stored):
+    tools = {"override": {"read": {"redact": ["email"]}}}
+    client = stored.serve({"type": "array"}, [*CONTACTS, {"id": 3, "email": "c"}], tools=tools)
+    client.call("save", id="7", body=[{"id": 2}, {"id": 1, "role": "z"}])
+    assert stored.written.json == [CONTACTS[1], CONTACTS[0] | {"role": "z"}]
+
+
+@pytest.mark.parametrize(
+    ("record", "given"),
+    [
+        ({"to": [{"role": "a", "email": "x"}]}, {"to": [{"role": "b"}]}),
+        ({"to": [{"secret": "one"}, {"secret": "two"}]}, {"to": [{"secret": HIDDEN}]}),
+        ({"text": f"a {KEY} b"}, {"text": f"a {HIDDEN} c"}),
+        ({"a": 1}, {"a": 1, "copy": HIDDEN}),
+    ],
+    ids=["edited item", "which item", "edited text", "new field"],
+)
+def test_where_it_is_unclear_what_to_keep_nothing_is_sent(stored, record, given):
+    client = stored.serve(OBJECT, record, upstream=SIGNED, tools={"redact": ["email"]})
+    assert problem_of(client, "save", id="7", body=given).code == "would_erase"
+    assert stored.methods == ["GET"]
+
+
+def test_a_patch_of_plain_fields_needs_no_read(stored):
+    client = stored.serve(OBJECT, {"email": "x"}, method="patch", tools={"redact": ["email"]})
+    client.call("save", id="7", body={"title": "a", "data": {"b": 1}})
+    assert (stored.methods, stored.written.json) == (["PATCH"], {"title": "a", "data": {"b": 1}})
+
+
+@pytest.mark.parametrize("before", ["", "a", "ab"])
+def test_no_write_sends_the_mask_even_in_base64(api, upstream, before):
+    client, text = api(taking(OBJECT)), f"{before}KEY={HIDDEN}\n"
+    for content in (text, b64encode(text.encode()).decode()):
+        problem = problem_of(client, "add", body={"content": content})
+        assert (problem.code, upstream.requests) == ("would_erase", [])
+    client.call("add", body={"visibility": "hidden"})
+    assert upstream.requests[0].json == {"visibility": "hidden"}
+
+
+def test_replace_does_not_send_the_mask_either(stored):
+    client = stored.serve(OBJECT, {}, tools={"override": {"save": {"replace": True}}})
+    assert problem_of(client, "save", id="7", body={"secret": HIDDEN}).code == "would_erase"
+    assert stored.methods == []
+
+
+def test_a_python_tool_is_not_given_the_mask():
+    server = Server(settings={"server": {"store": ":memory:"}})
+
+    @server.tool
+    def set_password(password: str) -> None:
+        raise AssertionError(password)
+
+    with Client(server) as client:
+        assert problem_of(client, "set_password", password=HIDDEN).code == "would_erase"

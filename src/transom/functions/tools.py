@@ -19,6 +19,7 @@ from transom.functions.returns import (
 )
 from transom.functions.schemas import check_mirrored, offline_validator
 from transom.model import OWN_ARGUMENTS, Call, JsonObject, Result, Tool
+from transom.model.secrets import refuse_hidden
 from transom.problems import Problem, SetupError, did_you_mean, outcome_unknown
 
 
@@ -44,6 +45,8 @@ class ToolOptions(TypedDict, total=False):
     dedupe_seconds: float
     select: Sequence[str]
     redact: Sequence[str]
+    reveal: Sequence[str]
+    """The secrets of its answer that the caller is to see."""
     tags: Sequence[str]
     calls: Sequence[str]
     """The tools that it calls, so that start-up notices when one is gone."""
@@ -97,6 +100,7 @@ def make_tool(name: str, function: Function, options: ToolOptions) -> Tool:
         timeout=guards.timeout,
         select=guards.select or (),
         redact=guards.redact,
+        reveal=guards.reveal,
     )
 
 
@@ -107,6 +111,8 @@ def _runner(function: Function) -> Callable[[Call], Awaitable[Result]]:
         return lambda returned: with_notes(to_result(returned), values[names[0]])
 
     def run(call: Call) -> Awaitable[Result]:
+        if call.tool.effect != "read":
+            refuse_hidden(call.arguments)
         values = function.bind(call.arguments)
         running = function.run(values, finish(values), call.caller, call.request_context, call)
         return running if call.tool.timeout is None else _within_timeout(running, call)

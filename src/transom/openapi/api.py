@@ -20,8 +20,9 @@ from transom.openapi.parsing import to_json
 from transom.openapi.prose import plain_text
 from transom.openapi.reading import OperationParser
 from transom.openapi.schemas import SchemaConverter
+from transom.openapi.secrets import DocumentSecrets
 from transom.openapi.servers import ServerUrls
-from transom.openapi.tools import OperationTool
+from transom.openapi.tools import OperationTool, reads_by_path
 
 if TYPE_CHECKING:
     from transom.openapi.runner import OperationRunner
@@ -87,13 +88,15 @@ def load_api(
     operations = [parsed.operation for parsed in parsed_operations]
     with_etags = {operation.path for operation in operations if "etag" in operation.answer_headers}
 
-    def make_runner(operation: Operation) -> "OperationRunner":
+    secrets, reads = DocumentSecrets(document, operations), reads_by_path(operations)
+
+    def make_runner(operation: Operation, read: Operation | None) -> "OperationRunner":
         from transom.openapi.runner import OperationRunner
 
-        return OperationRunner(operation, upstream, settings)
+        return OperationRunner(operation, read, upstream, settings)
 
     tools = [
-        OperationTool(parsed, document, schemas, hidden, make_runner).tool(
+        OperationTool(parsed, document, schemas, hidden, secrets, reads, make_runner).tool(
             name, with_etags, settings.upstream.error_when
         )
         for parsed in parsed_operations

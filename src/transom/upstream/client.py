@@ -188,7 +188,8 @@ class Upstream:
         if reservation and size > SMALL_BYTES:
             await reservation.budget.turn(size)
         # The check of a key is no call, and the account that it finds may be that key.
-        response = self.mask.response(response, caller if request_context else ANONYMOUS, token)
+        if not (request.unmasked and response.status < 300):
+            response = self.mask.response(response, caller if request_context else ANONYMOUS, token)
         if reservation and size > SMALL_BYTES:
             await reservation.budget.turn(size)  # For the work of reading and cutting it.
         return response

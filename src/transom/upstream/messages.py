@@ -54,6 +54,8 @@ class HttpRequest(Struct, frozen=True):
     reservation: Reservation | None = None
     """What the response's bytes are counted against."""
     sink: DownloadSink | None = None
+    unmasked: bool = False
+    """A successful response keeps its credentials, since it only goes back to the API."""
 
     async def make_room(self, size: int, seconds: float) -> None:
         """For a response of `size` bytes so far. A write has happened, so it waits `seconds`."""

@@ -38,6 +38,7 @@ class _RecordedResult(msgspec.Struct, frozen=True, omit_defaults=True):
     pending: PendingWork | None = None
     is_link: bool = False
     outcome: OutcomeKind = "ok"
+    kept: tuple[str, ...] = ()
 
 
 class JobInfo(msgspec.Struct, frozen=True):

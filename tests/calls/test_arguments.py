@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.recorder import Recorder
+from support.recorder import Recorder, Reply
 from support.shop import document, server_of, taking
 from transom import Problem
 from transom.testing import AsyncClient, Client
@@ -240,33 +240,6 @@ def test_an_integer_becomes_text_where_only_text_is_allowed(outcome, schema, val
     assert repr(outcome(schema, value)) == repr(arrives)
 
 
-def test_a_blank_is_no_value_only_in_a_parameter_that_cannot_be_blank(recorder):
-    schemas = {"text": TEXT, "n": WHOLE, "code": TEXT | {"minLength": 1}, "state": {"enum": ["a"]}}
-    parameters = [{"name": name, "in": "query", "schema": s} for name, s in schemas.items()]
-    parameters.append({"name": "must", "in": "query", "required": True, "schema": WHOLE})
-    with Client(server_of(taking(record(n=WHOLE), parameters=parameters), recorder.url)) as client:
-        client.call("send", body={}, must=1, **dict.fromkeys(schemas, ""))
-        with pytest.raises(Problem) as raised:
-            client.call("send", body={"n": ""}, must="")
-    assert recorder.requests[-1].query == [("text", ""), ("must", "1")]
-    assert [error["pointer"] for error in raised.value.extra["errors"]] == ["/body/n", "/must"]
-
-
-def test_a_blank_date_is_no_filter_in_a_read_and_is_sent_in_a_write(recorder):
-    day = {"anyOf": [TEXT | {"format": "date"}, {"type": "null"}]}
-    schemas = {"day": day, "id": TEXT | {"format": "uuid"}, "word": TEXT | {"format": "password"}}
-    parameters = [{"name": name, "in": "query", "schema": s} for name, s in schemas.items()]
-    routes = {"GET /a": "read", "PUT /a": "write"}
-    spec = document(
-        {at: {"operationId": name, "parameters": parameters} for at, name in routes.items()}
-    )
-    with Client(server_of(spec, recorder.url)) as client:
-        for tool in routes.values():
-            client.call(tool, **dict.fromkeys(schemas, ""))
-    read, write = ([name for name, _ in sent.query] for sent in recorder.requests[-2:])
-    assert (read, write) == (["word"], ["day", "id", "word"])
-
-
 @pytest.mark.parametrize("mode", ["direct", "search"])
 def test_arguments_that_a_client_adds_are_dropped_unless_the_tool_has_them(recorder, mode):
     spec = taking({}, parameters=[{"name": "trace", "in": "query", "schema": TEXT}])
@@ -323,3 +296,13 @@ def test_other_calls_are_answered_while_slow_patterns_are_checked(recorder):
 
     asyncio.run(both())
     assert [request.path for request in recorder.requests] == ["/out", "/in"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['["lines[].id", "a b"]', "lines[].id, c", "['lines[].id', 'c']", "[lines[].id,c]"],
+)
+def test_select_fields_as_text_reads_as_the_same_list(api, upstream, text):
+    upstream.reply = Reply({"lines": [{"id": 1, "n": 2}], "id": 3, "a b": 4, "c": 5})
+    second = {"a b": 4} if "a b" in text else {"c": 5}
+    assert api().call("op", selectFields=text).data == {"lines": [{"id": 1}], **second}

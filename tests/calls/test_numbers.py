@@ -8,6 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from support.documents import refusal
+from support.operations import document, parameter
 from support.recorder import Recorder, Reply
 from support.running import hosted
 from support.shop import server_of, taking
@@ -90,7 +92,7 @@ def test_a_python_tool_gets_floats(post):
 
 @pytest.fixture(scope="module")
 def quoting(recorder):
-    server = server_of(SPEC, recorder.url, big_integers="string")
+    server = server_of(SPEC, recorder.url)
 
     @server.tool
     async def inner_kind(context: Context) -> str:
@@ -136,10 +138,84 @@ def test_a_failure_is_quoted_too(quoting, recorder):
     assert raised.value.extra["upstream"] == {"existing": str(BIG)}
 
 
-def test_such_a_string_goes_back_as_an_integer_unless_the_schema_wants_text(quoting, recorder):
-    recorder.reply = Reply()
-    quoting.call("send", body={"id": str(BIG), "name": str(BIG), "more": [str(BIG), "42"]})
-    assert recorder.requests[-1].json == {"id": BIG, "name": str(BIG), "more": [BIG, "42"]}
+def test_a_big_integer_is_found_wherever_it_stands_and_however_it_is_spaced(quoting, recorder):
+    for padding in [*range(8), *range(8150, 8200, 3)]:
+        text = f'{{"a":"{"x" * padding}", "b": \t{2**53 + 1} ,"c":"x, {BIG}, y","d":0e-{BIG}}}'
+        recorder.reply = Reply(text.encode(), headers={"content-type": "application/json"})
+        data = quoting.call("send", body={}).data
+        assert (data["b"], data["c"], data["d"]) == (str(2**53 + 1), f"x, {BIG}, y", 0)
+
+
+EITHER = {"type": ["string", "integer"]}
+PLACES = taking(
+    {"properties": {"id": WHOLE, "name": TEXT, "either": EITHER}},
+    parameters=[{"name": "q", "in": "query", "schema": WHOLE}],
+)
+
+
+def test_an_integer_that_an_answer_had_goes_back_as_one_unless_text_is_wanted(api, upstream):
+    client = api(PLACES)
+    upstream.reply = Reply({"id": BIG})
+    given = client.call("send", body={}).data["id"]
+    client.call("send", q=given, body=dict.fromkeys(["id", "name", "either", "more"], given))
+    sent = upstream.requests[-1]
+    assert sent.query == [("q", str(BIG))]
+    assert sent.json == {"id": BIG, "name": str(BIG), "either": BIG, "more": BIG}
+
+
+def test_digits_that_were_always_text_stay_text_where_text_is_allowed(api, upstream):
+    client = api(PLACES)
+    upstream.reply = Reply({"id": str(BIG)})
+    given = client.call("send", body={}).data["id"]
+    client.call("send", body={"id": given, "either": given, "more": [given]})
+    assert upstream.requests[-1].json == {"id": BIG, "either": given, "more": [given]}
+
+
+def test_digits_are_an_integer_where_the_only_text_allowed_is_a_uuid(api, upstream):
+    point = {"anyOf": [WHOLE, TEXT | {"format": "uuid"}]}
+    api(taking({"type": "array", "items": point})).call("send", body=[str(BIG)])
+    assert upstream.requests[-1].json == [BIG]
+
+
+def test_a_retry_is_replayed_though_its_first_answer_had_its_digits_as_a_number(api, upstream):
+    client = api(PLACES)
+    upstream.reply = Reply({"id": BIG})
+    for _ in range(2):
+        client.call("send", body={"more": str(BIG)}, idempotencyKey="k")
+    assert len(upstream.requests) == 1
+
+
+@pytest.mark.parametrize("field", ["id", "name", "more"])
+def test_a_write_refuses_an_integer_that_javascript_has_rounded(api, upstream, field):
+    client, rounded = api(PLACES), 812345678901234600
+    assert "send it as a string" in refusal(client, "send", body={field: rounded})
+    for exact in (BIG, 10**18, 2**60, str(rounded)):
+        client.call("send", body={field: exact})
+        assert str(upstream.requests[-1].json[field]) == str(exact)
+
+
+def test_with_numbers_asked_for_nothing_is_quoted_or_doubted(api, upstream):
+    upstream.reply = Reply({"id": BIG})
+    client = api(PLACES, tools={"big_integers": "number"})
+    assert client.call("send", body={"id": 812345678901234600}).data == {"id": BIG}
+
+
+@pytest.mark.parametrize("number", ["0.0000008", "-0.000012", "1" + "0" * 22, "19.99"])
+def test_a_number_is_written_in_plain_digits_outside_json(api, upstream, number):
+    places = [parameter(place, place, NUMBER) for place in ("path", "query", "header")]
+    form = {"content": {"application/x-www-form-urlencoded": {"schema": {"type": "object"}}}}
+    client = api(document("POST /{path}", parameters=places, requestBody=form))
+    value = float(number)
+    client.call("op", path=value, query=value, header=value, body={"n": value})
+    [sent] = upstream.requests
+    written = [sent.path[1:], sent.query[0][1], sent.headers["header"], sent.body.decode()[2:]]
+    assert written == [number] * 4
+
+
+def test_an_int_or_string_keeps_the_type_that_it_was_given(api, upstream):
+    port = TEXT | {"format": "int-or-string"}
+    api(taking({"type": "array", "items": port})).call("send", body=[80, "80", "25%"])
+    assert upstream.requests[-1].json == [80, "80", "25%"]
 
 
 def test_a_python_tool_still_reads_integers(quoting, recorder):

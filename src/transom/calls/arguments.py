@@ -1,22 +1,26 @@
 """Checks a call's arguments against its tool's schema."""
 
+from collections.abc import Callable
 from functools import partial
 
 import msgspec
 
-from transom.calls.big_integers import unquote_big_integers
+from transom.calls.big_integers import refuse_rounded, unquoted
 from transom.calls.diagnosis import ArgumentRepairer
+from transom.calls.misspellings import SpellingCheck
 from transom.calls.slicing import SlicedRunner
 from transom.calls.validation import CompiledSchema, backtracked
 from transom.config import ToolsSettings
-from transom.model import OWN_ARGUMENTS, Caller, JsonObject, Tool, join_pointer, split_pointer
+from transom.model import OWN_ARGUMENTS, Call, Caller, JsonObject, Tool, join_pointer, split_pointer
 from transom.model.values import encode_json, has_long_number
 from transom.problems import Problem, did_you_mean, invalid_arguments
 from transom.schema import ShapeResolver
 from transom.schema.subschemas import COMPOSITION
+from transom.writes.filters import Filters, blank_filter, is_blank, is_option
 
 _DEFAULTS = ToolsSettings()
 _MAX_UNKNOWN = 5
+_CONTAINERS = frozenset({list, dict})
 _MAX_NAMED = 30
 _ADMITS_MORE_NAMES = ("additionalProperties", "patternProperties", "$ref", *COMPOSITION)
 _NEVER_BLANK_FORMATS = ("date", "date-time", "time", "duration", "uuid", "email", "uri")
@@ -33,8 +37,16 @@ class ArgumentChecker:
         self._shapes = ShapeResolver(schema)
         self._names = frozenset(schema.get("properties", ()))
         self._ignored = frozenset(settings.ignore_arguments) - self._shapes.root.properties.keys()
-        self._unquotes = settings.big_integers == "string"
-        self._needs_floats = not tool.route
+        self._writes = tool.effect != "read"
+        self._route = tool.route
+        self._filters = Filters(tool) if self._writes and tool.route else None
+        self._refuses_rounded = self._writes and settings.big_integers == "string"
+        self.is_ambiguous = settings.big_integers == "string" and any(
+            len(types := self._shapes.of(schemas).types) != 1 or types[0] in ("object", "array")
+            for schemas in self._shapes.root.properties.values()
+        )
+        """Whether an argument may hold a place that takes an integer as well as a string."""
+        self._spelling = SpellingCheck(schema) if tool.validate else None
         self._is_closed = all(schema.get(key, False) is False for key in _ADMITS_MORE_NAMES)
         # Models in strict mode fill in every argument, with null for those they do not want.
         # A function that takes None, though, may mean something else by it than by its default.
@@ -58,39 +70,44 @@ class ArgumentChecker:
         )
 
     async def check(
-        self, arguments: JsonObject, caller: Caller, slices: SlicedRunner
+        self, arguments: JsonObject, caller: Caller, slices: SlicedRunner, parent: Call | None
     ) -> JsonObject:
         """The arguments to run with. Raises `invalid_arguments`."""
+        is_from_script = parent is not None and parent.tool.calls_as_agent
         if not self._names.issuperset(arguments):
             arguments = {name: arguments[name] for name in arguments if name not in self._ignored}
             if self._is_closed and not self._names.issuperset(arguments):
                 raise self._unknown(arguments)
         if None in arguments.values():
-            arguments = self._without_nulls(arguments)
+            arguments = self._without_nulls(arguments, is_from_script)
         if self._never_blank and "" in arguments.values():
             blank = [name for name in self._never_blank if arguments.get(name) == ""]
-            arguments = {name: arguments[name] for name in arguments if name not in blank}
-        unquotes = self._unquotes and has_long_number(encode_json(arguments))
-        if unquotes or self._compiled.may_backtrack or not self._is_valid(arguments):
-            examine = partial(self.examine, arguments, unquotes)
+            arguments = self._without(blank, arguments, is_from_script)
+        if self._refuses_rounded and parent is None and has_long_number(encode_json(arguments)):
+            schema = self._compiled.schema
+            await slices.run(partial(refuse_rounded, self._shapes, schema, arguments), caller.id)
+        if self._compiled.may_backtrack or not self._is_valid(arguments):
+            examine = partial(self.examine, arguments, is_from_script)
             arguments = await slices.run(examine, caller.id)
-        if self._needs_floats and has_long_number(encoded := encode_json(arguments)):
+        if self._spelling and not _CONTAINERS.isdisjoint(map(type, arguments.values())):
+            await slices.run(partial(self._spelling.check, arguments), caller.id)
+        if not self._route:
             # An operation sends every digit on. A function expects floats, as from `json.loads`.
-            arguments = msgspec.json.decode(encoded)
+            encoded = encode_json(arguments)
+            if is_from_script or has_long_number(encoded):
+                arguments = msgspec.json.decode(encoded)
         return arguments
 
-    def examine(self, arguments: JsonObject, unquotes: bool = False) -> JsonObject:
+    def examine(self, arguments: JsonObject, is_from_script: bool = False) -> JsonObject:
         """The part of `check` that may take long: slow patterns, repairs and diagnosis."""
         schema, accepts = self._compiled.schema, self._compiled.accepts
         token = backtracked.set({})
         try:
-            if unquotes:
-                unquoted: JsonObject = unquote_big_integers(self._shapes, [schema], arguments)
-                arguments = unquoted if accepts(schema, unquoted) else arguments
-            if (unquotes or self._compiled.may_backtrack) and accepts(schema, arguments):
+            if self._compiled.may_backtrack and accepts(schema, arguments):
                 return arguments
+            arguments = self._without(self._invalid_blanks(arguments), arguments, is_from_script)
             diagnosis = ArgumentRepairer(self._compiled, self._shapes, trusts_types=self._validates)
-            repaired = self._without_nulls(diagnosis.repair(self._without_blanks(arguments)))
+            repaired = self._without_nulls(diagnosis.repair(arguments), is_from_script)
             if accepts(schema, repaired):
                 return repaired
             if not self._validates and repaired.keys() >= set(self._shapes.root.required):
@@ -98,6 +115,17 @@ class ArgumentChecker:
             raise invalid_arguments(*diagnosis.errors)
         finally:
             backtracked.reset(token)
+
+    def with_integers(self, arguments: JsonObject, was_quoted: Callable[[str], bool]) -> JsonObject:
+        """Checked arguments, in which the big integers of earlier answers are integers again."""
+        schema = self._compiled.schema
+        restored = unquoted(self._shapes, schema, arguments, was_quoted)
+        token = backtracked.set({})
+        try:
+            is_valid = not self._validates or self._compiled.accepts(schema, restored)
+        finally:
+            backtracked.reset(token)
+        return restored if is_valid else arguments
 
     def without_map_keys(self, pointer: str) -> str:
         """`pointer`, with `*` for each key of a map, since that is data, such as an address."""
@@ -111,23 +139,51 @@ class ArgumentChecker:
             shapes = {self._shapes.of(schemas) for schemas in below}
         return join_pointer(steps)
 
-    def _without_nulls(self, arguments: JsonObject) -> JsonObject:
-        return {
-            name: value
-            for name, value in arguments.items()
-            if value is not None or name not in self._null_means_absent
-        }
+    def _without_nulls(self, arguments: JsonObject, is_from_script: bool) -> JsonObject:
+        nulls = [n for n in arguments if arguments[n] is None and n in self._null_means_absent]
+        if nulls and self._filters and not self._filters.creates:
+            # A script has no strict mode, so its None is a value that it failed to find.
+            missing = nulls if is_from_script else self._only_filters(nulls, arguments)
+            for name in missing:
+                if not is_option(name):
+                    raise blank_filter((name,))
+        return {name: value for name, value in arguments.items() if name not in nulls}
 
-    def _without_blanks(self, arguments: JsonObject) -> JsonObject:
+    def _only_filters(self, nulls: list[str], arguments: JsonObject) -> list[str]:
+        """The filters among `nulls`, if the write would reach every record without them."""
+        filters = self._filters
+        if not (filters and filters.needs_one):
+            return []
+        given = [
+            name
+            for name in arguments
+            if (filters.deletes if name == "body" else filters.has_parameter(name))
+            and f"{{{name}}}" not in self._route
+            and not name.lower().startswith("x-")
+        ]
+        has_filter = not all(is_blank(arguments[name]) for name in given)
+        return (
+            []
+            if has_filter or filters.is_in(arguments.get("body"))
+            else [name for name in given if name in nulls]
+        )
+
+    def _invalid_blanks(self, arguments: JsonObject) -> list[str]:
         """Models also fill in `""`. That is no value only where the schema rules it out."""
         schemas = self._compiled.schema.get("properties", {})
-        return {
-            name: value
+        return [
+            name
             for name, value in arguments.items()
-            if value != ""
-            or name not in self._blank_means_absent
-            or self._compiled.accepts(schemas[name], "")
-        }
+            if value == ""
+            and name in self._blank_means_absent
+            and not self._compiled.accepts(schemas[name], "")
+        ]
+
+    def _without(self, blank: list[str], arguments: JsonObject, is_from_script: bool) -> JsonObject:
+        """Only a read may lose a blank, and only where its note is seen before anyone acts."""
+        if blank and (self._writes or is_from_script):
+            raise blank_filter((blank[0],))
+        return {name: value for name, value in arguments.items() if name not in blank}
 
     def _unknown(self, arguments: JsonObject) -> Problem:
         unknown = [name for name in arguments if name not in self._names][:_MAX_UNKNOWN]
@@ -146,3 +202,11 @@ class ArgumentChecker:
         return did_you_mean(name, [*known, *sorted(OWN_ARGUMENTS)]) or (
             f" The arguments are: {listed}." if known else " This tool takes none."
         )
+
+
+def note_of_blanks(given: JsonObject, checked: JsonObject) -> str | None:
+    """Names the blank arguments that `check` has left out of a read."""
+    blank = [name[:80] for name in given if given[name] == "" and name not in checked]
+    if not blank:
+        return None
+    return f"These were blank, and were left out: {', '.join(blank[:_MAX_NAMED])}."

@@ -68,10 +68,10 @@ class ArgumentRepairer:
             what = "too large to decode" if is_too_large_to_parse(value) else "invalid JSON"
             self._report(path, f"expected {_either(shape.types)}, not text that is {what}.")
             return value
-        # Not a fraction, since the version 1.10 has by now become 1.1.
+        # Not a float, since the version 1.10 has by now become 1.1.
         wants_text = "string" in shape.types and not shape.admits_type_of(value)
-        if wants_text and type(value) is int and self._trusts_types:
-            return self._visit(schemas, str(value), path)
+        if wants_text and type(value) in (int, Decimal) and self._trusts_types:
+            return self._visit(schemas, f"{Decimal(value):f}", path)
         if any(schema is False for schema in schemas):
             self._report(path, "it is not allowed here. Leave it out.")
         elif not shape.admits_type_of(value):

@@ -4,13 +4,16 @@ import re
 
 import msgspec
 
-from transom.model import Json, JsonObject, Tool
+from transom.model import Call, Json, JsonObject, Tool
 from transom.model.files import RETURN_LINK
+from transom.model.values import parse_stringified
 from transom.problems import invalid_arguments
 
 MAX_KEY = 255
 MAX_TEXT = 8192
 MAX_FIELDS = 200
+# Brackets that hold an index, `*` or nothing belong to a path, as in `lines[].id`.
+_PATH = re.compile(r"""[^\s,\[\]"'](?:[^\s,\[\]"']|\[[\d*]*\])*|\[[\d*]*\]\.[^\s,\]"']+""")
 
 
 class ReservedArguments(msgspec.Struct, frozen=True):
@@ -25,13 +28,15 @@ NONE_GIVEN = ReservedArguments()
 
 
 def split_arguments(
-    tool: Tool, arguments: JsonObject, reserved: frozenset[str]
+    tool: Tool, arguments: JsonObject, reserved: frozenset[str], parent: Call | None
 ) -> tuple[ReservedArguments, JsonObject]:
     if tool.requires_if_match and not arguments.get("ifMatch"):
         detail = "it is required. Read the resource first, and give that answer's meta.etag."
         raise invalid_arguments(("/ifMatch", detail))
     if reserved.isdisjoint(arguments):
         return NONE_GIVEN, arguments
+    if "ifMatch" in arguments and tool.effect != "read":
+        _check_etag(arguments["ifMatch"], bool(parent and parent.tool.calls_as_agent))
     own = ReservedArguments(
         _for_writes(tool, arguments, "idempotencyKey", MAX_KEY),
         _for_writes(tool, arguments, "ifMatch", MAX_TEXT),
@@ -40,6 +45,13 @@ def split_arguments(
         RETURN_LINK in reserved and _asks_for_link(tool, arguments.get(RETURN_LINK)),
     )
     return own, {name: value for name, value in arguments.items() if name not in reserved}
+
+
+def _check_etag(value: Json, is_from_script: bool) -> None:
+    """A script has no strict mode, so its blank is an ETag that it failed to find."""
+    if (isinstance(value, str) and value.isspace()) or (is_from_script and value in (None, "")):
+        detail = "it is blank. Give the meta.etag of a read, or leave it out to write unchecked."
+        raise invalid_arguments(("/ifMatch", detail))
 
 
 def _for_writes(tool: Tool, arguments: JsonObject, name: str, longest: int) -> str | None:
@@ -74,7 +86,7 @@ def _text(arguments: JsonObject, name: str, longest: int) -> str | None:
 
 def _fields(value: Json) -> tuple[str, ...] | None:
     if isinstance(value, str):  # Some clients send every argument as a string.
-        value = re.findall(r'[^\s,\[\]"]+', value[:MAX_TEXT])
+        value = _as_paths(value)
     if value is None or value == []:
         return None
     if (
@@ -85,3 +97,11 @@ def _fields(value: Json) -> tuple[str, ...] | None:
         detail = f'give up to {MAX_FIELDS} dotted paths, such as ["id", "user.login"].'
         raise invalid_arguments(("/selectFields", detail))
     return tuple(value)
+
+
+def _as_paths(text: str) -> Json:
+    """A list as JSON, or paths between commas or spaces."""
+    if len(text) > MAX_FIELDS * MAX_KEY:
+        return text
+    parsed = parse_stringified(text)
+    return parsed if parsed is None or isinstance(parsed, list) else _PATH.findall(text)

@@ -29,6 +29,7 @@ from transom.problems import Problem, invalid_arguments
 from transom.schema.patterns import matches
 from transom.upstream import HttpRequest
 from transom.urls import leaves_its_place, percent_but
+from transom.writes.filters import is_blank
 
 _VARIABLE = re.compile(r"\{([^{}]+)\}")
 _as_url = percent_but("/?:@!$&'()*+,;=")
@@ -95,9 +96,6 @@ class RequestPlan:
         for parameter in self._query:
             if (value := arguments.get(parameter.argument)) is not None:
                 written = _in_query(parameter, value, self._taken)
-                # Left out, a required filter such as `ids` could widen a write to everything.
-                if value == [] and not written and parameter.required:
-                    raise _invalid(parameter, "give at least one item.")
                 # Azure declares the path's own `?view=totals` as a parameter too.
                 entries += [entry for entry in written if entry not in literal]
         return f"{url}?{'&'.join(entries)}" if entries else url
@@ -123,13 +121,18 @@ def _template(text: str, variables: dict[str, Parameter]) -> list[str | Paramete
 
 def _filled(template: list[str | Parameter], arguments: JsonObject) -> str:
     text = ""
-    for piece in template:
+    for at, piece in enumerate(template):
         if isinstance(piece, str):
             text += piece
         elif (value := arguments.get(piece.argument)) is None:
             hint = "the server's settings hide it and give it no fixed value."
             raise _invalid(piece, hint if piece.hidden else "the path needs a value for it.")
         else:
+            # In an OData string, as in `find(text='{text}')`, an apostrophe is doubled.
+            following = template[at + 1] if at + 1 < len(template) else ""
+            is_quoted = text.endswith("'") and isinstance(following, str) and following[:1] == "'"
+            if is_quoted and isinstance(value, str):
+                value = value.replace("'", "''")
             text += _in_path(piece, value)
     return text
 
@@ -163,8 +166,10 @@ def _in_path(parameter: Parameter, value: Json) -> str:
         written = "/".join(map(escape, value.split("/")))
     else:
         written = _inline(parameter, value, escape)
-    if not written.isalnum() and (value in ("", ".", "..", [], {}) or leaves_its_place(written)):
-        raise _invalid(parameter, 'a path value cannot be empty, or have "." or ".." as a part.')
+    if not written.isalnum() and (
+        value in (".", "..") or is_blank(value) or leaves_its_place(written)
+    ):
+        raise _invalid(parameter, 'a path value cannot be blank, or have "." or ".." as a part.')
     return written
 
 

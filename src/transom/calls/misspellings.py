@@ -1,0 +1,90 @@
+"""Fields that differ from a listed one only in case or punctuation, which an API would ignore."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+from transom.calls.slicing import checkpoint
+from transom.model import Json, JsonObject, join_pointer
+from transom.problems import invalid_arguments
+from transom.schema.subschemas import COMPOSITION, flatten, local_resolver
+
+_NOT_A_LETTER = re.compile(r"[\W_]+")
+_SAME_VALUE = (*COMPOSITION, "then", "else")
+_CONTAINERS = (list, dict)
+_LONGEST_NAME = 200
+_MAX_ERRORS = 10
+
+
+def spelling(name: str) -> str:
+    """The same for names that some server reads as one, as `ownerId`, `OWNER_ID` and `owner id`."""
+    return _NOT_A_LETTER.sub("", unicodedata.normalize("NFKC", name).upper().casefold()) or name
+
+
+@dataclass(slots=True)
+class _Level:
+    """What all the forms of one value list, and the schemas of what it holds."""
+
+    fields: dict[str, list[Json]] = field(default_factory=dict)
+    items: list[Json] = field(default_factory=list)
+    map_values: list[Json] = field(default_factory=list)
+    by_spelling: dict[str, str] = field(default_factory=dict)
+
+
+class SpellingCheck:
+    """Checks the values of one schema. It enters only the objects and lists that this describes."""
+
+    def __init__(self, schema: JsonObject) -> None:
+        self._resolve = local_resolver(schema)
+        self._levels: dict[tuple[int, ...], _Level] = {}
+        self._root = self._level([schema])
+
+    def check(self, arguments: JsonObject) -> None:
+        """Raises `invalid_arguments`."""
+        if errors := list(islice(self._errors(self._root, arguments, ()), _MAX_ERRORS)):
+            raise invalid_arguments(*errors)
+
+    def _errors(
+        self, level: _Level, value: Json, path: tuple[str | int, ...]
+    ) -> Iterator[tuple[str, str]]:
+        checkpoint()
+        if isinstance(value, list):
+            inner = self._level(level.items)
+            is_described = inner.fields or inner.items or inner.map_values
+            for index, item in enumerate(value if is_described else ()):
+                if type(item) in _CONTAINERS:
+                    yield from self._errors(inner, item, (*path, index))
+            return
+        for name, member in value.items():
+            schemas = level.fields.get(name) or level.map_values
+            if not schemas:
+                if listed := _meant(level, name, value):
+                    yield join_pointer([*path, name]), f"unknown field. Did you mean {listed}?"
+            elif type(member) in _CONTAINERS:
+                yield from self._errors(self._level(schemas), member, (*path, name))
+
+    def _level(self, schemas: Sequence[Json]) -> _Level:
+        if (level := self._levels.get(key := tuple(map(id, schemas)))) is None:
+            level = _Level()
+            for part in flatten(schemas, self._resolve, _SAME_VALUE):
+                for name, schema in part.get("properties", {}).items():
+                    level.fields.setdefault(name, []).append(schema)
+                    if schema is not False:
+                        level.by_spelling.setdefault(spelling(name), name)
+                level.items += filter(None, [*part.get("prefixItems", ()), part.get("items")])
+                mapped = [*part.get("patternProperties", {}).values()]
+                mapped.append(part.get("additionalProperties"))
+                level.map_values += [each for each in mapped if each and each is not True]
+            self._levels[key] = level
+        return level
+
+
+def _meant(level: _Level, name: str, given: JsonObject) -> str | None:
+    if not level.by_spelling or len(name) > _LONGEST_NAME:
+        return None
+    checkpoint()
+    listed = level.by_spelling.get(spelling(name))
+    # Records have `_id` beside `id`, and `@type` beside `type`.
+    return None if listed in given and name[1:] == listed else listed

@@ -1,0 +1,186 @@
+"""Blank and empty values, which would vanish from a request or be read as no filter at all."""
+
+from collections.abc import Iterator, Mapping
+
+from msgspec.structs import replace
+
+from transom.media_types import is_json
+from transom.model import Call, Json, JsonObject, Tool, join_pointer
+from transom.model.operation import Encoding, Operation, Parameter
+from transom.naming import words
+from transom.openapi.effects import looks_like_a_read
+from transom.problems import invalid_arguments
+from transom.writes.filters import (
+    Filters,
+    Path,
+    blank_filter,
+    blank_in,
+    inner_filters,
+    is_blank,
+    is_option,
+    names_a_filter,
+)
+
+_CONTAINERS = frozenset({list, dict})
+_EXCLUDING = frozenset({"exclude", "excluded", "except", "not", "without"})
+_MAX_NAMED = 5
+_PLAIN = Encoding()
+
+
+class BlankCheck:
+    """Checks one tool's calls of an operation, once the settings have shaped their arguments."""
+
+    def __init__(self, operation: Operation, tool: Tool) -> None:
+        self._parameters = {
+            each.argument: each
+            for each in operation.parameters
+            if not (each.hidden or each.place == "path")
+        }
+        self._body = body = operation.body
+        self._is_form = bool(body and body.kind in ("form", "multipart"))
+        self._replaces = operation.method == "PUT"
+        self._fixed = tool.hidden
+        self._reads = tool.effect == "read" or looks_like_a_read(tool)
+        self._filters = Filters(tool)
+
+    def check(self, call: Call) -> tuple[Call, str | None]:
+        """The call to send, and a note of what is left out of it. Raises `invalid_arguments`."""
+        if not self._reads:
+            self._check_write(call.arguments, call.is_from_script)
+        elif not _CONTAINERS.isdisjoint(map(type, call.arguments.values())):
+            return self._check_read(call)
+        return call, None
+
+    def _check_read(self, call: Call) -> tuple[Call, str | None]:
+        empty = [
+            name
+            for name, parameter in self._parameters.items()
+            if not parameter.media_type and _is_empty_list(call.arguments.get(name))
+        ]
+        lost = [(name,) for name in empty] + [
+            path for path, value in self._unwritten(call.arguments) if _is_empty_list(value)
+        ]
+        named: dict[str, None] = {}
+        for path in lost:
+            is_required = path[0] in empty and self._parameters[str(path[0])].required
+            is_filter = not any(_needs_no_items(str(step)) for step in path)
+            # Code may act on all that it gets, and does not read notes.
+            if is_required or (is_filter and call.parent):
+                detail = (
+                    "an empty list cannot be sent, and without it nothing is filtered out. "
+                    "Give at least one item, or skip the call when there is none."
+                )
+                raise invalid_arguments((join_pointer(path), detail))
+            if is_filter and len(named) < _MAX_NAMED:
+                named[".".join(str(step)[:80] for step in path)] = None
+        if empty:
+            kept = {name: value for name, value in call.arguments.items() if name not in empty}
+            call = replace(call, arguments=kept)
+        note = f"An empty list was left out, so nothing is filtered by: {', '.join(named)}."
+        return call, note if named else None
+
+    def _check_write(self, arguments: JsonObject, is_from_script: bool) -> None:
+        has_filter = False
+        for name, parameter in self._parameters.items():
+            if (value := arguments.get(name)) is not None and self._is_filter(parameter):
+                has_filter |= parameter.place != "header"
+                if blank := blank_in(value, (name,), is_from_script):
+                    raise blank_filter(blank)
+        if self._body and self._body.kind != "binary" and "body" in arguments:
+            self._check_body(arguments["body"], is_from_script, has_filter)
+        for path, value in self._unwritten(arguments):
+            is_filler = value is None and not is_from_script and isinstance(path[-1], str)
+            # What a new or replaced record is not given, it does not have.
+            is_absent = self._filters.creates or (self._replaces and path[0] == "body")
+            is_required = len(path) == 1 and self._parameters[str(path[0])].required
+            if is_required or not (is_filler or is_absent or is_option(str(path[-1]))):
+                detail = (
+                    "a query or form cannot carry null, or an empty list or object, so the API "
+                    'would not see it. Leave it out or give a value. Some APIs clear one with "".'
+                )
+                raise invalid_arguments((join_pointer(path), detail))
+
+    def _is_filter(self, parameter: Parameter) -> bool:
+        is_in_query = parameter.place in ("query", "querystring")
+        filters = self._filters
+        return (is_in_query or filters.needs_one) and filters.has_parameter(parameter.name)
+
+    def _check_body(self, body: Json, is_from_script: bool, has_filter: bool) -> None:
+        assert self._body is not None
+        filters = self._filters
+        if filters.needs_one and isinstance(body, list | dict):
+            for path, inner in inner_filters(body, ("body",)):
+                if ".".join(map(str, path)) not in self._fixed:
+                    self._check_field(inner, path, is_from_script)
+        if not isinstance(body, dict):
+            if filters.deletes and filters.needs_one:
+                self._check_field(body, ("body",), is_from_script)
+            return
+        chosen = [n for n in body if filters.has_field(n) and f"body.{n}" not in self._fixed]
+        for name in chosen:
+            if body[name] is not None or is_from_script:
+                self._check_field(body[name], ("body", name), is_from_script)
+        # Strict mode fills unused filters with null, which is harmless while one has a value.
+        if filters.needs_one and not (has_filter or filters.is_in(body)):
+            if chosen:
+                raise blank_filter(("body", chosen[0]))
+            if not body and filters.deletes and any(map(filters.has_field, self._body.encodings())):
+                raise blank_filter(("body",))
+
+    def _check_field(self, value: Json, path: Path, is_from_script: bool) -> None:
+        """A filter may have no blank at any depth. A record, or a delete's details, may."""
+        is_named = names_a_filter(str(path[-1]))
+        if isinstance(value, dict) and not (is_named or self._filters.needs_one):
+            return
+        if isinstance(value, list) and value and not is_named:
+            blank = next(((*path, at) for at, item in enumerate(value) if is_blank(item)), None)
+        else:
+            blank = blank_in(value, path, is_from_script)
+        if blank:
+            raise blank_filter(blank)
+
+    def _unwritten(self, arguments: JsonObject) -> Iterator[tuple[Path, Json]]:
+        """The values of which the request will hold no trace, and where each stands."""
+        for name, parameter in self._parameters.items():
+            if (value := arguments.get(name)) is None:
+                continue
+            if parameter.place == "querystring" and not is_json(parameter.media_type or ""):
+                yield from _unwritten_fields(value, (name,), parameter.encodings())
+            elif not parameter.media_type:
+                encoding = Encoding(style=parameter.style, explode=parameter.explode)
+                yield from _unwritten(value, (name,), encoding)
+        if self._body and self._is_form:
+            yield from _unwritten_fields(arguments.get("body"), ("body",), self._body.encodings())
+
+
+def _unwritten_fields(
+    form: Json, path: Path, encodings: Mapping[str, Encoding]
+) -> Iterator[tuple[Path, Json]]:
+    for name, value in form.items() if isinstance(form, dict) else ():
+        encoding = encodings.get(name, _PLAIN)
+        if value is None or encoding.style or not is_json(encoding.media_type or ""):
+            yield from _unwritten(value, (*path, name), encoding)
+
+
+def _unwritten(value: Json, path: Path, encoding: Encoding) -> Iterator[tuple[Path, Json]]:
+    """Follows `styles.pairs`. What lies deeper than a style reaches is written as JSON."""
+    is_deep = encoding.style == "deepObject"
+    if isinstance(value, dict) and not encoding.style:
+        return
+    is_empty = value in ([], {}) and (is_deep or encoding.explode)
+    if value is None or is_empty or (value and _is_empty_list(value)):
+        yield path, value
+    elif isinstance(value, list | dict):
+        for key, member in value.items() if isinstance(value, dict) else enumerate(value):
+            is_repeated = encoding.explode and isinstance(key, str) and isinstance(member, list)
+            if is_deep or is_repeated or member is None:
+                yield from _unwritten(member, (*path, key), encoding)
+
+
+def _is_empty_list(value: Json) -> bool:
+    return isinstance(value, list) and all(item is None for item in value)
+
+
+def _needs_no_items(name: str) -> bool:
+    """Whether an empty list under this name means the same as none."""
+    return is_option(name) or not _EXCLUDING.isdisjoint(words(name))

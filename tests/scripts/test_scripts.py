@@ -112,7 +112,7 @@ def test_gather_runs_eight_calls_at_once_and_no_more(upstream):
         ("return {3, 20, 1}", [1, 3, 20]),
         ("{(1, 'a'): 2, None: 3, 4: 5}", {'[1,"a"]': 2, "null": 3, "4": 5}),
         ("import datetime\ndatetime.date(2026, 1, 2)", "2026-01-02"),
-        ("import asyncio, time\ntime.sleep(0.01)\nawait asyncio.sleep(0.01)\n2**70", 2**70),
+        ("import asyncio, time\ntime.sleep(0.01)\nawait asyncio.sleep(0.01)\n2**70", str(2**70)),
         ("\ufeffx = 1\r\n\r\nx + 1\r\n", 2),
         ("'''a\n  \nb'''", "a\n  \nb"),
         ("type = list = dict = 1\n(await call('getIssue', {'id': 1}))['id']", 1),
@@ -254,9 +254,7 @@ await call("addNote", {"body": {"all": (
     with Client(tracker_server(upstream.url)) as client:
         client.call("run_write_script", code=code, operations=["addNote"])
     times = ["2026-01-02T00:00:00", "2026-01-02", "00:00:00"]
-    assert tracker.notes == [
-        {"all": [*times, "1.10", 2**70, 0.5, True, None, [1, 2], {"a": 2}, [1]]}
-    ]
+    assert tracker.notes == [{"all": [*times, 1.10, 2**70, 0.5, True, None, [1, 2], {"a": 2}, [1]]}]
 
 
 def test_the_person_who_approves_sees_the_operations(upstream, tracker):

@@ -29,14 +29,15 @@ def verbatim(text: str) -> str:
 
 
 def text_of(value: Json) -> str:
-    """A scalar as JSON spells it. No style defines nesting, so that is JSON too."""
+    """A scalar as JSON spells it, with no exponent. No style defines nesting, so that is JSON."""
     if isinstance(value, str):
         return value
     if value is None:
         return ""
-    if isinstance(value, float | Decimal) and isfinite(value) and value == int(value):
+    if isinstance(value, float | Decimal) and isfinite(value):
         # From its digits, since the float 1e23 is 99999999999999991611392.
-        return str(int(Decimal(str(value))))
+        number = Decimal(str(value))
+        return str(int(number)) if number == int(number) else f"{number:f}"
     return json_text(value)
 
 

@@ -19,6 +19,8 @@ _LONGEST_MESSAGE = 1200
 _LONGEST_UPSTREAM = 400
 _HINTS = {
     r"'coroutine' object": "Put await before call(…) and items(…), as in (await call(…))['id'].",
+    r"Decimal' and 'float'|'float' and '[a-z.]*Decimal|Decimal is not JSON": "A number with more "
+    "digits than a float holds is a Decimal. Use Decimal(str(x)) to keep them, or float(x).",
     r"^TypeError: JSON arguments cannot hold": "Convert it first, as with list(…) or str(…).",
     r"(call|items)\(\) got an unexpected keyword": 'Give arguments as a dict: {"id": 1}.',
     r"'list' object is not an iterator": "Write next(iter(…)), or take [0] of a list.",

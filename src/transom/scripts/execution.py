@@ -23,6 +23,7 @@ from pydantic_monty import (
 from transom.config import Limits
 from transom.functions.inner_calls import InnerCalls
 from transom.model import Call, Json, JsonObject, RateLimit, json_size
+from transom.model.values import encode_json, has_long_number
 from transom.paging.reader import ListReader, NotAList
 from transom.problems import Problem, script_limit
 from transom.scripts.errors import error_text, problem_for, script_failed
@@ -42,6 +43,7 @@ _SCALARS = {"str", "int", "float", "bool", "NoneType", "Decimal", "date", "datet
 # Monty hands the host a range, an iterator or a dict's view as its repr, which would be sent as
 # text. So `_check` finds those here. Its defaults keep the built-ins that a script may rebind.
 _PRELUDE = f"""
+from decimal import Decimal as _Decimal
 from json import loads as _loads
 _unawaited = []
 
@@ -67,15 +69,23 @@ def _check(arguments, type=type, isinstance=isinstance, dict=dict, lists=(list, 
         else:
             raise TypeError("JSON arguments cannot hold a '" + kind + "' object")
 
+def _number(text, float=float, repr=repr):
+    number = float(text)
+    return number if _Decimal(repr(number)) == _Decimal(text) else _Decimal(text)
+
+def _parse(answer):
+    text, has_long_number = answer
+    return _loads(text, parse_float=_number) if has_long_number else _loads(text)
+
 async def _call(name, arguments, form):
     _unawaited.remove(name)
     _check(arguments)
-    return _loads(await _request(name, arguments, form, None))
+    return _parse(await _request(name, arguments, form, None))
 
 async def _items(name, arguments, form):
     found, _, reader = await _call(name, arguments, form)
     while reader:
-        page, replaces, reader = _loads(await _request(name, None, form, reader))
+        page, replaces, reader = _parse(await _request(name, None, form, reader))
         if replaces:
             found.clear()
         found.extend(page)
@@ -252,7 +262,8 @@ class Execution:
         except NotAList:
             name = script_call.name
             return {"exception": TypeError(f"{name} does not answer a list: use call(…)")}
-        return {"return_value": msgspec.json.encode(value).decode()}
+        encoded = encode_json(value)
+        return {"return_value": (encoded.decode(), has_long_number(encoded))}
 
     async def _answer(self, script_call: _ScriptCall) -> Json:
         inner, name, arguments = self._inner_calls, script_call.name, script_call.arguments
@@ -302,7 +313,7 @@ def _is_awaitable(result: object) -> bool:
 
 def _as_json(value: object, max_bytes: int, what: str) -> Json:
     try:
-        return to_json(value, max_bytes)
+        return to_json(value, max_bytes, keeps_decimals=what == "arguments")
     except ValueTooLarge as error:
         advice = "Return a summary" if what == "result" else "Send smaller batches"
         raise script_limit(what, f"The script's {what} had {error}. {advice}.") from None

@@ -8,31 +8,36 @@ import datetime
 import math
 from decimal import Decimal
 
-import msgspec
 from pydantic_monty import MontyClassProxy
 
 from transom.model import Json, json_size
+from transom.model.values import encode_json
 
 MAX_VALUES = 200_000
 MAX_DEPTH = 100
 # Python refuses to print a longer integer.
 _MAX_INTEGER_BITS = 14_000
+_MAX_EXPONENT = 307
 
 
 class ValueTooLarge(Exception):
     """The message completes "it has …"."""
 
 
-def to_json(value: object, max_bytes: int) -> Json:
-    """Raises `ValueTooLarge`, or `TypeError` for what JSON cannot hold."""
-    converted = _BoundedJsonConverter(max_bytes).convert(value, 0)
+def to_json(value: object, max_bytes: int, *, keeps_decimals: bool) -> Json:
+    """Raises `ValueTooLarge`, or `TypeError` for what JSON cannot hold.
+
+    A `Decimal` that is not kept as a number becomes text, which no client rounds.
+    """
+    converted = _BoundedJsonConverter(max_bytes, keeps_decimals).convert(value, 0)
     if json_size(converted) > max_bytes:  # Escapes make text longer.
         raise ValueTooLarge(f"more than {max_bytes:,} bytes as JSON")
     return converted
 
 
 class _BoundedJsonConverter:
-    def __init__(self, max_bytes: int) -> None:
+    def __init__(self, max_bytes: int, keeps_decimals: bool) -> None:
+        self._keeps_decimals = keeps_decimals
         self._max_bytes = max_bytes
         self._bytes = self._values = 0
 
@@ -53,6 +58,11 @@ class _BoundedJsonConverter:
                 return sorted(items, key=lambda item: (type(item).__name__, _sort_key(item)))
             case datetime.date() | datetime.time():
                 return self.convert(value.isoformat(), depth)
+            case Decimal() if self._keeps_decimals:
+                # In a query, `1e999999` would be written out in digits.
+                if not value.is_finite() or abs(value.adjusted()) > _MAX_EXPONENT:
+                    raise TypeError(f"{str(value)[:40]} is not a JSON number")
+                return value
             case Decimal() | datetime.timedelta() | Exception():
                 return self.convert(str(value), depth)
             case MontyClassProxy():
@@ -64,7 +74,7 @@ class _BoundedJsonConverter:
         converted = {}
         for key, item in fields.items():
             name = self.convert(key, depth)
-            name = name if isinstance(name, str) else msgspec.json.encode(name).decode()
+            name = name if isinstance(name, str) else encode_json(name).decode()
             if name in converted:
                 raise TypeError(f"two keys of one dict are both {name[:80]} in JSON")
             converted[name] = self.convert(item, depth)
@@ -74,6 +84,8 @@ class _BoundedJsonConverter:
         self._values += 1
         if isinstance(value, str):
             self._bytes += len(value)
+        elif isinstance(value, Decimal):
+            self._bytes += len(str(value))
         elif isinstance(value, int):
             if value.bit_length() > _MAX_INTEGER_BITS:
                 raise ValueTooLarge("an integer of more than 4,000 digits")
@@ -87,4 +99,4 @@ class _BoundedJsonConverter:
 
 
 def _sort_key(item: Json) -> Json:
-    return item if isinstance(item, str | int | float) else msgspec.json.encode(item)
+    return item if isinstance(item, str | int | float | Decimal) else encode_json(item)

@@ -237,3 +237,32 @@ def test_a_text_or_binary_body_is_its_bytes_alone(
 )
 def test_a_file_that_is_not_one_is_refused(api, upstream, file):
     assert refused(api(with_body("image/*", FILE)), upstream, body=file).startswith("/body")
+
+
+CHANGES = [{"op": "remove", "path": "/a"}]
+JSON_PATCH, MERGE_PATCH = "application/json-patch+json", "application/merge-patch+json"
+OPEN, RECORD, LIST = {"type": "object"}, {"properties": {"a": {}}}, {"type": "array"}
+
+
+@pytest.mark.parametrize(
+    ("offered", "body", "sent_as"),
+    [
+        ({JSON_PATCH: OPEN, MERGE_PATCH: OPEN}, {"a": 1}, MERGE_PATCH),
+        ({JSON_PATCH: OPEN, MERGE_PATCH: OPEN}, CHANGES, JSON_PATCH),
+        ({JSON_PATCH: LIST, "application/json": RECORD}, {"a": 1}, "application/json"),
+        ({JSON_PATCH: LIST, "application/json": RECORD}, CHANGES, JSON_PATCH),
+        ({JSON_PATCH: LIST, "application/json": LIST}, CHANGES, JSON_PATCH),
+        ({JSON_PATCH: LIST, "application/json": LIST}, [{"a": 1}], "application/json"),
+    ],
+)
+def test_a_patch_goes_out_under_the_type_that_fits_its_shape(api, upstream, offered, body, sent_as):
+    content = {media_type: {"schema": schema} for media_type, schema in offered.items()}
+    api(document("PATCH /items", requestBody={"content": content})).call("op", body=body)
+    [received] = upstream.requests
+    assert (received.headers["Content-Type"], received.json) == (sent_as, body)
+
+
+def test_an_apostrophe_is_doubled_only_between_the_quotes_of_a_path(api, upstream):
+    parameters = [parameter("a", "path"), parameter("b", "path")]
+    api(document("GET /find(text='{a}')/{b}", parameters=parameters)).call("op", a="it's", b="it's")
+    assert upstream.requests[0].path == "/find(text='it%27%27s')/it%27s"

@@ -19,6 +19,11 @@ _MULTIPART = "multipart/form-data"
 _PREFERENCE: tuple[BodyKind, ...] = ("json", "form", "multipart", "text", "binary")
 _TEXTUAL = ("xml", "yaml", "ndjson", "jsonl", "json-seq", "graphql", "sql", "javascript", "jwt")
 _ONE_TYPE = re.compile(r"[^*,/]+/[^*,/]+")
+_JSON_PATCH: JsonObject = {
+    "type": "array",
+    "description": "JSON Patch.",
+    "items": {"type": "object", "required": ["op", "path"]},
+}
 _FILE: JsonObject = {
     "type": "object",
     "properties": {
@@ -43,6 +48,8 @@ class BodyContent:
     given_encodings: Mapping[str, Encoding] = field(default_factory=dict)
     multipart: "BodyContent | None" = None
     """What the same body is also offered as."""
+    json_patch: "BodyContent | None" = None
+    """The same, for a list of changes (RFC 6902)."""
 
     @property
     def source(self) -> Json:
@@ -85,6 +92,7 @@ class BodyContent:
         return RequestBody(
             kind=self.kind,
             media_type=self.sent_as,
+            patch_type=self.json_patch.media_type if self.json_patch else None,
             required=self.required,
             encodings=cache(self.encodings),
             positions=self._positions,
@@ -123,12 +131,25 @@ class BodyContent:
             schema = self._with_file_items(schemas, usage) or schema
         elif self._upload:
             schema = self._with_upload(self._upload, schema, schemas, usage)
+        elif self.json_patch and (changes := self._changes(self.json_patch, schemas, usage)):
+            schema = {"anyOf": [schema, changes]}
         if replaced:
             schema = with_fields(schema, schemas.resolve, replaced, hidden)
         if self.kind in ("form", "multipart") and not self.fields:
             parts = flatten([schema], schemas.resolve, COMPOSITION)
             schema |= {} if any("type" in part for part in parts) else {"type": "object"}
         return schema | {"description": self.description} if self.description else schema
+
+    def _changes(
+        self, patch: "BodyContent", schemas: SchemaConverter, usage: SchemaUsage
+    ) -> JsonObject | None:
+        """The schema of a JSON Patch, if the body's own shuts that out."""
+        if self._merged(self.source).get("type") == "array":
+            return None
+        if self._merged(patch.source).get("type") == "array":
+            return schemas.convert(patch.source, usage)
+        # Kubernetes gives each type one open object. ASP.NET offers JSON Patch for any body.
+        return None if self.fields else _JSON_PATCH
 
     @cached_property
     def _upload(self) -> "BodyContent | None":
@@ -336,14 +357,26 @@ def _swagger_form(
 
 
 def _preferred(choices: Sequence[BodyContent]) -> BodyContent | None:
-    def rank(content: BodyContent) -> tuple[int, bool, bool]:
+    def rank(content: BodyContent) -> tuple[int, bool, bool, bool]:
         media = essence(content.media_type)
         is_vague = not _ONE_TYPE.fullmatch(media)
-        return _PREFERENCE.index(content.kind), media != "application/json", is_vague
+        return (
+            _PREFERENCE.index(content.kind),
+            media != "application/json",
+            _is_patch(content),
+            is_vague,
+        )
 
     usable = [choice for choice in choices if choice.media_type.isprintable()]
     best = min(usable, key=rank, default=None)
     if best is None or best.is_empty:
         return None
+    if best.kind == "binary" and (binary := [c for c in usable if c.kind == "binary"])[1:]:
+        best = replace(best, media_type=", ".join(essence(each.media_type) for each in binary))
     multipart = next((choice for choice in usable if choice.kind == "multipart"), None)
-    return replace(best, multipart=multipart) if multipart else best
+    patch = next((choice for choice in usable if _is_patch(choice) and choice is not best), None)
+    return replace(best, multipart=multipart, json_patch=patch if best.kind == "json" else None)
+
+
+def _is_patch(content: BodyContent) -> bool:
+    return essence(content.media_type) == "application/json-patch+json"

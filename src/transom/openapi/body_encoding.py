@@ -6,7 +6,7 @@ from secrets import token_hex
 from typing import NamedTuple
 
 from transom.answers.content import declared_charset
-from transom.media_types import charset_of, concrete_type, essence, is_json
+from transom.media_types import charset_of, concrete_type, essence, file_type, is_json
 from transom.model import Json, JsonObject, join_pointer
 from transom.model.files import StoredFile
 from transom.model.operation import Encoding, RequestBody
@@ -49,6 +49,7 @@ class BodyWriter:
     def __init__(self, body: RequestBody) -> None:
         self._kind = body.kind
         self._media_type = body.media_type
+        self._patch_type = body.patch_type
         self._encodings = body.encodings()
         self._positions = body.positions()
         upload = body.with_files()
@@ -59,6 +60,8 @@ class BodyWriter:
         if self._upload and self._upload.has_file(value):
             return self._upload.write(value)
         match self._kind:
+            case "json" if self._patch_type and _is_json_patch(value):
+                return self._patch_type, encode_json(value)
             case "json":
                 return self._media_type, encode_json(value)
             case "text":
@@ -186,12 +189,18 @@ def _headers(name: str, part: UploadedFile) -> str:
     return lines + (f"Content-Type: {part.media_type}\r\n" if part.media_type else "")
 
 
+def _is_json_patch(value: Json) -> bool:
+    return isinstance(value, list) and all(
+        isinstance(item, dict) and "op" in item for item in value
+    )
+
+
 def _is_file(value: Json) -> bool:
     return isinstance(value, dict) and bool(value) and value.keys() <= FILE_MEMBERS
 
 
 def _read_file(value: Json, declared: str | None, pointer: str) -> UploadedFile:
-    """`declared` is the document's media type, which counts if it names just one."""
+    """`declared` is the document's media type, which may be a list or hold a wildcard."""
     given = value if isinstance(value, dict) else {}
     text, encoded = given.get("text"), given.get("base64")
     if upload := given.get("upload"):
@@ -205,12 +214,11 @@ def _read_file(value: Json, declared: str | None, pointer: str) -> UploadedFile:
     if (text and encoded) or not (isinstance(text, str) or isinstance(encoded, str)):
         raise invalid_arguments((pointer, 'a file needs exactly one of "text" and "base64".'))
     content = _from_base64(str(encoded), pointer) if encoded else str(text or "").encode()
-    media_type = given.get("mediaType") or concrete_type(declared)
-    if not media_type:
-        media_type = "text/plain; charset=utf-8" if text else "application/octet-stream"
-    elif not concrete_type(str(media_type)):
+    name = str(given.get("filename") or "") or None
+    media_type = given.get("mediaType") or file_type(name, declared, is_text=bool(text))
+    if not concrete_type(str(media_type)):
         raise invalid_arguments((f"{pointer}/mediaType", 'give one type, such as "image/png".'))
-    return UploadedFile(str(given.get("filename") or "") or None, media_type, content)
+    return UploadedFile(name, media_type, content)
 
 
 def _from_base64(text: str, pointer: str) -> bytes:

@@ -246,7 +246,10 @@ def _attachment(name: str) -> str:
 
 
 def _part_name(headers: dict[bytes, bytes]) -> str:
-    _, options = parse_options_header(headers.get(b"content-disposition"))
+    disposition = headers.get(b"content-disposition", b"")
+    if b"filename*=" in disposition:  # RFC 7578 forbids it in a form, yet .NET sends it.
+        return name_in(disposition.decode(errors="replace")) or ""
+    _, options = parse_options_header(disposition)
     # Browsers escape a quotation mark so (HTML, "multipart/form-data encoding algorithm").
     return options.get(b"filename", b"").decode(errors="replace").replace("%22", '"')
 

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, I
 from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import UTC, datetime
 from email.message import Message
+from email.utils import collapse_rfc2231_value
 from functools import partial
 from secrets import token_urlsafe
 
@@ -201,6 +202,12 @@ def name_in(disposition: str) -> str | None:
     """The file name in a `Content-Disposition` header (RFC 6266)."""
     message = Message()
     message["content-disposition"] = disposition
+    # Section 4.3: `filename*` wins. The parser gives its value as a tuple, with the charset.
+    for key, value in message.get_params([], "content-disposition"):
+        if key == "filename" and isinstance(value, tuple):
+            with suppress(ValueError):  # Some charsets cannot decode with replacement.
+                if name := safe_name(collapse_rfc2231_value(value)):
+                    return name
     return safe_name(message.get_filename())
 
 

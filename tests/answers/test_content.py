@@ -53,7 +53,7 @@ def test_data_follows_the_content_type(api, upstream, body, media_type, data):
 
 @pytest.mark.parametrize("arguments", [{}, {"selectFields": ["n", "s"]}])
 def test_json_keeps_its_numbers_and_goes_out_on_one_line(connect, upstream, arguments):
-    numbers = "[0.12345678901234567890,1e999,123456789012345678901234567890]"
+    numbers = "[0.12345678901234567890,1e999,9007199254740992]"
     upstream.reply = typed(
         f'{{\r\n "n": {numbers},\n "s": "a \\n b"\n}}'.encode(), "application/json"
     )

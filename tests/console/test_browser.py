@@ -179,7 +179,7 @@ def test_a_long_integer_keeps_every_digit_both_ways(page, visit, upstream):
     page.get_by_label("Arguments as JSON").fill(f'{{"id": {number + 2}}}')
     press(page, "Edit as fields")
     press(page, "Run")
-    assert answered(page)["data"] == {"id": number}
+    assert answered(page)["data"] == {"id": str(number)}
     assert upstream.requests[0].query == [("id", str(number + 2))]
 
 

@@ -19,8 +19,8 @@ from transom.answers.secrets import SecretFields
 from transom.answers.snapshots import Snapshots
 from transom.auth import CallerRef
 from transom.calls.admission import Admission
-from transom.calls.arguments import ArgumentChecker
-from transom.calls.big_integers import quote_big_integers
+from transom.calls.arguments import ArgumentChecker, note_of_blanks
+from transom.calls.big_integers import QuotedIntegers
 from transom.calls.own_arguments import MAX_KEY, ReservedArguments, split_arguments
 from transom.calls.permissions import Permissions
 from transom.calls.rate_limit import RateLimiter
@@ -42,6 +42,7 @@ from transom.model import (
     Tool,
 )
 from transom.model.tool import is_page_of_work, reserved_names
+from transom.model.values import encode_json, exact_number, has_long_number
 from transom.naming import printable
 from transom.paging.cursor_walks import CursorWalks
 from transom.polling.waiting import Waiter
@@ -55,6 +56,7 @@ logger = logging.getLogger("transom")
 
 _encode = msgspec.json.Encoder().encode
 _decode_inner = msgspec.json.Decoder(InnerResult).decode
+_decode_inner_exactly = msgspec.json.Decoder(InnerResult, float_hook=exact_number).decode
 _START = Cursor()
 
 
@@ -76,7 +78,7 @@ class Pipeline:
         self._checkers: dict[Tool, ArgumentChecker] = {}
         self._secrets: dict[Tool, SecretFields] = {}
         self._slices = SlicedRunner()
-        self._quotes_integers = settings.tools.big_integers == "string"
+        self._integers = QuotedIntegers() if settings.tools.big_integers == "string" else None
         self.admission = Admission(settings.limits.in_flight, settings.limits.buffered_bytes)
         self._permissions = Permissions(settings.tools.ask)
         self.blobs = Blobs(store, keyring, settings.limits.stored_bytes)
@@ -110,8 +112,8 @@ class Pipeline:
             )
         except Problem as problem:
             response = failure(problem)
-            if self._quotes_integers:
-                return replace(response, body=await quote_big_integers(response.body))
+            if self._integers and (quoted := await self._integers.quote(response.body, caller.id)):
+                return replace(response, body=quoted)
             return response
         blocks = result.blocks and fit_blocks(result.blocks, self._settings.limits)
         if self._settings.tools.envelope:
@@ -135,7 +137,7 @@ class Pipeline:
         except UnknownTool as unknown:
             raise Problem("not_found", str(unknown)) from None
         await parent.reservation.budget.turn(len(fitted.body))
-        return _as_values(fitted)
+        return _as_values(fitted, exactly=parent.tool.calls_as_agent)
 
     async def _poll(self, parent: Call, step: int, poller: Tool, arguments: JsonObject) -> Result:
         result, envelope, *_ = await self._execute_and_log(
@@ -163,8 +165,8 @@ class Pipeline:
         try:
             self._permissions.check(tool, caller, request_context, parent)
             rate = await self.limiter.admit(caller, request_context.address, tool)
-            own, given = split_arguments(tool, arguments, self._reserved)
-            given = await self._checker(tool).check(given, caller, self._slices)
+            own, unchecked = split_arguments(tool, arguments, self._reserved, parent)
+            given = await self._checker(tool).check(unchecked, caller, self._slices, parent)
             files = self._files_of(tool, caller, request_context, own) if self._files_of else None
             call = Call(
                 tool,
@@ -192,8 +194,11 @@ class Pipeline:
             else:
                 log.wrote = not cursor.token
                 result, meta, cursor = await self._write(call, cursor, rate, own)
-            if self._quotes_integers and parent is None:
-                result = replace(result, data=msgspec.Raw(await quote_big_integers(result.data)))
+            if given is not unchecked and (note := note_of_blanks(unchecked, given)):
+                meta.note = f"{meta.note or ''} {note}".lstrip()
+            integers = None if parent else self._integers
+            if integers and (quoted := await integers.quote(result.data, caller.id)):
+                result = replace(result, data=msgspec.Raw(quoted))
             return await budget.fit(call, result, cursor, fields, meta)
         except Problem as problem:
             raise _for_caller(problem, tool, arguments) from None
@@ -310,6 +315,8 @@ class Pipeline:
         """Runs the tool. What comes out, result or problem, encodes and holds no credential."""
         tool = call.tool
         try:
+            if self._integers and not call.parent and self._checker(tool).is_ambiguous:
+                call = await self._with_integers(call, self._integers)
             try:
                 result = await tool.run(call)
             except Problem as problem:
@@ -329,6 +336,14 @@ class Pipeline:
             raise
         except Exception:
             raise self.internal(call.caller, call.request_context) from None
+
+    async def _with_integers(self, call: Call, integers: QuotedIntegers) -> Call:
+        """Comes last, so that a retry has the same fingerprint whatever this worker has quoted."""
+        if not has_long_number(encode_json(call.arguments)):
+            return call
+        was_quoted = partial(integers.has, call.caller.id)
+        restore = partial(self._checker(call.tool).with_integers, call.arguments, was_quoted)
+        return replace(call, arguments=await self._slices.run(restore, call.caller.id))
 
     def internal(self, caller: Caller, request_context: RequestContext) -> Problem:
         """Logs the exception that is being handled, without any credential in it."""
@@ -363,10 +378,12 @@ def _for_caller(problem: Problem, tool: Tool, arguments: JsonObject) -> Problem:
     return redact_problem(problem, tool.redact)
 
 
-def _as_values(fitted: FittedResponse) -> InnerResult:
+def _as_values(fitted: FittedResponse, exactly: bool = False) -> InnerResult:
+    """With `exactly`, a number that a float would change is a `Decimal`."""
+    decode = _decode_inner_exactly if exactly and has_long_number(fitted.body) else _decode_inner
     result, page = fitted.result, fitted.result.page or PageInfo(items=None)
     return replace(
-        _decode_inner(fitted.body),
+        decode(fitted.body),
         items=page.items,
         incomplete=page.incomplete,
         facts=page.facts,

@@ -36,6 +36,8 @@ class CompiledSchema:
         self.schema: JsonObject = transform(tool.schema(), lambda part: _prepare(part, lenient))
         if lenient:
             _share_fields(self.schema)
+        if tool.put_mode == "merge" and tool.has_body:
+            _admit_clearing(self.schema)
         self._parts: dict[int, Validator] = {}
         self._own_keywords: dict[int, Validator | None] = {}
         try:
@@ -128,6 +130,15 @@ def _share_fields(root: JsonObject) -> None:
                 names = [name for other in beside for name in other.get("properties", ())]
                 own = part.setdefault("properties", {})
                 own |= {name: True for name in names if name not in own}
+
+
+def _admit_clearing(root: JsonObject) -> None:
+    """Where a PUT keeps the fields that are left out, `null` is how to clear an optional one."""
+    for path, schema in list(walk(root)):
+        required, fields = schema.get("required", ()), schema.get("properties", {})
+        for name, inner in fields.items() if path else ():
+            if inner and inner is not True and name not in required:
+                fields[name] = {"anyOf": [inner, {"type": "null"}]}
 
 
 def _make_patterns_safe(schema: JsonObject) -> None:

@@ -261,7 +261,7 @@ class ToolsSettings(SettingsTable, frozen=True):
     name_length: Annotated[int, Meta(ge=16, le=64)] = 64
     pinned: tuple[str, ...] = ()
     envelope: bool = True
-    big_integers: Literal["number", "string"] = "number"
+    big_integers: Literal["number", "string"] = "string"
     ignore_arguments: tuple[str, ...] = ("toolCallId", "wait_for_previous")
     ask: bool = False
     scripts: bool = False

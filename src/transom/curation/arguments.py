@@ -1,7 +1,6 @@
 """From the arguments that an agent gives to those that the operation gets."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -9,6 +8,7 @@ from functools import cache
 
 from msgspec import UNSET, structs
 
+from transom.calls.misspellings import spelling
 from transom.curation.rules import ArgumentRules, FieldRule
 from transom.curation.schemas import (
     empty_fields,
@@ -23,7 +23,6 @@ from transom.problems import Problem, SetupError, invalid_arguments
 from transom.schema.subschemas import Path
 
 _MAX_KEY_CHARACTERS = 100_000
-_NOT_A_LETTER = re.compile(r"[\W_]+")
 _FIRST_SEGMENT = re.compile(r"[^\[\].\x00]+")
 
 
@@ -90,7 +89,7 @@ class _FieldBuilder:
         self._empty_fields = empty_fields(rules, rule)
         guarded = [name for name, inner in rule.fields.items() if inner.is_guarded]
         self._must_be_object = bool(guarded)
-        self._spellings = frozenset(map(_spelling, [*guarded, *shared.get(rule.path, ())]))
+        self._spellings = frozenset(map(spelling, [*guarded, *shared.get(rule.path, ())]))
         # A field that the schema lists is another field, unless only case or `[]` tells it apart.
         folded = {name.casefold() for name in guarded if rule.path}
         self._allowed = frozenset(
@@ -149,15 +148,10 @@ class _FieldBuilder:
         return self._pointer, f"its key {key} names a parameter that the server sets. Leave it out."
 
 
-def _spelling(name: str) -> str:
-    """The same for names that some server reads as one, as `ownerId`, `OWNER_ID` and `owner id`."""
-    return _NOT_A_LETTER.sub("", unicodedata.normalize("NFKC", name).upper().casefold()) or name
-
-
 def _readings(key: str) -> tuple[str, str]:
     """Servers also read `owner[]`, `owner[id]` and `owner.id` as setting `owner`."""
     first = _FIRST_SEGMENT.search(key)
-    return _spelling(key), _spelling(first[0] if first else key)
+    return spelling(key), spelling(first[0] if first else key)
 
 
 def _names_from_elsewhere(rules: ArgumentRules) -> dict[Path, set[str]]:
@@ -208,11 +202,10 @@ def _open_twins(rules: ArgumentRules) -> Iterator[str]:
         for name in rules.declared_fields(parent.shape)
         if parent is body or _is_beside_body(name, rules.tool)
     ]
-    fixed = {_spelling(name): at for at, name, rule in fields if rule and rule.fixed is not UNSET}
+    fixed = {spelling(name): at for at, name, rule in fields if rule and rule.fixed is not UNSET}
     for pointer, name, rule in fields:
-        if (twin := fixed.get(_spelling(name))) and not (
-            rule and (rule.is_reserved or rule.opened)
-        ):
+        is_decided = rule and (rule.is_reserved or rule.opened)
+        if (twin := fixed.get(spelling(name))) and not is_decided:
             yield (
                 f"{rules.tool.name}: {twin} is fixed, but an agent can give {pointer}, and the API "
                 f'may read the two as one. In its override, set arguments."{pointer}" = '

@@ -145,6 +145,10 @@ class Call(Struct, frozen=True):
     poll: Poll | None = None
     """Set if the call asks how background work stands."""
 
+    @property
+    def is_from_script(self) -> bool:
+        return self.parent is not None and self.parent.tool.calls_as_agent
+
     def chain(self) -> Iterator["Call"]:
         """This call, its parent, and so on up to the client's call."""
         call: Call | None = self

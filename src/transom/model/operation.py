@@ -76,7 +76,9 @@ class RequestBody:
 
     kind: BodyKind
     media_type: str
-    """As declared. Only that of a `binary` body may hold a wildcard."""
+    """As declared. Only that of a `binary` body may be a list or hold a wildcard."""
+    patch_type: str | None = None
+    """The media type for a list of JSON Patch operations, if that is offered beside it."""
     required: bool = False
     encodings: Callable[[], Mapping[str, Encoding]] = dict
     """By field, for `form` and `multipart`. A field that is not here has `Encoding()`."""

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Literal, Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from transom.model.content import Block
 from transom.model.files import StoredFile
@@ -137,6 +138,9 @@ class Result(Struct, frozen=True):
     """Dropped once the tool has run, so that nothing keeps or stores it."""
     usage: SearchLog | Feedback | None = None
     """For the vendor's reports. The caller is not sent it."""
+
+    def with_note(self, note: str | None) -> "Result":
+        return replace(self, note=" ".join(filter(None, (self.note, note))) or None)
 
 
 class InnerResult(Struct, frozen=True):

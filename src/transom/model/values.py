@@ -1,7 +1,8 @@
 """JSON values, decoded with no loss of digits, and pointers into them (RFC 6901)."""
 
 from collections.abc import Iterable
-from decimal import Decimal
+from contextlib import suppress
+from decimal import Decimal, InvalidOperation
 from math import isinf
 from typing import Any, TypeAlias
 
@@ -17,18 +18,26 @@ _MAX_DIGITS = 1000
 _AS_ZEROS = bytes.maketrans(b"123456789.E+", b"0000000000e-")
 
 
-def _exact_number(text: str) -> float | Decimal:
+def exact_number(text: str) -> float | Decimal:
+    """A float, unless that would not give the number back."""
     number = float(text)
     if text == (shortest := repr(number)):
         return number
     is_zero = not text.lower().partition("e")[0].strip("-0.")
-    if isinf(number) or (not number and not is_zero) or len(text) > _MAX_DIGITS:
+    with suppress(InvalidOperation):  # An exponent of 19 digits or more.
+        return number if is_zero or Decimal(text) == Decimal(shortest) else Decimal(text)
+    raise ValueError("a number is out of range")
+
+
+def _number_in_range(text: str) -> float | Decimal:
+    number = exact_number(text)
+    if len(text) > _MAX_DIGITS or isinf(number) or (number and not float(number)):
         raise ValueError("a number is out of range")
-    return number if is_zero or Decimal(text) == Decimal(shortest) else Decimal(text)
+    return number
 
 
 _decode = msgspec.json.Decoder().decode
-_decode_exactly = msgspec.json.Decoder(float_hook=_exact_number).decode
+_decode_exactly = msgspec.json.Decoder(float_hook=_number_in_range).decode
 encode_json = msgspec.json.Encoder(decimal_format="number").encode
 """Writes what `decode_json` read."""
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from typing import NamedTuple
 from urllib.parse import urljoin
 
 from msgspec import structs
@@ -15,10 +16,11 @@ from transom.config import Settings
 from transom.model import Block, Call, JsonObject, PageInfo, Result, Tool
 from transom.model.operation import Operation
 from transom.model.secrets import HIDDEN, refuse_hidden
+from transom.openapi.blanks import BlankCheck
 from transom.openapi.requests import RequestPlan
 from transom.openapi.uploads import open_uploads
 from transom.paging.pager import Pager
-from transom.updates.updater import CompletedWrite, RecordUpdater
+from transom.updates.updater import RecordUpdater
 from transom.upstream import HttpRequest, HttpResponse, Upstream
 
 _MAX_ERROR_BYTES = 8192
@@ -33,6 +35,15 @@ _WRITE_TOO_LARGE = (
     "The write succeeded, but its answer is left out, as it is over {:,} bytes. "
     "Read the current state if you need it."
 )
+
+
+class _Prepared(NamedTuple):
+    """What the calls of one tool share."""
+
+    plan: RequestPlan
+    pager: Pager
+    blanks: BlankCheck
+    updater: RecordUpdater | None
 
 
 class OperationRunner:
@@ -51,57 +62,51 @@ class OperationRunner:
         self._header_names = shown_headers(operation.answer_headers)
         body = operation.body
         self._takes_files = body and (body.kind in ("binary", "multipart") or body.with_files())
-        self._pagers: dict[Tool, tuple[RequestPlan, Pager]] = {}
-        self._updaters: dict[Tool, RecordUpdater] = {}
+        self._prepared: dict[Tool, _Prepared] = {}
 
     async def run(self, call: Call) -> Result:
         # Settings shape the tool after its runner is made, and may define several tools on it.
-        if (found := self._pagers.get(call.tool)) is None:
-            found = self._prepare(call.tool, _with_fixed_hidden(self._operation, call.tool))
-        plan, pager = found
-        if call.tool.effect == "read":
-            request = plan.request(call, await self._with_uploads(call, call.arguments))
-            return self._result(call, *await pager.fetch(call, request))
-        write = await self._completed(call)
-        refuse_hidden(write.arguments)
-        request = plan.request(call, await self._with_uploads(call, write.arguments))
-        if write.conditions:
-            request = structs.replace(request, headers={**request.headers, **write.conditions})
-        return write.noted(self._result(call, *await pager.fetch(call, request)))
+        plan, pager, blanks, updater = self._prepared.get(call.tool) or self._prepare(
+            call.tool, _with_fixed_hidden(self._operation, call.tool)
+        )
+        call, note = blanks.check(call)
+        update = await updater.complete(call) if updater else None
+        arguments = update.arguments if update else call.arguments
+        if call.tool.effect != "read":
+            refuse_hidden(arguments)
+        if call.files and self._takes_files and "body" in arguments:
+            body = await open_uploads(arguments["body"], call.files, ("body",))
+            arguments = arguments | {"body": body}
+        request = plan.request(call, arguments)
+        if update:
+            request = structs.replace(request, headers={**request.headers, **update.conditions})
+        result = self._result(call, *await pager.fetch(call, request))
+        if update:
+            result = structs.replace(result.with_note(update.note), kept=update.kept)
+        return result.with_note(note) if note else result
 
     async def fetch(self, call: Call, address: str, arguments: JsonObject) -> Result:
         """GETs a path and query that the API itself has named."""
         base_url = self._operation.base_url
-        if (found := self._pagers.get(call.tool)) is None:
-            found = self._prepare(call.tool, Operation(method="GET", path="", base_url=base_url))
+        prepared = self._prepared.get(call.tool) or self._prepare(
+            call.tool, Operation(method="GET", path="", base_url=base_url)
+        )
         url = urljoin(base_url, "/") + address[1:]
         headers = RequestPlan(self._operation, self._configured).header_fields(arguments)
         headers = {name: text for name, text in headers.items() if not _OF_ONE_REQUEST.search(name)}
         request = HttpRequest(
             "GET", url, headers | {"accept": _JSON_FIRST}, timeout=call.tool.timeout
         )
-        return self._result(call, *await found[1].fetch(call, request))
+        return self._result(call, *await prepared.pager.fetch(call, request))
 
-    async def _completed(self, call: Call) -> CompletedWrite:
-        tool = call.tool
-        if self._read is None or tool.put_mode == "replace":
-            return CompletedWrite(call.arguments)
-        if tool not in self._updaters:
+    def _prepare(self, tool: Tool, operation: Operation) -> _Prepared:
+        plan, updater = RequestPlan(operation, self._configured), None
+        if self._read and tool.effect != "read" and tool.put_mode != "replace":
             build = RequestPlan(self._read, self._configured).request
-            self._updaters[tool] = RecordUpdater(
-                self._operation, tool, self._read, build, self._send
-            )
-        return await self._updaters[tool].complete(call)
-
-    async def _with_uploads(self, call: Call, arguments: JsonObject) -> JsonObject:
-        if not (call.files and self._takes_files and "body" in arguments):
-            return arguments
-        return arguments | {"body": await open_uploads(arguments["body"], call.files, ("body",))}
-
-    def _prepare(self, tool: Tool, operation: Operation) -> tuple[RequestPlan, Pager]:
-        plan = RequestPlan(operation, self._configured)
-        self._pagers[tool] = plan, Pager(operation, tool, plan, self._send)
-        return self._pagers[tool]
+            updater = RecordUpdater(operation, tool, self._read, build, self._send)
+        pager = Pager(operation, tool, plan, self._send)
+        self._prepared[tool] = _Prepared(plan, pager, BlankCheck(operation, tool), updater)
+        return self._prepared[tool]
 
     def _result(
         self,
@@ -130,8 +135,7 @@ class OperationRunner:
     ) -> tuple[Answer, Outcome]:
         """A failure is raised, unless its status is `expected`."""
         if call.files:
-            _, pager = self._pagers[call.tool]
-            reads_json = call.tool.error_when or pager.may_page
+            reads_json = call.tool.error_when or self._prepared[call.tool].pager.may_page
             request = structs.replace(request, sink=call.files.sink(needs_json=bool(reads_json)))
         if HIDDEN in request.url:  # The API's link held a credential, which the mask took out.
             request = structs.replace(request, url=_MASKED_PARAMETER.sub("", request.url))

@@ -271,6 +271,9 @@ def _plain_keywords(schema: JsonObject, warnings: list[str]) -> JsonObject:
     kept = {key: value for key, value in plain if _PLAIN_KEYWORDS[key](value)}
     if "type" in schema and (types := _types(schema["type"], warnings)):
         kept["type"] = types if len(types) > 1 else types[0]
+    # Kubernetes calls such a field a string, though `80` and `"80"` mean different things there.
+    if kept.get("format") == "int-or-string" and "string" in as_list(kept.get("type")):
+        kept["type"] = list(dict.fromkeys(["integer", *as_list(kept["type"])]))
     # Generators for Protocol Buffers put a field's comment in `title`. Others put its name there.
     comment = kept["title"] if _LOWER_CASE_WORD.search(kept.get("title", "")) else ""
     if description := without_html(as_text(schema.get("description")) or comment):

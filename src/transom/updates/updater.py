@@ -8,7 +8,7 @@ from functools import cached_property
 from msgspec import Struct, structs
 
 from transom.answers.outcomes import Answer, Outcome
-from transom.model import Call, Json, JsonObject, Result, Tool
+from transom.model import Call, Json, JsonObject, Tool
 from transom.model.operation import Operation
 from transom.model.values import decode_json
 from transom.naming import words
@@ -36,13 +36,6 @@ class CompletedWrite(Struct, frozen=True):
     """Headers that make the write fail if the record is no longer as it was read."""
     kept: tuple[str, ...] = ()
     note: str | None = None
-
-    def noted(self, result: Result) -> Result:
-        """The write's result, with what was kept and what could not be."""
-        if not (self.kept or self.note):
-            return result
-        note = " ".join(filter(None, (result.note, self.note))) or None
-        return structs.replace(result, kept=self.kept, note=note)
 
 
 class RecordUpdater:

@@ -5,6 +5,7 @@ import asyncio
 import msgspec
 
 from transom.model import InnerResult, JsonObject
+from transom.model.values import encode_json, exact_number
 from transom.problems import Problem, from_json
 from transom.store import BlobGone, Blobs, QuotaExceeded, Store, StoreUnavailable
 from transom.store.records import Record, Records
@@ -24,6 +25,9 @@ _MARGIN_SECONDS = 600
 class _StepOutcome(msgspec.Struct, frozen=True, omit_defaults=True):
     result: InnerResult | None = None
     problem: JsonObject | None = None
+
+
+_decode_outcome = msgspec.json.Decoder(_StepOutcome, float_hook=exact_number).decode
 
 
 class JournalEntry(Record, frozen=True):
@@ -86,7 +90,7 @@ class Journal:
                 encoded = b"".join([chunk async for chunk in self._blobs.read(blob)])
             except BlobGone:
                 raise StoreUnavailable("a step of the job cannot be read") from None
-        stored = msgspec.json.decode(encoded, type=_StepOutcome)
+        stored = _decode_outcome(encoded)
         return stored.result or from_json(stored.problem or {})
 
     async def append(self, entry: JournalEntry, outcome: InnerResult | Problem | None) -> None:
@@ -139,5 +143,5 @@ def _answered(entry: JournalEntry, outcome: InnerResult | Problem) -> JournalEnt
         code, stored = outcome.code, _StepOutcome(problem=outcome.as_json())
     else:
         code, stored = outcome.outcome, _StepOutcome(outcome)
-    answer = msgspec.Raw(msgspec.json.encode(stored))
+    answer = msgspec.Raw(encode_json(stored))
     return msgspec.structs.replace(entry, code=code, answer=answer, size=len(answer))

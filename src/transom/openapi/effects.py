@@ -9,77 +9,156 @@ from collections.abc import Sequence
 
 from transom.config import Effect
 from transom.model import Tool
-from transom.naming import words
+from transom.naming import singular, word_set, words
 
-_READING_METHODS = frozenset({"GET", "HEAD", "OPTIONS", "QUERY"})
-_DELETING = frozenset({"delete", "revoke", "uninstall", "cancel", "remove", "destroy"})
-_ALSO_ADJECTIVES = frozenset({"clear", "empty", "drop"})
-_DESTROYING = (
-    _DELETING | _ALSO_ADJECTIVES | {"purge", "wipe", "terminate", "erase", "truncate", "prune"}
+_READING_METHODS = word_set("GET HEAD OPTIONS QUERY")
+_DELETING = word_set("delete revoke uninstall cancel remove destroy")
+_ALSO_ADJECTIVES = word_set("clear empty drop clean void")
+# A GET that is named so reads a thing, such as the trash.
+_THINGS_TO_READ = word_set("drop trash void clean cleanup reset expire redact")
+_AMBIGUOUS = _ALSO_ADJECTIVES | _THINGS_TO_READ | {"flush", "truncate"}
+_DESTROYING = (_DELETING | _AMBIGUOUS) | word_set(
+    """purge wipe terminate erase prune kill discard evict unlink expunge shred invalidate
+    deregister unregister deprovision decommission teardown tear-down"""
 )
-_WRITING = frozenset(
-    {"create", "update", "publish", "send", "add", "edit", "reset", "enable", "disable", "logout"}
+_WRITING = word_set("create update publish send add edit reset enable disable logout")
+_RESTORING = word_set(
+    """restore recover revert reactivate un undo undelete untrash uncancel unarchive unban unblock
+    unlock unsuspend unhide unmute unpause"""
 )
-_RESTORING = frozenset(
-    {"restore", "recover", "revert", "reactivate", "un", "undo", "undelete", "untrash", "uncancel"}
-    | {"unarchive", "unban", "unblock", "unlock", "unsuspend", "unhide", "unmute", "unpause"}
+READING = word_set(
+    """get list search find read fetch retrieve show describe query lookup count check view
+    download preview"""
 )
-_READING = frozenset(
-    {"get", "list", "search", "find", "read", "fetch", "retrieve", "show", "describe", "query"}
-    | {"lookup", "count", "check", "view", "download", "preview"}
-)
-_ALSO_NOUNS = frozenset({"list", "search", "query", "view"})
-_ASKING = _READING | {"is", "can", "has", "validate", "estimate", "return", "returns", "gets"}
-_CHANGING = frozenset({"set", "modify", "configure", "toggle", "insert", "stop", "pause"})
-_MAKING = frozenset({"create", "add", "update", "edit", "enable", "disable", "set", "configure"})
+_CHANGING = word_set("set modify configure toggle insert stop pause")
+_ASKING = READING | word_set("is can has validate estimate return returns gets")
+_MAKING = word_set("create add update edit enable disable set configure")
 _OTHER_VERBS = _ASKING | _WRITING | _RESTORING | _CHANGING
+# These may begin the name of a thing: `search_index_clear`, `list_remove_member`.
+_ALSO_NOUNS = word_set("list search query view")
+PLAIN_VERBS = _OTHER_VERBS - _ALSO_NOUNS
+# These may too, if the name goes on: `preview_site_delete`, but not `preview_delete`.
+_FIRST_OF_TWO_NOUNS = word_set("preview check download lookup count estimate return show")
 # What belongs to a deletion, and is not deleted by it: `purge_status`, `cancel_reasons`.
-_ABOUT = frozenset(
-    {"status", "state", "reason", "reasons", "policy", "policies", "history", "log", "logs"}
-    | {"job", "jobs", "task", "tasks", "request", "requests", "schedule", "settings", "info"}
-    | {"protection"}
+_ABOUT = word_set(
+    """status state reason reasons policy policies history log logs job jobs task tasks request
+    requests schedule settings info protection date time interval stats"""
 )
-_ADVERBS = frozenset(
-    {"bulk", "batch", "mass", "multi", "soft", "hard", "force", "deprecated", "beta", "admin"}
-)
-_DETERMINERS = frozenset({"a", "an", "the", "all", "one", "this", "every", "multiple", "your"})
+_ADVERBS = word_set("bulk batch mass multi soft hard force deprecated beta admin")
+_DETERMINERS = word_set("a an the all one this every multiple your")
 _RUN_TOGETHER = re.compile(
-    rf"(?:{'|'.join(_ADVERBS)})?({'|'.join(_DESTROYING)})(?:all|many|batch)?"
+    rf"(?:{'|'.join(_ADVERBS)})?({'|'.join(_DESTROYING)})(?:all|many|batch|db)?"
+)
+# Each is read as one word, such as `add-ons`, so that its parts are no verbs.
+_IDIOMS = re.compile(
+    r"\b(?:add (?:ons?|ins?)|drag (?:and |n )?drop|drop (?:offs?|ins?|downs?|zones?|ship\w*)"
+    r"|kill switch\w*|clean rooms?|expire (?:at|after|date|time)|tear down"
+    r"|(?:list|search) trash|trash (?:\S+ )?(?:restore|recover|list|search))\b"
+)
+_NEW_CLAUSE = "."
+
+_QUERYING = word_set("get find retrieve describe lookup paginate scroll read")
+_MARKED_AS_READ = word_set("message notification thread conversation")
+_QUERY_PATHS = word_set("validate ping preview history")
+_QUERY_NOUNS = word_set("search query list count filter")
+# A POST that has one of these is no plain read, as `getOrCreateUser`, `saveSearch` or `getToken`.
+_SIDE_EFFECTS = (_DESTROYING | _WRITING | _RESTORING | _CHANGING) | word_set(
+    """and or append save submit mark import move replace upsert merge rename subscribe unsubscribe
+    start schedule reindex refresh increment assign share lock claim reserve token next upload"""
 )
 
 
 def effect_of(method: str, operation_id: str | None, path: str, summary: str) -> Effect:
     name = words(operation_id or path)
-    ends = {*name[:1], *name[-1:]} if _READING.isdisjoint(name) else set()
-    said = _sentence(summary)
+    ends = {*name[:1], *name[-1:]} if READING.isdisjoint(name) else set()
+    said = sentence_of(summary)
     restores = "undo" in name or (_is_order(said, _RESTORING) and said[0] in name)
-    if method == "DELETE" or (ends & _DELETING and not restores):
+    if method == "DELETE" or (ends & (_DELETING | {"del"}) and not restores):
         return "delete"
     reads = method in _READING_METHODS
-    segment = [part for part in re.sub(r"\{[^{}]*\}", "", path).split("/") if words(part)][-1:]
     # FastAPI and others end every id with its method.
-    own = _words(operation_id or "")
+    own = phrase_of(operation_id or "")
     own = own[:-1] if own[-1:] == [method.lower()] else own
-    if _destroys(own, _words("".join(segment)), said, reads):
+    segment = phrase_of(last_segment(path))
+    if "password" in f"{operation_id} {path} {summary}".lower():  # Its reset loses no data.
+        own, segment, said = ([w for w in each if w != "reset"] for each in (own, segment, said))
+    if _destroys(own, segment, said, reads):
         return "delete"
     return "read" if reads and not ends & _WRITING else "write"
 
 
 def looks_like_a_read(tool: Tool) -> bool:
-    """Whether to propose that a POST is a read. Only a setting makes it one."""
-    name = words(tool.operation_id or tool.route.removeprefix("POST "))
-    ends = {*name[:1], *name[-1:]} - {"check", "view", "read"}
-    # At the end, or after `mark`, "read" is a state that the operation sets.
-    leads = not {"read", "paginate", "filter"}.isdisjoint(name[:-1]) and "mark" not in name
+    """Whether a POST seems only to ask. It stays a write until a setting says otherwise."""
+    method, _, path = tool.route.partition(" ")
+    if method != "POST" or tool.effect != "write":
+        return False
+    name, segment = words(tool.operation_id or ""), words(last_segment(path))
+    said = words(tool.summary)[:4] if tool.summary != tool.route else []
+    said[:1] = map(singular, said[:1])
+    if not _SIDE_EFFECTS.isdisjoint([*name, *segment, *said[:2]]):
+        return False
+    if path.rstrip("/").endswith("}"):  # Only a leading verb tells this from an update.
+        return _starts_as_query(name) or _starts_as_query(said)
     return (
-        tool.effect == "write"
-        and tool.route.startswith("POST ")
-        and (leads or not _READING.isdisjoint(ends))
-        and (_DESTROYING | _WRITING).isdisjoint(name)
+        _is_query(name)
+        or _is_query(segment)
+        or bool(re.match("(search|query|count)[A-Z]", tool.operation_id or ""))
+        or (" ".join(segment) in _QUERY_PATHS and "{" not in path)
+        or (_starts_as_query(said) and "creat" not in tool.description.lower())
     )
 
 
+def is_deleting_phrase(text: str) -> bool:
+    """Whether `text`, which is known to name an action, names one that destroys."""
+    phrase = phrase_of(text)
+    return _RESTORING.isdisjoint(phrase) and _has_destroying_verb(phrase, reads=False)
+
+
+def starts_to_delete(text: str) -> bool:
+    """Whether `text`, which may name anything, is beyond doubt an order to destroy."""
+    verb, following = [*(word for word in phrase_of(text) if word not in _ADVERBS), "", ""][:2]
+    is_field = following in ("status", "reason", "date", "time")
+    return verb in _DESTROYING - _AMBIGUOUS and not is_field
+
+
+def last_segment(path: str) -> str:
+    """The last that has a word outside its variables."""
+    segments = re.sub(r"\{[^{}]*\}", "", path).split("/")
+    return next(filter(words, reversed(segments)), "")
+
+
+def sentence_of(summary: str) -> list[str]:
+    """From its verb on, so that "[Beta] Permanently deletes a pet" starts with `delete`."""
+    said = _joining_idioms(words(re.sub(r"^\s*(?:\[[^]]*\]|\([^)]*\))", "", summary)))
+    while said and (said[0] in _ADVERBS or said[0].endswith("ly")):
+        del said[0]
+    if said and (verb := singular(said[0])) in _DESTROYING:
+        said[0] = verb
+    return said
+
+
+def _is_query(name: list[str]) -> bool:
+    """The verb may come first, as in `search_users`, or after a noun, as in `users.list`."""
+    previous, last = ["", "", *name][-2:]
+    if last in ("search", "query") and previous != "saved":
+        return True
+    if last in _QUERY_NOUNS and (
+        not previous or singular(previous) != previous
+    ):  # Not `mailing_list`.
+        return True
+    return _starts_as_query(name) or not (_QUERYING - {"read"}).isdisjoint(name)
+
+
+def _starts_as_query(phrase: list[str]) -> bool:
+    verb, *rest = phrase or [""]
+    if verb == "read":  # To read a message is to mark it as read.
+        return rest not in ([], ["all"]) and _MARKED_AS_READ.isdisjoint(map(singular, rest))
+    return verb in _QUERYING or (verb in _QUERY_NOUNS and any(singular(w) != w for w in rest))
+
+
 def _destroys(name: list[str], segment: list[str], summary: list[str], reads: bool) -> bool:
+    if len(name) > 2 and name[-2] == _NEW_CLAUSE and name[-1] in _DELETING:
+        return _RESTORING.isdisjoint(summary[:1])  # As `previewSite.delete`.
     asks = reads and not _ASKING.isdisjoint([*name, *summary[:1]])
     if not asks and _has_destroying_verb(_without_modifier(name, summary), reads):
         is_restore_path = len(segment) == 1 and segment[0] in _RESTORING
@@ -107,7 +186,7 @@ def _is_order(summary: list[str], verbs: frozenset[str]) -> bool:
 
 def _may_modify(word: str, following: str) -> bool:
     """Whether a word that destroys may only describe the next, as in `empty_rooms`."""
-    return bool(following) and (word in _ALSO_ADJECTIVES or following in _ABOUT)
+    return bool(following) and (word in _AMBIGUOUS or following in _ABOUT)
 
 
 def _without_modifier(phrase: list[str], summary: list[str]) -> list[str]:
@@ -122,30 +201,30 @@ def _without_modifier(phrase: list[str], summary: list[str]) -> list[str]:
 
 def _has_destroying_verb(phrase: Sequence[str], reads: bool) -> bool:
     verbs_before: set[str] = set()
-    for word, following in zip(phrase, [*phrase[1:], ""], strict=False):
-        is_read = reads and (following in _ABOUT or word == "drop")
+    for previous, word, following in zip(["", *phrase], phrase, [*phrase[1:], ""], strict=False):
+        is_read = reads and (following in _ABOUT or word in _THINGS_TO_READ)
         if word in _DESTROYING and not is_read and following != "undo":
-            # The words before it may name a thing: `search_index_clear`, `data_set_delete_rows`.
-            nouns = _ALSO_NOUNS if phrase[0] == "set" else _ALSO_NOUNS | {"set"}
+            nouns = _ALSO_NOUNS | (_FIRST_OF_TWO_NOUNS - {previous}) | ({"set"} - {phrase[0]})
             if not (verbs_before if _may_modify(word, following) else verbs_before - nouns):
                 return True
-        elif word in ("and", "or"):
+        elif word in ("and", "or", _NEW_CLAUSE):
             verbs_before.clear()
         elif word in _OTHER_VERBS:
             verbs_before.add(word)
     return False
 
 
-def _words(text: str) -> list[str]:
-    """With `bulkdelete` and `deleteall` as their verb."""
-    return [found[1] if (found := _RUN_TOGETHER.fullmatch(word)) else word for word in words(text)]
+def phrase_of(name: str) -> list[str]:
+    """The words of a name, with `bulkdelete` and `deleteall` as their verb.
+
+    Where a name joins words in two ways, as `updateChannel_delete`, the wider starts a clause.
+    """
+    is_camel = re.search("[a-z][A-Z]", name)
+    clauses = re.split("[-_.:]" if is_camel else "[-.:]" if "_" in name else "[.:]", name)
+    found = [word for clause in map(words, clauses) if clause for word in (_NEW_CLAUSE, *clause)]
+    joined = _joining_idioms(found[1:])
+    return [verb[1] if (verb := _RUN_TOGETHER.fullmatch(word)) else word for word in joined]
 
 
-def _sentence(summary: str) -> list[str]:
-    """From its verb on, so that "[Beta] Permanently deletes a pet" starts with `delete`."""
-    said = words(re.sub(r"^\s*(?:\[[^]]*\]|\([^)]*\))", "", summary))
-    while said and (said[0] in _ADVERBS or said[0].endswith("ly")):
-        del said[0]
-    if said and (verb := re.sub("ies$", "y", said[0]).removesuffix("s")) in _DESTROYING:
-        said[0] = verb
-    return said
+def _joining_idioms(phrase: list[str]) -> list[str]:
+    return _IDIOMS.sub(lambda idiom: idiom[0].replace(" ", "-"), " ".join(phrase)).split()

@@ -39,6 +39,19 @@ def words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
 
 
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def singular(word: str) -> str:
+    """Without the `s` of a plural, or of a verb as in "deletes". It is only a guess."""
+    if not word.endswith("s") or word.endswith(("ss", "us")):
+        return word
+    if word.endswith("ies"):
+        return f"{word[:-3]}y"
+    return word[:-2] if word.endswith("shes") else word[:-1]
+
+
 def cached_by_name(judge: Callable[[str], T]) -> Callable[[str], T]:
     """As `lru_cache`, for the names of an answer's members. An API's long keys are not kept."""
 

@@ -159,12 +159,12 @@ def test_nothing_outside_a_toolset_can_be_called_or_found_there(at, upstream):
     assert upstream.requests == []
 
 
-def test_a_function_reaches_past_its_toolset_but_never_writes_at_a_read_only_address(at, upstream):
-    for address in ("/read-only", "/support/read-only", "/viewer"):
+def test_a_function_reaches_past_its_toolset_but_a_read_never_writes(at, upstream):
+    for address in ("/support", "/read-only", "/support/read-only", "/viewer"):
         assert at(address).call("sneak").problem["code"] == "forbidden"
     assert upstream.requests == []
-    assert at("/support").call("sneak").data is None
-    assert upstream.requests[0].method == "DELETE"
+    assert at("/support").call("stop_run").data is None
+    assert upstream.requests[0].method == "POST"
 
 
 def test_a_cursor_and_an_idempotency_key_hold_at_every_address(at, upstream):

@@ -1,7 +1,6 @@
 """A call that a tool makes takes the same path as a client's."""
 
 import asyncio
-import logging
 import threading
 
 import pytest
@@ -42,21 +41,6 @@ def test_a_hang_up_does_not_make_an_inner_write_the_retry_of_its_sibling(server,
     assert client.call("job", {"idempotencyKey": "first"}).data == [1, 2, 3]
     assert client.call("job", {"idempotencyKey": "second"}).data == [4, 5, 6]
     assert added == [7] * 6
-
-
-def test_a_read_that_calls_a_write_runs_and_is_warned_of_once(server, caplog):
-    @server.tool(effect="delete")
-    def purge() -> str:
-        return "purged"
-
-    @server.tool(effect="read")
-    async def report(context: Context) -> str:
-        return await context.call("purge")
-
-    with Client(server) as client, caplog.at_level(logging.WARNING, "transom"):
-        assert [client.call("report").data for _ in range(2)] == ["purged"] * 2
-    [warning] = caplog.messages
-    assert warning.startswith("report claims to read, but calls purge")
 
 
 def test_an_unknown_tool_is_a_problem_that_the_caller_can_catch(server):

@@ -282,7 +282,10 @@ def test_a_read_that_writes_is_forbidden_inside_any_script(upstream, tracker):
 
     with Client(server) as client:
         for tool, more in (("run_script", {}), ("run_write_script", {"operations": ["addNote"]})):
-            assert "forbidden: addNote" in failure(client, 'await call("sly")', tool, **more).detail
+            assert (
+                "forbidden: sly is a read"
+                in failure(client, 'await call("sly")', tool, **more).detail
+            )
     assert tracker.notes == []
 
 

@@ -1,12 +1,9 @@
 """Whether a call may run: its scope, where it is made from, and the person's confirmation."""
 
-import logging
-
+from transom.config import ToolsSettings
 from transom.model import Call, Caller, RequestContext, Tool
 from transom.model.values import encode_json
 from transom.problems import Problem, insufficient_scope
-
-logger = logging.getLogger("transom")
 
 MAX_DEPTH = 32
 
@@ -21,19 +18,19 @@ _FORM = {
 
 
 class Permissions:
-    def __init__(self, ask: bool) -> None:
-        self._ask = ask
-        self._warned: set[tuple[str, str]] = set()
+    def __init__(self, settings: ToolsSettings) -> None:
+        self._ask = settings.ask
+        self._read_only = settings.read_only
 
     def check(
         self, tool: Tool, caller: Caller, request_context: RequestContext, parent: Call | None
     ) -> None:
         if not tool.allows(caller):
             raise insufficient_scope(tool.name, tool.needed_scope)
-        if tool.effect != "read" and request_context.read_only:
+        if tool.effect != "read" and (self._read_only or request_context.read_only):
             raise _forbidden(f"{tool.name} writes, and only reads are allowed here")
         if parent is not None:
-            self._check_inner(tool, parent)
+            _check_inner(tool, parent)
 
     def confirm(self, call: Call) -> None:
         """With `[tools] ask`, returns only if the person has said yes to this very call."""
@@ -54,35 +51,39 @@ class Permissions:
                 retryable=True,
             )
 
-    def _check_inner(self, tool: Tool, parent: Call) -> None:
-        if sum(1 for _ in parent.chain()) >= MAX_DEPTH:
-            raise Problem(
-                "nested_too_deep",
-                f"{parent.tool.name} called {tool.name} past the limit of {MAX_DEPTH} nested "
-                "calls. A tool is probably calling itself: tell the server's operator.",
-            )
-        if any(call.tool.calls_as_agent for call in parent.chain()):
-            _check_in_script(tool, parent)
-        pair = parent.tool.name, tool.name
-        if tool.effect != "read" and parent.tool.effect == "read" and pair not in self._warned:
-            self._warned.add(pair)
-            logger.warning(
-                "%s claims to read, but calls %s, which writes. A retry repeats that write, and "
-                'clients do not ask first. Give it effect="write".',
-                *pair,
-            )
+
+def _check_inner(tool: Tool, parent: Call) -> None:
+    if sum(1 for _ in parent.chain()) >= MAX_DEPTH:
+        raise Problem(
+            "nested_too_deep",
+            f"{parent.tool.name} called {tool.name} past the limit of {MAX_DEPTH} nested "
+            "calls. A tool is probably calling itself: tell the server's operator.",
+        )
+    if any(call.tool.calls_as_agent for call in parent.chain()):
+        _check_in_script(tool, parent)
+    if tool.effect != "read" and parent.tool.effect == "read":
+        raise _forbidden(read_calls_write(parent.tool, tool).removesuffix("."))
+
+
+def read_calls_write(reader: Tool, writer: Tool) -> str:
+    """Clients run a read without asking, and repeat it, so a read may not write at any depth."""
+    return (
+        f"{reader.name} is a read, and calls {writer.name}, which writes. The server's operator "
+        f'must give {reader.name} effect="write" or, if {writer.name} only reads, set '
+        f'effect = "read" under [tools.override.{writer.name}].'
+    )
 
 
 def _check_in_script(tool: Tool, parent: Call) -> None:
     """A script writes only what the person saw when they approved it, at any depth."""
     if tool.calls_as_agent:
         raise _forbidden("A script cannot start another script")
-    if tool.effect == "read":
+    if tool.effect == "read" or not parent.tool.calls_as_agent:
         return
     if parent.tool.effect == "read":
-        advice = ". Use run_write_script" * parent.tool.calls_as_agent
-        raise _forbidden(f"{tool.name} writes, and {parent.tool.name} may only read{advice}")
-    if parent.tool.calls_as_agent and tool.name not in parent.arguments["operations"]:
+        reason = f"{tool.name} writes, and {parent.tool.name} may only read"
+        raise _forbidden(f"{reason}. Use run_write_script")
+    if tool.name not in parent.arguments["operations"]:
         raise _forbidden(f"{tool.name} writes, and `operations` does not name it")
 
 

@@ -80,7 +80,7 @@ class Pipeline:
         self._slices = SlicedRunner()
         self._integers = QuotedIntegers() if settings.tools.big_integers == "string" else None
         self.admission = Admission(settings.limits.in_flight, settings.limits.buffered_bytes)
-        self._permissions = Permissions(settings.tools.ask)
+        self._permissions = Permissions(settings.tools)
         self.blobs = Blobs(store, keyring, settings.limits.stored_bytes)
         self._cursors, snapshots = Cursors(keyring), Snapshots(self.blobs)
         self._budget = Budget(settings.limits.result_bytes, self._cursors, snapshots)

@@ -10,6 +10,12 @@ MAX_BYTES = 16_000
 
 _MAX_ANSWER_FIELDS = 100
 _CUT_NOTE = "\n\nThis schema is shortened; describe_operation opens any part. Send values whole."
+_REPLACES = "\nThe body replaces what is stored, so anything that it leaves out may be erased."
+_PUT_NOTES: dict[str | None, str] = {
+    "merge": "\nFields that you leave out keep their values. In the body, null clears one.",
+    "whole": _REPLACES,
+    "replace": _REPLACES,
+}
 _OWN_ARGUMENTS: dict[str, JsonObject] = {
     "idempotencyKey": {"type": "string", "description": "Unique; reuse it to retry safely."},
     "ifMatch": {"type": "string", "description": "meta.etag of an earlier read."},
@@ -65,7 +71,7 @@ def define(tool: Tool, envelope: bool, links: bool) -> ListedTool:
     if tool.title:
         definition["title"] = tool.title
     definition |= {
-        "description": tool.description,
+        "description": tool.description + _PUT_NOTES.get(tool.put_mode, ""),
         "inputSchema": {"properties": _own_arguments(tool, links)},
         "outputSchema": {"type": "object", "properties": _ENVELOPE if envelope else _bare(tool)},
         "annotations": {

@@ -221,6 +221,7 @@ class Override(SettingsTable, frozen=True):
     effect: Effect | None = None
     scope: str | None = None
     confirm: bool | None = None
+    destructive: bool | None = None
     dedupe_seconds: Annotated[float, Meta(ge=0)] | None = None
     internal: bool | None = None
     validate: bool | None = None

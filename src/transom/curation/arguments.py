@@ -9,6 +9,7 @@ from functools import cache
 from msgspec import UNSET, structs
 
 from transom.calls.misspellings import spelling
+from transom.curation.deleting import with_published_deleting
 from transom.curation.rules import ArgumentRules, FieldRule
 from transom.curation.schemas import (
     empty_fields,
@@ -43,6 +44,7 @@ def with_argument_rules(
     # Paging may set what the agent cannot, so it sees the operation's own schema.
     own_schema = cache(lambda: target_schema(rules))
     target = replace(tool, schema=own_schema, hidden=hidden | _fixed_keys(rules))
+    delete = cache(target.as_delete)
 
     async def run(call: Call) -> Result:
         given = call.arguments
@@ -53,7 +55,8 @@ def with_argument_rules(
                 # An object's keys would be sent as parameters of their own.
                 if isinstance(arguments.get(name), dict):
                     raise invalid_arguments((join_pointer([name]), "it cannot be an object."))
-            return await tool.run(structs.replace(call, tool=target, arguments=arguments))
+            runs_as = delete() if call.tool.effect == "delete" else target
+            return await tool.run(structs.replace(call, tool=runs_as, arguments=arguments))
         except Problem as problem:
             raise _in_published_names(problem, rules.named) from None
 
@@ -66,6 +69,8 @@ def with_argument_rules(
         examples=lambda: list(published_examples(rules, schema()["required"])),
         has_body=tool.has_body and not rules.is_defined,
     )
+    if deleting := tool.deleting():
+        served = with_published_deleting(served, deleting, rules)
     return served, list(_open_twins(rules))
 
 

@@ -4,11 +4,12 @@ A tool that is left out here reaches no later stage, so nothing can call it.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NoReturn
 
+from transom.calls.permissions import read_calls_write
 from transom.config import Poll, Settings, ToolsetSettings, error_rules
 from transom.curation.selection import (
     AppliedOverride,
@@ -30,6 +31,7 @@ _REPLACED = (
     "effect",
     "scope",
     "confirm",
+    "destructive",
     "dedupe_seconds",
     "select",
     "rate",
@@ -99,13 +101,15 @@ class Curation:
         for mistake in _hiding_mistakes(tools, self.tools, settings.tools.hide):
             on_error(*mistake)
 
-    def check_calls(self, available: Collection[str]) -> None:
+    def check_calls(self, available: Mapping[str, Tool]) -> None:
         """Checks that each name in a function's `calls` is among those that it can call."""
         for tool in self._served.values():
             for name in tool.calls:
                 if name not in available:
                     reason = self._why_unavailable(name, available)
                     self._on_error(f"The tool {tool.name} calls {name}, {reason}", tool.name)
+                elif tool.effect == "read" and available[name].effect != "read":
+                    self._on_error(read_calls_write(tool, available[name]), tool.name)
 
     def _why_unavailable(self, name: str, available: Collection[str]) -> str:
         meant = self._candidates.meant_by(name)
@@ -165,7 +169,10 @@ class Curation:
             changes["summary"] = changes["description"].strip().partition("\n")[0][:200]
         if tool.derived_name and ("description" in changes or candidate.named_by):
             changes.setdefault("title", None)  # It was made from what has now changed.
+        if "confirm" in changes:
+            changes["confirms_deletes"] = changes["confirm"]
         if "effect" in changes:
+            changes["deleting"] = lambda: None
             was_asked_for = tool.confirm and tool.effect != "delete"
             changes.setdefault("confirm", changes["effect"] == "delete" or was_asked_for)
         if operation:

@@ -4,7 +4,7 @@ import asyncio
 import copy
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypedDict
 
 from transom.config import Effect, Override, convert
@@ -20,6 +20,7 @@ from transom.functions.returns import (
 from transom.functions.schemas import check_mirrored, offline_validator
 from transom.model import OWN_ARGUMENTS, Call, JsonObject, Result, Tool
 from transom.model.secrets import refuse_hidden
+from transom.openapi.deleting import find_deleting
 from transom.problems import Problem, SetupError, did_you_mean, outcome_unknown
 
 
@@ -34,6 +35,8 @@ class ToolOptions(TypedDict, total=False):
     scope: str
     confirm: bool
     """Default: true for a delete."""
+    destructive: bool
+    """Default: true. False says that the write only adds."""
     idempotent: bool
     """The write is harmless to repeat."""
     resumable: bool
@@ -73,7 +76,7 @@ def make_tool(name: str, function: Function, options: ToolOptions) -> Tool:
     tags = tuple(options.get("tags", ()))
     description = guards.description or function.docstring.description
     description = description or name.replace("_", " ").strip().capitalize()
-    return Tool(
+    tool: Tool = Tool(
         name=name,
         title=options.get("title"),
         description=description,
@@ -93,6 +96,9 @@ def make_tool(name: str, function: Function, options: ToolOptions) -> Tool:
         shows_etags=options.get("etags", False),
         scope=guards.scope,
         confirm=effect == "delete" if guards.confirm is None else guards.confirm,
+        deleting=cache(lambda: None if guards.effect else find_deleting(tool)),
+        confirms_deletes=guards.confirm is not False,
+        destructive=guards.destructive is not False,
         idempotent=options.get("idempotent", False),
         resumable=options.get("resumable", False),
         dedupe_seconds=guards.dedupe_seconds or 0,
@@ -102,6 +108,7 @@ def make_tool(name: str, function: Function, options: ToolOptions) -> Tool:
         redact=guards.redact,
         reveal=guards.reveal,
     )
+    return tool
 
 
 def _runner(function: Function) -> Callable[[Call], Awaitable[Result]]:

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 from transom.config import Effect, ErrorWhen, Override, PaginationSettings, Poll
 from transom.model.caller import Caller
+from transom.model.deleting import DeletingField
 from transom.model.files import RETURN_LINK
 from transom.model.result import WORK_PAGE, Result
 from transom.model.secrets import DeclaredSecrets
@@ -121,6 +122,12 @@ class Tool:
     serves: tuple["Tool", ...] = ()
     """It only helps these, so whoever may call one of them may call it."""
     confirm: bool = False
+    destructive: bool = True
+    """If not, the write is known only to add."""
+    deleting: Callable[[], DeletingField | None] = lambda: None
+    """Finds the arguments, if any, whose values make a call a delete."""
+    confirms_deletes: bool = True
+    """Such a call has `confirm`."""
     idempotent: bool = False
     """A write that is harmless to repeat, as PUT and DELETE are."""
     resumable: bool = False
@@ -161,6 +168,16 @@ class Tool:
     def may_link(self) -> bool:
         """Whether it takes `returnLink`, where links are on."""
         return self.effect == "read" or self.answers_later
+
+    @property
+    def deleting_values(self) -> dict[str, tuple[str, ...]]:
+        """By pointer, the values that make a call a delete. A list's pointer means its items."""
+        return found.by_pointer() if (found := self.deleting()) else {}
+
+    def as_delete(self) -> "Tool":
+        """The tool that a call with one of `deleting_values` runs as."""
+        confirm = self.confirm or self.confirms_deletes
+        return replace(self, effect="delete", confirm=confirm, deleting=lambda: None)
 
     def allows(self, caller: Caller) -> bool:
         if self.serves:

@@ -10,7 +10,7 @@ from transom.answers.secret_names import CREDENTIAL_FIELDS, secrecy_of
 from transom.model import Json, JsonObject
 from transom.model.operation import Operation
 from transom.model.secrets import OTHER_FIELDS, DeclaredSecrets, Secrecy
-from transom.naming import words
+from transom.naming import singular, word_set, words
 from transom.openapi.document import Document, as_list, as_object, as_text, is_reference, is_true
 from transom.schema.subschemas import COMPOSITION
 
@@ -29,30 +29,27 @@ _DESCRIBES_SECRET = re.compile(
     r"|.{0,200}(?:(?:kept|keep it|keep this) secret|(?:shown|displayed) only once|only shown once)"
 )
 _SPEAKS_OF_ACCESS = re.compile(r"key|token|secret|auth|passw|credential|sign")
-_NOT_THE_VALUE = frozenset(
-    words(
-        "id ids uid uuid name names type kind description url uri path file var ref arn prefix "
-        "suffix hint label title last eight four at on date status scope scopes policy length"
-    )
+_NOT_THE_VALUE = word_set(
+    "id ids uid uuid name names type kind description url uri path file var ref arn prefix "
+    "suffix hint label title last eight four at on date status scope scopes policy length"
 )
-_BESIDE_A_NAME = frozenset(
-    words(
-        "response result dto out output model schema list item info details data read view full "
-        "created with by id get create new v"
-    )
+_BESIDE_A_NAME = word_set(
+    "response result dto out output model schema list item info details data read view full "
+    "created with by id get create new v"
 )
-_MAKING = frozenset(
-    words("create post add new generate issue mint obtain exchange request acquire provision")
+_MAKING = word_set(
+    "create post add new generate issue mint obtain exchange request acquire provision"
 )
-_RESETTING = frozenset(words("reset rotate regenerate refresh renew roll reissue"))
-_USING = frozenset(
-    words("verify validate check introspect inspect revoke blacklist search list count test decode")
+_RESETTING = word_set("reset rotate regenerate refresh renew roll reissue")
+_USING = word_set(
+    "verify validate check introspect inspect revoke blacklist search list count test decode "
+    "delete remove destroy invalidate"
 )
-_CREDENTIAL_NOUNS = frozenset(
-    words("token key secret password credential login signin authenticate robot oauth auth")
+_CREDENTIAL_NOUNS = word_set(
+    "token key secret password credential login signin authenticate robot oauth auth"
 )
-_ABOUT_A_CREDENTIAL = _NOT_THE_VALUE | frozenset(
-    words("expires expiry expiration in time created email user account object livemode ok")
+_ABOUT_A_CREDENTIAL = _NOT_THE_VALUE | word_set(
+    "expires expiry expiration in time created email user account object livemode ok"
 )
 _FEW_FIELDS = 10
 
@@ -87,10 +84,13 @@ class DocumentSecrets:
 
         `body` and `answer` are its schemas in the document.
         """
-        name, subject = _name_of(operation), _subject(operation)
+        if operation.method not in ("POST", "PUT", "PATCH"):
+            return False
+        name = _name_of(operation)
         resets = not _RESETTING.isdisjoint(name)
         if not ((resets or operation.method == "POST") and _USING.isdisjoint(name)):
             return False
+        subject = _subject(operation)
         if resets and names_credential(subject):
             return True
         nouns = {
@@ -233,4 +233,4 @@ def _head(name: list[str]) -> list[str]:
     name = list(name)
     while name and name[-1] in _BESIDE_A_NAME:
         name.pop()
-    return [*name[:-1], *(word.removesuffix("s") for word in name[-1:])]
+    return [*name[:-1], *map(singular, name[-1:])]

@@ -4,12 +4,14 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Literal
 
-from transom.config import Effect, Override, convert, error_rules
+from transom.config import Override, convert, error_rules
 from transom.config.settings import ErrorWhenSetting
 from transom.model import Call, Json, JsonObject, Result, Tool
 from transom.model.files import RETURN_LINK
 from transom.model.operation import Operation, Parameter, record_path
 from transom.naming import tool_name
+from transom.openapi.additions import only_adds
+from transom.openapi.deleting import find_deleting
 from transom.openapi.document import Document, as_list, as_object, is_true
 from transom.openapi.effects import effect_of
 from transom.openapi.parameters import HiddenParameters
@@ -69,7 +71,7 @@ class OperationTool:
         effect = effect_of(operation.method, operation.operation_id, path, summary)
         extension = operation.source.get("x-transom")
         where = f"{source_name}, x-transom of {operation.route}"
-        return Tool(
+        tool: Tool = Tool(
             name=tool_name(operation.operation_id, operation.route),
             description=describe(
                 operation.summary, operation.description, operation.route, operation.deprecated
@@ -83,7 +85,7 @@ class OperationTool:
             requires_if_match=operation.requires_if_match,
             lenient_schema=True,
             put_mode=self._put_mode(),
-            internal_as=self._internal_as(effect),
+            internal_as=self._internal_as(),
             secrets=cache(partial(self._secrets.of, operation, self._parsed.responses.schema)),
             derived_name=True,
             title=summary.rstrip(".") if 0 < len(operation.summary) <= _LONGEST_TITLE else None,
@@ -102,6 +104,8 @@ class OperationTool:
             answer_fields=self._answer_fields,
             shows_etags=operation.declares_if_match or operation.path in paths_with_etags,
             confirm=effect == "delete",
+            destructive=effect != "write" or not only_adds(operation, summary),
+            deleting=cache(lambda: find_deleting(tool)),
             idempotent=operation.method in ("PUT", "DELETE"),
             upstream_dedupes=operation.idempotency_header is not None,
             upstream=operation.base_url,
@@ -110,6 +114,7 @@ class OperationTool:
             override=None if extension is None else convert(extension, Override, where),
             warnings=self._warnings,
         )
+        return tool
 
     @property
     def _is_update(self) -> bool:
@@ -136,7 +141,7 @@ class OperationTool:
         is_record = content.fields or not (is_map or kinds - {"object"})
         return "merge" if self._read and is_record and not has_file else "whole"
 
-    def _internal_as(self, effect: Effect) -> Literal["marked", "credential"] | None:
+    def _internal_as(self) -> Literal["marked", "credential"] | None:
         operation = self._operation
         tags = map(as_object, as_list(self._document.root.get("tags")))
         holders = [operation.source, operation.path_item]
@@ -148,8 +153,7 @@ class OperationTool:
                 break
         content, answer = self._parsed.content, self._parsed.responses.schema
         body = content and content.source
-        is_maker = effect == "write" and self._secrets.makes_credential(operation, body, answer)
-        return "credential" if is_maker else None
+        return "credential" if self._secrets.makes_credential(operation, body, answer) else None
 
     @cached_property
     def _runner(self) -> "OperationRunner":

@@ -8,7 +8,7 @@ from transom.answers.members import IDS, WRAPPERS
 from transom.answers.secret_names import is_api_mask, secrecy_of
 from transom.model import Json, JsonObject
 from transom.model.secrets import Secrecy
-from transom.naming import words
+from transom.naming import singular, words
 from transom.schema import Shape, ShapeResolver
 
 _VERSION = re.compile(
@@ -136,7 +136,7 @@ def _stem(name: str) -> str:
     parts = words(name)
     if len(parts) > 1 and parts[-1] in ("id", "ids", "uuid"):
         parts.pop()
-    return "".join([*parts, *filter(str.isdecimal, name)]).removesuffix("s") or name
+    return "".join([*map(singular, parts), *filter(str.isdecimal, name)]) or name
 
 
 def _likelihood(form: ObjectForm, given: JsonObject, stored: JsonObject) -> tuple[int, int, int]:

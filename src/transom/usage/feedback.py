@@ -31,6 +31,7 @@ FEEDBACK_TOOL = Tool(
     name="send_feedback",
     description="Tell this API's makers that a tool is missing, wrong or unclear. Nobody replies.",
     effect="write",
+    destructive=False,
     schema=lambda: _SCHEMA,
     run=_send,
     builtin=True,

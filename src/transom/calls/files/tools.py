@@ -96,6 +96,7 @@ def _upload_tool(writes: Sequence[Tool]) -> Tool:
             'Then give {"upload": "…"} as any file argument.'
         ),
         effect="write",
+        destructive=False,
         builtin=True,
         serves=tuple(writes),
         idempotent=True,  # A spare upload does no harm, and a replayed one may be full.

@@ -36,7 +36,7 @@ def test_each_of_the_five_tools_has_true_hints():
     tools = listed(server_of(shop(), mode="search"))
     hints = [tools[name]["annotations"] for name in FIVE]
     assert [hint["readOnlyHint"] for hint in hints] == [True, True, True, False, False]
-    assert [hint["destructiveHint"] for hint in hints] == [False] * 4 + [True]
+    assert [hint["destructiveHint"] for hint in hints] == [False] * 3 + [True] * 2
     assert [name for name in FIVE if "_meta" in tools[name]] == ["call_destructive"]
     assert tools["call_destructive"]["_meta"] == {"anthropic/requiresUserInteraction": True}
 

@@ -99,6 +99,14 @@ def test_a_write_of_unknown_outcome_is_sent_again_only_on_purpose(page, visit, u
     assert len(upstream.requests) == 2
 
 
+def test_a_get_that_can_delete_is_reviewed_first(page, visit, upstream):
+    action = {"name": "action", "in": "query", "schema": {"enum": ["view", "delete"]}}
+    visit(notes(upstream, {"parameters": [action]}), "tools/note")
+    press(page, "Review and run")
+    expect(page.get_by_role("dialog")).to_contain_text("It deletes if /action is delete.")
+    assert not upstream.requests
+
+
 def test_text_keeps_its_lines_and_files_can_be_chosen(page, visit, upstream):
     several = {"type": "array", "items": FILE}
     server = writing(

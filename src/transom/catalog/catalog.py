@@ -1,13 +1,13 @@
 """Which tools there are, which of them a caller sees, and which one a call means."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import msgspec
 
-from transom.catalog.dispatch import DISPATCH_TOOLS, unwrap, via
+from transom.catalog.dispatch import DESTRUCTIVE, DISPATCH_TOOLS, check_dispatcher, unwrap, via
 from transom.catalog.finding import DESCRIBE, SEARCH, describe_tool, naming_groups, search_tool
 from transom.catalog.listing import MAX_BYTES, ListedTool, default_instructions, define
 from transom.config import READ_ONLY_ADDRESS, Mode, ToolsSettings
@@ -54,6 +54,7 @@ class Catalog:
         self._toolset = toolset = toolset or definitions.toolsets[""]
         self._main = main or self
         self._definitions: dict[Tool, ListedTool] = main._definitions if main else {}
+        self._as_delete: Callable[[Tool], Tool] = main._as_delete if main else cache(Tool.as_delete)
         self._listings: dict[frozenset[str] | None, bytes] = {}
         self._by_address = {"": self}
         self._reserved = reserved_names(definitions.links)
@@ -142,8 +143,13 @@ class Catalog:
                 raise invalid_arguments(("/operation", detail))
             ignored = self._settings.ignore_arguments
             given = {key: value for key, value in arguments.items() if key not in ignored}
-            return unwrap(name, given, self.operations, caller, self._reserved)
-        return tool, arguments
+            tool, arguments = unwrap(given, self.operations, caller, self._reserved)
+            runs_as = self._runs_as(tool, arguments)
+            # A caller who may not run it at all is told that instead, by the pipeline.
+            if self._may_run(runs_as, caller):
+                check_dispatcher(name, tool, runs_as)
+            return runs_as, arguments
+        return self._runs_as(tool, arguments), arguments
 
     def listed(self, caller: Caller) -> list[Tool]:
         """The tools of `tools/list`."""
@@ -152,11 +158,12 @@ class Catalog:
         if not self._searches:
             return allowed + ([self.tools[DESCRIBE]] if self._describes(allowed) else []) + builtin
         needed = set(map(via, allowed))
-        dispatchers = [
-            dispatcher
-            for dispatcher in DISPATCH_TOOLS.values()
-            if dispatcher.name in needed or (dispatcher.allows(caller) and not self.read_only)
-        ]
+        needed |= {name for name, tool in DISPATCH_TOOLS.items() if self._may_run(tool, caller)}
+        if DESTRUCTIVE not in needed and any(
+            self._may_run(self._as_delete(tool), caller) and tool.deleting() for tool in allowed
+        ):
+            needed.add(DESTRUCTIVE)
+        dispatchers = [tool for name, tool in DISPATCH_TOOLS.items() if name in needed]
         finding = [naming_groups(self.tools[SEARCH], allowed), self.tools[DESCRIBE]]
         pinned = [tool for tool in self._pinned if tool.allows(caller)]
         return (finding + dispatchers if allowed else []) + pinned + builtin
@@ -193,6 +200,14 @@ class Catalog:
         """Starts indexing on the running loop. A search that comes first finishes it."""
         if self._searches:
             self.search.start()
+
+    def _runs_as(self, tool: Tool, arguments: JsonObject) -> Tool:
+        """The tool, as a delete if the arguments make it one."""
+        deleting = tool.deleting()
+        return self._as_delete(tool) if deleting and deleting.deletes(arguments) else tool
+
+    def _may_run(self, tool: Tool, caller: Caller) -> bool:
+        return tool.allows(caller) and (tool.effect == "read" or not self.read_only)
 
     def _defined(self, tool: Tool) -> ListedTool:
         definition = self._definitions.get(tool) or define(

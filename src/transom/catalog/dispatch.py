@@ -11,6 +11,8 @@ from transom.model import OWN_ARGUMENTS, Call, Caller, Json, JsonObject, Tool, j
 from transom.model.values import parse_stringified
 from transom.problems import Problem, did_you_mean, invalid_arguments
 
+DESTRUCTIVE = "call_destructive"
+
 _SCHEMA: JsonObject = {
     "type": "object",
     "properties": {
@@ -46,7 +48,7 @@ DISPATCH_TOOLS = {
             "call_write", "write", "Run an operation that creates or changes something."
         ),
         _dispatch_tool(
-            "call_destructive", "delete", "Run an operation that deletes, or needs confirming."
+            DESTRUCTIVE, "delete", "Run an operation that deletes, or needs confirming."
         ),
     )
 }
@@ -55,8 +57,24 @@ DISPATCH_TOOLS = {
 def via(tool: Tool) -> str:
     """The name of the dispatch tool that runs `tool`."""
     if tool.confirm or tool.effect == "delete":
-        return "call_destructive"
+        return DESTRUCTIVE
     return "call_read" if tool.effect == "read" else "call_write"
+
+
+def how_to_run(tool: Tool) -> JsonObject:
+    """`via`, and the arguments with which it is another."""
+    values = tool.deleting_values if via(tool) != DESTRUCTIVE else {}
+    return {"via": via(tool)} | (
+        {"deletes": {"with": values, "via": DESTRUCTIVE}} if values else {}
+    )
+
+
+def check_dispatcher(dispatcher: str, operation: Tool, runs_as: Tool) -> None:
+    """`call_destructive` runs every call of an operation that deletes with some arguments."""
+    if dispatcher != via(runs_as) and not (dispatcher == DESTRUCTIVE and operation.deleting()):
+        cause = " with these arguments, which delete" * (runs_as is not operation)
+        detail = f"{dispatcher} cannot run {operation.name}{cause}. Use {via(runs_as)}."
+        raise invalid_arguments(("/operation", detail))
 
 
 def operation_named(name: str, operations: Mapping[str, Tool], caller: Caller) -> Tool:
@@ -68,7 +86,6 @@ def operation_named(name: str, operations: Mapping[str, Tool], caller: Caller) -
 
 
 def unwrap(
-    dispatcher: str,
     given: JsonObject,
     operations: Mapping[str, Tool],
     caller: Caller,
@@ -78,11 +95,6 @@ def unwrap(
     if not isinstance(given.get("operation"), str):
         raise invalid_arguments(("/operation", "give a name that search_operations found."))
     tool = operation_named(given["operation"], operations, caller)
-    # A caller without the scope is told that instead, by the pipeline.
-    if via(tool) != dispatcher and tool.allows(caller):
-        raise invalid_arguments(
-            ("/operation", f"{dispatcher} cannot run {tool.name}. Use {via(tool)}.")
-        )
     arguments = _as_object(given.get("arguments"))
     for name in given.keys() - _SCHEMA["properties"].keys():
         if name not in reserved:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, repeat
 
-from transom.catalog.dispatch import operation_named, via
+from transom.catalog.dispatch import how_to_run, operation_named
 from transom.catalog.listing import MAX_BYTES
 from transom.model import Call, Caller, JsonObject, PageInfo, Result, SearchLog, Tool
 from transom.problems import did_you_mean, insufficient_scope, invalid_arguments
@@ -87,7 +87,7 @@ def search_tool(operations: Sequence[Tool], search: OperationSearch) -> Tool:
         return {
             "name": tool.name,
             "summary": f"Deprecated. {summary}" if tool.deprecated else summary,
-            "via": via(tool),
+            **how_to_run(tool),
             "group": tool.group,
             "arguments": search.arguments(tool, room, asked),
         } | ({"needs": needs} if needs else {})
@@ -127,7 +127,7 @@ def describe_tool(operations: Mapping[str, Tool], define: Callable[[Tool], JsonO
             raise insufficient_scope(tool.name, tool.needed_scope)
         if pointer := call.arguments.get("pointer", "").strip("#/ "):
             return Result(_part(tool, f"/{pointer}"))
-        described = define(tool) | {"via": via(tool), "examples": list(tool.examples())}
+        described = define(tool) | how_to_run(tool) | {"examples": list(tool.examples())}
         if fields := tool.answer_fields():
             described["answerFields"] = list(fields)
         return Result(described)

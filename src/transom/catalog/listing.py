@@ -67,6 +67,8 @@ class ListedTool(NamedTuple):
 
 
 def define(tool: Tool, envelope: bool, links: bool) -> ListedTool:
+    # A client decides by the tool, so the hints are those of its worst call.
+    worst = tool.as_delete() if tool.deleting() else tool
     definition: JsonObject = {"name": tool.name}
     if tool.title:
         definition["title"] = tool.title
@@ -75,13 +77,14 @@ def define(tool: Tool, envelope: bool, links: bool) -> ListedTool:
         "inputSchema": {"properties": _own_arguments(tool, links)},
         "outputSchema": {"type": "object", "properties": _ENVELOPE if envelope else _bare(tool)},
         "annotations": {
-            "readOnlyHint": tool.effect == "read",
-            "destructiveHint": tool.effect == "delete",
-            "idempotentHint": tool.effect == "read" or tool.idempotent,
+            "readOnlyHint": worst.effect == "read",
+            "destructiveHint": worst.effect == "delete"
+            or (worst.effect == "write" and worst.destructive),
+            "idempotentHint": worst.effect == "read" or tool.idempotent,
             "openWorldHint": tool.open_world,
         },
     }
-    if tool.confirm:
+    if worst.confirm:
         definition["_meta"] = {"anthropic/requiresUserInteraction": True}
     if tool.publish_verbatim:
         schema, is_cut = PublishedSchema(tool.schema(), is_cut=False)

@@ -99,6 +99,7 @@ class ConsoleView:
         definition = self._site.catalog.definition(tool)
         return _row(tool, name in self._listed(caller)) | {
             "definition": definition,
+            "deletingValues": tool.deleting_values,
             "about": _markdown_tree(definition["description"]),
             "hints": _hints(definition["inputSchema"]),
             "bytes": self._size(tool),

@@ -31,7 +31,11 @@ addEventListener("beforeunload", (event) => writesRunning && event.preventDefaul
 /** The form and the answer of one tool. It goes on working while another page is shown. */
 export function callPanel(app, tool) {
   const isWrite = tool.effect !== "read";
-  const needsReview = isWrite || tool.confirm;
+  const deleting = Object.entries(tool.deletingValues)
+    .map(([pointer, values]) => `${pointer} is ${values.join(" or ")}`)
+    .join(", or ");
+  const warning = deleting ? `This call is real. It deletes if ${deleting}.` : WARNINGS[tool.effect];
+  const needsReview = isWrite || tool.confirm || Boolean(deleting);
   const view = isScript(tool) ? scriptView(app) : {};
   const answer = el("section.card.stack.answer", { "aria-label": "Answer" });
   const showWaiting = (text) => fill(answer, el("h2", {}, "Answer"), el("p.muted", {}, text));
@@ -80,7 +84,7 @@ export function callPanel(app, tool) {
   const review = async (args) => {
     if (!(await isSignedIn())) return;
     const content = [
-      el("p", {}, WARNINGS[tool.effect]),
+      el("p", {}, warning),
       isWrite && pendingKey(tool, args).exists() && el("p.notice", {}, SAME_KEY),
       view.review?.(args) ?? codeBlock("Arguments", coloured(abbreviated(args))),
     ];

@@ -42,14 +42,13 @@ async def test_of_workers_behind_a_pooler_one_takes_each_key(postgres):
     "options",
     [
         "connect_timeout=10&keepalives=1&keepalives_idle=30&keepalives_count=3&tcp_user_timeout=9",
-        "sslmode=disable&channel_binding=require&gssencmode=disable&application_name=mine",
+        "sslmode=disable&channel_binding=disable&gssencmode=disable&application_name=mine",
         "pgbouncer=true&connection_limit=1&pool_timeout=20&schema=public",
         "supa=base-pooler.x&ssl=false&channel_binding=prefer&",
     ],
 )
-async def test_a_url_with_another_drivers_options_works(postgres, options, caplog):
+async def test_a_url_with_another_drivers_options_works(postgres, options):
     await count_prepared(f"{postgres.new_database()}&{options}")
-    assert ("no channel_binding" in caplog.text) == ("binding=require" in options)
 
 
 @pytest.mark.parametrize(
@@ -57,7 +56,10 @@ async def test_a_url_with_another_drivers_options_works(postgres, options, caplo
     [
         ("colour=blue", '"colour". Remove that option'),
         ("sslmode=require", "Check sslmode"),
-        ("channel_binding=require", "Check sslmode"),
+        ("channel_binding=require", "add sslrootcert=system"),
+        ("channel_binding=require&sslmode=require", "add sslrootcert=system"),
+        ("channel_binding=require&sslmode=disable&sslrootcert=ca.pem", "add sslrootcert=system"),
+        ("channel_binding=require&sslrootcert=system", "Check sslmode"),
         ("sslrootcert=system", "Check sslmode"),
         ("sslmode=strict", "Check sslmode"),
         ("default_transaction_read_only=on", "URL of the primary"),

@@ -1,8 +1,10 @@
 """The store in PostgreSQL, which several machines can share."""
 
 import asyncio
+import os
 import re
 import ssl
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from time import monotonic
@@ -10,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, urlencode
 
 from transom.problems import SetupError
-from transom.store.base import Store, StoreUnavailable, log
+from transom.store.base import Store, StoreUnavailable
 from transom.store.schema import READ_VERSION, migration
 
 if TYPE_CHECKING:
@@ -185,16 +187,25 @@ def _driver_url(location: str) -> tuple[str, float]:
     if options.get("sslrootcert") == "system":
         paths = ssl.get_default_verify_paths()
         options |= {"sslrootcert": paths.cafile or paths.openssl_cafile, "sslmode": "verify-full"}
-    if given.get("channel_binding") == "require" and options.get("sslmode") != "verify-full":
-        if options.get("sslmode") in ("allow", "prefer", None):
-            options["sslmode"] = "require"  # Channel binding implies TLS.
-        log.warning(
-            "[server] store: the driver has no channel_binding, so nothing proves who the database "
-            "is. Add sslrootcert=system to the URL, to check its certificate."
-        )
+    if given.get("channel_binding") == "require":
+        options["sslmode"] = _checking_mode(options)
     seconds = given.get("connect_timeout", "")
     connect_seconds = max(_STEP_SECONDS, int(seconds) if seconds.isdecimal() else 0)
     return f"{address}?{urlencode(options)}", connect_seconds
+
+
+def _checking_mode(options: Mapping[str, str]) -> str:
+    """The `sslmode` that proves who the database is, in place of channel binding."""
+    mode = options.get("sslmode") or os.environ.get("PGSSLMODE")
+    if mode in ("verify-ca", "verify-full"):
+        return mode
+    if mode != "disable" and (options.get("sslrootcert") or os.environ.get("PGSSLROOTCERT")):
+        return "verify-ca"  # What `require` means beside a root certificate.
+    raise SetupError(
+        "[server] store: the driver has no channel_binding, so nothing would prove who the "
+        "database is. To check its certificate, add sslrootcert=system to the URL, or "
+        "sslmode=verify-full and sslrootcert=FILE. Or else remove channel_binding=require."
+    )
 
 
 def _explain(error: Exception, name: str) -> str:

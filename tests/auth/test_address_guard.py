@@ -3,8 +3,8 @@
 import pytest
 
 from transom.auth import client_address
-from transom.auth.addresses import limit_key
 from transom.auth.issuer.fetching import FetchError, check_addresses, check_target, is_document_url
+from transom.urls import limit_key
 
 PUBLIC = ["93.184.215.14", "100.128.0.1", "172.32.0.1", "2606:2800:21f:cb07::1"]
 NOT_PUBLIC = """

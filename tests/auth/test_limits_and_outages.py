@@ -62,6 +62,18 @@ def test_behind_a_trusted_proxy_each_address_has_its_own_limit_on_all_servers(de
     assert [register(*each).status_code for each in tries] == [201, 429, 429, 201]
 
 
+def test_anonymous_callers_of_one_ipv6_network_share_a_rate_limit(deploy):
+    tables = {"server": {"trusted_proxies": ["127.0.0.1"]}, "limits": {"rate": "2/hour"}}
+    site = deploy({"anonymous": True}, **tables)
+    addresses = ["2001:db8::1", "2001:db8::2", "2001:db8::f:3", "2001:db8:0:1::1", "192.0.2.1"]
+    call = {"name": "whoami", "arguments": {}}
+    answers = [
+        site.anonymous.post("tools/call", call, headers={"X-Forwarded-For": address})
+        for address in addresses
+    ]
+    assert ["rate_limited" in each.text for each in answers] == [False, False, True, False, False]
+
+
 def test_guesses_reach_the_vendor_only_so_often_and_lock_no_known_caller_out(
     deploy, upstream, mock, later
 ):

@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from typing import Literal
 
 from transom.auth.errors import InvalidCredential, TooManyAttempts
@@ -14,7 +14,7 @@ from transom.config import Settings
 from transom.config.auth import AuthLimits
 from transom.problems import SetupError
 from transom.store import Store
-from transom.urls import is_loopback
+from transom.urls import is_loopback, limit_key, parse_address
 
 log = logging.getLogger("transom")
 
@@ -41,22 +41,14 @@ def client_address(peer: str, headers: Mapping[str, str], trusted_proxies: Seque
     if not trusted_proxies or not (forwarded := headers.get("x-forwarded-for")):
         return peer
     proxies = _networks(tuple(trusted_proxies))
-    address = _parse(peer)
+    address = parse_address(peer)
     for hop in reversed(forwarded.split(",")):
         if address is None or not any(address in proxy for proxy in proxies):
             break
-        if (further := _parse(_without_port(hop.strip()))) is None:
+        if (further := parse_address(_without_port(hop.strip()))) is None:
             break
         address = further
     return peer if address is None else str(address)
-
-
-def limit_key(address: str) -> str:
-    """What limits are counted by: the address, or for IPv6 its /64, which one customer holds."""
-    parsed = _parse(address)
-    if isinstance(parsed, IPv6Address):
-        return str(IPv6Network((int(parsed), 64), strict=False))
-    return str(parsed or address)
 
 
 @lru_cache(maxsize=16)
@@ -68,14 +60,6 @@ def _without_port(hop: str) -> str:
     if hop.startswith("["):
         return hop[1:].partition("]")[0]
     return hop.partition(":")[0] if hop.count(":") == 1 else hop
-
-
-def _parse(text: str) -> IPv4Address | IPv6Address | None:
-    try:
-        address = ip_address(text.partition("%")[0])
-    except ValueError:
-        return None
-    return address.ipv4_mapped or address if isinstance(address, IPv6Address) else address
 
 
 class AddressLimits:

@@ -9,6 +9,7 @@ from transom.model import Caller, RateLimit, Tool
 from transom.model.result import tighter
 from transom.problems import rate_limited
 from transom.store import Store, StoreUnavailable
+from transom.urls import limit_key
 
 # A lease is at most this share of what is left, so little is stranded in an idle worker.
 _LARGEST_SHARE = 20
@@ -27,7 +28,7 @@ class RateLimiter:
 
     async def admit(self, caller: Caller, address: str, tool: Tool | None = None) -> RateLimit:
         """Counts one call, or raises `rate_limited`."""
-        who = f"address:{address}" if caller.kind == "anonymous" else caller.id
+        who = f"address:{limit_key(address)}" if caller.kind == "anonymous" else caller.id
         window = self._windows.get((who, "")) or self._open(who, "", self._rate)
         state = window.take() or await window.lease_and_take()
         if tool is None or tool.rate is None:

@@ -42,7 +42,7 @@ def test_another_origin_gets_no_credential_and_may_be_ruled_out(upstream):
 @pytest.mark.parametrize(
     ("reply", "message"),
     [
-        (Reply(status=401), "answered 401. Give a credential with --header"),
+        (Reply(status=401), "answered 401. Check the credential"),
         (Reply(status=404), "answered 404"),
         (Reply(status=302, headers={"Location": "/again"}), "redirect cannot be followed"),
         (Reply(bytes(2**20 + 1)), "larger than the limit of 1 MiB"),
@@ -53,6 +53,12 @@ def test_a_refusal_names_the_url_without_its_query(upstream, reply, message):
     with pytest.raises(SetupError, match=message) as refusal:
         fetch(f"{upstream.url}/api.json?token=sesame")
     assert str(refusal.value).startswith(f"{upstream.url}/api.json ")
+
+
+def test_a_document_that_needs_a_credential_says_how_to_give_one(upstream):
+    upstream.reply = Reply(status=401)
+    with pytest.raises(SetupError, match="Give a credential with --header"):
+        Server().add_openapi(upstream.url)
 
 
 def test_an_address_that_gives_no_answer_is_a_clear_error():

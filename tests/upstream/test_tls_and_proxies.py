@@ -13,7 +13,7 @@ from support.needs import need_program
 from support.recorder import Recorder
 from support.running import free_port
 from support.sockets import answer_ok, raw_server, raw_upstream, relay
-from transom import SetupError
+from transom import Server, SetupError
 
 pytestmark = pytest.mark.anyio
 
@@ -88,6 +88,16 @@ async def test_a_client_certificate_is_shown_from_one_file_or_two(open_shop, tru
         answers = [await shop.call("listOrders") for shop in shops]
     assert (answers[0].data, answers[1].data) == ({}, {})
     assert answers[2].problem["code"] == "upstream_unreachable"
+
+
+async def test_a_client_certificate_is_not_shown_to_a_host_of_the_document(trust, save):
+    upstream = trust | {"client_cert": save("both.pem", KEY + CERTIFICATE)}
+    async with raw_upstream(answer_ok, server_tls(wants_certificate=True)) as url:
+        server = Server(settings={"api": {"spec": url, "headers": {"X-Docs": "1"}}})
+        for api_url, error in (("https://api.invalid", "cannot be fetched"), (url, "OpenAPI")):
+            copy = server.with_settings({"upstream": upstream | {"url": api_url}})
+            with pytest.raises(SetupError, match=error):
+                await asyncio.to_thread(copy.prepare)
 
 
 async def test_certificates_saved_on_windows_work(open_shop, save):

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import urljoin
 
 from transom.config import Settings
 from transom.model import Json, JsonObject, Tool
@@ -21,12 +22,16 @@ from transom.openapi.prose import plain_text
 from transom.openapi.reading import OperationParser
 from transom.openapi.schemas import SchemaConverter
 from transom.openapi.secrets import DocumentSecrets
-from transom.openapi.servers import ServerUrls
 from transom.openapi.tools import OperationTool, reads_by_path
+from transom.openapi.servers import ServerUrls, doubting_not_found
+from transom.problems import SetupError
+from transom.urls import origin_or_none
 
 if TYPE_CHECKING:
     from transom.openapi.runner import OperationRunner
     from transom.upstream import Upstream
+
+Spec = str | os.PathLike[str] | Mapping[str, Json]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
@@ -37,7 +42,13 @@ class Api:
     source: str
     """Where it came from, fit to show."""
     base_url: str
-    """Empty if neither the document nor the settings give one."""
+    """Its origin is the API's own. Empty if neither the document nor the settings give one."""
+    first_url: str
+    """The first address that the settings or the document give. It names the default store."""
+    base_path: str
+    """Of the document's own server, whatever the settings say."""
+    is_placeholder: bool
+    """`base_url` is the document's example, such as `api.example.com`."""
     tools: Sequence[Tool]
     """One for each of `operations`, before shaping: two may still share a name."""
     operations: Sequence[Operation]
@@ -63,20 +74,44 @@ def _collector_paused() -> Iterator[None]:
 
 
 @_collector_paused()
-def load_api(
-    spec: str | os.PathLike[str] | Mapping[str, Json], settings: Settings, upstream: "Upstream"
+def load_api(spec: Spec, settings: Settings, upstream: "Upstream", url_setting: str) -> Api:
+    """`url_setting` says where the user gives this API's address. Raises `SetupError`."""
+    entry = "" if isinstance(spec, Mapping) else os.fspath(spec)
+    given = settings.upstream
+    files = DocumentLoader(entry, settings, given.url)
+    api = _load(spec, files, settings, upstream, url_setting)
+    is_own_host = not given.url and origin_or_none(api.base_url) in files.withheld
+    if is_own_host and given != given.without_credential():
+        # Only the document could say that its host is the API, which may show more to a user.
+        files = DocumentLoader(entry, settings, api.base_url)
+        return _load(spec, files, settings, upstream, url_setting)
+    return api
+
+
+def _load(
+    spec: Spec, files: DocumentLoader, settings: Settings, upstream: "Upstream", url_setting: str
 ) -> Api:
-    """Raises `SetupError`."""
     entry = "" if isinstance(spec, Mapping) else os.fspath(spec)
     name = display_name(entry) or "the document"
-    files = DocumentLoader(entry, settings)
-    root, location = (to_json(spec, name), "") if isinstance(spec, Mapping) else files.read(entry)
-    version = version_of(root, name)
-    root = bundle(Document(root, version), location, files, name)
     warnings = []
-    for overlay in settings.api.overlays:
-        warnings += apply_overlay(root, files.read(overlay)[0], display_name(overlay))
-        root = bundle(Document(to_json(root, name), version), location, files, name)
+    try:
+        root, location = (
+            (to_json(spec, name), "") if isinstance(spec, Mapping) else files.read(entry)
+        )
+        version = version_of(root, name)
+        root = bundle(Document(root, version), location, files, name)
+        for overlay in settings.api.overlays:
+            warnings += apply_overlay(root, files.read(overlay)[0], display_name(overlay))
+            root = bundle(Document(to_json(root, name), version), location, files, name)
+    except SetupError as error:
+        if not (files.withheld and settings.upstream.has_credential):
+            raise
+        host = urljoin(display_name(list(files.withheld.values())[-1]), "/").rstrip("/")
+        raise type(error)(
+            f"{error} The API's credential was not sent to {host}, as nothing says that this is "
+            f"the API. If it is, give that address, with any base path, as {url_setting}. "
+            "If it only serves the document, give its own credential as [api] headers."
+        ) from None
 
     document = Document(root, version)
     schemas = SchemaConverter(document)
@@ -89,10 +124,14 @@ def load_api(
     with_etags = {operation.path for operation in operations if "etag" in operation.answer_headers}
 
     secrets, reads = DocumentSecrets(document, operations), reads_by_path(operations)
+    base_url = servers.api_url(operations)
 
     def make_runner(operation: Operation, read: Operation | None) -> "OperationRunner":
         from transom.openapi.runner import OperationRunner
 
+        is_elsewhere = origin_or_none(operation.base_url) != origin_or_none(base_url)
+        if is_elsewhere and servers.is_public(operation):
+            return OperationRunner(operation, read, upstream.without_credential(), settings)
         return OperationRunner(operation, read, upstream, settings)
 
     tools = [
@@ -101,18 +140,33 @@ def load_api(
         )
         for parsed in parsed_operations
     ]
+    if path := servers.lacking_path():
+        warnings.append(
+            f"The document's base path is {path}, and the upstream URL has none. If calls "
+            f"answer 404, use {display_name(base_url)}{path}."
+        )
+        tools = doubting_not_found(tools, path)
     if not parsed_operations:
         warnings.append(f"{name} has no operations under `paths`.")
+    if schemes and not files.sent_credential and servers.may_be_public_part(operations):
+        warnings.append(
+            f"{name} was fetched with no credential, and none of its {len(operations):,} "
+            "operations needs one, though it declares a way to sign in. The API may show more "
+            "to a user: give a credential with --header, or as [api] headers."
+        )
     info = document.try_follow(root.get("info"))
     return Api(
         title=" ".join(plain_text(as_text(info.get("title")), 200).split()),
         version=as_text(info.get("version")),
         description=plain_text(as_text(info.get("description")), 4000),
         source=name,
-        base_url=servers.base_url() or next(filter(None, (o.base_url for o in operations)), ""),
+        base_url=base_url,
+        first_url=servers.base_url() or next(filter(None, (o.base_url for o in operations)), ""),
+        base_path=servers.base_path(),
+        is_placeholder=servers.is_placeholder(base_url),
         tools=tools,
         operations=operations,
-        warnings=[*servers.warnings(), *parser.warnings, *warnings],
+        warnings=[*warnings, *parser.warnings],
         files=files.paths,
         document=root,
         security_schemes=schemes,

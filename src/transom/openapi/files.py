@@ -12,22 +12,11 @@ from transom.config import Settings
 from transom.model import Json
 from transom.openapi.parsing import MAX_BYTES, DocumentLimitError, parse
 from transom.problems import SetupError, did_you_mean
-from transom.urls import origin
+from transom.urls import Origin, is_url, origin, origin_or_none
 
 MAX_FILES = 10_000
 
 _USER_INFO = re.compile(r"^(https?://)([^/?#]*)@", re.IGNORECASE)
-
-
-def is_url(location: str) -> bool:
-    return location.lower().startswith(("http://", "https://"))
-
-
-def origin_or_none(url: str) -> tuple[str, str | None, int | None] | None:
-    try:
-        return origin(url)
-    except ValueError:
-        return None
 
 
 def display_name(location: str) -> str:
@@ -42,8 +31,10 @@ def display_name(location: str) -> str:
 class DocumentLoader:
     """Reads the files of one document, which share one limit on size and number."""
 
-    def __init__(self, entry: str, settings: Settings) -> None:
+    def __init__(self, entry: str, settings: Settings, api_url: str | None) -> None:
+        """The API's credential goes to the origin of `api_url` alone."""
         self._entry = entry
+        self._api_origin = origin_or_none(api_url) if api_url else None
         self._settings = settings.upstream
         self._own_headers = _basic_credential(entry) | {
             name.lower(): value for name, value in settings.api.headers.items()
@@ -51,6 +42,9 @@ class DocumentLoader:
         self._remaining = MAX_BYTES
         self._count = 0
         self.paths: list[Path] = []
+        self.withheld: dict[Origin | None, str] = {}
+        """Each origin that was asked without the API's credential, with the first URL there."""
+        self.sent_credential = False
 
     def read(self, location: str, *, referred: bool = False) -> tuple[Json, str]:
         """The content, and the absolute location that its references are relative to."""
@@ -98,24 +92,32 @@ class DocumentLoader:
         from transom.upstream import fetch_document
 
         target, settings = origin_or_none(url), self._settings
-        is_trusted = target == origin_or_none(settings.url or self._entry)
+        is_trusted = target is not None and target == self._api_origin
         own = self._own_headers if target == origin_or_none(self._entry) else {}
         if own := _basic_credential(url) | own:
             # The API's headers still go to its own origin, as a gateway may need both.
-            shared = settings.headers if is_trusted else {}
+            shared = settings if is_trusted else settings.without_credential()
             settings = replace(
-                settings,
-                headers={name.lower(): value for name, value in shared.items()} | own,
-                query=settings.query if is_trusted else {},
-                oauth=settings.oauth if is_trusted and "authorization" not in own else None,
+                shared,
+                headers={name.lower(): value for name, value in shared.headers.items()} | own,
+                oauth=None if "authorization" in own else shared.oauth,
             )
+        if not is_trusted:
+            self.withheld.setdefault(target, url)
+        with_credential = is_trusted or bool(own)
+        self.sent_credential |= with_credential and settings.has_credential
         answer = fetch_document(
             _USER_INFO.sub(r"\1", url),
             settings,
-            with_credential=is_trusted or bool(own),
+            with_credential=with_credential,
             limit=MAX_BYTES,
             same_origin=referred,
         )
+        if (final := origin(answer.url)) != target:
+            if final == self._api_origin and self._settings.has_credential and not is_trusted:
+                # The redirect led to the API, as one from http to https does.
+                return self._fetch(answer.url, referred=True)
+            self.withheld.setdefault(final, answer.url)
         return answer.body, answer.url
 
 

@@ -1,11 +1,20 @@
-"""Where an operation is sent."""
+"""Where an operation is sent, and which of those addresses is the API's own."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from urllib.parse import urljoin, urlsplit
 
-from transom.model import Json, JsonObject
+from transom.model import Call, Json, JsonObject, Result, Tool
+from transom.model.operation import Operation
 from transom.openapi.document import Document, as_list, as_object, as_text
-from transom.openapi.files import display_name, is_url, origin_or_none
+from transom.openapi.files import display_name
+from transom.problems import Problem
+from transom.urls import is_loopback, is_url, origin_or_none
+
+# RFC 2606, and what authors write for a host that each customer has to fill in.
+_EXAMPLE_HOST = re.compile(r"(^|\.)(example\.|your[-_]|your(domain|host|server|site|company)\.)")
 
 
 class ServerUrls:
@@ -25,7 +34,52 @@ class ServerUrls:
             return ""
         url = urljoin(self._location, stated)
         parts = origin_or_none(url)
-        return url.rstrip("/") if is_url(url) and parts and parts[1] and "{" not in url else ""
+        if not (is_url(url) and parts and parts[1] and "{" not in url):
+            return ""
+        named, source = urlsplit(url), urlsplit(self._location)
+        if named.port and named.netloc == source.netloc:
+            # One port speaks one protocol, and the document has just come from this one.
+            url = named._replace(scheme=source.scheme).geturl()
+        return url.rstrip("/")
+
+    def api_url(self, operations: Sequence[Operation]) -> str:
+        """The API's own address. An operation may name another."""
+        url = self.base_url()
+        root = self._document.root
+        is_used = any(operation.base_url == url for operation in operations)
+        if url and (is_used or root.get("servers") or root.get("host")):
+            return url
+        # The document's host is only a default, which no operation takes.
+        own = sorted(operations, key=self.is_public)
+        return next(filter(None, (operation.base_url for operation in own)), url)
+
+    def is_public(self, operation: Operation) -> bool:
+        """Whether it declares that it takes no credential."""
+        security = self._security(operation)
+        return isinstance(security, list) and not any(security)
+
+    def may_be_public_part(self, operations: Sequence[Operation]) -> bool:
+        """Whether the API itself may have served the document, and listed only what is public."""
+        own = ServerUrls(self._document, self._location, None)
+        if not (self._location and (url := own.base_url())):
+            return False
+        host = urlsplit(url).hostname or ""
+        is_its_own = host == urlsplit(self._location).hostname or is_loopback(host)
+        choices = (as_list(self._security(operation)) for operation in operations)
+        return is_its_own and not any(each and all(each) for each in choices)
+
+    def _security(self, operation: Operation) -> object:
+        return operation.source.get("security", self._document.root.get("security"))
+
+    def is_placeholder(self, url: str) -> bool:
+        """Whether the document names an example, or a machine that only its author can mean."""
+        if self._override or not (host := urlsplit(url).hostname):
+            return False
+        source = urlsplit(self._location).hostname
+        if host == source:
+            return False
+        is_local = is_loopback(host) or host in ("0.0.0.0", "::")
+        return bool(_EXAMPLE_HOST.search(host) or (is_local and source and not is_loopback(source)))
 
     def stated(self, *holders: JsonObject) -> str:
         """The URL that the document gives, which may be relative."""
@@ -45,17 +99,42 @@ class ServerUrls:
             f"{'http' if 'http' in schemes and 'https' not in schemes else 'https'}://{host}{path}"
         )
 
-    def warnings(self) -> list[str]:
-        stated = self.stated()
-        if not self._override or origin_or_none(stated) is None:
-            return []
-        base_path = urlsplit(stated).path.rstrip("/")
-        if not base_path.startswith("/") or urlsplit(self._override).path.strip("/"):
-            return []
-        return [
-            f"The document's base path is {base_path}, and the upstream URL has none. If calls "
-            f"answer 404, use {display_name(self._override).rstrip('/')}{base_path}."
-        ]
+    def base_path(self) -> str:
+        """That of the document's own server, whatever the settings say. Empty for the root."""
+        # A variable with no default may stand for the host, or for the whole origin.
+        path, has_host = re.subn(r"^([^/]*//|\{)[^/]*", "", self.stated())
+        if not has_host and self._location and origin_or_none(path):
+            path = urljoin(urlsplit(self._location).path, path)
+        return path.rstrip("/") if path.startswith("/") and "{" not in path else ""
+
+    def lacking_path(self) -> str:
+        """The document's base path, if the URL in the settings has none."""
+        is_bare = self._override and not urlsplit(self._override).path.strip("/")
+        return self.base_path() if is_bare else ""
+
+
+def doubting_not_found(tools: Sequence[Tool], lacking_path: str) -> list[Tool]:
+    """Until a call has worked, a 404 says that the URL may be wrong, and not the record gone."""
+    has_worked = False
+
+    async def run(tool: Tool, call: Call) -> Result:
+        nonlocal has_worked
+        try:
+            result = await tool.run(call)
+        except Problem as problem:
+            if has_worked or problem.status != 404:
+                raise
+            doubted = problem.extended()
+            doubted.detail += (
+                " This may not mean that the record is missing: the API's address in this "
+                f"server's settings lacks the document's base path, {lacking_path}. If every call "
+                "fails so, ask the operator to add it."
+            )
+            raise doubted from None
+        has_worked = True
+        return result
+
+    return [replace(tool, run=partial(run, tool)) for tool in tools]
 
 
 def _filled(server: Json) -> str:

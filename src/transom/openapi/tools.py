@@ -60,7 +60,8 @@ class OperationTool:
         self._hidden = hidden
         self._secrets = secrets
         self._make_runner = make_runner
-        self._read = reads.get(record_path(self._operation.route)) if self._is_update else None
+        read = reads.get(record_path(self._operation.route)) if self._is_update else None
+        self._read = read if read and read.base_url == self._operation.base_url else None
 
     def tool(
         self, source_name: str, paths_with_etags: Collection[str], error_when: ErrorWhenSetting

@@ -50,6 +50,7 @@ class Upstream:
         """
         self._caller_credential = caller_credential
         self.settings = settings
+        self._limits = limits
         self._limit = limits.upstream_bytes
         self._app = app
         self._public_origin = public_url and urljoin(public_url, "/").rstrip("/")
@@ -60,6 +61,15 @@ class Upstream:
         self._loop: asyncio.AbstractEventLoop | None = None
         self._transports: list[Transport] = []
         self._tokens: ServiceTokenCache | None = None
+        self._anonymous: Upstream | None = None
+
+    def without_credential(self) -> "Upstream":
+        """A client that sends no credential, not even a caller's own. It closes with this one."""
+        if self._anonymous is None:
+            settings = self.settings.without_credential()
+            self._anonymous = Upstream(settings, self._limits, caller_credential=False)
+            self._anonymous.mask = self.mask
+        return self._anonymous
 
     async def send(
         self,
@@ -119,6 +129,8 @@ class Upstream:
         transports, self._transports, self._loop = self._transports, [], None
         for transport in transports:
             await transport.close()
+        if self._anonymous:
+            await self._anonymous.close()
 
     def _public_address(self, url: str, request_context: RequestContext | None) -> str:
         """An app in process checks the host and scheme, and builds links from them."""

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from transom.config import Limits, UpstreamSettings
-from transom.model import ANONYMOUS, Caller, Credential
+from transom.model import ANONYMOUS
 from transom.problems import SetupError
 from transom.upstream.client import Upstream
 from transom.upstream.messages import (
@@ -21,7 +21,6 @@ from transom.upstream.messages import (
 from transom.urls import origin
 
 _ACCEPT = {"Accept": "application/json, application/yaml, text/yaml, */*;q=0.5"}
-_WITHOUT_CREDENTIAL = Caller("", credential=Credential({}))
 
 
 def fetch_document(
@@ -43,7 +42,6 @@ def fetch_document(
         query={k: v for k, v in settings.query.items() if "{caller." not in v},
     )
     upstream = Upstream(impersonal, Limits(upstream_bytes=limit))
-    caller = ANONYMOUS if with_credential else _WITHOUT_CREDENTIAL
     try:
         origin(url)
         request = HttpRequest("GET", encoded(url), _ACCEPT)
@@ -51,7 +49,7 @@ def fetch_document(
         raise SetupError("The document's URL is not valid: check its host and port.") from None
     try:
         with ThreadPoolExecutor(1) as thread:
-            fetching = _follow(upstream, request, caller, same_origin)
+            fetching = _follow(upstream, request, with_credential, same_origin)
             response = thread.submit(asyncio.run, fetching).result()
     except TransportError as failure:
         raise SetupError(
@@ -59,7 +57,8 @@ def fetch_document(
             "Check the URL, or save the document and name the file."
         ) from None
     if not 200 <= response.status < 300:
-        raise SetupError(f"{_shown(url)} answered {response.status}. {_advice(response.status)}")
+        advice = _advice(response.status, settings.has_credential, with_credential)
+        raise SetupError(f"{_shown(url)} answered {response.status}. {advice}")
     if response.too_large:
         raise SetupError(
             f"{_shown(url)} is larger than the limit of {limit / 2**20:.3g} MiB. "
@@ -69,21 +68,24 @@ def fetch_document(
 
 
 async def _follow(
-    upstream: Upstream, request: HttpRequest, caller: Caller, stay: bool
+    upstream: Upstream, request: HttpRequest, with_credential: bool, stay: bool
 ) -> HttpResponse:
+    client = upstream if with_credential else upstream.without_credential()
     try:
         for _ in range(MAX_REDIRECTS):
-            response = await upstream.attempt(request, caller)
+            response = await client.attempt(request, ANONYMOUS)
             following = redirected(replace(request, url=response.url), response)
             if following is None or stay:
                 break
-            request, caller = following, _WITHOUT_CREDENTIAL
+            request, client = following, upstream.without_credential()
         return response
     finally:
         await upstream.close()
 
 
-def _advice(status: int) -> str:
+def _advice(status: int, has_credential: bool, with_credential: bool) -> str:
+    if status in (401, 403) and has_credential:
+        return "Check the credential." if with_credential else "It needs a credential."
     if status in (401, 403):
         return (
             'Give a credential with --header "Name: value", or, if the document has its own, '

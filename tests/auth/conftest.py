@@ -42,7 +42,8 @@ def deploy(upstream, vendor, store):
         def start(auth, *, beside=None, host=None, port=0, prefix="", spec=DOCUMENT, **tables):
             port = port or free_port()
             public_url = beside.base if beside else f"http://127.0.0.1:{port}{prefix}"
-            service = {"url": upstream.url, "headers": {"Authorization": f"Bearer {SERVICE}"}}
+            credential = {"Authorization": f"Bearer {SERVICE}"}
+            service = {"url": upstream.url, "headers": credential, "shared": True}
             usual = {
                 "server": {"store": store, "secret": SECRET, "public_url": public_url},
                 "upstream": service,

@@ -1,12 +1,11 @@
 import json
-import re
 
 import pytest
 
 from support.client import Client
 from support.running import run_transom, wait_until
 from support.sign_in import bearer, challenge_of
-from support.vendor import ALICE, DOCUMENT, PASSTHROUGH, SERVICE, call
+from support.vendor import ALICE, DOCUMENT, PASSTHROUGH, call
 from transom import Caller, Server, SetupError
 from transom.auth import check_bind
 from transom.cli import main
@@ -164,28 +163,6 @@ def test_a_credential_comes_from_one_header_and_nowhere_else(deploy):
     for headers, status in cases:
         assert site.anonymous.post("ping", headers=headers).status_code == status, headers
     assert Client(f"{site.url}?access_token={key}").post("ping").status_code == 401
-
-
-def test_sharing_a_credential_is_warned_of_unless_the_account_is_sent(deploy, caplog):
-    headers = {"Authorization": f"Bearer {SERVICE}", "X-Account": "{caller.account}"}
-    deploy({"keys": True}, upstream={"headers": headers})
-    assert "share one upstream credential" not in caplog.text
-    deploy({"keys": True})
-    assert "share one upstream credential" in caplog.text
-
-
-def test_a_named_apis_credential_is_shared_unless_it_takes_the_callers(
-    deploy, upstream, tmp_path, caplog
-):
-    (tmp_path / "api.json").write_text(json.dumps(DOCUMENT))
-    api = {
-        "spec": str(tmp_path / "api.json"),
-        "upstream": {"url": upstream.url, "query": {"key": "k"}},
-    }
-    deploy(
-        {"passthrough": PASSTHROUGH}, apis={"one": api, "two": api | {"caller_credential": True}}
-    )
-    assert re.findall(r"caller.account} in \[(.*?)\]", caplog.text) == ["apis.one.upstream"]
 
 
 def test_an_authenticator_that_fails_is_an_outage_and_its_message_is_not_logged(connect):

@@ -10,7 +10,7 @@ from fastapi import FastAPI, Request
 from pydantic import BaseModel
 
 from support.client import Client
-from support.notes import document, write_document
+from support.notes import document
 from support.operations import problem_of
 from support.recorder import Recorder
 from support.running import hosted
@@ -150,21 +150,3 @@ def test_later_settings_beat_the_address_and_headers_of_the_one_document(upstrea
 
     [sent] = upstream.requests
     assert (sent.headers["x-key"], sent.headers["x-own"]) == ("test", "1")
-
-
-def test_the_credentials_of_one_api_do_not_go_to_another(upstream, tmp_path):
-    credentials = {"headers": {"X-Key": "secret"}, "query": {"key": "secret"}}
-    spec = write_document(tmp_path, upstream.url)
-    server = Server(settings={"api": {"spec": spec}, "upstream": credentials})
-    with Recorder() as other:
-        for name, url in (("same", f"{upstream.url}/v2"), ("other", other.url)):
-            second = document("", tags=name)
-            server.add_openapi(
-                second | {"paths": {"/tags": second["paths"]["/tags"]}}, upstream=url
-            )
-        with testing.Client(server) as client:
-            client.call("same")
-            client.call("other")
-
-    assert upstream.requests[0].headers["x-key"] == "secret"
-    assert (other.requests[0].headers["x-key"], other.requests[0].query) == (None, [])

@@ -1,13 +1,14 @@
 """Each API owns its document, address and credential."""
 
 import json
+from hashlib import sha256
 from itertools import permutations
 
 import httpx
 import pytest
 
 from support.recorder import Recorder, Reply
-from transom import Server, SetupError
+from transom import Caller, Credential, Server, SetupError
 from transom.testing import Client
 
 KEY = {"X-Api-Key": "the-key-of-billing"}
@@ -40,16 +41,13 @@ def mail():
         yield recorder
 
 
-@pytest.mark.parametrize("first", ["in the settings", "added"])
 @pytest.mark.parametrize("second", ["a dictionary", "a URL", "with upstream"])
-def test_an_api_at_another_origin_gets_no_credential(billing, mail, tmp_path, first, second):
+def test_an_api_that_is_added_beside_another_gets_no_credential(billing, mail, tmp_path, second):
     ours = saved(tmp_path, "billing.json", document("Billing", billing.url, "getBill"))
     theirs = document("Mail", mail.url, "getMail")
     mail.reply = Reply(theirs)
-    settings = {"upstream": {"headers": KEY, "query": {"key": "the-key-of-billing"}}}
-    server = Server(settings=settings | ({"api": {"spec": ours}} if first != "added" else {}))
-    if first == "added":
-        server.add_openapi(ours)
+    credential = {"headers": KEY, "query": {"key": "the-key-of-billing"}}
+    server = Server(settings={"api": {"spec": ours}, "upstream": credential})
     server.add_openapi(
         f"{mail.url}/openapi.json" if second == "a URL" else theirs,
         upstream=mail.url if second == "with upstream" else None,
@@ -62,13 +60,50 @@ def test_an_api_at_another_origin_gets_no_credential(billing, mail, tmp_path, fi
     assert not any("key-of-billing" in f"{got.headers}{got.raw_query}" for got in mail.requests)
 
 
-def test_a_second_document_of_the_same_api_shares_its_credential(billing):
+def test_a_credential_that_may_be_for_either_of_two_apis_is_refused_unsent(billing, mail):
+    mail.reply = Reply(document("Mail", mail.url))
     server = Server(settings={"upstream": {"headers": KEY}})
-    server.add_openapi(document("One", f"{billing.url}/v1", "one"))
-    server.add_openapi(document("Two", f"{billing.url}/v2", "two"))
+    server.add_openapi(f"{mail.url}/openapi.json")
+    with pytest.raises(SetupError, match="Give each its own upstream= and headers="):
+        server.add_openapi(document("Billing", billing.url))
+    assert mail.requests == []
+
+
+def test_documents_that_leave_their_address_to_the_settings_are_one_api(billing, mail):
+    server = Server(settings={"upstream": {"url": billing.url, "headers": KEY}})
+    for name in ("one", "two"):
+        server.add_openapi(document(name, mail.url, name))
+    server.add_openapi(document("Mail", mail.url, "getMail"), upstream=mail.url)
     with Client(server) as client:
-        client.call("two")
-    assert billing.requests[-1].headers["X-Api-Key"] == KEY["X-Api-Key"]
+        for name in ("one", "two", "getMail"):
+            client.call(name)
+    sent = [got.headers["X-Api-Key"] for got in billing.requests + mail.requests]
+    assert sent == [*KEY.values(), *KEY.values(), None]
+
+
+def test_the_headers_of_an_added_api_never_go_to_the_address_of_another(billing, mail):
+    server = Server(settings={"upstream": {"url": billing.url}})
+    server.add_openapi(document("Billing", billing.url))
+    with pytest.raises(SetupError, match="Give upstream= too"):
+        server.add_openapi(document("Mail", mail.url), headers={"X-Key": "of-mail"})
+
+
+def test_two_addresses_for_the_one_api_are_refused(billing, mail):
+    server = Server(settings={"upstream": {"url": billing.url, "headers": KEY}})
+    with pytest.raises(SetupError, match="two addresses"):
+        server.add_openapi(document("Mail", mail.url), upstream=mail.url)
+
+
+def test_among_added_apis_a_callers_key_goes_only_where_it_is_asked_for(billing, mail):
+    server = Server()
+    server.add_openapi(document("Mail", mail.url, "getMail"))
+    server.add_openapi(document("Billing", billing.url, "getBill"), caller_credential=True)
+    with Client(server) as client:
+        caller = client.signed_in(Caller("ada", credential=Credential(KEY)))
+        caller.call("getMail")
+        caller.call("getBill")
+    sent = [got.headers["X-Api-Key"] for got in mail.requests + billing.requests]
+    assert sent == [None, KEY["X-Api-Key"]]
 
 
 @pytest.mark.parametrize("titles", [("Billing", "Mail"), ("API", "API")])
@@ -84,15 +119,20 @@ def test_a_name_means_one_operation_whatever_the_order_of_loading(billing, mail,
     assert sorted(meanings[0].values()) == ["billing", "mail"]
 
 
-def test_a_list_of_documents_shares_one_credential_and_says_so(billing, mail, tmp_path):
-    specs = [
-        saved(tmp_path, f"{name}.json", document(name, api.url, name))
-        for name, api in (("bill", billing), ("mail", mail))
-    ]
-    server = Server(settings={"api": {"spec": specs}, "upstream": {"headers": KEY}})
-    [warning] = server.warnings
-    assert f"one credential to {billing.url} and {mail.url}" in warning
-    assert Server(settings={"api": {"spec": specs}}).warnings == []
+def test_a_list_of_documents_is_refused_with_the_tables_to_write():
+    with pytest.raises(SetupError, match=r'(?s)\[api\] spec: .*\[apis.NAME\].*prefix = ""'):
+        Server(settings={"api": {"spec": ["bill.json", "mail.json"]}})
+
+
+def test_each_way_to_write_one_api_has_the_same_store_and_tools(billing, tmp_path):
+    spec = saved(tmp_path, "billing.json", document("Billing", f"{billing.url}/v1/"))
+    added = Server()
+    added.add_openapi(spec)
+    written = [{"api": {"spec": spec}}, {"apis": {"a": {"spec": spec, "prefix": ""}}}]
+    url = f"{billing.url}/v1"
+    for server in (added, *(Server(settings=settings) for settings in written)):
+        assert server.store_location.endswith(f"{sha256(url.encode()).hexdigest()[:16]}.db")
+        assert [(tool.name, tool.upstream) for tool in server.offer.tools] == [("getThing", url)]
 
 
 @pytest.fixture
@@ -118,6 +158,7 @@ def test_a_named_api_takes_nothing_from_the_upstream_table(named, billing, mail)
     with Client(Server(settings=settings)) as client:
         assert client.call("mail_getThing").data == {"from": "mail"}
     assert "X-Api-Key" not in mail.requests[-1].headers
+    assert "No API takes the address" in Server(settings=settings).warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -166,6 +207,7 @@ def test_gitea_and_kinto_each_get_their_own_credential_alone(gitea, kinto, serve
             spec = "{to_kinto.url}/v1/__api__"
             [apis.data.upstream]
             url = "{to_kinto.url}/v1"
+            shared = true
             headers = {{ Authorization = "{kinto.authorization("alice")}" }}
 
             [auth.passthrough]

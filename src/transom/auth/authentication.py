@@ -58,7 +58,7 @@ class Authentication:
         """`tool_scopes` are those that tools name themselves, `group_scopes` those from tags."""
         auth = settings.auth
         self.required = auth.signs_in or authenticator is not None
-        self.warnings = [*_shared_credential_warning(settings), *_doubled_path_warning(settings)]
+        self.warnings = _doubled_path_warning(settings)
         scopes = Scopes(auth.scopes, tool_scopes, group_scopes)
         uses_oauth = auth.oauth or auth.issuer
         self.resource = ProtectedResource(settings, name, scopes.advertised) if uses_oauth else None
@@ -219,25 +219,3 @@ def _doubled_path_warning(settings: Settings) -> list[str]:
             f'public_url = "{base.removesuffix(path)}".'
         ]
     return []
-
-
-def _shared_credential_warning(settings: Settings) -> list[str]:
-    auth = settings.auth
-    oidc = auth.oauth and auth.oauth.oidc
-    lacks_own_credential = (
-        auth.keys
-        or (oidc and oidc.upstream == "service")
-        or (auth.issuer and not auth.issuer.exchange)
-    )
-    shared = {"upstream": settings.upstream} if lacks_own_credential else {}
-    for name, api in settings.apis.items():
-        if lacks_own_credential or (auth.signs_in and not api.caller_credential):
-            shared[f"apis.{name}.upstream"] = api.upstream
-    fixed = [each.fixed for each in (settings.tools.override | settings.tools.define).values()]
-    return [
-        "Signed-in callers share one upstream credential, so each can reach what the others can. "
-        f"To keep them apart, put {{caller.account}} in [{table}] headers or a fixed argument."
-        for table, upstream in shared.items()
-        if (upstream.headers or upstream.query or upstream.oauth or upstream.client_cert)
-        and "{caller." not in str([upstream.headers, upstream.query, fixed])
-    ]

@@ -73,7 +73,7 @@ class Passthrough:
         )
         self._kept = frozenset(name.lower() for name in settings.keep_headers)
         # These need an account, so the check that finds the account goes without them.
-        headers = context.settings.upstream.headers
+        headers = upstream.settings.headers
         self._kept_in_check = self._kept - {h.lower() for h in headers if "{caller." in headers[h]}
         self._hash = KeyedHash(context.store, context.keyring)
         self._limits = context.limits

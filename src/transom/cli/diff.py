@@ -6,9 +6,16 @@ from pathlib import Path
 
 from transom import Server, SetupError
 from transom.check.diff import ServerSnapshot, compare, former_names
-from transom.cli.options import add_settings, config_of, names_module, overrides_of, server_from
+from transom.cli.options import (
+    add_api,
+    add_settings,
+    config_of,
+    configured_server,
+    names_module,
+    server_from,
+    with_api_flags,
+)
 from transom.cli.printing import changes_text, print_json
-from transom.config import Settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("old", metavar="OLD", help="an OpenAPI file or URL, a .toml file, or module:server")
     add("new", metavar="NEW", help="the same, after the change")
     add("--server", metavar="MODULE:SERVER", help="the server whose Python tools both have")
-    add("--api", metavar="NAME", help="the [apis.NAME] that the documents describe")
+    add_api(parser)
     add("--json", action="store_true", help="print the changes as JSON")
     add_settings(parser)
 
@@ -48,28 +55,20 @@ def _server(source: str, arguments: argparse.Namespace) -> Server:
         return load(spec=source)
     if source.lower().endswith(".toml"):
         return load(spec=module, config=Path(source))
-    if module:
-        server = load(spec=module)
-    else:
-        server = Server.from_config(config_of(arguments), overrides_of(arguments))
-    return server._with_document(source, _api_of(server.settings, arguments))
+    server = configured_server(arguments, module, config_of(arguments))
+    api = _api_of(server, arguments) if arguments.api is None else arguments.api
+    return with_api_flags(server, argparse.Namespace(**(vars(arguments) | {"api": api})), source)
 
 
-def _api_of(settings: Settings, arguments: argparse.Namespace) -> str | None:
-    """The `[apis.NAME]` whose document is compared, or `None` for `[api]`."""
-    if arguments.api in settings.apis:
-        return str(arguments.api)
-    if arguments.api is None:
-        sources = {Path(source).resolve() for source in (arguments.old, arguments.new)}
-        for name, table in settings.apis.items():
-            if Path(table.specs[0]).resolve() in sources:
-                return name
-        if settings.api.specs or not settings.apis:
-            return None
-        if len(settings.apis) == 1:
-            return next(iter(settings.apis))
-    names = ", ".join(settings.apis) or "none"
-    raise SetupError(f"Name the API that the documents describe with --api. There are: {names}.")
+def _api_of(server: Server, arguments: argparse.Namespace) -> str | None:
+    """The name of the API whose document is compared, if that is plain."""
+    sources = {Path(source).resolve() for source in (arguments.old, arguments.new)}
+    apis = server._definitions()
+    files = [(api.name, Path(api.spec)) for api in apis if isinstance(api.spec, str)]
+    described = (name for name, file in files if file.resolve() in sources)
+    # The empty name, of `[api]`, comes first.
+    first = min((api.name for api in apis), default="")
+    return next(described, first if len(apis) == 1 or not first else None)
 
 
 def _version(server: Server, other: Server) -> ServerSnapshot:

@@ -19,7 +19,6 @@ DEFAULT_CONFIG = Path("transom.toml")
 
 _MODULE = re.compile(r"([\w.]{2,}|.+\.py):([A-Za-z_]\w*)")
 _SETTINGS = {
-    "upstream": ("upstream", "url"),
     "guides": ("docs", "guides"),
     "mode": ("tools", "mode"),
     "include": ("tools", "include"),
@@ -40,7 +39,13 @@ def add_source(parser: argparse.ArgumentParser, spec: str = "spec") -> None:
     """`spec` is `--spec` for a command whose own arguments come first."""
     text = "an OpenAPI file or URL, or module:server"
     parser.add_argument(spec, metavar="SPEC", nargs="?", help=text)
+    add_api(parser)
     add_settings(parser)
+
+
+def add_api(parser: argparse.ArgumentParser) -> None:
+    text = "the [apis.NAME] that the document, --upstream and --header are for"
+    parser.add_argument("--api", metavar="NAME", help=text)
 
 
 def add_settings(parser: argparse.ArgumentParser) -> None:
@@ -73,34 +78,69 @@ def config_of(arguments: argparse.Namespace) -> Path | None:
 
 
 def overrides_of(arguments: argparse.Namespace) -> dict[str, Any]:
-    """The flags that were given, shaped as `transom.toml` is."""
+    """The flags for the whole server, shaped as `transom.toml` is."""
     overrides: dict[str, Any] = {}
     for flag, (table, key) in _SETTINGS.items():
         if (value := getattr(arguments, flag, None)) is not None:
             overrides.setdefault(table, {})[key] = value
-    if headers := getattr(arguments, "header", None):
-        overrides.setdefault("upstream", {})["headers"] = dict(map(split_header, headers))
-    spec = getattr(arguments, "spec", None)
-    if spec is not None and not names_module(spec):
-        overrides["api"] = {"spec": spec}
     return overrides
+
+
+def upstream_of(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The flags for one API, shaped as `[upstream]` is."""
+    table: dict[str, Any] = {}
+    if (url := getattr(arguments, "upstream", None)) is not None:
+        table["url"] = url
+    if headers := getattr(arguments, "header", None):
+        table["headers"] = dict(map(split_header, headers))
+    return table
 
 
 def server_from(arguments: argparse.Namespace) -> Server:
     spec, config = getattr(arguments, "spec", None), config_of(arguments)
     if spec is not None and names_module(spec):
-        server = _imported(spec).reloaded()
-        # A file that the module has read is not laid over its overrides a second time.
-        is_read = config and config.resolve() in map(Path.resolve, server.settings_files)
-        return server.with_settings(overrides_of(arguments), path=None if is_read else config)
+        return with_api_flags(configured_server(arguments, spec, config), arguments, None)
     if spec is not None and spec.endswith(".py"):
         raise SetupError(f"{spec}: add the name of its Server, as in {spec}:server.")
-    server = Server.from_config(config, overrides_of(arguments))
-    settings = server.settings
-    if "mode" in arguments and not (settings.api.specs or settings.apis or settings.docs.guides):
+    server = with_api_flags(configured_server(arguments, None, config), arguments, spec)
+    if "mode" in arguments and not (server._definitions() or server.settings.docs.guides):
         where = f"or set spec under [api] in {config or DEFAULT_CONFIG}"
         raise SetupError(f"No OpenAPI document is named. Give its file or URL, {where}.")
     return server
+
+
+def configured_server(
+    arguments: argparse.Namespace, module: str | None, config: Path | None
+) -> Server:
+    """With the flags for the whole server, and not yet those for one API."""
+    if module is None:
+        return Server.from_config(config, overrides_of(arguments))
+    server = _imported(module).reloaded()
+    # A file that the module has read is not laid over its overrides a second time.
+    is_read = config and config.resolve() in map(Path.resolve, server.settings_files)
+    return server.with_settings(overrides_of(arguments), path=None if is_read else config)
+
+
+def with_api_flags(server: Server, arguments: argparse.Namespace, spec: str | None) -> Server:
+    """Gives `spec`, `--upstream` and `--header` to the API that `--api` names, or the only one.
+
+    Among several APIs they are refused, as a call of another would go past a stand-in.
+    """
+    name, upstream = getattr(arguments, "api", None), upstream_of(arguments)
+    if name is None and spec is None and not upstream:
+        return server
+    names = [each.name for each in server._definitions()]
+    # A document may be meant to stand beside a named API, and must not get its credential.
+    if name is None and len(names) <= 1 and not (spec and any(names)):
+        name = names[0] if names else ""
+    if name not in ("", *names):
+        choices = ", ".join([*filter(None, names), '"" for [api]'])
+        unknown = f"There is no [apis.{name}]. " if name else ""
+        raise SetupError(
+            f"{unknown}Name the API that the document, --upstream and --header are for with "
+            f"--api: {choices}. Any other API keeps its own address."
+        )
+    return server._with_api(name, spec, upstream)
 
 
 def caller_for(account: str | None) -> Caller:

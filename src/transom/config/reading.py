@@ -14,6 +14,7 @@ from msgspec import inspect
 from transom.config.settings import Settings
 from transom.config.table import SettingsTable
 from transom.problems import SetupError, did_you_mean, invisible_character
+from transom.urls import is_url, origin_or_none
 
 T = TypeVar("T", bound=SettingsTable)
 KeyPath = tuple[str, ...]
@@ -27,6 +28,15 @@ _WORDS = {
     "array": "a list in [ ]",
     "object": "a table",
 }
+_ONE_DOCUMENT = """\
+expected one file or URL, not a list. For several, write these tables for each document. \
+With prefix = "", its tools keep their names.
+
+[apis.NAME]
+spec = "openapi.yaml"
+prefix = ""
+
+[apis.NAME.upstream]  # Its own url and credential: it takes nothing from [upstream]."""
 
 # msgspec evaluates a class's annotations anew each time, which takes milliseconds.
 _type_info = cache(inspect.type_info)
@@ -74,17 +84,28 @@ def _parse(file: Path) -> dict[str, Any]:
         raise SetupError(f"{file} is not valid TOML: {error}. {fix}") from None
 
 
-def _merge(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+def _merge(
+    under: Mapping[str, Any], over: Mapping[str, Any], place: KeyPath = ()
+) -> dict[str, Any]:
     merged = dict(under)
+    is_api = place == ("api",) or place[:-1] == ("apis",)
+    if is_api and _changes_origin(under.get("spec"), over.get("spec")):
+        merged.pop("headers", None)  # They were given for the other document's host.
     for key, value in over.items():
         below = merged.get(key)
         if isinstance(value, Mapping) and isinstance(below, Mapping) and key != "error_when":
             if key == "headers":
                 replaced = {name.lower() for name in value}
                 below = {name: text for name, text in below.items() if name.lower() not in replaced}
-            value = _merge(below, value)
+            value = _merge(below, value, (*place, key))
         merged[key] = value
     return merged
+
+
+def _changes_origin(old: object, new: object) -> bool:
+    if not (isinstance(old, str) and isinstance(new, str) and is_url(old)):
+        return False
+    return origin_or_none(old) != origin_or_none(new)
 
 
 class _SettingsReader:
@@ -125,6 +146,8 @@ class _SettingsReader:
             if key not in fields:
                 hint = _hint(key, fields, place)
                 raise self._error((*place, key), f"there is no such setting.{hint}")
+            if key == "spec" and isinstance(item, list | tuple):
+                raise self._error((*place, key), _ONE_DOCUMENT)
             table[key] = self.read(item, fields[key], (*place, key))
             self._check(table[key], annotations[key], (*place, key))
         self._check(table, kind.cls, (*place, "") if place else ())

@@ -4,7 +4,7 @@ import re
 from ipaddress import ip_network
 from typing import Annotated, Any, Literal, get_args
 
-from msgspec import UNSET, Meta, field
+from msgspec import UNSET, Meta, field, structs
 
 from transom.config.auth import SCOPE, AuthSettings
 from transom.config.poll import Poll
@@ -28,6 +28,11 @@ READ_ONLY_ADDRESS = "read-only"
 _PERIODS = {"second": 1, "minute": 60, "hour": 3600}
 _API_NAME = re.compile(r"[A-Za-z0-9_-]{1,32}")
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_NO_CREDENTIAL = re.compile(
+    r"accept(-\w+)?|content-type|user-agent|cache-control|prefer|x-requested-with"
+    r"|[\w-]*version|format|lang(uage)?|locale",
+    re.IGNORECASE,
+)
 _OWN_PAGES = ("admin", "connections", "console", "healthz", "metrics", "oauth", "readyz")
 
 
@@ -94,16 +99,12 @@ class ServerSettings(SettingsTable, frozen=True):
 
 
 class ApiSettings(SettingsTable, frozen=True):
-    spec: Location | tuple[Location, ...] = ()
+    spec: Location | None = None
     overlays: tuple[Location, ...] = ()
     headers: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         _check_headers(self.headers)
-
-    @property
-    def specs(self) -> tuple[str, ...]:
-        return (self.spec,) if isinstance(self.spec, str) else self.spec
 
 
 class DocsSettings(SettingsTable, frozen=True):
@@ -164,6 +165,7 @@ class UpstreamSettings(SettingsTable, frozen=True):
     client_cert: Location | None = None
     client_key: Location | None = None
     proxy: str | None = None
+    shared: bool = False
 
     def __post_init__(self) -> None:
         check_url("url", self.url)
@@ -172,6 +174,18 @@ class UpstreamSettings(SettingsTable, frozen=True):
         check_url("proxy", self.proxy or None)
         _check_placeholders([self.headers, self.query])
         _check_headers(self.headers)
+
+    @property
+    def has_credential(self) -> bool:
+        """Any header or parameter may be one, unless it is known to be something else."""
+        names = (*self.headers, *self.query)
+        return bool(self.oauth or self.client_cert) or not all(map(_NO_CREDENTIAL.fullmatch, names))
+
+    def without_credential(self) -> "UpstreamSettings":
+        """For another origin than the API's, which gets none of its headers."""
+        return structs.replace(
+            self, headers={}, query={}, oauth=None, client_cert=None, client_key=None
+        )
 
 
 class NamedApiSettings(ApiSettings, frozen=True):
@@ -183,7 +197,7 @@ class NamedApiSettings(ApiSettings, frozen=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if len(self.specs) != 1:
+        if not self.spec:
             raise ValueError("spec must name one OpenAPI document: a file or a URL")
         if self.prefix and not _API_NAME.fullmatch(self.prefix):
             raise ValueError("prefix may hold up to 32 letters, digits, underscores and hyphens")

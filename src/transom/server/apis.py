@@ -1,7 +1,10 @@
-"""The APIs of a server. Each owns its document, address, credential and prefix."""
+"""The APIs of a server. Each owns its document, address, credential and prefix.
 
-import os
-from collections.abc import Iterator, Mapping, Sequence
+`[api]` with `[upstream]`, `[apis.NAME]` and `add_openapi` are three ways to write an
+`ApiDefinition`, and only `define_apis` tells them apart.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any
@@ -11,24 +14,39 @@ from msgspec import structs
 from transom.config import ApiSettings, Poll, Settings, UpstreamSettings, load_settings
 from transom.model import Tool
 from transom.naming import MAX_NAME, fitted
-from transom.openapi import Api, load_api
+from transom.openapi.api import Api, Spec, load_api
+from transom.problems import SetupError
 from transom.upstream import IN_PROCESS_URL, Upstream
 from transom.urls import origin
 from transom.web.asgi import App
 
-Spec = str | os.PathLike[str] | Mapping[str, Any]
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ApiDefinition:
+    spec: Spec
+    document: ApiSettings
+    """How `spec` is fetched and changed."""
+    upstream: UpstreamSettings
+    app: App | None = None
+    """The ASGI app that it calls in process, if any."""
+    caller_credential: bool = True
+    name: str = ""
+    """The NAME of its `[apis.NAME]`."""
+    prefix: str = ""
+    table: str = "[upstream]"
+    """Where the user sets `upstream`, for a message."""
+    url_setting: str = "--upstream URL, or url under [upstream]"
 
 
 @dataclass(frozen=True)
 class ApiSource:
     """One API, loaded: its tools, and the client that holds its credential."""
 
-    name: str
-    """The NAME of its `[apis.NAME]`, or empty."""
+    definition: ApiDefinition
     api: Api
     upstream: Upstream
-    app: App | None
-    """The ASGI app that it calls in process, if any."""
+    provenance: tuple[str, ...]
+    """That of each of its tools."""
 
 
 @dataclass(frozen=True)
@@ -40,77 +58,108 @@ class AddedApi:
     headers: Mapping[str, str] = field(repr=False)
     caller_credential: bool
 
-    def load(self, settings: Settings, earlier: Sequence[ApiSource]) -> ApiSource:
-        """It shares the credentials of `[upstream]`, and callers' own, only at their origin."""
-        app = self.upstream if callable(self.upstream) else None
-        url = IN_PROCESS_URL if callable(self.upstream) else self.upstream or settings.upstream.url
-        owners = _credential_owners(settings, earlier, app)
-
-        def shares(address: str) -> bool:
-            return not owners or (app or origin(address)) in owners
-
-        def own_settings(shared: bool) -> Settings:
-            base = settings if shared else _without_credentials(settings)
-            return load_settings(None, {"upstream": {"url": url, "headers": self.headers}}, base)
-
-        def load(shared: bool) -> ApiSource:
-            takes_callers = shared or self.caller_credential
-            client = _client(own_settings(shared), app, takes_callers)
-            return _load("", self.spec, own_settings(expected), client, app)
-
-        # With no `url`, only the document says where the API is, and it must be fetched first.
-        spec = self.spec if isinstance(self.spec, str) and "://" in self.spec else ""
-        expected = shares(url or spec) if url or spec else True
-        source = load(expected)
-        found = all(shares(url) for url in _addresses(source))
-        return source if found == expected else load(found)
-
-    def overridden(self, before: UpstreamSettings, after: UpstreamSettings) -> "AddedApi":
-        """A copy without its own address and headers, where `after` has new ones."""
-        new = {name.lower() for name, _ in after.headers.items() - before.headers.items()}
+    def overridden(self, table: Mapping[str, Any]) -> "AddedApi":
+        """A copy without the address and headers that a later `[upstream]` gives anew."""
+        new = {name.lower() for name in table.get("headers", ())}
         return replace(
             self,
-            upstream=self.upstream if after.url == before.url else None,
+            upstream=None if table.get("url") else self.upstream,
             headers={name: text for name, text in self.headers.items() if name.lower() not in new},
         )
 
 
-def load_configured(settings: Settings) -> Iterator[ApiSource]:
-    """Those of `[api] spec`, then each `[apis.NAME]` by name. Raises `SetupError`."""
-    for spec in settings.api.specs:
-        yield _load("", spec, settings, _client(settings, None, True), None)
+def define_apis(settings: Settings, added: Sequence[AddedApi]) -> list[ApiDefinition]:
+    """That of `[api]`, each `[apis.NAME]` by name, and then those that were added.
+
+    Raises `SetupError` where it is in doubt which API an address or a credential is for.
+    """
+    main, shorthand = settings.api, settings.upstream
+    defined = (
+        [ApiDefinition(spec=main.spec, document=main, upstream=shorthand)] if main.spec else []
+    )
     for name, table in sorted(settings.apis.items()):
-        own = structs.replace(settings, api=table, upstream=table.upstream)
-        client = _client(own, None, table.caller_credential)
-        prefix = f"{name}_" if table.prefix is None else table.prefix
-        yield _load(name, table.specs[0], own, client, None, prefix)
+        assert table.spec
+        defined.append(
+            ApiDefinition(
+                spec=table.spec,
+                document=table,
+                upstream=table.upstream,
+                caller_credential=table.caller_credential,
+                name=name,
+                prefix=f"{name}_" if table.prefix is None else table.prefix,
+                table=f"[apis.{name}.upstream]",
+                url_setting=f"url under [apis.{name}.upstream]",
+            )
+        )
+    return [*defined, *_define_added(added, settings)]
 
 
-def shared_credential_warnings(settings: Settings, sources: Sequence[ApiSource]) -> list[str]:
-    urls = {origin(each.api.base_url): each.api.base_url for each in _listed(settings, sources)}
-    has_credential = settings.upstream != _without_credentials(settings).upstream
-    if len(urls) < 2 or not (has_credential or settings.auth.passthrough):
-        return []
-    return [
-        f"[api] spec sends one credential to {' and '.join(urls.values())}. "
-        "Give each API its own under [apis.NAME]."
-    ]
+def _define_added(added: Sequence[AddedApi], settings: Settings) -> list[ApiDefinition]:
+    """`[upstream]` describes one API. A document that is added belongs to it if it is the only
+    one, or if it leaves both its address and its headers to `[upstream] url`.
+    """
+    main, shorthand = settings.api, settings.upstream
+    if len(added) == 1 and not main.spec:
+        only = _added(added[0], main, shorthand)
+        url = only.upstream.url
+        if shorthand.url and url and not only.app and origin(shorthand.url) != origin(url):
+            raise SetupError(
+                "add_openapi and [upstream] url give the API two addresses. Remove one, or if "
+                "these are two APIs, add that of [upstream] first."
+            )
+        return [only]
+    document, defined = ApiSettings(overlays=main.overlays), []
+    is_claimed = bool(main.spec)
+    for each in added:
+        if each.upstream or not shorthand.url:
+            own = _added(each, document, shorthand.without_credential())
+            setting = "upstream= of add_openapi"
+            defined.append(
+                replace(own, caller_credential=each.caller_credential, url_setting=setting)
+            )
+        elif each.headers:
+            raise SetupError(
+                "add_openapi has headers= and no upstream=, so they would go to [upstream] url. "
+                "Give upstream= too."
+            )
+        else:
+            defined.append(_added(each, document, shorthand))
+            is_claimed = True
+    if added and not is_claimed and (shorthand.url or shorthand != shorthand.without_credential()):
+        raise SetupError(
+            "[upstream] describes one API, and add_openapi has added several. Give each its own "
+            "upstream= and headers=, or put each under [apis.NAME], and leave url and the "
+            "credential out of [upstream]."
+        )
+    return defined
 
 
-def _client(settings: Settings, app: App | None, caller_credential: bool) -> Upstream:
-    limits, public_url = settings.limits, settings.server.public_url
-    return Upstream(settings.upstream, limits, app, public_url, caller_credential=caller_credential)
+def _added(added: AddedApi, document: ApiSettings, under: UpstreamSettings) -> ApiDefinition:
+    app = added.upstream if callable(added.upstream) else None
+    url = IN_PROCESS_URL if app else added.upstream or under.url
+    own = {"upstream": {"url": url, "headers": added.headers}}
+    upstream = load_settings(None, own, Settings(upstream=under)).upstream
+    return ApiDefinition(spec=added.spec, document=document, upstream=upstream, app=app)
 
 
-def _load(
-    name: str, spec: Spec, settings: Settings, client: Upstream, app: App | None, prefix: str = ""
-) -> ApiSource:
-    api = load_api(spec, settings, client)
-    provenance = (name, api.title, PurePath(api.source).name, api.base_url, api.source)
+def load(definition: ApiDefinition, settings: Settings) -> ApiSource:
+    """Raises `SetupError`."""
+    client = Upstream(
+        definition.upstream,
+        settings.limits,
+        definition.app,
+        settings.server.public_url,
+        caller_credential=definition.caller_credential,
+    )
+    # To `openapi`, this is the server's one API.
+    own = structs.replace(settings, api=definition.document, upstream=definition.upstream, apis={})
+    api, name = load_api(definition.spec, own, client, definition.url_setting), definition.name
+    provenance = (name, api.title, PurePath(api.source).name, api.first_url, api.source)
     tools = [
-        replace(_prefixed(tool, prefix), api=name, provenance=provenance) for tool in api.tools
+        replace(_prefixed(tool, definition.prefix), api=name, provenance=provenance)
+        for tool in api.tools
     ]
-    return ApiSource(name, replace(api, tools=tools), client, app)
+    return ApiSource(definition, replace(api, tools=tools), client, provenance)
 
 
 def _prefixed(tool: Tool, prefix: str) -> Tool:
@@ -129,30 +178,3 @@ def _prefixed(tool: Tool, prefix: str) -> Tool:
         operation_id=tool.operation_id and prefix + tool.operation_id,
         override=override,
     )
-
-
-def _listed(settings: Settings, sources: Sequence[ApiSource]) -> Sequence[ApiSource]:
-    return sources[: len(settings.api.specs)]
-
-
-def _addresses(source: ApiSource) -> set[str]:
-    return {operation.base_url for operation in source.api.operations} - {""}
-
-
-def _credential_owners(
-    settings: Settings, earlier: Sequence[ApiSource], app: App | None
-) -> list[object]:
-    """The origins, or the app, of `[api] spec`; else of `url`; else of the first API added."""
-    owners = _listed(settings, earlier)
-    added = [source for source in earlier[len(owners) :] if not source.name]
-    if settings.upstream.url and (owners or added or not app):
-        return [origin(settings.upstream.url)]
-    return [each.app or origin(url) for each in owners or added[:1] for url in _addresses(each)]
-
-
-def _without_credentials(settings: Settings) -> Settings:
-    upstream = structs.replace(
-        settings.upstream, headers={}, query={}, oauth=None, client_cert=None, client_key=None
-    )
-    api = ApiSettings(overlays=settings.api.overlays)
-    return structs.replace(settings, api=api, upstream=upstream)

@@ -12,9 +12,10 @@ from transom.config.icon import icon_url
 from transom.curation import Curation, ErrorHandler, FormerNames, raise_setup_error
 from transom.model import Branding, Definitions, Tool
 from transom.openapi import Api
+from transom.openapi.files import display_name
 from transom.polling.waiting import wait_definitions
 from transom.problems import SetupError
-from transom.server.apis import ApiSource, shared_credential_warnings
+from transom.server.apis import ApiSource
 from transom.upstream import SecretMask, Upstream
 from transom.usage.feedback import FEEDBACK_TOOL
 from transom.version import __version__
@@ -64,7 +65,7 @@ class Assembly:
             prompts=functions.prompts,
             warnings=[
                 *(warning for api in self.apis for warning in api.warnings),
-                *shared_credential_warnings(settings, sources),
+                *self._unused_upstream_warnings(),
                 *curation.warnings,
             ],
             sends_logs=functions.sends_logs,
@@ -90,26 +91,31 @@ class Assembly:
 
     def check_upstreams(self) -> None:
         """A document with no server URL can be listed, but not called."""
-        for source in self.sources:
-            if not source.api.base_url and self.catalog.mode != "docs":
-                fix = "--upstream URL, or url under [upstream]"
-                if source.name:
-                    fix = f"url under [apis.{source.name}.upstream]"
+        for source in self.sources if self.catalog.mode != "docs" else ():
+            api, definition = source.api, source.definition
+            if not api.base_url:
                 raise SetupError(
-                    f"{source.api.source} does not give the address of its API. Add {fix}."
+                    f"{api.source} does not give the address of its API. "
+                    f"Add {definition.url_setting}."
                 )
-        if self.settings.auth.passthrough and self.settings.apis and not self.key_checker[0]:
+            takes_keys = definition.caller_credential and self.settings.auth.passthrough
+            if api.is_placeholder and (definition.upstream.has_credential or takes_keys):
+                raise SetupError(
+                    f"{api.source} gives {display_name(api.base_url)} as the address of its API, "
+                    "which looks like an example, so no credential is sent there. Give the real "
+                    f"one as {definition.url_setting}."
+                )
+        if self.settings.auth.passthrough and self.sources and not self.key_checker[0]:
             raise SetupError(
                 "[auth.passthrough] has no API to check keys with. Set caller_credential = true "
-                "under the [apis.NAME] whose keys callers bring."
+                "under the [apis.NAME], or in the add_openapi, whose keys callers bring."
             )
 
     @cached_property
     def key_checker(self) -> tuple[Upstream | None, str]:
         """The API that `[auth.passthrough]` asks, and its URL: the first that takes such keys."""
-        named = self.settings.apis
-        for source in sorted(self.sources, key=lambda source: source.name):
-            if not source.name or named[source.name].caller_credential:
+        for source in sorted(self.sources, key=lambda source: source.definition.name):
+            if source.definition.caller_credential:
                 return source.upstream, source.api.base_url
         if url := self.settings.upstream.url:
             return Upstream(self.settings.upstream, self.settings.limits), url
@@ -121,6 +127,16 @@ class Assembly:
         for upstream in {self.key_checker[0], *(each.upstream for each in self.sources)}:
             if upstream:
                 await upstream.close()
+
+    def _unused_upstream_warnings(self) -> list[str]:
+        upstream = self.settings.upstream
+        all_named = self.sources and all(each.definition.name for each in self.sources)
+        # `[auth.passthrough]` may check keys at `[upstream] url`.
+        is_unused = all_named and not self.settings.auth.passthrough
+        if not (is_unused and (upstream.url or upstream.has_credential)):
+            return []
+        tables = " or ".join(each.definition.table for each in self.sources)
+        return [f"No API takes the address or credential in [upstream]. Move them to {tables}."]
 
     def _helpers(self, tools: Sequence[Tool]) -> Definitions:
         """The built-in tools that background work and `[files] links` bring."""

@@ -6,31 +6,32 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapp
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
+
+from msgspec import to_builtins
 
 from transom.catalog import Catalog, UnknownTool
-from transom.config import Layers, Settings
+from transom.config import Layers, Settings, load_settings
 from transom.curation import ErrorHandler, FormerNames, raise_setup_error
 from transom.functions import Registry
 from transom.functions.returns import as_json, encode
 from transom.functions.threads import off_the_loop
 from transom.model import ANONYMOUS, Caller, Definitions, JsonObject
 from transom.model.values import decode_json
+from transom.openapi.api import Api, Spec
 from transom.problems import Problem, SetupError
 from transom.protocol.content import tool_result
 from transom.protocol.context import ClientChannel, ClientRequestContext
 from transom.protocol.jsonrpc import RpcMessage
 from transom.protocol.revisions import REVISIONS
 from transom.protocol.stdio import protected_streams, serve_stdio
-from transom.server.apis import AddedApi, ApiSource, Spec, load_configured
+from transom.server.apis import AddedApi, ApiDefinition, ApiSource, define_apis, load
 from transom.server.assembly import Assembly, name_for
 from transom.server.runtime import Runtime
+from transom.server.sharing import check_sharing
 from transom.store import default_location
 from transom.web.app import Application, at_root
 from transom.web.asgi import App
-
-if TYPE_CHECKING:
-    from transom.openapi import Api
 
 Authenticator = Callable[[Mapping[str, str]], Awaitable[Caller | None] | Caller | None]
 A = TypeVar("A", bound=Authenticator)
@@ -60,7 +61,9 @@ class Server(Registry):
             self._layers = self._layers.add({"server": own})
         self._authenticator = authenticator
         self._added: list[AddedApi] = []
-        self._sources: list[ApiSource] | None = None
+        self._has_stand_in = False
+        """Later settings have changed `[upstream]` on a server with `[apis.NAME]`."""
+        self._sources: list[ApiSource] = []
         self._assembly: Assembly | None = None
         self._runtime: Runtime | None = None
         self._starting: asyncio.Task[Runtime] | None = None
@@ -75,6 +78,8 @@ class Server(Registry):
     ) -> Self:
         server = cls()
         server._layers = server._layers.add(overrides or {}, None if path is None else Path(path))
+        if path is not None:
+            server._note_stand_in((overrides or {}).get("upstream", {}))
         return server
 
     def with_settings(
@@ -82,11 +87,19 @@ class Server(Registry):
     ) -> "Server":
         """A new server with this one's definitions. The file at `path`, then `overrides`, win."""
         copy = self._copy(self._layers.add(overrides, None if path is None else Path(path)))
-        if len(self._added) == 1 and not copy.settings.api.specs:
-            # Else a test, or `--upstream`, would name a stand-in and still reach the real API.
-            copy._added = [
-                self._added[0].overridden(self.settings.upstream, copy.settings.upstream)
-            ]
+        in_file = to_builtins(load_settings(Path(path), {}).upstream) if path else {}
+        has_own_address = any(each.upstream for each in self._added)
+        for table in (in_file, overrides.get("upstream", {})):
+            # Else a test would name a stand-in and still reach the real API.
+            if len(self._added) == 1 and not copy.settings.api.spec:
+                copy._added = [copy._added[0].overridden(table)]
+            elif table.get("url") and has_own_address and not copy.settings.api.spec:
+                raise SetupError(
+                    "[upstream] url cannot stand in for several APIs, and one that add_openapi "
+                    "gave an upstream= would still be called there. Change it in add_openapi."
+                )
+            elif self.settings.apis:
+                copy._note_stand_in(table)
         return copy
 
     def reloaded(self) -> "Server":
@@ -103,13 +116,21 @@ class Server(Registry):
     ) -> None:
         """Offers the operations of a file, URL or dictionary. `upstream` may be an ASGI app.
 
-        At another origin than the first API's, a caller's own key goes to it only with
-        `caller_credential`.
+        It gets the credential in `[upstream]`, and callers' own, if it is the only document, or
+        if it leaves `upstream` and `headers` to `[upstream] url`. Else it has what is given here.
         """
         self._changed()
-        added, sources = AddedApi(spec, upstream, headers or {}, caller_credential), self._load()
-        sources.append(added.load(self.settings, sources))
-        self._added.append(added)
+        self._added.append(AddedApi(spec, upstream, dict(headers or {}), caller_credential))
+        given = self.settings.upstream
+        try:
+            # A fetch could send the credential, and a later call may put its owner in doubt.
+            if given.has_credential and not given.url:
+                self._definitions()
+            else:
+                self._load()
+        except BaseException:
+            self._added.pop()
+            raise
 
     def add_guides(self, folder: PathLike) -> None:
         """Offers a folder of Markdown, and the API reference, as tools and resources."""
@@ -144,7 +165,7 @@ class Server(Registry):
         return name_for(self.settings, () if self.settings.server.name else self.apis)
 
     @property
-    def apis(self) -> Sequence["Api"]:
+    def apis(self) -> Sequence[Api]:
         return [each.api for each in self._load()]
 
     @property
@@ -172,9 +193,10 @@ class Server(Registry):
             return self.settings.server.store
         urls = [self.settings.upstream.url or ""]
         if not urls[0]:
-            remote = [each for each in self._load() if each.app is None]
+            remote = [each for each in self._load() if each.definition.app is None]
             # A new `[apis.NAME]` must not move the store of a server that has other APIs.
-            urls = [each.api.base_url for each in [s for s in remote if not s.name] or remote]
+            unnamed = [each for each in remote if not each.definition.name]
+            urls = [each.api.first_url for each in unnamed or remote]
         return default_location(" ".join(url.rstrip("/") for url in urls).strip() or self.name)
 
     async def call(
@@ -214,7 +236,9 @@ class Server(Registry):
 
     def prepare(self) -> None:
         """Reads the documents and guides now, so that a mistake in them is raised here."""
-        self._assembled().check_upstreams()
+        assembly = self._assembled()
+        assembly.check_upstreams()
+        check_sharing(assembly, self._authenticator is not None)
 
     async def start(self) -> None:
         """Prepares the server and opens its store. Raises `SetupError`."""
@@ -231,31 +255,50 @@ class Server(Registry):
     def _copy(self, layers: Layers) -> "Server":
         copy = Server(authenticator=self._authenticator)
         copy._layers, copy._added = layers, list(self._added)
+        copy._has_stand_in = self._has_stand_in
         copy._copy_definitions(self)
         return copy
 
-    def _with_document(self, spec: str, api: str | None) -> "Server":
-        """A copy with another version of its document, or of that of `[apis.NAME]`."""
-        if api is not None:
-            return self.with_settings({"apis": {api: {"spec": spec}}})
-        if len(self._added) != 1 or self.settings.api.specs:
-            return self.with_settings({"api": {"spec": spec}})
-        copy = self._copy(self._layers)
-        copy._added = [replace(self._added[0], spec=spec)]
+    def _with_api(self, name: str, spec: str | None, upstream: Mapping[str, Any]) -> "Server":
+        """A copy in which one API has another document, address or headers."""
+        document = {} if spec is None else {"spec": spec}
+        if name:
+            return self.with_settings({"apis": {name: document | {"upstream": upstream}}})
+        if spec is None or len(self._added) != 1 or self.settings.api.spec:
+            return self.with_settings({"api": document, "upstream": upstream})
+        copy = self.with_settings({"upstream": upstream})
+        copy._added = [replace(copy._added[0], spec=spec)]
         return copy
+
+    def _note_stand_in(self, table: Mapping[str, Any]) -> None:
+        keys = ("url", "headers", "query", "oauth", "client_cert")
+        self._has_stand_in |= any(map(table.get, keys))
 
     def _changed(self) -> None:
         if self._runtime or self._starting:
             raise SetupError("The server has started. Add everything before it serves.")
         self._assembly = None
 
+    def _definitions(self) -> list[ApiDefinition]:
+        definitions = define_apis(self.settings, self._added)
+        if self._has_stand_in and definitions and all(each.name for each in definitions):
+            tables = " or ".join(each.table for each in definitions)
+            raise SetupError(
+                "No API takes the address or credential that was given for [upstream], so calls "
+                f"would still reach the configured one. Give it for {tables}."
+            )
+        return definitions
+
     def _load(self) -> list[ApiSource]:
-        if self._sources is None:
-            sources = list(load_configured(self.settings))
-            for added in self._added:
-                sources.append(added.load(self.settings, sources))
-            self._sources = sources
-        return self._sources
+        """Reads each document once."""
+        loaded, sources = dict(enumerate(self._sources)), []
+        for index, definition in enumerate(self._definitions()):
+            source = loaded.get(index)
+            if source is None or source.definition != definition:
+                source = load(definition, self.settings)
+            sources.append(source)
+        self._sources = sources
+        return sources
 
     def _assembled(self) -> Assembly:
         if self._assembly is None:
@@ -283,7 +326,7 @@ class Server(Registry):
                     "second with server.with_settings({})."
                 )
             # Its connections went with the loop, as after `asyncio.run` with no `close`.
-            self._runtime = self._assembly = self._sources = None
+            self._runtime, self._assembly, self._sources = None, None, []
         if self._starting is None:
             self._starting = asyncio.create_task(self._start())
         return await asyncio.shield(self._starting)

@@ -1,0 +1,57 @@
+"""Refuses a server whose signed-in callers could each reach what the others can."""
+
+from transom.config import AuthSettings
+from transom.model.caller import has_placeholder
+from transom.problems import SetupError
+from transom.server.assembly import Assembly
+
+_MOST_NAMED = 5
+
+
+def check_sharing(assembly: Assembly, has_authenticator: bool) -> None:
+    """Raises `SetupError` if callers share a service credential, and its API cannot tell who calls.
+
+    A header or query parameter tells it for every tool, and a fixed argument for its own tool.
+    """
+    auth, offer = assembly.settings.auth, assembly.definitions
+    modes = {assembly.catalog.mode, *(each.mode for each in assembly.settings.toolsets.values())}
+    if not (auth.signs_in or has_authenticator) or modes <= {"docs", None}:
+        return
+    # What an authenticator will return is not known yet.
+    all_bring_their_own = not (has_authenticator or _admits_without_credential(auth))
+    for source in assembly.sources:
+        upstream, table = source.definition.upstream, source.definition.table
+        if (
+            upstream.shared
+            or not upstream.has_credential
+            or (all_bring_their_own and source.definition.caller_credential)
+            or any(map(has_placeholder, [*upstream.headers.values(), *upstream.query.values()]))
+        ):
+            continue
+        public, internal = (
+            [tool for tool in tools if tool.provenance == source.provenance]
+            for tools in (offer.tools, offer.internal)
+        )
+        # With no public operation, callers reach the API through Python tools alone.
+        reached = public or internal
+        if not (unnamed := [tool.name for tool in reached if not tool.names_caller]):
+            continue
+        which = ""
+        if len(unnamed) < len(reached):
+            which = f" {', '.join(unnamed[:_MOST_NAMED])}{', …' * (len(unnamed) > _MOST_NAMED)}"
+        raise SetupError(
+            f"Signed-in callers would share one credential to {source.api.title or 'the API'}, "
+            f"and nothing tells it who calls{which}. Each could reach what the others can. Put "
+            f"{{caller.account}} in a header under {table}, or in a fixed argument of every tool. "
+            f"If they are meant to share it, set shared = true under {table}."
+        )
+
+
+def _admits_without_credential(auth: AuthSettings) -> bool:
+    """Whether a caller can sign in and have no credential of their own for the API."""
+    oidc = auth.oauth and auth.oauth.oidc
+    return bool(
+        auth.keys
+        or (oidc and oidc.upstream == "service")
+        or (auth.issuer and not auth.issuer.exchange)
+    )

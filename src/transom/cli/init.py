@@ -8,18 +8,20 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import urljoin
+from urllib.parse import unquote_plus, urljoin
 
 from transom import Server, SetupError
-from transom.cli.options import DEFAULT_CONFIG, add_settings, overrides_of
+from transom.cli.base_url import find_base_url
+from transom.cli.options import DEFAULT_CONFIG, add_settings, overrides_of, upstream_of
 from transom.model import Json, JsonObject, Tool
-from transom.naming import toml_key, toml_value
+from transom.naming import printable, toml_key, toml_value
 from transom.openapi import Api
 from transom.openapi.document import as_object, as_text
 from transom.openapi.effects import looks_like_a_read
-from transom.openapi.files import display_name, is_url
+from transom.openapi.files import display_name
 from transom.openapi.prose import plain_text
 from transom.polling.proposals import propose_polls
+from transom.urls import is_url
 
 _SCHEME_WORDS = ("bearer", "token", "apikey", "api-key", "key", "basic", "jwt", "bot", "ssws")
 _KEY_PREFIX = re.compile(
@@ -28,6 +30,7 @@ _KEY_PREFIX = re.compile(
     r"""|[`"'“](?P<quoted>[\w-]+) ?[`"'”] (?:prefix|followed by|\[space\]|\+)"""
     r"|\b(?P<shown>[A-Za-z][\w-]*) (?=[<{\[]|&lt;|\$\w|[A-Z]+_[A-Z]|(?i:your[_-]|xxx))"
 )
+_PLAIN_PARAMETER = re.compile(r"format|group|tags?|lang|ref|raw|(api[-_]?)?v(ersion)?|", re.I)
 _SECRET_NAME = re.compile(r"(x[-_])?((access|auth|api)[-_]?)?token|(x[-_])?api[-_]?key", re.I)
 
 
@@ -50,8 +53,15 @@ def run(arguments: argparse.Namespace) -> int:
         raise SetupError(
             f"{target} exists. Pass --force to replace it, or --config to name another."
         )
-    server = Server.from_config(None, overrides_of(arguments) | {"api": {"spec": arguments.spec}})
+    settings = overrides_of(arguments) | {"api": {"spec": arguments.spec}}
+    server = Server.from_config(None, settings | {"upstream": upstream_of(arguments)})
+    api = server.apis[0]
+    url, reason = find_base_url(api, server.settings.upstream)
+    if url != api.base_url:
+        # The address decides whether the document is fetched with the credential.
+        server = server.with_settings({"upstream": {"url": url}})
     writer = _ConfigWriter(server, target.resolve().parent)
+    writer.steps += filter(None, [reason])
     content = writer.write(arguments.spec)
     try:
         target.write_text(content, encoding="utf-8")
@@ -64,9 +74,26 @@ def run(arguments: argparse.Namespace) -> int:
     flag = "" if target == DEFAULT_CONFIG else f" --config {target}"
     print(f"Then run `transom tools{flag}` to see the tools, and `transom serve{flag}`.")
     print(f"Before customers connect, run `transom probe{flag}`: it tests paging on the real API.")
-    for warning in server.warnings:
+    for warning in [*server.warnings, *_shrink_warnings(server, settings)]:
         print(f"warning: {warning}", file=sys.stderr)
     return 0
+
+
+def _shrink_warnings(server: Server, without_credential: JsonObject) -> list[str]:
+    """Compares the document with the one that the API shows to a stranger."""
+    api = server.apis[0]
+    if not (is_url(api.source) and server.settings.upstream.has_credential):
+        return []
+    try:
+        public = len(Server.from_config(None, without_credential).apis[0].operations)
+    except SetupError:  # A later start with no credential fails as plainly.
+        return []
+    if public >= len(api.operations):
+        return []
+    return [
+        f"With no credential, {api.source} has only {public:,} of these {len(api.operations):,} "
+        "operations. If you take the header out of [upstream], put it under [api]."
+    ]
 
 
 class _ConfigWriter:
@@ -81,8 +108,6 @@ class _ConfigWriter:
     def write(self, spec: str) -> str:
         settings = self._server.settings
         store, guides = settings.server.store, settings.docs.guides
-        if display_name(spec) != spec:
-            self.steps.append("Put the secret part of the document's URL back, as ${NAME}.")
         lines = [
             _comment(f"Settings of transom for {self._api.title or 'this API'}."),
             "# Paths are relative to this file, and ${NAME} reads the environment.",
@@ -93,7 +118,7 @@ class _ConfigWriter:
             '# public_url = "https://mcp.example.com"',
             "",
             "[api]",
-            f"spec = {self._location(spec)}",
+            f"spec = {self._document_url(spec) if is_url(spec) else self._location(spec)}",
             "",
             "[docs]",
             f"guides = {self._location(guides)}" if guides else '# guides = "docs/"',
@@ -108,9 +133,29 @@ class _ConfigWriter:
         ]
         return "\n".join(lines) + "\n"
 
+    def _document_url(self, url: str) -> str:
+        """With a variable for each part that may be a secret. The rest may choose the document."""
+
+        def variable(name: str, meaning: str) -> str:
+            name = f"{self._prefix}_SPEC_{_variable(name)}"
+            self.steps.append(f"Set {name} to {meaning} in the document's URL.")
+            return f"${{{name}}}"
+
+        def kept(pair: str) -> str:
+            name, equals, value = pair.partition("=")
+            if _PLAIN_PARAMETER.fullmatch(unquote_plus(name)):
+                return pair
+            if not equals:
+                return variable("query", "the query")
+            return f"{name}={variable(name, f'the value of {name}')}" if value else pair
+
+        address, _, query = url.partition("#")[0].partition("?")
+        if (shown := display_name(address)) != address:
+            address = shown.replace("://", f"://{variable('login', 'the user:password')}@", 1)
+        query = "&".join(map(kept, query.split("&")))
+        return toml_value(f"{address}?{query}" if query else address)
+
     def _location(self, location: str) -> str:
-        if is_url(location):
-            return toml_value(display_name(location))
         return toml_value(
             Path(os.path.relpath(Path(location).expanduser(), self._folder)).as_posix()
         )
@@ -124,9 +169,11 @@ class _ConfigWriter:
     def _upstream(self) -> list[str]:
         api = self._api
         lines = ["[upstream]"]
-        if not api.base_url:
-            lines.append('# url = "https://api.example.com"')
-            self.steps.append("Set url under [upstream]: the document gives no address.")
+        if not api.base_url or api.is_placeholder:
+            lines.append(f"# url = {_literal(f'https://api.example.com{api.base_path}')}")
+            gives = "only an example" if api.base_url else "no address"
+            path = f", ending in {printable(api.base_path)}" if api.base_path else ""
+            self.steps.append(f"Set url under [upstream]{path}: the document gives {gives}.")
         elif self._server.settings.upstream.url or all(
             operation.base_url == api.base_url for operation in api.operations
         ):
@@ -161,6 +208,7 @@ class _ConfigWriter:
             *(f"{key} = {toml_value(patterns)}" for key, patterns in filters.items() if patterns),
             *([] if settings.include else [f"# include = {toml_value([f'tag:{group}'])}"]),
             f"{'' if settings.read_only else '# '}read_only = true",
+            *(["scripts = true"] if settings.scripts else []),
         ]
         if secrets := _secret_parameters(self._api):
             lines += [

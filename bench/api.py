@@ -6,6 +6,9 @@ from typing import Any
 LAST = "the last field"
 """Ends each answer, so that a cut one is noticed."""
 
+AUTHORIZATION = "Bearer 9f2c41d7a8b35e60c19d4f72b8a6e305d1c7f94b"
+"""The API's credential. A server that has one must search each answer for it."""
+
 _FIELDS = {
     "id": {"type": "integer"},
     "title": {"type": "string"},

@@ -20,11 +20,10 @@ _BODIES = {
     "putFile": {"application/octet-stream": {"schema": _FILE}},
     "postForm": {"multipart/form-data": {"schema": {"properties": {"file": _FILE}}}},
 }
-# Each of the twenty callers has one file. The credential makes transom search every download.
+# Each of the twenty callers has one file.
 _SETTINGS = """
 files.links = true
 limits.stored_bytes = 2_000_000_000
-upstream.headers.X-Api-Key = "a-key-that-no-download-may-hold"
 """
 
 

@@ -43,6 +43,7 @@ _COMMANDS = {
 }
 _COMMANDS[TUNED_TYPESCRIPT] = [*_COMMANDS[TYPESCRIPT], "--tuned"]
 _SETTINGS = """
+upstream.headers.Authorization = "${API_AUTHORIZATION}"
 api.spec = "openapi.json"
 server.store = "store.db"
 tools.mode = "direct"
@@ -120,10 +121,11 @@ def serving(
         folder, spec, port = Path(path), spec or api.document(api_url, tools - 1), free_port()
         (folder / "openapi.json").write_text(json.dumps(spec))
         (folder / "tools.json").write_text(json.dumps([*api.plain_tools(spec), _ECHO]))
-        (folder / "transom.toml").write_text(_SETTINGS + settings)
+        (folder / "transom.toml").write_text(_SETTINGS + _sharing(source) + settings)
         keys = asyncio.run(_make_keys(folder, callers)) if name == TRANSOM else []
         command = ["taskset", "-c", CORES[0], *under, *_COMMANDS[name], port]
         env = os.environ | {"NODE_PATH": str(TOOLS / "js/node_modules"), "NO_PROXY": "127.0.0.1"}
+        env["API_AUTHORIZATION"] = api.AUTHORIZATION
         env["PYTHONHASHSEED"] = "0"  # So that a count of instructions repeats.
         env |= {"PYTHONPATH": str(source)} if source else {}
         info = {"name": "bench", "version": "1"}
@@ -137,6 +139,12 @@ def serving(
             wait_for(process, lambda: running.post(message("initialize", hello)))
             running.start_seconds = time.perf_counter() - began
             yield running
+
+
+def _sharing(source: Path | None) -> str:
+    """The callers share the API's credential. An older version has no setting to say so."""
+    settings = (source or ROOT / "src") / "transom/config/settings.py"
+    return "upstream.shared = true\n" if "shared: bool" in settings.read_text() else ""
 
 
 def message(method: str, params: dict) -> dict:

@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -7,7 +8,9 @@ import uvicorn
 from fastmcp import FastMCP
 
 spec = json.loads(Path("openapi.json").read_text())
-server = FastMCP.from_openapi(spec, httpx2.AsyncClient(base_url=spec["servers"][0]["url"]))
+headers = {"Authorization": os.environ["API_AUTHORIZATION"]}
+http = httpx2.AsyncClient(base_url=spec["servers"][0]["url"], headers=headers)
+server = FastMCP.from_openapi(spec, http)
 
 
 @server.tool

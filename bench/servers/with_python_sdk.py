@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from mcp import types
 from mcp.server.lowlevel import Server
 
 url = json.loads(Path("openapi.json").read_text())["servers"][0]["url"]
-http = httpx2.AsyncClient(base_url=url)
+http = httpx2.AsyncClient(base_url=url, headers={"Authorization": os.environ["API_AUTHORIZATION"]})
 tools = [types.Tool.model_validate(tool) for tool in json.loads(Path("tools.json").read_text())]
 
 

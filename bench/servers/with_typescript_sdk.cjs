@@ -7,6 +7,7 @@ const { CallToolRequestSchema, ListToolsRequestSchema } = require("sdk132/types.
 const { AjvJsonSchemaValidator } = require("sdk132/validation/ajv");
 
 const url = JSON.parse(readFileSync("openapi.json")).servers[0].url;
+const credential = { Authorization: process.env.API_AUTHORIZATION };
 const tools = JSON.parse(readFileSync("tools.json"));
 // The SDK's own example lets each request's server build a validator. Tuned, they share one.
 const tuned = process.argv.includes("--tuned");
@@ -14,10 +15,10 @@ const jsonSchemaValidator = tuned ? new AjvJsonSchemaValidator() : undefined;
 
 async function answerTo(name, args) {
   if (name === "echo") return JSON.stringify(args);
-  const headers = { "Content-Type": "application/json" };
+  const headers = { ...credential, "Content-Type": "application/json" };
   const response = await (name === "createItem"
     ? fetch(`${url}/items`, { method: "POST", headers, body: JSON.stringify(args) })
-    : fetch(`${url}/reports/${args.size}`));
+    : fetch(`${url}/reports/${args.size}`, { headers: credential }));
   if (!response.ok) throw new Error(`HTTP ${response.status}`);
   return response.text();
 }

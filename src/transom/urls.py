@@ -3,8 +3,10 @@
 import re
 from collections.abc import Callable
 from functools import lru_cache
-from ipaddress import ip_address
+from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
 from urllib.parse import quote, unquote, urlsplit
+
+Origin = tuple[str, str | None, int | None]
 
 HTTP_PORTS = {"http": 80, "https": 443}
 
@@ -12,10 +14,21 @@ _LONE_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
 _SLASHES = re.compile(r"[/\\]")
 
 
-def origin(url: str) -> tuple[str, str | None, int | None]:
+def is_url(location: str) -> bool:
+    return location.lower().startswith(("http://", "https://"))
+
+
+def origin(url: str) -> Origin:
     """The scheme, host and port (RFC 6454). Raises `ValueError` for a malformed host or port."""
     parts = urlsplit(url)
     return parts.scheme, parts.hostname, parts.port or HTTP_PORTS.get(parts.scheme)
+
+
+def origin_or_none(url: str) -> Origin | None:
+    try:
+        return origin(url)
+    except ValueError:
+        return None
 
 
 def percent_but(safe: str) -> Callable[[str], str]:
@@ -36,6 +49,23 @@ def is_loopback(host: str) -> bool:
         return host == "localhost" or ip_address(host.removeprefix("::ffff:")).is_loopback
     except ValueError:
         return False
+
+
+def parse_address(text: str) -> IPv4Address | IPv6Address | None:
+    try:
+        address = ip_address(text.partition("%")[0])
+    except ValueError:
+        return None
+    return address.ipv4_mapped or address if isinstance(address, IPv6Address) else address
+
+
+@lru_cache(maxsize=4096)
+def limit_key(address: str) -> str:
+    """What limits are counted by: the address, or for IPv6 its /64, which one customer holds."""
+    parsed = parse_address(address)
+    if isinstance(parsed, IPv6Address):
+        return str(IPv6Network((int(parsed), 64), strict=False))
+    return str(parsed or address)
 
 
 def issuer_metadata_urls(issuer: str) -> list[str]:

@@ -28,6 +28,7 @@ def acme():
 
     def make(signs_in=False, **tables):
         tables["server"] = {"store": ":memory:"} | tables.get("server", {})
+        tables["upstream"] = {"shared": True} | tables.get("upstream", {})
         server = Server("acme", settings=tables)
         server.add_openapi(DOCUMENT, upstream=api, headers={"X-API-KEY": KEYS[0]})
         server.add_guides(GUIDES)

@@ -139,7 +139,7 @@ def test_the_header_goes_with_the_fetch_unless_the_upstream_is_elsewhere(upstrea
         url, headers = f"{host.url}/docs/openapi.json?key=secret", {"X-Key": "k"}
         api = loaded(url, upstream={"headers": headers}).apis[0]
         loaded(url, upstream={"headers": headers, "url": upstream.url})
-    assert [request.headers["x-key"] for request in host.requests] == ["k", None]
+    assert [request.headers["x-key"] for request in host.requests] == [None, "k", None]
     assert (api.base_url, api.source) == (f"{host.url}/docs/v2", f"{host.url}/docs/openapi.json")
 
 

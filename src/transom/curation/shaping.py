@@ -21,6 +21,7 @@ from transom.curation.selection import (
 )
 from transom.model import Tool, Toolset
 from transom.model.operation import record_path
+from transom.model.caller import has_placeholder
 from transom.polling.pollers import mistake_in, with_poll
 from transom.problems import SetupError, did_you_mean
 
@@ -165,6 +166,8 @@ class Curation:
                 changes["error_when"] = error_rules(override.error_when)
         if changes.get("effect") == "read":
             self._check_made_read(candidate)
+        fixed = {key: value for each in overrides for key, value in each.fixed.items()}
+        changes["names_caller"] = has_placeholder(str(fixed))
         if "description" in changes:
             changes["summary"] = changes["description"].strip().partition("\n")[0][:200]
         if tool.derived_name and ("description" in changes or candidate.named_by):

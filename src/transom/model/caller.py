@@ -7,6 +7,7 @@ from typing import Literal
 from uuid import UUID
 
 from transom.problems import Problem
+from transom.urls import limit_key
 
 CallerKind = Literal["anonymous", "key", "oauth", "passthrough", "external", "custom"]
 
@@ -65,7 +66,7 @@ _PLACEHOLDER = re.compile(r"\{caller\.(account|id)\}")
 
 def sender_of(caller: Caller, address: str) -> str:
     """Whose share of a limit a call uses. Callers with no name are told apart by address."""
-    return address if caller.kind == "anonymous" else caller.id
+    return limit_key(address) if caller.kind == "anonymous" else caller.id
 
 
 def has_placeholder(text: str) -> bool:

@@ -152,6 +152,8 @@ class Tool:
     """Arguments that only `fixed` can give, each with the name that it is sent under."""
     unfilled: tuple[str, ...] = ()
     """Those of `hidden` that the API requires, and that no credential or setting gives."""
+    names_caller: bool = False
+    """A `fixed` argument tells the API who calls."""
     override: Override | None = None
     """The source's own wishes, such as `x-transom`. Settings beat them."""
     warnings: Callable[[], Sequence[str]] = tuple

@@ -23,7 +23,7 @@ from transom.openapi.document import (
     as_object,
     is_reference,
 )
-from transom.openapi.files import DocumentLoader, display_name, is_url, origin_or_none
+from transom.openapi.files import DocumentLoader, display_name
 from transom.openapi.parsing import (
     MAX_DEPTH,
     MAX_VALUES,
@@ -34,6 +34,7 @@ from transom.openapi.parsing import (
 )
 from transom.problems import SetupError
 from transom.schema.subschemas import SUBSCHEMA_KEYWORDS
+from transom.urls import is_url, origin_or_none
 
 # What a value is decides what its keys mean: under `names` and `schemas` they are the author's.
 Kind = Literal["object", "names", "schema", "schemas", "data"]

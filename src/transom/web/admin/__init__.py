@@ -9,9 +9,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from transom.auth.addresses import limit_key
 from transom.problems import Problem, SetupError, rate_limited
 from transom.store import StoreUnavailable
+from transom.urls import limit_key
 from transom.web.admin.view import STYLE, AdminView
 from transom.web.app import RouteContext, address_of
 from transom.web.layout import Html, Layout, html, redirect

@@ -11,10 +11,17 @@ Path = tuple[str | int, ...]
 
 _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
 _DOTTED_WITH_HYPHEN = re.compile(r"\.(\w+(?:-\w+)+)")
+_LAST_NAMES = re.compile(r"""(\w*)['"\]]*(?:\.+|\[['"])(\w+)(?:['"]\])?\Z""")
+_PROSE = frozenset({"description", "summary", "title", "example", "examples", "externalDocs"})
+# Under these, a name such as `title` is that of a field, a parameter or a schema.
+_OF_FIELDS = frozenset({"properties", "fixed", "arguments", "parameters", "schemas"})
 
 
-def apply_overlay(root: JsonObject, overlay: Json, name: str) -> list[str]:
-    """Changes `root`, and returns a warning for each action that matched nothing."""
+def apply_overlay(root: JsonObject, overlay: Json, name: str, mistakes: list[str]) -> list[str]:
+    """Changes `root`, and returns warnings.
+
+    An action that matches nothing is added to `mistakes`, unless it would only have changed prose.
+    """
     actions = as_object(overlay).get("actions")
     if not as_text(as_object(overlay).get("overlay")).startswith("1") or not isinstance(
         actions, list
@@ -28,8 +35,14 @@ def apply_overlay(root: JsonObject, overlay: Json, name: str) -> list[str]:
         if not action.keys() & {"update", "remove", "copy"}:
             raise SetupError(f"{where} does nothing. Give it `update`, `copy` or `remove: true`.")
         paths = _select(root, action.get("target"), where)
-        if not paths:
-            warnings.append(f"{where}: the target {action['target']} matches nothing.")
+        unmatched = f"{where}: the target {action['target']} matches nothing"
+        if not paths and _changes_only_prose(action):
+            warnings.append(f"{unmatched}.")
+        elif not paths:
+            mistakes.append(
+                f"{unmatched}, so what it removes or restricts may be open under another name. "
+                "Correct the target, or delete the action."
+            )
         if is_true(action.get("remove")):
             _remove(root, paths, where)
         elif "update" in action or "copy" in action:
@@ -38,6 +51,18 @@ def apply_overlay(root: JsonObject, overlay: Json, name: str) -> list[str]:
             for path in sorted(paths, key=len, reverse=True):
                 _update(root, path, deepcopy(change), where)
     return warnings
+
+
+def _changes_only_prose(action: JsonObject) -> bool:
+    names = _LAST_NAMES.search(action["target"])
+    parent, name = names.groups() if names else ("", "")
+    return _is_prose(parent, name, None if is_true(action.get("remove")) else action.get("update"))
+
+
+def _is_prose(parent: str, name: str, change: Json) -> bool:
+    if name in _PROSE and parent not in _OF_FIELDS:
+        return True
+    return isinstance(change, dict) and all(_is_prose(name, *each) for each in change.items())
 
 
 def _select(root: JsonObject, query: Json, where: str) -> list[Path]:

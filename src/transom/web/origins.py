@@ -9,7 +9,10 @@ from transom.protocol import McpResponse
 from transom.urls import is_loopback, origin
 from transom.web.asgi import Scope, refusal, route_path
 
-_FORWARDING = frozenset({"forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip"})
+_FORWARDING = frozenset(
+    {"forwarded", "via", "x-real-ip", "x-client-ip", "true-client-ip", "cf-connecting-ip"}
+    | {f"x-forwarded-{part}" for part in ("for", "host", "port", "prefix", "proto", "server")}
+)
 
 
 class OriginGuard:
@@ -34,8 +37,9 @@ class OriginGuard:
             return refusal(
                 403,
                 "This server has no sign-in, so it answers only its own machine, and this request "
-                "came through a tunnel, a proxy or another host name. Set up [auth], or set "
-                "[auth] anonymous = true to let anyone use it.",
+                "came through a tunnel, a proxy or another host name, or as HTTP/1.0, which "
+                "proxies speak. Set up [auth], or set [auth] anonymous = true to let anyone "
+                "use it.",
             )
         return None
 
@@ -51,10 +55,13 @@ class OriginGuard:
 
 
 def is_local(scope: Scope, headers: Mapping[str, str]) -> bool:
+    """False if anything shows a proxy. One that adds no header and speaks HTTP/1.1 is not seen."""
     peer = scope.get("client")
     return (
         _names_loopback(headers.get("host", "localhost"))
         and _FORWARDING.isdisjoint(headers)
+        # A bare `proxy_pass` of nginx sends a loopback `Host`, and shows only by its version.
+        and scope.get("http_version") != "1.0"
         and (not peer or is_loopback(peer[0]))
     )
 

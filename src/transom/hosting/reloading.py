@@ -1,18 +1,25 @@
 """Rebuilding the server on SIGHUP, or when its files change."""
 
 import logging
+import os
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import parse_qsl, urlencode
 
 from transom.problems import SetupError
 from transom.server import Server
+from transom.store import Keyring, describe_location, load_keyring
+from transom.store.location import IN_MEMORY, is_postgres
 
 logger = logging.getLogger("transom")
 
 POLL_SECONDS = 0.3
+
+# Of the parameters in a PostgreSQL URL, these can lead to other tables.
+_ADDRESS_PARAMETERS = ("host", "hostaddr", "port", "dbname", "service", "options")
 
 
 class Reloader:
@@ -25,8 +32,14 @@ class Reloader:
         self._signalled = False
         if sys.platform != "win32":  # Before the first server, or a SIGHUP meanwhile would kill.
             signal.signal(signal.SIGHUP, self._on_sighup)
-        self.server = make()
+        self.adopt(make())
         self._tried = self._seen = self._file_stats() if watch else {}
+
+    def adopt(self, server: Server) -> None:
+        """Makes `server` the one in use. Its store's link or secret's file may change later."""
+        self.server = server
+        self._store_address = _address_of(server.store_location)
+        self._keyring = _keyring_of(server)
 
     def is_due(self) -> bool:
         """True once after each SIGHUP, and once after each change of a watched file."""
@@ -38,10 +51,29 @@ class Reloader:
     def rebuild(self) -> Server | None:
         """A new server or, with the reason in the log, `None`."""
         try:
-            return self._make()
+            server = self._make()
+            self._check_keeps_records(server)
         except Exception as error:
             report_failure(error)
             return None
+        return server
+
+    def _check_keeps_records(self, server: Server) -> None:
+        """A server that cannot read the record of a write would send its retry again."""
+        was, now = self._store_address, _address_of(server.store_location)
+        # A store can move unasked: with no settings file, it follows the upstream's URL.
+        if was != now:
+            raise SetupError(
+                f"The store would move from {was} to {now}, away from its keys, grants and "
+                "records of writes. Set [server] store to the one in use, or restart to move."
+            )
+        signature = self._keyring.sign("reload", b"")
+        if was != IN_MEMORY and not _keyring_of(server).verify("reload", b"", signature):
+            where = "" if self.server.settings.server.secrets else f" It was in {was}.secret."
+            raise SetupError(
+                "The secret in use would be dropped, and the records that it encrypted lost."
+                f'{where} Keep it listed: [server] secret = ["NEW", "OLD"].'
+            )
 
     def _on_sighup(self, *_: object) -> None:
         self._signalled = True
@@ -70,6 +102,19 @@ class Reloader:
             from transom.docs.guides import guide_files
 
             yield from (*guide_files(Path(guides)), *self.server.included_files)
+
+
+def _keyring_of(server: Server) -> Keyring:
+    return load_keyring(server.store_location, server.settings.server.secrets)
+
+
+def _address_of(location: str) -> str:
+    """The same for another spelling of a store's path, or a new password in its URL."""
+    if not is_postgres(location):
+        return location if location == IN_MEMORY else os.path.realpath(location)
+    query = sorted(parse_qsl(location.partition("?")[2]))
+    kept = urlencode([(name, value) for name, value in query if name in _ADDRESS_PARAMETERS])
+    return f"{describe_location(location)}?{kept}".removesuffix("?")
 
 
 def report_failure(error: Exception) -> None:

@@ -102,7 +102,7 @@ class _Supervisor:
         except SetupError as error:
             report_failure(error)
             return
-        self._reloader.server = server
+        self._reloader.adopt(server)
         for worker in self._workers:
             if worker.pid and worker.is_alive():
                 os.kill(worker.pid, signal.SIGHUP)

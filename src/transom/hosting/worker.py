@@ -15,7 +15,6 @@ import uvicorn
 from transom.hosting.connections import BACKLOG, BoundedHttpProtocol
 from transom.hosting.reloading import POLL_SECONDS, Reloader, report_failure
 from transom.server import Server
-from transom.store import describe_location
 from transom.telemetry.logs import flush_log
 from transom.telemetry.traces import flush_traces
 from transom.web.asgi import Receive, Scope, Send
@@ -135,24 +134,14 @@ class _ReloadingApp:
             report_failure(error)
             return
         old, self.current = self.current, _ActiveServer(server)
-        self._reloader.server = server
+        self._reloader.adopt(server)
         draining = asyncio.create_task(old.drain())
         self._draining.add(draining)
         draining.add_done_callback(self._draining.discard)
         gc.unfreeze()
-        for warning in (*server.warnings, *_reload_warnings(old.server, server)):
+        for warning in server.warnings:
             logger.warning("%s", warning)
         logger.info("Reloaded: %d operations.", len(server.catalog.operations))
-
-
-def _reload_warnings(old: Server, new: Server) -> Iterator[str]:
-    """A store can move unasked: with no settings file, it follows the upstream's URL."""
-    was, now = (describe_location(server.store_location) for server in (old, new))
-    if was != now:
-        yield f"The store is now {now}. Keys, grants and records of writes stay behind in {was}."
-    before, after = (server.settings.server.secrets for server in (old, new))
-    if before != after and not (before and before[0] in after):
-        yield "The secret has changed. Keep the old one listed, to read what it encrypted."
 
 
 async def _abort_slow_clients(http: _UvicornServer, app: _ReloadingApp) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from typing import NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 import msgspec
 from msgspec import Raw
@@ -10,7 +10,7 @@ from msgspec import Raw
 from transom.answers import failures
 from transom.answers.content import as_json
 from transom.answers.fields import redact_raw
-from transom.answers.members import is_empty, is_record, scalar
+from transom.answers.members import FAILURE_WORDS, is_empty, is_record, scalar
 from transom.answers.signs import Weight, find_sign, has_failed_part
 from transom.answers.work import State, WorkStatus, errors_of_work, is_google_operation, work_status
 from transom.config import ErrorWhen, Poll
@@ -23,9 +23,11 @@ from transom.upstream import HttpRequest, HttpResponse
 ACCEPTED = 202
 
 _MULTI_STATUS = 207
+_SEE_OTHER = 303
 _HTML = re.compile(r"\s*<(!doctype html|!--|(html|head|body|script|meta|div|p|br|h1|form)\b)", re.I)
 _JSON_START = re.compile(r"\s*[{[]")
 _SIGN_IN_FORM = re.compile(r"""<input[^<>]{0,400}type=["']?password""", re.I)
+_SIGN_IN_PATH = re.compile(r"/(log[-_]?(in|on)|sign[-_]?(in|on)|sso|authorize)([/.;]|$)", re.I)
 _XML_ERROR = re.compile(r"\s*(<\?xml[^<>]*>)?\s*<Error(Response)?[\s>]")
 _FAILED_XML_PART = re.compile(r"status>\s*HTTP/[\d.]+ [45]\d\d")
 # An envelope says these of a request that has only started its work.
@@ -78,7 +80,8 @@ def outcome_of(call: Call, answer: Answer, error_bytes: int) -> Outcome:
     http, rules = answer.http, call.tool.error_when
     if http.status >= 300:
         failures.check_status(call, http, error_bytes)
-        return OK
+        is_judged = http.status == _SEE_OTHER and rules is not None
+        return _outcome_of_see_other(answer) if is_judged else OK
     if rules and answer.data and any(_matches(rule, answer.data) for rule in rules):
         raise failures.failed_success(http, error_bytes)
     may_be_work = call.poll or call.tool.effect != "read" or http.status == ACCEPTED
@@ -96,6 +99,35 @@ def outcome_of(call: Call, answer: Answer, error_bytes: int) -> Outcome:
     if call.poll:
         return _outcome_without_status(call, call.poll, answer, doubt)
     return Outcome("unclear", doubt) if doubt else OK
+
+
+def _outcome_of_see_other(answer: Answer) -> Outcome:
+    """A write's 303 may lead to what it wrote, and as well to a sign-in page or a failed form."""
+    location = answer.http.headers.get("location", "")
+    unclear = Outcome(
+        "unclear",
+        "The API answered with a redirect (303) that does not show whether the write took effect. "
+        "Read the current state to check.",
+    )
+    try:
+        asked, target = map(urlsplit, (answer.request.url, urljoin(answer.request.url, location)))
+    except ValueError:
+        return unclear
+    own, path = (each.path.rstrip("/") + "/" for each in (asked, target))
+    added = path.removeprefix(own[:-1])
+    if _SIGN_IN_PATH.search(added):
+        raise failures.redirect(_SEE_OTHER, location, is_write=True)
+    is_same_api = target.hostname == asked.hostname
+    if not (location and is_same_api) or FAILURE_WORDS.intersection(words(added + target.query)):
+        return unclear
+    match answer.request.method:
+        case "DELETE":  # To the list that held the record.
+            is_shown = path != "/" and path == own[:-1].rpartition("/")[0] + "/"
+        case "PUT" | "PATCH":
+            is_shown = path == own
+        case _:  # To the new record.
+            is_shown = path != own and path.startswith(own)
+    return OK if is_shown else unclear
 
 
 def _matches(rule: ErrorWhen, data: Raw) -> bool:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import tomllib
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,20 +9,17 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from transom.docs.front_matter import Publishing, read_front_matter
 from transom.docs.includes import Includes, UnreadableFile
 from transom.docs.markdown import (
     EXTENSIONS,
-    SETTING,
     headings,
     one_line,
     plain,
-    split_front_matter,
     summary_of,
     to_markdown,
 )
 from transom.model import JsonObject, json_size
-from transom.openapi.document import as_object, is_true
-from transom.openapi.parsing import parse
 from transom.openapi.prose import plain_text
 from transom.problems import SetupError
 
@@ -36,7 +32,6 @@ INDEX_NAMES = ("index", "_index", "readme")
 # Site generators make no page of such a file, so one that a guide includes is no guide itself.
 _PARTIAL = re.compile(r"(?:^|/)_(?!index$)")
 _HTML_TITLE = re.compile(r"^[ \t]*<h1\b[^<>]*>(.*?)</h1>", re.MULTILINE | re.DOTALL)
-_UNPUBLISHED = ("draft", "hidden", "unlisted")
 _LONGEST_TITLE = 200
 _LONGEST_DESCRIPTION = 400
 
@@ -94,23 +89,28 @@ def read_guides(folder: Path) -> GuideFolder:
     root = folder.resolve()
     guides: dict[str, Guide] = {}
     warnings: list[str] = []
-    includes = Includes(folder, partial(_read, root=root), LARGEST_GUIDE)
+    publishing = Publishing(root, partial(_read, root=root), warnings)
+
+    def read_included(path: Path) -> str:
+        source = _read(path, root)
+        if publishing.is_draft(path, read_front_matter(source).settings):
+            raise UnreadableFile("it is a draft, or not public. Publish it, or do not include it.")
+        return source
+
+    includes = Includes(folder, read_included, LARGEST_GUIDE)
     partials = {}
     for path in _files(folder, root, warnings):
         name = unicodedata.normalize("NFC", path.relative_to(folder).as_posix())
         slug = name.removesuffix(path.suffix)
         slug = name if slug in guides else slug
         try:
-            marks, matter, body = split_front_matter(_read(path, root))
+            front, body, mistake = read_front_matter(_read(path, root))
         except UnreadableFile as fault:
             warnings.append(f"{_shown(path)} is not served: {fault}")
             continue
-        try:
-            front = _parse_front_matter(marks, matter)
-        except SetupError as fault:
-            front = _salvage_front_matter(matter)
-            warnings.append(f"{path} has a fault in {fault}")
-        if _is_published(front):
+        if mistake:
+            warnings.append(f"{path} has a fault in {mistake}")
+        if publishing.is_listed(path, front):
             body = includes.expand(body, path)
             guides[slug] = _make_guide(slug, front, body, mdx=path.suffix.lower() == ".mdx")
             if _PARTIAL.search(slug):
@@ -172,26 +172,6 @@ def _is_inside(path: Path, root: Path) -> bool:
 
 def _shown(path: Path | str) -> str:
     return str(path).encode(errors="replace").decode()
-
-
-def _parse_front_matter(marks: str, text: str) -> JsonObject:
-    """YAML, or TOML between `+++`. Raises `SetupError`."""
-    try:
-        value = tomllib.loads(text) if marks == "+++" else parse(text.encode(), "its front matter")
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise SetupError(f"its front matter: not valid TOML ({error}). Fix it there.") from None
-    return {key.lower(): item for key, item in as_object(value).items()}
-
-
-def _salvage_front_matter(text: str) -> JsonObject:
-    """Each line as text, so that a typo in one does not publish a draft."""
-    lines = SETTING.findall(text)
-    return {key.lower(): value.partition(" #")[0].strip(" \t\"'>|-") for key, value in lines}
-
-
-def _is_published(front: JsonObject) -> bool:
-    is_withheld = any(is_true(front.get(key)) for key in _UNPUBLISHED)
-    return not is_withheld and str(front.get("published")).lower() not in ("false", "no")
 
 
 def _make_guide(slug: str, front: JsonObject, body: str, *, mdx: bool) -> Guide:

@@ -6,7 +6,13 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
 from pathlib import Path
 
-from transom.docs.markdown import EXTENSIONS, FENCED_CODE, attributes_of, split_front_matter
+from transom.docs.markdown import (
+    EXTENSIONS,
+    FENCED_CODE,
+    TEMPLATE_COMMENT,
+    attributes_of,
+    split_front_matter,
+)
 
 _MAX_DEPTH = 16
 _MAX_INCLUDES = 1000
@@ -33,6 +39,7 @@ _MYST = r"\n(?:```|:::)\{(?:literal)?include\}[ \t]++(\S{1,500})\n(?::\w[^\n]*+\
 _COMPONENT = r"""<[A-Z]\w*+(?:\s(?:"[^"<]*+"|[^<>"])*+)?/?>|\{\w++\}"""
 _UNTOUCHED = (
     r"`[^`\n]++`|<!--(?s:.*?)(?:-->|\Z)|\{%-?\s*+raw\s*+-?%\}(?s:.*?)(?:\{%-?\s*+endraw|\Z)"
+    rf"|{TEMPLATE_COMMENT}"
 )
 _INCLUDES_CODE = re.compile(r"<<<|\W+(?:literalinclude|code-snippet)")
 _IN_CODE = re.compile("|".join(_ANYWHERE))

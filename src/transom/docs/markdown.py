@@ -30,6 +30,12 @@ _SUMMARY_LENGTH = 200
 
 _QUOTED = r""""[^"]{0,500}+"|'[^'\n]{0,500}+'"""
 _EXPRESSION = r"\{(?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+\}"
+# Liquid's block, Hugo's shortcode of the same name, and a link definition that nothing can use.
+TEMPLATE_COMMENT = (
+    r"\{%-?\s*+comment\b[^{}]{0,500}?%\}(?s:.*?)(?:\{%-?\s*+endcomment\s*+-?%\}|\Z)"
+    r"|\{\{[<%]\s*+comment\s*+[>%]\}\}(?s:.*?)(?:\{\{[<%]\s*+/\s*+comment\s*+[>%]\}\}|\Z)"
+    r"|\{%-?\s*+#[^{}]{0,2000}?%\}|\n\[(?://|comment)\]:[ \t]*+(?:#|<>)[^\n]*+"
+)
 _SYNTAX = (
     FENCED_CODE,
     r"``[^\n]{1,500}?``|`[^`\n]++`",
@@ -37,6 +43,7 @@ _SYNTAX = (
     r"(?:\{\{<|\{%)\s*+highlight\s++\"?(?P<language>[\w+#-]*+)[^{}]{0,500}+\}++"
     r"\n?(?P<code>(?s:.*?))(?:\n?(?:\{\{<\s*+/\s*+|\{%\s*+end)highlight\s*+[>%]\}++|\Z)",
     r"<(?P<comment>!--(?s:.*?))(?:-->|(?P<unclosed>\Z))",
+    rf"(?P<template_comment>{TEMPLATE_COMMENT})",
     r"\{\{[<%](?P<hugo>[^{}]{1,2000}?)[>%]\}\}",
     r"\{%-?(?P<liquid>[^{}]{1,2000}?)-?%\}",
 )
@@ -112,7 +119,7 @@ def to_markdown(source: str, *, mdx: bool) -> str:
 
 def _replacement(match: re.Match[str]) -> str:
     match match.lastgroup:
-        case "comment" | "note" | "module":
+        case "comment" | "template_comment" | "note" | "module":
             return ""
         case "hugo" | "liquid" | "component" as kind:
             return _rendered(match[kind].strip())

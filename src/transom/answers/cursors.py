@@ -1,10 +1,12 @@
 """Cursors: a position in an answer, signed for one caller, tool and set of arguments.
 
 A cursor is at most 64 characters of base64url, then `.` and the source's page token if it has one.
+A token may be a field's value, so where the tool redacts, it comes encrypted, after `~`.
 Each step of a position goes one level down: an index in a list, a hash of a key in an object (so
 that it holds whichever fields are selected), or an offset in a string.
 """
 
+import re
 import struct
 from base64 import b64decode, urlsafe_b64encode
 from hashlib import blake2b
@@ -32,6 +34,7 @@ _MAC_BYTES = 12
 _TICK_SECONDS = 256
 _EXPIRY_BYTES = 3
 _PURPOSE = "cursor"
+_PARTS = re.compile(r"([^.~]*)([.~]?)(.*)", re.DOTALL)
 _FIELD_ENDS = {
     0: (0, 0),
     1: (CHECKSUM_BYTES, CHECKSUM_BYTES + SNAPSHOT_BYTES),
@@ -61,18 +64,26 @@ class Cursors:
         body = expiry.to_bytes(_EXPIRY_BYTES) + cursor.checksum + cursor.snapshot + steps
         mac = self._keyring.sign(_PURPOSE, _signed(call, body, cursor.token))[:_MAC_BYTES]
         head = _encode(mac + body)
-        return head if cursor.token is None else f"{head}.{cursor.token}"
+        if cursor.token is None:
+            return head
+        if not call.tool.redact:
+            return f"{head}.{cursor.token}"
+        # `items` knows a list that never ends by a cursor that comes again.
+        encrypted = self._keyring.encrypt(_PURPOSE, head, cursor.token.encode(), repeatable=True)
+        return f"{head}~{_encode(encrypted)}"
 
     def open(self, call: Call, cursor: str) -> Cursor:
-        head, dot, tail = cursor.partition(".")
-        token = tail if dot else None
-        try:
-            raw = b64decode(head + "==", altchars=b"-_")
-        except ValueError:
-            raise _not_ours() from None
+        parts = _PARTS.fullmatch(cursor)
+        assert parts is not None
+        head, mark, tail = parts.groups()
+        raw, token = _decode(head), tail if mark else None
+        if mark == "~":
+            if (plain := self._keyring.decrypt(_PURPOSE, head, _decode(tail))) is None:
+                raise _not_ours()
+            token = plain.decode()
         mac, body = raw[:_MAC_BYTES], raw[_MAC_BYTES:]
         genuine = body and self._keyring.verify(_PURPOSE, _signed(call, body, token), mac)
-        if not genuine or _encode(raw) != head:
+        if not genuine:
             raise _not_ours()
         if int.from_bytes(body[:_EXPIRY_BYTES]) * _TICK_SECONDS < time():
             raise Problem(
@@ -116,6 +127,16 @@ def has_anchor(data: Json, position: Position, anchor: bytes) -> bool:
 
 def _encode(raw: bytes) -> str:
     return urlsafe_b64encode(raw).rstrip(b"=").decode()
+
+
+def _decode(text: str) -> bytes:
+    try:
+        raw = b64decode(text + "==", altchars=b"-_")
+    except ValueError:
+        raise _not_ours() from None
+    if _encode(raw) != text:
+        raise _not_ours()
+    return raw
 
 
 def _signed(call: Call, body: bytes, token: str | None) -> bytes:

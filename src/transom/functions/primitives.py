@@ -2,11 +2,17 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from msgspec import structs
+
+from transom.answers.content import starts_as_json
+from transom.answers.fields import redact, redact_bytes
 from transom.functions.function import Function
 from transom.functions.returns import as_block, as_text, encode
+from transom.media_types import essence
 from transom.model import (
     Caller,
     Completer,
@@ -22,6 +28,7 @@ from transom.problems import Problem, SetupError
 _VARIABLE = re.compile(r"\{\+?([A-Za-z_]\w*)\}")
 # Values are often joined to a folder. These would lead out of it.
 _PATH_TRAVERSAL = re.compile(r"^[/\\]|(?:^|[/\\])\.\.(?:$|[/\\])|\0")
+_PROSE_TYPES = ("text/plain", "text/markdown", "text/html")
 
 
 def make_resource(
@@ -59,6 +66,25 @@ def make_resource(
         mime_type=mime_type,
         completers=_enum_completers(function),
     )
+
+
+def redacted(resource: Resource, paths: tuple[str, ...]) -> Resource:
+    """`resource`, with `paths` removed from its data as from a tool's answer."""
+
+    async def read(*request: Any) -> Sequence[Contents]:
+        return [_redact_contents(each, paths) for each in await resource.read(*request)]
+
+    return replace(resource, read=read) if paths else resource
+
+
+def _redact_contents(contents: Contents, paths: tuple[str, ...]) -> Contents:
+    if contents.text is None:
+        return structs.replace(contents, blob=redact_bytes(contents.blob or b"", paths))
+    # The author's own prose may name a field, or show it in an example.
+    is_prose = essence(contents.mime_type or "text/plain") in _PROSE_TYPES
+    if is_prose and not starts_as_json(contents.text.encode(errors="replace")):
+        return contents
+    return structs.replace(contents, text=redact(contents.text, paths))
 
 
 def variables_of(uri: str) -> list[str]:

@@ -47,7 +47,7 @@ def test_a_server_of_documentation_alone_shows_how_to_get_a_token(api):
 
 def test_an_override_publishes_one_and_its_secret_stays_hidden(api, upstream):
     client = api(
-        MARKED, tools={"override": dict.fromkeys(["a", "createToken"], {"internal": False})}
+        MARKED, tools={"override": {name: {"internal": False} for name in ("a", "createToken")}}
     )
     assert list(client.tools()) == ["listOrders", "a", "createToken"]
     upstream.reply.body = {"token": "new"}

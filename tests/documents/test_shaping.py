@@ -229,7 +229,7 @@ def test_overlays_are_applied_in_order_and_leave_the_source_alone(write):
         {"target": "$.paths['/search'].post.summary", "update": "Newer"},
         {"target": "$.paths['/search'].post", "update": {"x-transom": {"effect": "read"}}},
         {"target": "$.info.title", "copy": "$.paths['/search'].post.summary"},
-        {"target": "$.paths['/gone']", "remove": True},
+        {"target": "$.paths['/gone']", "update": {"summary": "Gone"}},
     )
     listing, create, search = server.offer.tools
     assert list(listing.schema()["properties"]) == ["owner", "page"]

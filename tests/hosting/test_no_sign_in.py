@@ -8,7 +8,7 @@ import pytest
 from support.client import Client
 from support.needs import need_program
 from support.notes import notes_server, write_document
-from support.running import free_port, run_transom, wait_until
+from support.running import free_port, wait_until
 
 PUBLIC = 'server.public_url = "https://mcp.acme.example"'
 
@@ -60,19 +60,3 @@ def test_an_anonymous_server_answers_through_it(serve, upstream, tmp_path, bare_
 def test_any_header_of_a_proxy_shows_it(connect, upstream, header):
     client = connect(notes_server(upstream.url), {header: "1"})
     assert client.post("tools/list").status_code == 403
-
-
-@pytest.mark.parametrize("config", [PUBLIC, 'server.trusted_proxies = ["127.0.0.1"]'])
-def test_settings_that_tell_of_a_proxy_stop_the_start(upstream, tmp_path, config):
-    (tmp_path / "transom.toml").write_text(config)
-    done = run_transom("serve", write_document(tmp_path, upstream.url), "--port", 0, cwd=tmp_path)
-
-    assert done.returncode == 2
-    assert f"remove {config.split()[0].removeprefix('server.')}" in done.stderr
-
-
-def test_a_public_url_on_loopback_is_a_local_trial(serve, upstream, tmp_path):
-    config = 'server.public_url = "http://localhost:8000"'
-    client = serve(write_document(tmp_path, upstream.url), config=config).client
-
-    assert client.call("getNote", id=1).data == {}

@@ -96,19 +96,11 @@ def test_settings_that_go_missing_are_not_dropped(serve, upstream, tmp_path):
     assert running.client.post("tools/list").status_code == 401
 
 
-def test_a_reload_says_what_a_new_store_and_secret_leave_behind(serve, upstream, tmp_path):
-    running = serve(write_document(tmp_path, upstream.url), "--reload")
-    (tmp_path / "transom.toml").write_text(f'server.secret = "{"s" * 32}"')
-    wait_until(lambda: "Reloaded" in running.log)
-    assert f"The store is now {tmp_path}/.transom/store.db" in running.log
-    assert "The secret has changed" in running.log
-
-
-def test_a_store_that_cannot_open_does_not_keep_a_worker_from_being_replaced(
+def test_a_server_that_cannot_start_does_not_keep_a_worker_from_being_replaced(
     serve, upstream, tmp_path
 ):
     running = serve(write_document(tmp_path, upstream.url), "--workers", 2, config="")
-    (tmp_path / "transom.toml").write_text('server.store = "notes.json/store.db"')
+    (tmp_path / "transom.toml").write_text("auth = {keys = true, oauth = {}}")
     running.process.send_signal(signal.SIGHUP)
     wait_until(lambda: "Not reloaded" in running.log)
     for worker in children_of(running.process.pid):

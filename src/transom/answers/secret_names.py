@@ -40,8 +40,8 @@ _REFERENCE = re.compile(r"\$?\{[^\n]{1,200}\}|\$[A-Z][A-Z_]+")
 
 # The first search finds only literals, which the engine does several times faster.
 _STEMS = (
-    r"(?:oken|OKEN|ecret|ECRET|assw|assW|ASSW|assph|ASSPH|[-_. i]key|Key|KEY|redential|jwt|JWT|earer"
-    r"|_code|[yp]Code|[-_ ]header|[hn]Header|_string|hString)"
+    r"(?:oken|OKEN|ecret|ECRET|assw|assW|ASSW|assph|ASSPH|[-_. i]key|Key|KEY|redential|jwt|JWT"
+    r"|earer|_code|[yp]Code|[-_ ]header|[hn]Header|_string|hString)"
 )
 _NAME_END = r'\d{0,2}\\?"'
 _VALUE_STARTS = rf'PRIVATE KEY|"(?:eyJ|Bearer |Basic |{_ISSUED})|:\\?/\\?/[^/ :@"]*:[^/ @"]+@'

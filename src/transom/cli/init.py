@@ -13,6 +13,7 @@ from urllib.parse import unquote_plus, urljoin
 from transom import Server, SetupError
 from transom.cli.base_url import find_base_url
 from transom.cli.options import DEFAULT_CONFIG, add_settings, overrides_of, upstream_of
+from transom.cli.review import review_lines
 from transom.model import Json, JsonObject, Tool
 from transom.naming import printable, toml_key, toml_value
 from transom.openapi import Api
@@ -74,6 +75,7 @@ def run(arguments: argparse.Namespace) -> int:
     flag = "" if target == DEFAULT_CONFIG else f" --config {target}"
     print(f"Then run `transom tools{flag}` to see the tools, and `transom serve{flag}`.")
     print(f"Before customers connect, run `transom probe{flag}`: it tests paging on the real API.")
+    print("\nReview", *review_lines(server), sep="\n", flush=True)
     for warning in [*server.warnings, *_shrink_warnings(server, settings)]:
         print(f"warning: {warning}", file=sys.stderr)
     return 0

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from transom import Server, SetupError, hosting
 from transom.auth import check_bind
 from transom.cli.options import DEFAULT_CONFIG, add_source, config_of, server_from
+from transom.cli.review import internal_lines
 from transom.protocol.stdio import protected_streams
 from transom.store import describe_location
 from transom.telemetry.logs import log_to_stderr
@@ -137,6 +138,7 @@ def _catalog_rows(server: Server) -> Iterator[Row]:
     for url in dict.fromkeys(api.base_url for api in server.apis if api.base_url):
         parts = urlsplit(url)
         yield "Upstream", f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    yield from (("Internal", line) for line in internal_lines(server.offer.made_internal))
     if guides := server.settings.docs.guides:
         yield "Guides", guides
     yield "Store", describe_location(server.store_location)

@@ -9,6 +9,7 @@ import msgspec
 from transom import SetupError
 from transom.catalog import Catalog
 from transom.cli.options import add_source, server_from
+from transom.cli.review import internal_lines
 from transom.model import ANONYMOUS, Tool, json_size
 from transom.naming import printable
 from transom.openapi.effects import looks_like_a_read
@@ -35,6 +36,8 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         print(*_table(catalog, catalog.visible(ANONYMOUS)), sep="\n", flush=True)
         print(f"\n{_summary(catalog, listing)}", file=sys.stderr)
+    for line in internal_lines(server.offer.made_internal):
+        print(f"internal: {line}", file=sys.stderr)
     for warning in server.warnings:
         print(f"warning: {printable(warning)}", file=sys.stderr)
     return 0

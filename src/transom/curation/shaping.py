@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any, NoReturn
 
 from transom.calls.permissions import read_calls_write
-from transom.config import Poll, Settings, ToolsetSettings, error_rules
+from transom.config import Override, Poll, Settings, ToolsetSettings, error_rules
 from transom.curation.selection import (
     AppliedOverride,
     Candidate,
@@ -20,8 +20,8 @@ from transom.curation.selection import (
     Precedence,
 )
 from transom.model import Tool, Toolset
-from transom.model.operation import record_path
 from transom.model.caller import has_placeholder
+from transom.model.operation import record_path
 from transom.polling.pollers import mistake_in, with_poll
 from transom.problems import SetupError, did_you_mean
 
@@ -154,30 +154,12 @@ class Curation:
         redact = [*tool.redact, *self._settings.redact, *self._redacted_by_read(tool)]
         if not (overrides or redact or is_renamed):
             return tool if is_polled else self._with_poll(tool, candidate, [])
-        changes: dict[str, Any] = {}
-        for override in overrides:
-            values = {key: getattr(override, key) for key in _REPLACED}
-            changes |= {key: value for key, value in values.items() if value is not None}
-            redact += override.redact
-            changes["reveal"] = (*changes.get("reveal", tool.reveal), *override.reveal)
-            if override.replace is not None and tool.put_mode:
-                changes["put_mode"] = "replace" if override.replace else tool.put_mode
-            if override.error_when is not None:
-                changes["error_when"] = error_rules(override.error_when)
+        changes = _changes(tool, overrides)
+        redact += (path for override in overrides for path in override.redact)
         if changes.get("effect") == "read":
             self._check_made_read(candidate)
-        fixed = {key: value for each in overrides for key, value in each.fixed.items()}
-        changes["names_caller"] = has_placeholder(str(fixed))
-        if "description" in changes:
-            changes["summary"] = changes["description"].strip().partition("\n")[0][:200]
         if tool.derived_name and ("description" in changes or candidate.named_by):
             changes.setdefault("title", None)  # It was made from what has now changed.
-        if "confirm" in changes:
-            changes["confirms_deletes"] = changes["confirm"]
-        if "effect" in changes:
-            changes["deleting"] = lambda: None
-            was_asked_for = tool.confirm and tool.effect != "delete"
-            changes.setdefault("confirm", changes["effect"] == "delete" or was_asked_for)
         if operation:
             titles = [each.override.title for each in candidate.overrides if each.override.title]
             changes |= {"title": titles[-1] if titles else None, "operation_id": None}
@@ -315,6 +297,30 @@ class Curation:
                 hint = did_you_mean(name, known) or " `transom tools` lists the names."
                 self._on_error(f"{where} pinned: no tool that is served is named {name}.{hint}", "")
         return tuple(known[name] for name in names if name in known)
+
+
+def _changes(tool: Tool, overrides: Sequence[Override]) -> dict[str, Any]:
+    """The fields of `tool` that its overrides set, and those that follow from them."""
+    changes: dict[str, Any] = {}
+    for override in overrides:
+        values = {key: getattr(override, key) for key in _REPLACED}
+        changes |= {key: value for key, value in values.items() if value is not None}
+        if override.replace is not None and tool.put_mode:
+            changes["put_mode"] = "replace" if override.replace else tool.put_mode
+        if override.error_when is not None:
+            changes["error_when"] = error_rules(override.error_when)
+    changes["reveal"] = (*tool.reveal, *(path for each in overrides for path in each.reveal))
+    fixed = {key: value for each in overrides for key, value in each.fixed.items()}
+    changes["names_caller"] = has_placeholder(str(fixed))
+    if "description" in changes:
+        changes["summary"] = changes["description"].strip().partition("\n")[0][:200]
+    if "confirm" in changes:
+        changes["confirms_deletes"] = changes["confirm"]
+    if "effect" in changes:
+        changes["deleting"] = lambda: None
+        was_asked_for = tool.confirm and tool.effect != "delete"
+        changes.setdefault("confirm", changes["effect"] == "delete" or was_asked_for)
+    return changes
 
 
 def _hiding_mistakes(

@@ -73,6 +73,8 @@ class Definitions:
     tools: Sequence[Tool] = ()
     internal: Sequence[Tool] = ()
     """Those that only the vendor's own tools can call. They are not among `tools`."""
+    made_internal: Sequence[Tool] = ()
+    """Those of `internal` that no setting names."""
     toolsets: Mapping[str, Toolset] = field(default_factory=dict)
     """By name. The main endpoint's is `""`."""
     resources: Sequence[Resource] = ()
@@ -87,6 +89,7 @@ class Definitions:
         return Definitions(
             tools=(*self.tools, *other.tools),
             internal=(*self.internal, *other.internal),
+            made_internal=(*self.made_internal, *other.made_internal),
             toolsets={**self.toolsets, **other.toolsets},
             resources=(*self.resources, *other.resources),
             prompts=(*self.prompts, *other.prompts),

@@ -36,6 +36,8 @@ class DeclaredSecrets:
     """Those of which the document says more than their names do."""
     below: dict[str, "DeclaredSecrets"] = field(default_factory=dict)
     """By field. `OTHER_FIELDS` is for the values of a map."""
+    documented: list[str] = field(default_factory=list)
+    """The listed fields that hold a secret, whatever shows that."""
 
     def walk(self) -> Iterator["DeclaredSecrets"]:
         seen, queue = {self}, [self]

@@ -22,8 +22,8 @@ from transom.openapi.prose import plain_text
 from transom.openapi.reading import OperationParser
 from transom.openapi.schemas import SchemaConverter
 from transom.openapi.secrets import DocumentSecrets
-from transom.openapi.tools import OperationTool, reads_by_path
 from transom.openapi.servers import ServerUrls, doubting_not_found
+from transom.openapi.tools import OperationTool, reads_by_path
 from transom.problems import SetupError
 from transom.urls import origin_or_none
 
@@ -54,6 +54,8 @@ class Api:
     operations: Sequence[Operation]
     warnings: Sequence[str]
     """About the whole document, and what is skipped. Each tool has its own as well."""
+    mistakes: Sequence[str]
+    """Where its overlays do not fit it. These stop a server, but not `transom diff`."""
     files: Sequence[Path]
     document: JsonObject
     """In its own version, with the overlays applied and every `$ref` local."""
@@ -94,6 +96,7 @@ def _load(
     entry = "" if isinstance(spec, Mapping) else os.fspath(spec)
     name = display_name(entry) or "the document"
     warnings = []
+    mistakes: list[str] = []
     try:
         root, location = (
             (to_json(spec, name), "") if isinstance(spec, Mapping) else files.read(entry)
@@ -101,7 +104,7 @@ def _load(
         version = version_of(root, name)
         root = bundle(Document(root, version), location, files, name)
         for overlay in settings.api.overlays:
-            warnings += apply_overlay(root, files.read(overlay)[0], display_name(overlay))
+            warnings += apply_overlay(root, files.read(overlay)[0], display_name(overlay), mistakes)
             root = bundle(Document(to_json(root, name), version), location, files, name)
     except SetupError as error:
         if not (files.withheld and settings.upstream.has_credential):
@@ -167,6 +170,7 @@ def _load(
         tools=tools,
         operations=operations,
         warnings=[*warnings, *parser.warnings],
+        mistakes=mistakes,
         files=files.paths,
         document=root,
         security_schemes=schemes,

@@ -6,9 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import cast, get_args
 
+from transom.answers.secret_names import secrecy_of
 from transom.config import Settings
 from transom.model import Json, JsonObject
 from transom.model.operation import Place, Style
+from transom.model.secrets import Secrecy
 from transom.model.tool import reserved_names
 from transom.naming import HEADER_NAME, MAX_NAME, fitted, suffixed, unaccented
 from transom.openapi.document import Document, DocumentError, as_list, as_object, as_text, is_true
@@ -102,8 +104,8 @@ class HiddenParameters:
         """The names of transom's own arguments, which no parameter may take."""
         headers = {name.lower(): value for name, value in settings.upstream.headers.items()}
         cookies = re.findall(r"([^\s;=]+)=[^;]*", headers.get("cookie", ""))
-        self._keys = {
-            *(("header", name.lower()) for name in (*headers, *self.names, *_NEVER_GIVEN)),
+        self._supplied = {
+            *(("header", name.lower()) for name in (*headers, *_NEVER_GIVEN)),
             *(("query", name) for name in settings.upstream.query),
             *(("cookie", name) for name in cookies),
             *(
@@ -112,6 +114,7 @@ class HiddenParameters:
                 if scheme.get("type") == "apiKey"
             ),
         }
+        self._keys = self._supplied | {("header", name.lower()) for name in self.names}
 
     @property
     def headers(self) -> set[str]:
@@ -120,6 +123,12 @@ class HiddenParameters:
 
     def includes(self, parameter: RawParameter) -> bool:
         return parameter.name in self.names or parameter.key in self._keys
+
+    def leaves_unfilled(self, parameter: RawParameter) -> bool:
+        """Whether `hide` takes a required parameter out, for which no credential stands in."""
+        is_credential = parameter.place != "path" and secrecy_of(parameter.name) >= Secrecy.OPAQUE
+        is_filled = is_credential or parameter.key in self._supplied
+        return parameter.required and self.includes(parameter) and not is_filled
 
 
 def declared_parameters(

@@ -3,11 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from transom.answers.members import WRAPPERS
 from transom.answers.secret_names import CREDENTIAL_FIELDS, secrecy_of
-from transom.model import Json, JsonObject
+from transom.model import Json, JsonObject, Tool
 from transom.model.operation import Operation
 from transom.model.secrets import OTHER_FIELDS, DeclaredSecrets, Secrecy
 from transom.naming import singular, word_set, words
@@ -23,7 +24,8 @@ _MODIFIER = (
     r"(?!(?:the|an?|of|for|to|in|on|if|or|and|with|by|is|was|has|when|whether|that|which|no) )\S+ "
 )
 _DESCRIBES_SECRET = re.compile(
-    rf"(?:(?:the )?(?:\w+ )?(?:hash|value) of )?(?:the |an? )?(?:{_MODIFIER}){{0,3}}(?:{_CREDENTIAL})"
+    r"(?:(?:the )?(?:\w+ )?(?:hash|value) of )?(?:the |an? )?"
+    rf"(?:{_MODIFIER}){{0,3}}(?:{_CREDENTIAL})"
     r"(?:$|[.,;(]| (?:of|for|to|that|which|used|string|value|\())"
     r"|.{0,80}\b(?:use|pass|send|value)\w* (?:\w+ ){0,3}(?:the )?(?:http )?`?authorization`? header"
     r"|.{0,200}(?:(?:kept|keep it|keep this) secret|(?:shown|displayed) only once|only shown once)"
@@ -52,6 +54,8 @@ _ABOUT_A_CREDENTIAL = _NOT_THE_VALUE | word_set(
     "expires expiry expiration in time created email user account object livemode ok"
 )
 _FEW_FIELDS = 10
+# Through its references, almost any answer of a large API leads to some secret.
+_NEAR_LEVELS = 2
 
 
 class DocumentSecrets:
@@ -74,10 +78,10 @@ class DocumentSecrets:
             return declared
         # The record may stand alone, or in a wrapper that the document does not describe.
         below = {
-            name: DeclaredSecrets(fields | inner.fields, inner.below)
+            name: replace(inner, fields=fields | inner.fields)
             for name, inner in ({OTHER_FIELDS: DeclaredSecrets()} | declared.below).items()
         }
-        return DeclaredSecrets(fields | declared.fields, below)
+        return replace(declared, fields=fields | declared.fields, below=below)
 
     def makes_credential(self, operation: Operation, body: Json, answer: Json) -> bool:
         """Whether a credential is what a write is for, and not one field of its result.
@@ -141,6 +145,8 @@ class DocumentSecrets:
             for name, inner in self._fields(schemas).items():
                 if (secrecy := self._secrecy(name, inner, holder)) is not secrecy_of(name):
                     declared.fields[name] = secrecy
+                if secrecy >= Secrecy.OPAQUE and self._is_secret(name, inner, holder):
+                    declared.documented.append(name)
                 if any(_may_hold_fields(each) for each in inner):
                     declared.below[name] = node(inner)
         return root
@@ -234,3 +240,13 @@ def _head(name: list[str]) -> list[str]:
     while name and name[-1] in _BESIDE_A_NAME:
         name.pop()
     return [*name[:-1], *map(singular, name[-1:])]
+
+
+def secrets_in_answer(tool: Tool) -> list[str]:
+    """The documented fields that are hidden in a tool's answer, or one object below its own."""
+    found: list[str] = []
+    level = [tool.secrets()]
+    for _ in range(_NEAR_LEVELS):
+        found += (name for each in level for name in each.documented)
+        level = list(dict.fromkeys(inner for each in level for inner in each.below.values()))
+    return list(dict.fromkeys(found))

@@ -112,6 +112,11 @@ class OperationTool:
             upstream=operation.base_url,
             hidden={p.argument: p.name for p in operation.parameters if p.hidden}
             | {f"body.{name}": name for name in self._hidden_fields},
+            unfilled=tuple(
+                each.argument
+                for each, declared in zip(operation.parameters, self._parsed.declared, strict=True)
+                if each.hidden and self._hidden.leaves_unfilled(declared)
+            ),
             override=None if extension is None else convert(extension, Override, where),
             warnings=self._warnings,
         )

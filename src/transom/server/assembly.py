@@ -10,6 +10,7 @@ from transom.catalog import Catalog
 from transom.config import Settings
 from transom.config.icon import icon_url
 from transom.curation import Curation, ErrorHandler, FormerNames, raise_setup_error
+from transom.functions.primitives import redacted
 from transom.model import Branding, Definitions, Tool
 from transom.openapi import Api
 from transom.openapi.files import display_name
@@ -50,6 +51,8 @@ class Assembly:
             self.title, self.version, icon, server.website_url, server.key_help
         )
 
+        for mistake in (mistake for api in self.apis for mistake in api.mistakes):
+            on_error(mistake, "")
         operations = [tool for api in self.apis for tool in api.tools]
         own_tools = list(functions.tools)
         if settings.files.links:
@@ -60,8 +63,9 @@ class Assembly:
         self.definitions = Definitions(
             tools=curation.tools,
             internal=curation.internal,
+            made_internal=curation.made_internal if settings.tools.mode != "docs" else (),
             toolsets=curation.toolsets,
-            resources=functions.resources,
+            resources=[redacted(each, settings.tools.redact) for each in functions.resources],
             prompts=functions.prompts,
             warnings=[
                 *(warning for api in self.apis for warning in api.warnings),

@@ -62,10 +62,17 @@ class Keyring:
     def __init__(self, secrets: Sequence[str]) -> None:
         self._secrets = [_DerivedKeys(secret) for secret in secrets]
 
-    def encrypt(self, space: str, key: str, plain: bytes) -> bytes:
-        """Encrypts `plain` so that it decrypts only under the same space and key."""
+    def encrypt(self, space: str, key: str, plain: bytes, *, repeatable: bool = False) -> bytes:
+        """Encrypts `plain` so that it decrypts only under the same space and key.
+
+        With `repeatable`, equal input gives equal output, as the nonce is a MAC of the input.
+        """
         secret = self._secrets[0]
-        nonce = os.urandom(_NONCE_BYTES)
+        if repeatable:
+            message = b"%d:%b%b" % (len(data := _associated_data(key)), data, plain)
+            nonce = secret.sign(f"nonce {space}", message)[:_NONCE_BYTES]
+        else:
+            nonce = os.urandom(_NONCE_BYTES)
         return (
             secret.header
             + nonce

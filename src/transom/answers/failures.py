@@ -8,6 +8,7 @@ import msgspec
 
 from transom.answers.content import as_json, read_content
 from transom.answers.rate_headers import wait_of
+from transom.answers.redaction import redact_words
 from transom.model import Call, Json, JsonObject, json_size
 from transom.problems import Problem, outcome_unknown, rate_limited
 from transom.upstream import HttpResponse
@@ -58,14 +59,15 @@ def check_status(call: Call, answer: HttpResponse, limit: int) -> None:
     if status == 410 and call.page_token:
         raise Problem("cursor_stale", "The API has let this cursor expire. Start again without it.")
     if status >= 400:
-        raise failure(answer, is_write=is_write, limit=limit)
+        raise _failure(call, answer, limit)
     if status != (303 if is_write else 304):
         raise redirect(status, answer.headers.get("location"), is_write=is_write)
 
 
-def failure(answer: HttpResponse, *, is_write: bool, limit: int) -> Problem:
+def _failure(call: Call, answer: HttpResponse, limit: int) -> Problem:
     """For a 4xx or a 5xx. `limit` is how many bytes of the upstream's explanation are kept."""
-    status, extra = answer.status, _upstream_field(answer, limit)
+    status, is_write = answer.status, call.tool.effect != "read"
+    extra = _upstream_field(answer, limit, call.tool.redact)
     is_throttled = status == 429 or (status == 403 and bool(_THROTTLED.search(answer.body[:4096])))
     wait = wait_of(answer.headers, status, is_throttled)
     if wait is None and is_throttled and status == 403:
@@ -99,14 +101,15 @@ def partial_failure(answer: HttpResponse, limit: int) -> Problem:
     )
 
 
-def web_page(answer: HttpResponse, is_write: bool, limit: int) -> Problem:
+def web_page(call: Call, answer: HttpResponse, limit: int) -> Problem:
     """For HTML where the document declares only JSON."""
+    is_write = call.tool.effect != "read"
     advice = " Read the current state to see whether the write took effect." * is_write
     return Problem(
         "upstream_error",
         "The API answered with a web page in place of JSON, as a sign-in page or a proxy does. "
         f"The server's operator should check the API's address and credential.{advice}",
-        **_upstream_field(answer, limit),
+        **_upstream_field(answer, limit, call.tool.redact),
     )
 
 
@@ -152,15 +155,16 @@ def _general_advice(status: int, is_write: bool) -> str:
     return f"The API failed with status {status}. Try again later."
 
 
-def _upstream_field(answer: HttpResponse, limit: int) -> JsonObject:
-    words = _error_body(answer.body, answer.headers.get("content-type", ""), limit)
+def _upstream_field(answer: HttpResponse, limit: int, redact: tuple[str, ...] = ()) -> JsonObject:
+    words = _error_body(answer.body, answer.headers.get("content-type", ""), limit, redact)
     return {} if words is None else {"upstream": words}
 
 
-def _error_body(body: bytes, media_type: str, limit: int) -> Json:
+def _error_body(body: bytes, media_type: str, limit: int, redact: tuple[str, ...]) -> Json:
     """At most `limit` bytes of it, or `None` if it is empty or binary.
 
-    JSON keeps its structure, so that `redact` can find fields.
+    JSON keeps its structure, so that `redact` can find fields later. Text is redacted here,
+    before it loses its markup and its end.
     """
     content = read_content(body, media_type)
     if isinstance(content, bytes):
@@ -173,6 +177,7 @@ def _error_body(body: bytes, media_type: str, limit: int) -> Json:
         content = bytes(content).decode()
     if not isinstance(content, str):
         return None
+    content = redact_words(content, redact)
     if len(content) > limit and "html" in media_type.lower():
         content = " ".join(_MARKUP.sub(" ", content[:_LONGEST_PAGE]).split())
     return bounded(content, limit)

@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Raw
 
 from transom.answers.cursors import CHECKSUM_BYTES, MAX_STEPS, Position, key_step
-from transom.answers.fields import redact_raw
+from transom.answers.redaction import in_background, redact_raw
 from transom.model.raw_json import (
     BATCH_BYTES,
     batches_of,
@@ -113,8 +113,8 @@ class SegmentedAnswer:
 async def split(data: Raw, redact: tuple[str, ...], limit: int, pause: Pause) -> SegmentedAnswer:
     """`data` without the fields to `redact`. It is split only if it is over `limit` bytes."""
     await pause(len(data))
-    if is_text(data):  # JSON inside it may run across segments.
-        data, redact = redact_raw(data, redact), ()
+    if is_text(data):  # A row or an element may run across segments.
+        data, redact = await in_background(redact_raw, data, redact), ()
     path, bulk = _find_bulk(data) if len(data) > max(limit, BATCH_BYTES) else ((), None)
     if bulk is None:
         return SegmentedAnswer(redact_raw(data, redact), SegmentLayout())

@@ -2,6 +2,7 @@
 
 import mimetypes
 from collections.abc import AsyncIterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -10,9 +11,10 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
-from transom.answers.content import read_content, starts_as_json
+from transom.answers.content import declared_charset, read_content, starts_as_json
 from transom.answers.envelope import not_found_note
-from transom.answers.fields import decoded, redact_blocks, redact_bytes, select
+from transom.answers.fields import decoded, select
+from transom.answers.redaction import in_background, redact_blocks, redact_bytes, text_encoding
 from transom.answers.segments import split
 from transom.calls.files.storage import FileStore, name_in, safe_name
 from transom.calls.own_arguments import ReservedArguments
@@ -142,7 +144,8 @@ class CallFiles:
         if not is_text(data):
             return _Download(bytes(data), "application/json", note)
         media_type = essence(_type_of(response)) if response else "text/plain"
-        return _Download(value_of(data).encode(), f"{media_type}; charset=utf-8", note)
+        content, charset = _encoded(value_of(data), media_type)
+        return _Download(content, f"{media_type}; charset={charset}", note)
 
     async def _shaped(self, call: Call, result: Result) -> tuple[Raw, str | None]:
         """`data` after `redact` and `selectFields`, and a note of the fields that it lacks."""
@@ -172,7 +175,7 @@ class CallFiles:
             raise file
         if isinstance(file, bytes):
             if download.is_binary:
-                file = redact_bytes(file, self._tool.redact)
+                file = await in_background(redact_bytes, file, self._tool.redact)
             file = await self._store.save(self._caller.id, file, len(file))
         media_type = concrete_type(download.media_type) or _ANY_TYPE
         named = replace(file, name=name, media_type=media_type)
@@ -206,8 +209,8 @@ class _Sink:
     def takes(self, headers: Mapping[str, str], start: bytes) -> bool:
         media_type = headers.get("content-type", "")
         is_binary = _is_binary(media_type, start)
-        # `redact` finds JSON inside any text, and under any media type.
-        if self.holds_text and (starts_as_json(start) or not (is_binary and _is_binary("", start))):
+        # `redact` looks into any text, under any media type.
+        if self.holds_text and (text_encoding(start) or not is_binary):
             return False
         if self.holds_json and not is_binary and starts_as_json(start):
             return False
@@ -226,6 +229,15 @@ def _is_binary(media_type: str, start: bytes) -> bool:
     return isinstance(read_content(sample.rstrip(_NOT_ASCII) or sample, media_type), bytes)
 
 
+def _encoded(text: str, media_type: str) -> tuple[bytes, str]:
+    """In the encoding that the text names, as XML may, since a saved file has no other label."""
+    content = text.encode()
+    if charset := declared_charset(content, media_type):
+        with suppress(LookupError, UnicodeError):
+            return text.encode(charset), charset
+    return content, "utf-8"
+
+
 def _type_of(response: ApiResponse) -> str:
     return response.headers.get("content-type", "")
 
@@ -234,7 +246,7 @@ def _file_in(response: ApiResponse) -> _Download | None:
     """Its body, if that was streamed or is binary."""
     if response.file is not None:
         return _Download(response.file, _type_of(response))
-    if _is_binary(_type_of(response), response.body):
+    if isinstance(read_content(response.body, _type_of(response)), bytes):
         return _Download(response.body, _type_of(response), is_binary=True)
     return None
 

@@ -33,8 +33,10 @@ def held(upstream):
 
 
 @pytest.mark.anyio
-async def test_equal_calls_are_separate_writes_each_with_a_key(open_shop, upstream, store_url):
-    shop = await open_shop(upstream.url, store_url)
+async def test_with_dedupe_seconds_0_equal_calls_are_separate_writes_each_with_a_key(
+    open_shop, upstream, store_url
+):
+    shop = await open_shop(upstream.url, store_url, tools=deduped(0))
     answers = [await shop.order(), *await asyncio.gather(*(shop.order() for _ in range(5)))]
     keys = {answer.meta["idempotencyKey"] for answer in answers}
     assert len(keys) == len(upstream.requests) == 6
@@ -97,11 +99,11 @@ def test_a_cancellation_counts_as_hanging_up(connect, upstream, store_url, held)
 
 
 @pytest.mark.anyio
-async def test_a_call_equal_to_one_that_lives_on_another_server_is_new(
+async def test_with_dedupe_seconds_0_a_call_equal_to_one_that_lives_on_another_server_is_new(
     open_shop, upstream, store_url, held, monkeypatch
 ):
     monkeypatch.setattr("transom.writes.records._RENEW_SECONDS", 0.1)
-    one, other = await open_shop(upstream.url, store_url), await open_shop(upstream.url, store_url)
+    one, other = [await open_shop(upstream.url, store_url, tools=deduped(0)) for _ in range(2)]
     first = asyncio.create_task(one.order())
     await eventually(lambda: upstream.requests)
     assert (await other.order()).data == 2

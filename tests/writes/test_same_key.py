@@ -182,7 +182,7 @@ async def test_the_key_is_stored_before_the_request_leaves(shop, upstream, run_s
 async def test_the_store_holds_no_key_argument_or_answer_in_the_clear(shop, upstream, run_sql):
     upstream.reply = Reply({"token": "shown once"})
     await shop.order("the agent's key", body={"password": "open sesame"})
-    await shop.order(None, body={"password": "open sesame"})
+    await shop.order(None, body={"password": "open sesame", "again": True})
     stored = run_sql("SELECT key, value FROM transom_records")
     assert stored.count("\n") >= 2
     for secret in ("shown once", "agent's key", "open sesame"):

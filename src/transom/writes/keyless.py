@@ -1,10 +1,11 @@
 """Telling a client's retry that carries no key from a new write with the same arguments."""
 
 import asyncio
+from typing import NamedTuple
 
 import msgspec
 
-from transom.model import Call, Caller
+from transom.model import Call, Caller, Tool
 from transom.model.digests import digest
 from transom.store import Keyring, Put, Store
 from transom.store.records import Records
@@ -21,6 +22,18 @@ class _EarlierCall(msgspec.Struct, frozen=True):
     key: str
     message_id: str | int | None
     written: float
+
+
+class Match(NamedTuple):
+    key: str | None
+    """Of the call that this one is known to retry."""
+    is_repeat: bool
+    """An equal call was made lately, whatever became of it."""
+
+
+def window_of(tool: Tool) -> float:
+    """For how long a call is remembered, from its start."""
+    return RETRY_WINDOW_SECONDS + (tool.timeout or 0)
 
 
 class RetryMatcher:
@@ -42,9 +55,13 @@ class RetryMatcher:
         """Signed, so that a copy of the store does not let anyone test guesses at the arguments."""
         return self._keyring.sign(_LATEST, f"{fingerprint}{caller.id}".encode()).hex()
 
-    async def earlier_key(self, slot: str, call: Call, fingerprint: str, new: str) -> str | None:
-        """The key of the call that this one repeats. If there is none, it runs under `new`."""
-        earlier = await self._bound.get(slot)
+    async def match(self, slot: str, call: Call, fingerprint: str, new: str) -> Match:
+        """A call that retries none runs under the key `new`."""
+        earlier, latest = await self._bound.get(slot), None
+        if earlier and not call.tool.dedupe_seconds:
+            # A call that the API refused leaves no record, and so nothing to replay.
+            is_recorded = await self._writes.load(record_id(call.caller, earlier.key))
+            earlier = earlier if is_recorded else None
         if earlier is None and (latest := await self._latest.get(slot)):
             earlier = await self._if_given_up(slot, call, fingerprint, latest)
         if earlier is None and (seconds := call.tool.dedupe_seconds):
@@ -52,12 +69,12 @@ class RetryMatcher:
                 self._bound.encode(slot, self._entry(call, new)), seconds
             )
             earlier = first.record if first else None
-        return earlier.key if earlier else None
+        return Match(earlier.key if earlier else None, bool(earlier or latest))
 
     def as_latest(self, slot: str, call: Call, key: str) -> Put:
         """The change that makes this call the slot's latest, to be made together with its claim."""
-        seconds = RETRY_WINDOW_SECONDS + (call.tool.timeout or 0)
-        return Put(_LATEST, slot, self._latest.encode(slot, self._entry(call, key)).value, seconds)
+        entry = self._latest.encode(slot, self._entry(call, key))
+        return self._latest.as_put(entry, window_of(call.tool))
 
     async def bind(self, slot: str, call: Call, key: str, seconds: float) -> None:
         await self._bound.put(slot, self._entry(call, key), seconds)

@@ -9,11 +9,19 @@ from time import monotonic
 from msgspec import Struct
 from msgspec.structs import replace
 
+from transom.config import Limits
 from transom.model import Call, Caller, InputRequired, Result
 from transom.model.digests import digest
 from transom.problems import Problem, outcome_unknown
 from transom.store import Keyring, Put, Store, StoreUnavailable
 from transom.writes.background import succeeds
+from transom.writes.duplicates import (
+    EarlierWrite,
+    RecentWrites,
+    changed_nothing,
+    possible_duplicate,
+    refuses_blind_retries,
+)
 from transom.writes.jobs import Jobs, RunTool, new_job
 from transom.writes.keyless import RETRY_WINDOW_SECONDS, RetryMatcher
 from transom.writes.records import (
@@ -26,6 +34,8 @@ from transom.writes.records import (
 )
 
 _WAIT_SECONDS = 5
+_LOOK_AGAIN_SECONDS = 0.05
+_FIRST_ANSWER_BYTES = 8192
 _SENT_BEFORE = "This write was sent before, and its answer was lost. It was not sent again."
 
 
@@ -41,16 +51,18 @@ class IdempotentWrites:
     """Sends each write at most once for its key, on whichever worker it is called."""
 
     def __init__(
-        self, store: Store, keyring: Keyring, hours: float, run: RunTool, jobs: Jobs
+        self, store: Store, keyring: Keyring, limits: Limits, run: RunTool, jobs: Jobs
     ) -> None:
-        self._records = WriteRecords(store, keyring, hours * 3600)
+        self._records = WriteRecords(store, keyring, limits.idempotency_hours * 3600)
         self._retries = RetryMatcher(store, keyring, self._records)
+        self._recent = RecentWrites(store, keyring, self._records)
+        self._answer_bytes = min(_FIRST_ANSWER_BYTES, limits.result_bytes // 2)
         self._run = run
         self._jobs = jobs
 
     async def run_once(self, call: Call, key: str | None) -> WriteOutcome:
         """The write has a task of its own, so that nothing the client does can cut it short."""
-        write = _Write(self._records, self._retries, self._jobs, call, key)
+        write = _Write(self._records, self._retries, self._recent, self._jobs, call, key)
         call.request_context.on_hang_up(write.abandon)
         try:
             written = await asyncio.shield(self._records.tasks.start(write.answer(self._run)))
@@ -59,6 +71,8 @@ class IdempotentWrites:
             raise
         if isinstance(written, InputRequired):
             raise written
+        if isinstance(written, EarlierWrite):
+            raise await possible_duplicate(call, written, self._answer_bytes)
         return written
 
     async def recall(self, recorded_as: str) -> WriteOutcome:
@@ -105,6 +119,7 @@ class _Write:
         self,
         records: WriteRecords,
         retries: RetryMatcher,
+        recent: RecentWrites,
         jobs: Jobs,
         call: Call,
         given_key: str | None,
@@ -112,6 +127,7 @@ class _Write:
         tool = call.tool
         self._records = records
         self._retries = retries
+        self._recent = recent
         self._jobs = jobs
         self._call = call
         self._given_key = given_key
@@ -119,22 +135,23 @@ class _Write:
         self._key = given_key or (job.step_key(call.step) if job else token_hex(12))
         self._fingerprint = digest(tool.name, tool.upstream, call.arguments, call.if_match)
         # Only a client retries. A tool that makes two equal calls means two writes.
-        matches_retries = call.parent is None and (not tool.idempotent or tool.dedupe_seconds > 0)
+        matches_retries = call.parent is None and (not tool.idempotent or tool.dedupe_seconds)
         self._slot = retries.slot(call.caller, self._fingerprint) if matches_retries else None
         self._abandoned = self._sent = False
 
-    async def answer(self, run: RunTool) -> WriteOutcome | InputRequired:
+    async def answer(self, run: RunTool) -> WriteOutcome | EarlierWrite | InputRequired:
         try:
-            is_retry = await self._adopt_earlier_key()
-            recorded_as = record_id(self._call.caller, self._key)
-            latest = None
-            if self._slot and not is_retry:
-                latest = self._retries.as_latest(self._slot, self._call, self._key)
-            claim = await self._claim(recorded_as, latest)
+            if self._slot and not self._given_key:
+                claim = await self._claim_without_key(self._slot)
+            else:
+                claim = await self._claim(*self._as_recent())
         except StoreUnavailable:
             return WriteOutcome(_store_unavailable(), self._given_key, "")
         except Problem as refusal:
             return WriteOutcome(refusal, self._key, "")
+        if isinstance(claim, EarlierWrite):
+            return claim
+        recorded_as = record_id(self._call.caller, self._key)
         if isinstance(claim, WriteRecord):
             earlier = claim.outcome() if claim.state == "done" else outcome_unknown(_SENT_BEFORE)
             return WriteOutcome(earlier, self._key, recorded_as, replay=True)
@@ -150,22 +167,45 @@ class _Write:
         if self._sent:
             self._records.tasks.start(self._bind(RETRY_WINDOW_SECONDS))
 
-    async def _adopt_earlier_key(self) -> bool:
-        if self._given_key or not (slot := self._slot):
-            return False
-        earlier = await self._retries.earlier_key(slot, self._call, self._fingerprint, self._key)
-        self._key = earlier or self._key
-        return earlier is not None
+    def _as_recent(self) -> list[Put]:
+        """The records by which an equal call with no key will find this one."""
+        if not self._slot:
+            return []
+        latest = self._retries.as_latest(self._slot, self._call, self._key)
+        if not refuses_blind_retries(self._call.tool):
+            return [latest]
+        return [latest, self._recent.entry(self._call, self._fingerprint, self._key)]
 
-    async def _claim(self, recorded_as: str, latest: Put | None) -> Claim | WriteRecord:
+    async def _claim_without_key(self, slot: str) -> Claim | WriteRecord | EarlierWrite:
+        """A known retry takes its first call's key. A blind one gets the write that it repeats."""
+        call, fingerprint = self._call, self._fingerprint
+        deadline = monotonic() + _WAIT_SECONDS
+        while True:
+            match = await self._retries.match(slot, call, fingerprint, self._key)
+            if match.key:
+                self._key = match.key
+                return await self._claim()
+            if not refuses_blind_retries(call.tool):
+                return await self._claim(*self._as_recent())
+            if match.is_repeat and (earlier := await self._recent.find(call, fingerprint)):
+                # A running write may yet be refused or abandoned, and will have an answer.
+                if earlier.record.state != "running" or monotonic() > deadline:
+                    return earlier
+                await asyncio.sleep(_LOOK_AGAIN_SECONDS)
+                continue
+            claim = self._new_claim(None)
+            lock = self._recent.lock(call, fingerprint, self._key)
+            if await claim.take_if_free(lock, self._retries.as_latest(slot, call, self._key)):
+                return claim
+
+    async def _claim(self, *also: Put) -> Claim | WriteRecord:
         """The claim on the key, or the record of an earlier attempt that is over."""
         deadline, pause = monotonic() + _WAIT_SECONDS, 0.01
-        watcher = KeyWatcher(self._records, recorded_as)
+        watcher = KeyWatcher(self._records, record_id(self._call.caller, self._key))
         tool, resumed = self._call.tool, None
         while True:
-            job = resumed or (new_job(self._records) if tool.resumable else None)
-            claim = Claim(self._records, recorded_as, self._fingerprint, job, resumed is not None)
-            if (record := await watcher.read(claim.take(watcher.stored, latest))) is None:
+            claim = self._new_claim(resumed)
+            if (record := await watcher.read(claim.take(watcher.stored, also))) is None:
                 return claim
             while record is not None:
                 if record.fingerprint not in ("", self._fingerprint):
@@ -180,10 +220,17 @@ class _Write:
                 await asyncio.sleep(pause := min(0.25, 2 * pause))
                 record, resumed = await watcher.read(), None
 
+    def _new_claim(self, resumed: JobInfo | None) -> Claim:
+        job = resumed or (new_job(self._records) if self._call.tool.resumable else None)
+        recorded_as = record_id(self._call.caller, self._key)
+        return Claim(self._records, recorded_as, self._fingerprint, job, resumed is not None)
+
     async def _send(
         self, run: RunTool, claim: Claim, recorded_as: str
     ) -> Result | Problem | InputRequired:
         self._sent = True
+        if self._call.tool.route:  # A tool that made this call may end while it is in flight.
+            self._call.request_context.has_written = True
         if self._abandoned:
             self.abandon()
         outcome: Result | Problem
@@ -198,7 +245,7 @@ class _Write:
         except BaseException:
             await claim.finish(outcome_unknown(_SENT_BEFORE))
             raise
-        record = await claim.finish(outcome)
+        record = await claim.finish(outcome, changed_nothing(call, outcome))
         if claim.job and (record is None or record.state == "done"):
             await succeeds(self._delete_journal(claim.job, recorded_as))
         if record is not None and record.state == "unknown":
@@ -215,7 +262,7 @@ class _Write:
 
     async def _bind(self, seconds: float) -> None:
         if self._slot:
-            seconds = max(seconds, self._call.tool.dedupe_seconds)
+            seconds = max(seconds, self._call.tool.dedupe_seconds or 0)
             bind = partial(self._retries.bind, self._slot, self._call, self._key, seconds)
             await self._records.tasks.apply_or_enqueue(bind)
 

@@ -1,7 +1,7 @@
 """The record of an idempotency key, and a worker's claim on it. Later releases read these."""
 
 import asyncio
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from secrets import token_hex
@@ -61,6 +61,8 @@ class WriteRecord(msgspec.Struct, frozen=True, omit_defaults=True):
     problem: JsonObject | None = None
     job: JobInfo | None = None
     """For a resumable tool, `unknown` means that this job can go on."""
+    changed_nothing: bool = False
+    """Its key gives its answer, but an equal call with no key may run."""
 
     @property
     def pending(self) -> PendingWork | None:
@@ -100,6 +102,10 @@ class WriteRecords(Records[WriteRecord]):
         self.tasks = BackgroundTasks()
         self.running_here: set[str] = set()
         """The attempts that this worker knows to be alive."""
+
+    async def lock(self, lock: Put, *also: Put) -> bool:
+        """Whether `lock` was free. `also` is put either way."""
+        return await self._store.add(lock.space, lock.key, lock.value, lock.ttl, *also) is None
 
     @contextmanager
     def renewing(self, recorded_as: str) -> Iterator[None]:
@@ -189,25 +195,34 @@ class Claim:
         self._timer: asyncio.TimerHandle | None = None
 
     async def take(
-        self, lost: StoredRecord[WriteRecord] | None, also: Put | None
+        self, lost: StoredRecord[WriteRecord] | None, also: Sequence[Put]
     ) -> StoredRecord[WriteRecord] | None:
         """`None` if the key is now ours, else the record in the way. `lost` may be replaced."""
         records, ttl = self._records, self._ttl(self._running)
-        try:
+        with self._released_on_failure():
             replaced = lost and await records.swap(lost, self._stored, ttl)
-            other = None if replaced else await records.insert(self._stored, ttl, also)
-        except StoreUnavailable:
-            # The claim may have been stored all the same, and would block the caller's retry.
-            records.tasks.enqueue(partial(self._swap, self._released()))
-            raise
+            other = None if replaced else await records.insert(self._stored, ttl, *also)
         if other is None:
-            records.running_here.add(self._running.attempt)
-            self._renew_later()
+            self._hold()
         return other
 
-    async def finish(self, outcome: Result | Problem | None) -> WriteRecord | None:
+    async def take_if_free(self, lock: Put, also: Put) -> bool:
+        """Takes a key that nobody has used, in one statement with `lock`, or else neither."""
+        claim = self._records.as_put(self._stored, self._ttl(self._running))
+        with self._released_on_failure():
+            if is_free := await self._records.lock(lock, claim, also):
+                self._hold()
+            else:
+                await self._swap(None)
+        return is_free
+
+    async def finish(
+        self, outcome: Result | Problem | None, changed_nothing: bool = False
+    ) -> WriteRecord | None:
         """Records how the write ended. `None` frees the key."""
         record = None if outcome is None else self._running.ended(outcome, self._records.now())
+        if record and changed_nothing and not self.resumes:
+            record = replace(record, changed_nothing=True)
         record = record or self._released()
         if self._timer is not None:
             self._timer.cancel()
@@ -217,6 +232,19 @@ class Claim:
         finally:
             self._records.running_here.discard(self._running.attempt)
         return record
+
+    @contextmanager
+    def _released_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except StoreUnavailable:
+            # The claim may have been stored all the same, and would block the caller's retry.
+            self._records.tasks.enqueue(partial(self._swap, self._released()))
+            raise
+
+    def _hold(self) -> None:
+        self._records.running_here.add(self._running.attempt)
+        self._renew_later()
 
     def _released(self) -> WriteRecord | None:
         return replace(self._running, state="unknown") if self.keeps_key else None

@@ -1,0 +1,147 @@
+"""Refuses a blind retry: a call with no key that equals a recent one whose answer was sent.
+
+That answer may have been lost on its way, or the caller may want a second write. Only it knows.
+"""
+
+from contextlib import suppress
+from secrets import token_hex
+from typing import NamedTuple
+
+import msgspec
+
+from transom.answers.envelope import meta_of
+from transom.answers.failures import bounded
+from transom.answers.fields import decoded
+from transom.answers.redaction import redact_problem
+from transom.answers.segments import split
+from transom.answers.text_fields import Withheld
+from transom.model import Call, Json, JsonObject, RateLimit, Result, Tool
+from transom.model.caller import sender_of
+from transom.model.digests import canonical
+from transom.problems import Problem, outcome_unknown
+from transom.store import Keyring, Put, Store
+from transom.store.records import Record, Records
+from transom.writes.keyless import RETRY_WINDOW_SECONDS, window_of
+from transom.writes.records import KeyWatcher, WriteRecord, WriteRecords, record_id
+
+_RECENT = "recent-writes"
+_END_OF_TIME_MS = 10**14
+_SHOWN_META = ("location", "pending", "note")
+
+
+class _RecentCall(Record, frozen=True):
+    key: str
+
+
+class EarlierWrite(NamedTuple):
+    key: str
+    record: WriteRecord
+
+
+class RecentWrites:
+    """Each sender's calls of the last five minutes, by their fingerprint.
+
+    A call with a key adds an `entry`, so that one which the API refuses hides no earlier one.
+    Calls with no key compete for one `lock`, so that of two at once only one is sent.
+    """
+
+    def __init__(self, store: Store, keyring: Keyring, writes: WriteRecords) -> None:
+        self._keyring = keyring
+        self._writes = writes
+        self._calls = Records(store, _RECENT, _RecentCall, keyring)
+
+    def lock(self, call: Call, fingerprint: str, key: str) -> Put:
+        return self._put(self._slot(call, fingerprint), call, key)
+
+    def entry(self, call: Call, fingerprint: str, key: str) -> Put:
+        """Its name sorts before those of older entries."""
+        age = _END_OF_TIME_MS - int(self._writes.now() * 1000)
+        return self._put(f"{self._slot(call, fingerprint)}/{age}{token_hex(4)}", call, key)
+
+    async def find(self, call: Call, fingerprint: str) -> EarlierWrite | None:
+        """The newest equal call that may have taken effect. With none, the lock is freed."""
+        slot = self._slot(call, fingerprint)
+        async for name, entry in self._calls.items(f"{slot}/"):
+            if earlier := await self._if_effective(call, fingerprint, entry):
+                return earlier
+            await self._calls.delete(name)
+        if lock := await self._calls.load(slot):
+            if lock.record and (
+                earlier := await self._if_effective(call, fingerprint, lock.record)
+            ):
+                return earlier
+            await self._calls.swap(lock, None)
+        return None
+
+    async def _if_effective(
+        self, call: Call, fingerprint: str, recent: _RecentCall
+    ) -> EarlierWrite | None:
+        """A write that was refused or never sent has no record."""
+        record = await KeyWatcher(self._writes, record_id(call.caller, recent.key)).read()
+        if record is None or record.fingerprint != fingerprint:
+            return None
+        # The replay of an old write adds an entry too.
+        is_old = record.at < self._writes.now() - RETRY_WINDOW_SECONDS
+        if is_old or record.changed_nothing:
+            return None
+        return EarlierWrite(recent.key, record)
+
+    def _slot(self, call: Call, fingerprint: str) -> str:
+        """Signed, so that a copy of the store does not let anyone test guesses at the arguments."""
+        sender = sender_of(call.caller, call.request_context.address)
+        return self._keyring.sign(_RECENT, canonical((fingerprint, call.caller.id, sender))).hex()
+
+    def _put(self, name: str, call: Call, key: str) -> Put:
+        return self._calls.as_put(self._calls.encode(name, _RecentCall(key)), window_of(call.tool))
+
+
+def refuses_blind_retries(tool: Tool) -> bool:
+    return tool.dedupe_seconds is None and not tool.idempotent
+
+
+def changed_nothing(call: Call, outcome: Result | Problem) -> bool:
+    """Whether a script ended, or a function refused as with a 4xx, before any write of its own."""
+    if call.tool.route or call.request_context.has_written:
+        return False
+    is_refusal = isinstance(outcome, Problem) and 400 <= outcome.status < 500
+    return is_refusal or call.tool.calls_as_agent
+
+
+async def possible_duplicate(call: Call, earlier: EarlierWrite, answer_bytes: int) -> Problem:
+    """Callers with no sign-in may share an address, so they get neither the key nor the answer."""
+    record = earlier.record
+    is_running = record.state == "running" or record.is_unanswered
+    state = "is still running" if is_running else "may have taken effect"
+    extra: JsonObject = {}
+    if call.caller.kind == "anonymous":
+        advice = "Read the current state to see what it did."
+    else:
+        advice = "To get its whole answer, repeat this call with this idempotencyKey."
+        extra["idempotencyKey"] = earlier.key
+        if not is_running:
+            with suppress(Withheld, RecursionError, msgspec.ValidationError):
+                extra["firstAnswer"] = await _first_answer(call, record, answer_bytes)
+                advice = f"Its answer is in `firstAnswer`, cut if it is long. {advice}"
+    return Problem(
+        "possible_duplicate",
+        f"Nothing was sent: the same call was made in the last {RETRY_WINDOW_SECONDS // 60} "
+        f"minutes, and {state}. {advice} "
+        "If a second write is meant, a new idempotencyKey sends it.",
+        **extra,
+    )
+
+
+async def _first_answer(call: Call, record: WriteRecord, limit: int) -> Json:
+    """An envelope or a problem. It is redacted before it is cut, which could hide a name."""
+    paths, turn = call.tool.redact, call.reservation.budget.turn
+    first = record.outcome() if record.state == "done" else outcome_unknown("It got no answer.")
+    if isinstance(first, Problem):
+        return bounded(redact_problem(first, paths).as_json(), limit)
+    meta = decoded(meta_of(first, RateLimit(remaining=0)))
+    shown = {name: meta[name] for name in _SHOWN_META if name in meta}
+    answer = await split(first.data, paths, limit, turn)
+    # Of a long list or text, the first segment is more than enough.
+    start = await answer.with_segment(0) if answer.layout.segments else answer.outline
+    await turn(len(start))
+    data = bounded(decoded(start), limit)
+    return {"data": data} | ({"meta": bounded(shown, limit // 2)} if shown else {})

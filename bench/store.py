@@ -28,7 +28,7 @@ def script(statements: Sequence[tuple[str, Sequence[object]]], keys: int) -> str
         for place, value in enumerate(values):
             if isinstance(value, bytes) and (place == 0 or isinstance(values[place - 1], str)):
                 literals[place] = f"({literals[place]} || int8send(:id))"  # A key follows a space.
-        lines.append(re.sub(r"\$(\d)", r"{\1}", in_dialect(sql)).format(None, *literals) + ";")
+        lines.append(re.sub(r"\$(\d+)", r"{\1}", in_dialect(sql)).format(None, *literals) + ";")
     return "\n".join(lines)
 
 
@@ -59,8 +59,8 @@ def main() -> None:
         print(postgres.sql(url, "SELECT 'PostgreSQL ' || current_setting('server_version')"))
         rows = []
         for name, statements in asyncio.run(statements_by_call(url)).items():
-            # A replay's statements would insert under a new key, so they are only counted.
-            measured = statements and not name.startswith("Replay")
+            # Under a new key, a repeat's statements would find nothing, so they are only counted.
+            measured = statements and not name.startswith(("Replay", "The same"))
             text = script(statements, CALLERS if name.startswith("Lease") else 2**60)
             rounds = [measure(postgres, url, text) for _ in range(ROUNDS if measured else 0)]
             figures = [with_spread(column) for column in zip(*rounds, strict=True)] or ["", ""]

@@ -50,7 +50,8 @@ def test_an_official_client_does_a_ten_step_job(gitea, served, sdk):
         body = {"name": repo["repo"], "private": True, "auto_init": True, "default_branch": "main"}
         assert client.call("createCurrentUserRepo", body=body).data["id"] == truth().json()["id"]
         assert truth().json()["private"] is True
-        assert client.call("createCurrentUserRepo", body=body).problem["code"] == "conflict"
+        again = client.call("createCurrentUserRepo", body=body, idempotencyKey=repo["repo"])
+        assert again.problem["code"] == "conflict"
 
         file = repo | {"filepath": "docs/hello.txt"}
         client.call("repoCreateFile", file, body={"content": "aGVsbG8K", "message": "add"})

@@ -1,5 +1,6 @@
 import asyncio
 import json
+from uuid import uuid4
 
 import pytest
 from hypothesis import given, settings
@@ -220,7 +221,7 @@ _VALUES = st.recursive(
 @given(st.dictionaries(_NAMES, _VALUES) | _VALUES)
 def test_any_body_is_sent_or_refused_with_a_place(client, body):
     try:
-        client.call("send", body=body)
+        client.call("send", body=body, idempotencyKey=uuid4().hex)
     except Problem as problem:
         assert problem.code == "invalid_arguments"
         assert all(error["pointer"].startswith("/body") for error in problem.extra["errors"])

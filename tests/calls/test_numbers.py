@@ -21,6 +21,7 @@ from transom.testing import Client
 NUMBER, WHOLE, TEXT = {"type": "number"}, {"type": "integer"}, {"type": "string"}
 BODY = {"type": "object", "properties": {"n": NUMBER, "id": WHOLE, "name": TEXT}}
 SPEC = taking(BODY, parameters=[{"name": "q", "in": "query", "schema": NUMBER}])
+SPEC["paths"]["/in"]["post"]["x-transom"] = {"dedupe_seconds": 0}
 BIG = 812345678901234567
 
 

@@ -178,7 +178,8 @@ def test_googles_done_may_be_a_failure_or_come_at_once(api, upstream):
     assert problem_of(client, "start").code == "operation_failed"
     upstream.requests.clear()
     answering(upstream, Reply({"name": "noop", "done": True}), Reply({}, 400))
-    assert (client.call("start").data["done"], paths(upstream)) == (True, ["/work"])
+    assert client.call("start", idempotencyKey="second").data["done"] is True
+    assert paths(upstream) == ["/work"]
 
 
 def test_a_first_success_that_only_acknowledges_the_request_is_still_polled(api, upstream):

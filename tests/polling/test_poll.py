@@ -21,6 +21,7 @@ STATUSES = {"status": "/status", "succeeded": ["done"], "failed": ["failed"]}
 BY_OPERATION = {"operation": "getTask", "arguments": {"id": "/task"}, **STATUSES}
 RUNNING, DONE = Reply({"status": "running"}), Reply({"status": "done", "rows": 3})
 ACCEPTED = Reply({"task": 7}, 202, {"Location": "/tasks/7"})
+REPEATABLE = {"x-transom": {"dedupe_seconds": 0}}
 
 
 def in_path(name):
@@ -129,7 +130,7 @@ def test_work_that_outlasts_seconds_is_pending_and_is_never_started_again(work, 
 
 
 def test_a_call_that_was_given_its_handle_is_not_mistaken_for_a_lost_one(work, client_of):
-    client = client_of(work.server(BY_OPERATION | {"seconds": 0}))
+    client = client_of(work.server(BY_OPERATION | {"seconds": 0}, extension=REPEATABLE))
     work.answers = [RUNNING]
     handles = {client.call("start").meta["pending"]["handle"] for _ in range(2)}
 
@@ -183,7 +184,7 @@ def test_retry_after_is_kept_across_calls(work, client_of):
 
 
 def test_a_first_answer_with_nothing_to_follow_is_no_silent_success(work, client_of):
-    client = client_of(work.server())
+    client = client_of(work.server(extension=REPEATABLE))
     work.first = Reply({"id": 7}, 202)
     assert "nothing at /task" in problem_of(client, "start").detail
     work.first = Reply({"status": "failed"})
@@ -255,7 +256,7 @@ def test_a_read_polls_with_the_other_arguments_that_it_was_given(work, client_of
 def test_an_inner_call_waits_or_raises_and_never_gives_pending_work(work, client_of):
     server = work.server(briefly())
 
-    @server.tool()
+    @server.tool(dedupe_seconds=0)
     async def load(context: Context) -> int:
         return (await context.call("start"))["rows"]
 
@@ -313,7 +314,7 @@ def test_an_address_is_asked_while_it_answers_202(work, client_of):
 
 
 def test_a_table_with_no_operation_says_which_statuses_are_final(work, client_of):
-    client = client_of(work.server(STATUSES))
+    client = client_of(work.server(STATUSES, extension=REPEATABLE))
     work.answers = [RUNNING, DONE]
     assert client.call("start").data == DONE.body
     work.answers = [RUNNING, Reply({"status": "failed"}, 202)]
@@ -323,7 +324,7 @@ def test_a_table_with_no_operation_says_which_statuses_are_final(work, client_of
 
 
 def test_an_address_on_another_origin_is_never_asked(work, client_of):
-    client = client_of(work.server(True))
+    client = client_of(work.server(True, extension=REPEATABLE))
     with Recorder() as other:
         own = work.upstream.url.removeprefix("http://")
         for location in (other.url, other.url.removeprefix("http:"), f"http://user@{own}/a"):
@@ -418,9 +419,9 @@ def test_a_script_that_pauses_on_a_read_does_not_start_it_again(work, client_of)
     assert [request.path for request in work.upstream.requests].count("/teams/a/report") == 1
 
 
-def test_an_equal_write_with_no_key_is_a_new_one_while_the_first_still_waits(work, connect):
+def test_a_repeatable_write_with_no_key_is_a_new_one_while_the_first_still_waits(work, connect):
     work.answers = [RUNNING]
-    server = connect(work.server(server={"store": ":memory:"}))
+    server = connect(work.server(server={"store": ":memory:"}, extension=REPEATABLE))
     with ThreadPoolExecutor() as pool:
         first = pool.submit(server.call, "start")
         wait_until(lambda: work.count("GET"))

@@ -39,13 +39,13 @@ async def statements_by_call(store_url):
             "POST or PATCH with a key": lambda: shop.order("k"),
             "Replay of that": lambda: shop.order("k"),
             "POST or PATCH with no key": lambda: shop.order(body={"sku": "B2"}),
-            "The same again, as a new write": lambda: shop.order(body={"sku": "B2"}),
+            "The same again, which is refused": lambda: shop.order(body={"sku": "B2"}),
         }
         statements = {}
         async with shop.server.lifespan():
             for name, call in calls.items():
                 seen.clear()
-                assert (await call()).data
+                assert (await call()).result.get("isError", False) == name.endswith("refused")
                 statements[name] = list(seen)
     return statements
 

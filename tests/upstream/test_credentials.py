@@ -154,9 +154,9 @@ async def test_a_revoked_token_is_replaced_once(open_shop, upstream, issuer):
     shop = await open_shop(upstream.url, upstream=oauth(issuer))
     await shop.order()
     upstream.reply = lambda _: Reply(status=401 if bearers(upstream)[-1] == "token-0001" else 201)
-    assert (await shop.order()).data == {}
+    assert (await shop.order("second")).data == {}
     upstream.reply = lambda _: Reply({"bad": bearers(upstream)[-1]}, 401)
-    problem = (await shop.order()).problem
+    problem = (await shop.order("third")).problem
     assert (problem["status"], problem["upstream"]) == (401, {"bad": "hidden"})
     assert [token[-1] for token in bearers(upstream)] == ["1", "1", "2", "2", "3"]
 

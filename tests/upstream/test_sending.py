@@ -26,9 +26,9 @@ async def test_a_cookie_that_the_api_sets_is_never_sent_back(open_shop, upstream
     upstream.reply = Reply(headers={"Set-Cookie": "session=of-the-first-caller; Path=/"})
     # By name, since aiohttp's own jar ignores cookies from an IP address.
     shop = await open_shop(upstream.url.replace("127.0.0.1", "localhost"))
-    for _ in range(2):
+    for key in ("first", "second"):
         await shop.call("listOrders")
-        await shop.order()
+        await shop.order(key)
     assert [request.headers["cookie"] for request in upstream.requests] == [None] * 4
 
 
@@ -50,7 +50,8 @@ async def test_a_write_is_not_sent_again_when_a_kept_connection_drops(open_shop,
     shop = await open_shop(upstream.url)
     assert (await shop.call(tool, **WRITES[tool])).data == {}
     upstream.reply = DROP
-    assert (await shop.call(tool, **WRITES[tool])).problem["code"] == "outcome_unknown"
+    again = await shop.call(tool, **WRITES[tool], idempotencyKey="second")
+    assert again.problem["code"] == "outcome_unknown"
     assert len(upstream.requests) == 2
 
 

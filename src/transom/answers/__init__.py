@@ -1,5 +1,5 @@
 """From what an API or a function answered to what the caller reads.
 
-`outcomes` decides what an answer means. After that, `fields` selects and redacts, `budget` cuts
-what is too long, and `envelope` gives the rest its shape.
+`outcomes` decides what an answer means. After that, `redaction` removes fields, `fields` selects,
+`budget` cuts what is too long, and `envelope` gives the rest its shape.
 """

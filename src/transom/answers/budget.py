@@ -18,9 +18,11 @@ from transom.answers.cursors import (
 )
 from transom.answers.cutting import Fragment, cut
 from transom.answers.envelope import Envelope, Meta, PaginationMeta, Truncated, meta_of
-from transom.answers.fields import decoded, redact_blocks, redact_raw, select
+from transom.answers.fields import decoded, select
+from transom.answers.redaction import redact_blocks, redact_raw
 from transom.answers.segments import Keys, SegmentedAnswer, split
 from transom.answers.snapshots import Snapshots
+from transom.answers.text_fields import Withheld
 from transom.model import Call, Json, PageInfo, RateLimit, Result, at_pointer, join_pointer
 from transom.model.tool import is_page_of_work
 from transom.store import BlobGone, StoreUnavailable
@@ -60,6 +62,19 @@ class Budget:
         self, call: Call, result: Result, cursor: Cursor, fields: tuple[str, ...], meta: Meta
     ) -> FittedResponse:
         """The part of a fresh result that starts at `cursor`. If more is left, it is kept."""
+        try:
+            return await self._fit_fresh(call, result, cursor, fields, meta)
+        except Withheld as withheld:
+            if call.tool.effect == "read":
+                raise
+            # The write has happened, which a failure would deny.
+            meta.note = " ".join(filter(None, (meta.note, withheld.detail)))
+            result = replace(result, data=Raw(b"null"), blocks=(), page=None)
+            return await self._fit_fresh(call, result, cursor, (), meta)
+
+    async def _fit_fresh(
+        self, call: Call, result: Result, cursor: Cursor, fields: tuple[str, ...], meta: Meta
+    ) -> FittedResponse:
         data: Raw = result.data
         redact, fields = ((), ()) if result.is_link else (call.tool.redact, fields)
         if not (fields or cursor.position or redact) and len(data) <= self._bytes:

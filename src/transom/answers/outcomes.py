@@ -9,8 +9,8 @@ from msgspec import Raw
 
 from transom.answers import failures
 from transom.answers.content import as_json
-from transom.answers.fields import redact_raw
 from transom.answers.members import FAILURE_WORDS, is_empty, is_record, scalar
+from transom.answers.redaction import redact_raw
 from transom.answers.signs import Weight, find_sign, has_failed_part
 from transom.answers.work import State, WorkStatus, errors_of_work, is_google_operation, work_status
 from transom.config import ErrorWhen, Poll
@@ -169,7 +169,7 @@ def _check_text(call: Call, answer: Answer, error_bytes: int) -> str | None:
     declared = call.tool.media_types
     if _is_html(answer):
         if declared and all(map(is_json, declared)):
-            raise failures.web_page(http, call.tool.effect != "read", error_bytes)
+            raise failures.web_page(call, http, error_bytes)
         if not any("html" in each for each in declared) and _SIGN_IN_FORM.search(text):
             return "The API's answer looks like a sign-in page, so the call may not have worked."
     is_cut = text.startswith(("{", "[")) and not text.rstrip().endswith(("}", "]"))

@@ -14,7 +14,7 @@ from transom.answers.blocks import fit_blocks
 from transom.answers.budget import Budget, FittedResponse
 from transom.answers.cursors import Cursor, Cursors
 from transom.answers.envelope import Meta, ToolResponse, bare, failure, meta_of
-from transom.answers.fields import redact_problem
+from transom.answers.redaction import redact_problem
 from transom.answers.secrets import SecretFields
 from transom.answers.snapshots import Snapshots
 from transom.auth import CallerRef
@@ -87,9 +87,7 @@ class Pipeline:
         self._no_budget = Budget(sys.maxsize, self._cursors, snapshots)
         self.limiter = RateLimiter(store, settings.limits.rate)
         jobs = Jobs(store, keyring, self.blobs, self._authorize_step)
-        self.writes = IdempotentWrites(
-            store, keyring, settings.limits.idempotency_hours, self._run, jobs
-        )
+        self.writes = IdempotentWrites(store, keyring, settings.limits, self._run, jobs)
         self._waiter = Waiter(
             catalog.reachable, store, keyring, settings.limits, self.writes, self._poll
         )

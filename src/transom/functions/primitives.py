@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import structs
 
 from transom.answers.content import starts_as_json
-from transom.answers.fields import redact, redact_bytes
+from transom.answers.redaction import redact, redact_bytes
 from transom.functions.function import Function
 from transom.functions.returns import as_block, as_text, encode
 from transom.media_types import essence

@@ -4,6 +4,7 @@ import asyncio
 import copy
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any, TypedDict
 
@@ -21,6 +22,7 @@ from transom.functions.schemas import check_mirrored, offline_validator
 from transom.model import OWN_ARGUMENTS, Call, JsonObject, Result, Tool
 from transom.model.secrets import refuse_hidden
 from transom.openapi.deleting import find_deleting
+from transom.openapi.effects import looks_like_a_read
 from transom.problems import Problem, SetupError, did_you_mean, outcome_unknown
 
 
@@ -101,14 +103,17 @@ def make_tool(name: str, function: Function, options: ToolOptions) -> Tool:
         destructive=guards.destructive is not False,
         idempotent=options.get("idempotent", False),
         resumable=options.get("resumable", False),
-        dedupe_seconds=guards.dedupe_seconds or 0,
+        dedupe_seconds=guards.dedupe_seconds,
         rate=guards.rate,
         timeout=guards.timeout,
         select=guards.select or (),
         redact=guards.redact,
         reveal=guards.reveal,
     )
-    return tool
+    # A function is a write unless it says otherwise, so `get_weather` is judged as a POST would be.
+    as_post = replace(tool, route=f"POST /{name}", operation_id=name)
+    may_repeat = not guards.effect and tool.dedupe_seconds is None and looks_like_a_read(as_post)
+    return replace(tool, dedupe_seconds=0) if may_repeat else tool
 
 
 def _runner(function: Function) -> Callable[[Call], Awaitable[Result]]:

@@ -136,7 +136,8 @@ class Tool:
     """The upstream takes `Call.upstream_key`, so a write with no answer may be sent again."""
     upstream: str = ""
     """Where calls go. An idempotency key is bound to it."""
-    dedupe_seconds: float = 0
+    dedupe_seconds: float | None = None
+    """For this long, a repeat with no key is a replay. With 0 it is sent, and unset refused."""
     rate: str | None = None
     rate_counter: str = ""
     """The name that `rate` is counted under, if not its own: a defined tool's operation."""

@@ -1,6 +1,7 @@
 """From an operation to its tool."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Literal
 
@@ -13,7 +14,7 @@ from transom.naming import tool_name
 from transom.openapi.additions import only_adds
 from transom.openapi.deleting import find_deleting
 from transom.openapi.document import Document, as_list, as_object, is_true
-from transom.openapi.effects import effect_of
+from transom.openapi.effects import effect_of, looks_like_a_read
 from transom.openapi.parameters import HiddenParameters
 from transom.openapi.prose import describe, summarise
 from transom.openapi.reading import ParsedOperation
@@ -120,7 +121,9 @@ class OperationTool:
             override=None if extension is None else convert(extension, Override, where),
             warnings=self._warnings,
         )
-        return tool
+        # A PATCH may rightly set A, then B, then A again.
+        may_repeat = operation.method == "PATCH" or looks_like_a_read(tool)
+        return replace(tool, dedupe_seconds=0) if may_repeat else tool
 
     @property
     def _is_update(self) -> bool:

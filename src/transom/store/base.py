@@ -30,12 +30,16 @@ _GET = f"SELECT value FROM transom_records WHERE {_LIVE}"
 _INSERT = """
     INSERT INTO transom_records AS found (space, key, value, expires)
     VALUES ($1, $2, $3, {now} + $4)"""
+_MORE_ROWS = (", ($5, $6, $7, {now} + $8)", ", ($9, $10, $11, {now} + $12)")
 _OR_UPDATE = """
     ON CONFLICT (space, key) DO UPDATE SET value = excluded.value, expires = excluded.expires"""
 _PUT = _INSERT + _OR_UPDATE
-_ADD = _PUT + " WHERE found.expires <= {now}"
-_ADD_AND_PUT = f"""{_INSERT}, ($5, $6, $7, {{now}} + $8) {_OR_UPDATE}
-    WHERE found.expires <= {{now}} OR found.space = $5"""
+# By how many rows are put beside the one that is added.
+_ADD = [
+    f"""{_INSERT}{"".join(_MORE_ROWS[:count])} {_OR_UPDATE}
+    WHERE found.expires <= {{now}} OR found.space <> $1"""
+    for count in range(len(_MORE_ROWS) + 1)
+]
 _REPLACE = f"""
     UPDATE transom_records SET value = $4, expires = {{now}} + $5 WHERE {_LIVE} AND value = $3"""
 _REWRITE = f"UPDATE transom_records SET value = $4 WHERE {_LIVE} AND value = $3"
@@ -167,14 +171,14 @@ class Store(ABC):
         await self.change(_PUT, space, encode_key(key), value, _seconds(ttl))
 
     async def add(
-        self, space: str, key: str, value: bytes, ttl: float | None, also: Put | None = None
+        self, space: str, key: str, value: bytes, ttl: float | None, *also: Put
     ) -> bytes | None:
         """Stores `value` and returns `None`, or returns the record that is already there.
 
-        `also`, which is in another space, is put either way, in the same statement.
+        Up to two records of other spaces are `also` put either way, in the same statement.
         """
-        sql, rows = (_ADD_AND_PUT, 2) if also else (_ADD, 1)
-        more = (also.space, encode_key(also.key), also.value, also.ttl) if also else ()
+        sql, rows = _ADD[len(also)], 1 + len(also)
+        more = [each for put in also for each in (put.space, encode_key(put.key), *put[2:])]
         # The record in the way may be gone by the time it is read.
         while await self.change(sql, space, encode_key(key), value, _seconds(ttl), *more) < rows:
             if (found := await self.get(space, key)) is not None:

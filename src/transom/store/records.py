@@ -101,10 +101,10 @@ class Records(Generic[R]):
         return None if value is None else self._decode(key, value)
 
     async def insert(
-        self, new: StoredRecord[R], ttl: float | None, also: Put | None = None
+        self, new: StoredRecord[R], ttl: float | None, *also: Put
     ) -> StoredRecord[R] | None:
         """Stores `new` and returns `None`, or returns what is already there."""
-        value = await self._store.add(self._space, new.key, new.value, ttl, also)
+        value = await self._store.add(self._space, new.key, new.value, ttl, *also)
         return None if value is None else self._decode(new.key, value)
 
     async def swap(
@@ -116,6 +116,9 @@ class Records(Generic[R]):
         if ttl is None:
             return await self._store.rewrite(self._space, old.key, old.value, new.value)
         return await self._store.replace(self._space, old.key, old.value, new.value, ttl)
+
+    def as_put(self, new: StoredRecord[R], ttl: float) -> Put:
+        return Put(self._space, new.key, new.value, ttl)
 
     def encode(self, key: str, record: R) -> StoredRecord[R]:
         plain = msgspec.json.encode(record)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from transom.answers.fields import redact
 from transom.answers.members import IDS, WRAPPERS
+from transom.answers.redaction import redact
 from transom.model import Json, JsonObject
 from transom.model.secrets import HIDDEN
 from transom.model.values import encode_json

@@ -234,6 +234,18 @@ def test_a_download_link_holds_no_secret(connect, upstream, rows):
     assert [row["password"] for row in file] == [HIDDEN] * rows
 
 
+def test_a_long_download_is_withheld_if_a_secret_comes_late_in_it(connect, upstream):
+    rows = [{"id": n, "nextToken": "x" * 50, "password": None} for n in range(40_000)]
+    client = connect(server_for(document(), upstream.url, files={"links": True}))
+    upstream.reply = Reply(rows)
+    assert client.http.get(client.call("op", returnLink=True).data["url"]).json() == rows
+    rows[-1]["password"] = "hunter2"
+    upstream.reply = Reply(rows)
+    assert client.call("op", returnLink=True).problem["code"] == "answer_withheld"
+    link = client.call("op", returnLink=True, selectFields=["password"]).data
+    assert client.http.get(link["url"]).json()[-1] == {"password": HIDDEN}
+
+
 def test_a_python_tool_uses_a_revealed_secret_and_shows_only_its_own(upstream):
     upstream.reply = Reply({"access_token": "hunter2"})
     tools = {"override": {"op": {"internal": True, "reveal": ["access_token"]}}}

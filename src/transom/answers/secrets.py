@@ -6,13 +6,14 @@ The credentials that transom itself sends are known by their values, and `Secret
 import csv
 import io
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 
 import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
+from transom.answers.content import starts_as_json
 from transom.answers.fields import decoded
 from transom.answers.secret_names import CREDENTIAL_FIELDS, is_secret, may_hold_secret, secrecy_of
 from transom.model import Block, Call, Contents, Embedded, Json, JsonObject, Result, Text, Tool
@@ -47,6 +48,7 @@ _XML_FIELD = re.compile(
 _XML_ATTRIBUTE = re.compile(r'\s(?P<name>[\w:.-]{1,80}+)="(?P<value>[^"<]*+)"')
 _FORM_FIELD = re.compile(r"(?:^|[&?#])(?P<name>[\w.-]{1,80}+)=(?P<value>[^&\s]*+)")
 _FORM = re.compile(r"[\w.-]+=\S*\s*")
+_LONGEST_MEMBER = 4096
 
 
 class _Place(msgspec.Struct, frozen=True):
@@ -89,6 +91,24 @@ class SecretFields:
         return bool(result.blocks or result.location or is_text(result.data)) or self.may_be_in(
             bytes(result.data)
         )
+
+    def may_follow(self, start: bytes) -> bool:
+        """Whether a text that starts so must be read whole, to hide its secrets."""
+        return bool(self._declared_names and not self._reveals_all) or self._is_in_text(start)
+
+    async def watch(self, pieces: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
+        """Passes on a file that is not read whole, and raises at a secret in its JSON."""
+        seen, is_json = b"", None
+        async for piece in pieces:
+            is_json = starts_as_json(piece) if is_json is None else is_json
+            seen = seen[-_LONGEST_MEMBER:] + piece if is_json else b""
+            if seen and self.may_be_in(seen) and self._is_in_text(b"{" + seen):
+                raise Problem(
+                    "answer_withheld",
+                    "The file is withheld: it holds a secret, such as a password or a token. "
+                    "Name the fields that you need in selectFields.",
+                )
+            yield piece
 
     async def hide(self, call: Call, result: Result) -> Result:
         """`result` itself if it has no secret."""
@@ -190,6 +210,10 @@ class SecretFields:
             is_password = is_secret(url[2], Secrecy.TEXT, "")
             clean = url[1] + HIDDEN + text[url.end() :] if is_password else text
         return text if clean is text or self._is_revealed(place.path) else clean
+
+    def _is_in_text(self, part: bytes) -> bool:
+        text = part.decode(errors="replace")
+        return self._in_text(text) != text
 
     def _in_text(self, text: str) -> str:
         """For a whole answer that is not JSON, or not labelled so. The rest stays as it is."""

@@ -165,7 +165,11 @@ class Pipeline:
             rate = await self.limiter.admit(caller, request_context.address, tool)
             own, unchecked = split_arguments(tool, arguments, self._reserved, parent)
             given = await self._checker(tool).check(unchecked, caller, self._slices, parent)
-            files = self._files_of(tool, caller, request_context, own) if self._files_of else None
+            files = None
+            if self._files_of:
+                files = self._files_of(
+                    tool, caller, request_context, own, self._secret_fields(tool)
+                )
             call = Call(
                 tool,
                 caller,

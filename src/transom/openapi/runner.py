@@ -70,7 +70,11 @@ class OperationRunner:
             call.tool, _with_fixed_hidden(self._operation, call.tool)
         )
         call, note = blanks.check(call)
-        update = await updater.complete(call) if updater else None
+        update = None
+        if updater:
+            # A parameter that cannot be sent is the write's mistake, and not a failure of its read.
+            plan.request(call, {name: v for name, v in call.arguments.items() if name != "body"})
+            update = await updater.complete(call)
         arguments = update.arguments if update else call.arguments
         if call.tool.effect != "read":
             refuse_hidden(arguments)

@@ -15,6 +15,7 @@ from transom.answers.content import declared_charset, read_content, starts_as_js
 from transom.answers.envelope import not_found_note
 from transom.answers.fields import decoded, select
 from transom.answers.redaction import in_background, redact_blocks, redact_bytes, text_encoding
+from transom.answers.secrets import SecretFields
 from transom.answers.segments import split
 from transom.calls.files.storage import FileStore, name_in, safe_name
 from transom.calls.own_arguments import ReservedArguments
@@ -66,10 +67,12 @@ class CallFiles:
         caller: Caller,
         request_context: RequestContext,
         own: ReservedArguments,
+        secrets: SecretFields,
     ) -> None:
         self._store = store
         self._limits = settings.limits
         self._tool = tool
+        self._secrets = secrets
         self._caller = caller
         self._base_url = (settings.server.public_url or request_context.base_url or "").rstrip("/")
         self._fields = (own.return_link and own.select_fields) or ()
@@ -88,6 +91,7 @@ class CallFiles:
             has_address=bool(self._base_url),
             holds_json=is_asked and bool(needs_json or self._fields or self._tool.poll),
             holds_text=bool(self._tool.redact),
+            secrets=self._secrets,
         )
 
     async def create_upload(self, name: str | None, media_type: str | None) -> JsonObject:
@@ -202,6 +206,7 @@ class _Sink:
     has_address: bool
     holds_json: bool
     holds_text: bool
+    secrets: SecretFields
 
     def limit(self, usual: int) -> int:
         return self.store.max_bytes if self.is_asked else usual
@@ -214,11 +219,13 @@ class _Sink:
             return False
         if self.holds_json and not is_binary and starts_as_json(start):
             return False
+        if not is_binary and self.secrets.may_follow(start):
+            return False
         return self.has_address and (self.is_asked or is_binary)
 
     async def save(self, pieces: AsyncIterable[bytes], size: int) -> StoredFile | Problem:
         try:
-            return await self.store.save(self.owner, pieces, size)
+            return await self.store.save(self.owner, self.secrets.watch(pieces), size)
         except Problem as problem:
             return problem
 

@@ -46,7 +46,9 @@ def replies(root, operation):
 
 def verdicts(entry, upstream):
     """Each example's tool, and how it was judged."""
-    server = server_for(need_shared(f"corpus/{entry}"), upstream.url)
+    # One call is repeated for each example, which is the answer to the write alone.
+    tools = {"override": {"*": {"internal": False, "dedupe_seconds": 0, "replace": True}}}
+    server = server_for(need_shared(f"corpus/{entry}"), upstream.url, tools=tools)
     [api] = server.apis
     with Client(server) as client:
         published = client.tools()

@@ -11,7 +11,7 @@ import pytest
 
 from support.decoding import DecodedRequest, as_sent, read_document
 from support.needs import need_shared
-from support.operations import server_for
+from support.operations import AS_DOCUMENTED, server_for
 from support.recorder import Reply
 from support.sample_values import call_with_samples
 from transom import Problem
@@ -55,7 +55,7 @@ def check(spec, operation, arguments, received):
 def test_an_independent_decoder_reads_back_the_arguments_of_every_operation(upstream, name):
     row = manifest_row(name)
     path = need_shared(f"corpus/{row['entry']}")
-    spec, server = read_document(path), server_for(path, upstream.url)
+    spec, server = read_document(path), server_for(path, upstream.url, tools=AS_DOCUMENTED)
     [api] = server.apis
     disagreements = {}
     with Client(server) as client:
@@ -118,11 +118,19 @@ def check_nothing_is_lost(spec, operation, arguments, received):
             assert str(wanted or "").strip(), f"{parameter.name} is blank"
     if (body := arguments.get("body")) is not None:
         if "json" in received.headers["content-type"]:
-            assert received.json == body
+            # A PUT clears a field that takes no null by leaving it out.
+            clean = without_nulls if operation.method == "PUT" else deepcopy
+            assert clean(received.json) == clean(body)
         else:
             is_form = "form" in received.headers["content-type"]
             found, wanted = reading.body(without_empties(body) if is_form else body)
             assert found == wanted
+
+
+def without_nulls(value):
+    if not isinstance(value, dict):
+        return value
+    return {name: without_nulls(member) for name, member in value.items() if member is not None}
 
 
 def without_empties(value):
@@ -134,7 +142,7 @@ def without_empties(value):
 @pytest.mark.parametrize("name", DOCUMENTS)
 def test_no_write_lacks_a_filter_or_a_value_that_it_was_given(upstream, name):
     path = need_shared(f"corpus/{manifest_row(name)['entry']}")
-    spec, server = read_document(path), server_for(path, upstream.url)
+    spec, server = read_document(path), server_for(path, upstream.url, tools=AS_DOCUMENTED)
     [api] = server.apis
     upstream.reply = lambda request: Reply({}, 200 if request.method == method else 404)
     counts, faults = Counter(), []

@@ -43,7 +43,7 @@ def test_an_official_client_does_a_ten_step_job(gitea, served, sdk):
         return gitea.request("GET", f"/repos/alice/{repo['repo']}{path}")
 
     with official_client(sdk, served.url) as client:
-        assert len([name for name in client.tools() if name != "describe_operation"]) == 467
+        assert len([name for name in client.tools() if name != "describe_operation"]) == 461
 
         assert client.call("userGetCurrent").data == gitea.request("GET", "/user").json()
 

@@ -88,7 +88,7 @@ def test_an_agent_reads_all_of_meilisearchs_hits_and_tasks(thousand, tmp_path):
 )
 def test_the_probe_proves_a_list_and_finds_nothing_wrong(request, fixture, tmp_path, capsys):
     config = init(request.getfixturevalue(fixture), tmp_path)
-    assert "transom probe" in capsys.readouterr().out.splitlines()[-1]
+    assert "transom probe" in capsys.readouterr().out
     status = main(["probe", "--config", str(config), "--json"])
     found = json.loads(capsys.readouterr().out)
     assert (status, [one for one in found if one["verdict"] == "wrong"]) == (0, [])

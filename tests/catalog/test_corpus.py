@@ -7,6 +7,7 @@ from functools import cache
 import pytest
 
 from support.needs import need_shared
+from support.operations import AS_DOCUMENTED
 from support.portable import assert_portable
 from support.running import hosted
 from support.sdks import official_client
@@ -26,7 +27,7 @@ def manifest(name):
 
 
 def served(name, mode):
-    return server_of(need_shared(f"corpus/{manifest(name)['entry']}"), mode=mode)
+    return server_of(need_shared(f"corpus/{manifest(name)['entry']}"), mode=mode, **AS_DOCUMENTED)
 
 
 @cache

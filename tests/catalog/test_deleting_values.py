@@ -211,7 +211,7 @@ def test_a_default_in_place_counts_until_the_agent_gives_another_value(api, upst
 def test_the_apis_own_default_counts(api, upstream):
     parameters = [query("action", ACTION | {"default": "delete"})]
     paths = {"/a": {"post": {"operationId": "op", "parameters": parameters}}}
-    assert_is_delete(api(document(paths), tools=SEARCH), upstream, "op", {"action": None})
+    assert_is_delete(api(document(paths), tools=SEARCH), upstream, "op", {})
 
 
 @pytest.mark.parametrize(

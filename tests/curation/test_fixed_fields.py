@@ -12,7 +12,7 @@ from support.documents import body, document, query, refusal
 from support.recorder import Recorder, Reply
 from support.running import wait_until
 from support.runs import SPEC, TEXT, curated, thing
-from transom import Caller, Problem, Server
+from transom import Caller, Problem, Server, SetupError
 from transom.testing import Client
 
 GUARDED = """
@@ -137,11 +137,11 @@ def test_an_object_with_a_fixed_field_cannot_have_endless_keys(agent):
     assert "100,000 characters" in refusal(agent(GUARDED), "read_runs", body=many)
 
 
-def test_a_listed_twin_of_a_fixed_field_gives_a_warning():
+def test_a_listed_twin_of_a_fixed_field_stops_the_start():
     spec = copy.deepcopy(SPEC)
     spec["components"]["schemas"]["Run"]["properties"]["Tenant"] = {"type": "string"}
-    [warning] = curated('tools.override.create_run.fixed.tenant = "t1"', spec=spec).warnings
-    assert "/tenant is fixed, but an agent can give /body/Tenant" in warning
+    with pytest.raises(SetupError, match="/tenant is fixed, but an agent can give /body/Tenant"):
+        _ = curated('tools.override.create_run.fixed.tenant = "t1"', spec=spec).catalog
 
 
 @VALIDATE

@@ -15,7 +15,7 @@ CORPUS = {
     "qdrant/openapi.json": (69, True),
     "adyen-transfers/TransferService-v4.yaml": (12, True),
     "harbor/swagger.yaml": (203, False),
-    "netlify/swagger.yml": (174, True),
+    "netlify/swagger.yml": (166, True),  # Eight more are marked internal.
     "beacon/beacon-node-oapi.yaml": (89, True),
     "readme-api/readme.json": (54, True),
     "readme-styles/parameters-style.json": (25, True),

@@ -24,10 +24,11 @@ def corpus():
 
 def test_every_operation_is_served_with_no_warning(corpus):
     for row, server in corpus:
-        assert len(server.catalog.operations) == int(row["operations"]), row["name"]
+        served = len(server.catalog.operations) + len(server.offer.made_internal)
+        assert served == int(row["operations"]), row["name"]
         assert server.warnings == []
         assert [tool.name for tool in server.offer.tools if tool.warnings()] == []
-    assert (len(corpus), sum(len(server.catalog.operations) for _, server in corpus)) == (13, 1525)
+    assert (len(corpus), sum(len(server.catalog.operations) for _, server in corpus)) == (13, 1509)
 
 
 def test_every_name_and_schema_is_valid(corpus):

@@ -2,14 +2,14 @@
 
 import pytest
 
-from support.documents import document, loaded, tools_of
+from support.documents import document, loaded
 from transom.openapi.effects import looks_like_a_read
 
 
 def tool_for(route, name, summary=""):
     method, path = route.split()
     operation = {"operationId": name, "summary": summary}
-    [tool] = tools_of(document({path: {method.lower(): operation}})).values()
+    [tool] = loaded(document({path: {method.lower(): operation}})).apis[0].tools
     return tool
 
 

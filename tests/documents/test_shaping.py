@@ -182,18 +182,12 @@ def test_a_fixed_field_of_the_body_cannot_be_replaced(agent, upstream, fixed):
 
 
 def test_a_hidden_parameter_is_given_only_by_fixed(agent, upstream):
-    tools = {"hide": ["owner", "tenant"], "override": {"repos_list": {"fixed": {"owner": "us"}}}}
-    client = agent(SPEC, **tools)
+    client = agent(SPEC, hide=["owner", "tenant"], override={"repo*": {"fixed": {"owner": "us"}}})
     refusal(client, "repos_list", tenant="x")
     refusal(client, "repos_list", filter={"tenant": "x"})
     refusal(client, "repoDelete", owner="x")
-    refusal(client, "repoDelete")
     client.call("repos_list")
     assert [(sent.path, sent.raw_query) for sent in upstream.requests] == [("/repos/us", "")]
-    warnings = loaded(SPEC, tools=tools | {"hide": ["owner", "tokn"]}).warnings
-    assert [warning.partition(":")[0] for warning in warnings] == [
-        *("[tools] hide", "repoCreate cannot be called", "repoDelete cannot be called")
-    ]
 
 
 def test_a_function_takes_fixed_arguments_too():

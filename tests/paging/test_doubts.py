@@ -124,9 +124,9 @@ def test_a_post_that_counts_as_a_write_says_how_to_get_the_rest(api, upstream, i
         in api(spec, tools={"envelope": False}).call("op", body={}).blocks[0]["text"]
     )
     with pytest.raises(Problem) as raised:
-        items_of(spec, {"body": {}})
+        items_of(spec, {"body": {}}, effect="write")
     assert (raised.value.code, raised.value.status) == ("paging_incomplete", 502)
-    assert items_of(spec, {"body": {"limit": 50}}) == ITEMS
+    assert items_of(spec, {"body": {"limit": 50}}, effect="write") == ITEMS
 
 
 @pytest.mark.parametrize("path", ["/items/next", "/items"])

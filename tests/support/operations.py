@@ -25,6 +25,10 @@ def document(route="GET /items", *, version="3.1.0", **operation):
     }
 
 
+AS_DOCUMENTED = {"override": {"*": {"internal": False}}}
+"""The `[tools]` table that also publishes what is internal by default."""
+
+
 def server_for(spec, url, /, headers=None, **tables):
     """`tables` are those of `transom.toml`. All these servers share one secret."""
     defaults = {

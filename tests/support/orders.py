@@ -36,7 +36,8 @@ DOCUMENT = {
         },
         "/orders/{id}": {
             "get": _operation("getOrder", _ID),
-            "put": _operation("replaceOrder", _ID, body=True),
+            # It reads nothing first, so that each write is one request.
+            "put": _operation("replaceOrder", _ID, body=True) | {"x-transom": {"replace": True}},
             "patch": _operation("changeOrder", _ID, body=True),
             "delete": _operation("deleteOrder", _ID),
         },

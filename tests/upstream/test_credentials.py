@@ -74,7 +74,7 @@ async def test_a_key_in_the_query_is_masked_where_the_api_repeats_it(open_shop, 
     upstream.reply = repeat
     shop = await open_shop(upstream.url, upstream={"query": {"key": "sesame/0123456789"}})
     shown = str((await shop.call("getOrder", id="1")).result)
-    assert "key=hidden" in shown
+    assert "key=hidden-by-transom" in shown
     assert "sesame" not in shown
 
 
@@ -83,7 +83,7 @@ async def test_a_token_that_an_error_quotes_is_masked(open_shop, upstream):
     headers = {"Authorization": "Bearer sk_0123456789", "Version": "2030-01-01"}
     shop = await open_shop(upstream.url, upstream={"headers": headers})
     problem = (await shop.call("listOrders")).problem
-    assert problem["upstream"] == {"error": "hidden is not for version 2030-01-01"}
+    assert problem["upstream"] == {"error": "hidden-by-transom is not for version 2030-01-01"}
 
 
 async def test_a_password_in_the_upstreams_url_is_refused(open_shop):
@@ -157,7 +157,7 @@ async def test_a_revoked_token_is_replaced_once(open_shop, upstream, issuer):
     assert (await shop.order("second")).data == {}
     upstream.reply = lambda _: Reply({"bad": bearers(upstream)[-1]}, 401)
     problem = (await shop.order("third")).problem
-    assert (problem["status"], problem["upstream"]) == (401, {"bad": "hidden"})
+    assert (problem["status"], problem["upstream"]) == (401, {"bad": "hidden-by-transom"})
     assert [token[-1] for token in bearers(upstream)] == ["1", "1", "2", "2", "3"]
 
 

@@ -12,7 +12,7 @@ import pytest
 
 from support.orders import DOCUMENT
 from support.recorder import Recorder, Reply
-from transom import Caller, Context, Credential, Image, Problem, Server, testing
+from transom import Caller, Context, Credential, Form, Image, Problem, Server, testing
 from transom.answers.cursors import Cursors
 
 pytestmark = pytest.mark.anyio
@@ -126,7 +126,7 @@ async def test_a_file_does_not_carry_a_credential(open_shop, upstream):
     upstream.reply = Reply(b"\x89PNG\0sesame-0123456789\0", headers={"Content-Type": "image/png"})
     shop = await open_shop(upstream.url, upstream={"headers": {"X-Key": "sesame-0123456789"}})
     image = (await shop.call("listOrders")).result["content"][1]
-    assert urlsafe_b64decode(image["data"]) == b"\x89PNG\0hidden\0"
+    assert urlsafe_b64decode(image["data"]) == b"\x89PNG\0hidden-by-transom\0"
 
 
 @pytest.mark.parametrize(
@@ -175,10 +175,12 @@ async def test_a_function_cannot_pass_a_credential_on_by_mistake(upstream, caplo
             await ann.request("tools/call", name="careless", arguments={"how": how})
             for how in ("data", "problem", "image", "error")
         ]
-    assert data["structuredContent"]["data"] == {"said": "hidden hidden"}
-    assert json.loads(problem["content"][0]["text"])["words"] == ["hidden hidden"]
-    assert urlsafe_b64decode(image["content"][-1]["data"]) == b"hidden hidden"
-    assert "RuntimeError: hidden hidden" in caplog.text
+    assert data["structuredContent"]["data"] == {"said": "hidden-by-transom hidden-by-transom"}
+    assert json.loads(problem["content"][0]["text"])["words"] == [
+        "hidden-by-transom hidden-by-transom"
+    ]
+    assert urlsafe_b64decode(image["content"][-1]["data"]) == b"hidden-by-transom hidden-by-transom"
+    assert "RuntimeError: hidden-by-transom hidden-by-transom" in caplog.text
 
 
 async def test_one_api_cannot_show_anothers_credential(upstream):
@@ -190,7 +192,7 @@ async def test_one_api_cannot_show_anothers_credential(upstream):
         other, upstream="http://127.0.0.1:9", headers={"X-Key": "the-other-apis-key"}
     )
     async with testing.AsyncClient(server) as client:
-        assert (await client.call("listOrders")).data == {"keys": ["hidden"]}
+        assert (await client.call("listOrders")).data == {"keys": ["hidden-by-transom"]}
 
 
 def test_no_credential_leaves_by_progress_logs_resources_or_prompts(connect, caplog):
@@ -221,4 +223,28 @@ def test_no_credential_leaves_by_progress_logs_resources_or_prompts(connect, cap
     seen += [post("prompts/get", {"name": "ask"}).text, repr(told.progress), repr(told.logs)]
     post("resources/read", {"uri": "acme://bug"})
 
-    assert all("hidden" in text and key not in text for text in [*seen, caplog.text])
+    assert all("hidden-by-transom" in text and key not in text for text in [*seen, caplog.text])
+
+
+def test_no_credential_leaves_in_a_question():
+    key, questions = "sk_live_0123456789abcdef", []
+    server = Server(settings={"upstream": {"headers": {"X-Api-Key": key}}})
+
+    @server.tool()
+    def check(context: Context) -> bool:
+        return context.ask(Form(f"Use {key}?", bool))
+
+    with testing.Client(server, person=lambda text: questions.append(text) or True) as client:
+        assert client.call("check").data is True
+    assert questions == ["Use hidden-by-transom?"]
+
+
+@pytest.mark.parametrize("key", ["s3cr3t", "481516"])
+@pytest.mark.parametrize("kind", ["bearer", "key header", "query"])
+async def test_a_short_credential_is_hidden_as_a_whole_value_alone(open_shop, upstream, kind, key):
+    whole = int(key) if key.isdigit() else key
+    others = {key: f"part of a{key}b", "more": f"{key}0"}
+    upstream.reply = Reply({"echo": whole, "list": [key], **others})
+    shop = await open_shop(upstream.url, upstream=KINDS[kind](key, None)[0])
+    hidden = {"echo": "hidden-by-transom", "list": ["hidden-by-transom"]}
+    assert (await shop.call("listOrders")).data == hidden | others

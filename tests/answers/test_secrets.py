@@ -224,6 +224,16 @@ def test_a_script_a_replay_and_a_selection_get_no_secret(api, upstream):
         assert answer.data == {"password": HIDDEN}
 
 
+def test_a_secret_is_hidden_in_the_link_beside_it(api, upstream):
+    invite = {"secret": "k07n/rf58pQlKbQB", "link": "/join?t=k07n%2Frf58pQlKbQB&team=a"}
+    account = {"password": "admin", "role": "admin"}
+    upstream.reply = Reply([invite, account])
+    assert api(document()).call("op").data == [
+        {"secret": HIDDEN, "link": f"/join?t={HIDDEN}&team=a"},
+        {"password": HIDDEN, "role": "admin"},
+    ]
+
+
 @pytest.mark.parametrize("rows", [1, 20_000])
 def test_a_download_link_holds_no_secret(connect, upstream, rows):
     upstream.reply = Reply(

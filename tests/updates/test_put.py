@@ -35,6 +35,15 @@ def test_the_fields_that_are_left_out_are_kept_and_named(stored):
     assert sorted(answer.meta["kept"]) == ["notify.sound", "title"]
 
 
+@pytest.mark.parametrize("given", [{}, {"notify": {"room": "ops"}}])
+@pytest.mark.parametrize(("closed", "kept"), [(False, {"ring": 3}), (True, {})])
+def test_an_inner_object_keeps_unlisted_fields_if_it_may_have_them(stored, given, closed, kept):
+    notify = record_of(room=TEXT, sound=TEXT) | ({"additionalProperties": False} if closed else {})
+    record = {"title": "Disk", "notify": STORED["notify"] | {"ring": 3}}
+    save(stored.serve(record_of(title=TEXT, notify=notify), record), {"title": "CPU"} | given)
+    assert stored.written.json == {"title": "CPU", "notify": STORED["notify"] | kept}
+
+
 def test_a_whole_body_needs_no_read(stored):
     assert "kept" not in save(stored.serve(ALARM, STORED), STORED).meta
     assert stored.methods == ["PUT"]

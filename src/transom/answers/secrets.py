@@ -8,6 +8,7 @@ import io
 import re
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
 from contextlib import suppress
+from urllib.parse import quote
 
 import msgspec
 from msgspec import Raw
@@ -49,6 +50,10 @@ _XML_ATTRIBUTE = re.compile(r'\s(?P<name>[\w:.-]{1,80}+)="(?P<value>[^"<]*+)"')
 _FORM_FIELD = re.compile(r"(?:^|[&?#])(?P<name>[\w.-]{1,80}+)=(?P<value>[^&\s]*+)")
 _FORM = re.compile(r"[\w.-]+=\S*\s*")
 _LONGEST_MEMBER = 4096
+# A shorter secret may be a word, which other fields rightly hold.
+_DISTINCT = 12
+# Without a bound, a map of many secrets would take quadratic time.
+_MOST_COPIED = 8
 
 
 class _Place(msgspec.Struct, frozen=True):
@@ -198,6 +203,17 @@ class SecretFields:
         if isinstance(label, str) and secrecy_of(label) is Secrecy.TEXT:
             named = _Place(_UNDECLARED, (*place.path, "value"), Secrecy.TEXT)
             clean["value"] = self._in_value(clean["value"], named, is_error)
+        return clean if clean == value else self._without_copies(value, clean, place)
+
+    def _without_copies(self, value: JsonObject, clean: JsonObject, place: _Place) -> JsonObject:
+        """A secret may stand again beside its field, as an invitation's token does in its link."""
+        hidden = [value[name] for name in clean if clean[name] == HIDDEN]
+        secrets = [each for each in hidden if isinstance(each, str) and len(each) >= _DISTINCT]
+        for name, text in clean.items():
+            if secrets and isinstance(text, str) and not self._is_revealed((*place.path, name)):
+                for secret in secrets[:_MOST_COPIED]:
+                    text = text.replace(secret, HIDDEN).replace(quote(secret, safe=""), HIDDEN)
+                clean[name] = text
         return clean
 
     def _in_string(self, text: str, place: _Place) -> str:

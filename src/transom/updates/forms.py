@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from transom.answers.members import IDS, WRAPPERS
 from transom.answers.secret_names import is_api_mask, secrecy_of
@@ -34,6 +34,7 @@ class ObjectForm:
     required: Collection[str]
     is_record: bool
     """It is neither a map nor another type."""
+    is_closed: bool
 
     def writable(self, name: str) -> Shape | None:
         shape = self.listed.get(name, self.others)
@@ -58,11 +59,16 @@ class BodyForms:
             has_others = is_open or is_map or not (listed or shape.closed)
             others = self._shapes.of(shape.other_properties) if has_others else None
             is_record = shape.admits_type_of({}) and bool(listed or not is_map)
-            return ObjectForm(listed, others, shape.required, is_record)
+            return ObjectForm(listed, others, shape.required, is_record, shape.closed)
         form = max(forms, key=lambda form: _likelihood(form, given, stored or {}))
         others = self.any if is_open else None if listed else form.others
         required = [*shape.required, *form.required]
-        return ObjectForm(form.listed | listed, others, required, bool(listed) or form.is_record)
+        is_record, is_closed = bool(listed) or form.is_record, shape.closed or form.is_closed
+        return ObjectForm(form.listed | listed, others, required, is_record, is_closed)
+
+    def opened(self, form: ObjectForm) -> ObjectForm:
+        """For an object within a record. It is stored whole, with fields that no document lists."""
+        return form if form.others or form.is_closed else replace(form, others=self.any)
 
     def items(self, shape: Shape) -> Shape:
         in_branches = [item for branch in shape.branches for item in branch.items]
@@ -80,12 +86,13 @@ class BodyForms:
         if not isinstance(value, dict):
             return value
         form = self.of(shape, value)
+        is_other_shape = value and not form.others and form.listed.keys().isdisjoint(value)
+        form = self.opened(form)
         fitted = {
             key: self.fitted(inner, member, key)
             for key, member in value.items()
             if (inner := form.writable(key)) and (member is not None or inner.admits_type_of(None))
         }
-        is_other_shape = value and not form.others and form.listed.keys().isdisjoint(value)
         if is_other_shape or not fitted.keys() >= set(form.required):
             raise Misfit
         return fitted

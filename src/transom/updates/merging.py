@@ -128,6 +128,9 @@ class RecordMerge:
         }
         if not form.listed and path and path[-1] not in WRAPPERS and _changes_type(given, stored):
             return merged  # The stored fields are those of another kind of thing.
+        # An object with an id is a record, whose unlisted fields are the API's own.
+        if path and stored.keys().isdisjoint(IDS) and not _changes_type(given, stored):
+            form = self._forms.opened(form)
         for name in dict.fromkeys([*stored, *form.listed]):
             inner, place, value = form.writable(name), (*path, name), stored.get(name)
             if name in given or name in unset or not (inner and self._is_kept(form, place, value)):

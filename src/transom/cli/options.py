@@ -61,7 +61,7 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     )
     patterns = 'a name, tag:NAME or "GET /path/*"; may be repeated'
     add("--include", metavar="PATTERN", action="append", help=f"serve only these: {patterns}")
-    add("--exclude", metavar="PATTERN", action="append", help="leave these out")
+    add("--exclude", metavar="PATTERN", action="append", help="leave these out too")
     add("--read-only", action="store_true", default=None, help="serve only tools that read")
     add_scripts(parser)
     add_config(parser)
@@ -113,12 +113,19 @@ def configured_server(
     arguments: argparse.Namespace, module: str | None, config: Path | None
 ) -> Server:
     """With the flags for the whole server, and not yet those for one API."""
+    overrides = overrides_of(arguments)
+    excluded = overrides.get("tools", {}).pop("exclude", None)
     if module is None:
-        return Server.from_config(config, overrides_of(arguments))
-    server = _imported(module).reloaded()
-    # A file that the module has read is not laid over its overrides a second time.
-    is_read = config and config.resolve() in map(Path.resolve, server.settings_files)
-    return server.with_settings(overrides_of(arguments), path=None if is_read else config)
+        server = Server.from_config(config, overrides)
+    else:
+        server = _imported(module).reloaded()
+        # A file that the module has read is not laid over its overrides a second time.
+        is_read = config and config.resolve() in map(Path.resolve, server.settings_files)
+        server = server.with_settings(overrides, path=None if is_read else config)
+    if not excluded:
+        return server
+    # In place of the settings' list, the flag would publish what that leaves out.
+    return server.with_settings({"tools": {"exclude": [*server.settings.tools.exclude, *excluded]}})
 
 
 def with_api_flags(server: Server, arguments: argparse.Namespace, spec: str | None) -> Server:

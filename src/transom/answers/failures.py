@@ -101,6 +101,17 @@ def partial_failure(answer: HttpResponse, limit: int) -> Problem:
     )
 
 
+def partly_refused(call: Call, answer: HttpResponse, limit: int) -> Problem:
+    """For a 4xx that shows work done. The API may yet have undone it, so the caller must look."""
+    return Problem(
+        "partial_failure",
+        f"The API refused the request with status {answer.status}, but `upstream` shows parts of "
+        "it as done. Read the current state, and send only what is missing, with a new "
+        "idempotencyKey.",
+        **_upstream_field(answer, limit, call.tool.redact),
+    )
+
+
 def web_page(call: Call, answer: HttpResponse, limit: int) -> Problem:
     """For HTML where the document declares only JSON."""
     is_write = call.tool.effect != "read"

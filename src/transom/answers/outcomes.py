@@ -10,8 +10,9 @@ from msgspec import Raw
 from transom.answers import failures
 from transom.answers.content import as_json
 from transom.answers.members import FAILURE_WORDS, is_empty, is_record, scalar
+from transom.answers.paths import folded
 from transom.answers.redaction import redact_raw
-from transom.answers.signs import Weight, find_sign, has_failed_part
+from transom.answers.signs import Weight, find_sign, has_failed_part, shows_work_done
 from transom.answers.work import State, WorkStatus, errors_of_work, is_google_operation, work_status
 from transom.config import ErrorWhen, Poll
 from transom.media_types import essence, is_json
@@ -24,6 +25,7 @@ ACCEPTED = 202
 
 _MULTI_STATUS = 207
 _SEE_OTHER = 303
+_REFUSALS_OF_CONTENT = (400, 409, 422, 424)
 _HTML = re.compile(r"\s*<(!doctype html|!--|(html|head|body|script|meta|div|p|br|h1|form)\b)", re.I)
 _JSON_START = re.compile(r"\s*[{[]")
 _SIGN_IN_FORM = re.compile(r"""<input[^<>]{0,400}type=["']?password""", re.I)
@@ -79,6 +81,8 @@ def outcome_of(call: Call, answer: Answer, error_bytes: int) -> Outcome:
     """Raises the problem of an answer that failed, with `error_bytes` of the API's words."""
     http, rules = answer.http, call.tool.error_when
     if http.status >= 300:
+        if rules is not None and _is_partly_refused(call, http):
+            raise failures.partly_refused(call, http, error_bytes)
         failures.check_status(call, http, error_bytes)
         is_judged = http.status == _SEE_OTHER and rules is not None
         return _outcome_of_see_other(answer) if is_judged else OK
@@ -99,6 +103,14 @@ def outcome_of(call: Call, answer: Answer, error_bytes: int) -> Outcome:
     if call.poll:
         return _outcome_without_status(call, call.poll, answer, doubt)
     return Outcome("unclear", doubt) if doubt else OK
+
+
+def _is_partly_refused(call: Call, http: HttpResponse) -> bool:
+    """Some batches answer a 4xx if any part fails. Any other 4xx frees the write's key."""
+    if call.tool.effect == "read" or http.status not in _REFUSALS_OF_CONTENT:
+        return False
+    data = as_json(http.body)
+    return data is not None and shows_work_done(call, data)
 
 
 def _outcome_of_see_other(answer: Answer) -> Outcome:
@@ -302,7 +314,7 @@ def _is_redirected(answer: Answer) -> bool:
 
 def _quoted(call: Call, status: WorkStatus) -> str:
     """A status for a note, which `redact` does not reach."""
-    is_redacted = any(path.casefold().endswith(status.name.casefold()) for path in call.tool.redact)
+    is_redacted = any(folded(path).endswith(folded(status.name)) for path in call.tool.redact)
     if is_redacted or isinstance(status.value, list | dict):
         return "(not shown)"
     return msgspec.json.encode(status.value).decode()[:_LONGEST_STATUS]

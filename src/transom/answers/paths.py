@@ -8,6 +8,21 @@ def steps(path: str) -> list[str]:
     return path.replace("[]", "").replace("[*]", "").split(".")
 
 
+def squeezed(text: str) -> str:
+    """Without what may stand between the words of a name."""
+    return text.replace(" ", "").replace("_", "").replace("-", "").replace("\0", "")
+
+
+def folded(name: str) -> str:
+    """The same for `tax_id`, `taxId` and `Tax-ID`. `_id` stays apart from `id`."""
+    return "_" * name.startswith("_") + squeezed(name.casefold())
+
+
+def folded_steps(path: str) -> list[str]:
+    """As `redact` compares them."""
+    return [folded(step) for step in steps(path)]
+
+
 class PathTree:
     """Dotted paths, as a prefix tree."""
 

@@ -1,4 +1,4 @@
-"""Finds what shows a failure in the JSON of a 2xx answer. `outcomes` says what follows from it."""
+"""Finds what shows a failure in a 2xx's JSON, or work done in a 4xx's. `outcomes` acts on it."""
 
 import re
 from collections.abc import Iterator
@@ -39,6 +39,12 @@ _FAILED = re.compile(r"fail(ed|ure)?")
 _PARTIAL = re.compile(r"partial(ly)?([ _-]?(success|succeeded|fail(ed|ure)))?|.*with[ _-]?errors")
 _CODE = re.compile(r"(?:http/[\d.]+ )?(-?\d{1,18})(?: [a-z ]+)?")
 _MAY_HAVE_FAILED = re.compile(rb'false|err|fail|fault|except|reject|denied|[:" ][45]\d\d\b')
+_DONE = re.compile(
+    r"ok|success(es|ful)?|succeeded|created|inserted|imported|added|saved|updated|upserted"
+    r"|modified|deleted|removed|sent"
+)
+_OF_A_COUNT = frozenset(words("n num number total count items records rows ids documents"))
+_LARGEST_COUNT = 10**8  # Past this, `created` is a time.
 
 
 class Weight(IntEnum):
@@ -262,9 +268,56 @@ def has_failed_part(results: Raw) -> bool:
     return any(_weigh_part(members_of(part), None, False) for part in parts)
 
 
+def shows_work_done(call: Call, data: Raw) -> bool:
+    """Whether a refusal counts or lists parts of the request that succeeded."""
+    members = members_of(data)
+    if is_record(members):  # It may be the record that is in the way.
+        return False
+    wrapped = (members_of(members[name]) for name in _WRAPPERS if name in members)
+    for holder in (members, *(each for each in wrapped if not is_record(each))):
+        if any(_tells_of_done(call, *member) for member in islice(holder.items(), MOST_MEMBERS)):
+            return True
+    sent = {len(items): items for items in _lists_in(call.arguments)}
+    for path, raw in _lists_of_answer(data, members):
+        parts = items_of(raw)
+        asked = sent.get(len(parts))
+        # Any other list may be of records that were there before.
+        if asked or path[-1:] == ("results",):
+            for index, part in enumerate(parts):
+                if _is_done_part(members_of(part), asked and asked[index]):
+                    return True
+    return False
+
+
+def _tells_of_done(call: Call, name: str, raw: Raw) -> bool:
+    """As `"created": [7]` and `"successCount": 2` do."""
+    said = " ".join(word for word in words(name) if word not in _OF_A_COUNT)
+    if not _DONE.fullmatch(said) or is_echo(call.arguments, name, raw):
+        return False
+    if is_list(raw):  # Django lists a field's mistakes, as sentences, under that field's name.
+        return any(" " not in str(scalar(item)) for item in islice(items_of(raw), 1))
+    return type(count := scalar(raw)) is int and 0 < count < _LARGEST_COUNT
+
+
+def _is_done_part(members: Members, asked: Json) -> bool:
+    said = [
+        str(scalar(raw)).lower()
+        for name, raw in _unwrapped(members).items()
+        if kind_of(name) in (Kind.FLAG, Kind.STATUS) and not is_echo(asked, name, raw)
+    ]
+    says_done = any(_DONE.fullmatch(word) or re.fullmatch(r"true|20\d", word) for word in said)
+    return says_done and not _weigh_part(members, asked, is_multi_status=True)
+
+
+def _unwrapped(part: Members) -> Members:
+    """With the members of its `response`, or of its one member, as in `{"index": {…}}`."""
+    if "response" in part or (len(part) == 1 and not any(map(_may_be_sign, part))):
+        return part | members_of(part.get("response") or next(iter(part.values())))
+    return part
+
+
 def _weigh_part(members: Members, asked: Json, is_multi_status: bool) -> Weight | None:
-    if "response" in members or (len(members) == 1 and not any(map(_may_be_sign, members))):
-        members = members | members_of(members.get("response") or next(iter(members.values())))
+    members = _unwrapped(members)
     claims = {
         _claim_of(name, raw)
         for name, raw in members.items()

@@ -10,6 +10,7 @@ from xml.parsers import expat
 import msgspec
 from msgspec import Raw
 
+from transom.answers.paths import folded
 from transom.answers.rate_headers import is_in_rate_limit
 from transom.media_types import charset_of, essence, is_json
 from transom.model import Audio, Block, Contents, Embedded, Image, Json
@@ -130,7 +131,7 @@ def headers_for_meta(
     kept = {}
     for name in names:
         size = len(name) + len(headers[name])
-        is_left_out = name in map(str.lower, redacted) or is_in_rate_limit(name, headers)
+        is_left_out = folded(name) in map(folded, redacted) or is_in_rate_limit(name, headers)
         if size <= max_bytes and not is_left_out:
             kept[name] = headers[name]
             max_bytes -= size

@@ -9,6 +9,7 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, lru_cache
 from typing import TypeVar
 
 import msgspec
@@ -17,7 +18,7 @@ from msgspec.structs import replace
 
 from transom.answers.content import as_json, decode_text, starts_as_json
 from transom.answers.fields import decoded
-from transom.answers.paths import PathTree, steps
+from transom.answers.paths import PathTree, folded_steps, squeezed
 from transom.answers.text_fields import FieldNames, Withheld, mentioned, unescaped
 from transom.answers.text_formats import redact_csv, redact_xml
 from transom.model import (
@@ -31,6 +32,8 @@ from transom.model import (
     join_pointer,
 )
 from transom.model.raw_json import BATCH_BYTES, is_text
+from transom.model.secrets import HIDDEN
+from transom.naming import MAX_NAME, cached_by_name
 from transom.problems import Problem
 
 T = TypeVar("T", Raw, bytes)
@@ -38,6 +41,9 @@ T = TypeVar("T", Raw, bytes)
 _encode = msgspec.json.Encoder().encode
 _scan = json.JSONDecoder().raw_decode  # Unlike msgspec, it stops at the end of a value.
 _OBJECT_START = re.compile(r'\{\s*+"')
+# An object, perhaps in a list, or in a string of its own.
+_JSON_IN_STRING = re.compile(r'[\s\["\\\ufeff]*+\{(?:\s|\\++[nrt]?)*+"')
+_steps_of_name = cached_by_name(folded_steps)
 _WITHHELD_WORDS = "(Withheld: this text names a redacted field, which cannot be removed from it.)"
 # What a client must read of a problem, whatever the upstream's fields are called.
 _OUR_MEMBERS = ("idempotencyKey", "idempotentReplay", "retryAfter", "requestId", "handle")
@@ -50,21 +56,21 @@ _THREAD = ThreadPoolExecutor(1, "redaction")
 
 
 def redact(data: Json, paths: tuple[str, ...]) -> Json:
-    """`data` without `paths`, in any letter case and at whatever depth they start.
+    """`data` without `paths`, however their words are joined and at whatever depth they start.
 
     This and the functions for `Raw`, blocks and bytes raise `Withheld`.
     """
     if not paths:
         return data
-    root = PathTree(map(str.casefold, paths))
-    if isinstance(data, str):
-        return _redact_text(data, paths, root)
-    return _remove(data, (), root)
+    redactor = _redactor(paths)
+    return redactor.text(data) if isinstance(data, str) else redactor.value(data, (), marks=False)
 
 
 def redact_raw(raw: Raw, paths: tuple[str, ...], keys: tuple[str, ...] = ()) -> Raw:
     """As `redact`. `keys` lead to `raw`, if it is a part of an answer."""
-    if not paths or (len(raw) >= BATCH_BYTES and not is_text(raw) and not _mentions(raw, paths)):
+    if not paths:
+        return raw
+    if len(raw) >= BATCH_BYTES and not is_text(raw) and not _mentions(bytes(raw).decode(), paths):
         return raw
     value = decoded(raw)
     for key in reversed(keys):
@@ -141,54 +147,89 @@ def redact_words(text: str, paths: tuple[str, ...]) -> str:
     return clean
 
 
-def _remove(value: Json, nodes: Sequence[PathTree], root: PathTree) -> Json:
-    if isinstance(value, list):
-        return [_remove(item, nodes, root) for item in value]
-    if not isinstance(value, dict):
-        return value
-    kept: JsonObject = {}
-    for key, member in value.items():
-        name = key.casefold()
-        # A key may be a path of its own, as `user.email` is in a flattened record.
-        may_match = nodes or name in root.below or "." in name or "[" in name
-        if (below := root.follow(nodes, steps(name)) if may_match else ()) is not None:
-            kept[key] = _remove(member, below, root)
-    return kept
+class _Redactor:
+    """Applies one set of paths. In each method, `nodes` are those that a value's place has reached.
 
+    With `marks`, a field stays, and has `HIDDEN` for its value.
+    """
 
-def _redact_text(text: str, paths: tuple[str, ...], root: PathTree) -> str:
-    """Text with nothing to remove is untouched, as it may be a file that will be written back."""
-    if not (present := mentioned(paths, text)):
-        return text
-    names = FieldNames(present)
+    def __init__(self, paths: tuple[str, ...]) -> None:
+        self._paths = paths
+        self._root = PathTree(".".join(folded_steps(path)) for path in paths)
 
-    def redact_json(text: str, refuse: Callable[[str], None]) -> str:
-        clean, around = _redact_objects(text, root)
-        is_json = not _OBJECT_START.search(around) and as_json(text.encode()) is not None
-        if not is_json and mentioned(present, clean):
-            refuse(around)
+    def value(self, value: Json, nodes: Sequence[PathTree], marks: bool) -> Json:
+        if isinstance(value, str):
+            return self._string(value, nodes) if "{" in value else value
+        if isinstance(value, list):
+            return [self.value(item, nodes, marks) for item in value]
+        if not isinstance(value, dict):
+            return value
+        kept: JsonObject = {}
+        root = self._root
+        for key, member in value.items():
+            # A key may be a path of its own, as `user.email` is in a flattened record.
+            names = _steps_of_name(key) if len(key) <= MAX_NAME else folded_steps(key)
+            may_match = nodes or names[0] in root.below or len(names) > 1
+            if (below := root.follow(nodes, names) if may_match else ()) is None:
+                if marks:
+                    kept[key] = HIDDEN
+            elif (kind := type(member)) is dict or kind is list or (kind is str and "{" in member):
+                kept[key] = self.value(member, below, marks)
+            else:  # Most members end here, with no call.
+                kept[key] = member
+        return kept
+
+    def text(self, text: str) -> str:
+        """Text with nothing to remove is untouched, as it may be a file to be written back."""
+        if not (present := mentioned(self._paths, text)):
+            return text
+        names = FieldNames(present)
+
+        def redact_json(text: str, refuse: Callable[[str], None]) -> str:
+            clean, around = self._objects(text, (), marks=False)
+            is_json = not _OBJECT_START.search(around) and as_json(text.encode()) is not None
+            if not is_json and mentioned(present, clean):
+                refuse(around)
+            return clean
+
+        if (xml := redact_xml(text, names)) is not None:
+            return redact_json(xml, names.refuse_in_xml)
+        table = redact_csv(text, names, lambda cell: redact_json(cell, names.refuse_in_cell))
+        return redact_json(text, names.refuse_in_text) if table is None else table
+
+    def _string(self, text: str, nodes: Sequence[PathTree]) -> str:
+        """A stored document is written back whole, and only `HIDDEN` stops such a write."""
+        if not (_JSON_IN_STRING.match(text) and _mentions(text, self._paths)):
+            return text
+        clean, around = self._objects(text, nodes, marks=True)
+        try:
+            if '"' in around:  # It is cut short, or encoded once more.
+                self._names.refuse_in_cell(around.replace("\\\\", ""))
+        except Withheld:
+            return HIDDEN
         return clean
 
-    if (xml := redact_xml(text, names)) is not None:
-        return redact_json(xml, names.refuse_in_xml)
-    table = redact_csv(text, names, lambda cell: redact_json(cell, names.refuse_in_cell))
-    return redact_json(text, names.refuse_in_text) if table is None else table
+    def _objects(self, text: str, nodes: Sequence[PathTree], marks: bool) -> tuple[str, str]:
+        """`text` with each JSON object redacted, and what stands around those, such as `)]}'`."""
+        kept, around, done = [], [], 0
+        while opening := _OBJECT_START.search(text, done):
+            try:
+                end = _scan(text, opening.start())[1]
+                found = text[opening.start() : end]
+                clean = self.value(value := decoded(Raw(found)), nodes, marks)
+            except (ValueError, RecursionError):
+                break  # From here on, nothing shows which object a member belongs to.
+            around.append(text[done : opening.start()])
+            kept += [around[-1], found if clean == value else _encode(clean).decode()]
+            done = end
+        return "".join([*kept, text[done:]]), "{}".join([*around, text[done:]])
+
+    @cached_property
+    def _names(self) -> FieldNames:
+        return FieldNames(self._paths)
 
 
-def _redact_objects(text: str, root: PathTree) -> tuple[str, str]:
-    """`text` with each JSON object in it redacted, and what stands around those, such as `)]}'`."""
-    kept, around, done = [], [], 0
-    while opening := _OBJECT_START.search(text, done):
-        try:
-            end = _scan(text, opening.start())[1]
-            found = text[opening.start() : end]
-            clean = _remove(value := decoded(Raw(found)), (), root)
-        except (ValueError, RecursionError):
-            break  # From here on, nothing shows which object a member belongs to.
-        around.append(text[done : opening.start()])
-        kept += [around[-1], found if clean == value else _encode(clean).decode()]
-        done = end
-    return "".join([*kept, text[done:]]), "{}".join([*around, text[done:]])
+_redactor = lru_cache(maxsize=1024)(_Redactor)
 
 
 def _redact_block(block: Block, paths: tuple[str, ...]) -> Block:
@@ -202,6 +243,7 @@ def _redact_block(block: Block, paths: tuple[str, ...]) -> Block:
     return block
 
 
-def _mentions(raw: Raw, paths: tuple[str, ...]) -> bool:
-    text = unescaped(bytes(raw).decode())
-    return any(steps(path)[-1].casefold() in text for path in paths)
+def _mentions(json: str, paths: tuple[str, ...]) -> bool:
+    # In a string of JSON, an escape has more backslashes than one.
+    text = squeezed(unescaped(json)).replace("\\", "")
+    return any(folded_steps(path)[-1].lstrip("_") in text for path in paths)

@@ -6,6 +6,7 @@ being decoded, and only the segments that a response needs are ever read.
 
 from bisect import bisect_right
 from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 from zlib import crc32
 
@@ -122,6 +123,8 @@ async def split(data: Raw, redact: tuple[str, ...], limit: int, pause: Pause) ->
     answer = SegmentedAnswer(outline, layout := SegmentLayout(path))
     if part_at(outline, path) is None:  # The bulk itself is redacted.
         return answer
+    if redact and is_text(bulk):  # It may hold JSON, which runs across segments.
+        bulk = await in_background(partial(redact_raw, keys=path), bulk, redact)
     start = 0
     for number, (segment, length) in enumerate(_segments_of(bulk)):
         if is_list(segment):

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 
-from transom.answers.paths import PathTree
+from transom.answers.paths import PathTree, folded, squeezed
 from transom.problems import Problem
 
 _JSON_ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4}|\\/)+")
@@ -103,21 +103,19 @@ class FieldNames:
 
 def mentioned(paths: Iterable[str], text: str) -> list[str]:
     """The paths of which `text` has every step, in any sense. No other can be in it."""
-    text = _squeezed(unescaped(text))
-    return [path for path in paths if all(_squeezed(step) in text for step in _steps_of(path))]
+    text = squeezed(unescaped(text))
+    return [path for path in paths if all(squeezed(step) in text for step in _steps_of(path))]
 
 
 def unescaped(text: str) -> str:
     """In lower case, and without the escapes that JSON allows in a name."""
-    return _JSON_ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), text).casefold()
+    if "\\" in text:
+        text = _JSON_ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), text)
+    return text.casefold()
 
 
 def _steps_of(label: str) -> list[str]:
     """`Users[0].First Name` gives `users` and `firstname`. `_id` stays apart from `id`."""
-    names = [name for name in _BETWEEN_STEPS.split(label.casefold()) if _squeezed(name)]
+    names = [name for name in _BETWEEN_STEPS.split(label.casefold()) if squeezed(name)]
     names[:-1] = (name for name in names[:-1] if not name.isdecimal())
-    return ["_" * name.startswith("_") + _squeezed(name) for name in names]
-
-
-def _squeezed(text: str) -> str:
-    return text.replace(" ", "").replace("_", "").replace("-", "").replace("\0", "")
+    return [folded(name) for name in names]

@@ -63,7 +63,8 @@ def refused(client, upstream, **arguments):
 @pytest.mark.parametrize("row", STYLES, ids=lambda row: "-".join(map(str, row[:3])))
 def test_each_style_is_written_as_the_specification_shows(api, upstream, row):
     place, style, explode, *expected = row
-    client = api(with_parameter(place, style=style, explode=explode))
+    schema = {"type": ["string", "array", "object"]}
+    client = api(with_parameter(place, schema=schema, style=style, explode=explode))
     for value in VALUES:
         client.call("op", p=value)
     assert [written(received, place) for received in upstream.requests] == expected

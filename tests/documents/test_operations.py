@@ -20,7 +20,7 @@ def test_names_are_legal_distinct_and_independent_of_order():
     names = names_of(ids | {"/g/{id}.json": None, "/h": "获取"})
     assert names == {
         "/a": "a_b_f302df",
-        "/b": "a_b",
+        "/b": "a_b_db789e",
         "/c": "twin_247925",
         "/d": "twin_f0d211",
         "/e": "x" * 57 + "_c71bd1",
@@ -221,5 +221,5 @@ def test_a_routers_own_syntax_in_a_path_is_read_as_it_was_meant(agent, upstream,
 
 def test_a_form_field_beside_a_body_is_left_out_with_a_warning():
     parameters = [{"name": "note", "in": "formData"}, {"name": "pet", "in": "body"}]
-    [tool] = tools_of(document({"/a": {"post": {"parameters": parameters}}}, "2.0")).values()
+    [tool] = tools_of(document({"/a": {"get": {"parameters": parameters}}}, "2.0")).values()
     assert tool.warnings() == ["The form field note is left out: there is a body too."]

@@ -224,6 +224,7 @@ def test_a_flawed_operation_is_loosened_or_skipped_and_the_rest_are_served(agent
             "/loose/{id}": {
                 "post": {
                     "operationId": "loose",
+                    "x-transom": {"effect": "read"},
                     "parameters": [query("n", {"type": "interger"}), {"$ref": "#/no"}, {"in": "x"}],
                     "requestBody": {"$ref": "#/nothing"},
                 }

@@ -38,7 +38,6 @@ def with_argument_rules(
     shared_names = _names_from_elsewhere(rules)
     root = _FieldBuilder(rules, rules.root, "", shared_names)
     names = frozenset(rule.name for rule in rules.named)
-    scalars = [] if tool.validate else _scalar_parameters(rules)
     filled = {name for name, rule in rules.root.fields.items() if rule.has_value}
     hidden = {key: name for key, name in tool.hidden.items() if key not in filled}
     # Paging may set what the agent cannot, so it sees the operation's own schema.
@@ -51,10 +50,6 @@ def with_argument_rules(
         in_place = {} if rules.is_defined else {k: v for k, v in given.items() if k not in names}
         arguments = root.build(in_place, given, call.caller)
         try:
-            for name in scalars:
-                # An object's keys would be sent as parameters of their own.
-                if isinstance(arguments.get(name), dict):
-                    raise invalid_arguments((join_pointer([name]), "it cannot be an object."))
             runs_as = delete() if call.tool.effect == "delete" else target
             return await tool.run(structs.replace(call, tool=runs_as, arguments=arguments))
         except Problem as problem:
@@ -216,17 +211,6 @@ def _open_twins(rules: ArgumentRules) -> Iterator[str]:
                 f'may read the two as one. In its override, set arguments."{pointer}" = '
                 "{ hide = true }, or hide = false if the two differ."
             )
-
-
-def _scalar_parameters(rules: ArgumentRules) -> list[str]:
-    return [
-        name
-        for name, schemas in rules.root.shape.properties.items()
-        if rules.tool.route
-        and name != "body"
-        and (types := rules.shapes.of(schemas).types)
-        and "object" not in types
-    ]
 
 
 def _in_published_names(problem: Problem, named: Iterable[FieldRule]) -> Problem:

@@ -223,7 +223,10 @@ class Candidates:
         candidate.aliases.add(name)
 
     def _make_names_unique(self) -> None:
-        """Tools that share a name get a suffix, except one whose priority beats all the others'."""
+        """Tools that share a name get a suffix, except one that was given it by a setting.
+
+        If any other kept it, a call could reach a new operation once the document gains one.
+        """
         by_name = defaultdict(list)
         for candidate in self.all:
             if candidate.operation is None:
@@ -232,21 +235,17 @@ class Candidates:
         for (name, _), group in by_name.items():
             if len(group) == 1:
                 continue
-            group.sort(key=lambda candidate: (_name_priority(candidate), candidate.tool.route))
+            group.sort(key=lambda candidate: (not candidate.named_by, candidate.tool.route))
             if group[1].named_by:
                 routes = " and ".join(each.tool.route or each.tool.name for each in group[:2])
                 self._on_error(f"{routes} are both given the name {name}. Give each its own.", name)
-            for candidate in group[_name_priority(group[0]) != _name_priority(group[1]) :]:
+            is_chosen = group[0].named_by and not group[1].named_by
+            for candidate in group[1:] if is_chosen else group:
                 source = _suffix_source(candidate.tool, [other.tool for other in group])
                 while (unique := suffixed(name, source, self._length)) in taken:
                     source += "+"
                 candidate.name = unique
                 taken.add(unique)
-
-
-def _name_priority(candidate: Candidate) -> tuple[bool, bool]:
-    """Lowest first: a name that was chosen, then an id as it was written."""
-    return not candidate.named_by, candidate.tool.operation_id != candidate.name
 
 
 def _suffix_source(tool: Tool, others: Sequence[Tool]) -> str:

@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 
 from transom.calls.permissions import read_calls_write
 from transom.config import Override, Poll, Settings, ToolsetSettings, error_rules
+from transom.curation.redact_paths import redact_mistakes
 from transom.curation.selection import (
     AppliedOverride,
     Candidate,
@@ -70,6 +71,7 @@ class Curation:
             for candidate, tool in shaped.items()
             if tool.effect == "read" or not settings.tools.read_only
         }
+        self._drop_incomplete_writes()
         self._refuse_shared_names()
         self.tools = [tool for each, tool in self._served.items() if not each.is_internal]
         self.internal = [tool for each, tool in self._served.items() if each.is_internal]
@@ -95,11 +97,13 @@ class Curation:
         self.toolsets = {"": main} | {
             name: self._toolset(name, table, main) for name, table in settings.toolsets.items()
         }
-        if tools and not self.tools:
+        if tools and not self.tools and not any(tool.unread for tool in shaped.values()):
             self.warnings.append(
                 "[tools] include, exclude, internal and read_only together leave no operation."
             )
         for mistake in _hiding_mistakes(tools, self.tools, settings.tools.hide):
+            on_error(*mistake)
+        for mistake in redact_mistakes(shaped.values(), settings.tools.redact):
             on_error(*mistake)
 
     def check_calls(self, available: Mapping[str, Tool]) -> None:
@@ -112,6 +116,16 @@ class Curation:
                 elif tool.effect == "read" and available[name].effect != "read":
                     self._on_error(read_calls_write(tool, available[name]), tool.name)
 
+    def _drop_incomplete_writes(self) -> None:
+        """Told that such a tool takes no filter, an agent would call it with none."""
+        for candidate, tool in list(self._served.items()):
+            if tool.unread and (tool.effect != "read" or tool.deleting()):
+                del self._served[candidate]
+                self.warnings.append(
+                    f"{tool.name} ({tool.route}) is not served, as it could write more than is "
+                    f"meant. {tool.unread[0]} Correct the document, or mend it with an overlay."
+                )
+
     def _why_unavailable(self, name: str, available: Collection[str]) -> str:
         meant = self._candidates.meant_by(name)
         if meant is None:
@@ -119,6 +133,8 @@ class Curation:
             return f"and there is no such tool.{hint}"
         if meant in self._served:
             return f"which is now named {meant.name}. Use that name in the function and its calls=."
+        if meant.tool.unread:
+            return f"which is not served. {meant.tool.unread[0]} Mend that with an overlay."
         return (
             "which [tools] include, exclude or read_only leaves out. "
             f'To keep it from agents alone, set internal = ["{name}"] there.'

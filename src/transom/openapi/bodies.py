@@ -8,7 +8,15 @@ from functools import cache, cached_property
 from transom.media_types import essence, is_json
 from transom.model import Json, JsonObject, join_pointer
 from transom.model.operation import BodyKind, Encoding, RequestBody
-from transom.openapi.document import Document, as_list, as_object, as_text, is_reference, is_true
+from transom.openapi.document import (
+    Document,
+    DocumentError,
+    as_list,
+    as_object,
+    as_text,
+    is_reference,
+    is_true,
+)
 from transom.openapi.parameters import RawParameter, style_of
 from transom.openapi.prose import without_html
 from transom.openapi.schemas import SchemaConverter, SchemaUsage
@@ -112,6 +120,7 @@ class BodyContent:
                 allow_reserved=is_true(source.get("allowReserved")),
                 media_type=as_text(source.get("contentType")) or None,
                 is_file=self.kind == "multipart" and self._holds_files(name),
+                is_object=has_style and self.document.describes_object(self.fields.get(name)),
             )
         return found | dict(self.given_encodings)
 
@@ -312,6 +321,8 @@ def request_body(document: Document, source: Json) -> BodyContent | None:
         )
         for name, media in as_object(body.get("content")).items()
     ]
+    if not choices and is_true(body.get("required")):
+        raise DocumentError("it is required, and has no `content`")
     return _preferred(choices)
 
 

@@ -12,6 +12,7 @@ from transom.model.files import StoredFile
 from transom.model.operation import Encoding, RequestBody
 from transom.model.values import encode_json
 from transom.openapi.styles import (
+    NOT_AN_OBJECT,
     RESERVED_IN_QUERY,
     Pair,
     each,
@@ -88,14 +89,7 @@ class BodyWriter:
     def _fields(self, value: Json) -> JsonObject:
         if not isinstance(value, dict):
             raise invalid_arguments(("/body", "give an object, with one member for each field."))
-        # An exploded object's keys become fields of their own, and could stand in for a fixed one.
-        for name, encoding in self._encodings.items():
-            if encoding.sends_keys and isinstance(value.get(name), dict):
-                others = {field.casefold() for field in value if field != name}
-                for key in value[name]:
-                    if is_taken(key, others):
-                        pointer = join_pointer(["body", name, key])
-                        raise invalid_arguments((pointer, "the body has this field already."))
+        check_exploded_fields(value, self._encodings, "body")
         return value
 
     def _in_charset(self, text: str) -> bytes:
@@ -136,6 +130,21 @@ class BodyWriter:
             )
         pieces.append(f"--{boundary}--\r\n".encode())
         return f"{essence(self._media_type)}; boundary={boundary}", body_of(pieces)
+
+
+def check_exploded_fields(
+    form: JsonObject, encodings: Mapping[str, Encoding], argument: str
+) -> None:
+    """An exploded object's keys become fields of their own, and could stand in for a fixed one."""
+    for name, encoding in encodings.items():
+        if encoding.sends_keys and isinstance(form.get(name), dict):
+            if not encoding.is_object:
+                raise invalid_arguments((join_pointer([argument, name]), NOT_AN_OBJECT))
+            others = {field.casefold() for field in form if field != name}
+            for key in form[name]:
+                if is_taken(key, others):
+                    pointer = join_pointer([argument, name, key])
+                    raise invalid_arguments((pointer, f"the {argument} has this field already."))
 
 
 def form_pairs(fields: JsonObject, encodings: Mapping[str, Encoding]) -> list[Pair]:

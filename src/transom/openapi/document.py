@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from transom.model import Json, JsonObject, at_pointer, join_pointer, split_pointer
 from transom.problems import SetupError
-from transom.schema.subschemas import flatten
+from transom.schema.subschemas import COMPOSITION, flatten
 
 METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
 UNRESOLVED = "x-unresolved"
@@ -104,6 +104,15 @@ class Document:
     def flatten(self, schema: Json, through: tuple[str, ...] = ("allOf",)) -> Iterator[JsonObject]:
         """A schema and those that it includes by reference or by the keywords `through`."""
         return islice(flatten([schema], self._target_or_none, through), _MAX_PARTS)
+
+    def describes_object(self, schema: Json) -> bool:
+        """Whether a schema says that a value may be an object, and does not only allow it."""
+        return any(
+            "object" in (as_text(kind).strip().lower() for kind in as_list(part["type"]))
+            if "type" in part
+            else part.keys() & {"properties", "additionalProperties", "patternProperties"}
+            for part in self.flatten(schema, COMPOSITION)
+        )
 
     def _target_or_none(self, holder: JsonObject) -> Json:
         try:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import cast, get_args
 
 from transom.answers.secret_names import secrecy_of
@@ -95,6 +95,17 @@ class RawParameter:
         return ""
 
 
+@dataclass(slots=True)
+class Flaws:
+    """The warnings about one operation's parameters and body."""
+
+    unread: list[str] = field(default_factory=list)
+    """The API takes something that the tool cannot send as it should."""
+    stray: list[str] = field(default_factory=list)
+    """A path parameter has no place in the path. It may be a leftover, or the record's id."""
+    mended: list[str] = field(default_factory=list)
+
+
 class HiddenParameters:
     """The parameters that no agent may give: credentials, protocol headers and `[tools] hide`."""
 
@@ -132,7 +143,7 @@ class HiddenParameters:
 
 
 def declared_parameters(
-    document: Document, path: str, lists: Iterable[Json], warnings: list[str]
+    document: Document, path: str, lists: Iterable[Json], flaws: Flaws
 ) -> tuple[str, list[RawParameter]]:
     """The path with each variable as `{name}`, and the parameters.
 
@@ -143,19 +154,22 @@ def declared_parameters(
         try:
             parameter = _declared(document, document.follow(entry))
         except DocumentError as error:
-            warnings.append(f"A parameter is left out: {error}.")
+            flaws.unread.append(f"A parameter is left out: {error}.")
         else:
             found[parameter.key] = parameter
     path = _plain_template(path, found)
     in_template = dict.fromkeys(re.findall(r"\{([^{}]+)\}", path))
-    for place, name in list(found):
-        if place == "path" and name not in in_template:
-            warnings.append(f"The parameter {name} is left out: the path has no {{{name}}}.")
-            del found[place, name]
-    for name in in_template:
-        if ("path", name) not in found:
-            warnings.append(f"No parameter declares {{{name}}}, so it is a required string.")
-            found["path", name] = RawParameter("path", name, {"schema": {"type": "string"}})
+    stray = [name for place, name in found if place == "path" and name not in in_template]
+    undeclared = [name for name in in_template if ("path", name) not in found]
+    for name in stray:
+        del found["path", name]
+        # It may be the old name of a variable, or have moved to the query.
+        has_stand_in = len(undeclared) >= len(stray) or ("query", name) in found
+        warnings = flaws.mended if has_stand_in else flaws.stray
+        warnings.append(f"The parameter {name} is left out: the path has no {{{name}}}.")
+    for name in undeclared:
+        flaws.mended.append(f"No parameter declares {{{name}}}, so it is a required string.")
+        found["path", name] = RawParameter("path", name, {"schema": {"type": "string"}})
     return path, list(found.values())
 
 

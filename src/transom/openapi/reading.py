@@ -21,6 +21,7 @@ from transom.openapi.document import (
 )
 from transom.openapi.parameters import (
     IDEMPOTENCY_HEADERS,
+    Flaws,
     HiddenParameters,
     RawParameter,
     argument_names,
@@ -31,6 +32,7 @@ from transom.openapi.parsing import DocumentLimitError
 from transom.openapi.prose import plain_text, without_html
 from transom.openapi.schemas import SchemaConverter
 from transom.openapi.servers import ServerUrls
+from transom.problems import SetupError
 
 # References can repeat one long path item any number of times.
 _MAX_PARTS = 600_000
@@ -59,7 +61,7 @@ class ParsedOperation:
     """One for each of the operation's parameters."""
     content: BodyContent | None
     responses: SuccessResponses
-    warnings: Sequence[str]
+    flaws: Flaws
 
 
 class OperationParser:
@@ -83,6 +85,9 @@ class OperationParser:
         self.warnings: list[str] = []
 
     def read(self) -> list[ParsedOperation]:
+        _refuse_extension(self._document.root, self._name)
+        for tag in map(as_object, as_list(self._document.root.get("tags"))):
+            _refuse_extension(tag, f"{self._name}, the tag {as_text(tag.get('name'))}")
         # Azure keeps the operations that differ only by their query under `x-ms-paths`.
         sections = [self._document.root.get(key) for key in ("paths", "x-ms-paths")]
         items = [
@@ -97,6 +102,7 @@ class OperationParser:
             except DocumentError as error:
                 self.warnings.append(f"{path} is skipped: {error}.")
                 continue
+            _refuse_extension(item, f"{self._name}, the path {path}")
             for method, operation in _operations(item):
                 try:
                     parsed_operations.append(self._operation(method, path, item, operation, shared))
@@ -112,7 +118,7 @@ class OperationParser:
         document = self._document
         source = document.follow(source)
         path, *fragment = _FRAGMENT.split(f"/{path.strip().removeprefix('/')}", maxsplit=1)
-        warnings: list[str] = []
+        flaws = Flaws()
         lists = [item.get("parameters"), source.get("parameters")]
         self._remaining -= _PARTS_OF_AN_OPERATION + sum(len(as_list(entries)) for entries in lists)
         if self._remaining < 0:
@@ -120,7 +126,9 @@ class OperationParser:
                 f"{self._name} has too many operations and parameters once its references are "
                 "expanded. Split it, or remove paths with an overlay."
             )
-        path, everything = declared_parameters(document, path, lists, warnings)
+        path, everything = declared_parameters(document, path, lists, flaws)
+        for each in everything:
+            _refuse_extension(each.source, f"{self._name}, the parameter {each.name} of {path}")
         managed = {p.key[1]: p for p in everything if p.key in _MANAGED_HEADERS}
         declared = [
             p
@@ -129,7 +137,7 @@ class OperationParser:
         ]
         if_match = managed.get("if-match")
         names = argument_names(declared, self._hidden)
-        content = self._content(source, everything, warnings)
+        content = self._content(source, everything, flaws.unread)
         responses = _success_responses(document, method, source)
         tags = tuple(filter(None, map(as_text, as_list(source.get("tags")))))
         says_nothing = not (source.get("summary") or source.get("description"))
@@ -160,7 +168,7 @@ class OperationParser:
             source=source,
             path_item=item,
         )
-        return ParsedOperation(operation, declared, content, responses, warnings)
+        return ParsedOperation(operation, declared, content, responses, flaws)
 
     def _parameter(self, declared: RawParameter, argument: str) -> Parameter:
         source = declared.source
@@ -182,20 +190,36 @@ class OperationParser:
             else dict,
             description=without_html(as_text(source.get("description"))),
             schema=partial(self._schemas.standalone, declared.schema),
+            is_object=partial(self._document.describes_object, declared.schema),
         )
 
     def _content(
-        self, source: JsonObject, parameters: Sequence[RawParameter], warnings: list[str]
+        self, source: JsonObject, parameters: Sequence[RawParameter], unread: list[str]
     ) -> BodyContent | None:
         if "requestBody" not in source:
             consumes = as_list(source.get("consumes", self._document.root.get("consumes")))
             media_types = list(filter(None, map(as_text, consumes)))
-            return swagger_body(self._document, parameters, media_types, warnings)
+            return swagger_body(self._document, parameters, media_types, unread)
         try:
-            return request_body(self._document, source["requestBody"])
+            content = request_body(self._document, source["requestBody"])
         except DocumentError as error:
-            warnings.append(f"Any JSON is taken as the body: {error}.")
+            unread.append(f"The body cannot be read: {error}.")
             return BodyContent(self._document, "application/json", {})
+        unread += (
+            f"The form field {each.name} is left out: there is a body too."
+            for each in parameters
+            if each.place == "formData" and not (content and each.name in content.fields)
+        )
+        return content
+
+
+def _refuse_extension(holder: JsonObject, where: str) -> None:
+    """It may hold a restriction, which would otherwise be ignored."""
+    if "x-transom" in holder:
+        raise SetupError(
+            f"{where}: x-transom works only on an operation. Move it to each operation that it "
+            "is meant for, or use [tools.override] with a pattern."
+        )
 
 
 def _operations(item: JsonObject) -> Iterator[tuple[str, Json]]:

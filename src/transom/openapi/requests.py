@@ -10,8 +10,9 @@ from urllib.parse import unquote
 from transom.media_types import essence, is_json
 from transom.model import Call, Json, JsonObject, join_pointer
 from transom.model.operation import Operation, Parameter
-from transom.openapi.body_encoding import BodyWriter, form_pairs
+from transom.openapi.body_encoding import BodyWriter, check_exploded_fields, form_pairs
 from transom.openapi.styles import (
+    NOT_AN_OBJECT,
     RESERVED_IN_PATH,
     RESERVED_IN_QUERY,
     Escape,
@@ -208,13 +209,24 @@ def _inline(parameter: Parameter, value: Json, escape: Escape) -> str:
         return escape(_as_content(parameter.media_type, value))
     if parameter.style == "simple" and not isinstance(value, list | dict):
         return escape(text_of(value))
+    if parameter.style == "matrix":
+        _check_exploded(parameter, value)
     return inline(parameter.name, value, parameter.style, parameter.explode, escape)
 
 
 def _pairs(parameter: Parameter, value: Json, escape: Escape) -> list[Pair]:
     if parameter.media_type:
         value = _as_content(parameter.media_type, value)
+    if parameter.style != "deepObject":
+        _check_exploded(parameter, value)
     return pairs(parameter.name, value, parameter.style, parameter.explode, escape)
+
+
+def _check_exploded(parameter: Parameter, value: Json) -> None:
+    """`status={"eq": 1}` would be sent as `eq=1`, and a schema that is lax does not stop it."""
+    is_spread = isinstance(value, dict) and parameter.explode
+    if is_spread and not (parameter.hidden or parameter.is_object()):
+        raise _invalid(parameter, NOT_AN_OBJECT)
 
 
 def _as_content(media_type: str, value: Json) -> str:
@@ -224,7 +236,8 @@ def _as_content(media_type: str, value: Json) -> str:
 def _whole_query(parameter: Parameter, value: Json, taken: Collection[str]) -> list[str]:
     media_type = essence(parameter.media_type or "")
     if media_type == "application/x-www-form-urlencoded" and isinstance(value, dict):
-        return _entries(parameter, value, form_pairs(value, parameter.encodings()), taken)
+        check_exploded_fields(value, encodings := parameter.encodings(), parameter.argument)
+        return _entries(parameter, value, form_pairs(value, encodings), taken)
     return [percent(_as_content(media_type, value))]
 
 

@@ -13,6 +13,11 @@ from transom.urls import percent_but
 Escape = Callable[[str], str]
 Pair = tuple[str, str]
 
+NOT_AN_OBJECT = (
+    "it cannot be an object, whose keys would be sent in place of its name. "
+    "Give a plain value, or a string of JSON if the API takes that."
+)
+
 _DELIMITERS = {"spaceDelimited": " ", "pipeDelimited": "|", "tabDelimited": "\t"}
 
 

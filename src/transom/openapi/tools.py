@@ -62,6 +62,7 @@ class OperationTool:
         self._secrets = secrets
         self._make_runner = make_runner
         read = reads.get(record_path(self._operation.route)) if self._is_update else None
+        self._has_read = record_path(self._operation.route) in reads
         self._read = read if read and read.base_url == self._operation.base_url else None
 
     def tool(
@@ -73,6 +74,9 @@ class OperationTool:
         effect = effect_of(operation.method, operation.operation_id, path, summary)
         extension = operation.source.get("x-transom")
         where = f"{source_name}, x-transom of {operation.route}"
+        flaws = self._parsed.flaws
+        # With no id, a delete or an update is one of the whole collection. A plain POST only adds.
+        only_posts = operation.method == "POST" and effect == "write"
         tool: Tool = Tool(
             name=tool_name(operation.operation_id, operation.route),
             description=describe(
@@ -108,7 +112,7 @@ class OperationTool:
             confirm=effect == "delete",
             destructive=effect != "write" or not only_adds(operation, summary),
             deleting=cache(lambda: find_deleting(tool)),
-            idempotent=operation.method in ("PUT", "DELETE"),
+            idempotent=self._is_idempotent,
             upstream_dedupes=operation.idempotency_header is not None,
             upstream=operation.base_url,
             hidden={p.argument: p.name for p in operation.parameters if p.hidden}
@@ -118,12 +122,22 @@ class OperationTool:
                 for each, declared in zip(operation.parameters, self._parsed.declared, strict=True)
                 if each.hidden and self._hidden.leaves_unfilled(declared)
             ),
+            unread=(*flaws.unread, *(() if only_posts else flaws.stray)),
             override=None if extension is None else convert(extension, Override, where),
             warnings=self._warnings,
         )
-        # A PATCH may rightly set A, then B, then A again.
-        may_repeat = operation.method == "PATCH" or looks_like_a_read(tool)
-        return replace(tool, dedupe_seconds=0) if may_repeat else tool
+        # These may rightly set A, then B, then A again.
+        sets_state = operation.method in ("PATCH", "PUT", "DELETE") and not tool.idempotent
+        return replace(tool, dedupe_seconds=0) if sets_state or looks_like_a_read(tool) else tool
+
+    @property
+    def _is_idempotent(self) -> bool:
+        """HTTP says so of any PUT or DELETE, but `PUT /send` and `DELETE /jobs?limit=9` are not."""
+        method, path = self._operation.method, self._operation.path.partition("?")[0]
+        names_record = path.rstrip("/").removesuffix(".json").endswith("}")
+        return method in ("PUT", "DELETE") and (
+            names_record or (method == "PUT" and self._has_read)
+        )
 
     @property
     def _is_update(self) -> bool:
@@ -190,7 +204,8 @@ class OperationTool:
     def _warnings(self) -> list[str]:
         self._arguments(usage := SchemaUsage())
         loosened = [f"A schema is loosened: {cause}." for cause in self._schemas.warnings(usage)]
-        return [*self._parsed.warnings, *loosened]
+        flaws = self._parsed.flaws
+        return [*flaws.unread, *flaws.stray, *flaws.mended, *loosened]
 
     def _arguments(self, usage: SchemaUsage) -> JsonObject:
         properties: JsonObject = {}
@@ -205,7 +220,7 @@ class OperationTool:
                     description = f"{parameter.name}: {description}".removesuffix(": ")
                 schema |= {"description": description} if description else {}
                 schema |= {"deprecated": True} if declared.source.get("deprecated") is True else {}
-                properties[parameter.argument] = schema | self._key_rule(parameter, declared.schema)
+                properties[parameter.argument] = schema | self._key_rule(parameter)
                 required += [parameter.argument] * parameter.required
         if content := self._parsed.content:
             properties["body"] = content.schema(self._schemas, usage, self._hidden_fields)
@@ -226,13 +241,10 @@ class OperationTool:
             *(("body", name) for name, encoding in encodings.items() if encoding.sends_keys),
         ]
 
-    def _key_rule(self, parameter: Parameter, source: Json) -> JsonObject:
+    def _key_rule(self, parameter: Parameter) -> JsonObject:
         """An exploded object's keys are sent as parameters, and must not pose as a fixed one."""
-        if parameter.place == "querystring" or not _sends_keys(parameter):
-            return {}
-        parts = self._document.flatten(source)
-        types = [kind for part in parts for kind in as_list(part.get("type"))]
-        if types and "object" not in types:
+        is_spread = _sends_keys(parameter) and parameter.is_object()
+        if parameter.place == "querystring" or not is_spread:
             return {}
         others = [
             other.name

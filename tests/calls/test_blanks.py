@@ -146,7 +146,8 @@ def test_null_leaves_a_filter_out_unless_none_is_left(api, upstream):
     ],
 )
 def test_none_in_a_scripts_write_is_a_missing_value(api, upstream, arguments):
-    spec = operation("DELETE /tasks", parameter("project"), parameter("state"), body=OBJECT)
+    project = parameter("project", schema={"type": ["string", "object"]})
+    spec = operation("DELETE /tasks", project, parameter("state"), body=OBJECT)
     client = api(spec, tools=SCRIPTS)
     with pytest.raises(Exception, match=r"invalid_arguments.*it is blank"):
         scripted(client, arguments)

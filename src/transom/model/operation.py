@@ -39,6 +39,8 @@ class Encoding:
     """The declared `contentType`, which may be a list or hold a wildcard."""
     is_file: bool = False
     """The value is a file, or a list of files."""
+    is_object: bool = False
+    """For a field with a `style`: its schema says that it may be an object."""
 
     @property
     def sends_keys(self) -> bool:
@@ -68,6 +70,8 @@ class Parameter:
     description: str = ""
     schema: Callable[[], JsonObject] = dict
     """JSON Schema 2020-12, with no `$ref` at its root."""
+    is_object: Callable[[], bool] = bool
+    """Whether its schema says that it may be an object. One that allows anything does not."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

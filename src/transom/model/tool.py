@@ -129,7 +129,7 @@ class Tool:
     confirms_deletes: bool = True
     """Such a call has `confirm`."""
     idempotent: bool = False
-    """A write that is harmless to repeat, as PUT and DELETE are."""
+    """A write that is harmless to repeat, as the PUT or DELETE of one record is."""
     resumable: bool = False
     """Its inner calls are recorded, so that it can go on after a pause or a crash."""
     upstream_dedupes: bool = False
@@ -153,6 +153,9 @@ class Tool:
     """Arguments that only `fixed` can give, each with the name that it is sent under."""
     unfilled: tuple[str, ...] = ()
     """Those of `hidden` that the API requires, and that no credential or setting gives."""
+    unread: tuple[str, ...] = ()
+    """What its API takes and its document does not say how to send. Without it a write may do
+    more than is meant, so only a read is served."""
     names_caller: bool = False
     """A `fixed` argument tells the API who calls."""
     override: Override | None = None

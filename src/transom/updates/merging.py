@@ -111,9 +111,12 @@ class RecordMerge:
             return self._object(shape, given, stored, path, [])
         if isinstance(given, list) and isinstance(stored, list):
             return self._list(shape, given, stored, path)
-        if isinstance(given, str) and HIDDEN in given and _was_shown_as(stored, given):
-            self.kept.append(path)
-            return stored
+        if isinstance(given, str) and HIDDEN in given:
+            shown = self._visible(stored, path)
+            is_marked = isinstance(shown, str) and shown != stored  # JSON with a redacted field.
+            if given == shown if is_marked else _was_shown_as(stored, given):
+                self.kept.append(path)
+                return stored
         return given
 
     def _object(

@@ -4,8 +4,9 @@ from base64 import b64encode
 
 import pytest
 
-from support.documents import taking
+from support.documents import body, document, taking
 from support.operations import problem_of
+from support.recorder import Reply
 from transom import Server
 from transom.model.secrets import HIDDEN
 from transom.testing import Client
@@ -102,3 +103,28 @@ def test_a_python_tool_is_not_given_the_mask():
 
     with Client(server) as client:
         assert problem_of(client, "set_password", password=HIDDEN).code == "would_erase"
+
+
+@pytest.mark.parametrize(
+    ("media_type", "text", "plain"),
+    [
+        ("text/csv", "id,email\n1,a@x.example\n", "id,note\n1,send an email\n"),
+        ("application/xml", "<a><id>1</id><email>a@x.example</email></a>", "<a><id>2</id></a>"),
+    ],
+)
+def test_text_is_not_written_back_without_its_redacted_field(
+    api, upstream, media_type, text, plain
+):
+    put = {"operationId": "save", "requestBody": body({"type": "string"}, media_type)}
+    spec = document({"/list": {"get": {"operationId": "read"}, "put": put}})
+    client = api(spec, tools={"redact": ["email"]})
+    upstream.reply = Reply(text.encode(), headers={"Content-Type": media_type})
+    for given in (client.call("read").data, plain):
+        problem = problem_of(client, "save", body=given)
+        assert (problem.code, problem.extra["fields"]) == ("would_erase", ["email"])
+    assert {request.method for request in upstream.requests} == {"GET"}
+
+    client.call("save", body=text)
+    upstream.reply = Reply(plain.encode(), headers={"Content-Type": media_type})
+    client.call("save", body=plain)
+    assert [sent.body.decode() for sent in upstream.requests if sent.body] == [text, plain]

@@ -145,14 +145,17 @@ class OperationTool:
         body = self._operation.body
         if self._operation.method not in ("PUT", "PATCH") or body is None:
             return False
-        return body.kind in ("json", "form", "multipart") and "json-patch" not in body.media_type
+        if body.kind in ("text", "binary"):
+            return self._operation.method == "PUT"
+        return "json-patch" not in body.media_type
 
     def _put_mode(self) -> Literal["merge", "whole"] | None:
         content = self._parsed.content
         if self._operation.method != "PUT" or content is None:
             return None
-        has_file = content.kind == "multipart" and any(
-            encoding.is_file for encoding in content.encodings().values()
+        has_file = content.kind in ("text", "binary") or (
+            content.kind == "multipart"
+            and any(encoding.is_file for encoding in content.encodings().values())
         )
         parts = list(self._document.flatten(content.source, COMPOSITION))
         kinds = {str(kind) for part in parts for kind in as_list(part.get("type"))} - {"null"}

@@ -1,13 +1,15 @@
 """Reads a record before a write replaces it, and refuses a write that would erase a part of it."""
 
 import re
-from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from msgspec import Struct, structs
 
 from transom.answers.outcomes import Answer, Outcome
+from transom.answers.redaction import in_background, redact_bytes
+from transom.answers.text_fields import Withheld
 from transom.model import Call, Json, JsonObject, Tool
 from transom.model.operation import Operation
 from transom.model.values import decode_json
@@ -57,6 +59,9 @@ class RecordUpdater:
 
     async def complete(self, call: Call) -> CompletedWrite:
         """Raises `would_erase`."""
+        if self._write.body and self._write.body.kind in ("text", "binary"):
+            await self._check_text(call)
+            return CompletedWrite(call.arguments)
         merge = RecordMerge(
             self._forms,
             self._tool.redact,
@@ -88,6 +93,20 @@ class RecordUpdater:
             _names(merge.kept),
             f"The API never shows {unsent}, so that could not be sent again." if unsent else None,
         )
+
+    async def _check_text(self, call: Call) -> None:
+        """Text that was read without its redacted fields would be stored without them."""
+        body = call.arguments.get("body")
+        text = body.get("text") if isinstance(body, dict) else body
+        if not (self._tool.redact and isinstance(text, str)):
+            return
+        absent = [path for path in self._tool.redact if not await _has_field(text.encode(), path)]
+        if not absent:
+            return
+        answer = await self._read_record(call, [(path,) for path in absent])
+        stored = answer.http.body if answer.http.status in _FOUND else b""
+        if lost := [(path,) for path in absent if await _has_field(stored, path)]:
+            raise self._would_erase(lost, "it is redacted, and text cannot be completed")
 
     @cached_property
     def _declared(self) -> dict[str, Shape]:
@@ -146,7 +165,7 @@ class RecordUpdater:
                 found[each.argument] = given[key]
         return found
 
-    def _would_erase(self, paths: list[Path], cause: str) -> Problem:
+    def _would_erase(self, paths: Sequence[Path], cause: str) -> Problem:
         advice = "Give a value for each, or null to clear it."
         if any(path[-1:] == (ANY_FIELD,) for path in paths):
             advice = "Try again later, or use an operation that changes single fields."
@@ -160,6 +179,13 @@ class RecordUpdater:
             retryable=True,
             fields=_names(paths),
         )
+
+
+async def _has_field(text: bytes, path: str) -> bool:
+    try:
+        return await in_background(redact_bytes, text, (path,)) != text
+    except Withheld:
+        return True
 
 
 def _names(paths: Iterable[Path]) -> tuple[str, ...]:

@@ -1,8 +1,13 @@
+import asyncio
+
+import pytest
+
 from support.issuers import CLIENT
 from support.recorder import Reply
 from support.sign_in import CALLBACK, answer_consent, bearer, error_of
 from support.stores import SECRET
 from support.vendor import ALICE, BOB, KEY_LOGIN, PASSTHROUGH
+from transom import SetupError
 from transom.cli import main
 
 
@@ -171,8 +176,8 @@ def test_sealed_and_silent(store_url, run_sql, issuer, deploy, tmp_path, capsys)
         return not outcome.meta.get("idempotentReplay")
 
     assert first_write(issuer)
-    too_early = deploy(KEY_LOGIN, beside=issuer, server={"secret": new})
-    assert too_early.status(tokens["access_token"]) == 401
+    with pytest.raises(SetupError, match="a secret that this server lacks"):
+        asyncio.run(issuer.server.with_settings({"server": {"secret": new}}).start())
     assert reseal(new)[0] == 1
     status, printed = reseal(new, SECRET)
     assert status == 0 and "again: 0" not in printed

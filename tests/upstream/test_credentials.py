@@ -54,6 +54,7 @@ async def test_a_callers_own_credential_replaces_the_services(open_shop, upstrea
     own = Credential({"X-Key": "anns"}, frozenset({"x-version"}), lambda: rejected.append(1))
     ann = Caller("ann", credential=own)
     settings = {"headers": {"X-Admin": "ours", "X-Version": "2"}, "query": {"key": "ours"}}
+    settings["service_only"] = ["X-Admin"]
     shop = await open_shop(upstream.url, upstream=settings | oauth(issuer))
     await shop.call("listOrders", ann)
     [request] = upstream.requests

@@ -153,7 +153,9 @@ async def test_what_is_configured_but_is_no_secret_stays_in_the_data(open_shop, 
     upstream.reply = Reply(data)
     shop = await open_shop(upstream.url, upstream=settings)
     assert (await shop.call("listOrders")).data == data
-    own = Credential({"Authorization": "Bearer anns-own-key", "X-Tenant": "acme-north"})
+    own = Credential(
+        {"Authorization": "Bearer anns-own-key", "X-Tenant": "acme-north"}, frozenset(headers)
+    )
     assert (await shop.call("listOrders", Caller("ann", credential=own))).data == data
 
 

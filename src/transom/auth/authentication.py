@@ -21,12 +21,13 @@ from transom.auth.errors import (
     TooManyAttempts,
 )
 from transom.auth.keys import Keys
-from transom.auth.passthrough import Passthrough
+from transom.auth.passthrough import LOST_SECRET, Passthrough
 from transom.auth.resource import Challenges, ProtectedResource
 from transom.auth.scopes import Scopes
 from transom.config import Settings
 from transom.model import ANONYMOUS, Caller
-from transom.problems import Problem, rate_limited
+from transom.model.caller import PUBLIC
+from transom.problems import Problem, SetupError, rate_limited
 from transom.store import Keyring, Store, StoreUnavailable
 from transom.upstream import Upstream
 
@@ -54,14 +55,16 @@ class Authentication:
         tool_scopes: Sequence[str],
         authenticator: Authenticator | None,
         group_scopes: Sequence[str] = (),
+        read_scopes: Sequence[str] = (),
     ) -> None:
-        """`tool_scopes` are those that tools name themselves, `group_scopes` those from tags."""
+        """The three lists of scopes are those that `Scopes` takes."""
         auth = settings.auth
         self.required = auth.signs_in or authenticator is not None
         self.warnings = _doubled_path_warning(settings)
-        scopes = Scopes(auth.scopes, tool_scopes, group_scopes)
+        self._without_sign_in = PUBLIC if auth.anonymous else ANONYMOUS
+        scopes = Scopes(auth.scopes, tool_scopes, group_scopes, read_scopes)
         uses_oauth = auth.oauth or auth.issuer
-        self.resource = ProtectedResource(settings, name, scopes.advertised) if uses_oauth else None
+        self.resource = ProtectedResource(settings, name, scopes) if uses_oauth else None
         self._challenges = Challenges(settings, self.resource, scopes)
         self._key_header = auth.key_header.lower() if auth.key_header else None
         self._limits = AddressLimits(auth.limits, store)
@@ -89,10 +92,12 @@ class Authentication:
             self.issuer = issuer.Issuer(context, self.resource, key_logins)
 
     async def start(self) -> None:
-        """To be called once the store is open."""
+        """To be called once the store is open. Raises `SetupError`."""
         if self.required:
-            with suppress(StoreUnavailable):  # The first call reads it again.
+            with suppress(StoreUnavailable):  # The first call reads them again.
                 await self.blocklist.cached()
+                if self._passthrough and await self._passthrough.hash.is_lost():
+                    raise SetupError(LOST_SECRET)
         if self.issuer:
             self._upgrade = asyncio.create_task(self.issuer.verifier.find_missing_accounts())
 
@@ -101,9 +106,9 @@ class Authentication:
         return self.required and caller.kind == "anonymous"
 
     async def identify(self, headers: Mapping[str, str], address: str) -> Caller:
-        """The caller, or `ANONYMOUS` if no credential came. Raises `AccessDenied`."""
+        """The caller, who is anonymous if no credential came. Raises `AccessDenied`."""
         if not self.required:
-            return ANONYMOUS
+            return self._without_sign_in
         credential = read_credential(headers, self._key_header)
         try:
             try:

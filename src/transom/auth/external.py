@@ -113,7 +113,7 @@ class ExternalTokens:
             raise AuthUnavailable("the exchange returned the same token, which may not go upstream")
         credential = Credential(
             {"Authorization": f"Bearer {tokens.access_token}"},
-            frozenset(name.lower() for name in exchange.keep_headers),
+            frozenset(exchange.keep_headers),
             partial(self._exchanged.drop, hashed),
         )
         return credential, tokens.usable_seconds(default=VALID_SECONDS)

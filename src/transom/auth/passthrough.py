@@ -21,8 +21,15 @@ from transom.upstream import HttpRequest, HttpResponse, Upstream
 
 log = logging.getLogger("transom")
 
+LOST_SECRET = (
+    "The store was written with a secret that this server lacks. Callers would get new ids, so a "
+    "retried write would be sent twice. Restore the .secret file beside the store, or list the "
+    'old secret: [server] secret = ["NEW", "OLD"]. If it is lost, run `transom secret forget`.'
+)
+
 _TIMEOUT_SECONDS = 10
 _FOREVER = float("inf")
+_HASH_KEYS = "auth.hash-keys"
 _SENDABLE = re.compile(r"[!-~]+")
 
 
@@ -37,22 +44,35 @@ class KeyedHash:
     """
 
     def __init__(self, store: Store, keyring: Keyring) -> None:
-        self._records = Records(store, "auth.hash-keys", _HashKey, keyring)
+        self._store = store
+        self._records = Records(store, _HASH_KEYS, _HashKey, keyring)
         self._key: Cache[bytes] = Cache(1)
 
     async def of(self, text: str) -> str:
         key = await self._key.load("", self._load)
         return hmac.digest(key, text.encode(), "sha256")[:16].hex()
 
+    async def is_lost(self) -> bool:
+        """Whether the store has a key, and none of the server's secrets decrypts it."""
+        is_stored = bool([name async for name, _ in self._store.scan(_HASH_KEYS)])
+        return is_stored and await self._stored() is None
+
+    async def forget(self) -> None:
+        """Every caller gets a new id."""
+        await self._records.clear("")
+
     async def _load(self) -> tuple[bytes, float]:
-        # One that cannot be decrypted is left alone: it is this server's secret that may be wrong.
-        generation = 1
-        while True:
-            await self._records.add(str(generation), _HashKey(secrets.token_bytes(32)), None)
-            if record := await self._records.get(str(generation)):
-                return record.key, _FOREVER
-            log.warning("The store was written with another [server] secret: callers' ids differ.")
-            generation += 1
+        if (key := await self._stored()) is None:
+            await self._records.add("1", _HashKey(secrets.token_bytes(32)), None)
+            key = await self._stored()
+        if key is None:
+            raise AuthUnavailable(LOST_SECRET)
+        return key, _FOREVER
+
+    async def _stored(self) -> bytes | None:
+        """The first that decrypts. Release 0.1 added one for each secret that could read none."""
+        keys = [record.key async for record in self._records.all()]
+        return keys[0] if keys else None
 
 
 class Passthrough:
@@ -71,11 +91,8 @@ class Passthrough:
             is_write=True,
             timeout=_TIMEOUT_SECONDS,
         )
-        self._kept = frozenset(name.lower() for name in settings.keep_headers)
-        # These need an account, so the check that finds the account goes without them.
-        headers = upstream.settings.headers
-        self._kept_in_check = self._kept - {h.lower() for h in headers if "{caller." in headers[h]}
-        self._hash = KeyedHash(context.store, context.keyring)
+        self._kept = frozenset(settings.keep_headers)
+        self.hash = KeyedHash(context.store, context.keyring)
         self._limits = context.limits
         self._own_identifiers = _own_identifiers(context.settings)
         self._valid: Cache[Caller] = Cache()
@@ -94,7 +111,7 @@ class Passthrough:
 
     async def identify(self, key: str, address: str | None) -> Caller:
         """With no `address` the check is our own, of a grant's key, and is not counted."""
-        fingerprint = await self._hash.of(key)
+        fingerprint = await self.hash.of(key)
         return await self._valid.load(fingerprint, self._check, key, fingerprint, address)
 
     async def _check(self, key: str, fingerprint: str, address: str | None) -> tuple[Caller, float]:
@@ -130,7 +147,7 @@ class Passthrough:
         return False, VALID_SECONDS
 
     async def _verify(self, key: str) -> HttpResponse:
-        unknown = Caller("", credential=Credential(self._headers(key), self._kept_in_check))
+        unknown = Caller("", credential=Credential(self._headers(key), self._kept))
         try:
             answer = await self._upstream.send(self._request, unknown)
         except Problem as problem:
@@ -140,8 +157,8 @@ class Passthrough:
         return answer
 
     def _headers(self, key: str) -> dict[str, str]:
-        name, _, template = self._settings.send.partition(":")
-        return {name: template.strip().replace("{key}", key)}
+        template = self._settings.send.partition(":")[2]
+        return {self._settings.header: template.strip().replace("{key}", key)}
 
     def _account_in(self, answer: HttpResponse) -> str | None:
         if not 200 <= answer.status < 300:

@@ -1,7 +1,7 @@
 """This server as OAuth sees it: its public addresses, and the challenges that point to them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from urllib.parse import urlsplit
 
 from transom.auth.errors import AccessDenied
@@ -20,7 +20,7 @@ _OPENID_SCOPES = ("openid", "offline_access", "profile", "email", "address", "ph
 class ProtectedResource:
     """The URLs and metadata of RFC 9728. They come from `public_url`, never from `Host`."""
 
-    def __init__(self, settings: Settings, name: str, scopes: Iterable[str]) -> None:
+    def __init__(self, settings: Settings, name: str, scopes: Scopes) -> None:
         self.name = name
         self.base = _checked_base(settings.server.public_url)
         self.origin = _origin(self.base)
@@ -33,23 +33,42 @@ class ProtectedResource:
         self.metadata_url = self.base + METADATA_PATH + self.path
         external = settings.auth.issuer
         self.scope_prefix = external.scope_prefix if external else ""
+        self._read_only = {p for p, at in settings.endpoints.items() if settings.is_read_only(at)}
+        self._advertised = scopes.advertised
+        self._for_reading = scopes.for_reading(scopes.advertised)
+        if external and not {*self._for_reading} <= {*scopes.advertised}:
+            self._for_reading = scopes.advertised  # The issuer may know no narrower scope.
         self.metadata: JsonObject = {
             "resource": self.url,
             "authorization_servers": [external.url if external else self.base],
-            "scopes_supported": self.issuers_names(s for s in scopes if s != "offline_access"),
+            "scopes_supported": self._supported_at(self.path),
             "bearer_methods_supported": ["header"],
             "resource_name": name,
         }
 
     def metadata_at(self, path: str) -> JsonObject:
         """RFC 9728, section 3.3: a client refuses metadata that names another URL than its own."""
-        return self.metadata | {"resource": self.base + path}
+        own = {"resource": self.base + path, "scopes_supported": self._supported_at(path)}
+        return self.metadata | own
+
+    def scopes_at(self, path: str) -> tuple[str, ...]:
+        """What a client first asks for. A token holds at every path, so it is kept small."""
+        return self._for_reading if path in self._read_only else self._advertised
+
+    def only_reads(self, indicators: Sequence[str]) -> bool:
+        """Whether all the addresses that a client names as its `resource` are read-only."""
+        paths = {urlsplit(each).path.rstrip("/").removeprefix(self.prefix) for each in indicators}
+        return self.path in self._read_only or (bool(paths) and paths <= self._read_only)
 
     def challenge_at(self, toolset: str, denied: AccessDenied) -> AccessDenied:
-        """`denied`, leading to the metadata of a toolset's address."""
-        main, own = f'"{self.metadata_url}"', f'"{self.metadata_url}/{toolset}"'
-        headers = {name: value.replace(main, own) for name, value in denied.headers.items()}
-        return AccessDenied(denied.problem, headers)
+        """`denied`, with the metadata and the first scopes of a toolset's address."""
+        if not (challenge := denied.headers.get("WWW-Authenticate")):
+            return denied
+        challenge = challenge.replace(f'"{self.metadata_url}"', f'"{self.metadata_url}/{toolset}"')
+        if denied.problem.status == 401:
+            scopes = " ".join(self.issuers_names(self.scopes_at(f"{self.path}/{toolset}")))
+            challenge = re.sub(r'scope="[^"]*"', lambda _: f'scope="{scopes}"', challenge)
+        return AccessDenied(denied.problem, {**denied.headers, "WWW-Authenticate": challenge})
 
     def issuers_names(self, scopes: Iterable[str]) -> list[str]:
         """Our scopes as a client must ask the issuer for them."""
@@ -66,6 +85,9 @@ class ProtectedResource:
         is_bare = not (parts.query or parts.fragment)
         return origin == self.origin and parts.path.rstrip("/") in paths and is_bare
 
+    def _supported_at(self, path: str) -> list[str]:
+        return self.issuers_names(s for s in self.scopes_at(path) if s != "offline_access")
+
 
 class Challenges:
     """The 401s and the 403 of RFC 6750, section 3."""
@@ -76,7 +98,7 @@ class Challenges:
         self._resource = resource
         self._scopes = scopes
         self._metadata = {"resource_metadata": resource.metadata_url} if resource else {}
-        self._scope = self._scope_parameter(scopes.advertised)
+        self._scope = self._scope_parameter(resource.scopes_at(resource.path) if resource else ())
         key_header, key_help = settings.auth.key_header, settings.server.key_help or ""
         also = f", or a key as {key_header}" if key_header else ""
         self._how = f"Send a key or token as Authorization: Bearer{also}. {key_help}".strip()

@@ -6,15 +6,26 @@ from collections.abc import Collection, Iterable
 from transom.config.auth import DEFAULT_SCOPES
 from transom.model import Caller
 
+_WRITE = re.compile(r"(^|:)write$")
+
 
 class Scopes:
     def __init__(
-        self, configured: Iterable[str] | None, own: Iterable[str], groups: Iterable[str]
+        self,
+        configured: Iterable[str] | None,
+        own: Iterable[str],
+        groups: Iterable[str],
+        of_reads: Iterable[str] = (),
     ) -> None:
-        """`own` are those that tools name for themselves, `groups` those made from tags."""
+        """`own` are those that tools name for themselves, `groups` those made from tags, and
+        `of_reads` those that a read, a resource or a prompt names.
+        """
         self._own = frozenset(own)
         self.advertised = tuple(dict.fromkeys(configured or (*DEFAULT_SCOPES, *sorted(self._own))))
         self._known = {*self.advertised, *DEFAULT_SCOPES, *self._own, *groups}
+        # What the settings add for the issuer, such as `openid`, opens no tool.
+        unrelated = (s for s in self.advertised if s not in self._own and not _WRITE.search(s))
+        self._enough_to_read = {"read", *of_reads, *unrelated}
 
     def known(self, scope: str) -> tuple[str, ...]:
         """The words of a `scope` parameter that mean something here."""
@@ -25,9 +36,13 @@ class Scopes:
         shared = []
         for scope in (*first, *sorted(second)):
             # `read` and `issue:write` have `issue:read` in common, which neither names.
-            forms = (scope, re.sub(r"(^|:)write$", r"\1read", scope))
+            forms = (scope, _WRITE.sub(r"\1read", scope))
             shared += [s for s in forms if self.covers(first, s) and self.covers(second, s)][:1]
         return tuple(dict.fromkeys(shared))
+
+    def for_reading(self, scopes: Collection[str]) -> tuple[str, ...]:
+        """As much of `scopes` as a read-only address has a use for."""
+        return self.common(scopes, self._enough_to_read)
 
     def broader_than_needed(self, asked: Collection[str]) -> set[str]:
         """Of the scopes asked for, each that is asked for beside a narrower one of its level.

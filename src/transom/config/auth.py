@@ -50,6 +50,11 @@ class PassthroughSettings(SettingsTable, frozen=True):
         check_pointer("account", self.account)
         check_scopes("scopes", self.scopes)
 
+    @property
+    def header(self) -> str:
+        """The name of the header that carries the key."""
+        return self.send.partition(":")[0]
+
 
 class OidcSettings(SettingsTable, frozen=True):
     url: str

@@ -1,6 +1,7 @@
 """Each table of `transom.toml` but `[auth]`, with its defaults."""
 
 import re
+from collections.abc import Collection
 from ipaddress import ip_network
 from typing import Annotated, Any, Literal, get_args
 
@@ -33,6 +34,12 @@ _NO_CREDENTIAL = re.compile(
     r"|[\w-]*version|format|lang(uage)?|locale",
     re.IGNORECASE,
 )
+_CREDENTIAL = re.compile(
+    r"(x-)?key|(.*[-_])?(auth(orization|entication)?|cookie|jwt|pass(word)?|sig(nature)?|appid)"
+    r"|.*(token|secret|(access|api|app|application|auth|private|secret|subscription)[-_]?key)",
+    re.IGNORECASE,
+)
+_PLACEHOLDERS = ("{caller.account}", "{caller.id}")
 _OWN_PAGES = ("admin", "connections", "console", "healthz", "metrics", "oauth", "readyz")
 
 
@@ -148,7 +155,7 @@ def error_rules(setting: ErrorWhenSetting) -> tuple[ErrorWhen, ...] | None:
 def _check_placeholders(values: object) -> None:
     """A misspelt one would be sent as it stands, and make all callers one account."""
     for found in re.findall(r"\{ *caller\.[\w. ]{0,40}\}", str(values), re.IGNORECASE):
-        if found not in ("{caller.account}", "{caller.id}"):
+        if found not in _PLACEHOLDERS:
             raise ValueError(
                 f"{found} is never filled in: write {{caller.account}} or {{caller.id}}"
             )
@@ -166,6 +173,7 @@ class UpstreamSettings(SettingsTable, frozen=True):
     client_key: Location | None = None
     proxy: str | None = None
     shared: bool = False
+    service_only: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         check_url("url", self.url)
@@ -180,6 +188,30 @@ class UpstreamSettings(SettingsTable, frozen=True):
         """Any header or parameter may be one, unless it is known to be something else."""
         names = (*self.headers, *self.query)
         return bool(self.oauth or self.client_cert) or not all(map(_NO_CREDENTIAL.fullmatch, names))
+
+    def beside_own(
+        self, keep: Collection[str], replaced: Collection[str]
+    ) -> tuple[list[str], list[str]]:
+        """Of the headers and query, the names to send with a caller's own credential, and those
+        in doubt. `keep` is its `keep_headers`, and `replaced` its own headers.
+
+        Either mistake is grave: a service credential that is sent lends its rights to any caller,
+        and a filter that is dropped widens the call.
+        """
+        wanted = {name.lower() for name in keep}
+        withheld = {name.lower() for name in self.service_only}
+        own = {name.lower() for name in replaced}
+        kept: list[str] = []
+        in_doubt: list[str] = []
+        for name, value in (*self.headers.items(), *self.query.items()):
+            lower = name.lower()
+            if lower in withheld:
+                continue
+            if lower in wanted or _NO_CREDENTIAL.fullmatch(name):
+                kept.append(name)
+            elif not (lower in own or _CREDENTIAL.fullmatch(name)):
+                (kept if value in _PLACEHOLDERS else in_doubt).append(name)
+        return kept, in_doubt
 
     def without_credential(self) -> "UpstreamSettings":
         """For another origin than the API's, which gets none of its headers."""
@@ -380,3 +412,9 @@ class Settings(SettingsTable, frozen=True):
         ]
         main = self.server.path.rstrip("/")
         return {f"{main}/{address}".rstrip("/"): address for address in addresses}
+
+    def is_read_only(self, address: str) -> bool:
+        """For an address of `endpoints`."""
+        toolset = self.toolsets.get(address)
+        by_name = address.rpartition("/")[2] == READ_ONLY_ADDRESS
+        return by_name or self.tools.read_only or bool(toolset and toolset.read_only)

@@ -18,7 +18,7 @@ class Credential:
 
     headers: Mapping[str, str] = field(repr=False)
     keep_headers: frozenset[str] = frozenset()
-    """Lower-case names of the `[upstream] headers` that are still sent."""
+    """Names of further `[upstream]` headers and query values to send with it."""
     on_rejected: Callable[[], None] | None = field(default=None, repr=False, compare=False)
     """Called when the upstream answers 401."""
 
@@ -60,6 +60,9 @@ class Caller:
 
 
 ANONYMOUS = Caller("anonymous", scopes=None, kind="anonymous")
+"""With no sign-in, whoever is at the server's own machine."""
+PUBLIC = Caller("anonymous", kind="anonymous")
+"""Whoever reaches a server with `anonymous = true`. A tool's own scope is closed to them."""
 
 _PLACEHOLDER = re.compile(r"\{caller\.(account|id)\}")
 

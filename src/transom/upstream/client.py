@@ -183,11 +183,9 @@ class Upstream:
             more["traceparent"] = trace.traceparent
             if request_context.tracestate:
                 more["tracestate"] = request_context.tracestate
-        credentials = self._credentials
-        url = request.url if own else credentials.url(request.url, caller)
-        outgoing = replace(
-            request, url=url, headers=credentials.headers(request, caller, own, more)
-        )
+        credentials = self._credentials.beside(own, caller) if own else self._credentials
+        url = credentials.url(request.url, caller)
+        outgoing = replace(request, url=url, headers=credentials.headers(request, caller, more))
         if request.sink:
             mask = partial(self.mask.file, caller=caller, token=token)
             outgoing = replace(outgoing, sink=MaskingSink(request.sink, mask))

@@ -1,6 +1,9 @@
 """Puts the configured headers and query on a request."""
 
+from collections.abc import Sequence
 from urllib.parse import quote, unquote_plus
+
+from msgspec.structs import replace
 
 from transom.config import UpstreamSettings
 from transom.model import Caller, Credential, fill_caller
@@ -14,17 +17,36 @@ _DEFAULTS = {"User-Agent": f"transom/{__version__}", "Accept-Encoding": "identit
 
 class ServiceCredentials:
     def __init__(self, settings: UpstreamSettings) -> None:
+        self._settings = settings
         self._headers = settings.headers
         self._query = settings.query
+        self._parts: dict[tuple[object, ...], ServiceCredentials] = {}
 
-    def headers(
-        self, request: HttpRequest, caller: Caller, own: Credential | None, more: dict[str, str]
-    ) -> dict[str, str]:
+    def beside(self, own: Credential, caller: Caller) -> "ServiceCredentials":
+        """The part that is still sent with a caller's own credential."""
+        kind = (bool(caller.id), *own.keep_headers, None, *own.headers)
+        if (part := self._parts.get(kind)) is None:
+            part = self._parts[kind] = self._part(own, is_known=bool(caller.id))
+        return part
+
+    def _part(self, own: Credential, is_known: bool) -> "ServiceCredentials":
+        kept, in_doubt = self._settings.beside_own(own.keep_headers, own.headers)
+        if in_doubt:  # Start-up has refused this, unless an authenticator made the credential.
+            advice = in_doubt_advice(in_doubt, "the caller's Credential", "[upstream]")
+            detail = f"Nothing was sent, as the server's operator has a choice to make. {advice}"
+            raise Problem("forbidden", detail, retryable=True)
+        # The check of a key finds out who calls, so it goes without what names a caller.
+        headers, query = (
+            {k: v for k, v in values.items() if k in kept and (is_known or "{caller." not in v)}
+            for values in (self._headers, self._query)
+        )
+        return ServiceCredentials(replace(self._settings, headers=headers, query=query))
+
+    def headers(self, request: HttpRequest, caller: Caller, more: dict[str, str]) -> dict[str, str]:
         """What is configured beats what an agent chose, in any spelling of the name."""
         ours = {
             name: _fill_header(value, caller) if "{caller." in value else value
             for name, value in self._headers.items()
-            if own is None or name.lower() in own.keep_headers
         }
         plain = {**_DEFAULTS, **request.headers, **ours, **more}
         given = len(_DEFAULTS) + len(request.headers) + len(ours) + len(more)
@@ -52,6 +74,15 @@ class ServiceCredentials:
         for name, value in self._query.items():
             pairs.append(f"{_encode(name)}={_encode(fill_caller(value, caller))}")
         return f"{address}?{'&'.join(pairs)}"
+
+
+def in_doubt_advice(names: Sequence[str], sign_in: str, table: str) -> str:
+    return (
+        f"Callers bring their own credential, and it is not clear whether to send "
+        f"{', '.join(names)} of {table} with it. List what every call needs, such as a tenant or "
+        f"an environment, in keep_headers of {sign_in}. List what belongs to the service "
+        f"credential in service_only of {table}."
+    )
 
 
 def _encode(text: str) -> str:

@@ -11,11 +11,22 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from transom.model import Block, Caller, JsonObject, OutcomeKind, PageInfo, PendingWork, Result
+from transom.model import (
+    Block,
+    Call,
+    Caller,
+    JsonObject,
+    OutcomeKind,
+    PageInfo,
+    PendingWork,
+    Result,
+)
+from transom.model.caller import PUBLIC
 from transom.model.digests import digest
 from transom.problems import Problem, from_json
 from transom.store import Keyring, Put, Store, StoreUnavailable
 from transom.store.records import Records, StoredRecord
+from transom.urls import limit_key
 from transom.writes.background import BackgroundTasks, succeeds
 
 _RENEW_SECONDS = 1.5
@@ -25,6 +36,10 @@ _ALIVE_SECONDS = 3 * _RENEW_SECONDS
 def record_id(caller: Caller, key: str) -> str:
     """Where a key's record is stored. A key belongs to one caller."""
     return digest(caller.id, key)
+
+
+def _address_of(call: Call) -> str | None:
+    return limit_key(call.request_context.address) if call.caller.kind == "anonymous" else None
 
 
 class _RecordedResult(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -63,6 +78,15 @@ class WriteRecord(msgspec.Struct, frozen=True, omit_defaults=True):
     """For a resumable tool, `unknown` means that this job can go on."""
     changed_nothing: bool = False
     """Its key gives its answer, but an equal call with no key may run."""
+    address: str | None = None
+    """Where it came from, if its caller was anonymous. Release 0.1 recorded none."""
+
+    def is_anothers(self, call: Call) -> bool:
+        """Whether `call` comes from the public, and from another address than this write did.
+
+        The address is no part of the record's id, or a retry from a new one would be sent again.
+        """
+        return call.caller is PUBLIC and self.address not in (None, _address_of(call))
 
     @property
     def pending(self) -> PendingWork | None:
@@ -179,6 +203,7 @@ class Claim:
     def __init__(
         self,
         records: WriteRecords,
+        call: Call,
         record_id: str,
         fingerprint: str,
         job: JobInfo | None,
@@ -190,7 +215,9 @@ class Claim:
         """The job has paused or may have written, so the same call must find it by its key."""
         self._records = records
         alive_until = records.now() + _ALIVE_SECONDS
-        self._running = WriteRecord("running", fingerprint, token_hex(8), alive_until, job=job)
+        self._running = WriteRecord(
+            "running", fingerprint, token_hex(8), alive_until, job=job, address=_address_of(call)
+        )
         self._stored = records.encode(record_id, self._running)
         self._timer: asyncio.TimerHandle | None = None
 

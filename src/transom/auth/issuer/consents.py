@@ -91,7 +91,7 @@ class ConsentFlow:
         with self.returns.on_failure(to):
             challenge = _challenge(query)
             check_resource(self._resource, query)
-            scopes = self._offered(query.get("scope"))
+            scopes = self._offered(query)
             consent = ConsentRequest(client, *to, challenge, scopes, digest(browser))
             token = self.returns.new_token(to)
             await self._requests.put(digest(token), consent, FORM_SECONDS)
@@ -167,10 +167,12 @@ class ConsentFlow:
         async with self._locks.hold(digest(token)):
             yield await self._requests.get(digest(token)) or consent
 
-    def _offered(self, scope: str) -> tuple[str, ...]:
-        """What the client asks for, without what no login here could give."""
+    def _offered(self, query: OAuthParams) -> tuple[str, ...]:
+        """What the client asks for, without what its address cannot use or no login could give."""
         scopes, auth = self._context.scopes, self._context.settings.auth
-        asked = scopes.known(scope) or scopes.advertised
+        asked = scopes.known(query.get("scope")) or scopes.advertised
+        if self._resource.only_reads(query.all("resource")):
+            asked = scopes.for_reading(asked)
         if oidc := self._context.oauth.oidc:
             asked = scopes.common(asked, oidc.grant_scopes)
         elif auth.passthrough and not auth.keys:

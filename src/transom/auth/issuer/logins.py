@@ -151,7 +151,7 @@ class OidcClient:
     def holder(self, login: ProviderLogin) -> Caller:
         credential = Credential(
             {"Authorization": f"Bearer {login.access_token}"},
-            frozenset(name.lower() for name in self.settings.keep_headers),
+            frozenset(self.settings.keep_headers),
             lambda: self._rejected.put(digest(login.access_token), True, _REJECTED_SECONDS),
         )
         return Caller(

@@ -20,16 +20,20 @@ _EXAMPLE_HOST = re.compile(r"(^|\.)(example\.|your[-_]|your(domain|host|server|s
 class ServerUrls:
     """The base URL of each operation: from the settings, or else from the document."""
 
-    def __init__(self, document: Document, location: str, override: str | None) -> None:
+    def __init__(
+        self, document: Document, location: str, override: str | None, entry: str = ""
+    ) -> None:
+        """`entry` is the document's address as the user gave it, and `location` where that led."""
         self._document = document
+        self._entry = entry
         self._location = display_name(location) if is_url(location) else ""
         self._override = override
 
-    def base_url(self, *holders: JsonObject) -> str:
+    def base_url(self, *holders: JsonObject, prefer_https: bool = True) -> str:
         """The first of `holders` that names a server beats the rest, and the document."""
         if self._override:
             return self._override.rstrip("/")
-        stated = self.stated(*holders)
+        stated = self.stated(*holders, prefer_https=prefer_https)
         if origin_or_none(stated) is None:
             return ""
         url = urljoin(self._location, stated)
@@ -78,16 +82,27 @@ class ServerUrls:
         source = urlsplit(self._location).hostname
         if host == source:
             return False
-        is_local = is_loopback(host) or host in ("0.0.0.0", "::")
-        return bool(_EXAMPLE_HOST.search(host) or (is_local and source and not is_loopback(source)))
+        is_authors_own = _is_local(host) and source and not is_loopback(source)
+        return bool(_EXAMPLE_HOST.search(host) or is_authors_own)
 
-    def stated(self, *holders: JsonObject) -> str:
+    def is_unconfirmed_http(self, url: str) -> bool:
+        """Whether `url` is plain HTTP to another machine, and only the document asks for that."""
+        # A user who fetches the document from there by plain HTTP has asked for that too.
+        origins = {origin_or_none(each) for each in (url, self._entry, self._location)}
+        return is_cleartext(url) and not self._override and len(origins) > 1
+
+    def stated(self, *holders: JsonObject, prefer_https: bool = True) -> str:
         """The URL that the document gives, which may be relative."""
         root = self._document.root
         if not self._document.is_swagger:
             servers = (as_list(holder.get("servers")) for holder in (*holders, root))
+            first, *others = next(filter(None, servers), ["/"])
             # As a reference, an empty URL would be the document's own address, which is no API.
-            return _filled(next(filter(None, servers), ["/"])[0]) or "/"
+            url = _filled(first) or "/"
+            if prefer_https and is_cleartext(url):
+                twin = f"https{url[4:]}".rstrip("/")
+                return twin if twin in (_filled(each).rstrip("/") for each in others) else url
+            return url
         path = "/" + as_text(root.get("basePath")).strip().lstrip("/")
         host = as_text(root.get("host")).strip().rpartition("://")[2].rstrip("/")
         schemes = next(filter(None, (as_list(h.get("schemes")) for h in (*holders, root))), [])
@@ -111,6 +126,16 @@ class ServerUrls:
         """The document's base path, if the URL in the settings has none."""
         is_bare = self._override and not urlsplit(self._override).path.strip("/")
         return self.base_path() if is_bare else ""
+
+
+def is_cleartext(url: str) -> bool:
+    """Whether what is sent to `url` crosses a network unencrypted."""
+    scheme, host, _ = origin_or_none(url) or ("", None, None)
+    return scheme == "http" and host is not None and not _is_local(host)
+
+
+def _is_local(host: str) -> bool:
+    return is_loopback(host) or host in ("0.0.0.0", "::")
 
 
 def doubting_not_found(tools: Sequence[Tool], lacking_path: str) -> list[Tool]:

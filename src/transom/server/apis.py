@@ -15,6 +15,7 @@ from transom.config import ApiSettings, Poll, Settings, UpstreamSettings, load_s
 from transom.model import Tool
 from transom.naming import MAX_NAME, fitted
 from transom.openapi.api import Api, Spec, load_api
+from transom.openapi.servers import is_cleartext
 from transom.problems import SetupError
 from transom.upstream import IN_PROCESS_URL, Upstream
 from transom.urls import origin
@@ -144,6 +145,7 @@ def _added(added: AddedApi, document: ApiSettings, under: UpstreamSettings) -> A
 
 def load(definition: ApiDefinition, settings: Settings) -> ApiSource:
     """Raises `SetupError`."""
+    _check_token_url(definition)
     client = Upstream(
         definition.upstream,
         settings.limits,
@@ -160,6 +162,18 @@ def load(definition: ApiDefinition, settings: Settings) -> ApiSource:
         for tool in api.tools
     ]
     return ApiSource(definition, replace(api, tools=tools), client, provenance)
+
+
+def _check_token_url(definition: ApiDefinition) -> None:
+    """An `http://` address that the user gave for the API shows that the network is trusted."""
+    oauth, url = definition.upstream.oauth, definition.upstream.url
+    trusts_network = url and not definition.app and origin(url)[0] == "http"
+    if oauth and is_cleartext(oauth.token_url) and not trusts_network:
+        raise SetupError(
+            f"token_url of {definition.table} oauth is plain http, so the client secret would "
+            "cross the network unencrypted. Use https://. Plain http is allowed on loopback, or "
+            f"beside an http:// address given as {definition.url_setting}."
+        )
 
 
 def _prefixed(tool: Tool, prefix: str) -> Tool:

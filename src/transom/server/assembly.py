@@ -115,6 +115,13 @@ class Assembly:
                 "under the [apis.NAME], or in the add_openapi, whose keys callers bring."
             )
 
+    @property
+    def served_tools(self) -> list[Tool]:
+        """Those that a call can reach at some address, the internal ones included."""
+        modes = {self.catalog.mode, *(each.mode for each in self.settings.toolsets.values())}
+        offer = self.definitions
+        return [] if modes <= {"docs", None} else [*offer.tools, *offer.internal]
+
     @cached_property
     def key_checker(self) -> tuple[Upstream | None, str]:
         """The API that `[auth.passthrough]` asks, and its URL: the first that takes such keys."""

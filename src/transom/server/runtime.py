@@ -5,9 +5,11 @@ import logging
 
 from transom.auth import Authentication, Authenticator
 from transom.calls import Pipeline
+from transom.problems import SetupError
 from transom.protocol import McpEndpoint, MethodDispatcher, SupportedRevisions
 from transom.protocol.server_info import ServerIdentity
 from transom.server.assembly import Assembly
+from transom.server.notices import log_notices
 from transom.store import load_keyring, make_store
 from transom.telemetry import metrics, observer
 from transom.usage import UsageRecorder
@@ -29,10 +31,12 @@ class Runtime:
         self._usage = UsageRecorder(store, keyring, settings.usage)
         observe = observer(assembly.name, self._usage.record if settings.usage.days else None)
 
-        named = {tool.scope for tool in catalog.reachable.values() if tool.scope}
-        named |= {resource.scope for resource in definitions.resources}
-        named |= {prompt.scope for prompt in definitions.prompts}
-        grouped = {tool.needed_scope for tool in catalog.reachable.values()} - named
+        tools = catalog.reachable.values()
+        of_reads = {tool.scope for tool in tools if tool.scope and tool.effect == "read"}
+        of_reads |= {resource.scope for resource in definitions.resources}
+        of_reads |= {prompt.scope for prompt in definitions.prompts}
+        named = of_reads | {tool.scope for tool in tools if tool.scope}
+        grouped = {tool.needed_scope for tool in tools} - named
         self.authentication = authentication = Authentication(
             settings,
             store,
@@ -42,6 +46,7 @@ class Runtime:
             sorted(named - {"read", "write"}),
             authenticator,
             sorted(grouped - {"read", "write"}),
+            sorted(of_reads),
         )
         self.pipeline = Pipeline(
             catalog, settings, store, keyring, observe, assembly.mask, authentication.is_active
@@ -74,9 +79,14 @@ class Runtime:
     async def open(self) -> None:
         await self._store.open()
         self._usage.start()
-        await self.authentication.start()
+        try:
+            await self.authentication.start()
+        except SetupError:
+            await self.close()
+            raise
         for warning in self.authentication.warnings:
             logger.warning("%s", warning)
+        log_notices(self._assembly.definitions, self._assembly.catalog)
         self._assembly.catalog.warm()
 
     async def close(self) -> None:

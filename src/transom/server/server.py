@@ -27,6 +27,7 @@ from transom.protocol.revisions import REVISIONS
 from transom.protocol.stdio import protected_streams, serve_stdio
 from transom.server.apis import AddedApi, ApiDefinition, ApiSource, define_apis, load
 from transom.server.assembly import Assembly, name_for
+from transom.server.credentials import check_encryption, check_kept_values
 from transom.server.runtime import Runtime
 from transom.server.sharing import check_sharing
 from transom.store import default_location
@@ -238,7 +239,10 @@ class Server(Registry):
         """Reads the documents and guides now, so that a mistake in them is raised here."""
         assembly = self._assembled()
         assembly.check_upstreams()
-        check_sharing(assembly, self._authenticator is not None)
+        has_authenticator = self._authenticator is not None
+        check_encryption(assembly, has_authenticator)
+        check_kept_values(assembly)
+        check_sharing(assembly, has_authenticator)
 
     async def start(self) -> None:
         """Prepares the server and opens its store. Raises `SetupError`."""

@@ -14,8 +14,7 @@ def check_sharing(assembly: Assembly, has_authenticator: bool) -> None:
     A header or query parameter tells it for every tool, and a fixed argument for its own tool.
     """
     auth, offer = assembly.settings.auth, assembly.definitions
-    modes = {assembly.catalog.mode, *(each.mode for each in assembly.settings.toolsets.values())}
-    if not (auth.signs_in or has_authenticator) or modes <= {"docs", None}:
+    if not (auth.signs_in or has_authenticator) or not assembly.served_tools:
         return
     # What an authenticator will return is not known yet.
     all_bring_their_own = not (has_authenticator or _admits_without_credential(auth))

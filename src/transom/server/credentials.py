@@ -1,0 +1,66 @@
+"""Refuses a server that would expose a credential, or drop a setting beside a caller's own."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from transom.config import AuthSettings
+from transom.openapi.files import display_name
+from transom.problems import SetupError
+from transom.server.assembly import Assembly
+from transom.upstream.credentials import in_doubt_advice
+
+
+class _OwnCredential(NamedTuple):
+    """A way to sign in that gives each caller a credential for the API."""
+
+    table: str
+    header: str
+    keep_headers: tuple[str, ...]
+
+
+def check_kept_values(assembly: Assembly) -> None:
+    """Raises `SetupError` for a header or query value that may be a credential or a filter."""
+    definitions = [each.definition for each in assembly.sources]
+    tables = [(each.table, each.upstream) for each in definitions if each.caller_credential]
+    for own in _own_credentials(assembly.settings.auth):
+        # With no such API, `[auth.passthrough]` checks keys at `[upstream] url`.
+        for table, upstream in tables or [("[upstream]", assembly.settings.upstream)]:
+            _, in_doubt = upstream.beside_own(own.keep_headers, [own.header])
+            if in_doubt:
+                raise SetupError(in_doubt_advice(in_doubt, own.table, table))
+
+
+def check_encryption(assembly: Assembly, has_authenticator: bool) -> None:
+    """Raises `SetupError` if a credential would go over plain HTTP because a document says so."""
+    auth = assembly.settings.auth
+    callers_bring_one = has_authenticator or any(_own_credentials(auth))
+    for source in assembly.sources:
+        definition, api = source.definition, source.api
+        takes_callers = callers_bring_one and definition.caller_credential
+        if not (api.unconfirmed_http and (takes_callers or definition.upstream.has_credential)):
+            continue
+        tools = assembly.served_tools
+        used = {tool.upstream for tool in tools if tool.provenance == source.provenance}
+        if auth.passthrough and source.upstream is assembly.key_checker[0]:
+            used.add(api.base_url)
+        if exposed := used & api.unconfirmed_http:
+            url = display_name(min(exposed))
+            advice = (
+                f"Give https{url[4:]} as {definition.url_setting}. If the network is private and "
+                "the API has no https, give the http address there."
+                if exposed == {api.base_url}
+                else "Correct those operations' servers with an overlay, or exclude them."
+            )
+            raise SetupError(
+                f"{api.source} gives {url} as an address of its API, so a credential would cross "
+                f"the network unencrypted. {advice}"
+            )
+
+
+def _own_credentials(auth: AuthSettings) -> Iterator[_OwnCredential]:
+    if keys := auth.passthrough:
+        yield _OwnCredential("[auth.passthrough]", keys.header, keys.keep_headers)
+    if (oidc := auth.oauth and auth.oauth.oidc) and oidc.upstream == "user":
+        yield _OwnCredential("[auth.oauth.oidc]", "Authorization", oidc.keep_headers)
+    if exchange := auth.issuer and auth.issuer.exchange:
+        yield _OwnCredential("[auth.issuer.exchange]", "Authorization", exchange.keep_headers)

@@ -1,0 +1,45 @@
+"""What start-up tells whoever runs the server: its warnings, and what it has made internal."""
+
+import logging
+from collections.abc import Iterator, Sequence
+
+from transom.catalog import Catalog
+from transom.model import Definitions, Tool
+from transom.naming import printable
+
+logger = logging.getLogger("transom.startup")
+
+_MAX_WARNINGS = 10
+
+
+def log_notices(offer: Definitions, catalog: Catalog) -> None:
+    """For a library, which has no banner."""
+    if logger.isEnabledFor(logging.WARNING):
+        for warning in first_warnings(offer, catalog):
+            logger.warning("%s", warning)
+        for line in internal_lines(offer.made_internal):
+            logger.warning("Made internal: %s", line)
+
+
+def first_warnings(offer: Definitions, catalog: Catalog) -> Iterator[str]:
+    tools = catalog.operations.values()
+    of_tools = (f"{tool.name}: {text}" for tool in tools for text in tool.warnings())
+    warnings = [*offer.warnings, *catalog.warnings, *of_tools]
+    yield from warnings[:_MAX_WARNINGS]
+    if len(warnings) > _MAX_WARNINGS:
+        yield f"{len(warnings) - _MAX_WARNINGS} more: `transom tools` lists them."
+
+
+def internal_lines(made_internal: Sequence[Tool]) -> Iterator[str]:
+    """Names each operation that is internal though no setting says so."""
+    if marked := internal_names(made_internal, "marked"):
+        yield f"{marked}: the document marks them so. To publish one, set internal = false."
+    if makers := internal_names(made_internal, "credential"):
+        yield (
+            f"{makers}: a credential that one makes would be hidden, and so lost. To publish one, "
+            "set internal = false and reveal in its override."
+        )
+
+
+def internal_names(tools: Sequence[Tool], reason: str) -> str:
+    return printable(", ".join(tool.name for tool in tools if tool.internal_as == reason))

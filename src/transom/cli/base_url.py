@@ -17,6 +17,10 @@ from transom.urls import is_loopback, is_url, origin
 _PATHS_TRIED = 3
 _SECONDS = 5
 _NO_SUCH_PATH = "/transom-no-such-path"
+_HAS_NO_HTTPS = (
+    "Check url under [upstream]. It has https in place of the document's plain http, which would "
+    "expose a credential. If the network is private and the API has no https, write http."
+)
 
 
 def find_base_url(api: Api, settings: UpstreamSettings) -> tuple[str, str | None]:
@@ -24,6 +28,9 @@ def find_base_url(api: Api, settings: UpstreamSettings) -> tuple[str, str | None
 
     Only a host that the user has named is asked, with reads and with no credential.
     """
+    if api.base_url in api.unconfirmed_http and not api.is_placeholder:
+        # Once it is in the settings, an http address counts as the user's own choice.
+        return f"https{api.base_url[4:]}", _HAS_NO_HTTPS
     candidates = list(dict.fromkeys(_candidates(api, settings.url)))
     paths = _plain_reads(api) if candidates else []
     found = asyncio.run(_first_that_answers(candidates, paths, settings)) if paths else None

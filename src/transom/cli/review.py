@@ -5,26 +5,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from transom import Server
-from transom.model import JsonObject, Tool
+from transom.model import JsonObject
 from transom.naming import printable, word_set, words
 from transom.openapi import Api
 from transom.openapi.document import as_object, as_text
 from transom.openapi.secrets import secrets_in_answer
+from transom.server.notices import internal_names
 
 _MOST_NAMED = 12
 _WIDTH = 100
 _WHO_AM_I = word_set("me user whoami self myself current profile account userinfo")
-
-
-def internal_lines(made_internal: Sequence[Tool]) -> Iterator[str]:
-    """Names each operation that is internal though no setting says so."""
-    if marked := _names_of(made_internal, "marked"):
-        yield f"{marked}: the document marks them so. To publish one, set internal = false."
-    if makers := _names_of(made_internal, "credential"):
-        yield (
-            f"{makers}: a credential that one makes would be hidden, and so lost. To publish one, "
-            "set internal = false and reveal in its override."
-        )
 
 
 def review_lines(server: Server) -> Iterator[str]:
@@ -44,21 +34,17 @@ def review_lines(server: Server) -> Iterator[str]:
             by_secret[field].append(tool.name)
     secrets = [f"{field} (of {_some(names, 3)})" for field, names in by_secret.items()]
     sections = {
-        "Internal, as the document marks them": _names_of(offer.made_internal, "marked"),
+        "Internal, as the document marks them": internal_names(offer.made_internal, "marked"),
         "Delete, so a person should confirm each call": _some(deleting),
         "Delete with some arguments": _some(by_argument),
         "Return secrets, which are hidden unless an override has reveal": _some(secrets),
-        "Make credentials, so they are internal unless an override has internal = false": _names_of(
-            offer.made_internal, "credential"
+        "Make credentials, so they are internal unless an override has internal = false": (
+            internal_names(offer.made_internal, "credential")
         ),
     }
     for heading, names in sections.items():
         yield from _wrapped(f"{heading}: {names or 'none'}.")
     yield from _wrapped(f"Sign-in for customers: {_sign_in(server.apis[0])}")
-
-
-def _names_of(tools: Sequence[Tool], reason: str) -> str:
-    return printable(", ".join(tool.name for tool in tools if tool.internal_as == reason))
 
 
 def _some(names: Sequence[str], most: int = _MOST_NAMED) -> str:

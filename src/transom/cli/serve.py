@@ -10,15 +10,14 @@ from urllib.parse import urlsplit
 from transom import Server, SetupError, hosting
 from transom.auth import check_bind
 from transom.cli.options import DEFAULT_CONFIG, add_source, config_of, server_from
-from transom.cli.review import internal_lines
 from transom.protocol.stdio import protected_streams
+from transom.server.notices import first_warnings, internal_lines
 from transom.store import describe_location
 from transom.telemetry.logs import log_to_stderr
 from transom.urls import is_loopback
 
 Row = tuple[str, str]
 
-_MAX_WARNINGS = 10
 _LOOPBACK_OF_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 _MODES = {
     "direct": "each is a tool",
@@ -114,17 +113,10 @@ def _between(least: int, most: int) -> Callable[[str], int]:
 
 def _print_banner(server: Server, notes: Sequence[Row], address: tuple[str, int] | None) -> None:
     """With no `address`, the server is on standard input and output."""
-    rows = [*_warning_rows(server), *_catalog_rows(server), *notes]
+    rows = [("Warning", text) for text in first_warnings(server.offer, server.catalog)]
+    rows += [*_catalog_rows(server), *notes]
     rows += _connection_rows(server, *address) if address else [("Listening", "standard input")]
     print("\n".join(f"{label:<10} {text}" for label, text in rows), file=sys.stderr, flush=True)
-
-
-def _warning_rows(server: Server) -> Iterator[Row]:
-    tools = server.catalog.operations.values()
-    warnings = server.warnings + [f"{t.name}: {text}" for t in tools for text in t.warnings()]
-    yield from (("Warning", warning) for warning in warnings[:_MAX_WARNINGS])
-    if len(warnings) > _MAX_WARNINGS:
-        yield "Warning", f"{len(warnings) - _MAX_WARNINGS} more: `transom tools` lists them."
 
 
 def _catalog_rows(server: Server) -> Iterator[Row]:

@@ -9,10 +9,10 @@ import msgspec
 from transom import SetupError
 from transom.catalog import Catalog
 from transom.cli.options import add_source, server_from
-from transom.cli.review import internal_lines
 from transom.model import ANONYMOUS, Tool, json_size
 from transom.naming import printable
 from transom.openapi.effects import looks_like_a_read
+from transom.server.notices import internal_lines
 
 _HEADINGS = ("NAME", "EFFECT", "BYTES", "ROUTE")
 

@@ -49,6 +49,8 @@ class Api:
     """Of the document's own server, whatever the settings say."""
     is_placeholder: bool
     """`base_url` is the document's example, such as `api.example.com`."""
+    unconfirmed_http: frozenset[str]
+    """The base URLs that would get a credential unencrypted, on the document's word alone."""
     tools: Sequence[Tool]
     """One for each of `operations`, before shaping: two may still share a name."""
     operations: Sequence[Operation]
@@ -83,7 +85,8 @@ def load_api(spec: Spec, settings: Settings, upstream: "Upstream", url_setting: 
     files = DocumentLoader(entry, settings, given.url)
     api = _load(spec, files, settings, upstream, url_setting)
     is_own_host = not given.url and origin_or_none(api.base_url) in files.withheld
-    if is_own_host and given != given.without_credential():
+    is_safe = api.base_url not in api.unconfirmed_http
+    if is_own_host and is_safe and given != given.without_credential():
         # Only the document could say that its host is the API, which may show more to a user.
         files = DocumentLoader(entry, settings, api.base_url)
         return _load(spec, files, settings, upstream, url_setting)
@@ -118,7 +121,7 @@ def _load(
 
     document = Document(root, version)
     schemas = SchemaConverter(document)
-    servers = ServerUrls(document, location, settings.upstream.url)
+    servers = ServerUrls(document, location, settings.upstream.url, entry)
     schemes = _security_schemes(document)
     hidden = HiddenParameters(settings, schemes.values())
     parser = OperationParser(document, schemas, servers, hidden, name)
@@ -129,13 +132,15 @@ def _load(
     secrets, reads = DocumentSecrets(document, operations), reads_by_path(operations)
     base_url = servers.api_url(operations)
 
+    def takes_credential(operation: Operation) -> bool:
+        is_elsewhere = origin_or_none(operation.base_url) != origin_or_none(base_url)
+        return not (is_elsewhere and servers.is_public(operation))
+
     def make_runner(operation: Operation, read: Operation | None) -> "OperationRunner":
         from transom.openapi.runner import OperationRunner
 
-        is_elsewhere = origin_or_none(operation.base_url) != origin_or_none(base_url)
-        if is_elsewhere and servers.is_public(operation):
-            return OperationRunner(operation, read, upstream.without_credential(), settings)
-        return OperationRunner(operation, read, upstream, settings)
+        client = upstream if takes_credential(operation) else upstream.without_credential()
+        return OperationRunner(operation, read, client, settings)
 
     tools = [
         OperationTool(parsed, document, schemas, hidden, secrets, reads, make_runner).tool(
@@ -157,6 +162,8 @@ def _load(
             "operations needs one, though it declares a way to sign in. The API may show more "
             "to a user: give a credential with --header, or as [api] headers."
         )
+    credential_urls = {base_url, *(o.base_url for o in operations if takes_credential(o))}
+    stated_urls = [servers.base_url(prefer_https=False), *(o.base_url for o in operations)]
     info = document.try_follow(root.get("info"))
     return Api(
         title=" ".join(plain_text(as_text(info.get("title")), 200).split()),
@@ -164,9 +171,10 @@ def _load(
         description=plain_text(as_text(info.get("description")), 4000),
         source=name,
         base_url=base_url,
-        first_url=servers.base_url() or next(filter(None, (o.base_url for o in operations)), ""),
+        first_url=next(filter(None, stated_urls), ""),
         base_path=servers.base_path(),
         is_placeholder=servers.is_placeholder(base_url),
+        unconfirmed_http=frozenset(filter(servers.is_unconfirmed_http, credential_urls)),
         tools=tools,
         operations=operations,
         warnings=[*warnings, *parser.warnings],

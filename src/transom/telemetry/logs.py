@@ -67,6 +67,7 @@ def log_to_stderr(*, calls: bool = True) -> None:
     global _handler
     handler = _StderrHandler()
     logging.getLogger().addHandler(handler)
+    logging.getLogger("transom.startup").setLevel(logging.ERROR)  # `serve` has its banner.
     if calls:
         _handler = handler
         logging.getLogger("transom").setLevel(logging.INFO)

@@ -122,10 +122,11 @@ async def possible_duplicate(call: Call, earlier: EarlierWrite, answer_bytes: in
             with suppress(Withheld, RecursionError, msgspec.ValidationError):
                 extra["firstAnswer"] = await _first_answer(call, record, answer_bytes)
                 advice = f"Its answer is in `firstAnswer`, cut if it is long. {advice}"
+    lately = f"in the last {RETRY_WINDOW_SECONDS // 60} minutes"
+    made = "from another address, by you or by someone else" if record.is_anothers(call) else lately
     return Problem(
         "possible_duplicate",
-        f"Nothing was sent: the same call was made in the last {RETRY_WINDOW_SECONDS // 60} "
-        f"minutes, and {state}. {advice} "
+        f"Nothing was sent: the same call was made {made}, and {state}. {advice} "
         "If a second write is meant, a new idempotencyKey sends it.",
         **extra,
     )

@@ -198,7 +198,7 @@ class _Write:
             if await claim.take_if_free(lock, self._retries.as_latest(slot, call, self._key)):
                 return claim
 
-    async def _claim(self, *also: Put) -> Claim | WriteRecord:
+    async def _claim(self, *also: Put) -> Claim | WriteRecord | EarlierWrite:
         """The claim on the key, or the record of an earlier attempt that is over."""
         deadline, pause = monotonic() + _WAIT_SECONDS, 0.01
         watcher = KeyWatcher(self._records, record_id(self._call.caller, self._key))
@@ -210,6 +210,8 @@ class _Write:
             while record is not None:
                 if record.fingerprint not in ("", self._fingerprint):
                     raise _key_reused()
+                if record.is_anothers(self._call):
+                    return EarlierWrite(self._key, record)
                 resumed = record.job if tool.resumable else None
                 if record.state == "unknown" and (resumed or tool.upstream_dedupes):
                     break
@@ -223,7 +225,9 @@ class _Write:
     def _new_claim(self, resumed: JobInfo | None) -> Claim:
         job = resumed or (new_job(self._records) if self._call.tool.resumable else None)
         recorded_as = record_id(self._call.caller, self._key)
-        return Claim(self._records, recorded_as, self._fingerprint, job, resumed is not None)
+        return Claim(
+            self._records, self._call, recorded_as, self._fingerprint, job, resumed is not None
+        )
 
     async def _send(
         self, run: RunTool, claim: Claim, recorded_as: str

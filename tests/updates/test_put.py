@@ -104,6 +104,108 @@ def test_it_looks_inside_a_wrapper(stored, schema, record, given, sent):
     assert stored.written.json == sent
 
 
+TICKET = record_of(title=TEXT, status=TEXT, code=TEXT)
+OPEN = {"id": 7, "title": "Disk", "status": "open", "code": "A1"}
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        {"status": "success", "ticket": OPEN, "meta": {"took": 3}},
+        {"status": "success", "data": {"ticket": OPEN, "owner": {"id": 1, "title": "Dr"}}},
+        {"status": "success", "code": "200", "data": [OPEN]},
+        {"status": "success", "code": "0", "result": OPEN},
+        {"ticket": OPEN, "links": {"self": "/7"}},
+    ],
+)
+def test_an_envelope_is_never_taken_for_the_record(stored, answer):
+    save(stored.serve(TICKET, answer), {"title": "CPU"})
+    assert stored.written.json == {"title": "CPU", "status": "open", "code": "A1"}
+
+
+def test_an_envelope_with_no_such_record_erases_nothing(stored):
+    client = stored.serve(TICKET, {"status": "success", "data": [OPEN, OPEN]})
+    assert erasure(client, {"title": "CPU"}).extra["fields"] == ["status", "code"]
+
+
+def test_with_no_schema_the_record_is_taken_out_of_its_envelope(stored):
+    answer = {"result": "ok", "ticket": OPEN, "meta": {"took": 3}}
+    save(stored.serve({"type": "object"}, answer), {"new": 1})
+    assert stored.written.json == OPEN | {"new": 1}
+
+
+def test_a_body_may_have_options_beside_its_wrapper(stored):
+    client = stored.serve(record_of(ticket=TICKET, status=TEXT), OPEN)
+    save(client, {"ticket": {"title": "CPU"}})
+    assert stored.written.json == {"ticket": {"title": "CPU", "status": "open", "code": "A1"}}
+
+
+OWNED = record_of(title=TEXT, owner=record_of(id=NUMBER, login=TEXT, role=TEXT), owner_id=NUMBER)
+ANN = {"id": 1, "login": "ann", "role": "lead"}
+
+
+@pytest.mark.parametrize(
+    ("given", "sent"),
+    [
+        ({"owner_id": 2}, {"owner_id": 2}),
+        ({"owner": {"id": 2}}, {"owner": {"id": 2}}),
+        ({"owner": None}, {}),
+        ({"owner_id": 1}, {"owner_id": 1, "owner": ANN}),
+    ],
+)
+def test_a_changed_reference_gets_nothing_of_the_old_one(stored, given, sent):
+    save(stored.serve(OWNED, {"id": 7, "title": "Disk", "owner": ANN, "owner_id": 1}), given)
+    assert stored.written.json == {"title": "Disk"} | sent
+
+
+def test_a_reference_with_a_new_name_and_no_id_is_refused(stored):
+    client = stored.serve(OWNED, {"id": 7, "title": "Disk", "owner": ANN})
+    assert erasure(client, {"owner": {"login": "bob"}}).extra["fields"] == [
+        "owner.id",
+        "owner.role",
+    ]
+    save(client, {"owner": {"role": "guest"}, "owner_id": 1})
+    assert stored.written.json["owner"] == ANN | {"role": "guest"}
+
+
+def test_an_empty_map_clears_it(stored):
+    schema = record_of(title=TEXT, metadata={"type": "object"})
+    save(stored.serve(schema, {"title": "Disk", "metadata": {"a": 1}}), {"metadata": {}})
+    assert stored.written.json == {"title": "Disk", "metadata": {}}
+
+
+@pytest.mark.parametrize(
+    ("answer", "note"),
+    [(STORED, "title is not cleared"), (b"", "Read the record"), ({"limit": 80}, None)],
+)
+def test_a_null_that_is_left_out_is_checked_in_the_answer(stored, upstream, answer, note):
+    client = stored.serve(ALARM, STORED)
+    upstream.reply = lambda request: Reply(STORED if request.method == "GET" else answer)
+    meta = save(client, {"title": None}).meta
+    assert note in meta["note"] if note else "note" not in meta
+
+
+def test_an_error_does_not_show_a_value_that_was_kept(stored, upstream):
+    record = {"title": "Disk", "pin": "4711", "email": "ann@corp.example"}
+    error = {"input": "4711", "message": "ann@corp.example is no address for CPU"}
+    client = stored.serve(record_of(title=TEXT, pin=TEXT, email=TEXT), record)
+    upstream.reply = lambda got: Reply(record) if got.method == "GET" else Reply(error, 422)
+    assert problem_of(client, "save", id="7", body={"title": "CPU"}).extra["upstream"] == {
+        "input": "hidden-by-transom",
+        "message": "hidden-by-transom is no address for CPU",
+    }
+
+
+def test_a_form_with_a_picture_is_still_a_record(api, upstream):
+    profile = record_of(name=TEXT, bio=TEXT, picture={"type": "string", "format": "binary"})
+    answer = {"200": {"content": {"application/json": {"schema": record_of(bio=TEXT)}}}}
+    put = {"operationId": "save", "requestBody": body(profile, "multipart/form-data")}
+    upstream.reply = Reply({"name": "a", "bio": "Likes disks", "picture": None})
+    client = api(document({"/me": {"get": {"responses": answer}, "put": put}}))
+    assert client.call("save", body={"name": "b"}).meta["kept"] == ["bio"]
+    assert b"Likes disks" in upstream.requests[-1].body
+
+
 def test_a_version_and_a_read_only_field_are_never_filled(stored):
     versions = {"version": 3, "_rev": "3-ab", "etag": "x", "updatedAt": "now", "lock_version": 1}
     fields = {name: {} for name in versions} | {"made": {"readOnly": True}, "api_version": TEXT}
@@ -112,10 +214,12 @@ def test_a_version_and_a_read_only_field_are_never_filled(stored):
     assert stored.written.json == {"title": "New", "api_version": "2"}
 
 
-def test_the_version_of_a_package_is_data(stored):
-    client = stored.serve(record_of(title=TEXT, version=TEXT), {"title": "a", "version": "1.2.0"})
-    save(client, {"title": "b"})
-    assert stored.written.json == {"title": "b", "version": "1.2.0"}
+@pytest.mark.parametrize(
+    ("name", "value"), [("version", "1.2.0"), ("revision", "main"), ("update", True)]
+)
+def test_a_release_or_a_branch_is_data(stored, name, value):
+    save(stored.serve(record_of(title=TEXT, **{name: {}}), {name: value}), {"title": "b"})
+    assert stored.written.json == {"title": "b", name: value}
 
 
 def test_a_required_field_is_not_filled_even_without_validation(stored):
@@ -136,7 +240,8 @@ def test_a_list_or_map_within_the_body_is_replaced(stored):
 
 def test_another_form_of_a_union_gets_no_field_of_the_stored_form(stored):
     login = {"oneOf": [record_of(user=TEXT, realm=TEXT), record_of(group=TEXT)]}
-    client = stored.serve(record_of(login=login), {"login": {"user": "u", "realm": "r"}})
+    schema = record_of(login=login, title=TEXT)
+    client = stored.serve(schema, {"login": {"user": "u", "realm": "r"}})
     save(client, {"login": {"group": "g"}})
     assert stored.written.json == {"login": {"group": "g"}}
 
@@ -198,8 +303,16 @@ def test_a_refusal_leaves_the_key_free(stored):
         ("tags", {"type": "array", "items": TEXT}, {"tags": [{"name": "a"}]}),
         ("due_date", TEXT, {"dueDate": "today"}),
         ("room", TEXT, {"notify": {"room": "ops"}}),
+        ("timeout", NUMBER, {"config": {"http": {"timeout": 5}}}),
         ("state", {"enum": ["on", "off"]}, {"state": "archived"}),
         ("api_key", TEXT, {"api_key": "sk_****1234"}),
+        ("password", TEXT, {"password": "xxxxxxxx"}),
+        ("secret", TEXT, {"secret": "__REDACTED__"}),
+        ("api_key", TEXT, {"api_key": "sk-...a1b2"}),
+        ("pin", TEXT | {"format": "password"}, {"pin": "$2b$12$abcdefghijklmnopqrstuv"}),
+        ("tax_id", TEXT, {"tax_id": "***-**-1234"}),
+        ("dsn", TEXT, {"dsn": "postgres://u:***@db/x"}),
+        ("version", TEXT, {"version": "15"}),
         ("hook", record_of(url=TEXT), {"hook": {"address": "x"}}),
     ],
 )
@@ -210,16 +323,19 @@ def test_a_value_that_does_not_fit_is_named(stored, name, field, record):
 
 
 def test_a_field_that_the_record_lacks_is_no_reason_to_refuse(stored):
-    schema = record_of(title=TEXT, note=TEXT, reason=TEXT, limit=NUMBER)
+    schema = record_of(title=TEXT, note=TEXT, reason=TEXT, limit=NUMBER, team_id=TEXT)
     record = {"title": "a", "limit": None, "owner": {"id": 1, "note": "theirs"}}
-    assert "note" not in save(stored.serve(schema, record), {"title": "b"}).meta
+    answer = save(stored.serve(schema, record), {"title": "b"})
     assert stored.written.json == {"title": "b"}
+    assert answer.meta["note"].endswith("no value to keep: team_id.")
 
 
-def test_a_write_only_field_that_is_left_out_gets_a_note(stored):
-    schema = record_of(title=TEXT, pin={"type": "string", "writeOnly": True})
-    answer = save(stored.serve(schema, {"title": "a"}, answer=schema), {"title": "b"})
-    assert "never shows pin" in answer.meta["note"]
+@pytest.mark.parametrize("shown", [{}, {"pin": ""}, {"pin": None}])
+def test_a_write_only_field_that_is_left_out_gets_a_note(stored, shown):
+    schema = record_of(title=TEXT, pin={"type": "string", "writeOnly": True, "nullable": True})
+    answer = save(stored.serve(schema, {"title": "a"} | shown, answer=schema), {"title": "b"})
+    assert stored.written.json == {"title": "b"}
+    assert "no value to keep: pin" in answer.meta["note"]
 
 
 def test_the_read_has_the_writes_tenant_but_is_not_narrowed(stored, upstream):

@@ -128,3 +128,35 @@ def test_text_is_not_written_back_without_its_redacted_field(
     upstream.reply = Reply(plain.encode(), headers={"Content-Type": media_type})
     client.call("save", body=plain)
     assert [sent.body.decode() for sent in upstream.requests if sent.body] == [text, plain]
+
+
+USER = {"id": 7, "name": "Ann", "contact": {"city": "Oslo", "email": "a@x.example"}}
+
+
+def test_a_post_to_a_record_keeps_a_redacted_field(stored):
+    client = stored.serve(OBJECT, USER, method="post", tools={"redact": ["email"]})
+    client.call("save", id="7", body={"contact": {"city": "Rome"}})
+    assert stored.written.json == {"contact": USER["contact"] | {"city": "Rome"}}
+
+
+def test_a_post_of_something_else_to_that_address_is_sent_as_given(stored):
+    client = stored.serve(OBJECT, USER, method="post", tools={"redact": ["email"]})
+    client.call("save", id="7", body={"event": {"kind": "visit"}})
+    assert stored.written.json == {"event": {"kind": "visit"}}
+
+
+def test_a_json_patch_cannot_replace_an_object_that_has_a_redacted_field(stored):
+    client = stored.serve({"type": "array"}, USER, method="patch", tools={"redact": ["email"]})
+    whole = [{"op": "replace", "path": "/contact", "value": {"city": "Rome"}}]
+    assert problem_of(client, "save", id="7", body=whole).extra["fields"] == ["contact.email"]
+    single = [{"op": "replace", "path": "/contact/city", "value": "Rome"}]
+    client.call("save", id="7", body=single)
+    assert (stored.methods, stored.written.json) == (["GET", "PATCH"], single)
+
+
+def test_with_replace_a_patch_is_sent_as_given(stored):
+    tools = {"redact": ["email"], "override": {"save": {"replace": True}}}
+    client = stored.serve(OBJECT, USER, method="patch", tools=tools)
+    client.call("save", id="7", body={"contact": {"city": "Rome"}})
+    assert stored.methods == ["PATCH"]
+    assert "replaces" not in client.tools()["save"]["description"]

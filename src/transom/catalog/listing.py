@@ -73,7 +73,7 @@ def define(tool: Tool, envelope: bool, links: bool) -> ListedTool:
     if tool.title:
         definition["title"] = tool.title
     definition |= {
-        "description": tool.description + _PUT_NOTES.get(tool.put_mode, ""),
+        "description": tool.description + _put_note(tool),
         "inputSchema": {"properties": _own_arguments(tool, links)},
         "outputSchema": {"type": "object", "properties": _ENVELOPE if envelope else _bare(tool)},
         "annotations": {
@@ -128,3 +128,7 @@ def default_instructions(about: str, tools: Sequence[Tool], searches: bool, enve
         _FAILURES,
     ]
     return "\n".join(filter(None, lines))
+
+
+def _put_note(tool: Tool) -> str:
+    return _PUT_NOTES.get(tool.put_mode, "") if tool.route.startswith("PUT ") else ""

@@ -241,8 +241,9 @@ class Curation:
                         yield candidate.tool, each.override.redact
 
     def _redacted_by_read(self, tool: Tool) -> list[str]:
-        """What the GET of a record redacts, a PUT or PATCH of it must neither erase nor show."""
-        if not tool.route.startswith(("PUT ", "PATCH ")):
+        """What the GET of a record redacts, an update of it must neither erase nor show."""
+        is_post_to_record = tool.route.startswith("POST ") and tool.route.rstrip("/").endswith("}")
+        if not (is_post_to_record or tool.route.startswith(("PUT ", "PATCH "))):
             return []
         return self._redacted_reads.get((tool.api, record_path(tool.route)), [])
 
@@ -321,7 +322,7 @@ def _changes(tool: Tool, overrides: Sequence[Override]) -> dict[str, Any]:
     for override in overrides:
         values = {key: getattr(override, key) for key in _REPLACED}
         changes |= {key: value for key, value in values.items() if value is not None}
-        if override.replace is not None and tool.put_mode:
+        if override.replace is not None:
             changes["put_mode"] = "replace" if override.replace else tool.put_mode
         if override.error_when is not None:
             changes["error_when"] = error_rules(override.error_when)

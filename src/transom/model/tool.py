@@ -73,7 +73,7 @@ class Tool:
     """If not, only the names of arguments are checked, and their values are left to the API."""
     put_mode: Literal["merge", "whole", "replace"] | None = None
     """For a PUT with a body. `merge` keeps the stored fields that the body leaves out. `whole`
-    is for a body that is no record, or has no GET. `replace` is the setting of that name."""
+    is for a body that is no record, or has no GET. `replace` is that setting, for any update."""
 
     # What it calls.
     calls: tuple[str, ...] = ()

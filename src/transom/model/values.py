@@ -90,6 +90,12 @@ def parse_stringified(text: str) -> Json:
     return text if isinstance(value, str) or is_too_deep(value) else value
 
 
+def is_json_patch(value: Json) -> bool:
+    return isinstance(value, list) and all(
+        isinstance(item, dict) and "op" in item for item in value
+    )
+
+
 def split_pointer(pointer: str) -> tuple[str, ...]:
     return tuple(part.replace("~1", "/").replace("~0", "~") for part in pointer.split("/")[1:])
 

@@ -10,7 +10,7 @@ from transom.media_types import charset_of, concrete_type, essence, file_type, i
 from transom.model import Json, JsonObject, join_pointer
 from transom.model.files import StoredFile
 from transom.model.operation import Encoding, RequestBody
-from transom.model.values import encode_json
+from transom.model.values import encode_json, is_json_patch
 from transom.openapi.styles import (
     NOT_AN_OBJECT,
     RESERVED_IN_QUERY,
@@ -61,7 +61,7 @@ class BodyWriter:
         if self._upload and self._upload.has_file(value):
             return self._upload.write(value)
         match self._kind:
-            case "json" if self._patch_type and _is_json_patch(value):
+            case "json" if self._patch_type and is_json_patch(value):
                 return self._patch_type, encode_json(value)
             case "json":
                 return self._media_type, encode_json(value)
@@ -196,12 +196,6 @@ def _headers(name: str, part: UploadedFile) -> str:
         disposition += f'; filename="{part.name.translate(_IN_QUOTES)}"'
     lines = f"Content-Disposition: {disposition}\r\n" if name or part.name else ""
     return lines + (f"Content-Type: {part.media_type}\r\n" if part.media_type else "")
-
-
-def _is_json_patch(value: Json) -> bool:
-    return isinstance(value, list) and all(
-        isinstance(item, dict) and "op" in item for item in value
-    )
 
 
 def _is_file(value: Json) -> bool:

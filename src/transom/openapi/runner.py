@@ -20,6 +20,7 @@ from transom.openapi.blanks import BlankCheck
 from transom.openapi.requests import RequestPlan
 from transom.openapi.uploads import open_uploads
 from transom.paging.pager import Pager
+from transom.problems import Problem
 from transom.updates.updater import RecordUpdater
 from transom.upstream import HttpRequest, HttpResponse, Upstream
 
@@ -84,9 +85,11 @@ class OperationRunner:
         request = plan.request(call, arguments)
         if update:
             request = structs.replace(request, headers={**request.headers, **update.conditions})
-        result = self._result(call, *await pager.fetch(call, request))
-        if update:
-            result = structs.replace(result.with_note(update.note), kept=update.kept)
+        try:
+            result = self._result(call, *await pager.fetch(call, request))
+        except Problem as problem:
+            raise (update.hidden_in(problem) if update else problem) from None
+        result = update.added_to(result) if update else result
         return result.with_note(note) if note else result
 
     async def fetch(self, call: Call, address: str, arguments: JsonObject) -> Result:

@@ -9,7 +9,7 @@ from transom.config import Override, convert, error_rules
 from transom.config.settings import ErrorWhenSetting
 from transom.model import Call, Json, JsonObject, Result, Tool
 from transom.model.files import RETURN_LINK
-from transom.model.operation import Operation, Parameter, record_path
+from transom.model.operation import Encoding, Operation, Parameter, record_path
 from transom.naming import tool_name
 from transom.openapi.additions import only_adds
 from transom.openapi.deleting import find_deleting
@@ -20,6 +20,7 @@ from transom.openapi.prose import describe, summarise
 from transom.openapi.reading import ParsedOperation
 from transom.openapi.schemas import SchemaConverter, SchemaUsage
 from transom.openapi.secrets import DocumentSecrets
+from transom.schema import ShapeResolver
 from transom.schema.subschemas import COMPOSITION
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ _INTERNAL_MARKS = ("x-internal", "x-hidden", "x-excluded")
 
 def reads_by_path(operations: Sequence[Operation]) -> dict[str, Operation]:
     """The GETs that only read, by `record_path`."""
-    updated = {record_path(each.route) for each in operations if each.method in ("PUT", "PATCH")}
+    updated = {record_path(each.route) for each in operations if _may_update(each)}
     return {
         path: each
         for each in operations
@@ -141,21 +142,18 @@ class OperationTool:
 
     @property
     def _is_update(self) -> bool:
-        """Whether its body stands for a stored value. A JSON Patch is a list of changes."""
-        body = self._operation.body
-        if self._operation.method not in ("PUT", "PATCH") or body is None:
+        """Whether its body may replace stored values."""
+        operation = self._operation
+        if not (operation.body and _may_update(operation)):
             return False
-        if body.kind in ("text", "binary"):
-            return self._operation.method == "PUT"
-        return "json-patch" not in body.media_type
+        return operation.method == "PUT" or operation.body.kind not in ("text", "binary")
 
     def _put_mode(self) -> Literal["merge", "whole"] | None:
         content = self._parsed.content
         if self._operation.method != "PUT" or content is None:
             return None
         has_file = content.kind in ("text", "binary") or (
-            content.kind == "multipart"
-            and any(encoding.is_file for encoding in content.encodings().values())
+            content.kind == "multipart" and self._is_upload(content.encodings())
         )
         parts = list(self._document.flatten(content.source, COMPOSITION))
         kinds = {str(kind) for part in parts for kind in as_list(part.get("type"))} - {"null"}
@@ -166,6 +164,14 @@ class OperationTool:
         )
         is_record = content.fields or not (is_map or kinds - {"object"})
         return "merge" if self._read and is_record and not has_file else "whole"
+
+    def _is_upload(self, fields: Mapping[str, Encoding]) -> bool:
+        """A form with a file is a record, such as a profile, if the read shows its other fields."""
+        others = {name for name in fields if not fields[name].is_file}
+        if len(others) == len(fields):
+            return False
+        answer = self._read.answer_schema() if self._read else {}
+        return others.isdisjoint(ShapeResolver(answer).root.properties)
 
     def _internal_as(self) -> Literal["marked", "credential"] | None:
         operation = self._operation
@@ -288,6 +294,12 @@ class OperationTool:
             *(schema["examples"] if isinstance(schema.get("examples"), list) else ()),
         ]
         return [value for value in candidates if value is not None]
+
+
+def _may_update(operation: Operation) -> bool:
+    """Some APIs change a record by a POST to its address."""
+    is_record = operation.path.rstrip("/").endswith("}")
+    return operation.method in ("PUT", "PATCH") or (operation.method == "POST" and is_record)
 
 
 def _may_be_polled(operation: Operation) -> bool:

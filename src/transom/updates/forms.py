@@ -1,22 +1,16 @@
-"""What a body's schema takes, and where a stored record has it."""
+"""What a body's schema takes."""
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from transom.answers.members import IDS, WRAPPERS
-from transom.answers.secret_names import is_api_mask, secrecy_of
+from transom.answers.secret_names import secrecy_of
 from transom.model import Json, JsonObject
 from transom.model.secrets import Secrecy
-from transom.naming import singular, words
 from transom.schema import Shape, ShapeResolver
+from transom.updates.records import is_masked_by_api
 
-_VERSION = re.compile(
-    r"(?:(?:lock|row|resource|record|entity|object|doc|sync)_)?(?:version|revision|rev)(?:_id)?"
-    r"|(?:odata_)?e_?tag|sha|sync_token|seq_no|primary_term|concurrency_(?:token|stamp)"
-    r"|(?:last_)?(?:modified|updated?)(?:_(?:at|on|time|date))?|date_(?:modified|updated)"
-)
-_RELEASE = re.compile(r"v?\d+\.\d")
+Path = tuple[str | int, ...]
+
 _HYPERMEDIA = ("_links", "_embedded", "@odata.context")
 
 
@@ -78,7 +72,7 @@ class BodyForms:
         """A stored value as the body takes it, without its read-only fields. Raises `Misfit`."""
         if value is None:
             return value
-        is_masked = isinstance(value, str) and _is_masked_by_api(name, value)
+        is_masked = isinstance(value, str) and is_masked_by_api(value, is_secret_field(shape, name))
         if is_masked or not shape.admits_type_of(value) or value not in (shape.values or [value]):
             raise Misfit
         if isinstance(value, list):
@@ -97,53 +91,28 @@ class BodyForms:
             raise Misfit
         return fitted
 
-    def without_clearing_nulls(self, shape: Shape, value: Json) -> Json:
-        """Where the API takes no `null`, a PUT clears an optional field by leaving it out."""
+    def without_clearing_nulls(
+        self, shape: Shape, value: Json, cleared: list[Path], path: Path = ()
+    ) -> Json:
+        """Where the API takes no `null`, a PUT clears an optional field by leaving it out.
+
+        Each such field is added to `cleared`.
+        """
         if not isinstance(value, dict):
             return value
         form, kept = self.of(shape, value), {}
         for name, member in value.items():
             inner = form.listed.get(name, self.any)
             if member is not None or inner.admits_type_of(None) or name in form.required:
-                kept[name] = self.without_clearing_nulls(inner, member)
+                kept[name] = self.without_clearing_nulls(inner, member, cleared, (*path, name))
+            else:
+                cleared.append((*path, name))
         return kept
 
 
-def is_version(name: str, value: Json = None) -> bool:
-    """Whether a field tells which state of the record was read. A package's 1.2.0 is data."""
-    is_release = isinstance(value, str) and _RELEASE.match(value)
-    return bool(_VERSION.fullmatch("_".join(words(name)))) and not is_release
-
-
-def record_in(answer: Json, names: Collection[str]) -> JsonObject | None:
-    """The object in `answer` that has most of these fields. An outer one wins a tie."""
-    holders = [answer] if isinstance(answer, dict) else []
-    for holder in holders:
-        inner = [name for name in holder if isinstance(holder[name], dict) and name not in names]
-        is_envelope = len(inner) == 1 and holder.keys().isdisjoint(IDS)
-        holders += [holder[name] for name in inner if is_envelope or name in WRAPPERS]
-    best = max(holders, key=lambda holder: len(holder.keys() & names), default={})
-    return best if best.keys() & names else None
-
-
-def has_in_other_form(stored: JsonObject, name: str, form: ObjectForm) -> bool:
-    """Whether a record has a field under another name, as `owner: {id}` is `owner_id`."""
-    names: list[str] = []
-    for key, value in stored.items():
-        if key not in form.listed and value not in (None, "", [], {}):
-            names.append(key)
-            if isinstance(value, dict):
-                names += [f"{key} {inner}" for inner in value]
-                # An object with an id is another record, whose fields are its own.
-                names += value if value.keys().isdisjoint(IDS) else ()
-    return _stem(name) in map(_stem, names)
-
-
-def _stem(name: str) -> str:
-    parts = words(name)
-    if len(parts) > 1 and parts[-1] in ("id", "ids", "uuid"):
-        parts.pop()
-    return "".join([*map(singular, parts), *filter(str.isdecimal, name)]) or name
+def is_secret_field(shape: Shape, name: str) -> bool:
+    is_declared = "writeOnly" in shape.keywords or shape.keywords.get("format") == "password"
+    return is_declared or secrecy_of(name) >= Secrecy.OPAQUE
 
 
 def _likelihood(form: ObjectForm, given: JsonObject, stored: JsonObject) -> tuple[int, int, int]:
@@ -154,7 +123,3 @@ def _likelihood(form: ObjectForm, given: JsonObject, stored: JsonObject) -> tupl
         if name in values
     )
     return len(form.listed.keys() & given), -wrong_tags, len(form.listed.keys() & stored)
-
-
-def _is_masked_by_api(name: str, text: str) -> bool:
-    return is_api_mask(text) and (secrecy_of(name) >= Secrecy.OPAQUE or not text.strip("*•"))

@@ -1,23 +1,25 @@
 """Completes the body of a write from the stored record."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from transom.answers.members import IDS, WRAPPERS
 from transom.answers.redaction import redact
-from transom.model import Json, JsonObject
+from transom.model import Json, JsonObject, at_pointer, join_pointer
 from transom.model.secrets import HIDDEN
 from transom.model.values import encode_json
 from transom.schema import Shape
-from transom.updates.forms import (
-    BodyForms,
-    Misfit,
-    ObjectForm,
+from transom.updates.forms import BodyForms, Misfit, ObjectForm, Path, is_secret_field
+from transom.updates.records import (
     has_in_other_form,
+    is_other_record,
+    is_reference,
     is_version,
+    may_be_version,
+    outdated_twins,
     record_in,
+    unwrapped,
 )
-
-Path = tuple[str | int, ...]
 
 ANY_FIELD = "*"
 
@@ -39,8 +41,8 @@ class RecordMerge:
         self.kept: list[Path] = []
         self.lost: list[Path] = []
         """The stored fields that can be neither kept nor left out."""
-        self.write_only: list[Path] = []
-        """The fields that the body lacks, and that the API never shows."""
+        self.not_shown: list[Path] = []
+        """The fields that the body lacks, and of which the record does not show a value."""
 
     def at_risk(self, shape: Shape, given: Json, path: Path = ()) -> Iterator[Path]:
         """What the body might erase. If there is nothing, the record need not be read."""
@@ -56,7 +58,7 @@ class RecordMerge:
                 yield from self.at_risk(inner, value, (*path, name))
             for name in form.listed:
                 # Only its value shows whether a `version` is data.
-                is_kept = self._is_kept(form, (*path, name), "1.0" if name == "version" else None)
+                is_kept = self._is_kept(form, (*path, name), "1.0")
                 if is_kept and name not in given and form.writable(name):
                     yield (*path, name)
             if form.others and self._replaces(path) and (self._redacted or self._fills(form, path)):
@@ -72,14 +74,29 @@ class RecordMerge:
                 else []
             )
             return self._value(shape, given, lists[0] if len(lists) == 1 else answer, ())
-        # A body may have a wrapper that the answer lacks, as in `{"user": {…}}`.
+        # A body may have a wrapper that the answer lacks, as in `{"user": {…}, "notify": true}`.
         listed = self._forms.of(shape, given).listed
-        wrapper = next(iter(listed), "")
-        is_wrapped = len(listed) == 1 and isinstance(given.get(wrapper), dict)
-        if is_wrapped and wrapper not in declared and record_in(answer, [wrapper]) is None:
-            inner = self._record(listed[wrapper], given[wrapper], answer, declared, (wrapper,))
-            return given | {wrapper: inner}
+        for name, value in given.items():
+            if name in listed and name not in declared and self._wraps(name, value, listed, answer):
+                return given | {name: self._record(listed[name], value, answer, declared, (name,))}
         return self._record(shape, given, answer, declared, ())
+
+    def check_replacement(self, given: Json, answer: Json, path: Path) -> None:
+        """For a JSON Patch, whose steps may move what a later one names, so nothing is added."""
+        with suppress(LookupError):
+            record = record_in(answer, list(map(str, path[:1]))) if path else answer
+            self._value(self._forms.any, given, at_pointer(record, join_pointer(path)), path)
+        self.lost, self.kept = self.lost + self.kept, []
+
+    def _wraps(self, name: str, value: Json, listed: dict[str, Shape], answer: Json) -> bool:
+        """Whether the answer has more fields of this one object than of the whole body."""
+        if not isinstance(value, dict) or record_in(answer, [name]) is not None:
+            return False
+        inner = {*self._forms.of(listed[name], value).listed, *value}
+        outer_count, inner_count = (
+            len((record_in(answer, names) or {}).keys() & names) for names in (listed, inner)
+        )
+        return len(listed) == 1 or inner_count > outer_count
 
     def _record(
         self, shape: Shape, given: JsonObject, answer: Json, declared: dict[str, Shape], path: Path
@@ -87,28 +104,23 @@ class RecordMerge:
         form = self._forms.of(shape, given)
         stored = record_in(answer, {*form.listed, *given})
         if stored is None and isinstance(answer, dict) and not (form.listed or declared):
-            # Nothing describes the record, and the body has only new fields.
-            inner = [answer[name] for name in WRAPPERS if isinstance(answer.get(name), dict)]
-            stored = inner[0] if inner and "id" not in answer else answer
+            stored = unwrapped(answer)  # Nothing describes it, and the body has only new fields.
         if stored is None:
             self.lost += self.at_risk(shape, given, path) if answer else ()
             return given
         declared = declared if stored is answer else {}
-        read_only = {name for name in declared if "readOnly" in declared[name].keywords}
-        stored = {
-            name: stored[name] for name in stored if name in form.listed or name not in read_only
-        }
-        # A documented field that the answer leaves out is not set.
-        unset = [
+        skipped = {
             name
-            for name in declared
-            if name not in stored and "writeOnly" not in declared[name].keywords
-        ]
-        return self._object(shape, given, stored, path, unset)
+            for name, field in declared.items()
+            # A documented field that the answer leaves out is not set.
+            if (name not in stored and "writeOnly" not in field.keywords)
+            or ("readOnly" in field.keywords and name not in form.listed)
+        }
+        return self._object(shape, given, stored, path, skipped)
 
     def _value(self, shape: Shape, given: Json, stored: Json, path: Path) -> Json:
         if isinstance(given, dict) and isinstance(stored, dict):
-            return self._object(shape, given, stored, path, [])
+            return self._object(shape, given, stored, path, set())
         if isinstance(given, list) and isinstance(stored, list):
             return self._list(shape, given, stored, path)
         if isinstance(given, str) and HIDDEN in given:
@@ -120,38 +132,69 @@ class RecordMerge:
         return given
 
     def _object(
-        self, shape: Shape, given: JsonObject, stored: JsonObject, path: Path, unset: list[str]
+        self, shape: Shape, given: JsonObject, stored: JsonObject, path: Path, skipped: set[str]
     ) -> JsonObject:
         form = self._forms.of(shape, given, stored)
+        is_inner = bool(path) and path[-1] not in WRAPPERS
+        if is_inner and not form.listed and self._fills(form, path) and not given:
+            return given  # An empty map is how to clear one.
         merged = {
-            name: self._value(
-                form.writable(name) or self._forms.any, value, stored.get(name), (*path, name)
-            )
-            for name, value in given.items()
+            name: self._member(form, value, stored, (*path, name)) for name, value in given.items()
         }
-        if not form.listed and path and path[-1] not in WRAPPERS and _changes_type(given, stored):
+        if is_inner and not form.listed and _changes_type(given, stored):
             return merged  # The stored fields are those of another kind of thing.
         # An object with an id is a record, whose unlisted fields are the API's own.
         if path and stored.keys().isdisjoint(IDS) and not _changes_type(given, stored):
-            form = self._forms.opened(form)
+            is_same_form = self._forms.of(shape, stored).listed.keys() == form.listed.keys()
+            form = self._forms.opened(form) if is_same_form else form
+        skipped = skipped | given.keys() | outdated_twins(given, stored)
         for name in dict.fromkeys([*stored, *form.listed]):
-            inner, place, value = form.writable(name), (*path, name), stored.get(name)
-            if name in given or name in unset or not (inner and self._is_kept(form, place, value)):
-                continue
-            if name not in stored:
-                if has_in_other_form(stored, name, form):
-                    self.lost.append(place)
-                elif "writeOnly" in inner.keywords:
-                    self.write_only.append(place)
-            elif name in form.required:
-                self.lost.append(place)
-            elif value is not None or inner.admits_type_of(None):
-                try:
-                    merged[name] = self._forms.fitted(inner, value, name)
-                    self.kept.append(place)
-                except Misfit:
-                    self.lost.append(place)
+            place = (*path, name)
+            if name not in skipped and self._is_kept(form, place, stored.get(name)):
+                merged |= self._kept_field(form, stored, name, place)
         return merged
+
+    def _member(self, form: ObjectForm, given: Json, holder: JsonObject, path: Path) -> Json:
+        """Within a record, an object with an id refers to another, and may now mean a third."""
+        name = str(path[-1])
+        shape, stored = form.writable(name) or self._forms.any, holder.get(name)
+        is_other: bool | None = False
+        is_in_record = name not in WRAPPERS and not holder.keys().isdisjoint(IDS)
+        if is_in_record and isinstance(given, dict) and isinstance(stored, dict):
+            is_other = is_other_record(given, stored)
+        if is_other:
+            return given
+        before = len(self.kept)
+        merged = self._value(shape, given, stored, path)
+        if is_other is None and not merged.keys().isdisjoint(set(IDS) - given.keys()):
+            self.lost += self.kept[before:]
+        return merged
+
+    def _kept_field(
+        self, form: ObjectForm, stored: JsonObject, name: str, place: Path
+    ) -> JsonObject:
+        """The field to add to the body, if any."""
+        value = stored.get(name)
+        if not (shape := form.writable(name)):
+            return {}
+        # A blank may be all that an API shows of a secret, and to send it would clear that.
+        if name not in stored or (value in (None, "") and is_secret_field(shape, name)):
+            if has_in_other_form(stored, name, form.listed):
+                self.lost.append(place)
+            # Other fields that no record shows are mostly options, as a commit's message is.
+            elif "writeOnly" in shape.keywords or (name not in stored and is_reference(name)):
+                self.not_shown.append(place)
+        elif name in form.required or may_be_version(name, value):
+            self.lost.append(place)
+        elif value is not None or shape.admits_type_of(None):
+            try:
+                field = {name: self._forms.fitted(shape, value, name)}
+            except Misfit:
+                self.lost.append(place)
+            else:
+                self.kept.append(place)
+                return field
+        return {}
 
     def _list(self, shape: Shape, given: list[Json], stored: list[Json], path: Path) -> list[Json]:
         """A list is replaced, but each item keeps what the agent could not see in it."""

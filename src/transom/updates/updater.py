@@ -1,23 +1,26 @@
 """Reads a record before a write replaces it, and refuses a write that would erase a part of it."""
 
 import re
-from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from transom.answers.outcomes import Answer, Outcome
 from transom.answers.redaction import in_background, redact_bytes
 from transom.answers.text_fields import Withheld
 from transom.model import Call, Json, JsonObject, Tool
 from transom.model.operation import Operation
-from transom.model.values import decode_json
+from transom.model.values import decode_json, is_json_patch, split_pointer
 from transom.naming import words
 from transom.problems import Problem
 from transom.schema import Shape, ShapeResolver
-from transom.updates.forms import BodyForms
-from transom.updates.merging import ANY_FIELD, Path, RecordMerge
+from transom.updates.completed import CompletedWrite, dotted, listed, texts_in
+from transom.updates.forms import BodyForms, Path
+from transom.updates.merging import ANY_FIELD, RecordMerge
+from transom.updates.records import record_in
 from transom.upstream import HttpRequest
 
 BuildRequest = Callable[[Call, JsonObject], HttpRequest]
@@ -28,20 +31,10 @@ _MISSING = (404, 410)
 _PASSING = ("rate_limited", "overloaded")
 # These parameters would narrow the read, or make it conditional.
 _NOT_FOR_THE_READ = re.compile(r"field|select|expand|include|mask|^if-|^prefer$")
-_MOST_IN_A_SENTENCE = 20
-_MOST_NAMED = 200
-
-
-class CompletedWrite(Struct, frozen=True):
-    arguments: JsonObject
-    conditions: Mapping[str, str] = {}
-    """Headers that make the write fail if the record is no longer as it was read."""
-    kept: tuple[str, ...] = ()
-    note: str | None = None
 
 
 class RecordUpdater:
-    """Completes the bodies of one PUT or PATCH, from the GET of the same path."""
+    """Completes the bodies of one update, from the GET of the same path."""
 
     def __init__(
         self, write: Operation, tool: Tool, read: Operation, build: BuildRequest, send: SendRequest
@@ -66,33 +59,57 @@ class RecordUpdater:
             self._forms,
             self._tool.redact,
             keeps_omitted=self._tool.put_mode == "merge",
-            is_patch=self._write.method == "PATCH",
+            is_patch=self._write.method != "PUT",
         )
         body = call.arguments.get("body", {})
+        if self._write.method == "PATCH" and is_json_patch(body):
+            await self._check_patch(call, merge, body)
+            return CompletedWrite(call.arguments)
         only_creates = call.arguments.get(self._if_none_match) == "*"
         if only_creates or not (at_risk := list(merge.at_risk(self._forms.body, body))):
-            return CompletedWrite(self._with_body(call, body))
+            return self._with_body(call, body)
         answer = await self._read_record(call, at_risk)
         if answer.http.status in _MISSING:
             # Someone may create the record between the read and the write.
             conditions = {"if-none-match": "*"} if self._if_none_match and not call.if_match else {}
-            return CompletedWrite(self._with_body(call, body), conditions)
-        try:
-            record = answer.content if answer.data is None else decode_json(bytes(answer.data))
+            return structs.replace(self._with_body(call, body), conditions=conditions)
+        with self._reading(at_risk):
+            record = _record_of(answer)
+            fields = body if isinstance(body, dict) else {}
+            if self._write.method == "POST" and record_in(record, fields) is None:
+                return self._with_body(call, body)  # Its body is no part of this record.
             merged = merge.merge(body, record, self._declared)
-        except (ValueError, RecursionError):
-            raise self._would_erase(at_risk, "the record cannot be read as JSON") from None
         if merge.lost and not self._adds_to_collection:
-            raise self._would_erase(merge.lost, "the API shows it in another form than it takes")
+            raise self._would_erase(merge.lost, "the API does not show it as it must be sent")
         etag = answer.http.headers.get("etag", "")
         is_strong = etag and not etag.upper().startswith("W/")
-        unsent = _listed(merge.write_only)
-        return CompletedWrite(
+        unsent = listed(merge.not_shown)
+        return structs.replace(
             self._with_body(call, merged),
-            {"if-match": etag} if is_strong and not call.if_match else {},
-            _names(merge.kept),
-            f"The API never shows {unsent}, so that could not be sent again." if unsent else None,
+            conditions={"if-match": etag} if is_strong and not call.if_match else {},
+            kept=dotted(merge.kept),
+            note=unsent and f"Not sent, as the record shows no value to keep: {unsent}.",
+            unseen={*texts_in(merged)} - {*texts_in(body)},
         )
+
+    async def _check_patch(self, call: Call, merge: RecordMerge, steps: list[JsonObject]) -> None:
+        """A step that replaces an object would erase its redacted fields."""
+        values = [
+            (step.get("value"), split_pointer(str(step.get("path"))))
+            for step in steps
+            # At a list's index, `add` inserts.
+            if step["op"] == "replace" or (step["op"] == "add" and not _adds_item(step))
+        ]
+        risks = [risk for each in values for risk in merge.at_risk(self._forms.any, *each)]
+        if not (self._tool.redact and risks):
+            return
+        answer = await self._read_record(call, risks)
+        with self._reading(risks):
+            record = _record_of(answer) if answer.http.status in _FOUND else None
+            for value, path in values:
+                merge.check_replacement(value, record, path)
+        if merge.lost:
+            raise self._would_erase(merge.lost, "it is redacted, so replace single fields")
 
     async def _check_text(self, call: Call) -> None:
         """Text that was read without its redacted fields would be stored without them."""
@@ -122,14 +139,23 @@ class RecordUpdater:
         )
         return is_collection and name[:1] in (["create"], ["add"]) and "or" not in name
 
-    def _with_body(self, call: Call, body: Json) -> JsonObject:
+    def _with_body(self, call: Call, body: Json) -> CompletedWrite:
+        cleared: list[Path] = []
         if self._tool.put_mode == "merge":
-            body = self._forms.without_clearing_nulls(self._forms.body, body)
-        return (
-            call.arguments | {"body": body} if body or "body" in call.arguments else call.arguments
+            body = self._forms.without_clearing_nulls(self._forms.body, body, cleared)
+        has_body = body or "body" in call.arguments
+        return CompletedWrite(
+            call.arguments | ({"body": body} if has_body else {}), cleared=cleared
         )
 
-    async def _read_record(self, call: Call, at_risk: list[Path]) -> Answer:
+    @contextmanager
+    def _reading(self, at_risk: Sequence[Path]) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, RecursionError):
+            raise self._would_erase(at_risk, "the record cannot be read as JSON") from None
+
+    async def _read_record(self, call: Call, at_risk: Sequence[Path]) -> Answer:
         read = structs.replace(
             call, tool=self._reader, if_match=None, upstream_key=None, files=None
         )
@@ -173,12 +199,21 @@ class RecordUpdater:
             advice += f' To create a new record, pass {self._if_none_match}: "*".'
         return Problem(
             "would_erase",
-            f"Nothing was sent. This {self._write.method} could erase {_listed(paths)}, which "
+            f"Nothing was sent. This {self._write.method} could erase {listed(paths)}, which "
             f"cannot be kept: {cause}. {advice} To send bodies as given, the server's operator "
             f"can set replace = true under [tools.override.{self._tool.name}].",
             retryable=True,
-            fields=_names(paths),
+            fields=dotted(paths),
         )
+
+
+def _record_of(answer: Answer) -> Json:
+    return answer.content if answer.data is None else decode_json(bytes(answer.data))
+
+
+def _adds_item(step: JsonObject) -> bool:
+    last = str(step.get("path")).rpartition("/")[2]
+    return last == "-" or last.isdecimal()
 
 
 async def _has_field(text: bytes, path: str) -> bool:
@@ -186,13 +221,3 @@ async def _has_field(text: bytes, path: str) -> bool:
         return await in_background(redact_bytes, text, (path,)) != text
     except Withheld:
         return True
-
-
-def _names(paths: Iterable[Path]) -> tuple[str, ...]:
-    dotted = (".".join(map(str, path)) or "body" for path in paths)
-    return tuple(dict.fromkeys(dotted))[:_MOST_NAMED]
-
-
-def _listed(paths: Iterable[Path]) -> str:
-    names = ["the record's other fields" if name == ANY_FIELD else name for name in _names(paths)]
-    return ", ".join(names[:_MOST_IN_A_SENTENCE]) + ", …" * (len(names) > _MOST_IN_A_SENTENCE)

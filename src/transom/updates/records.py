@@ -1,0 +1,153 @@
+"""Finds the stored record in an answer, and tells what its fields are by their names and values."""
+
+import re
+from collections.abc import Collection
+
+from transom.answers.members import IDS, WRAPPERS, Kind, kind_of
+from transom.answers.secret_names import is_api_mask
+from transom.model import Json, JsonObject
+from transom.naming import singular, words
+
+_VERSION = re.compile(
+    r"(?:(?:lock|row|resource|record|entity|object|doc|sync)_)?(?:version|revision|rev)(?:_id)?"
+    r"|(?:odata_)?e_?tag|sha|sync_token|seq_no|primary_term|concurrency_(?:token|stamp)"
+    r"|(?:last_)?(?:modified|updated)|(?:last_)?(?:modified|updated?)_(?:at|on|time|date)"
+    r"|last_update|date_(?:modified|updated)"
+)
+# Under these names, an API may also keep the release of a package or the name of a branch.
+_VERSION_OR_DATA = ("version", "revision")
+_STAMP = re.compile(r"""(?:W/)?".*"|(?=.*[a-f])[\da-f-]{7,}|\d{4}-\d\d-\d\dT.*|[\w+/]+=+""", re.I)
+_PARTLY_MASKED = re.compile(r"(?!\*+\w+\*+$)\S*(?:\*{3}|•{3})\S*")
+_FOR_A_SECRET = re.compile(
+    r"(?i:[\W_]*(?:hidden|redacted|masked|filtered|encrypted|secret|unchanged)[\W_]*)"
+    r"|\S{0,12}(?:[xX]{4,}|\.{3}|…)\S{0,8}|\$(?:2\w?|argon2\w*|[156])\$.+|pbkdf2\S+"
+)
+_IDENTIFYING = ("login", "username", "name", "email", "slug", "key", "code")
+
+
+def record_in(answer: Json, names: Collection[str]) -> JsonObject | None:
+    """The object in `answer` that has most of these fields. An outer one wins a tie."""
+    best = max(_holders(answer, names), key=lambda each: len(each.keys() & names), default={})
+    return best if best.keys() & names else None
+
+
+def unwrapped(answer: JsonObject) -> JsonObject | None:
+    """The record, where no field of it is known. Of several objects in an envelope, none."""
+    while answer.keys().isdisjoint(IDS) or "_source" in answer:
+        inner = _inner_objects(answer, ())
+        wrapped = [inner[name] for name in WRAPPERS if name in inner]
+        if not (wrapped or _is_envelope(answer, ())):
+            break
+        if len(found := wrapped or list(inner.values())) != 1:
+            return None
+        answer = found[0]
+    return answer
+
+
+def _holders(answer: Json, names: Collection[str]) -> list[JsonObject]:
+    """The objects that may be the record, outermost first."""
+    found, waiting = [], [answer] if isinstance(answer, dict) else []
+    for holder in waiting:
+        inner = _inner_objects(holder, names)
+        is_envelope = _is_envelope(holder, names)
+        may_wrap = is_envelope or (len(inner) == 1 and holder.keys().isdisjoint(IDS))
+        waiting += [inner[name] for name in inner if may_wrap or name in WRAPPERS]
+        found += [] if is_envelope else [holder]
+    return found
+
+
+def _inner_objects(holder: JsonObject, names: Collection[str]) -> dict[str, JsonObject]:
+    """Its objects, alone or as a list's only item, but for `names` and those such as `meta`."""
+    inner = {}
+    for name, value in holder.items():
+        value = value[0] if isinstance(value, list) and len(value) == 1 else value
+        if isinstance(value, dict) and name not in names and kind_of(name) is not Kind.CONTEXT:
+            inner[name] = value
+    return inner
+
+
+def _is_envelope(holder: JsonObject, names: Collection[str]) -> bool:
+    """Whether it holds objects beside nothing but a status, which is the answer's own."""
+    data = [
+        name
+        for name, value in holder.items()
+        if kind_of(name) is Kind.DATA or (name in WRAPPERS and _holds_objects(value))
+    ]
+    return bool(data) and all(name not in names and _holds_objects(holder[name]) for name in data)
+
+
+def _holds_objects(value: Json) -> bool:
+    return isinstance(value[0] if isinstance(value, list) and value else value, dict)
+
+
+def is_version(name: str, value: Json) -> bool:
+    """Whether a field tells which state of the record was read."""
+    if isinstance(value, bool):
+        return False
+    if isinstance(value, str) and name.lower() in _VERSION_OR_DATA:
+        return bool(_STAMP.fullmatch(value))
+    return bool(_VERSION.fullmatch("_".join(words(name))))
+
+
+def may_be_version(name: str, value: Json) -> bool:
+    """`"15"` may count a record's changes, or be the release of a database."""
+    return name.lower() in _VERSION_OR_DATA and isinstance(value, str) and value.isdecimal()
+
+
+def is_masked_by_api(text: str, is_secret: bool) -> bool:
+    """Whether the API shows `text` in place of the real value: a mask, or a password's hash."""
+    if len(text) > 2000:
+        return False
+    if is_secret and (is_api_mask(text) or _FOR_A_SECRET.fullmatch(text)):
+        return True
+    return bool(_PARTLY_MASKED.fullmatch(text))
+
+
+def is_reference(name: str) -> bool:
+    """Whether a field holds the ids of other records, as `owner_id` and `tagIds` do."""
+    parts = words(name)
+    return len(parts) > 1 and parts[-1] in ("id", "ids", "uuid")
+
+
+def is_other_record(given: JsonObject, stored: JsonObject) -> bool | None:
+    """Whether a reference now names another record. With no id, a new name leaves that open."""
+    if ids := [name for name in IDS if name in given and name in stored]:
+        return any(str(given[name]) != str(stored[name]) for name in ids)
+    is_renamed = any(name in given and given[name] != stored.get(name) for name in _IDENTIFYING)
+    return None if is_renamed and not stored.keys().isdisjoint(IDS) else False
+
+
+def outdated_twins(given: JsonObject, stored: JsonObject) -> set[str]:
+    """The fields that `given` changes in their other form, as `owner_id` does `owner: {id}`."""
+    fields = given | {name: value for name, value in stored.items() if value}
+    records = {
+        (_stem(name), isinstance(value, list)): name
+        for name, value in fields.items()
+        if _holds_objects(value)
+    }
+    outdated = set()
+    for name in fields:
+        if is_reference(name) and (twin := records.get((_stem(name), name[-1] in "sS"))):
+            for one, other in ((name, twin), (twin, name)):
+                if one in given and given[one] != stored.get(one):
+                    outdated.add(other)
+    return outdated
+
+
+def has_in_other_form(stored: JsonObject, name: str, listed: Collection[str]) -> bool:
+    """Whether a record has a field under another name, as `owner: {id}` is `owner_id`."""
+    names: list[str] = []
+    for key, value in stored.items():
+        if key not in listed and value not in (None, "", [], {}):
+            names.append(key)
+            if isinstance(value, dict):
+                names += [f"{key} {inner}" for inner in value]
+                # An object with an id is another record, whose fields are its own.
+                if value.keys().isdisjoint(IDS) and has_in_other_form(value, name, ()):
+                    return True
+    return _stem(name) in map(_stem, names)
+
+
+def _stem(name: str) -> str:
+    parts = words(name)[:-1] if is_reference(name) else words(name)
+    return "".join([*map(singular, parts), *filter(str.isdecimal, name)]) or name

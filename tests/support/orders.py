@@ -1,6 +1,7 @@
 """An API for orders, and servers in front of it, for tests of the guards."""
 
 import json
+from copy import deepcopy
 from contextlib import AsyncExitStack
 
 import pytest
@@ -36,8 +37,7 @@ DOCUMENT = {
         },
         "/orders/{id}": {
             "get": _operation("getOrder", _ID),
-            # It reads nothing first, so that each write is one request.
-            "put": _operation("replaceOrder", _ID, body=True) | {"x-transom": {"replace": True}},
+            "put": _operation("replaceOrder", _ID, body=True),
             "patch": _operation("changeOrder", _ID, body=True),
             "delete": _operation("deleteOrder", _ID),
         },
@@ -52,7 +52,10 @@ DOCUMENT = {
 def shop_server(upstream_url, store=":memory:", **tables):
     tables["server"] = {"store": store, "secret": SECRET} | tables.get("server", {})
     server = Server(settings=tables)
-    server.add_openapi(DOCUMENT, upstream=upstream_url)
+    spec = deepcopy(DOCUMENT)
+    # The PUT reads nothing first, so that each write is one request.
+    spec["paths"]["/orders/{id}"]["put"]["x-transom"] = {"replace": True}
+    server.add_openapi(spec, upstream=upstream_url)
     return server
 
 

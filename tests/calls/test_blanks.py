@@ -12,6 +12,7 @@ LIST = {"type": "array"}
 FORM = "application/x-www-form-urlencoded"
 BLANKS = ["", " \t", [], {}, [""], [None], {"a": None}, {"a": []}, "{}", [1, ""], {"a": 1, "b": ""}]
 BULK_WRITES = ["DELETE /tasks", "PATCH /tasks", "POST /tasks/close", "DELETE /lists/{id}/tasks"]
+OPEN = {"properties": {"project": {}}, "additionalProperties": True}
 SCRIPTS = {"scripts": True}
 
 
@@ -83,11 +84,22 @@ def test_a_python_tool_that_writes_does_not_get_its_default_for_a_blank(upstream
         ("POST /tasks/close", {"ids": []}),
         ("POST /tasks/batch", {"operations": [{"delete": {"filter": {}}}]}),
         ("PUT /tasks/bulk", {"task_ids": [], "state": "done"}),
+        ("PUT /notifications", {"ids": []}),
+        ("POST /lists/{id}/unsubscribe", {"ids": []}),
+        ("POST /lists/{id}/unsubscribe", {"member_ids": []}),
+        ("POST /lists/unsubscribe", {"list_id": 1, "member_ids": []}),
+        ("POST /emails/archive", {"message_ids": []}),
+        ("POST /emails/archive", {"folder_id": ""}),
+        ("POST /tasks/bulk-update", {"project": "", "set": {"state": "done"}}),
+        ("POST /tasks/bulk-update", {"project": None, "set": {"state": "done"}}),
+        ("POST /queues/{id}/purge", {"project": None}),
+        ("POST /devices/settings", {"device_ids": [], "volume": 1}),
+        ("DELETE /tasks", {"project_id": 1, "title": ""}),
     ],
 )
 def test_a_blank_filter_in_a_body_is_refused(api, route, body):
-    client = api(operation(route, body={"properties": {"project": {}}}))
-    assert "it is blank" in refusal(client, "op", body=body)
+    client = api(operation(route, body=OPEN))
+    assert "it is blank" in refusal(client, "op", body=body, **id_for(route))
 
 
 @pytest.mark.parametrize(
@@ -104,13 +116,130 @@ def test_a_blank_filter_in_a_body_is_refused(api, route, body):
         ("POST /tasks/delete", {"done": False, "project": 0}),
         ("DELETE /tasks", [{"id": 1, "note": ""}]),
         ("POST /tasks/search", {"filter": {}}),
+        ("POST /orders/cancel", {"order_id": 1, "reason": ""}),
+        ("POST /settings", {"saved_filters": [], "conditions": []}),
+        ("POST /account/update", {"default_query": "", "team_ids": []}),
+        ("POST /issues", {"label_ids": [], "parent_id": ""}),
+        ("POST /tasks/{id}/assign", {"user_ids": []}),
+        ("PATCH /users/{id}/details", {"nickname": "", "manager_id": ""}),
+        ("POST /tasks/bulk-update", {"task_ids": [1], "owner_id": "", "label_ids": []}),
+        ("POST /tasks/bulk-update", {"ids": None, "project": 1, "set": {"owner_id": ""}}),
     ],
 )
 def test_blanks_that_are_values_are_sent(api, upstream, route, body):
-    client = api(operation(route, body={"properties": {"project": {}}}, operationId=None))
+    client = api(operation(route, body=OPEN, operationId=None))
     [name] = client.tools()
     client.call(name, body=body, **id_for(route))
     assert upstream.requests[-1].json == body
+
+
+@pytest.mark.parametrize("where", ["{ }", "[\n]", '{"a": ""}', '{"id": {"in": []}}', "null", ","])
+def test_a_filter_that_is_blank_inside_its_text_is_refused(api, upstream, where):
+    client = api(operation("DELETE /tasks", parameter("where", schema=TEXT)))
+    assert "it is blank" in refusal(client, "op", where=where)
+    client.call("op", where='{"id": {"in": [1]}}')
+    assert len(upstream.requests) == 1
+
+
+def test_a_required_reference_makes_a_blank_reason_a_value(api, upstream):
+    fields = record(booking_code=TEXT, reason=TEXT)
+    body = {"booking_code": "A1", "reason": ""}
+    assert "/reason" in refusal(api(operation("POST /cancel", body=fields)), "op", body=body)
+    api(operation("POST /cancel", body=fields | {"required": ["booking_code"]})).call(
+        "op", body=body
+    )
+    assert upstream.requests[-1].json == body
+
+
+CHOICE = record(state=TEXT, ids=LIST, task_id=WHOLE, filter=record(state=TEXT), set=record(a=TEXT))
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "hint"),
+    [
+        ("POST /tasks/delete", {"staet": "done"}, "Did you mean state?"),
+        ("POST /tasks/delete", {"state": "done", "owner": 1}, "The fields are: state, ids"),
+        ("POST /tasks/delete", {"filters": {"state": "done"}}, "Did you mean filter?"),
+        ("POST /tasks/purge", {"task_id": 1, "before": 2}, "/body/before"),
+        ("DELETE /tasks", {"filter": {"owner": 1}}, "/body/filter/owner"),
+        ("POST /tasks/close", {"filter": {"owner": 1}}, "/body/filter/owner"),
+        ("POST /tasks/bulk-update", {"owner": 1, "set": {"a": "b"}}, "/body/owner"),
+    ],
+)
+def test_an_unknown_field_among_a_writes_filters_is_refused(api, route, body, hint):
+    assert hint in refusal(api(operation(route, body=CHOICE)), "op", body=body)
+
+
+@pytest.mark.parametrize(
+    ("route", "schema", "body"),
+    [
+        ("POST /tasks/delete", CHOICE | {"additionalProperties": True}, {"owner": 1}),
+        ("POST /tasks/delete", CHOICE, {"task_id": 1, "cause": "spam"}),
+        ("POST /tasks/{id}/cancel", CHOICE, {"cause": "spam"}),
+        ("POST /tasks/bulk-update", CHOICE, {"state": "open", "set": {"custom": 1}}),
+        ("PATCH /tasks/{id}", CHOICE, {"filter": {"owner": 1}}),
+        ("DELETE /tasks", LIST | {"items": record(id=WHOLE)}, [{"id": 1, "name": "a"}]),
+    ],
+)
+def test_an_unknown_field_that_widens_nothing_is_sent(api, upstream, route, schema, body):
+    api(operation(route, body=schema)).call("op", body=body, **id_for(route))
+    assert upstream.requests[-1].json == body
+
+
+@pytest.mark.parametrize(
+    ("route", "only"),
+    [
+        ("DELETE /zones/{id}/cache", parameter("key")),
+        ("POST /zones/{id}/purge", parameter("key")),
+        ("PATCH /inventory", parameter("sku")),
+        ("DELETE /sessions", parameter("X-User-Id", "header")),
+    ],
+)
+def test_null_for_the_only_filter_is_refused(api, route, only):
+    client = api(operation(route, only, parameter("X-Request-Id", "header")))
+    arguments = {only["name"]: None, "X-Request-Id": "r1", **id_for(route)}
+    assert f"/{only['name']} " in refusal(client, "op", **arguments)
+
+
+@pytest.mark.parametrize(
+    ("route", "unused"),
+    [
+        ("DELETE /tasks/{id}", parameter("X-User-Id", "header")),
+        ("DELETE /tasks/{id}/cancel", parameter("at")),
+        ("DELETE /users/{id}/avatar", parameter("reason")),
+        ("DELETE /users/{id}/avatar", parameter("permanent", schema={"type": "boolean"})),
+        ("DELETE /session", parameter("X-Request-Id", "header")),
+        ("PATCH /account", parameter("update_mask")),
+    ],
+)
+def test_null_for_an_unused_argument_does_not_stop_a_write_of_one_thing(
+    api, upstream, route, unused
+):
+    api(operation(route, unused)).call("op", **{unused["name"]: None}, **id_for(route))
+    assert len(upstream.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("route", "name", "field", "is_sent"),
+    [
+        ("PUT /notifications", "updateNotifications", "ids", False),
+        ("PUT /notifications", "markRead", "repos", False),
+        ("POST /broadcasts", "createBroadcast", "segments", False),
+        ("POST /reports", "createReport", "user_ids", False),
+        ("POST /notes", "createNote", "tags", True),
+        ("PUT /notes/{id}", "replaceNote", "tag_ids", True),
+    ],
+)
+def test_a_form_loses_an_empty_list_only_where_that_means_none(
+    api, upstream, route, name, field, is_sent
+):
+    client = api(operation(route, body=OBJECT, media_type=FORM, operationId=name))
+    arguments = {"body": {"text": "a", field: []}, **id_for(route)}
+    if is_sent:
+        client.call(name, **arguments)
+    else:
+        assert "cannot carry" in refusal(client, name, **arguments)
+    assert len(upstream.requests) == is_sent
 
 
 def test_a_new_record_may_have_an_empty_filter(api, upstream):

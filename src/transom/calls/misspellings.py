@@ -1,4 +1,7 @@
-"""Fields that differ from a listed one only in case or punctuation, which an API would ignore."""
+"""Fields that an API would ignore, where that is no doubt a mistake or would widen a write.
+
+Those differ from a listed one only in case or punctuation, or stand among a write's filters.
+"""
 
 import re
 import unicodedata
@@ -8,14 +11,16 @@ from itertools import islice
 
 from transom.calls.slicing import checkpoint
 from transom.model import Json, JsonObject, join_pointer
-from transom.problems import invalid_arguments
+from transom.problems import did_you_mean, invalid_arguments
 from transom.schema.subschemas import COMPOSITION, flatten, local_resolver
+from transom.writes.filters import Filters
 
 _NOT_A_LETTER = re.compile(r"[\W_]+")
 _SAME_VALUE = (*COMPOSITION, "then", "else")
 _CONTAINERS = (list, dict)
 _LONGEST_NAME = 200
 _MAX_ERRORS = 10
+_MAX_NAMED = 30
 
 
 def spelling(name: str) -> str:
@@ -31,12 +36,15 @@ class _Level:
     items: list[Json] = field(default_factory=list)
     map_values: list[Json] = field(default_factory=list)
     by_spelling: dict[str, str] = field(default_factory=dict)
+    is_open: bool = False
+    """Its schema says in so many words that it takes other fields."""
 
 
 class SpellingCheck:
     """Checks the values of one schema. It enters only the objects and lists that this describes."""
 
-    def __init__(self, schema: JsonObject) -> None:
+    def __init__(self, schema: JsonObject, filters: Filters | None) -> None:
+        self._filters = filters
         self._resolve = local_resolver(schema)
         self._levels: dict[tuple[int, ...], _Level] = {}
         self._root = self._level([schema])
@@ -57,13 +65,24 @@ class SpellingCheck:
                 if type(item) in _CONTAINERS:
                     yield from self._errors(inner, item, (*path, index))
             return
+        is_closed: bool | None = None
         for name, member in value.items():
             schemas = level.fields.get(name) or level.map_values
             if not schemas:
                 if listed := _meant(level, name, value):
                     yield join_pointer([*path, name]), f"unknown field. Did you mean {listed}?"
+                    continue
+                if is_closed is None:
+                    is_closed = self._is_closed(level, value, path)
+                if is_closed:
+                    yield join_pointer([*path, name[:80]]), _unknown_filter(level, name[:80])
             elif type(member) in _CONTAINERS:
                 yield from self._errors(self._level(schemas), member, (*path, name))
+
+    def _is_closed(self, level: _Level, value: JsonObject, path: tuple[str | int, ...]) -> bool:
+        if not (self._filters and path and level.by_spelling) or level.is_open:
+            return False
+        return self._filters.must_be_listed(path, level.fields, value)
 
     def _level(self, schemas: Sequence[Json]) -> _Level:
         if (level := self._levels.get(key := tuple(map(id, schemas)))) is None:
@@ -76,9 +95,17 @@ class SpellingCheck:
                 level.items += filter(None, [*part.get("prefixItems", ()), part.get("items")])
                 mapped = [*part.get("patternProperties", {}).values()]
                 mapped.append(part.get("additionalProperties"))
+                level.is_open |= True in mapped or {} in mapped
                 level.map_values += [each for each in mapped if each and each is not True]
             self._levels[key] = level
         return level
+
+
+def _unknown_filter(level: _Level, name: str) -> str:
+    listed = list(level.by_spelling.values())
+    named = ", ".join(listed[:_MAX_NAMED]) + ", …" * (len(listed) > _MAX_NAMED)
+    hint = did_you_mean(name, listed) or f" The fields are: {named}."
+    return f"unknown field. If the API ignored it, this call could reach more than you mean.{hint}"
 
 
 def _meant(level: _Level, name: str, given: JsonObject) -> str | None:

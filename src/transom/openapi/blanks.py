@@ -1,6 +1,7 @@
 """Blank and empty values, which would vanish from a request or be read as no filter at all."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -38,7 +39,6 @@ class BlankCheck:
         }
         self._body = body = operation.body
         self._is_form = bool(body and body.kind in ("form", "multipart"))
-        self._replaces = operation.method == "PUT"
         self._fixed = tool.hidden
         self._reads = tool.effect == "read" or looks_like_a_read(tool)
         self._filters = Filters(tool)
@@ -80,18 +80,24 @@ class BlankCheck:
         return call, note if named else None
 
     def _check_write(self, arguments: JsonObject, is_from_script: bool) -> None:
-        has_filter = False
-        for name, parameter in self._parameters.items():
-            if (value := arguments.get(name)) is not None and self._is_filter(parameter):
-                has_filter |= parameter.place != "header"
-                if blank := blank_in(value, (name,), is_from_script):
-                    raise blank_filter(blank)
+        filters, body = self._filters, arguments.get("body")
+        given = {
+            name: value
+            for name, parameter in self._parameters.items()
+            if (value := arguments.get(name)) is not None and self._is_filter(parameter)
+        }
+        fields = body if isinstance(body, dict) else {}
+        is_aimed = cache(lambda: filters.is_aimed(given | fields))
+        for name, value in given.items():
+            blank = blank_in(value, (name,), is_from_script)
+            if blank and not (filters.may_be_a_value(name, is_field=False) and is_aimed()):
+                raise blank_filter(blank)
         if self._body and self._body.kind != "binary" and "body" in arguments:
-            self._check_body(arguments["body"], is_from_script, has_filter)
+            has_filter = any(self._parameters[name].place != "header" for name in given)
+            self._check_body(body, is_from_script, has_filter, is_aimed)
         for path, value in self._unwritten(arguments):
             is_filler = value is None and not is_from_script and isinstance(path[-1], str)
-            # What a new or replaced record is not given, it does not have.
-            is_absent = self._filters.creates or (self._replaces and path[0] == "body")
+            is_absent = filters.may_vanish(path, value)
             is_required = len(path) == 1 and self._parameters[str(path[0])].required
             if is_required or not (is_filler or is_absent or is_option(str(path[-1]))):
                 detail = (
@@ -105,7 +111,9 @@ class BlankCheck:
         filters = self._filters
         return (is_in_query or filters.needs_one) and filters.has_parameter(parameter.name)
 
-    def _check_body(self, body: Json, is_from_script: bool, has_filter: bool) -> None:
+    def _check_body(
+        self, body: Json, is_from_script: bool, has_filter: bool, is_aimed: Callable[[], bool]
+    ) -> None:
         assert self._body is not None
         filters = self._filters
         if filters.needs_one and isinstance(body, list | dict):
@@ -118,19 +126,23 @@ class BlankCheck:
             return
         chosen = [n for n in body if filters.has_field(n) and f"body.{n}" not in self._fixed]
         for name in chosen:
-            if body[name] is not None or is_from_script:
+            if body[name] is None and not is_from_script:
+                continue
+            may_be_value = filters.may_be_a_value(name, is_field=True)
+            if not (may_be_value and ((has_filter and not filters.deletes) or is_aimed())):
                 self._check_field(body[name], ("body", name), is_from_script)
         # Strict mode fills unused filters with null, which is harmless while one has a value.
         if filters.needs_one and not (has_filter or filters.is_in(body)):
-            if chosen:
-                raise blank_filter(("body", chosen[0]))
+            if nulls := [n for n in filters.blank_in_body(body) if f"body.{n}" not in self._fixed]:
+                raise blank_filter(("body", nulls[0]))
             if not body and filters.deletes and any(map(filters.has_field, self._body.encodings())):
                 raise blank_filter(("body",))
 
     def _check_field(self, value: Json, path: Path, is_from_script: bool) -> None:
         """A filter may have no blank at any depth. A record, or a delete's details, may."""
         is_named = names_a_filter(str(path[-1]))
-        if isinstance(value, dict) and not (is_named or self._filters.needs_one):
+        deletes_many = self._filters.deletes and self._filters.needs_one
+        if isinstance(value, dict) and not (is_named or deletes_many):
             return
         if isinstance(value, list) and value and not is_named:
             blank = next(((*path, at) for at, item in enumerate(value) if is_blank(item)), None)

@@ -15,6 +15,7 @@ from support.recorder import Reply
 from support.running import run_transom
 from support.sockets import eventually, raw_server, relay
 from transom import Caller, Context, Problem, Server, testing
+from transom.model.digests import digest
 
 pytestmark = pytest.mark.anyio
 
@@ -74,7 +75,7 @@ async def test_a_payment_whose_answer_a_proxy_dropped_is_made_once(
 async def test_a_repeat_names_the_first_key_even_after_a_restart(
     open_shop, shop, upstream, store_url, first_key
 ):
-    first = await shop.order(first_key, ANN, body={"a": 1, "b": 2})
+    first = await shop.order(first_key, ANN, body={"a": 1.0, "b": 2})
     await shop.server.close()
     shop = await open_shop(upstream.url, store_url, tools={"mode": "search"})
     arguments = {"body": {"b": 2, "a": 1}}
@@ -83,6 +84,59 @@ async def test_a_repeat_names_the_first_key_even_after_a_restart(
         assert again.problem["firstAnswer"] == {"data": {"id": 1}}
         assert again.problem["idempotencyKey"] == first.meta["idempotencyKey"]
     assert len(upstream.requests) == 1
+
+
+JSON, FORM = "application/json", "application/x-www-form-urlencoded"
+
+
+def taking(api, name, media_type):
+    body = {"content": {media_type: {"schema": {"type": "object"}}}}
+    return api(document("POST /payments", operationId=name, requestBody=body))
+
+
+@pytest.mark.parametrize("first_key", [{}, {"idempotencyKey": "k"}])
+@pytest.mark.parametrize(
+    ("name", "media_type", "bodies"),
+    [
+        ("pay", JSON, ({"lines": [{"sum": 5}]}, {"lines": [{"sum": 5.0}]})),
+        ("createPayment", JSON, ({"sum": 5}, {"sum": 5, "memo": None})),
+        ("pay", FORM, ({"sum": 5}, {"sum": 5, "memo": None})),
+        ("pay", FORM, ({"sum": "5"}, {"sum": 5.0, "expand": []})),
+    ],
+)
+def test_a_repeat_in_another_spelling_is_not_sent(
+    api, upstream, name, media_type, bodies, first_key
+):
+    for first, again in (bodies, bodies[::-1]):
+        client = taking(api, name, media_type)
+        client.call(name, body=first, **first_key)
+        assert problem_of(client, name, body=again).code == REFUSED
+    assert len(upstream.requests) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "bodies"),
+    [
+        ("pay", ({"memo": None}, {"due": None})),
+        ("pay", ({"sum": 5}, {"sum": 5.5})),
+        ("createPayment", ({"row": [None, 1]}, {"row": [1, None]})),
+        ("createPayment", ({"card": {}}, {"cash": {}})),
+    ],
+)
+def test_json_that_means_something_else_is_another_write(api, upstream, name, bodies):
+    client = taking(api, name, JSON)
+    for body in bodies:
+        client.call(name, body=body)
+    assert [sent.json for sent in upstream.requests] == list(bodies)
+
+
+def test_a_keys_record_holds_the_fingerprint_that_released_records_hold(api, upstream, monkeypatch):
+    client, body = taking(api, "pay", FORM), {"sum": 5.0, "memo": None}
+    released = digest("pay", upstream.url, {"body": body}, None)
+    with monkeypatch.context() as as_released:
+        as_released.setattr("transom.writes.once.fingerprint_of", lambda *_: released)
+        client.call("pay", body=body, idempotencyKey="k")
+    assert client.call("pay", body=body, idempotencyKey="k").meta["idempotentReplay"]
 
 
 async def test_another_caller_or_other_arguments_are_another_write(shop):

@@ -4,6 +4,7 @@ That answer may have been lost on its way, or the caller may want a second write
 """
 
 from contextlib import suppress
+from decimal import Decimal
 from secrets import token_hex
 from typing import NamedTuple
 
@@ -17,20 +18,23 @@ from transom.answers.segments import split
 from transom.answers.text_fields import Withheld
 from transom.model import Call, Json, JsonObject, RateLimit, Result, Tool
 from transom.model.caller import sender_of
-from transom.model.digests import canonical
+from transom.model.digests import canonical, digest
 from transom.problems import Problem, outcome_unknown
 from transom.store import Keyring, Put, Store
 from transom.store.records import Record, Records
+from transom.writes.filters import creates
 from transom.writes.keyless import RETRY_WINDOW_SECONDS, window_of
 from transom.writes.records import KeyWatcher, WriteRecord, WriteRecords, record_id
 
 _RECENT = "recent-writes"
 _END_OF_TIME_MS = 10**14
+_MAX_DIGITS = 30
 _SHOWN_META = ("location", "pending", "note")
 
 
 class _RecentCall(Record, frozen=True):
     key: str
+    fingerprint: str
 
 
 class EarlierWrite(NamedTuple):
@@ -39,7 +43,7 @@ class EarlierWrite(NamedTuple):
 
 
 class RecentWrites:
-    """Each sender's calls of the last five minutes, by their fingerprint.
+    """Each sender's calls of the last five minutes, by their `likeness_of`.
 
     A call with a key adds an `entry`, so that one which the API refuses hides no earlier one.
     Calls with no key compete for one `lock`, so that of two at once only one is sent.
@@ -50,35 +54,32 @@ class RecentWrites:
         self._writes = writes
         self._calls = Records(store, _RECENT, _RecentCall, keyring)
 
-    def lock(self, call: Call, fingerprint: str, key: str) -> Put:
-        return self._put(self._slot(call, fingerprint), call, key)
+    def lock(self, call: Call, likeness: str, key: str, fingerprint: str) -> Put:
+        return self._put(self._slot(call, likeness), call, _RecentCall(key, fingerprint))
 
-    def entry(self, call: Call, fingerprint: str, key: str) -> Put:
+    def entry(self, call: Call, likeness: str, key: str, fingerprint: str) -> Put:
         """Its name sorts before those of older entries."""
         age = _END_OF_TIME_MS - int(self._writes.now() * 1000)
-        return self._put(f"{self._slot(call, fingerprint)}/{age}{token_hex(4)}", call, key)
+        name = f"{self._slot(call, likeness)}/{age}{token_hex(4)}"
+        return self._put(name, call, _RecentCall(key, fingerprint))
 
-    async def find(self, call: Call, fingerprint: str) -> EarlierWrite | None:
+    async def find(self, call: Call, likeness: str) -> EarlierWrite | None:
         """The newest equal call that may have taken effect. With none, the lock is freed."""
-        slot = self._slot(call, fingerprint)
+        slot = self._slot(call, likeness)
         async for name, entry in self._calls.items(f"{slot}/"):
-            if earlier := await self._if_effective(call, fingerprint, entry):
+            if earlier := await self._if_effective(call, entry):
                 return earlier
             await self._calls.delete(name)
         if lock := await self._calls.load(slot):
-            if lock.record and (
-                earlier := await self._if_effective(call, fingerprint, lock.record)
-            ):
+            if lock.record and (earlier := await self._if_effective(call, lock.record)):
                 return earlier
             await self._calls.swap(lock, None)
         return None
 
-    async def _if_effective(
-        self, call: Call, fingerprint: str, recent: _RecentCall
-    ) -> EarlierWrite | None:
+    async def _if_effective(self, call: Call, recent: _RecentCall) -> EarlierWrite | None:
         """A write that was refused or never sent has no record."""
         record = await KeyWatcher(self._writes, record_id(call.caller, recent.key)).read()
-        if record is None or record.fingerprint != fingerprint:
+        if record is None or record.fingerprint != recent.fingerprint:
             return None
         # The replay of an old write adds an entry too.
         is_old = record.at < self._writes.now() - RETRY_WINDOW_SECONDS
@@ -86,13 +87,43 @@ class RecentWrites:
             return None
         return EarlierWrite(recent.key, record)
 
-    def _slot(self, call: Call, fingerprint: str) -> str:
+    def _slot(self, call: Call, likeness: str) -> str:
         """Signed, so that a copy of the store does not let anyone test guesses at the arguments."""
         sender = sender_of(call.caller, call.request_context.address)
-        return self._keyring.sign(_RECENT, canonical((fingerprint, call.caller.id, sender))).hex()
+        return self._keyring.sign(_RECENT, canonical((likeness, call.caller.id, sender))).hex()
 
-    def _put(self, name: str, call: Call, key: str) -> Put:
-        return self._calls.as_put(self._calls.encode(name, _RecentCall(key)), window_of(call.tool))
+    def _put(self, name: str, call: Call, recent: _RecentCall) -> Put:
+        return self._calls.as_put(self._calls.encode(name, recent), window_of(call.tool))
+
+
+def fingerprint_of(call: Call, arguments: JsonObject) -> str:
+    """Released records hold it for a call's own arguments, so it never changes."""
+    return digest(call.tool.name, call.tool.upstream, arguments, call.if_match)
+
+
+def likeness_of(call: Call) -> str:
+    """The same for calls that an API reads as one, since a model may spell its retry otherwise."""
+    tool = call.tool
+    # In JSON a null clears a field, unless the record is new.
+    drops_null = not tool.sends_json or creates(tool)
+
+    def plain(value: Json) -> Json:
+        if isinstance(value, dict):
+            members = ((name, plain(member)) for name, member in value.items())
+            return {name: member for name, member in members if not is_absent(member)}
+        if isinstance(value, list):
+            return [plain(item) for item in value]
+        if isinstance(value, float | Decimal):
+            number = Decimal(str(value))  # The float 1e23 is 99999999999999991611392.
+            if number.is_finite() and number.adjusted() < _MAX_DIGITS and number == int(number):
+                value = int(number)
+        is_as_given = tool.sends_json or value is None or isinstance(value, str)
+        return value if is_as_given else canonical(value).decode()
+
+    def is_absent(value: Json) -> bool:
+        return drops_null if value is None else not tool.sends_json and value in ([], {})
+
+    return fingerprint_of(call, plain(call.arguments))
 
 
 def refuses_blind_retries(tool: Tool) -> bool:
@@ -116,7 +147,7 @@ async def possible_duplicate(call: Call, earlier: EarlierWrite, answer_bytes: in
     if call.caller.kind == "anonymous":
         advice = "Read the current state to see what it did."
     else:
-        advice = "To get its whole answer, repeat this call with this idempotencyKey."
+        advice = "To get its whole answer, repeat the first call with this idempotencyKey."
         extra["idempotencyKey"] = earlier.key
         if not is_running:
             with suppress(Withheld, RecursionError, msgspec.ValidationError):

@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
+from functools import cached_property, partial
 from secrets import token_hex
 from time import monotonic
 
@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from transom.config import Limits
 from transom.model import Call, Caller, InputRequired, Result
-from transom.model.digests import digest
 from transom.problems import Problem, outcome_unknown
 from transom.store import Keyring, Put, Store, StoreUnavailable
 from transom.writes.background import succeeds
@@ -19,6 +18,8 @@ from transom.writes.duplicates import (
     EarlierWrite,
     RecentWrites,
     changed_nothing,
+    fingerprint_of,
+    likeness_of,
     possible_duplicate,
     refuses_blind_retries,
 )
@@ -133,7 +134,7 @@ class _Write:
         self._given_key = given_key
         job = call.parent.job if call.parent else None
         self._key = given_key or (job.step_key(call.step) if job else token_hex(12))
-        self._fingerprint = digest(tool.name, tool.upstream, call.arguments, call.if_match)
+        self._fingerprint = fingerprint_of(call, call.arguments)
         # Only a client retries. A tool that makes two equal calls means two writes.
         matches_retries = call.parent is None and (not tool.idempotent or tool.dedupe_seconds)
         self._slot = retries.slot(call.caller, self._fingerprint) if matches_retries else None
@@ -167,14 +168,20 @@ class _Write:
         if self._sent:
             self._records.tasks.start(self._bind(RETRY_WINDOW_SECONDS))
 
+    @cached_property
+    def _likeness(self) -> str:
+        return likeness_of(self._call)
+
     def _as_recent(self) -> list[Put]:
         """The records by which an equal call with no key will find this one."""
         if not self._slot:
             return []
-        latest = self._retries.as_latest(self._slot, self._call, self._key)
-        if not refuses_blind_retries(self._call.tool):
-            return [latest]
-        return [latest, self._recent.entry(self._call, self._fingerprint, self._key)]
+        call, key = self._call, self._key
+        if not refuses_blind_retries(call.tool):
+            return [self._retries.as_latest(self._slot, call, key)]
+        slots = {self._slot, self._retries.slot(call.caller, self._likeness)}
+        entry = self._recent.entry(call, self._likeness, key, self._fingerprint)
+        return [*(self._retries.as_latest(slot, call, key) for slot in sorted(slots)), entry]
 
     async def _claim_without_key(self, slot: str) -> Claim | WriteRecord | EarlierWrite:
         """A known retry takes its first call's key. A blind one gets the write that it repeats."""
@@ -187,14 +194,16 @@ class _Write:
                 return await self._claim()
             if not refuses_blind_retries(call.tool):
                 return await self._claim(*self._as_recent())
-            if match.is_repeat and (earlier := await self._recent.find(call, fingerprint)):
+            # Only the slot of a call's plainest spelling knows of the other spellings.
+            may_repeat = match.is_repeat or self._likeness != fingerprint
+            if may_repeat and (earlier := await self._recent.find(call, self._likeness)):
                 # A running write may yet be refused or abandoned, and will have an answer.
                 if earlier.record.state != "running" or monotonic() > deadline:
                     return earlier
                 await asyncio.sleep(_LOOK_AGAIN_SECONDS)
                 continue
             claim = self._new_claim(None)
-            lock = self._recent.lock(call, fingerprint, self._key)
+            lock = self._recent.lock(call, self._likeness, self._key, fingerprint)
             if await claim.take_if_free(lock, self._retries.as_latest(slot, call, self._key)):
                 return claim
 

@@ -128,6 +128,26 @@ def test_a_get_about_deletions_stays_a_read(route, name, summary):
 
 
 @pytest.mark.parametrize(
+    ("route", "name", "summary", "effect"),
+    [
+        ("GET /sms/send", "smsGet", "", "write"),
+        ("GET /sms", "getSms", "Send a text message", "write"),
+        ("GET /a", "rebootServer", "", "write"),
+        ("GET /servers/{id}/stop", "stopServer", "", "write"),
+        ("GET /dialog", "dialog", "Opens a dialog", "write"),
+        ("GET /servers/{id}/reboot", "getRebootProgress", "", "read"),
+        ("GET /retry-policy", "retryPolicy", "", "read"),
+        ("GET /stop/{id}", "stopTimes", "", "read"),
+        ("GET /updates/check", "updateCheck", "", "read"),
+        ("GET /report", "getReport", "Creates a PDF", "read"),
+        ("GET /report", "report", "Enables a user to see the totals", "read"),
+    ],
+)
+def test_a_get_is_a_write_only_if_its_words_give_an_order(route, name, summary, effect):
+    assert tool_for(route, name, summary).effect == effect
+
+
+@pytest.mark.parametrize(
     ("route", "name", "summary"),
     [
         ("POST /a", "read_flow_runs", ""),
@@ -140,6 +160,8 @@ def test_a_get_about_deletions_stays_a_read(route, name, summary):
         ("POST /search", None, ""),
         ("POST /databases/{id}/query", "post-database", ""),
         ("POST /templates/validate", None, ""),
+        ("POST /a", "purchaseSearch", "Purchase search"),
+        ("POST /query", None, "Run a query"),
         ("POST /a", "postValidators", "Get validators from state"),
     ],
 )
@@ -168,6 +190,10 @@ def test_a_post_that_looks_like_a_read_is_proposed_and_stays_a_write(route, name
         ("POST /lists/{list}", "PostListsList", ""),
         ("POST /a", "sell", "List an item for sale"),
         ("POST /tickets/{id}/validate", None, ""),
+        ("POST /labels", "getShippingLabel", "Purchase a shipping label"),
+        ("POST /labels", "getShippingLabel", "Buys shipping label"),
+        ("POST /numbers", "findNumber", "Rent a number"),
+        ("POST /market/list", "listItemForSale", "List an item for sale"),
     ],
 )
 def test_a_post_that_may_change_something_does_not_look_like_a_read(route, name, summary):
@@ -193,6 +219,8 @@ def is_destructive(route, name, summary="", **override):
         ("POST /customers", "PostCustomers", "Creates a new customer object."),
         ("POST /projects/", "projects_create", ""),
         ("POST /pins.add", None, ""),
+        ("POST /documents", "createDocument", ""),
+        ("POST /organizations", "createOrganization", ""),
     ],
 )
 def test_a_read_or_a_write_that_is_known_to_add_is_not_destructive(route, name, summary):
@@ -209,6 +237,13 @@ def test_a_read_or_a_write_that_is_known_to_add_is_not_destructive(route, name, 
         ("POST /credit-notes", "createCreditNote", ""),
         ("POST /a", "sendEmail", ""),
         ("POST /a", "createMessage", ""),
+        ("POST /sms", "createSms", ""),
+        ("POST /faxes", "createFax", ""),
+        ("POST /a", "createDisbursement", ""),
+        ("POST /erasures", "add", ""),
+        ("POST /a", "createRemittance", ""),
+        ("POST /a", "createRollback", ""),
+        ("POST /purges", "createPurgeForZone", ""),
         ("POST /a", "createOrUpdate", ""),
         ("POST /a", "upsert", ""),
         ("POST /pages", "createPage", "Makes a page. One of that name is replaced."),

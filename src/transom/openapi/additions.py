@@ -4,7 +4,13 @@ import re
 
 from transom.model.operation import Operation
 from transom.naming import singular, word_set, words
-from transom.openapi.effects import PLAIN_VERBS, last_segment, phrase_of, sentence_of
+from transom.openapi.effects import (
+    PLAIN_VERBS,
+    is_deleting_phrase,
+    last_segment,
+    phrase_of,
+    sentence_of,
+)
 
 _ADDING = word_set("create add insert append")
 _OVERWRITING = word_set(
@@ -12,11 +18,23 @@ _OVERWRITING = word_set(
 )
 # To make one of these is to send, pay, run or forbid something.
 _CONSEQUENCES = word_set(
-    """message email mail sms notification invite invitation call broadcast campaign send publish
-    payment pay charge refund payout transfer transaction reversal withdrawal deposit topup credit
-    debit order purchase checkout subscription invoice invoiceitem capture fund cash usage trade
-    booking shipment action command execution run job build deploy deployment dispatch migration
-    import batch ban cancellation deletion authorization response runner schedule"""
+    """message email mail sms mms fax faxes letter postcard tweet notification invite invitation
+    call broadcast campaign send publish payment pay charge refund payout transfer wire transaction
+    reversal withdrawal deposit topup credit debit order purchase checkout subscription invoice
+    invoiceitem capture fund cash usage trade bid bet loan tip sale swap booking shipment action
+    command execution run job build deploy deployment dispatch migration backfill import batch ban
+    cancellation deletion authorization response runner schedule reboot restart retry upgrade"""
+)
+# No list has them all. A noun that is made from a verb names an act: `disbursement`, `rollback`.
+_NAMES_AN_ACT = re.compile(r".{3}(?:ment|[st]ion|sure|[vsw]al|ery|[ae]nce|back|out|over|down)$")
+_NO_ACTS = word_set(
+    """document environment department segment element requirement assessment entitlement
+    experiment measurement session collection configuration organization organisation application
+    location permission version revision connection integration relation reaction definition
+    annotation translation question section option region position station condition function
+    extension dimension discussion description exception protection retention automation
+    operation destination association observation measure proposal interval query gallery instance
+    reference audience sequence licence conference feedback layout workout cover"""
 )
 # These are plain records whatever they belong to, as `deploy_keys` or `order_notes`.
 _PLAIN_RECORDS = word_set("comment note label tag attachment key hook domain method template token")
@@ -37,13 +55,19 @@ def only_adds(operation: Operation, summary: str) -> bool:
     if name[-1:] == ["create"] and singular(thing) == thing:
         name.pop()
     verb_at = next((at for at, word in enumerate(name) if word in _ADDING), len(name))
-    made = {*map(singular, name[verb_at:] + segment), *said}
+    made = {form for word in name[verb_at:] + segment + said for form in (word, singular(word))}
+    heads = [singular(word) for word in (*name[verb_at + 1 :][-1:], thing)]
     is_plain = singular(thing) in _PLAIN_RECORDS and "credit" not in made  # A credit note pays.
     return (
         not _ADDING.isdisjoint([*name, thing, *said[:1]])
         and PLAIN_VERBS.isdisjoint(name[:verb_at])
         and {"and", "or"}.isdisjoint([*name, *said[:2]])
         and made.isdisjoint(_OVERWRITING)
-        and (made.isdisjoint(_CONSEQUENCES) or is_plain)
+        and (is_plain or (made.isdisjoint(_CONSEQUENCES) and not any(map(_is_act, heads))))
         and not _SAYS_IT_OVERWRITES.search(f"{summary} {operation.description}".lower())
     )
+
+
+def _is_act(noun: str) -> bool:
+    is_record = noun in _NO_ACTS or noun in _PLAIN_RECORDS
+    return not is_record and (bool(_NAMES_AN_ACT.search(noun)) or is_deleting_phrase(noun))

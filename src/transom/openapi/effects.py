@@ -22,6 +22,17 @@ _DESTROYING = (_DELETING | _AMBIGUOUS) | word_set(
     deregister unregister deprovision decommission teardown tear-down"""
 )
 _WRITING = word_set("create update publish send add edit reset enable disable logout")
+# These make a write of a GET that is named so, as `rebootServer` and `/sms/send` are.
+_COMMANDS = word_set(
+    """send resend reboot restart shutdown retry rerun toggle unsubscribe activate deactivate
+    approve reject suspend enable disable unpublish unlock unblock unban unmute reindex regenerate
+    assign unassign"""
+)
+# These also name things, as in `stopTimes`, so they need a second sign.
+_COMMANDS_OR_THINGS = _WRITING | word_set(
+    """start stop pause resume set trigger lock block ban mute open close push share move rename
+    restore merge import deploy pay buy purchase charge refund transfer book invite submit save"""
+)
 _RESTORING = word_set(
     """restore recover revert reactivate un undo undelete untrash uncancel unarchive unban unblock
     unlock unsuspend unhide unmute unpause"""
@@ -59,6 +70,8 @@ _NEW_CLAUSE = "."
 
 _QUERYING = word_set("get find retrieve describe lookup paginate scroll read")
 _MARKED_AS_READ = word_set("message notification thread conversation")
+# A summary may start with one of these and still only ask, as "Run a query" does.
+_NEUTRAL = word_set("perform run execute do make test provide calculate compute")
 _QUERY_PATHS = word_set("validate ping preview history")
 _QUERY_NOUNS = word_set("search query list count filter")
 # A POST that has one of these is no plain read, as `getOrCreateUser`, `saveSearch` or `getToken`.
@@ -84,7 +97,10 @@ def effect_of(method: str, operation_id: str | None, path: str, summary: str) ->
         own, segment, said = ([w for w in each if w != "reset"] for each in (own, segment, said))
     if _destroys(own, segment, said, reads):
         return "delete"
-    return "read" if reads and not ends & _WRITING else "write"
+    if not reads or ends & _WRITING:
+        return "write"
+    ending = [] if path.rstrip("/").endswith("}") else segment
+    return "write" if method == "GET" and _commands(own, ending, said) else "read"
 
 
 def looks_like_a_read(tool: Tool) -> bool:
@@ -96,6 +112,8 @@ def looks_like_a_read(tool: Tool) -> bool:
     said = words(tool.summary)[:4] if tool.summary != tool.route else []
     said[:1] = map(singular, said[:1])
     if not _SIDE_EFFECTS.isdisjoint([*name, *segment, *said[:2]]):
+        return False
+    if _says_otherwise(said, name):
         return False
     if path.rstrip("/").endswith("}"):  # Only a leading verb tells this from an update.
         return _starts_as_query(name) or _starts_as_query(said)
@@ -135,6 +153,33 @@ def sentence_of(summary: str) -> list[str]:
     if said and (verb := singular(said[0])) in _DESTROYING:
         said[0] = verb
     return said
+
+
+def _commands(name: list[str], segment: list[str], summary: list[str]) -> bool:
+    """Whether a GET's words tell the API to act. `segment` is the one that ends its path."""
+    verbs = _COMMANDS | _COMMANDS_OR_THINGS
+    said = [*map(singular, summary[:1]), *summary[1:]]
+    asks = not _ASKING.isdisjoint([*name, *segment, *said[:1]])
+    # "Enables a user to see" only introduces what follows.
+    if _is_order(said, _COMMANDS if asks else verbs) and summary[0] != "enables":
+        return True
+    if asks:
+        return False
+    if len(segment) == 1 and segment[0] in verbs and len(name) > 1 and name[0] == segment[0]:
+        return True
+    return any(
+        not _COMMANDS.isdisjoint([*phrase[:1], *phrase[-1:]]) and _ABOUT.isdisjoint(phrase[-1:])
+        for phrase in (name, segment)
+    )
+
+
+def _says_otherwise(summary: list[str], name: list[str]) -> bool:
+    """Whether a summary starts with a verb that does not ask, as "Purchase a label" does."""
+    verb, following = [*summary, "", ""][:2]
+    if verb in _ASKING | _QUERYING | _QUERY_NOUNS | _QUERY_PATHS | _NEUTRAL:
+        return summary[:2] in (["list", "a"], ["list", "an"])  # As for sale.
+    is_verb = verb in _COMMANDS | _COMMANDS_OR_THINGS and verb not in map(singular, name)
+    return is_verb or following in _DETERMINERS
 
 
 def _is_query(name: list[str]) -> bool:

@@ -1,8 +1,8 @@
 """An API for orders, and servers in front of it, for tests of the guards."""
 
 import json
-from copy import deepcopy
 from contextlib import AsyncExitStack
+from copy import deepcopy
 
 import pytest
 

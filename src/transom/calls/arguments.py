@@ -16,7 +16,7 @@ from transom.model.values import encode_json, has_long_number
 from transom.problems import Problem, did_you_mean, invalid_arguments
 from transom.schema import ShapeResolver
 from transom.schema.subschemas import COMPOSITION
-from transom.writes.filters import Filters, blank_filter, is_blank, is_option
+from transom.writes.filters import Filters, blank_filter, is_option
 
 _DEFAULTS = ToolsSettings()
 _MAX_UNKNOWN = 5
@@ -46,7 +46,7 @@ class ArgumentChecker:
             for schemas in self._shapes.root.properties.values()
         )
         """Whether an argument may hold a place that takes an integer as well as a string."""
-        self._spelling = SpellingCheck(schema) if tool.validate else None
+        self._spelling = SpellingCheck(schema, self._filters) if tool.validate else None
         self._is_closed = all(schema.get(key, False) is False for key in _ADMITS_MORE_NAMES)
         # Models in strict mode fill in every argument, with null for those they do not want.
         # A function that takes None, though, may mean something else by it than by its default.
@@ -143,30 +143,11 @@ class ArgumentChecker:
         nulls = [n for n in arguments if arguments[n] is None and n in self._null_means_absent]
         if nulls and self._filters and not self._filters.creates:
             # A script has no strict mode, so its None is a value that it failed to find.
-            missing = nulls if is_from_script else self._only_filters(nulls, arguments)
+            missing = nulls if is_from_script else self._filters.lost_to_null(arguments)
             for name in missing:
-                if not is_option(name):
+                if name in nulls and not is_option(name):
                     raise blank_filter((name,))
         return {name: value for name, value in arguments.items() if name not in nulls}
-
-    def _only_filters(self, nulls: list[str], arguments: JsonObject) -> list[str]:
-        """The filters among `nulls`, if the write would reach every record without them."""
-        filters = self._filters
-        if not (filters and filters.needs_one):
-            return []
-        given = [
-            name
-            for name in arguments
-            if (filters.deletes if name == "body" else filters.has_parameter(name))
-            and f"{{{name}}}" not in self._route
-            and not name.lower().startswith("x-")
-        ]
-        has_filter = not all(is_blank(arguments[name]) for name in given)
-        return (
-            []
-            if has_filter or filters.is_in(arguments.get("body"))
-            else [name for name in given if name in nulls]
-        )
 
     def _invalid_blanks(self, arguments: JsonObject) -> list[str]:
         """Models also fill in `""`. That is no value only where the schema rules it out."""

@@ -62,6 +62,8 @@ class Tool:
     # How it takes arguments.
     has_body: bool = False
     """Its argument `body` is the body of an HTTP request."""
+    sends_json: bool = True
+    """If not, its arguments go out as text, in which null and an empty list leave no trace."""
     requires_if_match: bool = False
     exploded: Callable[[], Sequence[tuple[str, ...]]] = tuple
     """The paths of arguments whose keys, if they are objects, are sent as names of their own."""

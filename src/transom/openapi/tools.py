@@ -88,6 +88,7 @@ class OperationTool:
             run=self._run,
             fetch=self._fetch,
             has_body=operation.body is not None,
+            sends_json=operation.body is not None and operation.body.kind == "json",
             exploded=self._exploded,
             requires_if_match=operation.requires_if_match,
             lenient_schema=True,

@@ -30,7 +30,7 @@ _GET = f"SELECT value FROM transom_records WHERE {_LIVE}"
 _INSERT = """
     INSERT INTO transom_records AS found (space, key, value, expires)
     VALUES ($1, $2, $3, {now} + $4)"""
-_MORE_ROWS = (", ($5, $6, $7, {now} + $8)", ", ($9, $10, $11, {now} + $12)")
+_MORE_ROWS = [f", (${n}, ${n + 1}, ${n + 2}, {{now}} + ${n + 3})" for n in (5, 9, 13)]
 _OR_UPDATE = """
     ON CONFLICT (space, key) DO UPDATE SET value = excluded.value, expires = excluded.expires"""
 _PUT = _INSERT + _OR_UPDATE
@@ -175,7 +175,7 @@ class Store(ABC):
     ) -> bytes | None:
         """Stores `value` and returns `None`, or returns the record that is already there.
 
-        Up to two records of other spaces are `also` put either way, in the same statement.
+        Up to three records of other spaces are `also` put either way, in the same statement.
         """
         sql, rows = _ADD[len(also)], 1 + len(also)
         more = [each for put in also for each in (put.space, encode_key(put.key), *put[2:])]

@@ -141,7 +141,7 @@ class ArgumentChecker:
 
     def _without_nulls(self, arguments: JsonObject, is_from_script: bool) -> JsonObject:
         nulls = [n for n in arguments if arguments[n] is None and n in self._null_means_absent]
-        if nulls and self._filters and not self._filters.creates:
+        if nulls and self._filters and not self._filters.reach.creates:
             # A script has no strict mode, so its None is a value that it failed to find.
             missing = nulls if is_from_script else self._filters.lost_to_null(arguments)
             for name in missing:

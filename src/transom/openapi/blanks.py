@@ -109,19 +109,19 @@ class BlankCheck:
     def _is_filter(self, parameter: Parameter) -> bool:
         is_in_query = parameter.place in ("query", "querystring")
         filters = self._filters
-        return (is_in_query or filters.needs_one) and filters.has_parameter(parameter.name)
+        return (is_in_query or filters.reach.needs_filter) and filters.has_parameter(parameter.name)
 
     def _check_body(
         self, body: Json, is_from_script: bool, has_filter: bool, is_aimed: Callable[[], bool]
     ) -> None:
         assert self._body is not None
         filters = self._filters
-        if filters.needs_one and isinstance(body, list | dict):
+        if filters.reach.needs_filter and isinstance(body, list | dict):
             for path, inner in inner_filters(body, ("body",)):
                 if ".".join(map(str, path)) not in self._fixed:
                     self._check_field(inner, path, is_from_script)
         if not isinstance(body, dict):
-            if filters.deletes and filters.needs_one:
+            if filters.reach.deletes and filters.reach.needs_filter:
                 self._check_field(body, ("body",), is_from_script)
             return
         chosen = [n for n in body if filters.has_field(n) and f"body.{n}" not in self._fixed]
@@ -129,19 +129,23 @@ class BlankCheck:
             if body[name] is None and not is_from_script:
                 continue
             may_be_value = filters.may_be_a_value(name, is_field=True)
-            if not (may_be_value and ((has_filter and not filters.deletes) or is_aimed())):
+            if not (may_be_value and ((has_filter and not filters.reach.deletes) or is_aimed())):
                 self._check_field(body[name], ("body", name), is_from_script)
         # Strict mode fills unused filters with null, which is harmless while one has a value.
-        if filters.needs_one and not (has_filter or filters.is_in(body)):
+        if filters.reach.needs_filter and not (has_filter or filters.is_in(body)):
             if nulls := [n for n in filters.blank_in_body(body) if f"body.{n}" not in self._fixed]:
                 raise blank_filter(("body", nulls[0]))
-            if not body and filters.deletes and any(map(filters.has_field, self._body.encodings())):
+            if (
+                not body
+                and filters.reach.deletes
+                and any(map(filters.has_field, self._body.encodings()))
+            ):
                 raise blank_filter(("body",))
 
     def _check_field(self, value: Json, path: Path, is_from_script: bool) -> None:
         """A filter may have no blank at any depth. A record, or a delete's details, may."""
         is_named = names_a_filter(str(path[-1]))
-        deletes_many = self._filters.deletes and self._filters.needs_one
+        deletes_many = self._filters.reach.deletes and self._filters.reach.needs_filter
         if isinstance(value, dict) and not (is_named or deletes_many):
             return
         if isinstance(value, list) and value and not is_named:

@@ -22,8 +22,8 @@ from transom.model.digests import canonical, digest
 from transom.problems import Problem, outcome_unknown
 from transom.store import Keyring, Put, Store
 from transom.store.records import Record, Records
-from transom.writes.filters import creates
 from transom.writes.keyless import RETRY_WINDOW_SECONDS, window_of
+from transom.writes.reach import creates
 from transom.writes.records import KeyWatcher, WriteRecord, WriteRecords, record_id
 
 _RECENT = "recent-writes"

@@ -1,0 +1,123 @@
+"""How many records a write reaches, and what its body is for, to judge by its route and name."""
+
+import re
+from functools import cached_property
+
+from transom.model import Tool
+from transom.naming import singular, word_set, words
+
+_CREATING = word_set("create creates add adds new insert upload uploads")
+_UPDATING = word_set("update updates set sets edit modify replace put patch save assign configure")
+_EMPTYING = word_set("purge clear flush empty prune truncate clean cleanup invalidate evict")
+_ON_THE_RECORD = word_set("delete remove destroy cancel revoke force hard soft permanent")
+_MANY = word_set("bulk batch many multiple mass")
+_CONTAINERS = word_set("collection table index bucket entity model type")
+_SELF = word_set("me self current")
+_SETTINGS = word_set("settings preferences prefs config configuration profile")
+# `/tasks/{id}`, `/tasks({id})`, `/tasks/{id}:close` and `/tasks/{id}/close`, but no `/{id}/tasks`.
+_ONE_RECORD = re.compile(r"\{([^{}]+)\}[^/{]*(?:/[^/{]*[^/{s])?$")
+
+
+def creates(tool: Tool) -> bool:
+    name = words(tool.operation_id or "")
+    verbs = [*name[:2], *name[-1:], *words(tool.summary)[:1]]
+    is_post = tool.route.startswith("POST ") and tool.effect != "delete"
+    return is_post and not _CREATING.isdisjoint(verbs)
+
+
+class Reach:
+    """What one operation that writes is aimed at."""
+
+    def __init__(self, tool: Tool) -> None:
+        self._method, _, target = tool.route.partition(" ")
+        self._path = re.split(r"[?#]", target)[0].rstrip("/")
+        self._parent, self._last = ["", *self._path.split("/")][-2:]
+        self._name = words(tool.operation_id or "")
+        self._ending = words(re.sub(r"\{[^{}]*\}", "", self._last))
+        self._names_many = any(map(_is_plural, self._name[-1:]))
+        self._words = [*self._name, *self._ending]
+        said = words(tool.summary)[:1] if tool.summary != tool.route else []
+        self._says_update = not (_UPDATING | _CREATING).isdisjoint([*self._words, *said])
+        self.creates = creates(tool)
+        self.deletes = tool.effect == "delete"
+        self.empties = not _EMPTYING.isdisjoint(self._words)
+        self.replaces = self._method == "PUT"
+        self.updates = self._says_update or self._method in ("PUT", "PATCH")
+
+    @cached_property
+    def subjects(self) -> set[str]:
+        """What it acts on, such as `task` for `/tasks/archive`."""
+        collections = [word for word in words(self._path) if _is_plural(word)]
+        return {singular(word) for word in (*collections[-1:], *self._name[-1:])}
+
+    @cached_property
+    def is_bulk(self) -> bool:
+        """It says bulk, batch or all. In `updateScanAllSchedule`, "all" is part of a name."""
+        says_all = "all" in (*self._name[-1:], *self._ending) or (
+            "all" in self._name and (self._names_many or self.deletes)
+        )
+        return says_all or not _MANY.isdisjoint(self._words)
+
+    @cached_property
+    def is_many(self) -> bool:
+        """It is a bulk write, or its path or name ends in a plural."""
+        return self.is_bulk or _is_plural(self._last) or self._names_many
+
+    @cached_property
+    def is_one(self) -> bool:
+        """Its path names one record, which an action or a part may follow."""
+        variable = _ONE_RECORD.search(self._path)
+        has_id = bool(variable and _CONTAINERS.isdisjoint(words(variable[1])))
+        return (has_id or self._is_own) and not self.is_bulk
+
+    @cached_property
+    def is_record(self) -> bool:
+        """Its path ends in that record."""
+        return self.is_one and (self._is_own or not self._ending)
+
+    @cached_property
+    def needs_filter(self) -> bool:
+        """With no filter, it may reach every record."""
+        changes_many = (
+            self.deletes or self._method == "PATCH" or (self.is_bulk and not self.creates)
+        )
+        return changes_many and (self._is_part or not self.is_one)
+
+    @cached_property
+    def surely_needs_filter(self) -> bool:
+        """`PATCH /inventory` may be of one thing, but `DELETE /items` is not."""
+        return self.needs_filter and (self.is_many or (self.deletes and not self.is_one))
+
+    @cached_property
+    def sets_body(self) -> bool:
+        """Its body is what a record is to hold, whatever the fields are called."""
+        puts_one = self.replaces and (self._says_update or "{" in self._path or not self.is_many)
+        changes_one = self.is_record or puts_one or (self.is_one and self.updates)
+        return self.creates or (changes_one and not self.is_bulk)
+
+    @cached_property
+    def mostly_sets_body(self) -> bool:
+        """So is its body but for plain filters. `POST /archive-issues` is no post to a list."""
+        is_action = len(self._ending) > 1 and self._ending[0] in self._name[:1]
+        posts_to_list = _is_plural(self._last) and not is_action
+        updates_one = self._says_update and not self.is_many
+        return not self.is_bulk and (self._method != "POST" or posts_to_list or updates_one)
+
+    @property
+    def _is_own(self) -> bool:
+        """Its path names the caller's own record or settings, as `/me` does."""
+        is_settings = self._last in _SETTINGS and not (self.deletes or _is_plural(self._parent))
+        return self._last in _SELF or self._last.startswith("@") or is_settings
+
+    @property
+    def _is_part(self) -> bool:
+        """A part of a record, such as `/zones/{id}/cache`, may itself hold many."""
+        return not self.is_record and (
+            self.empties
+            or (self._method == "DELETE" and _ON_THE_RECORD.isdisjoint(self._ending))
+            or (self._method == "PATCH" and self._says_update)
+        )
+
+
+def _is_plural(word: str) -> bool:
+    return singular(word) != word and word not in _SETTINGS

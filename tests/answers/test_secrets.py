@@ -43,10 +43,16 @@ SECRETS = {
             *("apiKey", "APIKey", "apikey", "x-api-key", "API key", "SecretAccessKey"),
             *("private_key", "signingKey", "access_token", "refreshToken", "AccessToken"),
             *("bot_token", "personal_access_token", "authorization_header", "recoveryCode"),
+            *("github_token", "smtp_pass", "pwd", "DB_PWD", "api_key_live", "password_new"),
+            *("privateKeyData", "client-key-data", "api_token_v2", "passcode"),
         ],
         "plain words",
     ),
     **dict.fromkeys(["token", "Token", "raw_token", "credential", "accessKey", "jwt"], OPAQUE),
+    **dict.fromkeys(["ACME_TOKEN", "stripe_key", "sharedAccessKey", "app_key"], OPAQUE),
+    "pass": "hunter2",
+    "Proxy-Authorization": f"Token {OPAQUE}",
+    "Cookie": f"theme=dark; sid={OPAQUE}",
     "access": JWT,
     "gateway_token": JWT,
     "anything": "ghp_" + OPAQUE,
@@ -67,6 +73,24 @@ DATA = {
     "next_token": JWT,
     "signedPayload": JWT,
     "has_password": "yes",
+    "must_change_password": "at next login",
+    "reset_password": "never",
+    "imagePullSecret": "regcred",
+    "PWD": "/srv/app",
+    "pass": "gold",
+    "boarding_pass": OPAQUE,
+    "root_key": "items",
+    "auth_header": "X-Api-Key",
+    "Authorization": "Bearer ${TOKEN}",
+    "cookie": "chocolate-chip-with-nuts",
+    "plan": "Basic 2024-subscription-plan",
+    "signed": f"https://f.example/a?X-Amz-Security-Token={OPAQUE}&X-Amz-Signature={OPAQUE}",
+    "download": f"https://f.example/a?token={JWT}",
+    "join_url": f"https://meet.example/j/1?pwd={OPAQUE}",
+    "after": f"/items?page_token={OPAQUE}",
+    "note": "Set password=hunter2; then restart.",
+    "content": '{\n  "password": "example"\n}',
+    "statements": ["PASSWORD=getpass()", "user=name;password=ask()"],
     "max_tokens": 5,
     "secrets": ["DB_PASSWORD"],
     "secret": False,
@@ -111,6 +135,59 @@ def test_a_secret_is_found_in_a_list_an_object_a_variable_and_a_url(seen):
     assert seen(record("hunter2")) == record(HIDDEN)
 
 
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"Name": "DB_PASSWORD", "Type": "String", "Value": "@@"},
+        {"key": "GITHUB_TOKEN", "value": "@@"},
+        {"api_key": {"live": "@@", "created": OPAQUE[::-1]}},
+        ["HOST=db", "POSTGRES_PASSWORD=@@", "--api-key=@@", "DB=postgres://app:@@@db/main"],
+        "Server=db;User Id=sa;Password=@@;Timeout=3",
+        "Driver={SQL Server};Pwd={@@}",
+        "AccountName=a;AccountKey=@@",
+        "host=db user=app password=@@",
+        "jdbc:postgresql://db/main?user=a&password=@@",
+        "https://x.example/back?state=1&access_token=@@#top",
+        {"source": "https://app:@@@git.example/a.git"},
+        '{"user": "a", "password": "@@"}',
+        '[{"name": "api_key", "value": "@@"}]',
+    ],
+    ids=str,
+)
+def test_a_secret_is_found_beside_its_name_and_inside_a_string(seen, value):
+    text = json.dumps({"id": 1, "a": value})
+    hidden = json.loads(text.replace("@@", HIDDEN))
+    assert seen(json.loads(text.replace("@@", OPAQUE))) == hidden
+
+
+def test_a_next_link_with_a_secret_still_leads_on(api, upstream):
+    link = f"/items?page=2&access_token={OPAQUE}"
+    upstream.reply = lambda request: Reply(
+        {"items": [{"id": len(request.query)}], "next": None if request.query else link}
+    )
+    answers = pages([api(document("GET /items"))], "op")
+    assert len(answers) == 2
+    assert OPAQUE in upstream.requests[1].raw_query
+    assert OPAQUE not in json.dumps([each.data for each in answers])
+
+
+def test_a_mark_counts_in_any_status_format_and_wrapper(seen, upstream, api):
+    pin = {"format": "password", "xml": {"name": "code"}}
+    record = {"properties": {"card": {"properties": {"pin": pin}}, "extra": {"type": "object"}}}
+    spec = answering({"properties": {"id": TEXT}})
+    content = {"application/xml": {"schema": record}}
+    spec["paths"]["/items"]["get"]["responses"]["201"] = {"description": "", "content": content}
+    for wrap in (lambda it: it, lambda it: {"user": it}, lambda it: {"data": {"attributes": it}}):
+        assert seen(wrap({"card": {"pin": "1"}}), spec) == wrap({"card": {"pin": HIDDEN}})
+    assert seen({"extra": {"card": {"pin": "1"}}}, spec) == {"extra": {"card": {"pin": "1"}}}
+    for text in ("<u><card><code>@@</code></card></u>", "id,card.pin,PIN\n1,@@,@@\n"):
+        assert seen(text.replace("@@", "12"), spec, "text/plain") == text.replace("@@", HIDDEN)
+
+
+def test_an_answer_that_is_marked_as_a_whole_is_hidden(seen):
+    assert seen("hunter2", answering(TEXT | {"format": "password"}), "text/plain") == HIDDEN
+
+
 def test_the_document_marks_a_field_only_where_it_stands(seen):
     marked = {"pin": {"type": "integer", "writeOnly": True}, "url": {"format": "password"}}
     schema = {
@@ -146,7 +223,15 @@ def test_a_schemas_name_and_a_description_count(seen, holder, name, description,
 def test_the_path_counts_where_nothing_else_describes_the_answer(seen):
     keys = {"data": [{"id": 1, "key": OPAQUE, "name": "ci"}]}
     assert seen(keys, document("GET /api-keys"))["data"] == [{"id": 1, "key": HIDDEN, "name": "ci"}]
-    assert seen({"token": "abc"}, document("GET /me/token")) == {"token": HIDDEN}
+    assert seen({"token": "abc"}, document("GET /me/api-token")) == {"token": HIDDEN}
+    assert seen({"token": "abc1"}, document("GET /tokens")) == {"token": HIDDEN}
+    assert seen(keys, document("GET /keys", summary="List API keys"))["data"][0]["key"] == HIDDEN
+    assert seen(keys, document("GET /keys")) == keys
+
+
+def test_a_currency_under_tokens_stays(seen):
+    coin = {"token": "USDC", "key": "usdc-ethereum-mainnet", "value": "1000000000000000000"}
+    assert seen(coin, document("GET /tokens")) == coin
 
 
 def test_a_token_that_is_a_records_id_stays(seen):
@@ -178,10 +263,48 @@ def test_a_pages_token_stays_and_leads_on_while_the_items_tokens_are_hidden(api,
         ("application/x-www-form-urlencoded", "scope=a&access_token=@@&type=b"),
         ("application/xml", '<r id="1"><n:Password kind="a">@@</n:Password><a apiKey="@@"/></r>'),
         ("text/csv", 'id,"API Key",note\r\n1,@@,"a,b"\r\n'),
+        ("text/csv", "api_key\n@@\n@@\n"),
+        ("text/csv", "sep=|\nDate of last sign in|Your new API key\n1|@@\n"),
+        ("text/csv", "name,value\nDB_PASSWORD,@@\nHOST,db\n"),
+        ("text/csv", "id,database\n1,postgres://app:@@@db/main\n"),
+        ("application/xml", "<u note='a>b' password='@@'><secret>\n  @@\n</secret></u>"),
+        ("application/xml", '<u><p value="@@" name="password"/><p name="host" value="db"/></u>'),
+        ("application/xml", '<u><name>pwd</name><value>@@</value><e key="secret">@@</e></u>'),
+        ("application/xml", "<u><password><![CDATA[@@]]></password></u>"),
+        ("application/yaml", "users:\n- id: 1\n  password: @@ # new\n  secret: |\n    @@\n"),
+        ("application/yaml", '- name: DB_PASSWORD\n  value: "@@"\n- name: HOST\n  value: db\n'),
+        ("text/plain", "# Ours\r\nHOST=db\r\nexport DB_PASSWORD='@@'\r\nAPI_KEY=@@\r\n"),
+        ("text/plain", "[default]\nregion = eu\naws_secret_access_key = @@\n"),
+        ("text/event-stream", 'event: made\r\ndata: {"id":"1","password":"@@"}\r\n\r\n'),
+        ("application/x-ndjson", '{"id":1}\n{"extra":"{\\"password\\": \\"@@\\"}"}\n'),
     ],
 )
 def test_a_field_of_text_is_hidden_and_the_rest_stays(seen, media_type, text):
     assert seen(text.replace("@@", "hunter2"), None, media_type) == text.replace("@@", HIDDEN)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "class Login:\n    password: str\n",
+        'import os\nPASSWORD="example"\n',
+        "login(user,password)\nprint(a,b)\n",
+        "# Signing in\n\n- password: choose a long one\n\n    secret: example\n",
+        "Password\nChoose a long one.\n",
+        "To sign in, enter your password\nThen, wait\n",
+        "| user | password |\n|---|---|\n| a | yours |\n",
+        '<doc><param name="password">What the user typed.</param></doc>',
+        "steps:\n- password: ${{ secrets.PASSWORD }}\n  secret:\n    name: main\n",
+    ],
+)
+def test_source_code_and_guides_stay_as_they_are(seen, text):
+    assert seen(text, None, "text/plain") == text
+
+
+@pytest.mark.parametrize("text", ["db:\n  password: example\n", "DB_PASSWORD=example"])
+def test_a_file_that_may_be_edited_stays_as_it_is(seen, text):
+    assert seen(text, document("GET /repository/raw"), "text/plain") == text
+    assert seen({"path": "a", "content": text}) == {"path": "a", "content": text}
 
 
 def test_a_private_key_is_hidden_in_text_and_in_a_file(seen, api, upstream):
@@ -196,6 +319,27 @@ def test_an_error_hides_a_secret_but_keeps_what_is_wrong_with_one(api, upstream)
     upstream.reply = Reply({"errors": errors, "existing": {"secret": "hunter2"}}, 409)
     words = problem_of(api()).extra["upstream"]
     assert words == {"errors": errors, "existing": {"secret": HIDDEN}}
+
+
+@pytest.mark.parametrize(
+    ("holder", "text", "is_shown"),
+    [
+        ("user", "is too short", True),
+        ("user", "Password must have a digit", True),
+        ("user", "too_short", True),
+        ("errors", "ist zu kurz", True),
+        ("user", "correct horse battery", False),
+        ("errors", "hunter2short", False),
+    ],
+)
+def test_an_error_tells_a_complaint_from_a_passphrase(api, upstream, holder, text, is_shown):
+    upstream.reply = Reply({holder: {"password": text}}, 409)
+    assert problem_of(api()).extra["upstream"][holder]["password"] == (text if is_shown else HIDDEN)
+
+
+def test_a_complaint_in_plain_text_stays(api, upstream):
+    upstream.reply = Reply(b"password: is too short", 422, {"content-type": "text/plain"})
+    assert problem_of(api()).extra["upstream"] == "password: is too short"
 
 
 def test_reveal_shows_the_secrets_that_it_names(seen):

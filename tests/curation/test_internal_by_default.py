@@ -17,6 +17,10 @@ def giving(*fields, **operation):
     return {"operationId": "op", "responses": {"200": content}} | operation
 
 
+def taking(field):
+    return body({"properties": {field: TEXT}})
+
+
 MARKED = document(
     {
         "/orders": {"get": {"operationId": "listOrders", "x-internal": False, "tags": ["staff"]}},
@@ -50,7 +54,7 @@ def test_an_override_publishes_one_and_its_secret_stays_hidden(api, upstream):
         MARKED, tools={"override": {name: {"internal": False} for name in ("a", "createToken")}}
     )
     assert list(client.tools()) == ["listOrders", "a", "createToken"]
-    upstream.reply.body = {"token": "new"}
+    upstream.reply.body = {"token": "new-1"}
     assert client.call("createToken").data == {"token": HIDDEN}
 
 
@@ -73,6 +77,28 @@ def test_start_up_and_the_tools_command_name_what_was_made_internal(serve, tmp_p
         ("post /auth/login", giving("access_token", "user"), True),
         ("post /tickets/{id}/exchange", giving("access_token", "expires_at"), True),
         ("post /runners/registration-token", giving(), True),
+        ("post /keys", giving("id", "name", "key", operationId="createApiKey"), True),
+        ("post /keys", giving("id", "key", summary="Generate a new API key for a user"), True),
+        ("post /pats", giving("id", "name", "value"), True),
+        ("post /service-accounts/{id}/keys", giving("name", "privateKeyData"), True),
+        ("post /tokens", giving(summary="Create a token to push images. Save it"), True),
+        ("post /sessions", giving("id", "token", "user"), True),
+        ("post /users/{id}/reset-password", giving(), True),
+        ("post /password-reset", giving("password", summary="Request a new password"), True),
+        ("post /keys", giving("id", "key", summary="Add a deploy key"), False),
+        ("post /keys", giving("id", "key", summary="Create an index key"), False),
+        ("post /user/ssh_signing_keys", giving("id", "key"), False),
+        ("post /users", giving("id", "key", summary="Create a user with an API key"), False),
+        ("post /users", giving("email", "password", requestBody=taking("password")), False),
+        ("post /webhooks", giving("id", "url", "secret", "status", "created_at"), False),
+        ("post /meetings", giving("join_url", "start_time", "password"), False),
+        ("post /password-reset", giving(operationId="requestPasswordReset"), False),
+        ("post /password/reset", giving(requestBody=taking("email")), False),
+        ("post /devices/{id}/push-token", giving(), False),
+        ("post /devices/tokens", giving(requestBody=taking("token")), False),
+        ("post /credentials", giving(summary="Store a credential"), False),
+        ("post /llm/tokens", giving("tokens"), False),
+        ("post /tokens/{id}/refresh", giving(summary="Refresh an NFT"), False),
         ("get /me/token", giving("token"), False),
         ("delete /tokens/{id}", giving("token"), False),
         ("post /tokens/verify", giving("token", "valid"), False),
@@ -89,4 +115,11 @@ def test_an_operation_is_internal_only_if_a_credential_is_what_it_makes(
 ):
     method, path = route.split()
     server = loaded(document({path: {method: operation}}))
-    assert ("op" not in server.catalog.operations) is is_internal
+    assert (operation["operationId"] not in server.catalog.operations) is is_internal
+
+
+def test_a_write_only_password_is_not_what_an_operation_makes():
+    schema = {"properties": {"email": TEXT, "password": TEXT | {"writeOnly": True}}}
+    answers = {"201": {"content": {"application/json": {"schema": schema}}}}
+    spec = document({"/users": {"post": giving(responses=answers)}})
+    assert "op" in loaded(spec).catalog.operations

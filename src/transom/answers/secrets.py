@@ -3,11 +3,10 @@
 The credentials that transom itself sends are known by their values, and `SecretMask` hides those.
 """
 
-import csv
-import io
 import re
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
 from contextlib import suppress
+from functools import cached_property
 from urllib.parse import quote
 
 import msgspec
@@ -16,7 +15,17 @@ from msgspec.structs import replace
 
 from transom.answers.content import starts_as_json
 from transom.answers.fields import decoded
-from transom.answers.secret_names import CREDENTIAL_FIELDS, is_secret, may_hold_secret, secrecy_of
+from transom.answers.members import WRAPPERS
+from transom.answers.secret_names import (
+    CREDENTIAL_FIELDS,
+    LABEL_FIELDS,
+    VALUE_FIELDS,
+    is_complaint,
+    is_secret,
+    may_hold_secret,
+    secrecy_of,
+)
+from transom.answers.secret_text import TextSecrets, without_private_keys
 from transom.model import Block, Call, Contents, Embedded, Json, JsonObject, Result, Text, Tool
 from transom.model.raw_json import (
     BATCH_BYTES,
@@ -29,26 +38,15 @@ from transom.model.raw_json import (
     value_of,
 )
 from transom.model.secrets import HIDDEN, OTHER_FIELDS, DeclaredSecrets, Secrecy
+from transom.naming import cached_by_name, word_set
 from transom.problems import Problem
 
 _encode = msgspec.json.Encoder().encode
 
 _UNDECLARED = DeclaredSecrets()
-_PRIVATE_KEY = re.compile(
-    r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?P<content>(?:[^-\"'`<]|-(?!----))*+)"
-    r"(?P<end>-----END [A-Z0-9 ]{0,40}-----)?"
-)
-_URL_PASSWORD = re.compile(r"^([\w+:.-]{1,30}://[^/\s:@]*:)([^/\s@]+)(?=@\S+$)")
-_BASE64_LINE = re.compile(r"[A-Za-z0-9+/]{40}")
-# In an error, a field named `password` usually holds what is wrong with that argument.
-_COMPLAINT = re.compile(r".*\s|(?i:.*(?:required|invalid|missing|blank|short|weak|taken))")
-_JSON_MEMBER = re.compile(r'"(?P<name>[\w.$@ -]{1,80})"\s*+:\s*+"(?P<value>(?:[^"\\]++|\\.)*+)"')
-_XML_FIELD = re.compile(
-    r"<(?P<name>[\w:.-]{1,80}+)[^<>]*+>(?P<value><!\[CDATA\[[^<]*?\]\]>|[^<]++)(?=</)"
-)
-_XML_ATTRIBUTE = re.compile(r'\s(?P<name>[\w:.-]{1,80}+)="(?P<value>[^"<]*+)"')
-_FORM_FIELD = re.compile(r"(?:^|[&?#])(?P<name>[\w.-]{1,80}+)=(?P<value>[^&\s]*+)")
-_FORM = re.compile(r"[\w.-]+=\S*\s*")
+# An agent may read a file in order to edit it, and could not write it back with a part hidden.
+_FILE_ROUTE = re.compile(r"(?i)/(?:raw|files?|contents?|blobs?|media)(?:/|$)|(?:path|filename)\}")
+_FILE_FIELDS = word_set("content contents text source code patch diff snippet example line lines")
 _LONGEST_MEMBER = 4096
 # A shorter secret may be a word, which other fields rightly hold.
 _DISTINCT = 12
@@ -66,11 +64,23 @@ class _Place(msgspec.Struct, frozen=True):
     def of(self, name: str) -> "_Place":
         secrecy = self.declared.fields.get(name)
         if secrecy is None:
-            is_value = self.secrecy >= Secrecy.OPAQUE and name.lower() in CREDENTIAL_FIELDS
-            secrecy = max(secrecy_of(name), self.secrecy if is_value else Secrecy.NONE)
+            secrecy = max(secrecy_of(name), self._passed_to(name))
         below = self.declared.below
-        declared = below.get(name) or below.get(OTHER_FIELDS) or _UNDECLARED
+        wrapped = self.declared if name in WRAPPERS else _UNDECLARED
+        declared = below.get(name) or below.get(OTHER_FIELDS) or wrapped
         return _Place(declared, (*self.path, name), secrecy)
+
+    def _passed_to(self, name: str) -> Secrecy:
+        """A secret's field may hold an object, as in `api_key.value` and `api_key.live`."""
+        if self.secrecy < Secrecy.OPAQUE:
+            return Secrecy.NONE
+        if name.lower() in CREDENTIAL_FIELDS:
+            return self.secrecy
+        return min(secrecy_of(f"{self.name}_{name}"), Secrecy.OPAQUE)
+
+    @property
+    def name(self) -> str:
+        return self.path[-1] if self.path else ""
 
 
 class SecretFields:
@@ -80,12 +90,27 @@ class SecretFields:
         self._root = _Place(tool.secrets())
         self._revealed = [tuple(path.casefold().split(".")) for path in tool.reveal]
         self._reveals_all = "*" in tool.reveal
-        self._declared_names = {
-            _encode(name)
-            for each in self._root.declared.walk()
+        self._reads_file = bool(_FILE_ROUTE.search(tool.route or ""))
+        self._declared = {
+            name: secrecy
+            for each in reversed(list(self._root.declared.walk()))
             for name, secrecy in each.fields.items()
             if secrecy >= Secrecy.OPAQUE
         }
+        self._declared_names = set(map(_encode, self._declared))
+        self._strings = TextSecrets(secrecy_of, self._is_name_revealed)
+
+    @cached_property
+    def _text(self) -> TextSecrets:
+        """A field of text has no known place in the schema, so a mark counts at any depth."""
+        declared = {_folded(name): secrecy for name, secrecy in self._declared.items()}
+        at_root = self._root.declared.fields
+
+        def secrecy(name: str) -> Secrecy:
+            marked = declared.get(_folded(name.rpartition(".")[2]), Secrecy.NONE)
+            return at_root.get(name, max(marked, secrecy_of(name)))
+
+        return TextSecrets(cached_by_name(secrecy), self._is_name_revealed)
 
     def may_be_in(self, json: bytes) -> bool:
         if self._reveals_all:
@@ -122,13 +147,13 @@ class SecretFields:
             # Beside a list that has more pages, a bare `token` leads to the next.
             declared = root.declared
             fields = declared.fields | {"token": Secrecy.NONE}
-            root = _Place(DeclaredSecrets(fields, declared.below))
+            root = _Place(DeclaredSecrets(fields, {OTHER_FIELDS: declared} | declared.below))
         clean = replace(
             result,
             data=await self._in_json(result.data, root, call.reservation.budget.turn),
             blocks=tuple(map(self._in_block, result.blocks)),
-            location=result.location and self._in_fields(result.location, _FORM_FIELD),
-            note=result.note and self._in_fields(result.note, _JSON_MEMBER),
+            location=result.location and self._strings.in_link(result.location, Secrecy.SIGNED),
+            note=result.note and self._text.in_json(result.note),
         )
         # A download link would give the response's own bytes.
         return result if clean == result else replace(clean, response=None)
@@ -138,7 +163,7 @@ class SecretFields:
             return problem
         words = decoded(problem.extra["upstream"])
         if isinstance(words, str):
-            return problem.extended(upstream=self._in_text(words))
+            return problem.extended(upstream=self._in_text(words, is_error=True))
         return problem.extended(upstream=self._in_value(words, self._root, is_error=True))
 
     async def _in_json(
@@ -148,7 +173,7 @@ class SecretFields:
         await turn(len(raw))
         if is_text(raw) and not place.path:
             text = value_of(raw)
-            clean = self._in_value(self._in_text(text), place)
+            clean = self._in_string(self._in_text(text), place)
             return raw if clean == text else Raw(_encode(clean))
         if place.secrecy < Secrecy.OPAQUE and not self.may_be_in(bytes(raw)):
             return raw
@@ -176,20 +201,27 @@ class SecretFields:
             value = decoded(raw)
             clean = self._in_value(value, place)
         except (RecursionError, msgspec.ValidationError):  # It is too deep, or a number too long.
-            return Raw(self._in_fields(bytes(raw).decode(), _JSON_MEMBER))
+            return Raw(self._text.in_json(bytes(raw).decode()))
         return raw if clean == value else Raw(_encode(clean))
 
-    def _in_value(self, value: Json, place: _Place, is_error: bool = False) -> Json:
+    def _in_value(
+        self, value: Json, place: _Place, is_error: bool = False, is_listed: bool = False
+    ) -> Json:
         if place.secrecy and self._is_revealed(place.path):
             return value
         if isinstance(value, str):
-            if is_error and _COMPLAINT.match(value) and "PRIVATE KEY" not in value:
-                return value
+            holder = "".join(place.path[-2:-1]) if is_error else ""
+            if (
+                is_error
+                and place.secrecy > Secrecy.SIGNED
+                and is_complaint(value, holder, is_listed)
+            ):
+                place = replace(place, secrecy=Secrecy.NONE)
             return self._in_string(value, place)
         if place.secrecy is Secrecy.ALL and not is_error:
             return value if value in (None, True, False, [], {}) else HIDDEN
         if isinstance(value, list):
-            return [self._in_value(item, place, is_error) for item in value]
+            return [self._in_value(item, place, is_error, is_listed=True) for item in value]
         if isinstance(value, dict):
             return self._in_object(value, place, is_error)
         return value
@@ -198,11 +230,12 @@ class SecretFields:
         clean = {
             name: self._in_value(member, place.of(name), is_error) for name, member in value.items()
         }
-        # A setting or a variable has its name beside its value.
-        label = value.get("name", value.get("key")) if "value" in value else None
-        if isinstance(label, str) and secrecy_of(label) is Secrecy.TEXT:
-            named = _Place(_UNDECLARED, (*place.path, "value"), Secrecy.TEXT)
-            clean["value"] = self._in_value(clean["value"], named, is_error)
+        if name := next(filter(_is_value_field, value), None):
+            label = next((value[each] for each in value if each.lower() in LABEL_FIELDS), None)
+            is_named = isinstance(label, str) and secrecy_of(label)
+            if is_named and not self._is_revealed((*place.path, name)):
+                named = _Place(_UNDECLARED, place.path).of(str(label))
+                clean[name] = self._in_value(clean[name], named, is_error)
         return clean if clean == value else self._without_copies(value, clean, place)
 
     def _without_copies(self, value: JsonObject, clean: JsonObject, place: _Place) -> JsonObject:
@@ -217,69 +250,27 @@ class SecretFields:
         return clean
 
     def _in_string(self, text: str, place: _Place) -> str:
-        clean = text
-        if is_secret(text, place.secrecy, place.path[-1] if place.path else ""):
+        if is_secret(text, place.secrecy, name := place.name):
             clean = HIDDEN
-        elif "PRIVATE KEY" in text:
-            clean = _PRIVATE_KEY.sub(_hidden_key, text)
-        elif "@" in text and (url := _URL_PASSWORD.match(text)):
-            is_password = is_secret(url[2], Secrecy.TEXT, "")
-            clean = url[1] + HIDDEN + text[url.end() :] if is_password else text
-        return text if clean is text or self._is_revealed(place.path) else clean
+        else:
+            clean = without_private_keys(text)
+            if "=" in text or "@" in text or "{" in text:
+                is_file = name.lower() in _FILE_FIELDS if place.path else self._reads_file
+                clean = self._strings.in_string(clean, is_file)
+        return text if clean == text or self._is_revealed(place.path) else clean
 
     def _is_in_text(self, part: bytes) -> bool:
         text = part.decode(errors="replace")
         return self._in_text(text) != text
 
-    def _in_text(self, text: str) -> str:
+    def _in_text(self, text: str, is_error: bool = False) -> str:
         """For a whole answer that is not JSON, or not labelled so. The rest stays as it is."""
         if self._reveals_all:
             return text
-        if "PRIVATE KEY" in text:
-            text = _PRIVATE_KEY.sub(_hidden_key, text)
-        match text.lstrip("\ufeff \t\r\n")[:1]:
-            case "{" | "[":
-                return self._in_fields(text, _JSON_MEMBER)
-            case "<":
-                return self._in_fields(self._in_fields(text, _XML_FIELD), _XML_ATTRIBUTE)
-        return self._in_fields(text, _FORM_FIELD) if _FORM.fullmatch(text) else self._in_table(text)
-
-    def _in_fields(self, text: str, field: re.Pattern[str]) -> str:
-        def hidden(found: re.Match[str]) -> str:
-            if not self._is_secret_field(found["name"], found["value"]):
-                return found[0]
-            start, end = (at - found.start() for at in found.span("value"))
-            return found[0][:start] + HIDDEN + found[0][end:]
-
-        return field.sub(hidden, text)
-
-    def _in_table(self, text: str) -> str:
-        header, _, rest = text.partition("\n")
-        delimiter = max(",;\t", key=header.count)
-        names = [name.strip('\ufeff" \r') for name in header.split(delimiter)]
-        is_header = len(names) > 1 and all(name.count(" ") < 3 for name in names)
-        if not is_header or max(map(secrecy_of, names)) < Secrecy.OPAQUE:
-            return text
-        with suppress(csv.Error):
-            rows = list(csv.reader(io.StringIO(rest, newline=""), delimiter=delimiter))
-            clean = [
-                [
-                    HIDDEN if self._is_secret_field(name, cell) else cell
-                    for name, cell in zip([*names, *[""] * len(row)], row, strict=False)
-                ]
-                for row in rows
-            ]
-            if clean != rows:
-                written, ending = io.StringIO(), "\r\n" if header.endswith("\r") else "\n"
-                csv.writer(written, delimiter=delimiter, lineterminator=ending).writerows(clean)
-                return f"{header}\n{written.getvalue()}"
-        return text
-
-    def _is_secret_field(self, name: str, value: str) -> bool:
-        """For a field of text, whose place in the schema is not known."""
-        name = name.rpartition(":")[2]
-        secrecy = self._root.of(name).secrecy
-        return is_secret(value, secrecy, name) and not self._is_revealed((name,))
+        if self._root.declared.is_secret and not is_error:
+            return HIDDEN
+        # The line `password: is too short` of an error looks like YAML.
+        return self._text.in_answer(text, reads_lines=not (is_error or self._reads_file))
 
     def _in_block(self, block: Block) -> Block:
         match block:
@@ -297,9 +288,14 @@ class SecretFields:
         steps = tuple(map(str.casefold, path))
         return self._reveals_all or any(steps[-len(each) :] == each for each in self._revealed)
 
+    def _is_name_revealed(self, name: str) -> bool:
+        return self._is_revealed(tuple(name.split(".")))
 
-def _hidden_key(key: re.Match[str]) -> str:
-    """Documentation and code also quote the first line alone."""
-    content = key["content"]
-    is_key = _BASE64_LINE.search(content) or (key["end"] and re.search(r"[A-Za-z0-9]{8}", content))
-    return HIDDEN if is_key else key[0]
+
+@cached_by_name
+def _is_value_field(name: str) -> bool:
+    return name.lower() in VALUE_FIELDS
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).casefold()

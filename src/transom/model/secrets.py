@@ -23,8 +23,10 @@ class Secrecy(IntEnum):
     """A JWT."""
     OPAQUE = 2
     """Text that looks like a generated key. A bare `token` may also be a word or a currency."""
-    TEXT = 3
-    ALL = 4
+    NON_WORD = 3
+    """Text that is no plain word, and no symbol or address of a currency."""
+    TEXT = 4
+    ALL = 5
     """The document marks the field, so its type does not matter."""
 
 
@@ -38,6 +40,8 @@ class DeclaredSecrets:
     """By field. `OTHER_FIELDS` is for the values of a map."""
     documented: list[str] = field(default_factory=list)
     """The listed fields that hold a secret, whatever shows that."""
+    is_secret: bool = False
+    """The whole answer is one, as a string with `format: password`."""
 
     def walk(self) -> Iterator["DeclaredSecrets"]:
         seen, queue = {self}, [self]

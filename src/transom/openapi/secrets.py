@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import takewhile
 
 from transom.answers.members import WRAPPERS
 from transom.answers.secret_names import CREDENTIAL_FIELDS, secrecy_of
@@ -47,10 +48,16 @@ _USING = word_set(
     "verify validate check introspect inspect revoke blacklist search list count test decode "
     "delete remove destroy invalidate"
 )
+_STORING = word_set("store save register import upload")
+_MAILING = word_set("request send sends forgot forgotten email emails mail link")
 _CREDENTIAL_NOUNS = word_set(
-    "token key secret password credential login signin authenticate robot oauth auth"
+    "token key pat secret password credential login signin authenticate robot oauth auth"
 )
-_ABOUT_A_CREDENTIAL = _NOT_THE_VALUE | word_set(
+_OTHER_TOKENS = word_set("push fcm apns nft erc design tokenize metadata")
+_PUBLIC_KEYS = word_set("public ssh gpg pgp deploy")
+_KEYS_FOR_ACCESS = word_set("access app application admin master root stream subscription")
+_AFTER_THE_OBJECT = word_set("by with for of to from in on using via that which and")
+_ABOUT_A_CREDENTIAL = (_NOT_THE_VALUE - word_set("name url uri path")) | word_set(
     "expires expiry expiration in time created email user account object livemode ok"
 )
 _FEW_FIELDS = 10
@@ -66,27 +73,28 @@ class DocumentSecrets:
         self._operations = operations
         self._known: dict[tuple[object, ...], DeclaredSecrets] = {}
 
-    def of(self, operation: Operation, schema: Json) -> DeclaredSecrets:
-        """For the answers of `operation`, whose schema in the document is `schema`."""
-        declared = self._tree(schema)
-        if names_credential(_subject(operation)):
-            fields = dict.fromkeys(CREDENTIAL_FIELDS, Secrecy.OPAQUE) | {"token": Secrecy.TEXT}
+    def of(self, operation: Operation, answers: Sequence[Json]) -> DeclaredSecrets:
+        """`answers` are the schemas of the operation's answers, as the document has them."""
+        declared = self._tree(answers)
+        fields: dict[str, Secrecy] = {}
+        if names_credential(subject := _subject(operation)):
+            fields = {name: _secrecy_in(subject, name) for name in CREDENTIAL_FIELDS}
             del fields["secret"]
         elif operation.path.rstrip("/") in self._identified_by_token:
             fields = {"token": Secrecy.SIGNED}
-        else:
-            return declared
         # The record may stand alone, or in a wrapper that the document does not describe.
         below = {
-            name: replace(inner, fields=fields | inner.fields)
-            for name, inner in ({OTHER_FIELDS: DeclaredSecrets()} | declared.below).items()
+            name: replace(inner, fields=fields | inner.fields) if fields else inner
+            for name, inner in ({OTHER_FIELDS: declared} | declared.below).items()
         }
-        return replace(declared, fields=fields | declared.fields, below=below)
+        parts = [part for each in answers for part in self._document.flatten(each)]
+        is_secret = any(part.get("format") == "password" for part in parts)
+        return replace(declared, fields=fields | declared.fields, below=below, is_secret=is_secret)
 
-    def makes_credential(self, operation: Operation, body: Json, answer: Json) -> bool:
+    def makes_credential(self, operation: Operation, body: Json, answers: Sequence[Json]) -> bool:
         """Whether a credential is what a write is for, and not one field of its result.
 
-        `body` and `answer` are its schemas in the document.
+        `body` and `answers` are its schemas in the document.
         """
         if operation.method not in ("POST", "PUT", "PATCH"):
             return False
@@ -94,28 +102,31 @@ class DocumentSecrets:
         resets = not _RESETTING.isdisjoint(name)
         if not ((resets or operation.method == "POST") and _USING.isdisjoint(name)):
             return False
-        subject = _subject(operation)
-        if resets and names_credential(subject):
-            return True
-        nouns = {
-            *subject[-1:],
-            *_head(words(operation.operation_id or ""))[-1:],
-            *{"oauth"} & {*name},
-        }
-        is_named = not _CREDENTIAL_NOUNS.isdisjoint(nouns)
-        if not (fields := self._unwrapped_fields(answer)):
-            # Under `/secrets`, most APIs store a secret that the caller brings.
-            is_made = names_credential(subject) and subject[-1] not in ("secret", "password")
-            return is_made and subject[-1] not in self._required(body)
+        subject, said = _subject(operation), {*name, *_object_of(operation.summary)}
+        is_named = _is_named_for_credential(operation, subject)
+        fields = self._unwrapped_fields(answers)
         if not is_named and len(fields) > _FEW_FIELDS:
             return False
-        holder = self._holder([answer]) or subject
-        secrets = {each for each in fields if self._is_secret(each, fields[each], holder)}
-        if not (secrets if resets else secrets - self._required(body)):  # The caller brings it.
+        holder = subject if _is_plainly_credential(subject) else self._holder(answers) or subject
+        made = {each for each in fields if self._is_given_out(each, fields[each], holder)}
+        is_plain = _is_plainly_credential(subject) or Secrecy.TEXT in map(secrecy_of, made)
+        if not (is_plain or _OTHER_TOKENS.isdisjoint(said)):
             return False
-        # Under any name, an answer may have nothing but the secret and what describes it.
-        last_words = {word for each in fields.keys() - secrets for word in words(each)[-1:]}
-        return is_named or (last_words <= _ABOUT_A_CREDENTIAL and "name" not in last_words)
+        taken, required = self._unwrapped_fields([body]).keys(), self._required(body)
+        if resets and names_credential(subject):
+            is_mailed = _MAILING & {*name, *words(operation.summary)} or (
+                taken and taken <= {"email", "username"}
+            )
+            return bool(made) or not (subject[-1] == "password" and is_mailed)
+        stores = not _STORING.isdisjoint([*name, *words(operation.summary)[:1]])
+        if not fields:
+            # Under `/secrets`, most APIs store a secret that the caller brings.
+            is_made = names_credential(subject) and subject[-1] not in ("secret", "password")
+            return is_made and not (stores or subject[-1] in taken)
+        brought = required if is_named and not stores else required | taken
+        if not (made if resets else made - brought):
+            return False
+        return is_named or _only_describe_credential(fields.keys() - made, holder)
 
     @cached_property
     def _identified_by_token(self) -> set[str]:
@@ -128,7 +139,7 @@ class DocumentSecrets:
                 found |= {path, parent}
         return found
 
-    def _tree(self, schema: Json) -> DeclaredSecrets:
+    def _tree(self, answers: Sequence[Json]) -> DeclaredSecrets:
         """Built from a queue, since references may chain deeper than Python recurses."""
         waiting: list[tuple[DeclaredSecrets, list[Json]]] = []
 
@@ -139,12 +150,12 @@ class DocumentSecrets:
                 waiting.append((self._known[key], schemas))
             return self._known[key]
 
-        root = node([schema])
+        root = node(list(answers))
         for declared, schemas in waiting:
             holder = self._holder(schemas)
             for name, inner in self._fields(schemas).items():
                 if (secrecy := self._secrecy(name, inner, holder)) is not secrecy_of(name):
-                    declared.fields[name] = secrecy
+                    declared.fields |= dict.fromkeys([name, *self._xml_names(inner)], secrecy)
                 if secrecy >= Secrecy.OPAQUE and self._is_secret(name, inner, holder):
                     declared.documented.append(name)
                 if any(_may_hold_fields(each) for each in inner):
@@ -154,17 +165,22 @@ class DocumentSecrets:
     def _parts(self, schemas: Iterable[Json]) -> list[JsonObject]:
         return [part for each in schemas for part in self._document.flatten(each, _THROUGH)]
 
+    def _xml_names(self, schemas: list[Json]) -> Iterable[str]:
+        names = (as_text(as_object(part.get("xml")).get("name")) for part in self._parts(schemas))
+        return filter(None, names)
+
     def _fields(self, schemas: Iterable[Json]) -> dict[str, list[Json]]:
         fields: dict[str, dict[int, Json]] = defaultdict(dict)
         for part in self._parts(schemas):
             for name, inner in as_object(part.get("properties")).items():
                 fields[name][id(inner)] = inner
-            if inner := as_object(part.get("additionalProperties")):
+            patterned = as_object(part.get("patternProperties")).values()
+            for inner in filter(as_object, [part.get("additionalProperties"), *patterned]):
                 fields[OTHER_FIELDS][id(inner)] = inner
         return {name: list(found.values()) for name, found in fields.items()}
 
-    def _unwrapped_fields(self, schema: Json) -> dict[str, list[Json]]:
-        fields = self._fields([schema])
+    def _unwrapped_fields(self, schemas: Sequence[Json]) -> dict[str, list[Json]]:
+        fields = self._fields(schemas)
         for wrapper in fields.keys() & WRAPPERS:
             fields |= self._fields(fields.pop(wrapper))
         return fields
@@ -184,6 +200,12 @@ class DocumentSecrets:
         is_text = "string" in kinds or not kinds
         return is_text and self._secrecy(name, schemas, holder) >= Secrecy.OPAQUE
 
+    def _is_given_out(self, name: str, schemas: list[Json], holder: list[str]) -> bool:
+        """A `writeOnly` field is never in an answer, and `tokens` are the pieces of a text."""
+        if name == "tokens" or not self._is_secret(name, schemas, holder):
+            return False
+        return not any(is_true(part.get("writeOnly")) for part in self._parts(schemas))
+
     def _secrecy(self, name: str, schemas: list[Json], holder: list[str]) -> Secrecy:
         parts, by_name = self._parts(schemas), secrecy_of(name)
         if any(
@@ -199,7 +221,7 @@ class DocumentSecrets:
             is_doubted = said and "key" in name.lower() and not _SPEAKS_OF_ACCESS.search(said)
             return Secrecy.OPAQUE if is_doubted else by_name
         if name.lower() in CREDENTIAL_FIELDS and names_credential(holder):
-            return Secrecy.TEXT if name.lower() == "token" else max(by_name, Secrecy.OPAQUE)
+            return max(by_name, _secrecy_in(holder, name.lower()))
         is_text = any("string" in as_list(part.get("type")) for part in parts)
         if (
             is_text
@@ -212,15 +234,43 @@ class DocumentSecrets:
 
 def names_credential(name: list[str]) -> bool:
     """As `access token` and `token` do. A bare `key` may be a public one, or an index."""
-    return name[-1:] in (["token"], ["credential"]) or secrecy_of("_".join(name)) is Secrecy.TEXT
+    return name[-1:] in (["token"], ["credential"]) or _is_plainly_credential(name)
+
+
+def _is_plainly_credential(name: list[str]) -> bool:
+    """A bare `token` is not: it may be a currency."""
+    if name[-1:] == ["key"] and not _PUBLIC_KEYS.isdisjoint(name):
+        return False
+    is_for_access = name[-1:] == ["key"] and not _KEYS_FOR_ACCESS.isdisjoint(name[-2:-1])
+    return is_for_access or name[-1:] == ["pat"] or secrecy_of("_".join(name)) is Secrecy.TEXT
+
+
+def _secrecy_in(credential: list[str], field: str) -> Secrecy:
+    """For one of `CREDENTIAL_FIELDS`, in an object that is named as a credential."""
+    if field != "token":
+        return Secrecy.OPAQUE
+    return Secrecy.TEXT if _is_plainly_credential(credential) else Secrecy.NON_WORD
+
+
+def _is_named_for_credential(operation: Operation, subject: list[str]) -> bool:
+    nouns = {*subject[-1:], *_head(words(operation.operation_id or ""))[-1:]}
+    return "oauth" in _name_of(operation) or not _CREDENTIAL_NOUNS.isdisjoint(nouns)
+
+
+def _only_describe_credential(fields: Iterable[str], holder: list[str]) -> bool:
+    """Under any name, an answer may have nothing but a secret and what describes it.
+
+    With an id of its own it is a record, such as a user or a webhook, that also has a secret.
+    """
+    names = [words(each) for each in fields]
+    is_record = ["id"] in names and not (names_credential(holder) or holder[-1:] == ["session"])
+    return not is_record and {word for name in names for word in name[-1:]} <= _ABOUT_A_CREDENTIAL
 
 
 def _may_hold_fields(schema: Json) -> bool:
-    return (
-        not as_object(schema)
-        .keys()
-        .isdisjoint(("$ref", "properties", "additionalProperties", *_THROUGH))
-    )
+    keywords = as_object(schema)
+    holding = ("$ref", "properties", "additionalProperties", "patternProperties", *_THROUGH)
+    return keywords.get("type") == "object" or not keywords.keys().isdisjoint(holding)
 
 
 def _name_of(operation: Operation) -> list[str]:
@@ -229,9 +279,23 @@ def _name_of(operation: Operation) -> list[str]:
 
 
 def _subject(operation: Operation) -> list[str]:
-    """What an operation acts on, from its path: `api key` for `/api-keys/{id}/rotate`."""
+    """What an operation acts on: `api key` for `/api-keys/{id}/rotate`.
+
+    Its id or its summary may name a credential where its path has only `/keys`.
+    """
     named = words(re.sub(r"\{[^{}]*\}", "", operation.path))
-    return _head([word for word in named if word not in _MAKING | _RESETTING])[-3:]
+    in_path, *said = (
+        _head([word for word in each if word not in _MAKING | _RESETTING])[-3:]
+        for each in (named, _object_of(operation.operation_id or ""), _object_of(operation.summary))
+    )
+    if _is_plainly_credential(in_path):
+        return in_path
+    return next(filter(_is_plainly_credential, said), in_path)
+
+
+def _object_of(action: str) -> list[str]:
+    """The words up to the end of its object: `getUserByApiKey` gets a user."""
+    return list(takewhile(lambda word: word not in _AFTER_THE_OBJECT, words(action)))
 
 
 def _head(name: list[str]) -> list[str]:

@@ -24,6 +24,8 @@ CONTACTS = [{"id": 1, "role": "a", "email": "a@x.example"}, {"id": 2, "email": "
         {"headers": {"X-Forward": f"Bearer {KEY}"}},
         {"callback": f"https://x.example/hook?a=1&key={KEY}"},
         {"password": "correct horse"},
+        {"env": ["HOST=db", "DB_PASSWORD=s3cret"], "link": "Server=db;Password=s3cret;"},
+        {"extra": '{"user": "a", "password": "s3cret"}'},
         {"database": "postgres://app:s3cret@db.example/main"},
         {"targets": [{"url": "a", "auth_header": "one"}, {"url": "b", "auth_header": "two"}]},
         {"owner": {"name": "n", "email": "o@x.example"}},

@@ -48,6 +48,8 @@ class SuccessResponses:
     produces: tuple[str, ...]
     schema: Json
     """Of the first that is JSON, as the document has it."""
+    schemas: Sequence[Json]
+    """Of every status and media type."""
     headers: frozenset[str]
     kind: Literal["json", "other", "nothing"]
 
@@ -256,6 +258,7 @@ def _success_responses(document: Document, method: str, operation: JsonObject) -
     statuses = sorted(status for status in declared if status.startswith("2"))
     responses = [document.try_follow(declared.get(status)) for status in statuses or ["default"]]
     schemas: JsonObject = {}
+    every = []
     for response in responses:
         if document.is_swagger:
             names = as_list(operation.get("produces", document.root.get("produces")))
@@ -263,7 +266,8 @@ def _success_responses(document: Document, method: str, operation: JsonObject) -
         else:
             content = as_object(response.get("content"))
         for name, media in content.items():
-            schemas[name] = schemas.get(name) or document.try_follow(media).get("schema")
+            every.append(document.try_follow(media).get("schema"))
+            schemas[name] = schemas.get(name) or every[-1]
     produces = sorted(filter(str.isprintable, schemas), key=lambda name: not is_json(name))
     as_json = [name for name in produces if is_json(name) or name == "*/*"]
     # Many documents leave out the content of an answer that has one.
@@ -271,6 +275,7 @@ def _success_responses(document: Document, method: str, operation: JsonObject) -
     return SuccessResponses(
         produces=tuple(name for name in produces if name not in ("", "*/*")),
         schema=schemas[as_json[0]] if as_json else None,
+        schemas=list(filter(None, every)),
         headers=frozenset(name.lower() for r in responses for name in as_object(r.get("headers"))),
         kind="nothing" if is_empty else "json" if as_json or not produces else "other",
     )

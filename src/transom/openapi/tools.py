@@ -94,7 +94,7 @@ class OperationTool:
             lenient_schema=True,
             put_mode=self._put_mode(),
             internal_as=self._internal_as(),
-            secrets=cache(partial(self._secrets.of, operation, self._parsed.responses.schema)),
+            secrets=cache(partial(self._secrets.of, operation, self._parsed.responses.schemas)),
             derived_name=True,
             title=summary.rstrip(".") if 0 < len(operation.summary) <= _LONGEST_TITLE else None,
             summary=summary or operation.route,
@@ -184,9 +184,9 @@ class OperationTool:
                 if any(is_true(holder[mark]) for mark in marks):
                     return "marked"
                 break
-        content, answer = self._parsed.content, self._parsed.responses.schema
+        content, answers = self._parsed.content, self._parsed.responses.schemas
         body = content and content.source
-        return "credential" if self._secrets.makes_credential(operation, body, answer) else None
+        return "credential" if self._secrets.makes_credential(operation, body, answers) else None
 
     @cached_property
     def _runner(self) -> "OperationRunner":

@@ -224,6 +224,7 @@ def test_the_path_counts_where_nothing_else_describes_the_answer(seen):
     keys = {"data": [{"id": 1, "key": OPAQUE, "name": "ci"}]}
     assert seen(keys, document("GET /api-keys"))["data"] == [{"id": 1, "key": HIDDEN, "name": "ci"}]
     assert seen({"token": "abc"}, document("GET /me/api-token")) == {"token": HIDDEN}
+    assert seen({"token": "abc"}, document("GET /me/token")) == {"token": HIDDEN}
     assert seen({"token": "abc1"}, document("GET /tokens")) == {"token": HIDDEN}
     assert seen(keys, document("GET /keys", summary="List API keys"))["data"][0]["key"] == HIDDEN
     assert seen(keys, document("GET /keys")) == keys

@@ -80,6 +80,8 @@ class DocumentSecrets:
         if names_credential(subject := _subject(operation)):
             fields = {name: _secrecy_in(subject, name) for name in CREDENTIAL_FIELDS}
             del fields["secret"]
+            if operation.path.rstrip("/").endswith("/token"):  # Under `/tokens`, it may be a coin.
+                fields["token"] = Secrecy.TEXT
         elif operation.path.rstrip("/") in self._identified_by_token:
             fields = {"token": Secrecy.SIGNED}
         # The record may stand alone, or in a wrapper that the document does not describe.

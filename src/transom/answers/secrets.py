@@ -115,7 +115,8 @@ class SecretFields:
     def may_be_in(self, json: bytes) -> bool:
         if self._reveals_all:
             return False
-        return may_hold_secret(json) or any(name in json for name in self._declared_names)
+        names = self._declared_names
+        return may_hold_secret(json) or bool(names and any(name in json for name in names))
 
     def may_be_in_result(self, result: Result) -> bool:
         return bool(result.blocks or result.location or is_text(result.data)) or self.may_be_in(

@@ -26,7 +26,6 @@ _STRIDE = 5
 _SAMPLED_RUN = b"0" * (_DIGITS // _STRIDE)
 _LONG_RUN = b":" + b"0" * _DIGITS
 _LONG_RUNS = re.compile(_LONG_RUN)
-_SAMPLED_BYTES = 8192
 _BETWEEN_PAUSES = 2000
 _REMEMBERED = 50_000
 _NEVER_DIGITS = ("uuid", "date", "date-time", "email", "uri")
@@ -50,14 +49,6 @@ class QuotedIntegers:
     async def quote(self, json: bytes | Raw, caller_id: str) -> bytes | None:
         """Valid JSON with each integer past 2^53 as a string, or `None` if it has none."""
         data = _SPACE + json  # So that a number always has a character before it.
-        for start in range(0, len(data), _SAMPLED_BYTES):
-            # Every fifth byte is enough to rule most answers out, at a fraction of the cost.
-            sample = data[start : start + _SAMPLED_BYTES + _DIGITS : _STRIDE]
-            if sample.translate(_CLASSES).find(_SAMPLED_RUN) >= 0:
-                return await self._quote(data, caller_id)
-        return None
-
-    async def _quote(self, data: bytearray, caller_id: str) -> bytes | None:
         quoted, copied = bytearray(), 0
         for count, found in enumerate(_big_integers(data), 1):
             if found:
@@ -72,6 +63,11 @@ class QuotedIntegers:
         if len(self._latest) == _REMEMBERED:
             self._earlier, self._latest = self._latest, set()
         self._latest.add(key)
+
+
+def may_have_big_integer(json: bytes | Raw) -> bool:
+    """Every fifth byte is enough to rule most answers out, at a fraction of the cost."""
+    return bytearray(json)[::_STRIDE].translate(_CLASSES).find(_SAMPLED_RUN) >= 0
 
 
 def _big_integers(data: bytearray) -> Iterator[re.Match[bytes] | None]:

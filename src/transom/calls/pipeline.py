@@ -20,7 +20,7 @@ from transom.answers.snapshots import Snapshots
 from transom.auth import CallerRef
 from transom.calls.admission import Admission
 from transom.calls.arguments import ArgumentChecker, note_of_blanks
-from transom.calls.big_integers import QuotedIntegers
+from transom.calls.big_integers import QuotedIntegers, may_have_big_integer
 from transom.calls.own_arguments import MAX_KEY, ReservedArguments, split_arguments
 from transom.calls.permissions import Permissions
 from transom.calls.rate_limit import RateLimiter
@@ -198,9 +198,9 @@ class Pipeline:
                 result, meta, cursor = await self._write(call, cursor, rate, own)
             if given is not unchecked and (note := note_of_blanks(unchecked, given)):
                 meta.note = f"{meta.note or ''} {note}".lstrip()
-            integers = None if parent else self._integers
-            if integers and (quoted := await integers.quote(result.data, caller.id)):
-                result = replace(result, data=msgspec.Raw(quoted))
+            if self._integers and not parent and may_have_big_integer(result.data):
+                quoted = await self._integers.quote(result.data, caller.id)
+                result = replace(result, data=msgspec.Raw(quoted)) if quoted else result
             return await budget.fit(call, result, cursor, fields, meta)
         except Problem as problem:
             raise _for_caller(problem, tool, arguments) from None

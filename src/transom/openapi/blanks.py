@@ -1,7 +1,6 @@
 """Blank and empty values, which would vanish from a request or be read as no filter at all."""
 
-from collections.abc import Callable, Iterator, Mapping
-from functools import cache
+from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
@@ -87,10 +86,10 @@ class BlankCheck:
             if (value := arguments.get(name)) is not None and self._is_filter(parameter)
         }
         fields = body if isinstance(body, dict) else {}
-        is_aimed = cache(lambda: filters.is_aimed(given | fields))
+        is_aimed = not filters.reach.creates and filters.is_aimed(given | fields)
         for name, value in given.items():
             blank = blank_in(value, (name,), is_from_script)
-            if blank and not (filters.may_be_a_value(name, is_field=False) and is_aimed()):
+            if blank and not (filters.may_be_a_value(name, is_field=False) and is_aimed):
                 raise blank_filter(blank)
         if self._body and self._body.kind != "binary" and "body" in arguments:
             has_filter = any(self._parameters[name].place != "header" for name in given)
@@ -112,7 +111,7 @@ class BlankCheck:
         return (is_in_query or filters.reach.needs_filter) and filters.has_parameter(parameter.name)
 
     def _check_body(
-        self, body: Json, is_from_script: bool, has_filter: bool, is_aimed: Callable[[], bool]
+        self, body: Json, is_from_script: bool, has_filter: bool, is_aimed: bool
     ) -> None:
         assert self._body is not None
         filters = self._filters
@@ -129,7 +128,7 @@ class BlankCheck:
             if body[name] is None and not is_from_script:
                 continue
             may_be_value = filters.may_be_a_value(name, is_field=True)
-            if not (may_be_value and ((has_filter and not filters.reach.deletes) or is_aimed())):
+            if not (may_be_value and ((has_filter and not filters.reach.deletes) or is_aimed)):
                 self._check_field(body[name], ("body", name), is_from_script)
         # Strict mode fills unused filters with null, which is harmless while one has a value.
         if filters.reach.needs_filter and not (has_filter or filters.is_in(body)):

@@ -3,6 +3,7 @@
 That answer may have been lost on its way, or the caller may want a second write. Only it knows.
 """
 
+import re
 from contextlib import suppress
 from decimal import Decimal
 from secrets import token_hex
@@ -29,6 +30,7 @@ from transom.writes.records import KeyWatcher, WriteRecord, WriteRecords, record
 _RECENT = "recent-writes"
 _END_OF_TIME_MS = 10**14
 _MAX_DIGITS = 30
+_NULL_OR_FRACTION = re.compile(rb"null|[0-9][.eE]")
 _SHOWN_META = ("location", "pending", "note")
 
 
@@ -101,9 +103,11 @@ def fingerprint_of(call: Call, arguments: JsonObject) -> str:
     return digest(call.tool.name, call.tool.upstream, arguments, call.if_match)
 
 
-def likeness_of(call: Call) -> str:
+def likeness_of(call: Call, fingerprint: str) -> str:
     """The same for calls that an API reads as one, since a model may spell its retry otherwise."""
     tool = call.tool
+    if tool.sends_json and not _NULL_OR_FRACTION.search(canonical(call.arguments)):
+        return fingerprint
     # In JSON a null clears a field, unless the record is new.
     drops_null = not tool.sends_json or creates(tool)
 

@@ -170,7 +170,7 @@ class _Write:
 
     @cached_property
     def _likeness(self) -> str:
-        return likeness_of(self._call)
+        return likeness_of(self._call, self._fingerprint)
 
     def _as_recent(self) -> list[Put]:
         """The records by which an equal call with no key will find this one."""

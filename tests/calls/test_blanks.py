@@ -116,6 +116,7 @@ def test_a_blank_filter_in_a_body_is_refused(api, route, body):
         ("POST /tasks/delete", {"done": False, "project": 0}),
         ("DELETE /tasks", [{"id": 1, "note": ""}]),
         ("POST /tasks/search", {"filter": {}}),
+        ("PATCH /tasks/bulk", {"actions": []}),
         ("POST /orders/cancel", {"order_id": 1, "reason": ""}),
         ("POST /settings", {"saved_filters": [], "conditions": []}),
         ("POST /account/update", {"default_query": "", "team_ids": []}),

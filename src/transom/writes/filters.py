@@ -28,6 +28,8 @@ _TEXTS = word_set(
     """description desc note notes comment message reason feedback memo text title summary caption
     bio value"""
 )
+# A batch with none of these does nothing.
+_CHANGES = word_set("actions operations ops changes updates edits patches commands requests")
 _HEADER = re.compile(r"[xX]-|[A-Z]\w*-")
 _PLUMBING = word_set(
     """request correlation trace span idempotency version accept content language locale
@@ -67,7 +69,7 @@ class Filters:
         if self.reach.sets_body or self.reach.mostly_sets_body:
             return not self.reach.sets_body and self._chooses(name)
         if self.reach.is_bulk:
-            return not (is_option(name) or _is_text(name))
+            return not (is_option(name) or _is_text(name) or _ends_in(name, _CHANGES))
         return _selects(name) or (_ends_in(name, _ID) and not self.reach.is_one)
 
     def _chooses(self, name: str) -> bool:

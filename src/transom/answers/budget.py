@@ -68,7 +68,7 @@ class Budget:
             if call.tool.effect == "read":
                 raise
             # The write has happened, which a failure would deny.
-            meta.note = " ".join(filter(None, (meta.note, withheld.detail)))
+            meta.add_note(withheld.detail)
             result = replace(result, data=Raw(b"null"), blocks=(), page=None)
             return await self._fit_fresh(call, result, cursor, (), meta)
 

@@ -59,6 +59,9 @@ class Meta(Struct, omit_defaults=True, rename="camel"):
     pending: PendingMeta | None = None
     kept: tuple[str, ...] | None = None
 
+    def add_note(self, note: str) -> None:
+        self.note = f"{self.note} {note}" if self.note else note
+
 
 class Envelope(Struct, omit_defaults=True, kw_only=True):
     data: Json

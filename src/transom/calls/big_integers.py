@@ -9,10 +9,9 @@ from msgspec import Raw
 
 from transom.calls.slicing import checkpoint
 from transom.model import Json, JsonObject, join_pointer
+from transom.model.values import Path
 from transom.problems import invalid_arguments
 from transom.schema import Shape, ShapeResolver
-
-Path = tuple[str | int, ...]
 
 _LARGEST_EXACT = 2**53
 _DIGITS = 16

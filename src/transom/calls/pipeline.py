@@ -197,7 +197,7 @@ class Pipeline:
                 log.wrote = not cursor.token
                 result, meta, cursor = await self._write(call, cursor, rate, own)
             if given is not unchecked and (note := note_of_blanks(unchecked, given)):
-                meta.note = f"{meta.note or ''} {note}".lstrip()
+                meta.add_note(note)
             if self._integers and not parent and may_have_big_integer(result.data):
                 quoted = await self._integers.quote(result.data, caller.id)
                 result = replace(result, data=msgspec.Raw(quoted)) if quoted else result

@@ -10,7 +10,6 @@ from transom.config.settings import (
     ArgumentSettings,
     DocsSettings,
     Effect,
-    ErrorWhen,
     FilesSettings,
     Limits,
     Mode,
@@ -20,11 +19,10 @@ from transom.config.settings import (
     Settings,
     ToolsetSettings,
     ToolsSettings,
-    UpstreamSettings,
     UsageSettings,
-    error_rules,
     parse_rate,
 )
+from transom.config.upstream import ErrorWhen, UpstreamSettings, error_rules
 
 __all__ = [
     "READ_ONLY_ADDRESS",

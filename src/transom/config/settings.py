@@ -1,11 +1,10 @@
-"""Each table of `transom.toml` but `[auth]`, with its defaults."""
+"""Each table of `transom.toml` but `[auth]`, `[upstream]` and `poll`, with its defaults."""
 
 import re
-from collections.abc import Collection
 from ipaddress import ip_network
 from typing import Annotated, Any, Literal, get_args
 
-from msgspec import UNSET, Meta, field, structs
+from msgspec import Meta, field
 
 from transom.config.auth import SCOPE, AuthSettings
 from transom.config.poll import Poll
@@ -14,11 +13,12 @@ from transom.config.table import (
     Location,
     Seconds,
     SettingsTable,
+    check_headers,
     check_link,
     check_pointer,
     check_url,
 )
-from transom.naming import HEADER_NAME
+from transom.config.upstream import ErrorWhenSetting, UpstreamSettings, check_placeholders
 
 Effect = Literal["read", "write", "delete"]
 Mode = Literal["auto", "direct", "search", "docs"]
@@ -29,17 +29,6 @@ READ_ONLY_ADDRESS = "read-only"
 _PERIODS = {"second": 1, "minute": 60, "hour": 3600}
 _API_NAME = re.compile(r"[A-Za-z0-9_-]{1,32}")
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
-_NO_CREDENTIAL = re.compile(
-    r"accept(-\w+)?|content-type|user-agent|cache-control|prefer|x-requested-with"
-    r"|[\w-]*version|format|lang(uage)?|locale",
-    re.IGNORECASE,
-)
-_CREDENTIAL = re.compile(
-    r"(x-)?key|(.*[-_])?(auth(orization|entication)?|cookie|jwt|pass(word)?|sig(nature)?|appid)"
-    r"|.*(token|secret|(access|api|app|application|auth|private|secret|subscription)[-_]?key)",
-    re.IGNORECASE,
-)
-_PLACEHOLDERS = ("{caller.account}", "{caller.id}")
 _OWN_PAGES = ("admin", "connections", "console", "healthz", "metrics", "oauth", "readyz")
 
 
@@ -49,14 +38,6 @@ def parse_rate(rate: str) -> tuple[int, int]:
     if not match or not int(match[1]):
         raise ValueError(f'rate must look like "600/minute" (or /second, /hour), not "{rate}"')
     return int(match[1]), _PERIODS[match[2]]
-
-
-def _check_headers(headers: dict[str, str]) -> None:
-    for name, value in headers.items():
-        if not HEADER_NAME.fullmatch(name):
-            raise ValueError("a header's name may hold only letters, digits and hyphens")
-        if re.search(r"[\x00-\x08\x0a-\x1f\x7f]", value):
-            raise ValueError(f"the value of the header {name} has a line break: remove it")
 
 
 class ServerSettings(SettingsTable, frozen=True):
@@ -111,113 +92,12 @@ class ApiSettings(SettingsTable, frozen=True):
     headers: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        _check_headers(self.headers)
+        check_headers(self.headers)
 
 
 class DocsSettings(SettingsTable, frozen=True):
     guides: Location | None = None
     api: bool | None = None
-
-
-class ClientCredentials(SettingsTable, frozen=True):
-    token_url: str
-    client_id: str
-    client_secret: str
-    scope: str | None = None
-    audience: str | None = None
-    auth_method: Literal["client_secret_basic", "client_secret_post"] = "client_secret_basic"
-
-    def __post_init__(self) -> None:
-        check_url("token_url", self.token_url)
-
-
-class ErrorWhen(SettingsTable, frozen=True):
-    pointer: str
-    equals: Any = UNSET
-    not_empty: bool = False
-
-    def __post_init__(self) -> None:
-        check_pointer("pointer", self.pointer)
-        if self.not_empty == (self.equals is not UNSET):
-            raise ValueError("give one of equals and not_empty = true")
-
-
-ErrorWhenSetting = ErrorWhen | tuple[ErrorWhen, ...] | bool | None
-
-
-def error_rules(setting: ErrorWhenSetting) -> tuple[ErrorWhen, ...] | None:
-    """The rules that add to the usual signs of a failure, or `None` if those are turned off."""
-    if isinstance(setting, ErrorWhen):
-        return (setting,)
-    return setting if isinstance(setting, tuple) else None if setting is False else ()
-
-
-def _check_placeholders(values: object) -> None:
-    """A misspelt one would be sent as it stands, and make all callers one account."""
-    for found in re.findall(r"\{ *caller\.[\w. ]{0,40}\}", str(values), re.IGNORECASE):
-        if found not in _PLACEHOLDERS:
-            raise ValueError(
-                f"{found} is never filled in: write {{caller.account}} or {{caller.id}}"
-            )
-
-
-class UpstreamSettings(SettingsTable, frozen=True):
-    url: str | None = None
-    headers: dict[str, str] = field(default_factory=dict)
-    query: dict[str, str] = field(default_factory=dict)
-    oauth: ClientCredentials | None = None
-    error_when: ErrorWhenSetting = None
-    timeout: Seconds = 30
-    ca_file: Location | None = None
-    client_cert: Location | None = None
-    client_key: Location | None = None
-    proxy: str | None = None
-    shared: bool = False
-    service_only: tuple[str, ...] = ()
-
-    def __post_init__(self) -> None:
-        check_url("url", self.url)
-        if self.url and "@" in self.url.split("/")[2]:
-            raise ValueError("url holds a password: send it in an Authorization header instead")
-        check_url("proxy", self.proxy or None)
-        _check_placeholders([self.headers, self.query])
-        _check_headers(self.headers)
-
-    @property
-    def has_credential(self) -> bool:
-        """Any header or parameter may be one, unless it is known to be something else."""
-        names = (*self.headers, *self.query)
-        return bool(self.oauth or self.client_cert) or not all(map(_NO_CREDENTIAL.fullmatch, names))
-
-    def beside_own(
-        self, keep: Collection[str], replaced: Collection[str]
-    ) -> tuple[list[str], list[str]]:
-        """Of the headers and query, the names to send with a caller's own credential, and those
-        in doubt. `keep` is its `keep_headers`, and `replaced` its own headers.
-
-        Either mistake is grave: a service credential that is sent lends its rights to any caller,
-        and a filter that is dropped widens the call.
-        """
-        wanted = {name.lower() for name in keep}
-        withheld = {name.lower() for name in self.service_only}
-        own = {name.lower() for name in replaced}
-        kept: list[str] = []
-        in_doubt: list[str] = []
-        for name, value in (*self.headers.items(), *self.query.items()):
-            lower = name.lower()
-            if lower in withheld:
-                continue
-            if lower in wanted or _NO_CREDENTIAL.fullmatch(name):
-                kept.append(name)
-            elif not (lower in own or _CREDENTIAL.fullmatch(name)):
-                (kept if value in _PLACEHOLDERS else in_doubt).append(name)
-        return kept, in_doubt
-
-    def without_credential(self) -> "UpstreamSettings":
-        """For another origin than the API's, which gets none of its headers."""
-        return structs.replace(
-            self, headers={}, query={}, oauth=None, client_cert=None, client_key=None
-        )
 
 
 class NamedApiSettings(ApiSettings, frozen=True):
@@ -257,7 +137,7 @@ class ArgumentSettings(SettingsTable, frozen=True):
 
     def __post_init__(self) -> None:
         check_pointer("to", self.to)
-        _check_placeholders(self.default)
+        check_placeholders(self.default)
 
 
 class Override(SettingsTable, frozen=True):
@@ -286,7 +166,7 @@ class Override(SettingsTable, frozen=True):
     def __post_init__(self) -> None:
         if self.rate is not None:
             parse_rate(self.rate)
-        _check_placeholders(self.fixed)
+        check_placeholders(self.fixed)
         if self.name is not None and not _TOOL_NAME.fullmatch(self.name):
             raise ValueError("name may hold up to 64 letters, digits, underscores and hyphens")
         if self.scope is not None and not SCOPE.fullmatch(self.scope):

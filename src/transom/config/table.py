@@ -6,6 +6,8 @@ from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct
 
+from transom.naming import HEADER_NAME
+
 # A marked string is a path, relative to the settings file, unless it is a URL.
 Location = Annotated[str, Meta(extra={"location": True})]
 Count = Annotated[int, Meta(gt=0)]
@@ -38,3 +40,11 @@ def check_link(key: str, url: str | None) -> None:
 def check_pointer(key: str, pointer: str | None) -> None:
     if pointer and not pointer.startswith("/"):
         raise ValueError(f'{key} must be a JSON pointer, such as "/{pointer.replace(".", "/")}"')
+
+
+def check_headers(headers: dict[str, str]) -> None:
+    for name, value in headers.items():
+        if not HEADER_NAME.fullmatch(name):
+            raise ValueError("a header's name may hold only letters, digits and hyphens")
+        if re.search(r"[\x00-\x08\x0a-\x1f\x7f]", value):
+            raise ValueError(f"the value of the header {name} has a line break: remove it")

@@ -22,7 +22,7 @@ from transom.curation.selection import (
 )
 from transom.model import Tool, Toolset
 from transom.model.caller import has_placeholder
-from transom.model.operation import record_path
+from transom.model.operation import may_update, record_path
 from transom.polling.pollers import mistake_in, with_poll
 from transom.problems import SetupError, did_you_mean
 
@@ -242,8 +242,8 @@ class Curation:
 
     def _redacted_by_read(self, tool: Tool) -> list[str]:
         """What the GET of a record redacts, an update of it must neither erase nor show."""
-        is_post_to_record = tool.route.startswith("POST ") and tool.route.rstrip("/").endswith("}")
-        if not (is_post_to_record or tool.route.startswith(("PUT ", "PATCH "))):
+        method, _, path = tool.route.partition(" ")
+        if not may_update(method, path):
             return []
         return self._redacted_reads.get((tool.api, record_path(tool.route)), [])
 

@@ -26,6 +26,8 @@ Style = Literal[
 ]
 BodyKind = Literal["json", "form", "multipart", "text", "binary"]
 
+_VARIABLE = re.compile(r"\{[^{}]*\}")
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Encoding:
@@ -135,4 +137,18 @@ class Operation:
 
 def record_path(route: str) -> str:
     """The same for the routes of one record, whatever their methods and variables are called."""
-    return re.sub(r"\{[^{}]*\}", "{}", route.partition(" ")[2]).rstrip("/")
+    return _VARIABLE.sub("{}", route.partition(" ")[2]).rstrip("/")
+
+
+def without_variables(path: str) -> str:
+    return _VARIABLE.sub("", path)
+
+
+def ends_in_variable(path: str) -> bool:
+    """As the path of one record does."""
+    return path.rstrip("/").endswith("}")
+
+
+def may_update(method: str, path: str) -> bool:
+    """Some APIs change a record by a POST to its address."""
+    return method in ("PUT", "PATCH") or (method == "POST" and ends_in_variable(path))

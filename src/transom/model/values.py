@@ -17,6 +17,9 @@ _MAX_STRINGIFIED = 200_000
 _MAX_DIGITS = 1000
 _AS_ZEROS = bytes.maketrans(b"123456789.E+", b"0000000000e-")
 
+Path = tuple[str | int, ...]
+"""The keys and indexes that lead to a part of a value."""
+
 
 def exact_number(text: str) -> float | Decimal:
     """A float, unless that would not give the number back."""

@@ -2,7 +2,7 @@
 
 import re
 
-from transom.model.operation import Operation
+from transom.model.operation import Operation, ends_in_variable
 from transom.naming import singular, word_set, words
 from transom.openapi.effects import (
     PLAIN_VERBS,
@@ -47,7 +47,7 @@ def only_adds(operation: Operation, summary: str) -> bool:
     """Whether a write is known to add a record, and to overwrite, send and pay nothing."""
     path = operation.path + operation.fragment
     # Some APIs update with a POST to the record's own path.
-    if operation.method != "POST" or path.rstrip("/").endswith("}"):
+    if operation.method != "POST" or ends_in_variable(path):
         return False
     name, segment = phrase_of(operation.operation_id or ""), words(last_segment(path))
     said, thing = [*map(singular, sentence_of(summary)[:4])], "".join(segment[-1:])

@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from transom.media_types import is_json
 from transom.model import Call, Json, JsonObject, Tool, join_pointer
 from transom.model.operation import Encoding, Operation, Parameter
+from transom.model.values import Path
 from transom.naming import words
 from transom.openapi.effects import looks_like_a_read
 from transom.problems import invalid_arguments
 from transom.writes.filters import (
     Filters,
-    Path,
     blank_filter,
     blank_in,
     inner_filters,

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from transom.config import Effect
 from transom.model import Tool
+from transom.model.operation import ends_in_variable, without_variables
 from transom.naming import singular, word_set, words
 
 _READING_METHODS = word_set("GET HEAD OPTIONS QUERY")
@@ -99,7 +100,7 @@ def effect_of(method: str, operation_id: str | None, path: str, summary: str) ->
         return "delete"
     if not reads or ends & _WRITING:
         return "write"
-    ending = [] if path.rstrip("/").endswith("}") else segment
+    ending = [] if ends_in_variable(path) else segment
     return "write" if method == "GET" and _commands(own, ending, said) else "read"
 
 
@@ -115,7 +116,7 @@ def looks_like_a_read(tool: Tool) -> bool:
         return False
     if _says_otherwise(said, name):
         return False
-    if path.rstrip("/").endswith("}"):  # Only a leading verb tells this from an update.
+    if ends_in_variable(path):  # Only a leading verb tells this from an update.
         return _starts_as_query(name) or _starts_as_query(said)
     return (
         _is_query(name)
@@ -141,7 +142,7 @@ def starts_to_delete(text: str) -> bool:
 
 def last_segment(path: str) -> str:
     """The last that has a word outside its variables."""
-    segments = re.sub(r"\{[^{}]*\}", "", path).split("/")
+    segments = without_variables(path).split("/")
     return next(filter(words, reversed(segments)), "")
 
 

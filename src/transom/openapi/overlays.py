@@ -4,10 +4,9 @@ import re
 from copy import deepcopy
 
 from transom.model import Json, JsonObject
+from transom.model.values import Path
 from transom.openapi.document import as_object, as_text, is_true
 from transom.problems import SetupError
-
-Path = tuple[str | int, ...]
 
 _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
 _DOTTED_WITH_HYPHEN = re.compile(r"\.(\w+(?:-\w+)+)")

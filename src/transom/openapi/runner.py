@@ -71,11 +71,7 @@ class OperationRunner:
             call.tool, _with_fixed_hidden(self._operation, call.tool)
         )
         call, note = blanks.check(call)
-        update = None
-        if updater:
-            # A parameter that cannot be sent is the write's mistake, and not a failure of its read.
-            plan.request(call, {name: v for name, v in call.arguments.items() if name != "body"})
-            update = await updater.complete(call)
+        update = await updater.complete(call) if updater else None
         arguments = update.arguments if update else call.arguments
         if call.tool.effect != "read":
             refuse_hidden(arguments)
@@ -109,8 +105,10 @@ class OperationRunner:
     def _prepare(self, tool: Tool, operation: Operation) -> _Prepared:
         plan, updater = RequestPlan(operation, self._configured), None
         if self._read and tool.effect != "read" and tool.put_mode != "replace":
-            build = RequestPlan(self._read, self._configured).request
-            updater = RecordUpdater(operation, tool, self._read, build, self._send)
+            read_plan = RequestPlan(self._read, self._configured)
+            updater = RecordUpdater(
+                operation, tool, self._read, plan.request, read_plan.request, self._send
+            )
         pager = Pager(operation, tool, plan, self._send)
         self._prepared[tool] = _Prepared(plan, pager, BlankCheck(operation, tool), updater)
         return self._prepared[tool]

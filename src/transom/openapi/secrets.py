@@ -10,7 +10,7 @@ from itertools import takewhile
 from transom.answers.members import WRAPPERS
 from transom.answers.secret_names import CREDENTIAL_FIELDS, secrecy_of
 from transom.model import Json, JsonObject, Tool
-from transom.model.operation import Operation
+from transom.model.operation import Operation, without_variables
 from transom.model.secrets import OTHER_FIELDS, DeclaredSecrets, Secrecy
 from transom.naming import singular, word_set, words
 from transom.openapi.document import Document, as_list, as_object, as_text, is_reference, is_true
@@ -276,7 +276,7 @@ def _may_hold_fields(schema: Json) -> bool:
 
 
 def _name_of(operation: Operation) -> list[str]:
-    last = re.sub(r"\{[^{}]*\}", "", operation.path).rstrip("/").rpartition("/")[2]
+    last = without_variables(operation.path).rstrip("/").rpartition("/")[2]
     return words(f"{operation.operation_id or operation.method} {last}")
 
 
@@ -285,7 +285,7 @@ def _subject(operation: Operation) -> list[str]:
 
     Its id or its summary may name a credential where its path has only `/keys`.
     """
-    named = words(re.sub(r"\{[^{}]*\}", "", operation.path))
+    named = words(without_variables(operation.path))
     in_path, *said = (
         _head([word for word in each if word not in _MAKING | _RESETTING])[-3:]
         for each in (named, _object_of(operation.operation_id or ""), _object_of(operation.summary))

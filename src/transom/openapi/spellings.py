@@ -8,11 +8,10 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from transom.model import Json, JsonObject
+from transom.model.values import Path
 
 MARK = "\ue000"
 """Put before a YAML scalar, this private character makes it text."""
-
-Path = tuple[str | int, ...]
 
 
 def restore_spellings(root: Json, parse_as_text: Callable[[], Json]) -> None:

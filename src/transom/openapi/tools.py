@@ -6,10 +6,10 @@ from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Literal
 
 from transom.config import Override, convert, error_rules
-from transom.config.settings import ErrorWhenSetting
+from transom.config.upstream import ErrorWhenSetting
 from transom.model import Call, Json, JsonObject, Result, Tool
 from transom.model.files import RETURN_LINK
-from transom.model.operation import Encoding, Operation, Parameter, record_path
+from transom.model.operation import Encoding, Operation, Parameter, may_update, record_path
 from transom.naming import tool_name
 from transom.openapi.additions import only_adds
 from transom.openapi.deleting import find_deleting
@@ -32,7 +32,7 @@ _INTERNAL_MARKS = ("x-internal", "x-hidden", "x-excluded")
 
 def reads_by_path(operations: Sequence[Operation]) -> dict[str, Operation]:
     """The GETs that only read, by `record_path`."""
-    updated = {record_path(each.route) for each in operations if _may_update(each)}
+    updated = {record_path(each.route) for each in operations if may_update(each.method, each.path)}
     return {
         path: each
         for each in operations
@@ -62,9 +62,10 @@ class OperationTool:
         self._hidden = hidden
         self._secrets = secrets
         self._make_runner = make_runner
-        read = reads.get(record_path(self._operation.route)) if self._is_update else None
-        self._has_read = record_path(self._operation.route) in reads
-        self._read = read if read and read.base_url == self._operation.base_url else None
+        read = reads.get(record_path(self._operation.route))
+        self._has_read = read is not None
+        is_usable = read and self._is_update and read.base_url == self._operation.base_url
+        self._read = read if is_usable else None
 
     def tool(
         self, source_name: str, paths_with_etags: Collection[str], error_when: ErrorWhenSetting
@@ -145,7 +146,7 @@ class OperationTool:
     def _is_update(self) -> bool:
         """Whether its body may replace stored values."""
         operation = self._operation
-        if not (operation.body and _may_update(operation)):
+        if not (operation.body and may_update(operation.method, operation.path)):
             return False
         return operation.method == "PUT" or operation.body.kind not in ("text", "binary")
 
@@ -295,12 +296,6 @@ class OperationTool:
             *(schema["examples"] if isinstance(schema.get("examples"), list) else ()),
         ]
         return [value for value in candidates if value is not None]
-
-
-def _may_update(operation: Operation) -> bool:
-    """Some APIs change a record by a POST to its address."""
-    is_record = operation.path.rstrip("/").endswith("}")
-    return operation.method in ("PUT", "PATCH") or (operation.method == "POST" and is_record)
 
 
 def _may_be_polled(operation: Operation) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 from transom.config import PaginationSettings
 from transom.model import Call, Json, JsonObject, Tool
-from transom.model.operation import Operation
+from transom.model.operation import Operation, ends_in_variable
 from transom.paging import names
 from transom.paging.names import Role, normalize
 from transom.schema.subschemas import COMPOSITION, flatten, local_resolver
@@ -101,7 +101,7 @@ class DeclaredPaging:
         self.others = {normalize(p.name): p for p in candidates if p not in paging or p == cursor}
         """The parameters that may page in a way that the detector does not see."""
         self.open_parameters = [p for p in self.others.values() if p.is_open]
-        self.names_one_thing = operation.path.rstrip("/").endswith("}")
+        self.names_one_thing = ends_in_variable(operation.path)
         """Its answer may be a document that one of the API's users wrote."""
         self.base_url = operation.base_url
         last_segment = operation.path.partition("?")[0].rstrip("/").rpartition("/")[2]

@@ -8,8 +8,8 @@ from msgspec import Struct, structs
 from transom.answers.fields import decoded
 from transom.model import Json, JsonObject, Result, at_pointer, join_pointer
 from transom.model.secrets import HIDDEN
+from transom.model.values import Path
 from transom.problems import Problem
-from transom.updates.forms import Path
 from transom.updates.merging import ANY_FIELD
 from transom.updates.records import record_in
 

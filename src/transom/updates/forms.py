@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 from transom.answers.secret_names import secrecy_of
 from transom.model import Json, JsonObject
 from transom.model.secrets import Secrecy
+from transom.model.values import Path
 from transom.schema import Shape, ShapeResolver
 from transom.updates.records import is_masked_by_api
-
-Path = tuple[str | int, ...]
 
 _HYPERMEDIA = ("_links", "_embedded", "@odata.context")
 

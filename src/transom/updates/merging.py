@@ -7,17 +7,17 @@ from transom.answers.members import IDS, WRAPPERS
 from transom.answers.redaction import redact
 from transom.model import Json, JsonObject, at_pointer, join_pointer
 from transom.model.secrets import HIDDEN
-from transom.model.values import encode_json
+from transom.model.values import Path, encode_json
 from transom.schema import Shape
-from transom.updates.forms import BodyForms, Misfit, ObjectForm, Path, is_secret_field
+from transom.updates.forms import BodyForms, Misfit, ObjectForm, is_secret_field
 from transom.updates.records import (
     has_in_other_form,
     is_other_record,
-    is_reference,
     is_version,
     may_be_version,
     outdated_twins,
     record_in,
+    refers_by_id,
     unwrapped,
 )
 
@@ -182,7 +182,7 @@ class RecordMerge:
             if has_in_other_form(stored, name, form.listed):
                 self.lost.append(place)
             # Other fields that no record shows are mostly options, as a commit's message is.
-            elif "writeOnly" in shape.keywords or (name not in stored and is_reference(name)):
+            elif "writeOnly" in shape.keywords or (name not in stored and refers_by_id(name)):
                 self.not_shown.append(place)
         elif name in form.required or may_be_version(name, value):
             self.lost.append(place)

@@ -103,7 +103,7 @@ def is_masked_by_api(text: str, is_secret: bool) -> bool:
     return bool(_PARTLY_MASKED.fullmatch(text))
 
 
-def is_reference(name: str) -> bool:
+def refers_by_id(name: str) -> bool:
     """Whether a field holds the ids of other records, as `owner_id` and `tagIds` do."""
     parts = words(name)
     return len(parts) > 1 and parts[-1] in ("id", "ids", "uuid")
@@ -127,7 +127,7 @@ def outdated_twins(given: JsonObject, stored: JsonObject) -> set[str]:
     }
     outdated = set()
     for name in fields:
-        if is_reference(name) and (twin := records.get((_stem(name), name[-1] in "sS"))):
+        if refers_by_id(name) and (twin := records.get((_stem(name), name[-1] in "sS"))):
             for one, other in ((name, twin), (twin, name)):
                 if one in given and given[one] != stored.get(one):
                     outdated.add(other)
@@ -149,5 +149,5 @@ def has_in_other_form(stored: JsonObject, name: str, listed: Collection[str]) ->
 
 
 def _stem(name: str) -> str:
-    parts = words(name)[:-1] if is_reference(name) else words(name)
+    parts = words(name)[:-1] if refers_by_id(name) else words(name)
     return "".join([*map(singular, parts), *filter(str.isdecimal, name)]) or name

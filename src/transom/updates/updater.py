@@ -13,12 +13,12 @@ from transom.answers.redaction import in_background, redact_bytes
 from transom.answers.text_fields import Withheld
 from transom.model import Call, Json, JsonObject, Tool
 from transom.model.operation import Operation
-from transom.model.values import decode_json, is_json_patch, split_pointer
+from transom.model.values import Path, decode_json, is_json_patch, split_pointer
 from transom.naming import words
 from transom.problems import Problem
 from transom.schema import Shape, ShapeResolver
 from transom.updates.completed import CompletedWrite, dotted, listed, texts_in
-from transom.updates.forms import BodyForms, Path
+from transom.updates.forms import BodyForms
 from transom.updates.merging import ANY_FIELD, RecordMerge
 from transom.updates.records import record_in
 from transom.upstream import HttpRequest
@@ -37,11 +37,17 @@ class RecordUpdater:
     """Completes the bodies of one update, from the GET of the same path."""
 
     def __init__(
-        self, write: Operation, tool: Tool, read: Operation, build: BuildRequest, send: SendRequest
+        self,
+        write: Operation,
+        tool: Tool,
+        read: Operation,
+        build_write: BuildRequest,
+        build_read: BuildRequest,
+        send: SendRequest,
     ) -> None:
-        """`tool` is the write's, and `build` makes the read's request."""
+        """`tool` is the write's."""
         self._write, self._tool, self._read = write, tool, read
-        self._build, self._send = build, send
+        self._build_write, self._build_read, self._send = build_write, build_read, send
         self._forms = BodyForms(tool.schema())
         self._reader = replace(
             tool, effect="read", poll=None, poller=None, media_types=read.produces
@@ -117,7 +123,8 @@ class RecordUpdater:
         text = body.get("text") if isinstance(body, dict) else body
         if not (self._tool.redact and isinstance(text, str)):
             return
-        absent = [path for path in self._tool.redact if not await _has_field(text.encode(), path)]
+        given = text.encode()
+        absent = [path for path in self._tool.redact if not await _has_field(given, path)]
         if not absent:
             return
         answer = await self._read_record(call, [(path,) for path in absent])
@@ -156,11 +163,13 @@ class RecordUpdater:
             raise self._would_erase(at_risk, "the record cannot be read as JSON") from None
 
     async def _read_record(self, call: Call, at_risk: Sequence[Path]) -> Answer:
+        # A parameter that cannot be sent is the write's mistake, and not a failure of its read.
+        self._build_write(call, {name: v for name, v in call.arguments.items() if name != "body"})
         read = structs.replace(
             call, tool=self._reader, if_match=None, upstream_key=None, files=None
         )
         try:
-            request = self._build(read, self._read_arguments(call.arguments))
+            request = self._build_read(read, self._read_arguments(call.arguments))
             answer, outcome = await self._send(
                 read, structs.replace(request, unmasked=True), _MISSING
             )

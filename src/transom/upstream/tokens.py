@@ -9,7 +9,7 @@ from urllib.parse import quote_plus, urlencode
 import msgspec
 
 from transom.cache import Cache
-from transom.config.settings import ClientCredentials
+from transom.config.upstream import ClientCredentials
 from transom.upstream.messages import HttpRequest, Transport, TransportError
 
 logger = logging.getLogger("transom")

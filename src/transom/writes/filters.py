@@ -9,13 +9,11 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 
 from transom.model import Json, JsonObject, Tool, join_pointer
-from transom.model.values import parse_stringified
+from transom.model.values import Path, parse_stringified
 from transom.naming import cached_by_name, singular, word_set, words
 from transom.problems import Problem, invalid_arguments
 from transom.schema import Shape, ShapeResolver
 from transom.writes.reach import Reach
-
-Path = tuple[str | int, ...]
 
 _FILTERS = word_set("filter filters where query q selector criteria conditions")
 _ID, _IDS = word_set("id uuid"), word_set("ids uuids")

@@ -4,6 +4,7 @@ import re
 from functools import cached_property
 
 from transom.model import Tool
+from transom.model.operation import without_variables
 from transom.naming import singular, word_set, words
 
 _CREATING = word_set("create creates add adds new insert upload uploads")
@@ -33,7 +34,7 @@ class Reach:
         self._path = re.split(r"[?#]", target)[0].rstrip("/")
         self._parent, self._last = ["", *self._path.split("/")][-2:]
         self._name = words(tool.operation_id or "")
-        self._ending = words(re.sub(r"\{[^{}]*\}", "", self._last))
+        self._ending = words(without_variables(self._last))
         self._names_many = any(map(_is_plural, self._name[-1:]))
         self._words = [*self._name, *self._ending]
         said = words(tool.summary)[:1] if tool.summary != tool.route else []

@@ -113,12 +113,10 @@ class CallFiles:
                 # A function's other blocks stay beside the link.
                 others = redact_blocks(result.blocks[download.is_binary :], self._tool.redact)
                 page = result.page and replace(result.page, items=None)
-                result = replace(result, data=data, blocks=(block, *others), page=page)
-                result = replace(
-                    result,
-                    note=" ".join(filter(None, (result.note, download.note))) or None,
-                    is_link=True,
+                linked = replace(
+                    result, data=data, blocks=(block, *others), page=page, is_link=True
                 )
+                result = linked.with_note(download.note)
             blocks = [await self._link_if_large(block) for block in result.blocks]
             return replace(result, blocks=tuple(blocks))
         except Problem as problem:

@@ -1,0 +1,129 @@
+"""The `[upstream]` table: how an API is reached, and which of its values are a credential."""
+
+import re
+from collections.abc import Collection
+from typing import Any, Literal
+
+from msgspec import UNSET, field, structs
+
+from transom.config.table import (
+    Location,
+    Seconds,
+    SettingsTable,
+    check_headers,
+    check_pointer,
+    check_url,
+)
+
+_NO_CREDENTIAL = re.compile(
+    r"accept(-\w+)?|content-type|user-agent|cache-control|prefer|x-requested-with"
+    r"|[\w-]*version|format|lang(uage)?|locale",
+    re.IGNORECASE,
+)
+_CREDENTIAL = re.compile(
+    r"(x-)?key|(.*[-_])?(auth(orization|entication)?|cookie|jwt|pass(word)?|sig(nature)?|appid)"
+    r"|.*(token|secret|(access|api|app|application|auth|private|secret|subscription)[-_]?key)",
+    re.IGNORECASE,
+)
+_PLACEHOLDERS = ("{caller.account}", "{caller.id}")
+
+
+class ClientCredentials(SettingsTable, frozen=True):
+    token_url: str
+    client_id: str
+    client_secret: str
+    scope: str | None = None
+    audience: str | None = None
+    auth_method: Literal["client_secret_basic", "client_secret_post"] = "client_secret_basic"
+
+    def __post_init__(self) -> None:
+        check_url("token_url", self.token_url)
+
+
+class ErrorWhen(SettingsTable, frozen=True):
+    pointer: str
+    equals: Any = UNSET
+    not_empty: bool = False
+
+    def __post_init__(self) -> None:
+        check_pointer("pointer", self.pointer)
+        if self.not_empty == (self.equals is not UNSET):
+            raise ValueError("give one of equals and not_empty = true")
+
+
+ErrorWhenSetting = ErrorWhen | tuple[ErrorWhen, ...] | bool | None
+
+
+def error_rules(setting: ErrorWhenSetting) -> tuple[ErrorWhen, ...] | None:
+    """The rules that add to the usual signs of a failure, or `None` if those are turned off."""
+    if isinstance(setting, ErrorWhen):
+        return (setting,)
+    return setting if isinstance(setting, tuple) else None if setting is False else ()
+
+
+def check_placeholders(values: object) -> None:
+    """A misspelt one would be sent as it stands, and make all callers one account."""
+    for found in re.findall(r"\{ *caller\.[\w. ]{0,40}\}", str(values), re.IGNORECASE):
+        if found not in _PLACEHOLDERS:
+            raise ValueError(
+                f"{found} is never filled in: write {{caller.account}} or {{caller.id}}"
+            )
+
+
+class UpstreamSettings(SettingsTable, frozen=True):
+    url: str | None = None
+    headers: dict[str, str] = field(default_factory=dict)
+    query: dict[str, str] = field(default_factory=dict)
+    oauth: ClientCredentials | None = None
+    error_when: ErrorWhenSetting = None
+    timeout: Seconds = 30
+    ca_file: Location | None = None
+    client_cert: Location | None = None
+    client_key: Location | None = None
+    proxy: str | None = None
+    shared: bool = False
+    service_only: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        check_url("url", self.url)
+        if self.url and "@" in self.url.split("/")[2]:
+            raise ValueError("url holds a password: send it in an Authorization header instead")
+        check_url("proxy", self.proxy or None)
+        check_placeholders([self.headers, self.query])
+        check_headers(self.headers)
+
+    @property
+    def has_credential(self) -> bool:
+        """Any header or parameter may be one, unless it is known to be something else."""
+        names = (*self.headers, *self.query)
+        return bool(self.oauth or self.client_cert) or not all(map(_NO_CREDENTIAL.fullmatch, names))
+
+    def beside_own(
+        self, keep: Collection[str], replaced: Collection[str]
+    ) -> tuple[list[str], list[str]]:
+        """Of the headers and query, the names to send with a caller's own credential, and those
+        in doubt. `keep` is its `keep_headers`, and `replaced` its own headers.
+
+        Either mistake is grave: a service credential that is sent lends its rights to any caller,
+        and a filter that is dropped widens the call.
+        """
+        wanted = {name.lower() for name in keep}
+        withheld = {name.lower() for name in self.service_only}
+        own = {name.lower() for name in replaced}
+        kept: list[str] = []
+        in_doubt: list[str] = []
+        for name, value in (*self.headers.items(), *self.query.items()):
+            lower = name.lower()
+            if lower in withheld:
+                continue
+            if lower in wanted or _NO_CREDENTIAL.fullmatch(name):
+                kept.append(name)
+            elif not (lower in own or _CREDENTIAL.fullmatch(name)):
+                (kept if value in _PLACEHOLDERS else in_doubt).append(name)
+        return kept, in_doubt
+
+    def without_credential(self) -> "UpstreamSettings":
+        """For another origin than the API's, which gets none of its headers."""
+        return structs.replace(
+            self, headers={}, query={}, oauth=None, client_cert=None, client_key=None
+        )

@@ -143,8 +143,9 @@ def serving(
 
 def _sharing(source: Path | None) -> str:
     """The callers share the API's credential. An older version has no setting to say so."""
-    settings = (source or ROOT / "src") / "transom/config/settings.py"
-    return "upstream.shared = true\n" if "shared: bool" in settings.read_text() else ""
+    tables = (source or ROOT / "src").glob("transom/config/*.py")
+    is_known = any("shared: bool" in table.read_text() for table in tables)
+    return "upstream.shared = true\n" if is_known else ""
 
 
 def message(method: str, params: dict) -> dict:

@@ -20,6 +20,13 @@ from bench.tables import print_table
 _CAP = ("prlimit", f"--as={2 * 2**30}")
 _LIST_KILOBYTES = 32_500
 _HOLD_SECONDS = 3
+_SCRIPTS = "tools.scripts = true\n"
+_GATHER = """
+import asyncio
+async def rows():
+    return len((await call("getReport", {"size": 18_000}))["rows"])
+sum(await asyncio.gather(*[rows() for _ in range(8)]))
+"""
 _TREE = {"$ref": "#/components/schemas/Tree"}
 _BODIES = {
     "sendWords": {"type": "array", "items": {"type": "string", "pattern": r"(?=.*\d)[a-z]"}},
@@ -38,11 +45,13 @@ class Load:
     finishes: bool = True
     reads: bool = True
     tools: int = 4
+    settings: str = ""
 
 
 def run(api_url: str, only: str) -> None:
     """`only` is a part of the titles of the loads to run."""
-    build_opener(ProxyHandler({})).open(f"{api_url}/reports/{_LIST_KILOBYTES}").read()
+    for size in (_LIST_KILOBYTES, 18_000):  # The API builds each once.
+        build_opener(ProxyHandler({})).open(f"{api_url}/reports/{size}").read()
     head = ["One caller sends", "Another waits at most, s", "Peak, MB", "The load's answers"]
     print_table(head, (_measure(load, api_url) for load in _loads() if only in load.title))
 
@@ -74,6 +83,12 @@ def _loads() -> Iterator[Load]:
     yield Load("1 read of a 32 MB list", read)
     yield Load("10 reads of a 32 MB list", read, 10)
     yield Load("100 writes of 16 MB", text, 100)
+    for title, tool, more in (
+        ("jobs", "run_write_script", {"operations": [], "idempotencyKey": "key-@N@"}),
+        ("read scripts", "run_script", {}),
+    ):
+        script = call(tool, json.dumps(more | {"code": _GATHER}))
+        yield Load(f"4 {title} that each gather 8 reads of 18 MB", script, 4, settings=_SCRIPTS)
     batch = json.dumps([message("tools/list", {})] * 20).encode()
     yield Load("25 batches of 20 long lists, never read", batch, 25, reads=False, tools=2000)
 
@@ -81,7 +96,9 @@ def _loads() -> Iterator[Load]:
 def _measure(load: Load, api_url: str) -> list[str]:
     spec = _document(api_url, load.tools)
     with (
-        serving(TRANSOM, api_url, callers=2, under=_CAP, spec=spec) as server,
+        serving(
+            TRANSOM, api_url, callers=2, under=_CAP, spec=spec, settings=load.settings
+        ) as server,
         ThreadPoolExecutor(load.connections) as pool,
     ):
         # What is built at first use, once, is no part of the load.

@@ -11,7 +11,13 @@ from support.recorder import Recorder
 from support.running import Running, hosted
 from transom import testing
 
-pytest_plugins = ["support.services", "support.sample_data", "support.stores", "support.orders"]
+pytest_plugins = [
+    "support.services",
+    "support.sample_data",
+    "support.stores",
+    "support.orders",
+    "support.tracker",
+]
 
 SLOW_SERVICES = ("directus", "prefect")
 

@@ -6,7 +6,7 @@ A small message costs nothing here, so it is served whatever the large ones do.
 import asyncio
 import gc
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from time import monotonic
 from typing import Literal
@@ -108,6 +108,7 @@ class Reservation(Struct, eq=False):
     holder: str
     is_used: bool = False
     is_released: bool = False
+    children: "Sequence[Reservation]" = ()
 
     async def hold(self, stage: Stage, size: int, seconds: float | None = None) -> None:
         """Makes room for a message that has reached `size` bytes, or raises `overloaded`.
@@ -125,10 +126,24 @@ class Reservation(Struct, eq=False):
         if not self.budget.take(self, "reply", size, force):
             raise _overloaded()
 
+    def for_answer(self, size: int) -> "Reservation | None":
+        """Counts an inner call's answer, which is in memory already, until it has been read.
+
+        If it never is, it is released with this reservation.
+        """
+        if size <= SMALL_BYTES or self.is_released:
+            return None
+        child = Reservation(self.budget, self.holder)
+        self.budget.take(child, "answer", 2 * size, True)
+        self.children = [child, *(each for each in self.children if not each.is_released)]
+        return child
+
     def release(self) -> None:
         self.is_released = True  # A write that outlives its call must not hold bytes for good.
         if self.is_used:
             self.budget.release(self)
+        for child in self.children:
+            child.release()
 
 
 def _overloaded() -> Problem:

@@ -20,6 +20,7 @@ CATALOGUE: dict[str, ProblemType] = {
     "insufficient_scope": ProblemType(403, "Insufficient scope"),
     "forbidden": ProblemType(403, "Forbidden"),
     "account_blocked": ProblemType(403, "Account blocked"),
+    "access_revoked": ProblemType(403, "Access was revoked"),
     "answer_withheld": ProblemType(403, "The answer is withheld"),
     "declined": ProblemType(403, "Declined"),
     "not_found": ProblemType(404, "Not found"),
@@ -51,6 +52,7 @@ CATALOGUE: dict[str, ProblemType] = {
     "script_failed": ProblemType(400, "The script failed"),
     "script_limit": ProblemType(422, "The script passed a limit"),
     "job_diverged": ProblemType(409, "The job differs from its record"),
+    "job_cancelled": ProblemType(409, "The job was cancelled"),
     "job_paused": ProblemType(503, "The job is paused"),
     "storage_full": ProblemType(507, "No room for the file"),
     "nested_too_deep": ProblemType(508, "Calls are nested too deep"),
@@ -124,6 +126,19 @@ def for_parent(problem: Problem) -> Problem:
     inner.extra.pop("idempotencyKey", None)
     inner.extra.pop("idempotentReplay", None)
     return inner
+
+
+def is_passing(problem: Problem) -> bool:
+    """Whether the same call is only refused for now, by this server or by the API."""
+    if problem.code == "forbidden":  # Some APIs throttle with a 403.
+        return "retryAfter" in problem.extra
+    is_unavailable = (problem.code, problem.status) == ("upstream_error", 503)
+    return is_unavailable or problem.code in ("rate_limited", "overloaded")
+
+
+def ends_run(problem: Problem) -> bool:
+    """Whether a script or job must not get this failure, which says nothing of its data."""
+    return is_passing(problem) or problem.code in ("store_unavailable", "access_revoked")
 
 
 def invalid_arguments(*errors: tuple[str, str]) -> Problem:

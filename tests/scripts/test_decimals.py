@@ -27,7 +27,7 @@ def wallet(request):
 
 
 def test_a_long_number_goes_out_with_every_digit_also_after_a_pause(api, upstream):
-    replies = iter([wallet, lambda _: Reply({}, 429, {"Retry-After": "0"}), wallet])
+    replies = iter([wallet, lambda _: Reply({}, 429, {"RateLimit-Reset": "70"}), wallet])
     upstream.reply = lambda request: next(replies)(request)
     client = api(SPEC, tools={"scripts": True})
     job = {"code": COPY, "operations": ["pay"], "idempotencyKey": "job"}

@@ -3,6 +3,8 @@
 import json
 from collections import Counter
 
+import pytest
+
 from support.recorder import Reply
 from support.stores import SECRET
 from transom import Server
@@ -82,6 +84,12 @@ class Tracker:
         return Reply(self.issues[number - 1])
 
 
+@pytest.fixture
+def tracker(upstream):
+    upstream.reply = Tracker()
+    return upstream.reply
+
+
 def tracker_server(url, store=":memory:", **tables):
     tables["tools"] = {"scripts": True} | tables.get("tools", {})
     tables["limits"] = {"rate": "100000/minute"} | tables.get("limits", {})
@@ -90,11 +98,11 @@ def tracker_server(url, store=":memory:", **tables):
     return server
 
 
-def tracker_config(folder, url, store=":memory:", more=""):
+def tracker_config(folder, url, store=":memory:", more="", secrets=(SECRET,)):
     """The text of a `transom.toml` for `folder`, where the document is put."""
     (folder / "tracker.json").write_text(json.dumps(DOCUMENT))
     return f"""
-        server = {{ store = "{store}", secret = "{SECRET}" }}
+        server = {{ store = "{store}", secret = {json.dumps(secrets)} }}
         api.spec = "tracker.json"
         upstream.url = "{url}"
         tools.scripts = true

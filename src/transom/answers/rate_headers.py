@@ -30,12 +30,17 @@ def rate_limit_of(headers: Mapping[str, str]) -> RateLimit | None:
     return min(found, key=lambda rate: (rate.remaining, -(rate.reset or 0)), default=None)
 
 
-def wait_of(headers: Mapping[str, str], status: int, is_throttled: bool) -> int | None:
-    """The seconds that a failure asks the client to wait, if its headers say."""
+def retry_after(headers: Mapping[str, str]) -> int | None:
     if (wait := _seconds_until(headers.get("retry-after"))) is not None:
         return wait
-    if milliseconds := headers.get("retry-after-ms") or headers.get("x-ms-retry-after-ms"):
-        return _seconds_until(f"{milliseconds}ms")
+    milliseconds = headers.get("retry-after-ms") or headers.get("x-ms-retry-after-ms")
+    return _seconds_until(f"{milliseconds}ms") if milliseconds else None
+
+
+def wait_of(headers: Mapping[str, str], status: int, is_throttled: bool) -> int | None:
+    """The seconds that a failure asks the client to wait, if its headers say."""
+    if (wait := retry_after(headers)) is not None:
+        return wait
     if rate := rate_limit_of(headers):
         return rate.reset if status in (403, 429) and not rate.remaining else None
     resets = (_reset(headers, prefix) for prefix in _PREFIXES if is_throttled)

@@ -139,7 +139,7 @@ class Authentication:
         It asks only the store, so it cannot tell of a vendor's key or an issuer's token that has
         been revoked. Raises `StoreUnavailable`.
         """
-        if caller.kind != "anonymous" and caller.account in await self.blocklist.cached():
+        if caller.kind != "anonymous" and caller.account in await self.blocklist.all():
             return False
         if caller.source and caller.kind == "key":
             return self.keys is not None and await self.keys.find(caller.source) is not None

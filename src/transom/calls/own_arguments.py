@@ -6,6 +6,7 @@ import msgspec
 
 from transom.model import Call, Json, JsonObject, Tool
 from transom.model.files import RETURN_LINK
+from transom.model.tool import CANCEL_JOB
 from transom.model.values import parse_stringified
 from transom.problems import invalid_arguments
 
@@ -22,6 +23,7 @@ class ReservedArguments(msgspec.Struct, frozen=True):
     page_cursor: str | None = None
     select_fields: tuple[str, ...] | None = None
     return_link: bool = False
+    cancel_job: bool = False
 
 
 NONE_GIVEN = ReservedArguments()
@@ -33,6 +35,8 @@ def split_arguments(
     if tool.requires_if_match and not arguments.get("ifMatch"):
         detail = "it is required. Read the resource first, and give that answer's meta.etag."
         raise invalid_arguments(("/ifMatch", detail))
+    if tool.resumable:
+        reserved |= {CANCEL_JOB}
     if reserved.isdisjoint(arguments):
         return NONE_GIVEN, arguments
     if "ifMatch" in arguments and tool.effect != "read":
@@ -42,8 +46,13 @@ def split_arguments(
         _for_writes(tool, arguments, "ifMatch", MAX_TEXT),
         _text(arguments, "pageCursor", MAX_TEXT),
         _fields(arguments.get("selectFields")),
-        RETURN_LINK in reserved and _asks_for_link(tool, arguments.get(RETURN_LINK)),
+        RETURN_LINK in reserved and _flag(arguments, RETURN_LINK),
+        CANCEL_JOB in reserved and _flag(arguments, CANCEL_JOB),
     )
+    if own.return_link and not tool.may_link:
+        raise invalid_arguments((f"/{RETURN_LINK}", f"{tool.name} writes, so leave this out."))
+    if own.cancel_job and not own.idempotency_key:
+        raise invalid_arguments(("/idempotencyKey", "give the key of the job to cancel."))
     return own, {name: value for name, value in arguments.items() if name not in reserved}
 
 
@@ -62,12 +71,11 @@ def _for_writes(tool: Tool, arguments: JsonObject, name: str, longest: int) -> s
     return value
 
 
-def _asks_for_link(tool: Tool, value: Json) -> bool:
+def _flag(arguments: JsonObject, name: str) -> bool:
+    value = arguments.get(name)
     text = "false" if value in (None, "") else str(value).lower()
     if text not in ("true", "false"):
-        raise invalid_arguments((f"/{RETURN_LINK}", "give true or false."))
-    if text == "true" and not tool.may_link:
-        raise invalid_arguments((f"/{RETURN_LINK}", f"{tool.name} writes, so leave this out."))
+        raise invalid_arguments((f"/{name}", "give true or false."))
     return text == "true"
 
 

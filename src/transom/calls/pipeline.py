@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from time import perf_counter
 from traceback import format_exc
+from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -24,6 +25,8 @@ from transom.calls.big_integers import QuotedIntegers, may_have_big_integer
 from transom.calls.own_arguments import MAX_KEY, ReservedArguments, split_arguments
 from transom.calls.permissions import Permissions
 from transom.calls.rate_limit import RateLimiter
+from transom.calls.retries import deadline_of, with_retries
+from transom.calls.revocation import RevocationCheck
 from transom.calls.slicing import SlicedRunner
 from transom.catalog import Catalog, UnknownTool
 from transom.config import Settings
@@ -31,6 +34,7 @@ from transom.model import (
     Call,
     Caller,
     CallLog,
+    InnerAnswer,
     InnerResult,
     InputRequired,
     JsonObject,
@@ -41,8 +45,9 @@ from transom.model import (
     Result,
     Tool,
 )
+from transom.model.call import EncodedResult
 from transom.model.tool import is_page_of_work, reserved_names
-from transom.model.values import encode_json, exact_number, has_long_number
+from transom.model.values import encode_json, has_long_number
 from transom.naming import printable
 from transom.paging.cursor_walks import CursorWalks
 from transom.polling.waiting import Waiter
@@ -52,11 +57,13 @@ from transom.upstream import SecretMask
 from transom.upstream.trace import current_trace
 from transom.writes import IdempotentWrites, Jobs
 
+R = TypeVar("R", bound=InnerResult)
+
 logger = logging.getLogger("transom")
 
 _encode = msgspec.json.Encoder().encode
 _decode_inner = msgspec.json.Decoder(InnerResult).decode
-_decode_inner_exactly = msgspec.json.Decoder(InnerResult, float_hook=exact_number).decode
+_decode_but_data = msgspec.json.Decoder(EncodedResult).decode
 _START = Cursor()
 
 
@@ -86,7 +93,10 @@ class Pipeline:
         self._budget = Budget(settings.limits.result_bytes, self._cursors, snapshots)
         self._no_budget = Budget(sys.maxsize, self._cursors, snapshots)
         self.limiter = RateLimiter(store, settings.limits.rate)
-        jobs = Jobs(store, keyring, self.blobs, self._authorize_step)
+        self._revocation = RevocationCheck(is_active)
+        jobs = Jobs(
+            store, keyring, self.blobs, catalog.reachable, self._authorize_step, self.internal
+        )
         self.writes = IdempotentWrites(store, keyring, settings.limits, self._run, jobs)
         self._waiter = Waiter(
             catalog.reachable, store, keyring, settings.limits, self.writes, self._poll
@@ -122,20 +132,27 @@ class Pipeline:
         self, caller: Caller, name: str, arguments: JsonObject, request_context: RequestContext
     ) -> InnerResult:
         """A client's call, for a program such as the probe. A failure is raised."""
-        return _as_values(await self._execute_and_log(caller, name, arguments, request_context))
+        fitted = await self._execute_and_log(caller, name, arguments, request_context)
+        return _as_values(fitted, _decode_inner)
 
     async def _call_inner(
         self, parent: Call, step: int, name: str, arguments: JsonObject
-    ) -> InnerResult:
-        """A tool's call. Every failure is raised as a `Problem`, for the tool to catch."""
+    ) -> InnerAnswer:
+        """A tool's call. Every failure is raised as a `Problem`."""
+
+        def is_read() -> bool:
+            return self._authorize_step(parent, name, arguments).effect == "read"
+
+        caller, request_context = parent.caller, parent.request_context
+        send = partial(
+            self._execute_and_log, caller, name, arguments, request_context, parent, step
+        )
         try:
-            fitted = await self._execute_and_log(
-                parent.caller, name, arguments, parent.request_context, parent, step
-            )
+            fitted = await with_retries(send, is_read, parent.deadline)
         except UnknownTool as unknown:
             raise Problem("not_found", str(unknown)) from None
-        await parent.reservation.budget.turn(len(fitted.body))
-        return _as_values(fitted, exactly=parent.tool.calls_as_agent)
+        result = _as_values(fitted, _decode_but_data)
+        return InnerAnswer(result, parent.reservation.for_answer(len(fitted.body)))
 
     async def _poll(self, parent: Call, step: int, poller: Tool, arguments: JsonObject) -> Result:
         result, envelope, *_ = await self._execute_and_log(
@@ -181,6 +198,8 @@ class Pipeline:
                 parent=parent,
                 step=step,
                 files=files,
+                deadline=deadline_of(tool, parent, self._settings.limits.script_seconds),
+                recheck=self._recheck if parent else None,
             )
             cursor = self._cursors.open(call, own.page_cursor) if own.page_cursor else _START
             if tool.confirm and cursor is _START:
@@ -265,6 +284,13 @@ class Pipeline:
         self._permissions.check(tool, caller, request_context, parent)
         return tool
 
+    async def _recheck(self, call: Call) -> None:
+        """A tool may run for long, so what let it start is checked again before each step."""
+        await self._revocation.check(call.caller)
+        for outer in call.chain():
+            if outer.job:
+                await outer.job.confirm()
+
     def _checker(self, tool: Tool) -> ArgumentChecker:
         if (checker := self._checkers.get(tool)) is None:
             checker = self._checkers[tool] = ArgumentChecker(tool, self._settings.tools)
@@ -296,7 +322,7 @@ class Pipeline:
         if cursor.token:
             written = await self.writes.recall(cursor.token)
         else:
-            written = await self.writes.run_once(call, own.idempotency_key)
+            written = await self.writes.run_once(call, own.idempotency_key, own.cancel_job)
         call.request_context.has_written = True
         result = written.outcome
         if isinstance(result, Result) and result.pending and not cursor.token:
@@ -319,6 +345,8 @@ class Pipeline:
         try:
             if self._integers and not call.parent and self._checker(tool).is_ambiguous:
                 call = await self._with_integers(call, self._integers)
+            if call.recheck and not tool.route:  # An operation does so before each request.
+                await call.recheck(call)
             try:
                 result = await tool.run(call)
             except Problem as problem:
@@ -380,9 +408,7 @@ def _for_caller(problem: Problem, tool: Tool, arguments: JsonObject) -> Problem:
     return redact_problem(problem, tool.redact)
 
 
-def _as_values(fitted: FittedResponse, exactly: bool = False) -> InnerResult:
-    """With `exactly`, a number that a float would change is a `Decimal`."""
-    decode = _decode_inner_exactly if exactly and has_long_number(fitted.body) else _decode_inner
+def _as_values(fitted: FittedResponse, decode: Callable[[bytes], R]) -> R:
     result, page = fitted.result, fitted.result.page or PageInfo(items=None)
     return replace(
         decode(fitted.body),

@@ -26,6 +26,7 @@ _OWN_ARGUMENTS: dict[str, JsonObject] = {
         "description": "Dotted paths to keep.",
     },
     "returnLink": {"type": "boolean", "description": "Give a download URL, not the content."},
+    "cancelJob": {"type": "boolean", "description": "Repeat a paused call with this to end it."},
 }
 # Of transom's own tools, those whose answer is the API's.
 _RELAYS = ("call_read", "wait_for_result")
@@ -108,6 +109,7 @@ def _own_arguments(tool: Tool, links: bool) -> JsonObject:
         "pageCursor": tool.answers != "nothing" or tool.answers_later,
         "selectFields": tool.answers == "json" or tool.answers_later,
         "returnLink": links and tool.may_link and (not tool.builtin or tool.name in _RELAYS),
+        "cancelJob": tool.resumable,
     }
     return {name: schema for name, schema in _OWN_ARGUMENTS.items() if applies[name]}
 

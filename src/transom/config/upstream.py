@@ -7,6 +7,7 @@ from typing import Any, Literal
 from msgspec import UNSET, field, structs
 
 from transom.config.table import (
+    Count,
     Location,
     Seconds,
     SettingsTable,
@@ -77,6 +78,7 @@ class UpstreamSettings(SettingsTable, frozen=True):
     oauth: ClientCredentials | None = None
     error_when: ErrorWhenSetting = None
     timeout: Seconds = 30
+    concurrency: Count = 32
     ca_file: Location | None = None
     client_cert: Location | None = None
     client_key: Location | None = None

@@ -1,10 +1,12 @@
 """The calls that a running tool makes to other tools."""
 
+import asyncio
 import itertools
 from collections.abc import AsyncIterator
 
 from msgspec.structs import replace
 
+from transom.functions.decoding import AnswerDecoder
 from transom.model import Call, InnerResult, Json, JsonObject, Result
 from transom.paging.checks import Walk
 from transom.paging.reader import ListReader, checked, holds_as_many_as_asked, listed
@@ -23,8 +25,9 @@ class InnerCalls:
     It keeps what their answers warn of, since the code that made them may not look.
     """
 
-    def __init__(self, parent: Call) -> None:
+    def __init__(self, parent: Call, is_wanted: asyncio.Event | None = None) -> None:
         self._parent = parent
+        self._decoder = AnswerDecoder(parent, is_wanted)
         self._steps = itertools.count(1)
         self._walks: dict[str, Walk] = {}
         """The walks that the tool makes itself, by the cursor of the next page."""
@@ -139,7 +142,7 @@ class InnerCalls:
 
     async def _send(self, name: str, arguments: JsonObject) -> InnerResult:
         try:
-            result = await self._parent.invoke(self._parent, next(self._steps), name, arguments)
+            result = await self._decoder.call(next(self._steps), name, arguments)
         except Problem as problem:
             raise for_parent(problem) from None
         self.rate_limit = result.meta["rateLimit"]

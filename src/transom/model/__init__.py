@@ -1,7 +1,16 @@
 """The plain values that carry a call. Nothing here does I/O."""
 
 from transom.model.branding import Branding
-from transom.model.call import Call, CallLog, InputRequired, Invoke, Job, Observer, RequestContext
+from transom.model.call import (
+    Call,
+    CallLog,
+    InnerAnswer,
+    InputRequired,
+    Invoke,
+    Job,
+    Observer,
+    RequestContext,
+)
 from transom.model.caller import ANONYMOUS, Caller, Credential, fill_caller
 from transom.model.content import Audio, Block, Contents, Embedded, Image, Link, Message, Text
 from transom.model.definitions import (
@@ -49,6 +58,7 @@ __all__ = [
     "Embedded",
     "Feedback",
     "Image",
+    "InnerAnswer",
     "InnerResult",
     "InputRequired",
     "Invoke",

@@ -1,9 +1,9 @@
 """One call of a tool, and the client's request that it belongs to."""
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Protocol
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from typing import NamedTuple, Protocol
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from transom.buffers import Reservation
 from transom.config import Poll
@@ -88,10 +88,24 @@ class RequestContext:
         )
 
 
+class EncodedResult(InnerResult, frozen=True):
+    """Decoded, its data would take many times the memory."""
+
+    data: Raw
+
+
+class InnerAnswer(NamedTuple):
+    """An inner call's answer, on its way to the tool that made the call."""
+
+    result: EncodedResult
+    reservation: Reservation | None = None
+    """Counts its bytes. Whoever decodes it releases this."""
+
+
 class Invoke(Protocol):
     async def __call__(
         self, parent: "Call", step: int, name: str, arguments: JsonObject
-    ) -> InnerResult:
+    ) -> InnerAnswer:
         """Calls another tool as the caller of `parent`. The answer is never cut."""
 
 
@@ -113,6 +127,9 @@ class Job(Protocol):
 
     def authorize(self, name: str) -> Tool:
         """The tool of that name. Raises the problem if the job may not call it."""
+
+    async def confirm(self) -> None:
+        """Raises `job_paused` unless this worker still has the job."""
 
     def interrupted(self, problem: Problem) -> Problem:
         """What to raise when time runs out: `job_paused` if this run took a step, or `problem`."""
@@ -144,6 +161,10 @@ class Call(Struct, frozen=True):
     """With `[files] links`."""
     poll: Poll | None = None
     """Set if the call asks how background work stands."""
+    deadline: float = 0
+    """In a script or a job: until when, on the monotonic clock, passing refusals are waited out."""
+    recheck: Callable[["Call"], Awaitable[None]] | None = None
+    """For an inner call, to be awaited just before it acts. Raises if it no longer may."""
 
     @property
     def is_from_script(self) -> bool:

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from transom.model.call import Call
 
 OWN_ARGUMENTS = frozenset({"idempotencyKey", "ifMatch", "pageCursor", "selectFields"})
+CANCEL_JOB = "cancelJob"
+"""One more, of resumable tools."""
 
 
 def reserved_names(links: bool) -> frozenset[str]:

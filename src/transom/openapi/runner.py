@@ -11,7 +11,7 @@ from msgspec import structs
 from transom.answers.content import as_block, headers_for_meta, read_content, shown_headers
 from transom.answers.failures import too_large
 from transom.answers.outcomes import OK, Answer, Outcome, outcome_of
-from transom.answers.rate_headers import rate_limit_of
+from transom.answers.rate_headers import rate_limit_of, retry_after
 from transom.config import Settings
 from transom.model import Block, Call, JsonObject, PageInfo, Result, Tool
 from transom.model.operation import Operation
@@ -25,6 +25,7 @@ from transom.updates.updater import RecordUpdater
 from transom.upstream import HttpRequest, HttpResponse, Upstream
 
 _MAX_ERROR_BYTES = 8192
+_THROTTLING = (403, 429, 503)
 _JSON_FIRST = "application/json, */*;q=0.8"
 _OF_ONE_REQUEST = re.compile(r"^(content-|if-|range$|prefer$)|digest|idempoten|method-override")
 _MASKED_PARAMETER = re.compile(rf"(?<=[?&]){HIDDEN}=?&|[?&]{HIDDEN}=?$")
@@ -144,10 +145,11 @@ class OperationRunner:
             request = structs.replace(request, sink=call.files.sink(needs_json=bool(reads_json)))
         if HIDDEN in request.url:  # The API's link held a credential, which the mask took out.
             request = structs.replace(request, url=_MASKED_PARAMETER.sub("", request.url))
-        call.request_context.before_request()
-        http = await self._upstream.send(
-            request, call.caller, call.request_context, call.reservation
-        )
+        if call.deadline:
+            async with self._upstream.throttle.slots(call):
+                http = await self._exchange(call, request)
+        else:
+            http = await self._exchange(call, request)
         media_type = http.headers.get("content-type", "")
         content = read_content(http.body, media_type) if http.status < 300 else None
         answer = Answer.of(request, http, content)
@@ -158,6 +160,17 @@ class OperationRunner:
             limit = self._limits.upstream_bytes
             raise too_large(sink.limit(limit) if sink else limit)
         return answer, outcome_of(call, answer, self._error_bytes)
+
+    async def _exchange(self, call: Call, request: HttpRequest) -> HttpResponse:
+        upstream = self._upstream
+        if call.recheck:
+            await call.recheck(call)
+        upstream.throttle.check(call)
+        call.request_context.before_request()
+        http = await upstream.send(request, call.caller, call.request_context, call.reservation)
+        if http.status in _THROTTLING and (seconds := retry_after(http.headers)):
+            upstream.throttle.hold(call, seconds)
+        return http
 
 
 def _with_fixed_hidden(operation: Operation, tool: Tool) -> Operation:

@@ -137,6 +137,8 @@ class Waiter:
             work = replace(work, handle=self._handle_for(call, work.tool, identity))
         if not (starter.answers_later or starter.effect == "read" or call.parent):
             work = replace(work, advice="repeat this call with its idempotencyKey, to wait on.")
+        if _step_key(call) and not (write or resumes):  # A job may be killed while it waits.
+            await self._keep(call, _HandleRecord(work, starter.upstream, write, link))
         wait = _Wait(call, starter, replace(started, pending=work), link, self._send_poll)
         with self._writes.awaited(write):
             failure = await wait.run(resumes)

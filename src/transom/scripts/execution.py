@@ -1,12 +1,13 @@
 """One run of one script: the host's side of its calls, its output and its limits."""
 
 import asyncio
-from collections import deque
+from collections import Counter, deque
 from dataclasses import dataclass
 from textwrap import dedent
 from time import monotonic
 
 import msgspec
+from msgspec.structs import replace
 from pydantic_monty import (
     AsyncFunctionSnapshot,
     AsyncFutureSnapshot,
@@ -22,10 +23,10 @@ from pydantic_monty import (
 
 from transom.config import Limits
 from transom.functions.inner_calls import InnerCalls
-from transom.model import Call, Json, JsonObject, RateLimit, json_size
+from transom.model import Call, InnerAnswer, Json, JsonObject, RateLimit, json_size
 from transom.model.values import encode_json, has_long_number
 from transom.paging.reader import ListReader, NotAList
-from transom.problems import Problem, script_limit
+from transom.problems import Problem, ends_run, for_parent, is_passing, script_limit
 from transom.scripts.errors import error_text, problem_for, script_failed
 from transom.scripts.prelude import PRELUDE
 from transom.scripts.sandbox import lower_priority
@@ -63,15 +64,20 @@ class Execution:
     def __init__(self, call: Call, limits: Limits) -> None:
         self._call = call
         self._limits = limits
-        self._inner_calls = InnerCalls(call)
+        self._is_waiting = asyncio.Event()
+        """Set while the script can do nothing until it gets an answer."""
+        self._inner_calls = InnerCalls(replace(call, invoke=self._invoke), self._is_waiting)
         self._queued: deque[_ScriptCall] = deque()
-        self._running: dict[asyncio.Task[ExternalSettledResult], int] = {}
-        self._answered: asyncio.Queue[asyncio.Task[ExternalSettledResult]] = asyncio.Queue()
+        self._running: dict[asyncio.Task[ExternalSettledResult | Problem], int] = {}
+        self._answered: asyncio.Queue[asyncio.Task[ExternalSettledResult | Problem]]
+        self._answered = asyncio.Queue()
         self._output = ""
         self._requested = self._started = self._finished = self._printed = 0
         self._argument_bytes = 0
         self._progress_due = 0.0
         self._last_failure: Problem | None = None
+        self._failed: Counter[str] = Counter()
+        self._refusal: Problem | None = None
         self._readers: dict[int, ListReader] = {}
         """The lists that `items` is in the middle of."""
 
@@ -98,7 +104,8 @@ class Execution:
                 task.cancel()
         left_out = self._printed - len(self._output)
         output = self._output + (f"\n[{left_out:,} more characters]" if left_out else "")
-        return {"result": result, "output": output, "calls": self._started}
+        data = {"result": result, "output": output, "calls": self._started}
+        return data | {"failed": dict(self._failed)} if self._failed else data
 
     async def _run_within_limits(self, session: AsyncMontySession) -> Json:
         seconds = self._limits.script_seconds
@@ -106,6 +113,8 @@ class Execution:
             async with asyncio.timeout(seconds) as self._deadline:
                 return await self._evaluate(session)
         except TimeoutError:
+            if self._refusal:
+                raise self._refusal from None
             if self._printed > _MAX_OUTPUT:
                 detail = f"The script printed more than {_MAX_OUTPUT:,} characters. Print less."
                 raise script_limit("output", detail) from None
@@ -192,23 +201,43 @@ class Execution:
             task.add_done_callback(self._answered.put_nowait)
             self._running[task] = script_call.future_id
             self._started += 1
+        if self._answered.empty():
+            self._is_waiting.set()
         task = await self._answered.get()
         self._finished += 1
         if monotonic() >= self._progress_due:
             self._progress_due = monotonic() + _PROGRESS_SECONDS
             message = f"{self._finished} calls answered"
             await self._call.request_context.progress(self._finished, None, message)
-        return {self._running.pop(task): task.result()}
+        if isinstance(answer := task.result(), Problem):
+            self._last_failure = answer
+            self._failed[answer.code] += 1
+            answer = {"exception": RuntimeError(error_text(answer))}
+        return {self._running.pop(task): answer}
 
-    async def _send(self, script_call: _ScriptCall) -> ExternalSettledResult:
+    async def _invoke(
+        self, parent: Call, step: int, name: str, arguments: JsonObject
+    ) -> InnerAnswer:
+        """A refusal that cannot be waited out ends a read script. A job pauses by itself."""
+        try:
+            return await self._call.invoke(self._call, step, name, arguments)
+        except Problem as problem:
+            if self._call.job or not ends_run(problem):
+                raise
+            self._refusal = self._refusal or _refused(name, problem)
+            self._end_now()
+            raise asyncio.CancelledError from None
+
+    async def _send(self, script_call: _ScriptCall) -> ExternalSettledResult | Problem:
         try:
             value = await self._answer(script_call)
         except Problem as problem:
-            self._last_failure = problem
-            return {"exception": RuntimeError(error_text(problem))}
+            return problem
         except NotAList:
             name = script_call.name
             return {"exception": TypeError(f"{name} does not answer a list: use call(…)")}
+        finally:
+            self._is_waiting.clear()
         encoded = encode_json(value)
         return {"return_value": (encoded.decode(), has_long_number(encoded))}
 
@@ -233,8 +262,12 @@ class Execution:
     def _print(self, stream: str, text: str) -> None:
         self._output += text[: _KEPT_OUTPUT - len(self._output)]
         self._printed += len(text)
-        # An exception here would not stop a loop that makes no call, so its time is ended.
-        if self._printed > _MAX_OUTPUT and not self._deadline.expired():
+        if self._printed > _MAX_OUTPUT:
+            self._end_now()
+
+    def _end_now(self) -> None:
+        """An exception could be caught, and would not stop a loop that makes no call."""
+        if not self._deadline.expired():
             self._deadline.reschedule(0)
 
     def _interrupted(self, problem: Problem) -> Problem:
@@ -250,6 +283,17 @@ class Execution:
         if cause and "retryAfter" in cause.extra and cause.detail in problem.detail:
             return problem.extended(retryAfter=cause.extra["retryAfter"])
         return problem
+
+
+def _refused(name: str, problem: Problem) -> Problem:
+    refusal = for_parent(problem)
+    if is_passing(problem):
+        refusal.detail = (
+            f"The script was stopped, as {name} was refused for longer than it has time to wait: "
+            f"{problem.detail.removesuffix('.')}. Run it again then, with fewer calls if you can: "
+            "items(…) reads many records with each."
+        )
+    return refusal
 
 
 def _is_awaitable(result: object) -> bool:

@@ -40,6 +40,12 @@ _ADD = [
     WHERE found.expires <= {{now}} OR found.space <> $1"""
     for count in range(len(_MORE_ROWS) + 1)
 ]
+# The lock makes a change to the fence wait for this statement, and so never pass it.
+_ADD_FENCED = """
+    INSERT INTO transom_records (space, key, value, expires)
+    SELECT $1, $2, $3, {now} + $4 FROM transom_records
+    WHERE space = $5 AND key = $6 AND value = $7 AND expires > {now} {skip_locked}
+    ON CONFLICT (space, key) DO NOTHING"""
 _REPLACE = f"""
     UPDATE transom_records SET value = $4, expires = {{now}} + $5 WHERE {_LIVE} AND value = $3"""
 _REWRITE = f"UPDATE transom_records SET value = $4 WHERE {_LIVE} AND value = $3"
@@ -184,6 +190,14 @@ class Store(ABC):
             if (found := await self.get(space, key)) is not None:
                 return found
         return None
+
+    async def add_fenced(self, new: Put, space: str, key: str, expected: bytes) -> bool:
+        """Stores `new` only if its key is free and another record, the fence, is still `expected`.
+
+        It may also be refused while the fence is being changed.
+        """
+        added = (new.space, encode_key(new.key), new.value, new.ttl)
+        return await self.change(_ADD_FENCED, *added, space, encode_key(key), expected) > 0
 
     async def replace(
         self, space: str, key: str, expected: bytes, value: bytes, ttl: float | None

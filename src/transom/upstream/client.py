@@ -25,6 +25,7 @@ from transom.upstream.messages import (
     redirected,
 )
 from transom.upstream.streaming import MaskingSink
+from transom.upstream.throttle import Throttle
 from transom.upstream.tls import tls_context
 from transom.upstream.tokens import ServiceTokenCache
 from transom.upstream.trace import current_trace
@@ -56,6 +57,7 @@ class Upstream:
         self._public_origin = public_url and urljoin(public_url, "/").rstrip("/")
         self._tls = tls_context(settings)
         self._credentials = ServiceCredentials(settings)
+        self.throttle = Throttle(settings, caller_credential)
         self.mask = SecretMask([settings])
         """A server with several APIs gives each the one mask that knows all their secrets."""
         self._loop: asyncio.AbstractEventLoop | None = None

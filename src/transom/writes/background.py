@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from transom.store import StoreUnavailable
 
 T = TypeVar("T")
-StoreChange = Callable[[], Awaitable[None]]
+StoreChange = Callable[[], Awaitable[object]]
 
 _MAX_QUEUED = 5000
 # Clean-up has a smaller queue, so that an outage's refusals leave room for recording answers.
@@ -16,7 +16,7 @@ _RETRY_SECONDS = 0.5
 _GRACE_SECONDS = 5
 
 
-async def succeeds(change: Awaitable[None]) -> bool:
+async def succeeds(change: Awaitable[object]) -> bool:
     try:
         await change
     except StoreUnavailable:

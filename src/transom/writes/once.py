@@ -13,7 +13,7 @@ from transom.config import Limits
 from transom.model import Call, Caller, InputRequired, Result
 from transom.problems import Problem, outcome_unknown
 from transom.store import Keyring, Put, Store, StoreUnavailable
-from transom.writes.background import succeeds
+from transom.writes.background import StoreChange, succeeds
 from transom.writes.duplicates import (
     EarlierWrite,
     RecentWrites,
@@ -23,7 +23,8 @@ from transom.writes.duplicates import (
     possible_duplicate,
     refuses_blind_retries,
 )
-from transom.writes.jobs import Jobs, RunTool, new_job
+from transom.writes.job_run import RunTool
+from transom.writes.jobs import Jobs
 from transom.writes.keyless import RETRY_WINDOW_SECONDS, RetryMatcher
 from transom.writes.records import (
     Claim,
@@ -61,9 +62,11 @@ class IdempotentWrites:
         self._run = run
         self._jobs = jobs
 
-    async def run_once(self, call: Call, key: str | None) -> WriteOutcome:
+    async def run_once(self, call: Call, key: str | None, cancel_job: bool) -> WriteOutcome:
         """The write has a task of its own, so that nothing the client does can cut it short."""
-        write = _Write(self._records, self._retries, self._recent, self._jobs, call, key)
+        write = _Write(
+            self._records, self._retries, self._recent, self._jobs, call, key, cancel_job
+        )
         call.request_context.on_hang_up(write.abandon)
         try:
             written = await asyncio.shield(self._records.tasks.start(write.answer(self._run)))
@@ -124,6 +127,7 @@ class _Write:
         jobs: Jobs,
         call: Call,
         given_key: str | None,
+        cancel_job: bool,
     ) -> None:
         tool = call.tool
         self._records = records
@@ -132,6 +136,7 @@ class _Write:
         self._jobs = jobs
         self._call = call
         self._given_key = given_key
+        self._cancel_job = cancel_job
         job = call.parent.job if call.parent else None
         self._key = given_key or (job.step_key(call.step) if job else token_hex(12))
         self._fingerprint = fingerprint_of(call, call.arguments)
@@ -154,6 +159,8 @@ class _Write:
             return claim
         recorded_as = record_id(self._call.caller, self._key)
         if isinstance(claim, WriteRecord):
+            if clean_up := self._clean_up(claim.job):  # Its worker may have died at the very end.
+                await succeeds(clean_up())
             earlier = claim.outcome() if claim.state == "done" else outcome_unknown(_SENT_BEFORE)
             return WriteOutcome(earlier, self._key, recorded_as, replay=True)
         outcome = await self._send(run, claim, recorded_as)
@@ -232,7 +239,8 @@ class _Write:
                 record, resumed = await watcher.read(), None
 
     def _new_claim(self, resumed: JobInfo | None) -> Claim:
-        job = resumed or (new_job(self._records) if self._call.tool.resumable else None)
+        is_job = self._call.tool.resumable
+        job = resumed or (self._jobs.new(self._records.seconds) if is_job else None)
         recorded_as = record_id(self._call.caller, self._key)
         return Claim(
             self._records, self._call, recorded_as, self._fingerprint, job, resumed is not None
@@ -248,30 +256,33 @@ class _Write:
             self.abandon()
         outcome: Result | Problem
         call = replace(self._call, upstream_key=recorded_as)
+        clean_up = self._clean_up(claim.job)
         try:
-            outcome = await (self._jobs.run(call, claim, run) if claim.job else run(call))
+            outcome = await (
+                self._jobs.run(call, claim, run, cancel=self._cancel_job)
+                if claim.job
+                else run(call)
+            )
         except Problem as problem:
             outcome = problem
         except InputRequired as questions:
-            await claim.finish(None)
+            await claim.finish(None, clean_up=clean_up)
             return questions
         except BaseException:
             await claim.finish(outcome_unknown(_SENT_BEFORE))
             raise
-        record = await claim.finish(outcome, changed_nothing(call, outcome))
-        if claim.job and (record is None or record.state == "done"):
-            await succeeds(self._delete_journal(claim.job, recorded_as))
+        record = await claim.finish(outcome, changed_nothing(call, outcome), clean_up)
         if record is not None and record.state == "unknown":
             await self._bind(RETRY_WINDOW_SECONDS)
         elif self._call.tool.dedupe_seconds and not self._abandoned:
             await self._bind(0)
         return outcome
 
-    async def _delete_journal(self, job: JobInfo, recorded_as: str) -> None:
-        """Only once the store shows the job's end, as a resume with no journal would repeat it."""
-        record = await self._records.get(recorded_as)
-        if record is None or record.state == "done":
-            await self._jobs.journal(self._call, job).delete()
+    def _clean_up(self, job: JobInfo | None) -> StoreChange | None:
+        if job is None:
+            return None
+        recorded_as = record_id(self._call.caller, self._key)
+        return partial(self._jobs.clean_up, self._call, job, self._records, recorded_as)
 
     async def _bind(self, seconds: float) -> None:
         if self._slot:

@@ -27,10 +27,16 @@ from transom.problems import Problem, from_json
 from transom.store import Keyring, Put, Store, StoreUnavailable
 from transom.store.records import Records, StoredRecord
 from transom.urls import limit_key
-from transom.writes.background import BackgroundTasks, succeeds
+from transom.writes.background import BackgroundTasks, StoreChange, succeeds
 
 _RENEW_SECONDS = 1.5
 _ALIVE_SECONDS = 3 * _RENEW_SECONDS
+# A worker doubts its own claim before any other may take it, as their clocks differ a little.
+_TRUSTED_SECONDS = 2 * _RENEW_SECONDS
+
+
+class ClaimLost(Exception):
+    """This worker stalled, and another has taken its key over."""
 
 
 def record_id(caller: Caller, key: str) -> str:
@@ -62,6 +68,8 @@ class JobInfo(msgspec.Struct, frozen=True):
     id: str
     started: float
     expires: float
+    upstreams: frozenset[str] = frozenset()
+    """A digest of each API's name and address at its start. Release 0.1 recorded none."""
 
 
 class WriteRecord(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -130,6 +138,12 @@ class WriteRecords(Records[WriteRecord]):
     async def lock(self, lock: Put, *also: Put) -> bool:
         """Whether `lock` was free. `also` is put either way."""
         return await self._store.add(lock.space, lock.key, lock.value, lock.ttl, *also) is None
+
+    async def add_fenced(self, new: Put, fence: StoredRecord[WriteRecord]) -> bool:
+        return await self._store.add_fenced(new, self._space, fence.key, fence.value)
+
+    async def is_taken(self, new: Put) -> bool:
+        return await self._store.get(new.space, new.key) is not None
 
     @contextmanager
     def renewing(self, recorded_as: str) -> Iterator[None]:
@@ -220,6 +234,8 @@ class Claim:
         )
         self._stored = records.encode(record_id, self._running)
         self._timer: asyncio.TimerHandle | None = None
+        """Set for as long as the claim is held."""
+        self._trusted_until = monotonic() + _TRUSTED_SECONDS
 
     async def take(
         self, lost: StoredRecord[WriteRecord] | None, also: Sequence[Put]
@@ -243,19 +259,45 @@ class Claim:
                 await self._swap(None)
         return is_free
 
+    async def confirm(self) -> None:
+        """Raises `ClaimLost` or `StoreUnavailable`. It asks the store only after a stall."""
+        if self._timer is not None and monotonic() > self._trusted_until:
+            await self._extend()
+        if self._timer is None:
+            raise ClaimLost
+        if monotonic() > self._trusted_until:
+            raise StoreUnavailable("the store is too slow to renew a claim")
+
+    async def add(self, new: Put) -> None:
+        """Stores `new` in a statement that fails if the claim is lost. Raises as `confirm`."""
+        while self._timer is not None:
+            if await self._records.add_fenced(new, self._stored):
+                return
+            # A renewal changes the fence too.
+            if not await self._reload() or await self._records.is_taken(new):
+                self._stop_renewing()
+        raise ClaimLost
+
     async def finish(
-        self, outcome: Result | Problem | None, changed_nothing: bool = False
+        self,
+        outcome: Result | Problem | None,
+        changed_nothing: bool = False,
+        clean_up: StoreChange | None = None,
     ) -> WriteRecord | None:
-        """Records how the write ended. `None` frees the key."""
+        """Records how the write ended. `None` frees the key. `clean_up` follows, once it is."""
+
+        async def change() -> None:
+            await self._swap(record)
+            if clean_up:
+                await clean_up()
+
         record = None if outcome is None else self._running.ended(outcome, self._records.now())
         if record and changed_nothing and not self.resumes:
             record = replace(record, changed_nothing=True)
         record = record or self._released()
-        if self._timer is not None:
-            self._timer.cancel()
-            self._timer = None
+        self._stop_renewing()
         try:
-            await self._records.tasks.apply_or_enqueue(partial(self._swap, record))
+            await self._records.tasks.apply_or_enqueue(change)
         finally:
             self._records.running_here.discard(self._running.attempt)
         return record
@@ -284,20 +326,39 @@ class Claim:
         loop, tasks = asyncio.get_running_loop(), self._records.tasks
         self._timer = loop.call_later(_RENEW_SECONDS, lambda: tasks.start(self._renew()))
 
+    def _stop_renewing(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+            self._timer = None
+
     async def _renew(self) -> None:
-        await succeeds(self._swap(replace(self._running, at=self._records.now() + _ALIVE_SECONDS)))
+        await succeeds(self._extend())
         if self._timer is not None:
             self._renew_later()
 
-    async def _swap(self, record: WriteRecord | None) -> None:
+    async def _extend(self) -> None:
+        began = monotonic()
+        if await self._swap(replace(self._running, at=self._records.now() + _ALIVE_SECONDS)):
+            self._trusted_until = max(self._trusted_until, began + _TRUSTED_SECONDS)
+        else:
+            self._stop_renewing()
+
+    async def _swap(self, record: WriteRecord | None) -> bool:
         """Changes the stored record, but only while it is this attempt's and still running."""
-        records, old = self._records, self._stored
-        new = None if record is None else records.encode(old.key, record)
-        while not await records.swap(old, new, self._ttl(record or self._running)):
-            current = await records.load(old.key)
-            if current is None or (found := current.record) is None:
-                return
-            if found.attempt != self._running.attempt or found.state != "running":
-                return
-            old = current
-        self._stored = new or self._stored
+        records = self._records
+        new = None if record is None else records.encode(self._stored.key, record)
+        while not await records.swap(self._stored, new, self._ttl(record or self._running)):
+            if not await self._reload():
+                return False
+        if new and record and record.state == "running":
+            self._stored = new
+        return True
+
+    async def _reload(self) -> bool:
+        """Whether the stored record is still this attempt's, and running."""
+        current = await self._records.load(self._stored.key)
+        if current is None or (found := current.record) is None:
+            return False
+        if is_ours := found.attempt == self._running.attempt and found.state == "running":
+            self._stored = current
+        return is_ours

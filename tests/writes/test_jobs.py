@@ -1,53 +1,23 @@
 """Jobs that pause and go on: write scripts, and Python tools that are `resumable`."""
 
 import asyncio
-import itertools
 import time
 
 import pytest
 
+from support.jobs import NOTES, job, refusing, until_it_ends
 from support.recorder import DROP, Reply
 from support.tracker import Tracker, tracker_server
 from transom import Caller, Context, Problem, SetupError
 
 pytestmark = pytest.mark.anyio
 
-NOT_YET = {"job_paused", "rate_limited", "store_unavailable", "idempotency_in_progress"}
-NOTES = 'for n in range({}):\n    await call("addNote", {{"body": {{"n": n}}}})\n"done"'
-
-
-def job(code, key="job"):
-    return {"code": code, "operations": ["addNote"], "idempotencyKey": key}
-
-
-async def until_it_ends(shop, tool, arguments):
-    """The last answer, and the pauses before it."""
-    pauses = []
-    for _ in range(100):
-        answer = await shop.call(tool, **arguments)
-        if not answer.result.get("isError") or answer.problem["code"] not in NOT_YET:
-            return answer, pauses
-        pauses.append(answer.problem)
-        await asyncio.sleep(0.25)
-    raise AssertionError("the job never ended")
-
-
-def refusing(tracker, *numbers):
-    """Answers 429 to the writes with these numbers, counted from 1."""
-    writes = itertools.count(1)
-
-    def reply(request):
-        if request.method == "POST" and next(writes) in numbers:
-            return Reply({}, 429, {"Retry-After": "7"})
-        return tracker(request)
-
-    return reply
-
 
 async def test_a_job_larger_than_the_rate_limit_finishes_through_pauses(
     open_shop, upstream, tracker, store_url
 ):
-    shop = await open_shop(tracker_server(upstream.url, store_url, limits={"rate": "10/second"}))
+    limits = {"rate": "10/second", "script_seconds": 0.9}
+    shop = await open_shop(tracker_server(upstream.url, store_url, limits=limits))
     answer, pauses = await until_it_ends(shop, "run_write_script", job(NOTES.format(25)))
     assert tracker.notes == [{"n": n} for n in range(25)]
     assert answer.data["writes"] == [{"operation": "addNote", "outcome": "ok", "count": 25}]
@@ -78,13 +48,6 @@ async def test_a_job_that_reads_past_the_rate_limit_before_it_writes_finishes(
     assert list(tracker.reads.values()) == [1] * 9
 
 
-async def test_a_step_that_fails_unexpectedly_ends_its_job(open_shop, upstream):
-    upstream.reply = lambda _: Reply(b'{"n": 1e999}', headers={"Content-Type": "application/json"})
-    shop = await open_shop(tracker_server(upstream.url))
-    answer = await shop.call("run_write_script", **job('await call("tossCoin")'))
-    assert answer.problem["code"] == "internal"
-
-
 async def test_a_job_that_fails_halfway_says_that_its_writes_stay(open_shop, upstream, tracker):
     shop = await open_shop(tracker_server(upstream.url))
     wrong = 'await call("getIssue", {})'
@@ -107,7 +70,7 @@ for n in range(3):
         pass
 """
     paused = (await shop.call("run_write_script", **job(code))).problem
-    assert paused["retryAfter"] == 7
+    assert paused["retryAfter"] == 70
     assert [write["outcome"] for write in paused["writes"]] == ["ok", "pending"]
     other = await shop.call("run_write_script", **job("1"))
     assert other.problem["code"] == "idempotency_key_reused"

@@ -1,0 +1,33 @@
+"""Passes a job's recorded answer through today's `redact`, which may name more than it did."""
+
+from msgspec import Raw
+from msgspec.structs import replace
+
+from transom.answers.content import headers_for_meta
+from transom.answers.redaction import redact_problem, redact_words
+from transom.answers.segments import split
+from transom.answers.text_fields import Withheld
+from transom.buffers import BufferBudget
+from transom.model import Tool
+from transom.model.call import EncodedResult
+from transom.problems import Problem
+
+
+async def redact_recorded(
+    outcome: EncodedResult | Problem, tool: Tool, budget: BufferBudget
+) -> EncodedResult | Problem:
+    if isinstance(outcome, Problem):
+        return redact_problem(outcome, tool.redact)
+    meta = dict(outcome.meta)
+    if headers := meta.pop("headers", None):
+        shown = headers_for_meta(headers, headers, tool.redact, len(str(headers)))
+        meta |= {"headers": shown} if shown else {}
+    if note := meta.get("note"):  # It may quote a field.
+        meta["note"] = redact_words(note, tool.redact)
+    try:
+        data = (await split(outcome.data, tool.redact, 0, budget.turn)).whole()
+    except Withheld as withheld:
+        if not outcome.is_write:
+            return withheld
+        data, meta["note"] = Raw(b"null"), withheld.detail  # A failure would deny the write.
+    return replace(outcome, data=data, meta=meta)

@@ -1,0 +1,46 @@
+"""Waits out the refusals that pass, for the calls of a script or a job."""
+
+import asyncio
+import random
+from collections.abc import Awaitable, Callable
+from math import inf
+from time import monotonic
+from typing import TypeVar
+
+from transom.model import Call, Tool
+from transom.problems import Problem, is_passing
+
+T = TypeVar("T")
+
+_FIRST_DELAY = 0.5
+_LONGEST_DELAY = 8
+# Calls that were refused together should not come back together.
+_JITTER_SECONDS = 0.1
+
+
+def deadline_of(tool: Tool, parent: Call | None, script_seconds: float) -> float:
+    """The `Call.deadline` of a call that begins now. It is 0 outside a script or a job."""
+    if parent and parent.deadline:
+        return min(parent.deadline, monotonic() + (tool.timeout or inf))
+    if tool.calls_as_agent or tool.resumable:
+        return monotonic() + (tool.timeout or script_seconds)
+    return 0
+
+
+async def with_retries(
+    send: Callable[[], Awaitable[T]], is_read: Callable[[], bool], deadline: float
+) -> T:
+    """Raises a passing refusal only if it would last past `deadline`, or may have written."""
+    backoff = _FIRST_DELAY
+    while True:
+        try:
+            return await send()
+        except Problem as problem:
+            if not (deadline and is_passing(problem) and (problem.retryable or is_read())):
+                raise
+            delay = float(problem.extra.get("retryAfter") or backoff)
+            delay += random.uniform(0, _JITTER_SECONDS)
+            if monotonic() + delay > deadline:
+                raise
+        await asyncio.sleep(delay)
+        backoff = min(2 * backoff, _LONGEST_DELAY)

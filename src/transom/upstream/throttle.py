@@ -1,0 +1,52 @@
+"""Keeps one worker from pressing an API: it honours `Retry-After`, and bounds scripts."""
+
+import asyncio
+from math import ceil
+from time import monotonic
+from weakref import WeakValueDictionary
+
+from transom.cache import Cache
+from transom.config import UpstreamSettings
+from transom.model import Call
+from transom.model.caller import has_placeholder, sender_of
+from transom.model.digests import digest
+from transom.problems import rate_limited
+
+# One operation's quota for the day should not close the whole API until tomorrow.
+_LONGEST_HOLD_SECONDS = 300
+
+
+class Throttle:
+    def __init__(self, settings: UpstreamSettings, caller_credential: bool) -> None:
+        self._concurrency = settings.concurrency
+        self._caller_credential = caller_credential
+        sent = (*settings.headers.values(), *settings.query.values())
+        self._names_caller = any(map(has_placeholder, sent))
+        self._slots: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+        self._held_until: Cache[float] = Cache()
+        self._last_hold_ends = 0.0
+
+    def slots(self, call: Call) -> asyncio.Semaphore:
+        """Those that all of this caller's scripts and jobs share."""
+        who = sender_of(call.caller, call.request_context.address)
+        return self._slots.setdefault(who, asyncio.Semaphore(self._concurrency))
+
+    def check(self, call: Call) -> None:
+        """Raises `rate_limited` while the API has asked this call's credential to wait."""
+        if (now := monotonic()) < self._last_hold_ends and (
+            until := self._held_until.get(self._credential_of(call))
+        ):
+            raise rate_limited(ceil(until - now))
+
+    def hold(self, call: Call, seconds: float) -> None:
+        seconds, credential = min(seconds, _LONGEST_HOLD_SECONDS), self._credential_of(call)
+        if (until := monotonic() + seconds) > (self._held_until.get(credential) or 0):
+            self._held_until.put(credential, until, seconds)
+            self._last_hold_ends = max(self._last_hold_ends, until)
+
+    def _credential_of(self, call: Call) -> str:
+        """An API that is told who calls may limit each caller apart, whatever the credential."""
+        caller = call.caller
+        if self._caller_credential and caller.credential:
+            return digest(dict(caller.credential.headers))
+        return caller.id if self._names_caller or call.tool.names_caller else ""

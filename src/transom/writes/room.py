@@ -1,0 +1,99 @@
+"""A job's share of `[limits] stored_bytes`."""
+
+from transom.store import BlobGone, Blobs, QuotaExceeded
+from transom.store.records import Record, Records
+
+# The store counts no reservation as less.
+_BASE_BYTES = 1024
+_ENTRY_BYTES = 256
+_FIRST_RESERVATION = 16 * 1024
+
+
+class JobTooLarge(Exception):
+    """The job's entries alone are more than one caller may store."""
+
+
+class WaitingJob(Record, frozen=True):
+    """A job that has paused for want of room."""
+
+    owner: str
+    held: int
+    wanted: int
+
+
+class JobRoom:
+    """Counts a journal's entries, and holds its long answers. Can raise `StoreUnavailable`."""
+
+    def __init__(self, blobs: Blobs, waiting: Records[WaitingJob], owner: str, job_id: str) -> None:
+        self._blobs = blobs
+        self._waiting = waiting
+        self._owner = owner
+        self._job_id = job_id
+        self._inline = _BASE_BYTES
+        self._in_blobs = self._wanted = 0
+        self._reserved: int | None = None
+        """What this run has reserved for the entries."""
+
+    def count(self, size: int, in_blob: bool) -> None:
+        """Adds an entry that is stored, and whose answer has `size` bytes."""
+        self._inline += _ENTRY_BYTES + (0 if in_blob else size)
+        self._in_blobs += size if in_blob else 0
+
+    async def make_for(self, size: int, blob: memoryview | None, ttl: float) -> str:
+        """Makes room for one more entry, and gives the id under which `blob` is stored.
+
+        Raises `JobTooLarge` or `QuotaExceeded`.
+        """
+        self._wanted = _ENTRY_BYTES + size
+        if self._inline + self._in_blobs + self._wanted > self._blobs.caller_bytes:
+            raise JobTooLarge
+        inline = self._inline + (_ENTRY_BYTES if blob else self._wanted)
+        was_waiting = self._reserved is None and self._inline > _BASE_BYTES
+        try:
+            if inline > (self._reserved or 0):  # With some to spare, as each costs two statements.
+                await self._reserve(max(_FIRST_RESERVATION, inline * 3 // 2), ttl)
+            blob_id = await self._write(blob, ttl)
+        except QuotaExceeded:
+            await self._reserve(inline, ttl)
+            blob_id = await self._write(blob, ttl)
+        if was_waiting:
+            await self._waiting.delete(self._job_id)
+        return blob_id
+
+    async def wait(self, ttl: float) -> bool:
+        """After `QuotaExceeded`. False if the room is held by jobs that all wait for more."""
+        # Each job leaves the list before it reads it, so of two that ask at once only one fails.
+        await self._waiting.delete(self._job_id)
+        this = WaitingJob(self._owner, self._inline + self._in_blobs, self._wanted)
+        everyones = [this, *[job async for job in self._waiting.all()]]
+        owners = [job for job in everyones if job.owner == self._owner]
+        if _is_deadlock(owners, self._blobs.caller_bytes) or _is_deadlock(
+            everyones, self._blobs.total_bytes
+        ):
+            return False
+        await self._waiting.put(self._job_id, this, ttl)
+        return True
+
+    async def read(self, blob_id: str) -> bytes:
+        """Can raise `BlobGone`."""
+        if (blob := await self._blobs.open(self._owner, blob_id)) is None:
+            raise BlobGone
+        return b"".join([chunk async for chunk in self._blobs.read(blob)])
+
+    async def delete(self, blob_id: str) -> None:
+        await self._blobs.delete(self._owner, blob_id)
+
+    async def release(self) -> None:
+        await self._waiting.delete(self._job_id)
+        await self._blobs.release(self._owner, self._job_id)
+
+    async def _reserve(self, size: int, ttl: float) -> None:
+        await self._blobs.reserve(self._owner, self._job_id, size, ttl)
+        self._reserved = size
+
+    async def _write(self, blob: memoryview | None, ttl: float) -> str:
+        return (await self._blobs.write(self._owner, blob, ttl)).id if blob else ""
+
+
+def _is_deadlock(jobs: list[WaitingJob], limit: int) -> bool:
+    return sum(job.held for job in jobs) + min(job.wanted for job in jobs) > limit

@@ -6,8 +6,8 @@ import random
 import pytest
 
 from support.stores import SECRET
-from transom.store import Blob, BlobGone, Blobs, Keyring, QuotaExceeded
-from transom.store.blobs import CHUNK_BYTES
+from transom.store import Blob, BlobGone, Blobs, Keyring, QuotaExceeded, StoreUnavailable
+from transom.store.blobs import CHUNK_BYTES, LEASE_SECONDS
 
 pytestmark = pytest.mark.anyio
 
@@ -32,6 +32,11 @@ async def contents(blobs, blob, *span):
 def rows_left(run_sql):
     tables = ("transom_chunks", "transom_reservations", "transom_records")
     return sum(int(run_sql(f"SELECT count(*) FROM {table}")) for table in tables)
+
+
+def age(run_sql, seconds):
+    for table in ("chunks", "reservations"):
+        run_sql(f"UPDATE transom_{table} SET expires = expires - {seconds}")
 
 
 async def test_any_span_is_read_on_any_worker_by_the_owner_alone(stores):
@@ -85,6 +90,7 @@ async def test_what_is_cut_off_too_large_deleted_or_expired_leaves_nothing(store
     for _ in range(2):  # The second fits, since the first has expired.
         expired = await blobs.write("ann", DATA, -1)
     assert await blobs.open("ann", expired.id) is None
+    age(run_sql, LEASE_SECONDS)
     await store.sweep()
     assert rows_left(run_sql) == 0
 
@@ -120,11 +126,93 @@ async def test_a_reservation_grows_in_place_and_shares_the_quota(store):
         await blobs_in(store, 0).write("bob", b"", 60)
 
 
-async def test_optional_blobs_leave_room_and_a_name_is_its_owners_own(store):
-    blobs = blobs_in(store, 100_000)
+async def test_a_name_is_its_owners_own(store):
+    blobs = blobs_in(store)
     for owner in ("ann", "bob"):
-        await blobs.write(owner, owner.encode() * 2500, 60, name="first", optional=True)
-    assert await contents(blobs, await blobs.open("ann", "first"), 0, 3) == b"ann"
+        await blobs.write(owner, owner.encode(), 60, name="first")
+    assert await contents(blobs, await blobs.open("ann", "first")) == b"ann"
+
+
+@pytest.mark.parametrize("way", ["write", "stream", "reserve"])
+async def test_the_oldest_evictable_blobs_give_way_and_no_more_than_need_be(store, run_sql, way):
+    blobs, owners = blobs_in(store, 100_000), "abcdefghij"
+    names = [(owner, str(number)) for owner in owners for number in range(5)]
+    for age, (owner, name) in enumerate(names):
+        await blobs.write(owner, bytes(2000), 600 + 5 * age, name=name, evictable=True)
+
+    async def take(owner, size):
+        if way == "reserve":
+            await blobs.reserve(owner, str(size), size, 60)
+        else:
+            await blobs.write(owner, bytes(size) if way == "write" else stream(bytes(size)), 60)
+
+    async def evicted():
+        return [owner + name for owner, name in names if not await blobs.open(owner, name)]
+
     with pytest.raises(QuotaExceeded):
-        await blobs.write("ann", stream(b""), 60, size=2000, optional=True)
-    await blobs.write("ann", bytes(2000), 60)
+        await blobs.write("new", bytes(2000), 60, evictable=True)
+    await take("j", 4000)
+    assert await evicted() == ["j0", "j1"]
+    await take("new", 5000)
+    assert await evicted() == ["a0", "a1", "a2", "j0", "j1"]
+    chunks = int(run_sql("SELECT count(*) FROM transom_chunks"))
+    assert chunks == (45 if way == "reserve" else 47)
+
+
+async def test_nothing_is_evicted_for_what_would_not_fit_even_then(store):
+    blobs = blobs_in(store, 100_000)
+    await blobs.reserve("ann", "job", 6000, 60)
+    snapshot = await blobs.write("ann", bytes(3000), 60, evictable=True)
+    with pytest.raises(QuotaExceeded):
+        await blobs.write("ann", bytes(5000), 60)
+    assert await blobs.open("ann", snapshot.id)
+
+
+async def test_a_blob_that_is_evicted_while_it_is_written_is_never_opened(store, run_sql):
+    blobs = blobs_in(store, 10 * len(DATA))
+    data = stream(DATA, lambda: blobs.reserve("ann", "job", 2000, 60))
+    with pytest.raises(StoreUnavailable):
+        await blobs.write("ann", data, 60, size=len(DATA), evictable=True)
+    await blobs.release("ann", "job")
+    assert rows_left(run_sql) == 0
+
+
+async def test_reservations_that_race_and_are_refused_change_nothing(stores, run_sql):
+    workers = [blobs_in(store, 100_000) for store in stores]
+    for turn in range(10):
+        owner = str(turn)
+        for name in "ab":
+            await workers[0].reserve(owner, name, 1500, 60)
+        asked = (workers[n % 2].reserve(owner, name, 5000, 60) for n, name in enumerate("abcd"))
+        outcomes = await asyncio.gather(*asked, return_exceptions=True)
+        before = (1500, 1500, 0, 0)
+        held = sum(old if refusal else 5000 for old, refusal in zip(before, outcomes, strict=True))
+        assert run_sql("SELECT sum(size) FROM transom_reservations") == str(held)
+        run_sql("DELETE FROM transom_reservations")
+
+
+async def test_a_slow_write_renews_its_lease(store, monkeypatch):
+    async def stall():
+        await asyncio.sleep(2.5)
+        await store.sweep()
+        with pytest.raises(QuotaExceeded):
+            await blobs.reserve("ann", "job", len(DATA), 60)
+
+    monkeypatch.setattr("transom.store.blobs.LEASE_SECONDS", 2)
+    blobs = blobs_in(store, 15 * len(DATA))
+    assert await contents(blobs, await blobs.write("ann", stream(DATA, stall), 60)) == DATA
+
+
+@pytest.mark.parametrize("is_deleted", [False, True], ids=["left", "deleted"])
+async def test_what_an_outage_cuts_short_lasts_for_one_lease(store, run_sql, is_deleted):
+    blobs = blobs_in(store)
+    with pytest.raises(StoreUnavailable):
+        await blobs.write("ann", stream(DATA, store.close), 86_400, name="answer")
+    await store.open()
+    assert rows_left(run_sql) == 3
+    if is_deleted:
+        await blobs.delete("ann", "answer")
+    else:
+        age(run_sql, LEASE_SECONDS)
+        await store.sweep()
+    assert rows_left(run_sql) == 0

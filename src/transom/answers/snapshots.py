@@ -56,7 +56,7 @@ class Snapshots:
                 msgspec.to_builtins(header),
                 name=_blob_name(call, name),
                 size=sum(map(len, parts)),
-                optional=True,
+                evictable=True,
             )
 
     async def open(self, call: Call, name: bytes) -> tuple[Result, SegmentedAnswer]:

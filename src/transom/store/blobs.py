@@ -1,11 +1,15 @@
-"""Large values that belong to one caller and soon expire, within `[limits] stored_bytes`."""
+"""Large values that belong to one caller and soon expire, within `[limits] stored_bytes`.
+
+A blob is a record, its chunks, and a reservation of its room. Until it is whole, it has only a
+short lease, which its writer renews. So what a dead worker or an outage leaves behind soon expires.
+"""
 
 import asyncio
-from collections.abc import AsyncIterable, AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from hashlib import sha256
 from secrets import token_urlsafe
-from time import monotonic
+from typing import NamedTuple
 
 import msgspec
 
@@ -15,15 +19,19 @@ from transom.store.keyring import Keyring
 from transom.store.records import Record, Records
 
 CHUNK_BYTES = 256 * 1024
+LEASE_SECONDS: float = 15
 _CALLERS_SHARE = 10
-_OPTIONAL_SHARE = 0.8
 # So that the quota bounds the number of rows too.
 _SMALLEST_RESERVATION = 1024
 # Half of PostgreSQL's connections, and a short batch for SQLite, so that writes never wait long.
 _AT_ONCE = 4
+_CHUNKS_AT_ONCE = 16
 _QUEUE_SECONDS = 5
-_CHUNKS = "chunks"
+_HASH_BYTES = 16
+# It ends the name of an evictable blob's reservation.
+_EVICTABLE_MARK = b"?"
 
+_IS_EVICTABLE = f"length(name) > {_HASH_BYTES}"
 _OTHERS = """
     SELECT coalesce(sum(size), 0) AS total,
         coalesce(sum(CASE WHEN owner = $1 THEN size END), 0) AS owned
@@ -34,10 +42,25 @@ _RESERVE = f"""
     SELECT $1, $2, CAST($3 AS BIGINT), {{now}} + $6 {_FITS}
     ON CONFLICT (owner, name) DO UPDATE SET size = excluded.size, expires = excluded.expires"""
 _STILL_FITS = f"SELECT 1 {_FITS}"
-_RELEASE = "DELETE FROM transom_reservations WHERE owner = $1 AND name = $2"
+_KEPT_BY_OTHERS = f"{_OTHERS} AND NOT {_IS_EVICTABLE}"
+_OLDEST_EVICTABLE = f"""
+    SELECT owner, name, size FROM transom_reservations
+    WHERE expires > {{now}} AND {_IS_EVICTABLE} AND (owner = $1 OR $2)
+    ORDER BY expires LIMIT {2 * _AT_ONCE}"""
+_OWN = "owner = $1 AND name = $2"
+_GET_RESERVATION = f"SELECT size, expires FROM transom_reservations WHERE {_OWN}"
+_RESTORE = f"UPDATE transom_reservations SET size = $3, expires = $4 WHERE {_OWN}"
+_MARKED_OR_NOT = "owner = $1 AND name IN ($2, $3)"
+_KEEP_RESERVATION = f"""
+    UPDATE transom_reservations SET expires = {{now}} + $4 WHERE {_MARKED_OR_NOT}"""
+_RELEASE = f"DELETE FROM transom_reservations WHERE {_MARKED_OR_NOT}"
 _PUT_CHUNK = """
     INSERT INTO transom_chunks VALUES ($1, $2, {now} + $3, $4)
     ON CONFLICT (blob, number) DO UPDATE SET expires = excluded.expires, value = excluded.value"""
+_KEEP_CHUNKS = """
+    UPDATE transom_chunks
+    SET expires = CASE WHEN expires > {now} + $4 THEN expires ELSE {now} + $4 END
+    WHERE blob = $1 AND number >= $2 AND number < $3"""
 _GET_CHUNK = "SELECT value FROM transom_chunks WHERE blob = $1 AND number = $2"
 
 
@@ -46,16 +69,37 @@ class QuotaExceeded(Exception):
 
 
 class BlobGone(Exception):
-    """A blob expired or was deleted while it was being read."""
+    """A blob expired, or was deleted or evicted, while it was in use."""
 
 
 class Blob(Record, frozen=True):
-    """What is known of a blob. It is stored last, so a blob that can be opened is whole."""
+    """What is known of a blob. It is stored after the chunks, so a blob that opens is whole."""
 
     id: str
     owner: str
     size: int
     meta: JsonObject = msgspec.field(default_factory=dict)
+    expires: float = 0
+    """It can be opened until then at least. Release 0.1 recorded none."""
+
+
+class _Address(NamedTuple):
+    """Where a blob or a reservation is: hashes of its owner and of its name."""
+
+    owner: bytes
+    name: bytes
+
+    @classmethod
+    def of(cls, owner: str, name: str) -> "_Address":
+        return cls(*(sha256(encode_key(text)).digest()[:_HASH_BYTES] for text in (owner, name)))
+
+    @property
+    def key(self) -> str:
+        return (self.owner + self.name).hex()
+
+    @property
+    def marked(self) -> bytes:
+        return self.name + _EVICTABLE_MARK
 
 
 class Blobs:
@@ -81,80 +125,151 @@ class Blobs:
         *,
         name: str | None = None,
         size: int = 0,
-        optional: bool = False,
+        evictable: bool = False,
     ) -> Blob:
         """Stores all of `data` or, on `QuotaExceeded` or any other error, none of it.
 
-        `ttl` counts from now. A `name` becomes the blob's id, and must be new for this owner. A
-        stream whose `size` is known is refused before it is read. An `optional` blob, such as a
-        snapshot, leaves part of the quota for those that a call cannot do without.
+        `ttl` counts from the last byte. A `name` becomes the blob's id, and must be new for this
+        owner. A stream whose `size` is known is refused before it is read. An `evictable` blob,
+        such as a snapshot, takes only free room, and gives way to any blob that is not.
         """
-        name, ends = name or token_urlsafe(12), monotonic() + ttl
-        key, share = _key(owner, name), _OPTIONAL_SHARE if optional else 1
-        reserved = size if isinstance(data, AsyncIterable) else len(data)
-        self._check_size(reserved, share)
-        written = 0
+        name = name or token_urlsafe(12)
+        address, written = _Address.of(owner, name), 0
+        reserved = self._check_size(size if isinstance(data, AsyncIterable) else len(data))
         try:
-            await self.reserve(owner, name, reserved, ttl, share)
-            async for chunk in _in_chunks(data):
-                number, written = written // CHUNK_BYTES, written + len(chunk)
-                if written > reserved:
-                    await self.reserve(owner, name, written, ends - monotonic(), share)
-                value = self._keyring.encrypt(_CHUNKS, f"{key}/{number}", chunk)
-                async with self._slot():
-                    await self._store.change(_PUT_CHUNK, key, number, ends - monotonic(), value)
-            blob = Blob(name, owner, written, meta or {})
-            await self._blobs.put(key, blob, ends - monotonic())
-        except BaseException:
-            with suppress(StoreUnavailable):  # What was stored then expires.
-                await self._remove(owner, name)
+            await self._reserve(address, reserved, LEASE_SECONDS, evictable)
+            async with _repeating(lambda: self._renew(address, written)):
+                async for chunk in _in_chunks(data):
+                    if (grown := written + len(chunk)) > reserved:
+                        await self._reserve(address, grown, LEASE_SECONDS, evictable)
+                    await self._put_chunk(address, written // CHUNK_BYTES, chunk)
+                    written = grown
+            return await self.keep(Blob(name, owner, written, meta or {}), ttl)
+        except BaseException as error:
+            with suppress(StoreUnavailable):
+                await self._remove(address)
+            if isinstance(error, BlobGone):
+                raise StoreUnavailable("a blob lost its lease while it was written") from None
             raise
+
+    async def keep(self, blob: Blob, ttl: float) -> Blob:
+        """Makes it expire `ttl` seconds from now. Can raise `BlobGone`."""
+        address = _Address.of(blob.owner, blob.id)
+        blob = msgspec.structs.replace(blob, expires=self._store.now() + ttl)
+        # Chunks last a lease longer, so that a reader who came just in time can renew them.
+        await self._keep_chunks(address, blob.size, ttl + LEASE_SECONDS)
+        await self._blobs.put(address.key, blob, ttl)
+        await self._keep_reservation(address, ttl)
         return blob
+
+    def in_use(self, blob: Blob) -> AbstractAsyncContextManager[None]:
+        """Lets a slow reader finish, though the blob expires meanwhile."""
+
+        async def renew() -> None:
+            if blob.expires and blob.expires < self._store.now() + LEASE_SECONDS:
+                await self._renew(_Address.of(blob.owner, blob.id), blob.size)
+
+        return _repeating(renew)
 
     async def open(self, owner: str, blob_id: str) -> Blob | None:
         """`None` if it has expired, or is another's."""
-        return await self._blobs.get(_key(owner, blob_id))
+        return await self._blobs.get(_Address.of(owner, blob_id).key)
 
     async def read(
         self, blob: Blob, start: int = 0, end: int | None = None
     ) -> AsyncIterator[bytes]:
         """The bytes from `start` up to `end`, a chunk at a time. Can raise `BlobGone`."""
-        key, end = _key(blob.owner, blob.id), blob.size if end is None else min(end, blob.size)
+        key = _Address.of(blob.owner, blob.id).key
+        end = blob.size if end is None else min(end, blob.size)
         while start < end:
             number, offset = divmod(start, CHUNK_BYTES)
             async with self._slot():
                 rows = await self._store.read(_GET_CHUNK, key, number)
-            chunk = self._keyring.decrypt(_CHUNKS, f"{key}/{number}", rows[0][0]) if rows else None
+            chunk = self._keyring.decrypt(*chunk_binding(key, number), rows[0][0]) if rows else None
             if chunk is None:
                 raise BlobGone
             yield chunk[offset : offset + end - start]
             start += CHUNK_BYTES - offset
 
     async def delete(self, owner: str, blob_id: str) -> None:
-        if await self._blobs.delete(_key(owner, blob_id)):
-            await self._remove(owner, blob_id)
+        """Also what is left of one whose writing or deleting was cut short."""
+        await self._remove(_Address.of(owner, blob_id))
 
-    async def reserve(self, owner: str, name: str, size: int, ttl: float, share: float = 1) -> None:
+    async def reserve(self, owner: str, name: str, size: int, ttl: float) -> None:
         """Counts `size` bytes under `name` for `ttl` seconds, in place of any counted before.
 
-        Raises `QuotaExceeded` if they would take the total or the owner past `share` of its limit.
+        Raises `QuotaExceeded`, and changes nothing, if evicting blobs cannot make room for them.
         """
-        size = self._check_size(size, share)
-        limits = int(self.total_bytes * share), int(self.caller_bytes * share)
-        values = (_hashed(owner), _hashed(name), size, *limits)
-        async with self._slot():
-            # PostgreSQL's check misses a reservation made at the same moment. Of two such, the
-            # later to check again sees the other, and is refused.
-            reserved = await self._store.change(_RESERVE, *values, ttl)
-            if not (reserved and await self._store.read(_STILL_FITS, *values)):
-                raise self._exceeded()
+        await self._reserve(_Address.of(owner, name), size, ttl, evictable=False)
 
     async def release(self, owner: str, name: str) -> None:
-        await self._store.change(_RELEASE, _hashed(owner), _hashed(name))
+        await self._release(_Address.of(owner, name))
 
-    def _check_size(self, size: int, share: float) -> int:
+    async def _reserve(self, address: _Address, size: int, ttl: float, evictable: bool) -> None:
+        size, name = self._check_size(size), address.marked if evictable else address.name
+        values = (address.owner, name, size, self.total_bytes, self.caller_bytes)
+        while True:
+            async with self._slot():
+                before = await self._store.read(_GET_RESERVATION, address.owner, name)
+                if await self._store.change(_RESERVE, *values, ttl):
+                    # PostgreSQL's check misses a reservation made at the same moment. Of two such,
+                    # the later to check again sees the other, and takes its own back.
+                    if await self._store.read(_STILL_FITS, *values):
+                        return
+                    await self._store.change(
+                        _RESTORE, address.owner, name, *(before[0] if before else (0, 0))
+                    )
+                if evictable or not await self._evict_for(address, size):
+                    raise self._exceeded()
+
+    async def _evict_for(self, address: _Address, size: int) -> bool:
+        """Evicts a few of the oldest blobs. False, with none evicted, if all would not do."""
+
+        async def excess(usage: str) -> tuple[int, int]:
+            [(total, owned)] = await self._store.read(usage, *address)
+            return total + size - self.total_bytes, owned + size - self.caller_bytes
+
+        if max(await excess(_KEPT_BY_OTHERS)) > 0:
+            return False
+        over_total, over_share = await excess(_OTHERS)
+        # The owner's own go first if its share is passed, as that lowers the total too.
+        needed, of_anyone = (over_share, False) if over_share > 0 else (over_total, True)
+        evicted = []
+        for owner, name, held in await self._store.read(
+            _OLDEST_EVICTABLE, address.owner, of_anyone
+        ):
+            if needed > 0:
+                evicted.append(_Address(owner, name[:_HASH_BYTES]))
+                needed -= held
+        await asyncio.gather(*map(self._remove, evicted))
+        return True
+
+    async def _put_chunk(self, address: _Address, number: int, chunk: bytes) -> None:
+        value = self._keyring.encrypt(*chunk_binding(address.key, number), chunk)
+        async with self._slot():
+            await self._store.change(_PUT_CHUNK, address.key, number, LEASE_SECONDS, value)
+
+    async def _renew(self, address: _Address, size: int) -> None:
+        await self._keep_reservation(address, LEASE_SECONDS)
+        await self._keep_chunks(address, size, LEASE_SECONDS)
+
+    async def _keep_chunks(self, address: _Address, size: int, ttl: float) -> None:
+        """Those of the first `size` bytes."""
+        chunks = -(-size // CHUNK_BYTES)
+        for first in range(0, chunks, _CHUNKS_AT_ONCE):
+            end = min(first + _CHUNKS_AT_ONCE, chunks)
+            async with self._slot():
+                kept = await self._store.change(_KEEP_CHUNKS, address.key, first, end, ttl)
+            if kept < end - first:
+                raise BlobGone
+
+    async def _keep_reservation(self, address: _Address, ttl: float) -> None:
+        if not await self._store.change(_KEEP_RESERVATION, *address, address.marked, ttl):
+            raise BlobGone
+
+    def _check_size(self, size: int) -> int:
         """The bytes to count. What could never fit is refused without asking the store."""
-        if (size := max(size, _SMALLEST_RESERVATION)) > self.caller_bytes * share:
+        if (size := max(size, _SMALLEST_RESERVATION)) > self.caller_bytes:
             raise self._exceeded()
         return size
 
@@ -164,11 +279,15 @@ class Blobs:
             f"{self.total_bytes:,} for all ([limits] stored_bytes), and this does not fit."
         )
 
-    async def _remove(self, owner: str, name: str) -> None:
+    async def _remove(self, address: _Address) -> None:
+        await self._blobs.delete(address.key)
         await self._store.delete_where(
-            "transom_chunks", "blob, number", "blob = $1", _key(owner, name), at_once=16
+            "transom_chunks", "blob, number", "blob = $1", address.key, at_once=_CHUNKS_AT_ONCE
         )
-        await self.release(owner, name)
+        await self._release(address)
+
+    async def _release(self, address: _Address) -> None:
+        await self._store.change(_RELEASE, *address, address.marked)
 
     @asynccontextmanager
     async def _slot(self) -> AsyncIterator[None]:
@@ -183,12 +302,30 @@ class Blobs:
             self._slots.release()
 
 
-def _hashed(text: str) -> bytes:
-    return sha256(encode_key(text)).digest()[:16]
+def chunk_binding(blob_key: str, number: int) -> tuple[str, str]:
+    """The space and the key under which a chunk is encrypted."""
+    return "chunks", f"{blob_key}/{number}"
 
 
-def _key(owner: str, name: str) -> str:
-    return (_hashed(owner) + _hashed(name)).hex()
+@asynccontextmanager
+async def _repeating(renew: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+    """Calls `renew` three times in each lease. What it fails to keep, its user finds missing."""
+    renewing = asyncio.Lock()
+
+    async def repeat() -> None:
+        while True:
+            await asyncio.sleep(LEASE_SECONDS / 3)
+            async with renewing:
+                with suppress(BlobGone, StoreUnavailable):
+                    await renew()
+
+    task = asyncio.create_task(repeat())
+    try:
+        yield
+        # A renewal that is under way must not land after a change that follows.
+        await renewing.acquire()
+    finally:
+        task.cancel()
 
 
 async def _in_chunks(data: bytes | memoryview | AsyncIterable[bytes]) -> AsyncIterator[bytes]:

@@ -17,6 +17,7 @@ from transom.answers.fields import decoded, select
 from transom.answers.redaction import in_background, redact_blocks, redact_bytes, text_encoding
 from transom.answers.secrets import SecretFields
 from transom.answers.segments import split
+from transom.calls.files import replays
 from transom.calls.files.storage import FileStore, name_in, safe_name
 from transom.calls.own_arguments import ReservedArguments
 from transom.config import Settings
@@ -35,7 +36,7 @@ from transom.model import (
     Result,
     Tool,
 )
-from transom.model.files import RETURN_LINK, DownloadSink, StoredFile
+from transom.model.files import RETURN_LINK, DownloadSink, FetchAgain, StoredFile
 from transom.model.raw_json import BATCH_BYTES, is_text, members_of, value_of
 from transom.model.result import ApiResponse
 from transom.problems import Problem, invalid_arguments
@@ -102,6 +103,12 @@ class CallFiles:
 
     async def open_upload(self, upload_id: str, pointer: str) -> StoredFile:
         return await self._store.open_upload(self._caller, upload_id, pointer)
+
+    async def without_dead_links(self, result: Result) -> Result:
+        return await replays.without_dead_links(self._store, result)
+
+    async def renew_links(self, data: Raw, fetch_again: FetchAgain | None) -> str | None:
+        return await replays.renew_links(self._store, self._caller.id, data, fetch_again)
 
     async def with_link(self, call: Call, result: Result) -> Result:
         """`result`, or a link to it. A write has happened, so where that fails it gets a note."""

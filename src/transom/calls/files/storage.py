@@ -12,7 +12,9 @@ from email.message import Message
 from email.utils import collapse_rfc2231_value
 from functools import partial
 from secrets import token_urlsafe
+from typing import NamedTuple
 
+from msgspec import Raw
 from msgspec.structs import replace
 
 from transom.auth import CallerRef
@@ -22,7 +24,7 @@ from transom.model.digests import digest
 from transom.model.files import UPLOAD_PREFIX, StoredFile
 from transom.problems import Problem, invalid_arguments
 from transom.store import Keyring, Store, StoreUnavailable
-from transom.store.blobs import Blob, Blobs, QuotaExceeded
+from transom.store.blobs import LEASE_SECONDS, Blob, BlobGone, Blobs, QuotaExceeded
 from transom.store.records import Record, Records
 
 DOWNLOADS_PATH = "/files"
@@ -31,6 +33,9 @@ MAX_TRANSFERS = 32
 """For one caller, in one worker."""
 
 _TOKEN_BYTES = 24
+# It tells our URLs from an API's, wherever they stand in a recorded answer.
+_TOKEN_PREFIX = "tsf_"
+_URL = re.compile(rf"({DOWNLOADS_PATH}|{UPLOADS_PATH})/({_TOKEN_PREFIX}[\w-]{{32}})".encode())
 _LONGEST_NAME = 200
 
 
@@ -43,6 +48,17 @@ class FileRecord(Record, frozen=True):
     media_type: str | None
     blob: str | None = None
     """An upload has none until all of its bytes have come."""
+
+
+class FileUrl(NamedTuple):
+    """A download link or an upload's address."""
+
+    path: str
+    token: str
+
+
+def urls_in(text: bytes | Raw) -> set[FileUrl]:
+    return {FileUrl(path.decode(), token.decode()) for path, token in _URL.findall(text)}
 
 
 class FileStore:
@@ -68,37 +84,40 @@ class FileStore:
     async def save(
         self, owner: str, content: bytes | AsyncIterable[bytes], size: int
     ) -> StoredFile:
-        """`size` is what a stream is said to hold, or 0."""
+        """`size` is what a stream is said to hold, or 0. It soon expires, unless it gets a URL."""
         self._check_size(size)
         data = content if isinstance(content, bytes) else self._within_limit(content)
         with _as_problems():
-            return self._file(await self._blobs.write(owner, data, self._seconds, size=size))
+            return self._file(await self._blobs.write(owner, data, 2 * LEASE_SECONDS, size=size))
 
     async def create_link(self, caller: Caller, file: StoredFile, base_url: str) -> JsonObject:
-        token = token_urlsafe(_TOKEN_BYTES)
+        token = _new_token()
         record = FileRecord(caller.id, CallerRef.of(caller), file.name, file.media_type, file.id)
         with _as_problems():
+            blob = await self._blobs.keep(Blob(file.id, caller.id, file.size), self._seconds)
             await self._links.put(digest(token), record, self._seconds)
-        return {"url": f"{base_url}{DOWNLOADS_PATH}/{token}", "expires": self._expiry()}
+        return {"url": f"{base_url}{DOWNLOADS_PATH}/{token}", "expires": _as_text(blob.expires)}
 
     @asynccontextmanager
     async def open_link(self, token: str) -> AsyncIterator[StoredFile]:
         with _as_problems():
             record = await self._if_active(await self._links.get(digest(token)))
-            if (file := await self._open(record)) is None:
+            if (blob := await self._blob_of(record)) is None:
                 raise _gone()
         with self._transfer(record.owner):
-            yield file
+            async with self._blobs.in_use(blob):
+                yield self._file(blob, record)
 
     async def create_upload(
         self, caller: Caller, name: str | None, media_type: str | None, base_url: str
     ) -> JsonObject:
-        token = token_urlsafe(_TOKEN_BYTES)
+        token = _new_token()
         record = FileRecord(caller.id, CallerRef.of(caller), safe_name(name), media_type)
+        expires = _as_text(self._now() + self._seconds)
         with _as_problems():
             await self._uploads.put(_upload_id(token), record, self._seconds)
         url = f"{base_url}{UPLOADS_PATH}/{token}"
-        return {"upload": _upload_id(token), "url": url, "expires": self._expiry()}
+        return {"upload": _upload_id(token), "url": url, "expires": expires}
 
     async def find_upload(self, token: str) -> FileRecord:
         with _as_problems():
@@ -115,9 +134,7 @@ class FileStore:
         """An upload is filled once, so that its id always stands for the same bytes."""
         key = _upload_id(token)
         with _as_problems():
-            stored = await self._uploads.load(key)
-            record = await self._if_active(stored.record if stored else None)
-            assert stored is not None
+            record = await self._if_active(await self._uploads.get(key))
             if record.blob:
                 raise _already_filled()
             with self._transfer(record.owner):
@@ -125,13 +142,8 @@ class FileStore:
             name, media_type = safe_name(name) or record.name, media_type or record.media_type
             filled = replace(record, name=name, media_type=media_type, blob=file.id)
             try:
-                if await self._open(filled) is None:
-                    raise _gone()
-                # A slow transfer may outlast the record, which then lives as long as its bytes.
-                new = self._uploads.encode(key, filled)
-                is_ours = await self._uploads.swap(stored, new, self._seconds)
-                if not is_ours and await self._uploads.insert(new, self._seconds):
-                    raise _already_filled()
+                await self._blobs.keep(Blob(file.id, record.owner, file.size), self._seconds)
+                await self._fill(key, filled)
             except BaseException:
                 with suppress(StoreUnavailable):
                     await self._blobs.delete(record.owner, file.id)
@@ -145,10 +157,49 @@ class FileStore:
                 if not record.blob:
                     detail = "no file has come yet. Send it to the url that create_upload gave."
                     raise invalid_arguments((pointer, detail))
-                if file := await self._open(record):
-                    return file
+                if blob := await self._blob_of(record):
+                    return self._file(blob, record)
         detail = "this upload has expired, or is not this caller's. Call create_upload again."
         raise invalid_arguments((pointer, detail))
+
+    async def works(self, url: FileUrl) -> bool:
+        records, key = self._record_of(url)
+        with _as_problems():
+            record = await records.get(key)
+            return record is not None and await self._is_active(record.caller)
+
+    async def renew(self, url: FileUrl, owner: str, like: FileUrl | None = None) -> bool:
+        """Whether `url` works. If it is the owner's, it then does for `[files] seconds` more.
+
+        One that has expired leads from now on where `like` does.
+        """
+        records, key = self._record_of(url)
+        with _as_problems():
+            record = await records.get(key)
+            if record is None and like and (record := await records.get(self._record_of(like)[1])):
+                await records.add(key, record, self._seconds)
+            if record is None or not await self._is_active(record.caller):
+                return False
+            if record.owner != owner:
+                return True
+            if blob := await self._blob_of(record):
+                await self._blobs.keep(blob, self._seconds)
+            elif record.blob:
+                return False
+            # `update` stores a copy anew, which renews it.
+            return await records.update(key, replace, self._seconds) is not None
+
+    def _record_of(self, url: FileUrl) -> tuple[Records[FileRecord], str]:
+        if url.path == UPLOADS_PATH:
+            return self._uploads, _upload_id(url.token)
+        return self._links, digest(url.token)
+
+    async def _fill(self, key: str, filled: FileRecord) -> None:
+        """A slow transfer may outlast the record, which then lives as long as its bytes."""
+        uploads, seconds = self._uploads, self._seconds
+        before = await uploads.update(key, lambda found: found if found.blob else filled, seconds)
+        if before.blob if before else not await uploads.add(key, filled, seconds):
+            raise _already_filled()
 
     @contextmanager
     def _transfer(self, owner: str) -> Iterator[None]:
@@ -167,14 +218,12 @@ class FileStore:
             raise _gone()
         return record
 
-    async def _open(self, record: FileRecord) -> StoredFile | None:
-        blob = await self._blobs.open(record.owner, record.blob) if record.blob else None
-        if blob is None:
-            return None
-        return replace(self._file(blob), name=record.name, media_type=record.media_type)
+    async def _blob_of(self, record: FileRecord) -> Blob | None:
+        return await self._blobs.open(record.owner, record.blob) if record.blob else None
 
-    def _file(self, blob: Blob) -> StoredFile:
-        return StoredFile(blob.id, blob.size, partial(self._blobs.read, blob))
+    def _file(self, blob: Blob, record: FileRecord | None = None) -> StoredFile:
+        file = StoredFile(blob.id, blob.size, partial(self._blobs.read, blob))
+        return replace(file, name=record.name, media_type=record.media_type) if record else file
 
     async def _within_limit(self, pieces: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
         size = 0
@@ -186,10 +235,6 @@ class FileStore:
         if size > self.max_bytes:
             detail = f"The file is over this server's limit of {self.max_bytes:,} bytes"
             raise Problem("file_too_large", f"{detail} ([files] max_bytes).", retryable=True)
-
-    def _expiry(self) -> str:
-        moment = datetime.fromtimestamp(self._now() + self._seconds, UTC)
-        return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def safe_name(name: str | None) -> str | None:
@@ -211,6 +256,15 @@ def name_in(disposition: str) -> str | None:
     return safe_name(message.get_filename())
 
 
+def _as_text(moment: float) -> str:
+    """Rounded down, so that a URL works until the time that it states."""
+    return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _new_token() -> str:
+    return _TOKEN_PREFIX + token_urlsafe(_TOKEN_BYTES)
+
+
 def _upload_id(token: str) -> str:
     """An id cannot be turned back into the URL, so it is harmless in a transcript or a script."""
     return UPLOAD_PREFIX + digest(token)[:20]
@@ -223,7 +277,7 @@ def _as_problems() -> Iterator[None]:
     except QuotaExceeded as error:
         detail = f"{error} Room comes back as earlier files expire, within minutes."
         raise Problem("storage_full", detail, retryable=True) from None
-    except StoreUnavailable:
+    except (StoreUnavailable, BlobGone):
         detail = "The server cannot reach its files just now. Retry in 5 seconds."
         raise Problem("store_unavailable", detail, retryable=True, retryAfter=5) from None
 

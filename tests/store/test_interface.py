@@ -23,7 +23,6 @@ async def test_any_key_and_value_come_back_and_spaces_are_apart(store):
     assert {key: value async for key, value in store.scan("one")} == records
     assert [key async for key, _ in store.scan("one", "nul")] == ["nul\0"]
     assert await store.get("two", "A") is None
-    assert await store.spaces() == ["one", "two"]
 
 
 async def test_a_change_happens_only_to_the_expected_value(store):

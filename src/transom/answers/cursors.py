@@ -20,6 +20,7 @@ from transom.model import Call, Json
 from transom.model.digests import canonical
 from transom.problems import Problem, invalid_arguments
 from transom.store import Keyring
+from transom.store.rotation import CURSORS
 
 Position = tuple[int, ...]
 
@@ -33,7 +34,6 @@ _MAC_BYTES = 12
 # The expiry counts in ticks, which three bytes hold until the year 2106.
 _TICK_SECONDS = 256
 _EXPIRY_BYTES = 3
-_PURPOSE = "cursor"
 _PARTS = re.compile(r"([^.~]*)([.~]?)(.*)", re.DOTALL)
 _FIELD_ENDS = {
     0: (0, 0),
@@ -62,14 +62,14 @@ class Cursors:
         steps = struct.pack(f"!{len(cursor.position)}I", *cursor.position)
         expiry = ceil((time() + _LIFE_SECONDS) / _TICK_SECONDS)
         body = expiry.to_bytes(_EXPIRY_BYTES) + cursor.checksum + cursor.snapshot + steps
-        mac = self._keyring.sign(_PURPOSE, _signed(call, body, cursor.token))[:_MAC_BYTES]
+        mac = self._keyring.sign(CURSORS, _signed(call, body, cursor.token))[:_MAC_BYTES]
         head = _encode(mac + body)
         if cursor.token is None:
             return head
         if not call.tool.redact:
             return f"{head}.{cursor.token}"
         # `items` knows a list that never ends by a cursor that comes again.
-        encrypted = self._keyring.encrypt(_PURPOSE, head, cursor.token.encode(), repeatable=True)
+        encrypted = self._keyring.encrypt(CURSORS, head, cursor.token.encode(), repeatable=True)
         return f"{head}~{_encode(encrypted)}"
 
     def open(self, call: Call, cursor: str) -> Cursor:
@@ -77,12 +77,13 @@ class Cursors:
         assert parts is not None
         head, mark, tail = parts.groups()
         raw, token = _decode(head), tail if mark else None
+        keyring = self._keyring.with_retired(_held_since(call))
         if mark == "~":
-            if (plain := self._keyring.decrypt(_PURPOSE, head, _decode(tail))) is None:
+            if (plain := keyring.decrypt(CURSORS, head, _decode(tail))) is None:
                 raise _not_ours()
             token = plain.decode()
         mac, body = raw[:_MAC_BYTES], raw[_MAC_BYTES:]
-        genuine = body and self._keyring.verify(_PURPOSE, _signed(call, body, token), mac)
+        genuine = body and keyring.verify(CURSORS, _signed(call, body, token), mac)
         if not genuine:
             raise _not_ours()
         if int.from_bytes(body[:_EXPIRY_BYTES]) * _TICK_SECONDS < time():
@@ -125,6 +126,18 @@ def has_anchor(data: Json, position: Position, anchor: bytes) -> bool:
     return any(found.digest() == anchor for found in hashes)
 
 
+def _held_since(call: Call) -> float:
+    """A time since which nobody can have forged the call's cursor with a retired secret.
+
+    A job's code cannot change once it has begun, and a poll's cursor comes from the store.
+    """
+    if call.parent and call.tool.poll and not call.tool.poller:
+        return 0
+    while call.parent and not call.job:
+        call = call.parent
+    return call.job.started if call.job else time()
+
+
 def _encode(raw: bytes) -> str:
     return urlsafe_b64encode(raw).rstrip(b"=").decode()
 
@@ -146,7 +159,8 @@ def _signed(call: Call, body: bytes, token: str | None) -> bytes:
 
 def _not_ours() -> Problem:
     detail = (
-        "This cursor was not issued to this caller for this tool and these arguments. Copy "
-        "nextCursor exactly and keep the other arguments as they were, or start again without it."
+        "This cursor was not issued to this caller for this tool and these arguments, or the "
+        "server's secret has changed since. Copy nextCursor exactly and keep the other arguments "
+        "as they were, or start again without it."
     )
     return invalid_arguments(("/pageCursor", detail))

@@ -2,9 +2,10 @@
 
 from transom.store.base import Lease, Put, Store, StoreUnavailable
 from transom.store.blobs import Blob, BlobGone, Blobs, QuotaExceeded
-from transom.store.keyring import Keyring, load_keyring, reseal
+from transom.store.keyring import Keyring, load_keyring
 from transom.store.location import default_location, describe_location, is_postgres
 from transom.store.postgres import PostgresStore
+from transom.store.rotation import load_stored_keys, reseal
 from transom.store.sqlite import SqliteStore
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "default_location",
     "describe_location",
     "load_keyring",
+    "load_stored_keys",
     "make_store",
     "reseal",
 ]

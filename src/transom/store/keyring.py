@@ -3,14 +3,13 @@
 import hmac
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from transom.problems import SetupError
-from transom.store.base import Store
 from transom.store.location import IN_MEMORY, is_postgres, make_folder
 
 if TYPE_CHECKING:
@@ -19,17 +18,23 @@ if TYPE_CHECKING:
 # An encrypted value is the prefix, the secret's id, a nonce, and AES-256-GCM's output.
 _PREFIX = b"\0ts1"
 _ID_BYTES = 4
-_HEADER_BYTES = len(_PREFIX) + _ID_BYTES
+HEADER_BYTES = len(_PREFIX) + _ID_BYTES
 _NONCE_BYTES = 12
 _SHORTEST_MAC = 12
 _SECRET_BYTES = 32
+
+NamedKind = Literal["handles", "latest-writes", "recent-writes", "usage"]
+"""The kinds of record that are found by a name which the keyring makes."""
+
+ExportedKeys = Mapping[str, bytes]
+"""Some of one secret's keys, by their labels. They tell nothing of its other keys."""
 
 
 class _DerivedKeys:
     """The keys that come from one secret, each derived when it is first used."""
 
-    def __init__(self, secret: str) -> None:
-        self._secret = os.fsencode(secret)
+    def __init__(self, secret: str | ExportedKeys) -> None:
+        self._secret = secret
         self._ciphers: dict[str, AESGCM] = {}
         self._signing_keys: dict[str, bytes] = {}
 
@@ -49,18 +54,30 @@ class _DerivedKeys:
             self._signing_keys[purpose] = self._derive(f"sign {purpose}")
         return hmac.digest(self._signing_keys[purpose], message, "sha256")
 
+    def export(self, purpose: str) -> ExportedKeys:
+        return {
+            label: self._derive(label) for label in ("id", f"seal {purpose}", f"sign {purpose}")
+        }
+
     def _derive(self, label: str) -> bytes:
+        if not isinstance(self._secret, str):
+            return self._secret[label]
         from cryptography.hazmat.primitives.hashes import SHA256
         from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
-        return HKDF(SHA256(), 32, salt=None, info=f"transom {label}".encode()).derive(self._secret)
+        function = HKDF(SHA256(), 32, salt=None, info=f"transom {label}".encode())
+        return function.derive(os.fsencode(self._secret))
 
 
 class Keyring:
     """The server's secrets, newest first, so that one can be replaced with no record lost."""
 
-    def __init__(self, secrets: Sequence[str]) -> None:
+    def __init__(self, secrets: Sequence[str | ExportedKeys]) -> None:
         self._secrets = [_DerivedKeys(secret) for secret in secrets]
+        self.naming_keys: dict[NamedKind, bytes] = {}
+        """Those that the store keeps. `load_stored_keys` sets them, and `retired`."""
+        self.retired: list[tuple[float, ExportedKeys]] = []
+        """The keys for cursors of each former secret, with the time until which they hold."""
 
     def encrypt(self, space: str, key: str, plain: bytes, *, repeatable: bool = False) -> bytes:
         """Encrypts `plain` so that it decrypts only under the same space and key.
@@ -83,18 +100,24 @@ class Keyring:
         """`None` if the value was changed, moved, or encrypted with a secret that is gone."""
         from cryptography.exceptions import InvalidTag
 
-        start = _HEADER_BYTES + _NONCE_BYTES
-        nonce, ciphertext = encrypted[_HEADER_BYTES:start], encrypted[start:]
+        start = HEADER_BYTES + _NONCE_BYTES
+        nonce, ciphertext = encrypted[HEADER_BYTES:start], encrypted[start:]
         for secret in self._secrets:
             if ciphertext and encrypted.startswith(secret.header):
                 with suppress(InvalidTag):
                     return secret.cipher(space).decrypt(nonce, ciphertext, _associated_data(key))
         return None
 
-    def is_current(self, encrypted: bytes) -> bool:
-        return encrypted.startswith(self._secrets[0].header)
+    def is_outdated(self, value: bytes) -> bool:
+        """Whether it is encrypted, and not with the first secret. Its header is enough."""
+        return value.startswith(_PREFIX) and not value.startswith(self._secrets[0].header)
+
+    def name(self, kind: NamedKind, message: bytes) -> bytes:
+        """A MAC by which to find a record. It stays the same when the secret changes."""
+        return hmac.digest(self.naming_keys[kind], message, "sha256")
 
     def sign(self, purpose: str, message: bytes) -> bytes:
+        """For what a client holds, and never for the store: it changes with the secret."""
         return self._secrets[0].sign(purpose, message)
 
     def verify(self, purpose: str, message: bytes, mac: bytes) -> bool:
@@ -103,6 +126,16 @@ class Keyring:
             hmac.compare_digest(secret.sign(purpose, message)[: len(mac)], mac)
             for secret in self._secrets
         )
+
+    def export(self, purpose: str) -> list[ExportedKeys]:
+        """Each secret's keys for one purpose."""
+        return [secret.export(purpose) for secret in self._secrets]
+
+    def with_retired(self, moment: float) -> "Keyring":
+        """A keyring for cursors alone, which also has the retired keys that hold at `moment`."""
+        keyring = Keyring([keys for until, keys in self.retired if moment < until])
+        keyring._secrets[:0] = self._secrets
+        return keyring
 
 
 def _associated_data(key: str) -> bytes:
@@ -154,19 +187,3 @@ def _create_secret(path: Path) -> None:
         os.fsync(draft.fileno())
         with suppress(FileExistsError):
             os.link(draft.name, path)
-
-
-async def reseal(store: Store, keyring: Keyring) -> tuple[int, int]:
-    """Encrypts every record again with the first secret. Counts those done and unreadable."""
-    resealed = unreadable = 0
-    for space in await store.spaces():
-        async for key, value in store.scan(space):
-            if not value.startswith(_PREFIX) or keyring.is_current(value):
-                continue
-            if (plain := keyring.decrypt(space, key, value)) is None:
-                unreadable += 1
-            else:
-                resealed += await store.rewrite(
-                    space, key, value, keyring.encrypt(space, key, plain)
-                )
-    return resealed, unreadable

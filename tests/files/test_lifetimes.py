@@ -98,13 +98,14 @@ def test_the_room_of_an_upload_comes_back_soon_after_its_worker_is_killed(
 
 @pytest.mark.parametrize(("paused", "reads"), [(500, 1), (700, 2)], ids=["in time", "too late"])
 def test_a_resumed_job_makes_the_same_calls_and_its_link_works(depot, age, http, paused, reads):
-    job = f'link = await call("getFile", {{}})\nawait call("addNote", {{"body": link}})\n{WAITING_NOTE}'
+    job = 'link = await call("getFile", {})\nawait call("addNote", {"body": link})\n'
+    job += f"{WAITING_NOTE}link"
     with depot.serving() as site:
-        assert run_job(site.anonymous, job + "link").problem["code"] == "job_paused"
+        assert run_job(site.anonymous, job).problem["code"] == "job_paused"
     age(paused)
     depot.is_busy = False
     with depot.serving() as site:
-        answer = run_job(site.anonymous, job + "link")
+        answer = run_job(site.anonymous, job)
         age(500)
         assert http.get(answer.data["result"]["url"]).content == FILE
     assert depot.notes == [answer.data["result"], {"wait": True}]

@@ -334,6 +334,8 @@ class Pipeline:
         if isinstance(result, Problem):
             marks = {"idempotencyKey": written.key, "idempotentReplay": written.replay}
             raise result.extended(**{name: mark for name, mark in marks.items() if mark})
+        if written.replay and call.files:
+            result = await call.files.without_dead_links(result)
         meta = meta_of(result, rate)
         meta.idempotency_key = written.key or own.idempotency_key
         meta.idempotent_replay = written.replay

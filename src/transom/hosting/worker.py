@@ -138,6 +138,8 @@ class _ReloadingApp:
         draining = asyncio.create_task(old.drain())
         self._draining.add(draining)
         draining.add_done_callback(self._draining.discard)
+        # A server is a cycle, which the rare full collections would keep through many reloads.
+        draining.add_done_callback(lambda _: gc.collect())
         gc.unfreeze()
         for warning in server.warnings:
             logger.warning("%s", warning)

@@ -1,9 +1,9 @@
 """Files that stay out of a model's context: what a call and the HTTP client know of them."""
 
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Protocol
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from transom.model.values import JsonObject
 from transom.problems import Problem
@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 RETURN_LINK = "returnLink"
 UPLOAD_PREFIX = "up_"
+
+FetchAgain = Callable[[], Awaitable[Raw]]
+"""Sends a read once more, and gives its `data`."""
 
 
 class StoredFile(Struct, frozen=True):
@@ -54,6 +57,12 @@ class FileAccess(Protocol):
 
     async def with_link(self, call: "Call", result: "Result") -> "Result":
         """`result`, or a link to it."""
+
+    async def without_dead_links(self, result: "Result") -> "Result":
+        """For a write's recorded answer, whose links may have expired since."""
+
+    async def renew_links(self, data: Raw, fetch_again: FetchAgain | None) -> str | None:
+        """Makes the links in a job's recorded answer work again. Gives a note for the job."""
 
     async def create_upload(self, name: str | None, media_type: str | None) -> JsonObject: ...
 

@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import count
 from time import monotonic, time
+from typing import Final
 
 from msgspec import field
 from msgspec.structs import replace
@@ -29,7 +30,7 @@ from transom.writes import IdempotentWrites
 
 WAIT_FOR_RESULT = "wait_for_result"
 
-_HANDLES = "handles"
+_HANDLES: Final = "handles"
 _DEFAULT_POLL = Poll()
 _FIRST_DELAY = 0.05
 _LONGEST_DELAY = 2
@@ -182,7 +183,7 @@ class Waiter:
     def _handle_for(self, call: Call, tool: str, identity: str | JsonObject) -> str:
         """The same for the same work, so that a replay gives the handle that the first call did."""
         named = canonical((call.caller.id, tool, identity))
-        return f"op_{urlsafe_b64encode(self._keyring.sign(_HANDLES, named)[:15]).decode()}"
+        return f"op_{urlsafe_b64encode(self._keyring.name(_HANDLES, named)[:15]).decode()}"
 
     async def _keep(self, call: Call, record: _HandleRecord) -> None:
         try:

@@ -1,8 +1,10 @@
 """One run of one script: the host's side of its calls, its output and its limits."""
 
 import asyncio
+import weakref
 from collections import Counter, deque
 from dataclasses import dataclass
+from functools import partial
 from textwrap import dedent
 from time import monotonic
 
@@ -132,7 +134,10 @@ class Execution:
         code = self._call.arguments["code"].removeprefix("\ufeff")
         if code.lstrip("\r\n")[:1].isspace():  # Only then: it also edits blank lines in strings.
             code = dedent(code)
-        state = await session.feed_start(code, print_callback=self._print)
+        # The garbage collector cannot see what `state` holds, and a traceback can hold `state`.
+        # A strong reference would make a cycle that keeps this call, and its server, for good.
+        on_print = partial(Execution._print, weakref.proxy(self))
+        state = await session.feed_start(code, print_callback=on_print)
         while not isinstance(state, MontyComplete):
             state = await self._resume(state)
         result = state.output

@@ -10,7 +10,7 @@ from transom.protocol import McpEndpoint, MethodDispatcher, SupportedRevisions
 from transom.protocol.server_info import ServerIdentity
 from transom.server.assembly import Assembly
 from transom.server.notices import log_notices
-from transom.store import load_keyring, make_store
+from transom.store import load_keyring, load_stored_keys, make_store
 from transom.telemetry import metrics, observer
 from transom.usage import UsageRecorder
 from transom.web.app import RouteContext, Router
@@ -27,7 +27,7 @@ class Runtime:
         self._assembly = assembly
         self._store = store = make_store(store_location)
         store.on_failure = metrics.store_failures().inc
-        keyring = load_keyring(store_location, settings.server.secrets)
+        self._keyring = keyring = load_keyring(store_location, settings.server.secrets)
         self._usage = UsageRecorder(store, keyring, settings.usage)
         observe = observer(assembly.name, self._usage.record if settings.usage.days else None)
 
@@ -80,6 +80,7 @@ class Runtime:
         await self._store.open()
         self._usage.start()
         try:
+            await load_stored_keys(self._store, self._keyring)
             await self.authentication.start()
         except SetupError:
             await self.close()

@@ -51,7 +51,6 @@ _REPLACE = f"""
 _REWRITE = f"UPDATE transom_records SET value = $4 WHERE {_LIVE} AND value = $3"
 _DELETE = f"DELETE FROM transom_records WHERE {_LIVE}"
 _DELETE_EXPECTED = _DELETE + " AND value = $3"
-_SPACES = "SELECT DISTINCT space FROM transom_records ORDER BY space"
 _SCAN = """
     SELECT key, value FROM transom_records
     WHERE space = $1 AND key >= $2 AND key < $3 AND expires > {now} ORDER BY key LIMIT $4"""
@@ -216,9 +215,6 @@ class Store(ABC):
         if expected is None:
             return await self.change(_DELETE, space, encode_key(key)) > 0
         return await self.change(_DELETE_EXPECTED, space, encode_key(key), expected) > 0
-
-    async def spaces(self) -> list[str]:
-        return [space for (space,) in await self.read(_SPACES)]
 
     async def scan(self, space: str, prefix: str = "") -> AsyncIterator[tuple[str, bytes]]:
         """The records whose keys start with `prefix`, in the order of their keys."""

@@ -73,4 +73,4 @@ class RecentHistory(Generic[T]):
 
     def _stored_key(self, key: str) -> str:
         """Signed, since a key can hold an address."""
-        return self._keyring.sign("usage", key.encode(errors="replace")).hex()
+        return self._keyring.name("usage", key.encode(errors="replace")).hex()

@@ -7,7 +7,7 @@ import re
 from contextlib import suppress
 from decimal import Decimal
 from secrets import token_hex
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import msgspec
 
@@ -27,7 +27,7 @@ from transom.writes.keyless import RETRY_WINDOW_SECONDS, window_of
 from transom.writes.reach import creates
 from transom.writes.records import KeyWatcher, WriteRecord, WriteRecords, record_id
 
-_RECENT = "recent-writes"
+_RECENT: Final = "recent-writes"
 _END_OF_TIME_MS = 10**14
 _MAX_DIGITS = 30
 _NULL_OR_FRACTION = re.compile(rb"null|[0-9][.eE]")
@@ -92,7 +92,7 @@ class RecentWrites:
     def _slot(self, call: Call, likeness: str) -> str:
         """Signed, so that a copy of the store does not let anyone test guesses at the arguments."""
         sender = sender_of(call.caller, call.request_context.address)
-        return self._keyring.sign(_RECENT, canonical((likeness, call.caller.id, sender))).hex()
+        return self._keyring.name(_RECENT, canonical((likeness, call.caller.id, sender))).hex()
 
     def _put(self, name: str, call: Call, recent: _RecentCall) -> Put:
         return self._calls.as_put(self._calls.encode(name, recent), window_of(call.tool))

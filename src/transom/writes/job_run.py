@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from msgspec import Raw
 from msgspec.structs import replace
 
 from transom.answers.recorded import redact_recorded
@@ -95,6 +96,7 @@ class JobRun(Job):
         self._step_ids: dict[int, str] = {}
         self._answered: set[str] = set()
         self._writes = WriteTally()
+        self._link_notes: set[str] = set()
         self._outages: dict[int, Problem] = {}
         """By their index in the journal, the API's outages that no later call has reacted to."""
         self._tasks = BackgroundTasks()
@@ -172,7 +174,7 @@ class JobRun(Job):
                 await self.finish()
             if self._stopped.done():
                 raise self._stopped.result()
-            return tool.result()
+            return tool.result().with_note(" ".join(sorted(self._link_notes)))
         finally:
             tool.cancel()
             tool.add_done_callback(lambda done: done.cancelled() or done.exception())
@@ -207,6 +209,8 @@ class JobRun(Job):
             tool = self._tool_of(entry)
             if entry.code and (step := self._waiting.get(entry.step)):
                 outcome = await self._journal.outcome_of(entry)
+                if not isinstance(outcome, Problem):
+                    await self._renew_links(step, entry, outcome.data)
                 if tool and tool.redact:
                     outcome = await redact_recorded(outcome, tool, self._call.reservation.budget)
                 self._deliver(
@@ -217,6 +221,20 @@ class JobRun(Job):
                 )
                 await asyncio.sleep(0)
         self._replayed.set()
+
+    async def _renew_links(self, step: _Step, entry: JournalEntry, data: Raw) -> None:
+        async def fetch_again() -> Raw:
+            result, reservation = await self._send_step(step, is_write=False)
+            if reservation:
+                reservation.release()
+            self._progressed = True
+            return result.data
+
+        files = self._call.files
+        if files and (
+            note := await files.renew_links(data, None if entry.is_write else fetch_again)
+        ):
+            self._link_notes.add(note)
 
     def _tool_of(self, entry: JournalEntry) -> Tool | None:
         """Raises if the caller has lost a scope since, or has come by another toolset."""

@@ -1,7 +1,7 @@
 """Telling a client's retry that carries no key from a new write with the same arguments."""
 
 import asyncio
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import msgspec
 
@@ -12,7 +12,7 @@ from transom.store.records import Records
 from transom.writes.records import KeyWatcher, WriteRecord, WriteRecords, record_id
 
 RETRY_WINDOW_SECONDS = 300
-_LATEST = "latest-writes"
+_LATEST: Final = "latest-writes"
 _CANCELLED = "cancelled-requests"
 # A retry can arrive this long before the hang-up or cancellation of its first call is stored.
 _LAG_SECONDS = 0.25
@@ -53,7 +53,7 @@ class RetryMatcher:
 
     def slot(self, caller: Caller, fingerprint: str) -> str:
         """Signed, so that a copy of the store does not let anyone test guesses at the arguments."""
-        return self._keyring.sign(_LATEST, f"{fingerprint}{caller.id}".encode()).hex()
+        return self._keyring.name(_LATEST, f"{fingerprint}{caller.id}".encode()).hex()
 
     async def match(self, slot: str, call: Call, fingerprint: str, new: str) -> Match:
         """A call that retries none runs under the key `new`."""

@@ -11,6 +11,7 @@ from bench import (
     fairness,
     files,
     instructions,
+    items,
     paging,
     scaling,
     scripts,
@@ -40,6 +41,7 @@ parser.add_argument(
         "files",
         "paging",
         "walks",
+        "items",
         "usage",
         "usage-reports",
     ],
@@ -77,6 +79,8 @@ with upstream() as url:
             paging.run(options.rounds)
         case "walks":
             walks.run()
+        case "items":
+            items.run(options.rounds)
         case "files":
             files.run()
         case "usage":

@@ -248,7 +248,7 @@ def test_items_with_no_ids_are_read_twice_to_see_an_order_that_is_not_stable(ser
         rows = [1, 1, 2, 2, 3, 3] * 5
         return {"data": (sorted(rows) if offset == 10 else rows)[offset:][: min(limit, 20)]}
 
-    assert "two readings of it differ" in refusal(serving(OFFSET, amounts))
+    assert "two readings of it differ" in refusal(serving(OFFSET, amounts), limit=10)
 
 
 def test_a_functions_own_pages_are_checked_too(upstream):

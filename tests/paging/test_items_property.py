@@ -3,7 +3,10 @@
 import os
 import random
 import string
+import threading
+import time
 from dataclasses import dataclass, field
+from itertools import islice
 from urllib.parse import urlencode
 
 import pytest
@@ -15,18 +18,22 @@ from transom.testing import Client
 
 APIS = int(os.environ.get("PAGING_APIS", 600))
 SEEDS = 4
-MOST_REQUESTS = 300
+MOST_REQUESTS = 400
+PATIENCE = 0.05
 CONVENTIONS = {
     "style": ["page", "offset", "cursor", "starting_after", "link", "token link", "time link"],
     "first": [0, 1],
     "declared_first": [None, 0, 1],
-    "count": [0, 1, 4, 5, 10, 12, 23, 40],
-    "cap": [5, 10, 1000],
-    "limit": [None, 3, 5, 50],
+    "count": [0, 1, 4, 5, 10, 12, 23, 40, 65],
+    "cap": [5, 10, 20, 1000],
+    "limit": [None, None, None, 3, 5, 50],
+    "maximum": [None, None, 50, 1000],
+    "over_cap": ["caps"] * 5 + ["400", "500", "504", "stalls"],
+    "shuffles_answers": [False, True],
     "end": ["flag", "total", "total header", "pages", "null", "silence", "404", "last page again"],
     "is_filtered": [False, True],
     "drops_filters": [False, True],
-    "reader": ["streamed", "streamed", "buffered", "buffered", "script", "cursor"],
+    "reader": ["streamed", "streamed", "buffered", "buffered", "script", "each", "cursor"],
 }
 FAULTS = {
     "reorders_ties": [False, False, True],
@@ -34,6 +41,19 @@ FAULTS = {
     "false_total": [None] * 4 + ["of the page", "capped", "of the table"],
     "hides_after_slicing": [False] * 5 + [True],
     "has_random_names": [False, False, True],
+    "counts_by_asked_size": [False, False, True],
+}
+CHANGES = {
+    "style": ["page", "offset", "link"],
+    "change": ["adds", "removes"],
+    "changes_at": range(2, 14),
+    "count": [23, 40, 65],
+    "cap": [5, 10],
+    "reader": ["streamed", "buffered", "each"],
+}
+SCRIPTS = {
+    "script": "await items('op', {})",
+    "each": "rows = []\nawait items('op', {}, each=lambda row: rows.append(row))\nrows",
 }
 USUAL = ("items", "id", "total", "has_more", "next_cursor", "next_url", "total_pages", "cursor")
 FAILURES = {
@@ -62,6 +82,14 @@ class Api:
     is_filtered: bool
     drops_filters: bool
     reader: str
+    maximum: int | None
+    over_cap: str
+    shuffles_answers: bool
+    counts_by_asked_size: bool = False
+    """It caps a page, but numbers pages and tells the end as if it had not."""
+    change: str | None = None
+    changes_at: int = 0
+    changed: float | None = None
     reorders_ties: bool = False
     fails: str | None = None
     false_total: str | None = None
@@ -69,6 +97,7 @@ class Api:
     has_random_names: bool = False
     requests: int = 0
     names: dict = field(default_factory=dict)
+    lock: object = field(default_factory=threading.Lock)
 
     def __post_init__(self):
         for name in (*USUAL, "remark"):
@@ -77,9 +106,15 @@ class Api:
         # These styles name an item, so they have neither ties nor slices.
         if self.style in ("starting_after", "time link"):
             self.reorders_ties = self.hides_after_slicing = False
+        self.reorders_ties &= not self.hides_after_slicing  # A hidden row's repeat is never seen.
+        if self.limit:  # The caller's own size is not transom's to mend.
+            self.over_cap, self.counts_by_asked_size = "caps", False
+        # Under 20, a short page that says it is the last is taken at its word.
+        self.counts_by_asked_size &= self.cap >= 20 or not self.maximum
 
     def document(self):
         schemas = {"limit": {"type": "integer"}, "state": {"enum": ["open", "closed"]}}
+        schemas["limit"] |= {"maximum": self.maximum} if self.maximum else {}
         if self.style in ("page", "offset"):
             first = {} if self.declared_first is None else {"default": self.declared_first}
             schemas[self.style] = {"type": "integer"} | first
@@ -93,7 +128,8 @@ class Api:
 
     def numbers(self, state):
         every = range(1, 2 * self.count + 1)
-        return [n for n in every if n % 2] if state else list(every)
+        numbers = {n for n in every if n % 2 or not state}
+        return sorted(numbers ^ {self.changed} if self.changed else numbers)
 
     def is_visible(self, number):
         return not self.hides_after_slicing or number % 3 != 0
@@ -102,15 +138,42 @@ class Api:
     def expected(self):
         return list(filter(self.is_visible, self.numbers(self.is_filtered)))
 
+    def is_whole(self, numbers):
+        """A row that came or went during the walk may be there or not, but only once."""
+        return [n for n in numbers if n != self.changed] == [
+            n for n in self.expected if n != self.changed
+        ] and numbers.count(self.changed) < 2
+
     def __call__(self, request):
-        query, names = dict(request.query), self.names
+        query = dict(request.query)
+        if self.shuffles_answers:
+            time.sleep(self.random.random() / 500)
+        if int(query.get("limit", 5)) > self.cap and self.over_cap != "caps":
+            time.sleep(2 * PATIENCE if self.over_cap == "stalls" else 0)
+            return Reply(status=504 if self.over_cap == "stalls" else int(self.over_cap))
+        with self.lock:
+            return self.answer(query)
+
+    def make_change(self):
+        """With no total, no walk can see that a row has left a later page that it has read."""
+        numbers = self.numbers(self.is_filtered)
+        if self.change == "adds":
+            self.changed = self.random.choice(numbers) - 0.5
+        else:
+            self.changed = self.random.choice(numbers if "total" in self.end else numbers[:3])
+
+    def answer(self, query):
+        names = self.names
         self.requests += 1
+        if self.requests == self.changes_at:
+            self.make_change()
         if self.requests > MOST_REQUESTS:
             return Reply(status=500)
         numbers, size = self.numbers(query.get("state")), min(int(query.get("limit", 5)), self.cap)
         if self.reorders_ties:
             numbers.sort(key=lambda number: (number // 16, self.random.random()))
-        start = self.start(query, numbers, size)
+        counted = int(query.get("limit", 5)) if self.counts_by_asked_size else size
+        start = self.start(query, numbers, counted)
         if start < 0:
             return Reply({"message": "No such page"}, 400)
         if self.fails and start >= max(1, len(numbers) // 2):
@@ -121,7 +184,7 @@ class Api:
             start = max(0, (len(numbers) - 1) // size * size)
         sliced = numbers[start : start + size]
         rows = [{names["id"]: n, "at": 1_700_000_000 + n} for n in filter(self.is_visible, sliced)]
-        has_more = start + size < len(numbers)
+        has_more = start + counted < len(numbers)
         totals = {
             "of the page": len(rows),
             "capped": min(10, len(numbers)),
@@ -131,7 +194,7 @@ class Api:
         signs = {
             "flag": {names["has_more"]: has_more},
             "total": {names["total"]: total},
-            "pages": {names["total_pages"]: -(-total // size)},
+            "pages": {names["total_pages"]: -(-total // counted)},
         }
         body = {names["items"]: rows} | signs.get(self.end, {})
         if has_more or self.end == "null":
@@ -176,7 +239,9 @@ class Api:
 def read(api, upstream):
     """The numbers of the items, or `None` if the reader was told that some may be missing."""
     upstream.reply = api
-    server = server_for(api.document(), upstream.url, tools={"scripts": api.reader == "script"})
+    is_script = api.reader in SCRIPTS
+    limits = {} if is_script or api.over_cap != "stalls" else {"script_seconds": 6 * PATIENCE}
+    server = server_for(api.document(), upstream.url, tools={"scripts": is_script}, limits=limits)
 
     @server.tool(effect="write" if api.reader == "buffered" else "read")
     async def whole(context: Context) -> list:
@@ -187,10 +252,9 @@ def read(api, upstream):
         try:
             if api.reader == "cursor":
                 rows = by_cursor(client, api)
-            elif api.reader == "script":
-                rows = client.call("run_script", code=f"await items('op', {api.arguments})").data[
-                    "result"
-                ]
+            elif is_script:
+                code = SCRIPTS[api.reader].format(api.arguments)
+                rows = client.call("run_script", code=code).data["result"]
             else:
                 rows = client.call("whole").data
         except Problem as problem:
@@ -233,3 +297,12 @@ def test_items_never_raises_on_an_honest_api_with_usual_names(seed):
     with Recorder() as upstream:
         found = [(read(api, upstream), api) for api in apis(seed, CONVENTIONS)]
     assert [(numbers, api) for numbers, api in found if numbers != api.expected] == []
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_a_list_that_changes_while_it_is_read_is_whole_or_raises(seed):
+    with Recorder() as upstream:
+        drawn = islice(apis(seed, CONVENTIONS | CHANGES), APIS // SEEDS // 3)
+        found = [(read(api, upstream), api) for api in drawn]
+    assert [(rows, api) for rows, api in found if not (rows is None or api.is_whole(rows))] == []
+    assert {rows is None for rows, _ in found} == {True, False}

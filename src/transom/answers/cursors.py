@@ -68,7 +68,7 @@ class Cursors:
             return head
         if not call.tool.redact:
             return f"{head}.{cursor.token}"
-        # `items` knows a list that never ends by a cursor that comes again.
+        # A caller knows a list that never ends by a cursor that comes again.
         encrypted = self._keyring.encrypt(CURSORS, head, cursor.token.encode(), repeatable=True)
         return f"{head}~{_encode(encrypted)}"
 

@@ -6,6 +6,7 @@ import msgspec
 
 from transom.model import Call, Json, JsonObject, Tool
 from transom.model.files import RETURN_LINK
+from transom.model.result import PageChoice
 from transom.model.tool import CANCEL_JOB
 from transom.model.values import parse_stringified
 from transom.problems import invalid_arguments
@@ -24,6 +25,7 @@ class ReservedArguments(msgspec.Struct, frozen=True):
     select_fields: tuple[str, ...] | None = None
     return_link: bool = False
     cancel_job: bool = False
+    page_choice: PageChoice | None = None
 
 
 NONE_GIVEN = ReservedArguments()
@@ -41,13 +43,15 @@ def split_arguments(
         return NONE_GIVEN, arguments
     if "ifMatch" in arguments and tool.effect != "read":
         _check_etag(arguments["ifMatch"], bool(parent and parent.tool.calls_as_agent))
+    choice = cursor if isinstance(cursor := arguments.get("pageCursor"), PageChoice) else None
     own = ReservedArguments(
         _for_writes(tool, arguments, "idempotencyKey", MAX_KEY),
         _for_writes(tool, arguments, "ifMatch", MAX_TEXT),
-        _text(arguments, "pageCursor", MAX_TEXT),
+        None if choice else _text(arguments, "pageCursor", MAX_TEXT),
         _fields(arguments.get("selectFields")),
         RETURN_LINK in reserved and _flag(arguments, RETURN_LINK),
         CANCEL_JOB in reserved and _flag(arguments, CANCEL_JOB),
+        choice,
     )
     if own.return_link and not tool.may_link:
         raise invalid_arguments((f"/{RETURN_LINK}", f"{tool.name} writes, so leave this out."))

@@ -194,6 +194,7 @@ class Pipeline:
                 request_context,
                 self._call_inner,
                 reservation,
+                page_choice=own.page_choice,
                 if_match=own.if_match,
                 parent=parent,
                 step=step,
@@ -202,6 +203,8 @@ class Pipeline:
                 recheck=self._recheck if parent else None,
             )
             cursor = self._cursors.open(call, own.page_cursor) if own.page_cursor else _START
+            if own.page_choice and own.page_choice.token:
+                cursor = Cursor(own.page_choice.token)
             if tool.confirm and cursor is _START:
                 self._permissions.confirm(call)
 
@@ -419,4 +422,5 @@ def _as_values(fitted: FittedResponse, decode: Callable[[bytes], R]) -> R:
         facts=page.facts,
         outcome=result.outcome,
         is_write=fitted.is_write,
+        next_token=page.next,
     )

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import threading
 from collections.abc import AsyncIterator, Coroutine, Mapping
+from contextlib import aclosing
 from typing import Any, Literal, TypeVar, get_args, overload
 
 import msgspec
@@ -78,12 +79,15 @@ class Context:
     async def items(
         self, tool: str, arguments: Mapping[str, Any] | None = None, /, *, partial: bool = False
     ) -> AsyncIterator[Json]:
-        """Each item of a tool that answers a list. Pages are fetched as they are needed.
+        """Each item of a tool that answers a list. From the second on, pages are fetched ahead.
 
         Raises `paging_incomplete` if items may be missing, unless `partial` accepts that.
         """
-        async for item in self._inner().items(tool, as_json(arguments or {}), partial):
-            yield item
+        batches = self._inner().items(tool, as_json(arguments or {}), partial)
+        async with aclosing(batches):
+            async for batch in batches:
+                for item in batch:
+                    yield item
 
     def wait(self, step: Coroutine[Any, Any, A]) -> A:
         """What `await` does, for a plain `def`: `context.wait(context.progress(1))`."""

@@ -2,14 +2,19 @@
 
 import asyncio
 import itertools
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
+from functools import partial
+from typing import Any, cast
 
 from msgspec.structs import replace
 
 from transom.functions.decoding import AnswerDecoder
 from transom.model import Call, InnerResult, Json, JsonObject, Result
+from transom.model.result import PageChoice
+from transom.paging.ahead import PAGES_AT_ONCE, PageCall
 from transom.paging.checks import Walk
-from transom.paging.reader import ListReader, checked, holds_as_many_as_asked, listed
+from transom.paging.forecast import ListLimits, ListTooLong
+from transom.paging.reader import ListReader, ListRequest, checked, holds_as_many_as_asked, listed
 from transom.problems import Problem, for_parent
 
 _MAX_NOTES = 3
@@ -89,33 +94,64 @@ class InnerCalls:
             self._notes[name, "list"] = note
         return result.data
 
-    def reader(
-        self, name: str, arguments: JsonObject, *, partial: bool, can_replace: bool
-    ) -> ListReader:
+    def reader(self, request: ListRequest, limits: ListLimits) -> ListReader:
+        name, job = request.name, self._parent.job
+
         def keep(note: str) -> None:
             self._notes[name, "list"] = note
 
-        return ListReader(
-            self._send, keep, name, arguments, partial=partial, can_replace=can_replace
-        )
+        see = partial(self._see, name, request.arguments)
+        return ListReader(request, limits, see, keep, by_cursor=job is not None and not job.format)
 
-    async def items(self, name: str, arguments: JsonObject, partial: bool) -> AsyncIterator[Json]:
-        """A tool that reads gets each page as it is needed.
+    async def fetch(self, name: str, arguments: JsonObject) -> InnerResult | Problem:
+        """A call whose outcome may yet be thrown away, and so leaves no note."""
+        try:
+            result = await self._decoder.call(next(self._steps), name, arguments)
+        except Problem as problem:
+            return for_parent(problem)
+        self.rate_limit = result.meta["rateLimit"]
+        return result
+
+    async def items(
+        self, name: str, arguments: JsonObject, is_partial: bool
+    ) -> AsyncGenerator[list[Json]]:
+        """The items in batches. A tool that reads gets each as it comes.
 
         For one that writes they are all read first, since its writes could move those to come.
         """
         is_buffered = self._parent.tool.effect != "read"
-        reader = self.reader(name, arguments, partial=partial, can_replace=is_buffered)
+        request = ListRequest(name, arguments, is_partial, can_replace=is_buffered)
+        reader = self.reader(request, ListLimits(self._parent.job))
+        running: dict[asyncio.Task[InnerResult | Problem], PageCall] = {}
+        answered: asyncio.Queue[asyncio.Task[InnerResult | Problem]] = asyncio.Queue()
+
+        async def send(call: PageCall) -> InnerResult | Problem:
+            try:
+                return await self.fetch(name, reader.arguments_of(call))
+            finally:
+                # A done callback would come a turn of the loop later, when a replay has gone on.
+                answered.put_nowait(cast(Any, asyncio.current_task()))
+
         held: list[Json] = []
-        while not reader.is_done:
-            batch = await reader.next()
-            if batch.replaces:
-                held.clear()
-            held += batch.items
-            if reader.is_done or not is_buffered:
-                for item in held:
-                    yield item
-                held.clear()
+        try:
+            while not reader.is_done:
+                if (batch := reader.take()) is None:
+                    for call in reader.calls(PAGES_AT_ONCE - len(running)):
+                        running[asyncio.create_task(send(call))] = call
+                    task = await answered.get()
+                    running.pop(task).outcome = task.result()
+                elif not is_buffered:
+                    yield batch.items
+                elif batch.replaces:
+                    held = batch.items
+                else:
+                    held += batch.items
+        except ListTooLong as refusal:
+            raise refusal.problem from None
+        finally:
+            for task in running:  # Each must first begin, since a job's record may have its call.
+                task.get_loop().call_soon(task.cancel)
+        yield held
 
     def _note_moves(self, name: str, page: InnerResult) -> None:
         """A write between two counted pages may move items, unless the total stays the same."""
@@ -128,10 +164,10 @@ class InnerCalls:
 
     async def _has_more(self, name: str, arguments: JsonObject, result: InnerResult) -> bool:
         """Where the next page is only a guess, asks for it."""
-        cursor = result.pagination.get("nextCursor")
-        if cursor and result.facts.is_guess and not result.incomplete:
+        if "nextCursor" in result.pagination and result.facts.is_guess and not result.incomplete:
+            following = PageChoice(result.next_token)
             try:
-                result = await self._send(name, arguments | {"pageCursor": cursor})
+                result = await self._send(name, arguments | {"pageCursor": following})
             except Problem as problem:
                 if problem.code != "upstream_error":
                     raise
@@ -141,11 +177,13 @@ class InnerCalls:
         return result.incomplete or bool(result.pagination.get("hasMore"))
 
     async def _send(self, name: str, arguments: JsonObject) -> InnerResult:
-        try:
-            result = await self._decoder.call(next(self._steps), name, arguments)
-        except Problem as problem:
-            raise for_parent(problem) from None
-        self.rate_limit = result.meta["rateLimit"]
+        if isinstance(result := await self.fetch(name, arguments), Problem):
+            raise result
+        self._see(name, arguments, result)
+        return result
+
+    def _see(self, name: str, arguments: JsonObject, result: InnerResult) -> None:
+        """Keeps what an answer warns of. Raises if it is a read that is not yet answered."""
         self._writes += result.is_write
         if result.facts.is_counted or result.facts.is_first:
             self._note_moves(name, result)
@@ -161,4 +199,3 @@ class InnerCalls:
             self._fields_not_found.setdefault((name, str(fields)), missing).intersection_update(
                 missing
             )
-        return result

@@ -9,7 +9,7 @@ from transom.buffers import Reservation
 from transom.config import Poll
 from transom.model.caller import Caller
 from transom.model.files import FileAccess
-from transom.model.result import Feedback, InnerResult, SearchLog
+from transom.model.result import Feedback, InnerResult, PageChoice, SearchLog
 from transom.model.tool import Tool
 from transom.model.values import Json, JsonObject
 from transom.problems import Problem
@@ -117,6 +117,10 @@ class Job(Protocol):
     """When its first run began."""
     resumes: bool
     """Whether an earlier run came before this one."""
+    format: int
+    """Of its steps. In format 0, that of release 0.1, `items` follows signed cursors."""
+    most_bytes: int
+    """What its recorded answers may take."""
 
     @property
     def is_replaying(self) -> bool:
@@ -148,6 +152,8 @@ class Call(Struct, frozen=True):
     reservation: Reservation
     """What large answers are counted against, until the call ends."""
     page_token: str | None = None
+    page_choice: PageChoice | None = None
+    """Set if `items` makes the call."""
     if_match: str | None = None
     upstream_key: str | None = None
     """On a write: its idempotency key, made different for each caller."""

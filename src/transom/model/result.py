@@ -33,6 +33,33 @@ def tighter(ours: RateLimit, other: RateLimit | None) -> RateLimit:
     return other if other is not None and other.remaining < ours.remaining else ours
 
 
+class PageChoice(Struct, frozen=True, omit_defaults=True):
+    """What `items` gives as `pageCursor`. No JSON value is one, so it needs no signature.
+
+    It is part of the digest of a job's step, so it holds nothing of a secret, clock or setting.
+    """
+
+    token: str | None = None
+    size: int | None = None
+    """Of the walk's pages, in place of the caller's."""
+    up_to: int = 0
+    """For a first page with no size: the most items that it may be made to hold."""
+    narrowed: int = 0
+    """The size of this one page, after a page of the walk's size has failed."""
+    is_ahead: bool = False
+    """The page before has not been checked, so `token` is a prediction."""
+
+
+class PageSize(Struct, frozen=True, omit_defaults=True):
+    """The size of the pages of a walk, where transom may change it."""
+
+    asked: int | None = None
+    largest: int | None = None
+    """The most that the document allows, or that the API was seen to give."""
+    is_chosen: bool = False
+    """transom chose `asked`, and not the caller."""
+
+
 class PageFacts(Struct, frozen=True, omit_defaults=True):
     """What a walk over a list needs to know of one page, whatever the API's style."""
 
@@ -48,9 +75,15 @@ class PageFacts(Struct, frozen=True, omit_defaults=True):
     """It was asked for by a number or an offset, so a change to the list moves its items."""
     is_inclusive: bool = False
     """It was asked for by a value that an earlier item holds too, such as a time."""
-    size_path: tuple[str, ...] = ()
-    """To the argument that sets the size of a page, if the walk may be begun again with another."""
-    largest_size: int | None = None
+    is_provisional: bool = False
+    """It was asked for ahead and may be the end, so it must be asked for again in its turn."""
+    can_narrow: bool = False
+    """The next page starts at the same item whatever its size."""
+    size: PageSize | None = None
+    """On the first page of `items`."""
+    next_but_one: str = ""
+    """For `items`: the likely token of the page after the next, if that can be computed."""
+    list_bytes: int = 0
     identity: Identity = "none"
     fingerprints: bytes = b""
     """Eight bytes for each item, taken before any field is selected or redacted."""
@@ -156,3 +189,5 @@ class InnerResult(Struct, frozen=True):
     facts: PageFacts = PageFacts()
     outcome: OutcomeKind = "ok"
     is_write: bool = False
+    next_token: str | None = None
+    """As `PageInfo.next`. It may hold a redacted value, so no script or function is given it."""

@@ -110,7 +110,7 @@ class OperationRunner:
             updater = RecordUpdater(
                 operation, tool, self._read, plan.request, read_plan.request, self._send
             )
-        pager = Pager(operation, tool, plan, self._send)
+        pager = Pager(operation, tool, plan, self._send, self._limits.script_seconds)
         self._prepared[tool] = _Prepared(plan, pager, BlankCheck(operation, tool), updater)
         return self._prepared[tool]
 

@@ -21,7 +21,7 @@ from transom.model import Call, PageFacts
 from transom.model.result import Identity
 from transom.paging import beside, links
 from transom.paging.fields import PageFields
-from transom.paging.identity import FingerprintSet, each_fingerprint
+from transom.paging.identity import FingerprintSet, as_numbers
 from transom.paging.names import Role, looks_capped
 from transom.paging.parameters import DeclaredPaging
 from transom.paging.response import PageResponse
@@ -109,19 +109,18 @@ class Walk(Struct):
     @property
     def hides_repeats(self) -> bool:
         """Whether one item could have come in place of another, with nothing to show it."""
-        return self.identity == "none" and self.pages > 1
+        return self.identity == "none" and self.pages - self.empty_pages > 1
 
     def _take(self, facts: PageFacts) -> set[int]:
         order = get_args(Identity)
         if order.index(facts.identity) > order.index(self.identity):
             self.identity, self.possible_repeats = facts.identity, 0
-        repeats, before = set(), self.count
-        for place, fingerprint in enumerate(each_fingerprint(facts.fingerprints)):
-            self.count += 1
-            self.digest = (self.digest + int.from_bytes(fingerprint)) % 2**63
-            if facts.identity == self.identity != "none" and not self.seen.add(fingerprint):
-                repeats.add(place)
-        self.stale_pages = self.stale_pages + 1 if len(repeats) == self.count - before else 0
+        numbers = as_numbers(facts.fingerprints)
+        self.count += len(numbers)
+        self.digest = (self.digest + sum(numbers)) % 2**63
+        is_comparable = facts.identity == self.identity != "none"
+        repeats = self.seen.add(facts.fingerprints) if is_comparable else set()
+        self.stale_pages = self.stale_pages + 1 if len(repeats) == len(numbers) else 0
         if facts.is_inclusive:
             self.count -= len(repeats)
             return repeats

@@ -121,7 +121,9 @@ async def _with_fingerprints(call: Call, result: Result) -> PageInfo:
     if page.items is not None and (the_list := part_at(result.data, page.items)):
         await call.reservation.budget.turn(len(the_list))
         identity, fingerprints = fingerprints_of(the_list)
-        facts = replace(facts, identity=identity, fingerprints=fingerprints)
+        facts = replace(
+            facts, identity=identity, fingerprints=fingerprints, list_bytes=len(the_list)
+        )
     if not (call.tool.route or call.page_token):  # A function's pages have no other start.
         facts = replace(facts, is_first=True)
     return replace(page, facts=facts)

@@ -2,7 +2,7 @@
 
 from transom.answers.outcomes import Answer, Outcome
 from transom.model import Call, PageFacts, PageInfo
-from transom.paging import checks, names, styles
+from transom.paging import ahead, checks, names, styles
 from transom.paging.fields import EMPTY_LIST, PageFields
 from transom.paging.names import LONGEST_TOKEN, Role, looks_capped
 from transom.paging.parameters import DeclaredPaging
@@ -88,9 +88,8 @@ def _total(page: PageResponse) -> int | None:
 
 
 def _facts(page: PageResponse, token: PageToken | None, doubt: str | None) -> PageFacts:
-    declared, arguments = page.declared, page.request.call.arguments
     is_first = page.token is None and page.is_from_start
-    size = declared.size_parameter(arguments) if is_first and declared.is_read else None
+    is_walked = page.request.call.page_choice is not None and page.declared.is_read
     return PageFacts(
         is_first=is_first and not any(page.body.values(["previous"])),
         is_blank=page.is_blank,
@@ -98,8 +97,8 @@ def _facts(page: PageResponse, token: PageToken | None, doubt: str | None) -> Pa
         is_guess=token is not None and token.basis is NextPageEvidence.GUESSED,
         is_counted=page.is_counted,
         is_inclusive=page.is_inclusive,
-        size_path=size.path if size else (),
-        largest_size=size.maximum if size else None,
+        can_narrow=token is not None and token.role in (Role.OFFSET, *names.OPAQUE),
+        next_but_one=ahead.next_but_one(page, token) if token and is_walked else "",
     )
 
 

@@ -1,7 +1,8 @@
 """What tells the items of a list apart, and a set that holds that in eight bytes for each."""
 
+import struct
 from base64 import urlsafe_b64encode
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from hashlib import blake2b
 
 import msgspec
@@ -16,6 +17,7 @@ CHECKSUM_LENGTH = 4
 NULL = Raw(b"null")
 
 _FINGERPRINT_BYTES = 8
+_FINGERPRINT = struct.Struct(f"{_FINGERPRINT_BYTES}s")
 _BUCKETS = 1024
 _MOST_ON_A_PAGE = 100_000
 _KEYS = ("key", "name", "sha", "slug", "number", "code", "email")
@@ -39,13 +41,18 @@ class FingerprintSet(Struct):
 
     buckets: dict[int, bytearray] = field(default_factory=dict)
 
-    def add(self, fingerprint: bytes) -> bool:
-        """Whether it is new."""
-        number = int.from_bytes(fingerprint[:2]) % _BUCKETS
-        bucket = self.buckets.setdefault(number, bytearray())
-        if is_new := bucket.find(fingerprint) < 0:
-            bucket += fingerprint
-        return is_new
+    def add(self, fingerprints: bytes) -> set[int]:
+        """Gives the places of those that it had already."""
+        known, buckets = set(), self.buckets
+        for place, (fingerprint,) in enumerate(_FINGERPRINT.iter_unpack(fingerprints)):
+            number = (fingerprint[0] << 8 | fingerprint[1]) % _BUCKETS
+            if (bucket := buckets.get(number)) is None:
+                buckets[number] = bytearray(fingerprint)
+            elif bucket.find(fingerprint) < 0:
+                bucket += fingerprint
+            else:
+                known.add(place)
+        return known
 
 
 def id_in(members: Members) -> Raw | None:
@@ -92,9 +99,8 @@ def fingerprints_of(the_list: Raw) -> tuple[Identity, bytes]:
     return identity, b"".join(blake2b(key, digest_size=_FINGERPRINT_BYTES).digest() for key in keys)
 
 
-def each_fingerprint(fingerprints: bytes) -> Iterator[bytes]:
-    starts = range(0, len(fingerprints), _FINGERPRINT_BYTES)
-    return (fingerprints[start : start + _FINGERPRINT_BYTES] for start in starts)
+def as_numbers(fingerprints: bytes) -> Sequence[int]:
+    return memoryview(fingerprints).cast("Q")
 
 
 def checksum_of(keys: Sequence[bytes]) -> str:

@@ -23,6 +23,7 @@ _WORD = re.compile(r"[\w-]+")
 _FORMAT = re.compile(r"(\.(json|jsonld|php|aspx)|\(\))/?$")
 _TEMPLATE = re.compile(r"\{[?&#/.;][\w,*.%]+\}")
 _INDEX = re.compile(r"\[\d*\]$")
+_NUMBER = re.compile(r"(?:^q|[?&])([^?&=]+)=(\d+)(?=&|$)")
 _REMOVED = "^"  # Never left bare by `_as_url`.
 
 Query = dict[str, list[str]]
@@ -132,6 +133,17 @@ def only_counts(token: str, first: str) -> bool:
     """Whether a link says nothing but which page of the same path it is."""
     is_same_path = target(token, first)[0] == first.partition("?")[0]
     return is_same_path and all(value.isdecimal() for value in position(token, first).values())
+
+
+def counted_on(token: str, pages: int, size: int) -> str | None:
+    """The link so many pages further on, if one page number or offset says where it is."""
+    found = [each for each in _NUMBER.finditer(token) if counts(unquote_plus(each[1]), each[2])]
+    if len(found) != 1:
+        return None
+    [counter] = found
+    is_page = names.normalize(unquote_plus(counter[1])) in names.PARAMETERS[names.Role.PAGE]
+    value = int(counter[2]) + pages * (1 if is_page else size)
+    return f"{token[: counter.start(2)]}{value}{token[counter.end(2) :]}"
 
 
 def is_other_page(link: str, current: str) -> bool:

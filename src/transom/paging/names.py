@@ -56,10 +56,12 @@ PARAMETERS = {
 COUNTERS = frozenset((*PARAMETERS[Role.PAGE], *PARAMETERS[Role.OFFSET]))
 SIZE = _words("limit perpage pagesize pagelimit hitsperpage maxresults")
 """Of a page, as a parameter or as an answer's field."""
+MAYBE_SIZE = _words("maxitems size count top take rows max")
+"""Such a parameter may as well be a filter, or bound the whole list."""
 SIZE_PARAMETERS = (
     *SIZE,
-    *_words("paginationlimit paginationpagesize resultrecordcount"),
-    *_words("itemsperpage maxitems size count top take rows max"),
+    *_words("paginationlimit paginationpagesize resultrecordcount itemsperpage"),
+    *MAYBE_SIZE,
 )
 HOLDS_PARAMETERS = _words("page paging pagination pageable")
 

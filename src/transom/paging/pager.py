@@ -8,18 +8,21 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
-from transom.answers.outcomes import Answer, Outcome
-from transom.model import Call, Json, PageInfo, Tool
+from transom.answers.outcomes import OK, Answer, Outcome
+from transom.model import Call, Json, PageFacts, PageInfo, Tool
 from transom.model.operation import Operation
 from transom.model.raw_json import items_of, json_list
+from transom.model.result import PageChoice, PageSize
 from transom.paging import links
 from transom.paging.checks import Ends, same_question
 from transom.paging.detector import detect, detect_unpaged
 from transom.paging.fields import EMPTY_LIST, PageFields
 from transom.paging.finding import configured_page, find_page
+from transom.paging.identity import NULL
 from transom.paging.names import CURRENT, HEADERS, NEXT_HEADERS, Role
-from transom.paging.parameters import DeclaredPaging, RequestBuilder
+from transom.paging.parameters import DeclaredPaging, RequestBuilder, whole_number
 from transom.paging.response import PageRequest, PageResponse
+from transom.paging.sizes import SizeSearch
 from transom.paging.tokens import NextPageEvidence, PageToken, paging_changed
 from transom.problems import Problem
 from transom.upstream import HttpRequest, HttpResponse
@@ -47,6 +50,7 @@ _NEVER_SHOWS_MORE = (
     "its own parameters, or have the server's operator set `pagination`."
 )
 _OTHER_LIST = "The API's link to the next page leads to another list, so it was not followed."
+_PROVISIONAL = PageInfo(None, facts=PageFacts(is_provisional=True))
 
 
 class FetchedPage(NamedTuple):
@@ -59,8 +63,14 @@ class FetchedPage(NamedTuple):
 
 class Pager:
     def __init__(
-        self, operation: Operation, tool: Tool, plan: RequestBuilder, send: SendRequest
+        self,
+        operation: Operation,
+        tool: Tool,
+        plan: RequestBuilder,
+        send: SendRequest,
+        script_seconds: float,
     ) -> None:
+        self._script_seconds = script_seconds
         self._plan = plan
         self._declared = DeclaredPaging(operation, tool, plan)
         self._send = send
@@ -68,9 +78,39 @@ class Pager:
 
     async def fetch(self, call: Call, first: HttpRequest) -> FetchedPage:
         """`first` is the request that the arguments alone make."""
-        if call.page_token:
-            return await self._fetch_later(call, first, PageToken.decode(call.page_token))
-        answer, outcome = await self._send(call, first, ())
+        choice = call.page_choice or PageChoice()
+        if not call.page_token:
+            return await self._fetch_first(call, first, choice)
+        token = PageToken.decode(call.page_token)
+        if choice.size:
+            call, first = self._sized(call, choice.size)
+        fetch = self._fetch_ahead if choice.is_ahead else self._fetch_later
+        return await fetch(call, first, token)
+
+    async def _fetch_first(self, call: Call, first: HttpRequest, choice: PageChoice) -> FetchedPage:
+        parameter = self._declared.adjustable_size(call) if call.page_choice else None
+        if parameter is None:
+            return await self._as_first(call, first, *await self._send(call, first, ()))
+
+        async def get(size: int | None) -> PageResponse:
+            return await self._get(*(self._sized(call, size) if size else (call, first)), None)
+
+        given = parameter.given(call.arguments)
+        if choice.up_to and given is None:
+            search = SizeSearch(
+                self._declared, parameter, get, self._has_items_after, self._script_seconds
+            )
+            page, size = await search.first_page(choice.up_to)
+        else:
+            page = await get(choice.size)
+            size = PageSize(choice.size or whole_number(given), parameter.maximum)
+        fetched = await self._as_first(*page.request[:2], page.answer, page.outcome)
+        info = fetched.page
+        return fetched._replace(page=info and replace(info, facts=replace(info.facts, size=size)))
+
+    async def _as_first(
+        self, call: Call, first: HttpRequest, answer: Answer, outcome: Outcome
+    ) -> FetchedPage:
         http, content, declared = answer.http, answer.content, self._declared
         if outcome.kind in ("accepted", "running") or (body := self._find_list(answer)) is None:
             return FetchedPage(http, content, outcome)
@@ -86,6 +126,19 @@ class Pager:
             body.list or info.has_more is not None or (declared.is_read and declared.positions)
         )
         return FetchedPage(http, content, outcome, info if is_page else None)
+
+    async def _fetch_ahead(self, call: Call, first: HttpRequest, token: PageToken) -> FetchedPage:
+        """Only a full page with a next, or the last by its own total, counts out of its turn.
+
+        Any other end must be proved after the pages before it, or a change could go unseen.
+        """
+        page = await self._get(call, first, token, _NO_SUCH_PAGE)
+        if page.http.status < 400 and page.outcome.kind == "ok" and page.body.count:
+            if page.seen == page.stated_total == page.before.total:
+                return FetchedPage(page.http, page.content, page.outcome, await self._locate(page))
+            if page.body.count == page.start.size and (info := detect(page)).next:
+                return FetchedPage(page.http, page.content, page.outcome, info)
+        return FetchedPage(page.http, NULL, OK, _PROVISIONAL)
 
     async def _fetch_later(self, call: Call, first: HttpRequest, token: PageToken) -> FetchedPage:
         page = await self._get_later(call, first, token)
@@ -167,15 +220,17 @@ class Pager:
             if_not_ended = detect(page.doubting_its_end())
             is_sound = smaller.total == page.total and not if_not_ended.facts.is_doubted
             return info if is_sound else if_not_ended
-        if smaller.body.count == count or await self._goes_on(smaller):
+        if (
+            smaller.body.count == count
+            or detect(smaller).has_more
+            or await self._has_items_after(smaller)
+        ):
             page.says_more = False
         elif page.is_round and declared.positions and not detect(page).incomplete:
             page.doubt = _NEVER_SHOWS_MORE
         return detect(page)
 
-    async def _goes_on(self, page: PageResponse) -> bool:
-        if detect(page).has_more:
-            return True
+    async def _has_items_after(self, page: PageResponse) -> bool:
         guess = detect(page.doubting_its_end()).next
         return guess is not None and await self._ends(page).has_items_at(PageToken.decode(guess))
 
@@ -187,15 +242,19 @@ class Pager:
     ) -> PageResponse | None:
         call, first = asked.call, asked.first
         if size is not None:
-            parameter = self._declared.size_parameter(call.arguments)
-            assert parameter is not None
-            call = replace(call, arguments=parameter.put(call.arguments, size))
-            first = self._plan.request(call, call.arguments)
+            call, first = self._sized(call, size)
         if token and token.value and not asked.token:  # It may be the second page, or the first.
             page = await self._get_later(call, first, token, _NO_SUCH_PAGE)
         else:
             page = await self._get(call, first, token, _NO_SUCH_PAGE)
         return page if page.http.status < 400 else None
+
+    def _sized(self, call: Call, size: int) -> tuple[Call, HttpRequest]:
+        if (parameter := self._declared.size_parameter(call.arguments)) is None:
+            raise paging_changed()
+        value = str(size) if parameter.is_text else size
+        call = replace(call, arguments=parameter.put(call.arguments, value))
+        return call, self._plan.request(call, call.arguments)
 
     async def _get_later(
         self, call: Call, first: HttpRequest, token: PageToken, expected: Collection[int] = ()
@@ -264,6 +323,8 @@ class Pager:
             return list(self._link_requests(call, first, token))
         if (parameter := self._declared.parameters.get(token.role)) is None:
             raise paging_changed()
+        if call.page_choice and call.page_choice.narrowed and token.value:
+            call, first = self._sized(call, call.page_choice.narrowed)
         name, value = parameter.name, token.value
         if token.role is Role.RANGE:
             request = replace(first, headers={**first.headers, "range": value})

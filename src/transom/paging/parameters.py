@@ -18,6 +18,7 @@ _FIRST_IN_PROSE = re.compile(
 )
 _TIME = re.compile(r"\b(date|time|timestamp)\b", re.I)
 _COUNTS_ITEMS = re.compile("offset|skip|start|from")
+_FIRSTS = {Role.PAGE: ("0", "1"), Role.OFFSET: ("0",)}
 
 
 class RequestBuilder(Protocol):
@@ -114,6 +115,18 @@ class DeclaredPaging:
         given = (size for size in self.sizes if size.given(arguments) is not None)
         return next(given, self.sizes[0] if self.sizes else None)
 
+    def adjustable_size(self, call: Call) -> PagingParameter | None:
+        """The size parameter, unless the settings fix it, or another size would move the start."""
+        size = self.size_parameter(call.arguments)
+        if size is None or not self.is_read or size.name in self._plan.fixed_names(call):
+            return None
+        is_moved = any(
+            not is_start(role, parameter.given(call.arguments))
+            for role, parameter in self.parameters.items()
+            if parameter.name in self.replaced_by_links
+        )
+        return None if is_moved or ".".join(size.path[:2]) in call.tool.hidden else size
+
     def kept(self, call: Call) -> frozenset[str]:
         """The parameters that the settings decide, and that no link may change."""
         paging = {p.name for p in (*self.parameters.values(), *self.sizes[:1]) if p.counts}
@@ -132,6 +145,11 @@ class DeclaredPaging:
         holders = [part for key, part in declared.items() if normalize(key) in names.HOLDS_FIELDS]
         parts = (schema, *flatten(holders, local_resolver(schema), COMPOSITION))
         return any(normalize(key) in names.NEXT for p in parts for key in p.get("properties", ()))
+
+
+def is_start(role: Role, value: Json) -> bool:
+    """Whether a parameter with that value asks for a list from its beginning."""
+    return value in (None, "") or str(value) in _FIRSTS.get(role, ())
 
 
 def whole_number(value: Json) -> int | None:
@@ -180,12 +198,23 @@ def _parameter(
         first,
         default,
         is_text=schema.get("type") == "string",
-        maximum=whole_number(schema.get("maximum")),
+        maximum=_maximum(schema, choices),
         is_date=schema.get("format") in ("date", "date-time"),
         stated=(schema.get("default"), *choices),
         is_open=not (choices or is_time)
         and schema.get("type") not in ("boolean", "array", "object"),
     )
+
+
+def _maximum(schema: JsonObject, choices: list[Json]) -> int | None:
+    if numbers := [number for number in map(whole_number, choices) if number]:
+        return max(numbers)
+    if below := whole_number(schema.get("exclusiveMaximum")):
+        return below - 1
+    # An optional parameter may be a choice between a number and null, as in FastAPI.
+    parts = (schema, *schema.get("anyOf", ()))
+    maxima = (whole_number(part.get("maximum")) for part in parts if isinstance(part, dict))
+    return next(filter(None, maxima), None)
 
 
 def _by_role(

@@ -1,29 +1,35 @@
 """`items`: reads a list to its end, and gives the whole of it or raises `paging_incomplete`."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from transom.model import InnerResult, Json, JsonObject
+from transom.model.result import PageChoice, PageSize
 from transom.paging import names
+from transom.paging.ahead import PageCall, ReadAhead
 from transom.paging.checks import Walk
-from transom.paging.parameters import PagingParameter, whole_number
+from transom.paging.forecast import Forecast, ListLimits
+from transom.paging.identity import as_numbers
+from transom.paging.parameters import whole_number
+from transom.paging.sizes import LARGE_PAGE, is_of_the_api, may_be_too_large
 from transom.problems import Problem
 
-CallTool = Callable[[str, JsonObject], Awaitable[InnerResult]]
-
-_LARGE_PAGE = 1000
+_LARGEST_PAGE = 10_000
+_STEP_DOWN = 10
 _DIFFER = (
     "Its items have no ids, and two readings of it differ. Sort on a unique field, or ask for "
     "the id too."
 )
-# The problems of a page that are the API's. Others, such as a rate limit, keep their own code.
-_OF_THE_API = ("upstream_", "not_found", "forbidden", "conflict", "cursor_stale")
 
 
 class NotAList(TypeError):
     """`items` was asked of a tool whose answer holds no list."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name} does not answer a list: use Context.call")
+        self.name = name
 
 
 class Batch(NamedTuple):
@@ -32,106 +38,209 @@ class Batch(NamedTuple):
     """The walk has begun again, so the items of earlier batches are void."""
 
 
+class ListRequest(NamedTuple):
+    name: str
+    arguments: JsonObject
+    partial: bool
+    can_replace: bool
+    """No item is used before the last has come."""
+
+
 class ListReader:
-    """One list, a call at a time. After a doubt it may read the list once more, in larger pages."""
+    """One list. It says which calls to make, and checks their answers in the list's order.
+
+    It waits for nothing itself. So its calls follow from its answers and their order, which a job
+    records. After a doubt or a failure, it may read the list again in pages of another size.
+    """
 
     def __init__(
         self,
-        send: CallTool,
+        request: ListRequest,
+        limits: ListLimits,
+        on_page: Callable[[InnerResult], None],
         on_note: Callable[[str], None],
-        name: str,
-        arguments: JsonObject,
         *,
-        partial: bool,
-        can_replace: bool,
+        by_cursor: bool,
     ) -> None:
-        """`can_replace` tells that no item is used before the last has come."""
-        self._send = send
+        """`on_page` sees each page that counts. `by_cursor` is for a job in `Job.format` 0."""
+        self._name, self._arguments, self._partial, self._can_replace = request
+        self._limits = limits
+        self._on_page = on_page
         self._on_note = on_note
-        self._name = name
-        self._arguments = arguments
-        self._partial = partial
-        self._can_replace = can_replace
-        self._walk = Walk()
-        self._cursors: set[str | None] = set()
-        self._cursor: str | None = None
-        self._larger: JsonObject | None = None
+        self._by_cursor = by_cursor
+        self._may_repeat = self._arguments.get("pageCursor") in (None, "")
         self._first_try: Walk | None = None
         self._has_given = False
-        self.is_done = False
+        self._begin(PageChoice(up_to=_LARGEST_PAGE) if self._may_repeat and not by_cursor else None)
 
-    async def next(self) -> Batch:
-        """Makes one call. Raises the problem of the first page, or `paging_incomplete`."""
-        paged = {"pageCursor": self._cursor} if self._cursor else {}
+    def _begin(self, first: PageChoice | None) -> None:
+        self._walk, self._ahead = Walk(), ReadAhead()
+        self._forecast = Forecast(self._name, self._limits)
+        self._next = PageCall(first)
+        self._choice = PageChoice(size=first.size if first else None)
+        """What asks for the next page in its turn."""
+        self._size: PageSize | None = None
+        self._first_count = 0
+        self._last = InnerResult(None, {})
+        """The latest page, without its data."""
+        self._tokens: set[str] = set()
+        self._must_be_alone = self.is_done = False
+
+    def calls(self, room: int) -> list[PageCall]:
+        """Up to `room` calls that are to be sent now."""
+        if self.is_done or not room:
+            return []
+        in_turn = self._forecast.sample or self._next
+        if self._must_be_alone and not self._ahead.is_idle:
+            return []
+        calls = [] if in_turn.is_sent else [in_turn]
+        if not (self._forecast.sample or self._must_be_alone):
+            calls += self._ahead.due(room - len(calls), self._limits.calls_left)
+        for call in calls:
+            call.is_sent = True
+        return calls
+
+    def arguments_of(self, call: PageCall) -> JsonObject:
+        return self._arguments | {"pageCursor": call.cursor} if call.cursor else self._arguments
+
+    def take(self) -> Batch | None:
+        """The next page, if it has come.
+
+        Raises the problem of the first page, `paging_incomplete`, `NotAList` or `ListTooLong`.
+        """
+        if sample := self._forecast.sample:
+            if (last := sample.outcome) is None:
+                return None
+            self._forecast.settle([] if isinstance(last, Problem) else listed(last))
+        if (outcome := self._next.outcome) is None:
+            return None
+        is_ahead = isinstance(cursor := self._next.cursor, PageChoice) and cursor.is_ahead
+        self._must_be_alone = False
+        if is_ahead and not self._counts_out_of_turn(outcome):
+            self._must_be_alone = isinstance(outcome, Problem)  # It may have failed in the crowd.
+            self._ahead.miss()
+            self._next = PageCall(self._choice)
+            return None
         try:
-            result = await self._send(self._name, self._arguments | paged)
+            if isinstance(outcome, Problem):
+                raise outcome
+            self._on_page(outcome)
         except Problem as problem:
             return self._after_failure(problem)
-        if self._first_try is None and not self._walk.pages:
-            self._larger = _with_larger_page(self._arguments, result)
-        if result.pagination.get("nextCursor", "") in self._cursors:
+        return self._after_page(outcome)
+
+    def _counts_out_of_turn(self, outcome: InnerResult | Problem) -> bool:
+        """What a page shares with the one before, only the pager can explain, and in its turn."""
+        if isinstance(outcome, Problem) or outcome.facts.is_provisional:
+            return False
+        facts, before = outcome.facts, self._last.facts
+        shared = {*as_numbers(facts.fingerprints)} & {*as_numbers(before.fingerprints)}
+        return facts.identity == before.identity and not shared
+
+    def _after_page(self, result: InnerResult) -> Batch:
+        walk = self._walk
+        if (token := result.next_token or result.pagination.get("nextCursor")) in self._tokens:
             raise self._incomplete("It gives the same cursor again, so it would never end.")
-        result = checked(self._walk, result)
+        self._tokens.add(token or "")
+        result = checked(walk, result)
         items = self._items_in(result)
-        self._cursor = result.pagination.get("nextCursor")
-        self._cursors.add(self._cursor)
-        self.is_done = self._cursor is None
+        if walk.pages == 1:
+            self._size, self._first_count = result.facts.size, len(items)
+            self._may_repeat &= not result.is_write
+        self._last = replace(result, data=None)
+        self.is_done = "nextCursor" not in result.pagination
         note = result.pagination.get("note")
         if result.incomplete or (self.is_done and result.pagination.get("hasMore")):
-            self._walk.doubt = self._walk.doubt or note or "It gives no way to a next page."
-        if self._walk.doubt and self._partial:
-            self._accept_part(self._walk.doubt)
-        elif note and not self._walk.doubt:
+            walk.doubt = walk.doubt or note or "It gives no way to a next page."
+        if walk.doubt and not self._partial:
+            return self._after_doubt(walk.doubt)
+        if walk.doubt:
+            self._accept_part(walk.doubt)
+        elif note:
             self._on_note(note)
-        if self._partial:
-            return Batch(items)
-        return self._second_try(items, result) if self._first_try else self._first(items, result)
-
-    def _first(self, items: list[Json], result: InnerResult) -> Batch:
-        walk = self._walk
-        may_repeat = not result.is_write and "pageCursor" not in self._arguments
-        if walk.doubt:
-            can_mend = self._larger or walk.pages > 1
-            if not (may_repeat and can_mend and (self._can_replace or not self._has_given)):
-                raise self._incomplete(walk.doubt)
-            self._begin_again()
-            return Batch([])
-        if self.is_done and walk.hides_repeats and may_repeat and self._larger:
-            self._begin_again()
+        batch = Batch(items, replaces=walk.pages == 1)
+        if not self.is_done:
+            self._go_on(result, items)
+        if first := self._first_try:
+            only_compares = self._has_given and not self._can_replace
+            if self.is_done and not _confirms(walk, first, result, only_compares):
+                raise self._incomplete(first.doubt or _DIFFER)
+            return Batch([]) if only_compares else batch
+        if self.is_done and walk.hides_repeats and self._size and not self._partial:
+            size = self._size.asked or self._first_count
+            self._read_again(PageChoice(size=self._larger() or size * 3 // 4 or 1))
         self._has_given |= bool(items)
-        return Batch(items)
+        return batch
 
-    def _second_try(self, items: list[Json], result: InnerResult) -> Batch:
-        walk, first = self._walk, self._first_try
-        assert first is not None
-        only_compares = self._has_given and not self._can_replace
-        if walk.doubt:
-            raise self._incomplete(first.doubt or walk.doubt)
-        if self.is_done and not _confirms(walk, first, result, only_compares):
-            raise self._incomplete(first.doubt or _DIFFER)
-        return Batch([]) if only_compares else Batch(items, replaces=walk.pages == 1)
+    def _go_on(self, page: InnerResult, items: list[Json]) -> None:
+        if self._by_cursor:
+            self._next = PageCall(page.pagination["nextCursor"])
+            return
+        assert page.next_token is not None
+        size = self._size or PageSize()
+        asked = size.asked if size.is_chosen else self._choice.size
+        self._choice = replace(self._choice, token=page.next_token, size=asked)
+        self._next = self._ahead.claim(page.next_token) or PageCall(self._choice)
+        self._ahead.follow(page, asked)
+        # With `partial`, a list may well end long before its total.
+        if self._walk.is_from_start and not self._partial:
+            self._forecast.see(page, items, self._walk.count, size.asked, self._ahead)
 
-    def _begin_again(self) -> None:
-        self._first_try, self._walk = self._walk, Walk()
-        self._arguments = self._larger or self._arguments
-        self._cursor, self._cursors, self.is_done = None, set(), False
+    def _after_doubt(self, doubt: str) -> Batch:
+        walk, size = self._walk, self._size
+        if self._first_try or not self._can_begin_again:
+            raise self._incomplete((self._first_try and self._first_try.doubt) or doubt)
+        if larger := self._larger():
+            self._read_again(PageChoice(size=larger))
+        elif size and size.is_chosen and walk.count <= self._first_count:
+            self._read_again(None)  # The large page itself may be the cause.
+        elif walk.pages > 1:
+            self._read_again(PageChoice(size=self._choice.size))
+        else:
+            raise self._incomplete(doubt)
+        return Batch([])
 
     def _after_failure(self, problem: Problem) -> Batch:
-        first = self._first_try
-        is_size_refused = first and not self._walk.pages and problem.status in (400, 422)
-        if first and is_size_refused:
+        walk, first, size = self._walk, self._first_try, self._size
+        if not (is_of_the_api(problem) and (walk.pages or first or self._has_given)):
+            raise problem
+        if first and not walk.pages and (first.doubt or problem.status in (400, 422)):
             if first.doubt:
                 raise self._incomplete(first.doubt) from None
-            self.is_done = True
+            self.is_done = True  # The API takes no other size to compare with.
             return Batch([])
-        if not (self._walk.pages and problem.code.startswith(_OF_THE_API)):
-            raise problem
-        why = f"Page {self._walk.pages + 1} gave {problem.code}: {problem.detail}"
+        why = f"Page {walk.pages + 1} gave {problem.code}: {problem.detail}"
+        if size and size.is_chosen and size.asked and may_be_too_large(problem):
+            smaller = (self._choice.narrowed or size.asked) // _STEP_DOWN
+            if self._can_begin_again:
+                self._begin(PageChoice(up_to=smaller))
+                return Batch([])
+            if self._last.facts.can_narrow and smaller >= _STEP_DOWN:
+                self._choice = replace(self._choice, narrowed=smaller)
+                self._next = PageCall(self._choice)
+                return Batch([])
+            why += f" It was asked for {size.asked:,} items, and a smaller limit may mend that."
         if not self._partial:
             raise self._incomplete(why).extended(**problem.extra) from None
         self.is_done = True
         self._accept_part(why)
         return Batch([])
+
+    @property
+    def _can_begin_again(self) -> bool:
+        return self._may_repeat and (self._can_replace or not self._has_given)
+
+    def _larger(self) -> int | None:
+        """A size above the present one, in which the whole list may be one page."""
+        if self._size is None:
+            return None
+        wanted: int = max(LARGE_PAGE, self._last.pagination.get("total", 0) + 1)
+        wanted = min(wanted, self._size.largest or wanted)
+        return wanted if wanted > (self._size.asked or self._first_count) else None
+
+    def _read_again(self, first: PageChoice | None) -> None:
+        self._first_try = self._walk
+        self._begin(first)
 
     def _items_in(self, result: InnerResult) -> list[Json]:
         found = result.data
@@ -139,7 +248,7 @@ class ListReader:
             # A later page with no list is the end, or else it has left a doubt.
             if found in (None, {}) or result.facts.is_blank or self._walk.path is not None:
                 return []
-            raise NotAList(f"{self._name} does not answer a list: use Context.call")
+            raise NotAList(self._name)
         for key in result.items:
             if key not in found:
                 why = "selectFields or redact leaves its list out. Select fields of the items."
@@ -205,14 +314,3 @@ def holds_as_many_as_asked(arguments: JsonObject, result: InnerResult) -> bool:
         for holder in holders
         for name, value in holder.items()
     )
-
-
-def _with_larger_page(arguments: JsonObject, first: InnerResult) -> JsonObject | None:
-    facts = first.facts
-    if not facts.size_path:
-        return None
-    size = PagingParameter("", "", facts.size_path)
-    wanted = max(_LARGE_PAGE, first.pagination.get("total", 0) + 1)
-    wanted = min(wanted, facts.largest_size or wanted)
-    is_larger = wanted > (whole_number(size.given(arguments)) or len(listed(first)))
-    return size.put(arguments, wanted) if is_larger else None

@@ -11,7 +11,7 @@ from transom.paging import links, names
 from transom.paging.fields import PageFields
 from transom.paging.identity import CHECKSUM_LENGTH
 from transom.paging.names import Role, looks_capped, normalize
-from transom.paging.parameters import DeclaredPaging, whole_number
+from transom.paging.parameters import DeclaredPaging, is_start, whole_number
 from transom.paging.tokens import MOST_EMPTY_PAGES, NextPageEvidence, PageToken, Progress, Start
 from transom.upstream import HttpRequest
 
@@ -108,11 +108,7 @@ class PageResponse:
     @property
     def is_from_start(self) -> bool:
         """Whether the caller's own arguments ask for the list from its beginning."""
-        firsts = {Role.PAGE: ("0", "1"), Role.OFFSET: ("0",)}
-        given = ((role, self.given(role)) for role in self.parameters)
-        return all(
-            value in (None, "") or str(value) in firsts.get(role, ()) for role, value in given
-        )
+        return all(is_start(role, self.given(role)) for role in self.parameters)
 
     @property
     def first_was_short(self) -> bool:

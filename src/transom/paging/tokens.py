@@ -1,6 +1,7 @@
 """Page tokens: what to send for the next page, and what came before it.
 
-They travel inside signed cursors. A paused job has those of the release that began it.
+They travel inside signed cursors, or bare for `items`. A paused job has those of the
+release that began it.
 """
 
 import re

@@ -176,9 +176,7 @@ class Waiter:
         handle = self._handle_for(call, work.tool, arguments)
         rest = PendingWork(work.tool, arguments, handle=handle)
         await self._keep(call, _HandleRecord(rest, starter.upstream, ""))
-        facts = replace(result.page.facts, size_path=())
-        page = replace(result.page, next=WORK_PAGE + handle, facts=facts)
-        return replace(result, page=page)
+        return replace(result, page=replace(result.page, next=WORK_PAGE + handle))
 
     def _handle_for(self, call: Call, tool: str, identity: str | JsonObject) -> str:
         """The same for the same work, so that a replay gives the handle that the first call did."""

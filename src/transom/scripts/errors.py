@@ -60,7 +60,7 @@ def problem_for(error: MontyRuntimeError | MontySyntaxError, limits: Limits) -> 
     if re.match("MemoryError: .*memory limit", message):
         detail = (
             f"The script needed more than {limits.script_bytes:,} bytes of memory. Keep less: "
-            "pass selectFields, or a filter."
+            "pass each=function to items, or selectFields, or a filter."
         )
         return script_limit("script_bytes", detail).extended(line=line)
     if message.startswith("RecursionError"):

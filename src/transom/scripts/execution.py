@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from textwrap import dedent
 from time import monotonic
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -25,11 +26,13 @@ from pydantic_monty import (
 
 from transom.config import Limits
 from transom.functions.inner_calls import InnerCalls
-from transom.model import Call, InnerAnswer, Json, JsonObject, RateLimit, json_size
+from transom.model import Call, InnerAnswer, InnerResult, Json, JsonObject, RateLimit, json_size
 from transom.model.values import encode_json, has_long_number
-from transom.paging.reader import ListReader, NotAList
+from transom.paging.ahead import PageCall
+from transom.paging.reader import ListRequest, NotAList
 from transom.problems import Problem, ends_run, for_parent, is_passing, script_limit
 from transom.scripts.errors import error_text, problem_for, script_failed
+from transom.scripts.lists import PageToSend, ScriptLists
 from transom.scripts.prelude import PRELUDE
 from transom.scripts.sandbox import lower_priority
 from transom.scripts.values import ValueTooLarge, to_json
@@ -52,8 +55,8 @@ class _ScriptCall:
     arguments: JsonObject
     form: str
     """What the script wants of the answer: `data`, `full`, `items` or `partial`."""
-    reader: int | None
-    """For a later page of `items`, the number of its list."""
+    keeps: bool
+    """False for `items` with `each`."""
 
 
 class Execution:
@@ -70,9 +73,9 @@ class Execution:
         """Set while the script can do nothing until it gets an answer."""
         self._inner_calls = InnerCalls(replace(call, invoke=self._invoke), self._is_waiting)
         self._queued: deque[_ScriptCall] = deque()
-        self._running: dict[asyncio.Task[ExternalSettledResult | Problem], int] = {}
-        self._answered: asyncio.Queue[asyncio.Task[ExternalSettledResult | Problem]]
-        self._answered = asyncio.Queue()
+        self._running: dict[asyncio.Task[Any], int | PageCall] = {}
+        """Each with the future that the script waits on, or the page that a list does."""
+        self._answered: asyncio.Queue[asyncio.Task[Any]] = asyncio.Queue()
         self._output = ""
         self._requested = self._started = self._finished = self._printed = 0
         self._argument_bytes = 0
@@ -80,8 +83,9 @@ class Execution:
         self._last_failure: Problem | None = None
         self._failed: Counter[str] = Counter()
         self._refusal: Problem | None = None
-        self._readers: dict[int, ListReader] = {}
-        """The lists that `items` is in the middle of."""
+        self._lists = ScriptLists(
+            self._inner_calls, call.job, limits, lambda: limits.script_calls - self._requested
+        )
 
     @property
     def note(self) -> str | None:
@@ -167,6 +171,9 @@ class Execution:
             return await state.resume_auto()  # type: ignore[union-attr]
         if not state.is_os_function and state.function_name == "_request":
             return await state.resume(self._enqueue(state))
+        if not state.is_os_function and state.function_name == "_next_batch":
+            self._lists.wait(state.call_id)
+            return await state.resume({"future": ...})
         if state.function_name in ("time.sleep", "asyncio.sleep"):
             if not (self._call.job and self._call.job.is_replaying):
                 await asyncio.sleep(state.args[0])
@@ -174,7 +181,7 @@ class Execution:
         # With no mount, handler or lookup, Monty refuses every file, variable and unknown name.
         return await state.resume_auto()
 
-    def _enqueue(self, state: AsyncFunctionSnapshot) -> ExternalResult:
+    def _count_call(self) -> None:
         self._requested += 1
         if self._requested > self._limits.script_calls:
             raise script_limit(
@@ -182,10 +189,13 @@ class Execution:
                 f"The script made more than {self._limits.script_calls:,} calls. Ask for larger "
                 "pages, use a filter, or split the work.",
             )
+
+    def _enqueue(self, state: AsyncFunctionSnapshot) -> ExternalResult:
+        self._count_call()
         try:
             given = _as_json(state.args, self._limits.request_bytes, "arguments")
-            name, arguments, form, reader = msgspec.convert(
-                given, tuple[str, JsonObject | None, str, int | None]
+            name, arguments, form, keeps = msgspec.convert(
+                given, tuple[str, JsonObject | None, str, bool]
             )
         except (TypeError, msgspec.ValidationError) as error:
             cause = error if isinstance(error, TypeError) else "give a name and a dict"
@@ -196,16 +206,37 @@ class Execution:
         if self._argument_bytes > self._limits.script_bytes:
             detail = "The arguments of the script's calls are too large in all. Split the work."
             raise script_limit("script_bytes", detail)
-        self._queued.append(_ScriptCall(state.call_id, name, arguments or {}, form, reader))
+        self._queued.append(_ScriptCall(state.call_id, name, arguments or {}, form, keeps))
         return {"future": ...}
 
     async def _next_answer(self) -> dict[int, ExternalSettledResult]:
+        while True:
+            ready = self._lists.next_batch()
+            self._start_calls()
+            if ready := ready or await self._next_outcome():
+                return {ready[0]: self._settled(ready[1])}
+
+    def _start_calls(self) -> None:
         while self._queued and len(self._running) < CALLS_AT_ONCE:
-            script_call = self._queued.popleft()
-            task = asyncio.create_task(self._send(script_call))
-            task.add_done_callback(self._answered.put_nowait)
-            self._running[task] = script_call.future_id
-            self._started += 1
+            call = self._queued.popleft()
+            if call.form in ("data", "full"):
+                self._start(call, call.future_id)
+            else:
+                request = ListRequest(call.name, call.arguments, call.form == "partial", call.keeps)
+                page = self._lists.open(call.future_id, request)
+                self._start(page, page.call)
+        for page in self._lists.calls(CALLS_AT_ONCE - len(self._running)):
+            self._count_call()
+            self._start(page, page.call)
+
+    def _start(self, call: _ScriptCall | PageToSend, waiter: int | PageCall) -> None:
+        task = asyncio.create_task(self._send(call))
+        task.add_done_callback(self._answered.put_nowait)
+        self._running[task] = waiter
+        self._started += 1
+
+    async def _next_outcome(self) -> tuple[int, bytes | Problem] | None:
+        """Waits for any call. A page goes to its list, which hands it over in its turn."""
         if self._answered.empty():
             self._is_waiting.set()
         task = await self._answered.get()
@@ -214,11 +245,19 @@ class Execution:
             self._progress_due = monotonic() + _PROGRESS_SECONDS
             message = f"{self._finished} calls answered"
             await self._call.request_context.progress(self._finished, None, message)
-        if isinstance(answer := task.result(), Problem):
-            self._last_failure = answer
-            self._failed[answer.code] += 1
-            answer = {"exception": RuntimeError(error_text(answer))}
-        return {self._running.pop(task): answer}
+        if isinstance(waiter := self._running.pop(task), int):
+            return waiter, task.result()
+        waiter.outcome = task.result()
+        return None
+
+    def _settled(self, outcome: bytes | Problem | NotAList) -> ExternalSettledResult:
+        if isinstance(outcome, NotAList):
+            return {"exception": TypeError(f"{outcome.name} does not answer a list: use call(…)")}
+        if isinstance(outcome, Problem):
+            self._last_failure = outcome
+            self._failed[outcome.code] += 1
+            return {"exception": RuntimeError(error_text(outcome))}
+        return {"return_value": (outcome.decode(), has_long_number(outcome))}
 
     async def _invoke(
         self, parent: Call, step: int, name: str, arguments: JsonObject
@@ -233,36 +272,21 @@ class Execution:
             self._end_now()
             raise asyncio.CancelledError from None
 
-    async def _send(self, script_call: _ScriptCall) -> ExternalSettledResult | Problem:
+    async def _send(self, call: _ScriptCall | PageToSend) -> bytes | InnerResult | Problem:
+        inner, name, arguments = self._inner_calls, call.name, call.arguments
         try:
-            value = await self._answer(script_call)
+            if isinstance(call, PageToSend):
+                return await inner.fetch(name, arguments)
+            if call.form == "data":
+                return encode_json(await inner.data(name, arguments, whole=True))
+            page = await inner.page(name, arguments)
+            return encode_json(
+                {"data": page.data, "pagination": page.pagination, "meta": page.meta}
+            )
         except Problem as problem:
             return problem
-        except NotAList:
-            name = script_call.name
-            return {"exception": TypeError(f"{name} does not answer a list: use call(…)")}
         finally:
             self._is_waiting.clear()
-        encoded = encode_json(value)
-        return {"return_value": (encoded.decode(), has_long_number(encoded))}
-
-    async def _answer(self, script_call: _ScriptCall) -> Json:
-        inner, name, arguments = self._inner_calls, script_call.name, script_call.arguments
-        if script_call.form == "data":
-            return await inner.data(name, arguments, whole=True)
-        if script_call.form == "full":
-            result = await inner.page(name, arguments)
-            return {"data": result.data, "pagination": result.pagination, "meta": result.meta}
-        is_partial, number = (
-            script_call.form == "partial",
-            script_call.reader or script_call.future_id + 1,
-        )
-        reader = self._readers.pop(number, None)
-        reader = reader or inner.reader(name, arguments, partial=is_partial, can_replace=True)
-        batch = await reader.next()
-        if not reader.is_done:
-            self._readers[number] = reader
-        return batch.items, batch.replaces, None if reader.is_done else number
 
     def _print(self, stream: str, text: str) -> None:
         self._output += text[: _KEPT_OUTPUT - len(self._output)]

@@ -3,6 +3,10 @@
 from transom.scripts.values import MAX_VALUES
 
 _SCALARS = {"str", "int", "float", "bool", "NoneType", "Decimal", "date", "datetime", "time"}
+_EACH_IS_PLAIN = (
+    "each takes a plain function, which cannot await. Let it collect the ids in a list, and make "
+    "the calls after items has ended"
+)
 
 # Answers go in as JSON text, a page at a time, which takes a fraction of the memory of objects.
 # Monty hands the host a range, an iterator or a dict's view as its repr, which would be sent as
@@ -16,9 +20,9 @@ def call(name, arguments=None, full=False):
     _unawaited.append(name)
     return _call(name, arguments, "full" if full else "data")
 
-def items(name, arguments=None, partial=False):
+def items(name, arguments=None, partial=False, each=None):
     _unawaited.append(name)
-    return _items(name, arguments, "partial" if partial else "items")
+    return _items(name, arguments, "partial" if partial else "items", each)
 
 def _check(arguments, type=type, isinstance=isinstance, dict=dict, lists=(list, tuple, set)):
     waiting, left = [arguments], {MAX_VALUES}
@@ -42,17 +46,26 @@ def _parse(answer):
     text, has_long_number = answer
     return _loads(text, parse_float=_number) if has_long_number else _loads(text)
 
-async def _call(name, arguments, form):
+async def _call(name, arguments, form, keeps=True):
     _unawaited.remove(name)
     _check(arguments)
-    return _parse(await _request(name, arguments, form, None))
+    return _parse(await _request(name, arguments, form, keeps))
 
-async def _items(name, arguments, form):
-    found, _, reader = await _call(name, arguments, form)
-    while reader:
-        page, replaces, reader = _parse(await _request(name, None, form, reader))
-        if replaces:
-            found.clear()
-        found.extend(page)
-    return found
+async def _items(name, arguments, form, each, type=type, len=len):
+    found, count = [], 0
+    batch, replaces, is_last = await _call(name, arguments, form, each is None)
+    while True:
+        count += len(batch)
+        if each is not None:
+            for item in batch:
+                given = each(item)
+                if given is not None and type(given).__name__ == "coroutine":
+                    raise TypeError("{_EACH_IS_PLAIN}")
+        elif replaces:
+            found = batch
+        else:
+            found.extend(batch)
+        if is_last:
+            return found if each is None else count
+        batch, replaces, is_last = _parse(await _next_batch())
 """

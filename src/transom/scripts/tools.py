@@ -34,7 +34,8 @@ group, filter or join, in place of reading long lists.
 
 `await items(name, arguments)` gives a plain list of the items of every page, without any wrapper, \
 or raises if some may be missing; partial=True accepts that. \
-A limit argument sets the size of a page, and larger pages take fewer calls. \
+Leave out any limit: it picks the largest pages. For a long list, each=function gets every item, \
+none is kept, and the count is returned. \
 `await call(name, arguments)` gives one answer's `data`, and raises if more pages follow than its \
 limit asked for; with \
 full=True it gives {{data, pagination, meta}} of one page. `arguments` are the operation's own, \

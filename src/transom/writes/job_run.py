@@ -84,6 +84,7 @@ class JobRun(Job):
         assert claim.job is not None
         self.id, self.started = claim.job.id, claim.job.started
         self.resumes = claim.resumes
+        self.format, self.most_bytes = claim.job.format, journal.most_bytes
         self._call = replace(call, invoke=self._invoke, job=self)
         self._claim = claim
         self._journal = journal

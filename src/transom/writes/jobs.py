@@ -37,7 +37,7 @@ class Jobs:
 
     def new(self, seconds: float) -> JobInfo:
         now = self._now()
-        return JobInfo(token_urlsafe(12), now, now + seconds, self._upstreams)
+        return JobInfo(token_urlsafe(12), now, now + seconds, self._upstreams, format=1)
 
     async def run(self, call: Call, claim: Claim, run_tool: RunTool, *, cancel: bool) -> Result:
         """Raises the tool's problem, or one of the job's own. Each has `writes`."""

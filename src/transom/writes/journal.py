@@ -59,6 +59,7 @@ class Journal:
     def __init__(
         self, records: Records[JournalEntry], room: JobRoom, job: JobInfo, now: Callable[[], float]
     ) -> None:
+        self.most_bytes = room.most_bytes
         self._records = records
         self._room = room
         self._job = job

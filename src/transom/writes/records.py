@@ -70,6 +70,8 @@ class JobInfo(msgspec.Struct, frozen=True):
     expires: float
     upstreams: frozenset[str] = frozenset()
     """A digest of each API's name and address at its start. Release 0.1 recorded none."""
+    format: int = 0
+    """As `Job.format`."""
 
 
 class WriteRecord(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -25,6 +25,7 @@ class JobRoom:
     """Counts a journal's entries, and holds its long answers. Can raise `StoreUnavailable`."""
 
     def __init__(self, blobs: Blobs, waiting: Records[WaitingJob], owner: str, job_id: str) -> None:
+        self.most_bytes = blobs.caller_bytes
         self._blobs = blobs
         self._waiting = waiting
         self._owner = owner
@@ -45,7 +46,7 @@ class JobRoom:
         Raises `JobTooLarge` or `QuotaExceeded`.
         """
         self._wanted = _ENTRY_BYTES + size
-        if self._inline + self._in_blobs + self._wanted > self._blobs.caller_bytes:
+        if self._inline + self._in_blobs + self._wanted > self.most_bytes:
             raise JobTooLarge
         inline = self._inline + (_ENTRY_BYTES if blob else self._wanted)
         was_waiting = self._reserved is None and self._inline > _BASE_BYTES
@@ -67,7 +68,7 @@ class JobRoom:
         this = WaitingJob(self._owner, self._inline + self._in_blobs, self._wanted)
         everyones = [this, *[job async for job in self._waiting.all()]]
         owners = [job for job in everyones if job.owner == self._owner]
-        if _is_deadlock(owners, self._blobs.caller_bytes) or _is_deadlock(
+        if _is_deadlock(owners, self.most_bytes) or _is_deadlock(
             everyones, self._blobs.total_bytes
         ):
             return False

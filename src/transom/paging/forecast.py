@@ -1,0 +1,96 @@
+"""Refuses a list that cannot fit its reader's limits, as soon as its total shows that.
+
+A list that would have fitted must not be refused, so each estimate is the least that is likely.
+"""
+
+from collections.abc import Callable
+from math import ceil, inf
+from typing import NamedTuple
+
+from transom.model import InnerResult, Job, Json, JsonObject, json_size
+from transom.paging.ahead import PageCall, ReadAhead
+from transom.paging.names import looks_capped
+from transom.problems import script_limit
+
+_RECORDED = "A job records every page, so pass selectFields or a filter."
+
+
+class ListTooLong(Exception):
+    """Like any other limit, it ends a script."""
+
+    def __init__(self, name: str, total: int, limit: str, why: str) -> None:
+        self.problem = script_limit(limit, f"{name} has {total:,} items, which {why}")
+
+
+class ByteLimit(NamedTuple):
+    name: str
+    most: int
+    size_of: Callable[[Json], int]
+    """The least that one item takes of it."""
+    way_round: str
+
+
+class ListLimits:
+    """Those of a Python tool, which has only a job's. A script has more."""
+
+    def __init__(self, job: Job | None) -> None:
+        self.bytes = (
+            [ByteLimit("stored_bytes", job.most_bytes, json_size, _RECORDED)] if job else []
+        )
+
+    @property
+    def calls_left(self) -> float:
+        return inf
+
+    def check_calls(self, name: str, total: int, calls: int, rate: JsonObject) -> None:
+        """Raises unless so many more calls can be made. `rate` is what the latest one left."""
+
+
+class Forecast:
+    """Judges one reading of a list, once its pages show how many items each will hold."""
+
+    def __init__(self, name: str, limits: ListLimits) -> None:
+        self._name = name
+        self._limits = limits
+        self._items: list[Json] = []
+        self._total = self._last_count = 0
+        self.sample: PageCall | None = None
+        """A call for the last page, if the first items are too large for all to be like them."""
+
+    def see(
+        self, page: InnerResult, items: list[Json], read: int, asked: int | None, ahead: ReadAhead
+    ) -> None:
+        """`items` are those of `page`, `read` counts all so far, and `asked` is a page's size."""
+        total, count = page.pagination.get("total"), len(items)
+        is_full = count == asked if asked else bool(page.facts.next_but_one)
+        is_capped = count == self._last_count and looks_capped(count)
+        self._last_count = count
+        if self._total or not (total and count and (is_full or is_capped)):
+            return
+        self._total = total
+        calls = ceil((total - read) / count) - ahead.sent
+        self._limits.check_calls(self._name, total, calls, page.meta["rateLimit"])
+        if self._passed_by(items):
+            self._items, self.sample = items, ahead.last_page()
+            if self.sample is None:
+                self.settle([])
+
+    def settle(self, last_items: list[Json]) -> None:
+        """With no last page to go by, only the fields count, and not what they hold."""
+        items, self._items, self.sample = self._items, [], None
+        samples = items + last_items if last_items else [_emptied(item) for item in items]
+        if limit := self._passed_by(samples):
+            needed = self._total * min(map(limit.size_of, samples))
+            why = f"need at least {needed:,} bytes, of {limit.most:,}. {limit.way_round}"
+            raise ListTooLong(self._name, self._total, limit.name, why)
+
+    def _passed_by(self, samples: list[Json]) -> ByteLimit | None:
+        """A limit that the list would pass if its items were as small as any of these."""
+        for limit in self._limits.bytes:
+            if all(self._total * limit.size_of(item) > limit.most for item in samples):
+                return limit
+        return None
+
+
+def _emptied(item: Json) -> Json:
+    return dict.fromkeys(item, 0) if isinstance(item, dict) else 0

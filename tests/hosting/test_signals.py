@@ -1,13 +1,20 @@
-"""Signals at awkward moments: during start-up, on stdio, and twice."""
+"""Signals at awkward moments: during start-up, on stdio, twice, and to a whole process group."""
 
 import json
+import os
 import signal
 import subprocess
+import sys
+import threading
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
-from support.running import TRANSOM, environment, run_transom, wait_until
+from support.client import Client
+from support.processes import children_of, has_ended
+from support.running import TRANSOM, Running, environment, run_transom, wait_until
+from support.tracker import Tracker, tracker_config
 
 APP = """
 import time
@@ -82,3 +89,104 @@ def test_a_second_ctrl_c_does_not_wait_for_a_blocked_tool(serve, tmp_path):
     with running.send_raw("tools/call", WRITE):
         wait_until((tmp_path / "waits-for-end").exists)
         assert wait_until(interrupted) == -signal.SIGINT
+
+
+OWN_GROUP = (sys.executable, "-c", "import os; os.setsid(); import transom.__main__")
+HELD = '(await call("tossCoin")) and (await call("getIssue", {"id": 1}))["id"]'
+
+
+class HeldTracker(Tracker):
+    """Holds each toss of its coin until `release` is set."""
+
+    def __init__(self):
+        super().__init__()
+        self.release = threading.Event()
+
+    def __call__(self, request):
+        reply = super().__call__(request)
+        if request.path == "/coin":
+            self.release.wait(120)
+        return reply
+
+
+@pytest.fixture
+def api(upstream):
+    upstream.reply = HeldTracker()
+    yield upstream.reply
+    upstream.reply.release.set()
+
+
+@contextmanager
+def in_own_group(folder, upstream, workers=1):
+    config = tracker_config(folder, upstream.url, "store.db", "limits.script_seconds = 200")
+    (folder / "transom.toml").write_text(config)
+    with Running("serve", "--workers", workers, cwd=folder, program=OWN_GROUP) as running:
+        assert os.getpgid(running.process.pid) == running.process.pid
+        yield running
+
+
+def descendants_of(pid):
+    return {each for child in children_of(pid) for each in {child, *descendants_of(child)}}
+
+
+def run_script(running, code):
+    return Client(running.url).call("run_script", code=code)
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_scripts_finish_after_a_signal_to_the_whole_group(
+    tmp_path, upstream, api, background, number, workers
+):
+    with in_own_group(tmp_path, upstream, workers) as running:
+        scripts = [background(run_script, running, HELD) for _ in range(3)]
+        wait_until(lambda: api.reads["/coin"] == 3)
+        assert run_script(running, "1").data["result"] == 1  # It leaves an idle process.
+        processes = descendants_of(running.process.pid)
+        os.killpg(running.process.pid, number)
+        api.release.set()
+        assert [script.result().data["result"] for script in scripts] == [1, 1, 1]
+        if number == signal.SIGHUP:
+            wait_until(lambda: "Reloaded" in running.log)
+            assert run_script(running, "2").data["result"] == 2
+            running.process.terminate()
+        assert running.process.wait(60) == 0
+        wait_until(lambda: all(map(has_ended, processes)))
+
+
+def test_a_sandbox_that_starts_amid_signals_survives_them(tmp_path, upstream, api, background):
+    """A fifth script waits for its turn, and starts while the server is stopping."""
+    with in_own_group(tmp_path, upstream) as running:
+        scripts = [background(run_script, running, HELD) for _ in range(4)]
+        wait_until(lambda: api.reads["/coin"] == 4)
+        first = children_of(running.process.pid)
+        with running.send_raw(
+            "tools/call", {"name": "run_script", "arguments": {"code": "6*7"}}
+        ) as late:
+            assert running.client.call("getIssue", id=1).data["id"] == 1
+            os.killpg(running.process.pid, signal.SIGTERM)
+            for pid in first:  # So the late script needs a new process.
+                os.kill(pid, signal.SIGKILL)
+            api.release.set()
+            while running.process.poll() is None:
+                os.killpg(running.process.pid, signal.SIGHUP)
+            assert b'"result":42' in late.makefile("rb").read()
+        assert all(script.result().problem["code"] == "script_failed" for script in scripts)
+
+
+def test_no_sandbox_outlives_a_killed_server(tmp_path, upstream, api, background):
+    with in_own_group(tmp_path, upstream) as running:
+        background(run_script, running, "while True:\n    pass")
+        [busy] = wait_until(lambda: children_of(running.process.pid))
+        wait_until(lambda: cpu_ticks(busy) > 10)
+        background(run_script, running, HELD)
+        wait_until(lambda: api.reads["/coin"])
+        run_script(running, "1")
+        sandboxes = children_of(running.process.pid)
+        assert len(sandboxes) == 3
+        running.process.kill()
+        wait_until(lambda: all(map(has_ended, sandboxes)))
+
+
+def cpu_ticks(pid):
+    return int(Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[11])

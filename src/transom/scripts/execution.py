@@ -5,7 +5,6 @@ import weakref
 from collections import Counter, deque
 from dataclasses import dataclass
 from functools import partial
-from textwrap import dedent
 from time import monotonic
 from typing import Any
 
@@ -33,8 +32,8 @@ from transom.paging.reader import ListRequest, NotAList
 from transom.problems import Problem, ends_run, for_parent, is_passing, script_limit
 from transom.scripts.errors import error_text, problem_for, script_failed
 from transom.scripts.lists import PageToSend, ScriptLists
-from transom.scripts.prelude import PRELUDE
 from transom.scripts.sandbox import lower_priority
+from transom.scripts.script import Script
 from transom.scripts.values import ValueTooLarge, to_json
 
 CALLS_AT_ONCE = 8
@@ -130,34 +129,34 @@ class Execution:
             problem = script_failed("The sandbox ended unexpectedly. Run the script again.")
             raise self._interrupted(problem) from None
         except (MontyRuntimeError, MontySyntaxError) as error:
-            raise self._with_cause(problem_for(error, self._limits)) from None
+            line = self._script.line_of(error)
+            raise self._with_cause(problem_for(error, line, self._limits)) from None
 
     async def _evaluate(self, session: AsyncMontySession) -> Json:
-        await session.feed_run(PRELUDE)
+        self._script = await Script.parse(self._call.arguments["code"])
+        await self._script.set_up(session)
         lower_priority(session)
-        code = self._call.arguments["code"].removeprefix("\ufeff")
-        if code.lstrip("\r\n")[:1].isspace():  # Only then: it also edits blank lines in strings.
-            code = dedent(code)
         # The garbage collector cannot see what `state` holds, and a traceback can hold `state`.
         # A strong reference would make a cycle that keeps this call, and its server, for good.
         on_print = partial(Execution._print, weakref.proxy(self))
-        state = await session.feed_start(code, print_callback=on_print)
+        state = await session.feed_start(self._script.code, print_callback=on_print)
         while not isinstance(state, MontyComplete):
             state = await self._resume(state)
         result = state.output
         # A call that is never awaited is never sent, which must not pass for success.
         unawaited = await session.feed_run("_unawaited[:1]")
-        if unawaited or _is_awaitable(result):
+        if unawaited:
             match unawaited:
                 case [str(name)]:
                     what = f"A call of {name[:128]}"
                 case _:
-                    what = "A call" if unawaited else "The last expression"
+                    what = "A call"
             raise script_failed(f"{what} was never awaited, so it did not run. Put await before it")
         if self._queued:
             raise script_failed(
                 f"The script ended before {len(self._queued)} of its calls were sent. Await "
-                "every task, and catch errors inside each function that you gather"
+                "every task. To go on after an error, catch only the code that you expect, inside "
+                "each function that you gather, and report what failed"
             )
         try:
             return _as_json(result, _RESULT_BYTES, "result")
@@ -323,12 +322,6 @@ def _refused(name: str, problem: Problem) -> Problem:
             "items(…) reads many records with each."
         )
     return refusal
-
-
-def _is_awaitable(result: object) -> bool:
-    """Whether it is a coroutine, a `gather` or a list of them, which Monty gives as their repr."""
-    first = result[0] if isinstance(result, list) and result else result
-    return isinstance(first, str) and first.startswith(("<coroutine object ", "<gather("))
 
 
 def _as_json(value: object, max_bytes: int, what: str) -> Json:

@@ -41,7 +41,7 @@ limit asked for; with \
 full=True it gives {{data, pagination, meta}} of one page. `arguments` are the operation's own, \
 selectFields included. describe_operation's answerShape names the fields. asyncio.gather runs \
 calls together. A failed call raises RuntimeError("code: detail").
-No files, network, del, yield or async for; write next(iter(…)). Modules: {modules}."""
+No files, network, yield or async for. Modules: {modules}."""
 _WRITE_DESCRIPTION = """\
 As run_script, but the script may also call the writes that `operations` names. Use it for many \
 writes, or for writes that depend on reads.

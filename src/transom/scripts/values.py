@@ -6,6 +6,7 @@ each part is counted as it is converted, and conversion stops at the limit.
 
 import datetime
 import math
+import re
 from decimal import Decimal
 
 from pydantic_monty import MontyClassProxy
@@ -18,6 +19,7 @@ MAX_DEPTH = 100
 # Python refuses to print a longer integer.
 _MAX_INTEGER_BITS = 14_000
 _MAX_EXPONENT = 307
+_REPR = re.compile(rb'"(?:(dict_[a-z]+)\(\[|(range)\(-?\d+, |<([\w.]+) (?:object|\S+ at 0x))')
 
 
 class ValueTooLarge(Exception):
@@ -66,9 +68,17 @@ class _BoundedJsonConverter:
             case Decimal() | datetime.timedelta() | Exception():
                 return self.convert(str(value), depth)
             case MontyClassProxy():
-                return self._object(value.attributes, depth + 1)
+                return self._instance(value, depth + 1)
         kind = "bytes" if isinstance(value, bytes) else "a function or a type"
         raise TypeError(f"JSON cannot hold {kind}")
+
+    def _instance(self, instance: MontyClassProxy, depth: int) -> Json:
+        """The sandbox cannot list an instance's attributes, so it has not converted them."""
+        fields = self._object(instance.attributes, depth)
+        if found := _REPR.search(encode_json(fields)):
+            kind = found[found.lastindex or 0].decode()
+            raise TypeError(f"a field of {instance.name} holds a {kind}. Convert it with list(…)")
+        return fields
 
     def _object(self, fields: dict[object, object] | dict[str, Json], depth: int) -> Json:
         converted = {}

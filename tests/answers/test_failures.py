@@ -110,15 +110,14 @@ def in_an_hour(form):
     "form", ["seconds", "fraction", "timestamp", "milliseconds", "HTTP date", "ISO 8601"]
 )
 def test_a_wait_is_given_in_seconds_from_now(api, upstream, form):
-    client = api()
     upstream.reply = Reply(status=429, headers={"Retry-After": in_an_hour(form)})
-    problem = problem_of(client).as_json()
+    problem = problem_of(api()).as_json()
     assert 3500 < problem["retryAfter"] <= 3600
     assert problem["detail"] == f"Rate limit exceeded: retry in {problem['retryAfter']} seconds"
     upstream.reply = Reply(
         headers={"X-RateLimit-Remaining": 1, "X-RateLimit-Reset": in_an_hour(form)}
     )
-    assert 3500 < client.call("op").meta["rateLimit"]["reset"] <= 3600
+    assert 3500 < api().call("op").meta["rateLimit"]["reset"] <= 3600
 
 
 @pytest.mark.parametrize(

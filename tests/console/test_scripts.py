@@ -27,7 +27,7 @@ def test_a_script_shows_its_result_its_output_and_its_failing_line(page, visit, 
 
 
 def test_a_write_script_makes_the_allowed_writes_and_goes_on_after_a_pause(page, visit, upstream):
-    tracker, refusals = Tracker(), [Reply({}, 429, {"Retry-After": "7"})]
+    tracker, refusals = Tracker(), [Reply({}, 429, {"RateLimit-Reset": "70"})]
     upstream.reply = lambda request: (
         refusals.pop() if len(tracker.notes) == 2 and refusals else tracker(request)
     )

@@ -506,7 +506,7 @@ def test_a_function_that_reads_one_page_of_a_list_says_so(upstream):
 
 
 def test_a_job_that_pauses_in_a_list_still_sees_a_repeat_after_it_resumes(serving, upstream):
-    limited = [Reply({}, 429, {"Retry-After": 1})]
+    limited = [Reply({}, 429, {"RateLimit-Reset": 70})]
     client = serving(
         OFFSET,
         lambda offset=0, limit=10: limited.pop() if offset and limited else tied(ROWS)(offset),

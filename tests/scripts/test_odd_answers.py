@@ -36,7 +36,7 @@ async def test_a_write_whose_answer_cannot_be_read_is_listed_as_done(open_shop, 
     upstream.reply = Reply(body, headers=JSON)
     shop = await open_shop(tracker_server(upstream.url))
     problem = (await shop.call("run_write_script", **job(WRITE))).problem
-    assert "Do not send it again" in problem["detail"]
+    assert "do not send it again" in problem["detail"]
     assert problem["writes"] == [{"operation": "addNote", "outcome": "ok"}]
 
 

@@ -287,7 +287,7 @@ def test_a_read_that_gives_no_record_erases_nothing_and_says_what_to_send(stored
 
 
 def test_a_refusal_leaves_the_key_free(stored):
-    client = stored.serve(ALARM, Reply({}, 429, {"retry-after": "3"}))
+    client = stored.serve(ALARM, Reply({}, 429, {"ratelimit-reset": "3"}))
     problem = problem_of(client, "save", id="7", body={"limit": 1}, idempotencyKey="k")
     assert (problem.code, problem.extra["retryAfter"]) == ("rate_limited", 3)
     stored.read_reply = Reply(STORED)

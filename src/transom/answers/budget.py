@@ -24,6 +24,7 @@ from transom.answers.segments import Keys, SegmentedAnswer, split
 from transom.answers.snapshots import Snapshots
 from transom.answers.text_fields import Withheld
 from transom.model import Call, Json, PageInfo, RateLimit, Result, at_pointer, join_pointer
+from transom.model.raw_json import part_at
 from transom.model.tool import is_page_of_work
 from transom.store import BlobGone, StoreUnavailable
 
@@ -87,6 +88,9 @@ class Budget:
         cursor = replace(cursor, snapshot=token_bytes(SNAPSHOT_BYTES) if is_read else b"")
 
         async def fit_as(data: Raw, result: Result, fields: tuple[str, ...]) -> FittedResponse:
+            if call.parent and not cursor.position:
+                answer = await split(data, redact, 0, call.reservation.budget.turn)
+                return await self._whole(call, result, answer, fields, meta)
             answer = await split(data, redact, self._bytes, call.reservation.budget.turn)
             fitted = await self._fit(call, result, answer, cursor, fields, meta)
             if cursor.checksum and not _is_unchanged(answer, cursor, data, redact):
@@ -156,6 +160,19 @@ class Budget:
             room = len(_encode(part.value)) - excess - 8
         return FittedResponse(result, envelope, body, call.tool.effect != "read")
 
+    async def _whole(
+        self, call: Call, result: Result, answer: SegmentedAnswer, fields: Keys, meta: Meta
+    ) -> FittedResponse:
+        """All of an answer, for code. Only one segment is decoded at a time."""
+        page = result.page
+        if fields:
+            answer, meta.fields_not_found = await _selected(
+                call, answer, fields, page.items if page else None
+            )
+        pagination = self._next_page(call, page) if page else None
+        envelope = Envelope(data=answer.whole(), pagination=pagination, meta=meta)
+        return FittedResponse(result, envelope, _encode(envelope), call.tool.effect != "read")
+
     async def _window(
         self,
         call: Call,
@@ -196,6 +213,23 @@ class Budget:
         has_more = True if page.has_more is None else page.has_more
         cursor = self._cursors.issue(call, Cursor(page.next))
         return PaginationMeta(has_more, cursor, page.total, page.note)
+
+
+async def _selected(
+    call: Call, answer: SegmentedAnswer, fields: Keys, items: Keys | None
+) -> tuple[SegmentedAnswer, list[str] | None]:
+    """`answer` with only `fields`, and those that no segment has."""
+    kept, not_found = SegmentedAnswer(answer.outline, answer.layout), list(fields)
+    for number in answer.loaded or [None]:
+        raw = answer.outline if number is None else await answer.with_segment(number)
+        await call.reservation.budget.turn(len(raw))
+        value, missing = select(decoded(raw), fields, items)
+        kept.outline = Raw(_encode(value))
+        if number is None or (part := part_at(kept.outline, answer.layout.path)) is None:
+            return kept, missing
+        kept.loaded[number] = part
+        not_found = [field for field in not_found if field in (missing or ())]
+    return kept, not_found or None
 
 
 def _is_unchanged(answer: SegmentedAnswer, cursor: Cursor, data: Raw, redact: Keys) -> bool:

@@ -8,8 +8,7 @@ from transom.answers.redaction import redact_problem, redact_words
 from transom.answers.segments import split
 from transom.answers.text_fields import Withheld
 from transom.buffers import BufferBudget
-from transom.model import Tool
-from transom.model.call import EncodedResult
+from transom.model import EncodedResult, Tool
 from transom.problems import Problem
 
 

@@ -34,6 +34,7 @@ from transom.model import (
     Call,
     Caller,
     CallLog,
+    EncodedResult,
     InnerAnswer,
     InnerResult,
     InputRequired,
@@ -45,7 +46,6 @@ from transom.model import (
     Result,
     Tool,
 )
-from transom.model.call import EncodedResult
 from transom.model.tool import is_page_of_work, reserved_names
 from transom.model.values import encode_json, has_long_number
 from transom.naming import printable

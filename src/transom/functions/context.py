@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar, get_args, overload
 import msgspec
 
 from transom.functions.hints import Mismatch
-from transom.functions.inner_calls import InnerCalls
+from transom.functions.inner_calls import InnerCalls, as_values
 from transom.functions.questions import Question
 from transom.functions.returns import as_json, encode
 from transom.model import Call, Caller, Json, JsonObject, RequestContext, Result
@@ -74,7 +74,8 @@ class Context:
 
     async def call(self, tool: str, arguments: Mapping[str, Any] | None = None, /) -> Json:
         """The data of another tool, called as the same caller. Raises its `Problem`."""
-        return await self._inner().data(tool, as_json(arguments or {}), whole=False)
+        data = await self._inner().data(tool, as_json(arguments or {}), whole=False)
+        return as_values(tool, data)
 
     async def items(
         self, tool: str, arguments: Mapping[str, Any] | None = None, /, *, partial: bool = False
@@ -86,7 +87,7 @@ class Context:
         batches = self._inner().items(tool, as_json(arguments or {}), partial)
         async with aclosing(batches):
             async for batch in batches:
-                for item in batch:
+                for item in as_values(tool, batch):
                     yield item
 
     def wait(self, step: Coroutine[Any, Any, A]) -> A:

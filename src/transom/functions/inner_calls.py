@@ -6,16 +6,29 @@ from collections.abc import AsyncGenerator
 from functools import partial
 from typing import Any, cast
 
+import msgspec
+from msgspec import Raw
 from msgspec.structs import replace
 
-from transom.functions.decoding import AnswerDecoder
-from transom.model import Call, InnerResult, Json, JsonObject, Result
+from transom.functions.answer_queue import AnswerQueue
+from transom.model import Call, EncodedResult, Json, JsonObject, Result
+from transom.model.raw_json import in_parts, length_of
 from transom.model.result import PageChoice
+from transom.model.values import exact_number
 from transom.paging.ahead import PAGES_AT_ONCE, PageCall
 from transom.paging.checks import Walk
+from transom.paging.fields import EMPTY_LIST
 from transom.paging.forecast import ListLimits, ListTooLong
 from transom.paging.reader import ListReader, ListRequest, checked, holds_as_many_as_asked, listed
 from transom.problems import Problem, for_parent
+
+_decode = msgspec.json.Decoder().decode
+_decode_exactly = msgspec.json.Decoder(float_hook=exact_number).decode
+
+UNREADABLE = (
+    "succeeded, but its answer is nested too deeply, or holds too long a number, to be read by "
+    "code. If it is a write, do not send it again."
+)
 
 _MAX_NOTES = 3
 _MOVED_BY_WRITES = (
@@ -32,7 +45,7 @@ class InnerCalls:
 
     def __init__(self, parent: Call, is_wanted: asyncio.Event | None = None) -> None:
         self._parent = parent
-        self._decoder = AnswerDecoder(parent, is_wanted)
+        self._answers = AnswerQueue(parent, is_wanted)
         self._steps = itertools.count(1)
         self._walks: dict[str, Walk] = {}
         """The walks that the tool makes itself, by the cursor of the next page."""
@@ -63,7 +76,7 @@ class InnerCalls:
         kind = next((kind for kind in ("accepted", "unclear") if kind in self._outcomes), "ok")
         return replace(result, note=note, outcome=kind)
 
-    async def page(self, name: str, arguments: JsonObject) -> InnerResult:
+    async def page(self, name: str, arguments: JsonObject) -> EncodedResult:
         """One answer, which may be a page of a longer list."""
         result = await self._send(name, arguments)
         following = result.pagination.get("nextCursor")
@@ -75,7 +88,7 @@ class InnerCalls:
             self._notes.setdefault((name, "list"), note)
         return result
 
-    async def data(self, name: str, arguments: JsonObject, *, whole: bool) -> Json:
+    async def data(self, name: str, arguments: JsonObject, *, whole: bool) -> Raw:
         """The data of one answer. If more follows, that is a note or, with `whole`, a problem."""
         result = await self._send(name, arguments)
         note, is_read = result.pagination.get("note"), not result.is_write
@@ -103,10 +116,10 @@ class InnerCalls:
         see = partial(self._see, name, request.arguments)
         return ListReader(request, limits, see, keep, by_cursor=job is not None and not job.format)
 
-    async def fetch(self, name: str, arguments: JsonObject) -> InnerResult | Problem:
+    async def fetch(self, name: str, arguments: JsonObject) -> EncodedResult | Problem:
         """A call whose outcome may yet be thrown away, and so leaves no note."""
         try:
-            result = await self._decoder.call(next(self._steps), name, arguments)
+            result = await self._answers.call(next(self._steps), name, arguments)
         except Problem as problem:
             return for_parent(problem)
         self.rate_limit = result.meta["rateLimit"]
@@ -114,25 +127,25 @@ class InnerCalls:
 
     async def items(
         self, name: str, arguments: JsonObject, is_partial: bool
-    ) -> AsyncGenerator[list[Json]]:
-        """The items in batches. A tool that reads gets each as it comes.
+    ) -> AsyncGenerator[Raw]:
+        """The items in short lists. A tool that reads gets each as it comes.
 
         For one that writes they are all read first, since its writes could move those to come.
         """
         is_buffered = self._parent.tool.effect != "read"
         request = ListRequest(name, arguments, is_partial, can_replace=is_buffered)
         reader = self.reader(request, ListLimits(self._parent.job))
-        running: dict[asyncio.Task[InnerResult | Problem], PageCall] = {}
-        answered: asyncio.Queue[asyncio.Task[InnerResult | Problem]] = asyncio.Queue()
+        running: dict[asyncio.Task[EncodedResult | Problem], PageCall] = {}
+        answered: asyncio.Queue[asyncio.Task[EncodedResult | Problem]] = asyncio.Queue()
 
-        async def send(call: PageCall) -> InnerResult | Problem:
+        async def send(call: PageCall) -> EncodedResult | Problem:
             try:
                 return await self.fetch(name, reader.arguments_of(call))
             finally:
                 # A done callback would come a turn of the loop later, when a replay has gone on.
                 answered.put_nowait(cast(Any, asyncio.current_task()))
 
-        held: list[Json] = []
+        held: list[Raw] = []
         try:
             while not reader.is_done:
                 if (batch := reader.take()) is None:
@@ -141,19 +154,21 @@ class InnerCalls:
                     task = await answered.get()
                     running.pop(task).outcome = task.result()
                 elif not is_buffered:
-                    yield batch.items
+                    for part in in_parts(batch.items):
+                        yield part
                 elif batch.replaces:
-                    held = batch.items
+                    held = in_parts(batch.items)
                 else:
-                    held += batch.items
+                    held += in_parts(batch.items)
         except ListTooLong as refusal:
             raise refusal.problem from None
         finally:
             for task in running:  # Each must first begin, since a job's record may have its call.
                 task.get_loop().call_soon(task.cancel)
-        yield held
+        for part in held:
+            yield part
 
-    def _note_moves(self, name: str, page: InnerResult) -> None:
+    def _note_moves(self, name: str, page: EncodedResult) -> None:
         """A write between two counted pages may move items, unless the total stays the same."""
         total = page.pagination.get("total")
         writes, earlier_total = self._last_pages.get(name, (self._writes, total))
@@ -162,7 +177,7 @@ class InnerCalls:
         if is_later and writes != self._writes and (total is None or total != earlier_total):
             self._notes[name, "moved"] = _MOVED_BY_WRITES
 
-    async def _has_more(self, name: str, arguments: JsonObject, result: InnerResult) -> bool:
+    async def _has_more(self, name: str, arguments: JsonObject, result: EncodedResult) -> bool:
         """Where the next page is only a guess, asks for it."""
         if "nextCursor" in result.pagination and result.facts.is_guess and not result.incomplete:
             following = PageChoice(result.next_token)
@@ -172,17 +187,17 @@ class InnerCalls:
                 if problem.code != "upstream_error":
                     raise
                 return True
-            if listed(result):
+            if length_of(listed(result)):
                 return True
         return result.incomplete or bool(result.pagination.get("hasMore"))
 
-    async def _send(self, name: str, arguments: JsonObject) -> InnerResult:
+    async def _send(self, name: str, arguments: JsonObject) -> EncodedResult:
         if isinstance(result := await self.fetch(name, arguments), Problem):
             raise result
         self._see(name, arguments, result)
         return result
 
-    def _see(self, name: str, arguments: JsonObject, result: InnerResult) -> None:
+    def _see(self, name: str, arguments: JsonObject, result: EncodedResult) -> None:
         """Keeps what an answer warns of. Raises if it is a read that is not yet answered."""
         self._writes += result.is_write
         if result.facts.is_counted or result.facts.is_first:
@@ -193,9 +208,20 @@ class InnerCalls:
         if note:
             self._notes.setdefault((name, result.outcome), note)
             self._outcomes.add(result.outcome)
-        is_empty_page = result.data == []
+        is_empty_page = result.data == EMPTY_LIST
         if (fields := arguments.get("selectFields")) and not is_empty_page:
             missing = set(result.meta.get("fieldsNotFound", ()))
             self._fields_not_found.setdefault((name, str(fields)), missing).intersection_update(
                 missing
             )
+
+
+def as_values(name: str, data: Raw) -> Json:
+    """An answer of the tool `name`, for Python. Beside `1e400`, long numbers are `Decimal`s."""
+    try:
+        try:
+            return _decode(data)
+        except msgspec.ValidationError:
+            return _decode_exactly(data)
+    except (ValueError, RecursionError):
+        raise Problem("upstream_error", f"{name} {UNREADABLE}") from None

@@ -1,8 +1,10 @@
 """One process that serves HTTP, swaps servers without dropping a call, and stops cleanly."""
 
 import asyncio
+import ctypes
 import gc
 import logging
+import platform
 import signal
 import socket
 import sys
@@ -22,6 +24,8 @@ from transom.web.asgi import Receive, Scope, Send
 logger = logging.getLogger("transom")
 
 T = TypeVar("T")
+
+_LARGE_BLOCK_BYTES = 4 * 1024 * 1024
 
 
 def run(main: Coroutine[Any, Any, T]) -> T:
@@ -61,6 +65,7 @@ async def work(reloader: Reloader, listener: socket.socket, on_ready: Callable[[
     gc.freeze()
     # Collections are rare, so many must be full ones: closed connections are old garbage.
     gc.set_threshold(20_000, 1, 1)
+    _return_large_blocks()
     tasks = [asyncio.create_task(task) for task in (app.reload(), _abort_slow_clients(http, app))]
     on_ready()
     try:
@@ -170,3 +175,12 @@ def on_stop(stop: Callable[[], object]) -> None:
     signal.signal(signal.SIGTERM, handle)
     if handles_ctrl_c:
         signal.signal(signal.SIGINT, handle)
+
+
+def _return_large_blocks() -> None:
+    """By itself, glibc keeps freed blocks of up to 32 MB, so large answers leave a worker large."""
+    if platform.libc_ver()[0] == "glibc":
+        mmap_threshold, trim_threshold = -3, -1  # From malloc.h.
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(mmap_threshold, _LARGE_BLOCK_BYTES)
+        mallopt(trim_threshold, 2 * _LARGE_BLOCK_BYTES)

@@ -22,6 +22,7 @@ from transom.model.definitions import (
     Toolset,
 )
 from transom.model.result import (
+    EncodedResult,
     Feedback,
     InnerResult,
     OutcomeKind,
@@ -56,6 +57,7 @@ __all__ = [
     "Credential",
     "Definitions",
     "Embedded",
+    "EncodedResult",
     "Feedback",
     "Image",
     "InnerAnswer",

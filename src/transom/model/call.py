@@ -3,13 +3,13 @@
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from typing import NamedTuple, Protocol
 
-from msgspec import Raw, Struct
+from msgspec import Struct
 
 from transom.buffers import Reservation
 from transom.config import Poll
 from transom.model.caller import Caller
 from transom.model.files import FileAccess
-from transom.model.result import Feedback, InnerResult, PageChoice, SearchLog
+from transom.model.result import EncodedResult, Feedback, PageChoice, SearchLog
 from transom.model.tool import Tool
 from transom.model.values import Json, JsonObject
 from transom.problems import Problem
@@ -88,18 +88,12 @@ class RequestContext:
         )
 
 
-class EncodedResult(InnerResult, frozen=True):
-    """Decoded, its data would take many times the memory."""
-
-    data: Raw
-
-
 class InnerAnswer(NamedTuple):
     """An inner call's answer, on its way to the tool that made the call."""
 
     result: EncodedResult
     reservation: Reservation | None = None
-    """Counts its bytes. Whoever decodes it releases this."""
+    """Counts its bytes. Whoever takes the answer releases this."""
 
 
 class Invoke(Protocol):

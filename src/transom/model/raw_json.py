@@ -73,6 +73,16 @@ def batches_of(raw: Raw) -> Iterator[list[Raw]]:
         yield rest[first:]
 
 
+def length_of(raw: Raw) -> int:
+    """The number of items in a list."""
+    return sum(map(len, batches_of(raw)))
+
+
+def in_parts(raw: Raw) -> list[Raw]:
+    """A list, as lists of about `BATCH_BYTES`. There is at least one."""
+    return [*map(json_list, batches_of(raw))] or [raw] if len(raw) > BATCH_BYTES else [raw]
+
+
 def replace_at(raw: Raw, path: Sequence[str], part: Raw) -> Raw:
     """`raw` with `part` in place of what `path` leads to."""
     if not path:

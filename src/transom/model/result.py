@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal, Protocol
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from transom.model.content import Block
@@ -85,6 +85,8 @@ class PageFacts(Struct, frozen=True, omit_defaults=True):
     """For `items`: the likely token of the page after the next, if that can be computed."""
     list_bytes: int = 0
     identity: Identity = "none"
+    only_counted: int = 0
+    """The number of its items, if they are too many to have fingerprints."""
     fingerprints: bytes = b""
     """Eight bytes for each item, taken before any field is selected or redacted."""
 
@@ -191,3 +193,9 @@ class InnerResult(Struct, frozen=True):
     is_write: bool = False
     next_token: str | None = None
     """As `PageInfo.next`. It may hold a redacted value, so no script or function is given it."""
+
+
+class EncodedResult(InnerResult, frozen=True):
+    """An `InnerResult` whose data is still JSON text. Decoded, it takes many times the memory."""
+
+    data: Raw

@@ -56,10 +56,10 @@ def json_size(value: object) -> int:
 
 
 def has_long_number(data: bytes) -> bool:
-    """Whether there may be over 15 digits in a row, which a float need not hold, or `1e-400`."""
+    """Whether there may be over 15 digits in a row, which a float need not hold, or `1e400`."""
     zeros = data.translate(_AS_ZEROS)
     # Not `in`, which first tries its operand as an integer, at the cost of an exception.
-    return zeros.find(b"0" * 16) >= 0 or zeros.find(b"0e-000") >= 0
+    return zeros.find(b"0" * 16) >= 0 or zeros.find(b"0e-000") >= 0 or zeros.find(b"0e000") >= 0
 
 
 def is_too_deep(value: Json) -> bool:

@@ -7,7 +7,7 @@ token, and otherwise the page is asked for again in its turn.
 from dataclasses import dataclass
 from math import ceil
 
-from transom.model import InnerResult
+from transom.model import EncodedResult
 from transom.model.result import PageChoice
 from transom.paging import links
 from transom.paging.names import Role
@@ -30,7 +30,7 @@ class PageCall:
 
     cursor: PageChoice | str | None
     is_sent: bool = False
-    outcome: InnerResult | Problem | None = None
+    outcome: EncodedResult | Problem | None = None
 
 
 def next_but_one(page: PageResponse, token: PageToken) -> str:
@@ -82,7 +82,7 @@ class ReadAhead:
     def is_idle(self) -> bool:
         return all(call.outcome is not None for call in self._calls.values())
 
-    def follow(self, page: InnerResult, size: int | None) -> None:
+    def follow(self, page: EncodedResult, size: int | None) -> None:
         """Predicts anew from `page`, which has passed its checks."""
         facts, total = page.facts, page.pagination.get("total")
         self._base = PageToken.decode(facts.next_but_one) if facts.next_but_one else None

@@ -97,8 +97,9 @@ class Walk(Struct):
         if path is not None and self.count and path != self.path:
             self.doubt = self.doubt or "A later page has another list in place of the first's."
         self.path = self.path if path is None else path
-        self.empty_pages = 0 if facts.fingerprints or path is None else self.empty_pages + 1
-        repeats = self._take(facts) if facts.fingerprints else set()
+        has_items = bool(facts.fingerprints or facts.only_counted)
+        self.empty_pages = 0 if has_items or path is None else self.empty_pages + 1
+        repeats = self._take(facts) if has_items else set()
         is_stuck = self.stale_pages >= _MOST_STALE_PAGES or self.empty_pages >= _MOST_EMPTY_PAGES
         if is_stuck:
             self.doubt = self.doubt or "The API keeps giving pages with nothing new on them."
@@ -116,11 +117,11 @@ class Walk(Struct):
         if order.index(facts.identity) > order.index(self.identity):
             self.identity, self.possible_repeats = facts.identity, 0
         numbers = as_numbers(facts.fingerprints)
-        self.count += len(numbers)
+        self.count += (count := len(numbers) + facts.only_counted)
         self.digest = (self.digest + sum(numbers)) % 2**63
         is_comparable = facts.identity == self.identity != "none"
         repeats = self.seen.add(facts.fingerprints) if is_comparable else set()
-        self.stale_pages = self.stale_pages + 1 if len(repeats) == len(numbers) else 0
+        self.stale_pages = self.stale_pages + 1 if len(repeats) == count else 0
         if facts.is_inclusive:
             self.count -= len(repeats)
             return repeats

@@ -120,9 +120,13 @@ async def _with_fingerprints(call: Call, result: Result) -> PageInfo:
     facts = page.facts
     if page.items is not None and (the_list := part_at(result.data, page.items)):
         await call.reservation.budget.turn(len(the_list))
-        identity, fingerprints = fingerprints_of(the_list)
+        identity, fingerprints, only_counted = fingerprints_of(the_list)
         facts = replace(
-            facts, identity=identity, fingerprints=fingerprints, list_bytes=len(the_list)
+            facts,
+            identity=identity,
+            fingerprints=fingerprints,
+            only_counted=only_counted,
+            list_bytes=len(the_list),
         )
     if not (call.tool.route or call.page_token):  # A function's pages have no other start.
         facts = replace(facts, is_first=True)

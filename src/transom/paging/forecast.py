@@ -7,8 +7,12 @@ from collections.abc import Callable
 from math import ceil, inf
 from typing import NamedTuple
 
-from transom.model import InnerResult, Job, Json, JsonObject, json_size
+from msgspec import Raw
+
+from transom.model import EncodedResult, Job, Json, JsonObject, json_size
+from transom.model.raw_json import batches_of, value_of
 from transom.paging.ahead import PageCall, ReadAhead
+from transom.paging.fields import EMPTY_LIST
 from transom.paging.names import looks_capped
 from transom.problems import script_limit
 
@@ -58,10 +62,16 @@ class Forecast:
         """A call for the last page, if the first items are too large for all to be like them."""
 
     def see(
-        self, page: InnerResult, items: list[Json], read: int, asked: int | None, ahead: ReadAhead
+        self,
+        page: EncodedResult,
+        items: Raw,
+        count: int,
+        read: int,
+        asked: int | None,
+        ahead: ReadAhead,
     ) -> None:
-        """`items` are those of `page`, `read` counts all so far, and `asked` is a page's size."""
-        total, count = page.pagination.get("total"), len(items)
+        """`page` has `count` items of the `asked`, and `read` counts all so far."""
+        total = page.pagination.get("total")
         is_full = count == asked if asked else bool(page.facts.next_but_one)
         is_capped = count == self._last_count and looks_capped(count)
         self._last_count = count
@@ -70,14 +80,15 @@ class Forecast:
         self._total = total
         calls = ceil((total - read) / count) - ahead.sent
         self._limits.check_calls(self._name, total, calls, page.meta["rateLimit"])
-        if self._passed_by(items):
-            self._items, self.sample = items, ahead.last_page()
+        if self._limits.bytes and self._passed_by(samples := _first_of(items)):
+            self._items, self.sample = samples, ahead.last_page()
             if self.sample is None:
-                self.settle([])
+                self.settle(EMPTY_LIST)
 
-    def settle(self, last_items: list[Json]) -> None:
+    def settle(self, last_page: Raw) -> None:
         """With no last page to go by, only the fields count, and not what they hold."""
         items, self._items, self.sample = self._items, [], None
+        last_items = _first_of(last_page)
         samples = items + last_items if last_items else [_emptied(item) for item in items]
         if limit := self._passed_by(samples):
             needed = self._total * min(map(limit.size_of, samples))
@@ -90,6 +101,10 @@ class Forecast:
             if all(self._total * limit.size_of(item) > limit.most for item in samples):
                 return limit
         return None
+
+
+def _first_of(items: Raw) -> list[Json]:
+    return [value_of(item) for item in next(batches_of(items), ())]
 
 
 def _emptied(item: Json) -> Json:

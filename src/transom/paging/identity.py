@@ -88,15 +88,17 @@ def labels_of(items: Sequence[Raw]) -> list[bytes]:
     return ids if all(ids := _ids_of(items)) else list(map(label_of, items))
 
 
-def fingerprints_of(the_list: Raw) -> tuple[Identity, bytes]:
+def fingerprints_of(the_list: Raw) -> tuple[Identity, bytes, int]:
+    """As the fields `identity`, `fingerprints` and `only_counted` of `PageFacts`."""
     items: list[Raw] = []
     batches = batches_of(the_list)
     for batch in batches:
         items += batch
-        if len(items) > _MOST_ON_A_PAGE:  # They are only counted.
-            return "none", bytes(_FINGERPRINT_BYTES * (len(items) + sum(map(len, batches))))
+        if len(items) > _MOST_ON_A_PAGE:
+            return "none", b"", len(items) + sum(map(len, batches))
     identity, keys = keys_of(items)
-    return identity, b"".join(blake2b(key, digest_size=_FINGERPRINT_BYTES).digest() for key in keys)
+    digests = (blake2b(key, digest_size=_FINGERPRINT_BYTES).digest() for key in keys)
+    return identity, b"".join(digests), 0
 
 
 def as_numbers(fingerprints: bytes) -> Sequence[int]:

@@ -3,21 +3,25 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from msgspec import Raw
 from msgspec.structs import replace
 
-from transom.model import InnerResult, Json, JsonObject
+from transom.model import EncodedResult, JsonObject
+from transom.model.raw_json import is_list, items_of, json_list, length_of, part_at, replace_at
 from transom.model.result import PageChoice, PageSize
 from transom.paging import names
 from transom.paging.ahead import PageCall, ReadAhead
 from transom.paging.checks import Walk
+from transom.paging.fields import EMPTY_LIST
 from transom.paging.forecast import Forecast, ListLimits
-from transom.paging.identity import as_numbers
+from transom.paging.identity import NULL, as_numbers
 from transom.paging.parameters import whole_number
 from transom.paging.sizes import LARGE_PAGE, is_of_the_api, may_be_too_large
 from transom.problems import Problem
 
 _LARGEST_PAGE = 10_000
 _STEP_DOWN = 10
+_EMPTY_ANSWERS = (NULL, Raw(b"{}"))
 _DIFFER = (
     "Its items have no ids, and two readings of it differ. Sort on a unique field, or ask for "
     "the id too."
@@ -33,7 +37,8 @@ class NotAList(TypeError):
 
 
 class Batch(NamedTuple):
-    items: list[Json]
+    items: Raw = EMPTY_LIST
+    """A JSON list."""
     replaces: bool = False
     """The walk has begun again, so the items of earlier batches are void."""
 
@@ -57,7 +62,7 @@ class ListReader:
         self,
         request: ListRequest,
         limits: ListLimits,
-        on_page: Callable[[InnerResult], None],
+        on_page: Callable[[EncodedResult], None],
         on_note: Callable[[str], None],
         *,
         by_cursor: bool,
@@ -81,7 +86,7 @@ class ListReader:
         """What asks for the next page in its turn."""
         self._size: PageSize | None = None
         self._first_count = 0
-        self._last = InnerResult(None, {})
+        self._last = EncodedResult(NULL, {})
         """The latest page, without its data."""
         self._tokens: set[str] = set()
         self._must_be_alone = self.is_done = False
@@ -111,7 +116,7 @@ class ListReader:
         if sample := self._forecast.sample:
             if (last := sample.outcome) is None:
                 return None
-            self._forecast.settle([] if isinstance(last, Problem) else listed(last))
+            self._forecast.settle(EMPTY_LIST if isinstance(last, Problem) else listed(last))
         if (outcome := self._next.outcome) is None:
             return None
         is_ahead = isinstance(cursor := self._next.cursor, PageChoice) and cursor.is_ahead
@@ -129,7 +134,7 @@ class ListReader:
             return self._after_failure(problem)
         return self._after_page(outcome)
 
-    def _counts_out_of_turn(self, outcome: InnerResult | Problem) -> bool:
+    def _counts_out_of_turn(self, outcome: EncodedResult | Problem) -> bool:
         """What a page shares with the one before, only the pager can explain, and in its turn."""
         if isinstance(outcome, Problem) or outcome.facts.is_provisional:
             return False
@@ -137,17 +142,18 @@ class ListReader:
         shared = {*as_numbers(facts.fingerprints)} & {*as_numbers(before.fingerprints)}
         return facts.identity == before.identity and not shared
 
-    def _after_page(self, result: InnerResult) -> Batch:
+    def _after_page(self, result: EncodedResult) -> Batch:
         walk = self._walk
         if (token := result.next_token or result.pagination.get("nextCursor")) in self._tokens:
             raise self._incomplete("It gives the same cursor again, so it would never end.")
         self._tokens.add(token or "")
         result = checked(walk, result)
         items = self._items_in(result)
+        count = length_of(items)
         if walk.pages == 1:
-            self._size, self._first_count = result.facts.size, len(items)
+            self._size, self._first_count = result.facts.size, count
             self._may_repeat &= not result.is_write
-        self._last = replace(result, data=None)
+        self._last = replace(result, data=NULL)
         self.is_done = "nextCursor" not in result.pagination
         note = result.pagination.get("note")
         if result.incomplete or (self.is_done and result.pagination.get("hasMore")):
@@ -160,19 +166,19 @@ class ListReader:
             self._on_note(note)
         batch = Batch(items, replaces=walk.pages == 1)
         if not self.is_done:
-            self._go_on(result, items)
+            self._go_on(result, items, count)
         if first := self._first_try:
             only_compares = self._has_given and not self._can_replace
             if self.is_done and not _confirms(walk, first, result, only_compares):
                 raise self._incomplete(first.doubt or _DIFFER)
-            return Batch([]) if only_compares else batch
+            return Batch() if only_compares else batch
         if self.is_done and walk.hides_repeats and self._size and not self._partial:
             size = self._size.asked or self._first_count
             self._read_again(PageChoice(size=self._larger() or size * 3 // 4 or 1))
-        self._has_given |= bool(items)
+        self._has_given |= count > 0
         return batch
 
-    def _go_on(self, page: InnerResult, items: list[Json]) -> None:
+    def _go_on(self, page: EncodedResult, items: Raw, count: int) -> None:
         if self._by_cursor:
             self._next = PageCall(page.pagination["nextCursor"])
             return
@@ -184,7 +190,7 @@ class ListReader:
         self._ahead.follow(page, asked)
         # With `partial`, a list may well end long before its total.
         if self._walk.is_from_start and not self._partial:
-            self._forecast.see(page, items, self._walk.count, size.asked, self._ahead)
+            self._forecast.see(page, items, count, self._walk.count, size.asked, self._ahead)
 
     def _after_doubt(self, doubt: str) -> Batch:
         walk, size = self._walk, self._size
@@ -198,7 +204,7 @@ class ListReader:
             self._read_again(PageChoice(size=self._choice.size))
         else:
             raise self._incomplete(doubt)
-        return Batch([])
+        return Batch()
 
     def _after_failure(self, problem: Problem) -> Batch:
         walk, first, size = self._walk, self._first_try, self._size
@@ -208,23 +214,23 @@ class ListReader:
             if first.doubt:
                 raise self._incomplete(first.doubt) from None
             self.is_done = True  # The API takes no other size to compare with.
-            return Batch([])
+            return Batch()
         why = f"Page {walk.pages + 1} gave {problem.code}: {problem.detail}"
         if size and size.is_chosen and size.asked and may_be_too_large(problem):
             smaller = (self._choice.narrowed or size.asked) // _STEP_DOWN
             if self._can_begin_again:
                 self._begin(PageChoice(up_to=smaller))
-                return Batch([])
+                return Batch()
             if self._last.facts.can_narrow and smaller >= _STEP_DOWN:
                 self._choice = replace(self._choice, narrowed=smaller)
                 self._next = PageCall(self._choice)
-                return Batch([])
+                return Batch()
             why += f" It was asked for {size.asked:,} items, and a smaller limit may mend that."
         if not self._partial:
             raise self._incomplete(why).extended(**problem.extra) from None
         self.is_done = True
         self._accept_part(why)
-        return Batch([])
+        return Batch()
 
     @property
     def _can_begin_again(self) -> bool:
@@ -242,19 +248,17 @@ class ListReader:
         self._first_try = self._walk
         self._begin(first)
 
-    def _items_in(self, result: InnerResult) -> list[Json]:
-        found = result.data
+    def _items_in(self, result: EncodedResult) -> Raw:
         if result.items is None:
             # A later page with no list is the end, or else it has left a doubt.
-            if found in (None, {}) or result.facts.is_blank or self._walk.path is not None:
-                return []
+            is_empty = result.data in _EMPTY_ANSWERS or result.facts.is_blank
+            if is_empty or self._walk.path is not None:
+                return EMPTY_LIST
             raise NotAList(self._name)
-        for key in result.items:
-            if key not in found:
-                why = "selectFields or redact leaves its list out. Select fields of the items."
-                raise Problem("paging_incomplete", f"{self._name} was not read to its end. {why}")
-            found = found[key]
-        return list(found)
+        if (found := part_at(result.data, result.items)) is None or not is_list(found):
+            why = "selectFields or redact leaves its list out. Select fields of the items."
+            raise Problem("paging_incomplete", f"{self._name} was not read to its end. {why}")
+        return found
 
     def _incomplete(self, why: str) -> Problem:
         return Problem(
@@ -266,7 +270,7 @@ class ListReader:
         self._on_note(f"Only a part of the list may have been read. {why}")
 
 
-def _confirms(second: Walk, first: Walk, last: InnerResult, must_agree: bool) -> bool:
+def _confirms(second: Walk, first: Walk, last: EncodedResult, must_agree: bool) -> bool:
     """Whether a second walk that met no doubt is the whole list, in view of the first."""
     if (must_agree or second.hides_repeats) and second.digest != first.digest:
         return False
@@ -280,14 +284,14 @@ def _confirms(second: Walk, first: Walk, last: InnerResult, must_agree: bool) ->
     return second.count >= first.count
 
 
-def checked(walk: Walk, result: InnerResult) -> InnerResult:
+def checked(walk: Walk, result: EncodedResult) -> EncodedResult:
     """`result` after the checks of its walk: without known repeats, and with any doubt."""
     pagination = result.pagination
     is_last = "nextCursor" not in pagination
     found = walk.check(result.facts, result.items, pagination.get("total"), is_last)
-    if found.repeats and (items := listed(result)):
-        # The journal of a job has stored the page by now, and nothing else holds it.
-        items[:] = [item for place, item in enumerate(items) if place not in found.repeats]
+    if found.repeats and (items := items_of(listed(result))):
+        kept = json_list(item for place, item in enumerate(items) if place not in found.repeats)
+        result = replace(result, data=replace_at(result.data, result.items or (), kept))
     if found.is_stuck:
         pagination = {"hasMore": None, "note": found.doubt}
     elif found.doubt and not result.incomplete:
@@ -298,19 +302,18 @@ def checked(walk: Walk, result: InnerResult) -> InnerResult:
     return replace(result, pagination=pagination, incomplete=True) if found.doubt else result
 
 
-def listed(result: InnerResult) -> list[Json]:
+def listed(result: EncodedResult) -> Raw:
     """The list in its data, which is empty if there is none."""
-    found = result.data if result.items is not None else None
-    for key in result.items or ():
-        found = found.get(key) if isinstance(found, dict) else None
-    return found if isinstance(found, list) else []
+    found = None if result.items is None else part_at(result.data, result.items)
+    return found if found is not None and is_list(found) else EMPTY_LIST
 
 
-def holds_as_many_as_asked(arguments: JsonObject, result: InnerResult) -> bool:
-    count = len(listed(result))
+def holds_as_many_as_asked(arguments: JsonObject, result: EncodedResult) -> bool:
     holders = [arguments, *(value for value in arguments.values() if isinstance(value, dict))]
-    return any(
-        names.normalize(name) in names.SIZE_PARAMETERS and whole_number(value) == count
+    sizes = [
+        whole_number(value)
         for holder in holders
         for name, value in holder.items()
-    )
+        if names.normalize(name) in names.SIZE_PARAMETERS
+    ]
+    return bool(sizes) and length_of(listed(result)) in sizes

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from transom.answers.members import IDS
 from transom.model import InnerResult, Json, JsonObject, Tool
 from transom.model.digests import canonical
-from transom.paging.reader import listed
 from transom.probe.inputs import size_argument
 from transom.probe.limit import CallLimit, Reader
 from transom.problems import Problem
@@ -74,7 +73,7 @@ class Walker:
         if size and (argument := size_argument(self.tool)):
             arguments = argument.put(arguments, size)
         result = await self.limit.call(self.read, self.tool.name, arguments)
-        walk = Walk(result, result, [listed(result)])
+        walk = Walk(result, result, [_listed(result)])
         while result.items is not None and not walk.is_finished and len(walk.pages) < most_pages:
             following = arguments | {"pageCursor": result.pagination["nextCursor"]}
             try:
@@ -82,10 +81,17 @@ class Walker:
             except Problem as problem:
                 walk.problem = problem
                 break
-            walk.pages.append(listed(result))
+            walk.pages.append(_listed(result))
         return walk
 
 
 def _identity(item: Json) -> bytes:
     ids = (item[name] for name in IDS if name in item) if isinstance(item, dict) else iter(())
     return canonical(next(ids, item))
+
+
+def _listed(result: InnerResult) -> list[Json]:
+    found = None if result.items is None else result.data
+    for key in result.items or ():
+        found = found.get(key) if isinstance(found, dict) else None
+    return found if isinstance(found, list) else []

@@ -25,7 +25,7 @@ from pydantic_monty import (
 
 from transom.config import Limits
 from transom.functions.inner_calls import InnerCalls
-from transom.model import Call, InnerAnswer, InnerResult, Json, JsonObject, RateLimit, json_size
+from transom.model import Call, EncodedResult, InnerAnswer, Json, JsonObject, RateLimit, json_size
 from transom.model.values import encode_json, has_long_number
 from transom.paging.ahead import PageCall
 from transom.paging.reader import ListRequest, NotAList
@@ -256,7 +256,7 @@ class Execution:
             self._last_failure = outcome
             self._failed[outcome.code] += 1
             return {"exception": RuntimeError(error_text(outcome))}
-        return {"return_value": (outcome.decode(), has_long_number(outcome))}
+        return {"return_value": (outcome, has_long_number(outcome))}
 
     async def _invoke(
         self, parent: Call, step: int, name: str, arguments: JsonObject
@@ -271,13 +271,13 @@ class Execution:
             self._end_now()
             raise asyncio.CancelledError from None
 
-    async def _send(self, call: _ScriptCall | PageToSend) -> bytes | InnerResult | Problem:
+    async def _send(self, call: _ScriptCall | PageToSend) -> bytes | EncodedResult | Problem:
         inner, name, arguments = self._inner_calls, call.name, call.arguments
         try:
             if isinstance(call, PageToSend):
                 return await inner.fetch(name, arguments)
             if call.form == "data":
-                return encode_json(await inner.data(name, arguments, whole=True))
+                return bytes(await inner.data(name, arguments, whole=True))
             page = await inner.page(name, arguments)
             return encode_json(
                 {"data": page.data, "pagination": page.pagination, "meta": page.meta}

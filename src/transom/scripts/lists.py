@@ -1,23 +1,21 @@
 """The host's side of a script's `items`: its open lists, their limits, and their batches."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from math import ceil
 from time import monotonic
 from typing import NamedTuple
 
 from transom.config import Limits, parse_rate
 from transom.functions.inner_calls import InnerCalls
 from transom.model import Job, Json, JsonObject
+from transom.model.raw_json import in_parts
 from transom.model.values import encode_json
 from transom.paging.ahead import PageCall
 from transom.paging.forecast import ByteLimit, ListLimits, ListTooLong
 from transom.paging.reader import Batch, ListReader, ListRequest, NotAList
 from transom.problems import Problem
 
-# Parsed JSON can take thirty times its size, and a script must have room for more than one batch.
-_BATCHES_IN_MEMORY = 128
 _FEWER_CALLS = "Narrow it with a filter, or leave out a small limit."
 _KEEP_LESS = "Pass each=function, which keeps none of them, or selectFields, or a filter."
 
@@ -49,7 +47,6 @@ class ScriptLists:
             keeps: _ScriptLimits(job, limits, calls_left, deadline, keeps)
             for keeps in (True, False)
         }
-        self._batch_bytes = limits.script_bytes // _BATCHES_IN_MEMORY
         self._open: list[_OpenList] = []
         self._served: _OpenList | None = None
 
@@ -98,26 +95,15 @@ class ScriptLists:
     def _batch_of(self, open_list: _OpenList) -> bytes | None:
         reader, batches = open_list.reader, open_list.batches
         if not batches and (batch := reader.take()):
-            batches += self._encoded(batch, reader.is_done)
+            batches += _encoded(batch, reader.is_done)
         return batches.popleft() if batches else None
 
-    def _encoded(self, batch: Batch, is_last: bool) -> list[bytes]:
-        """A large page goes in several parts."""
-        items = batch.items
-        whole = encode_json((items, batch.replaces, is_last))
-        if len(whole) <= self._batch_bytes or len(items) < 2:
-            return [whole]
-        step = ceil(len(items) / ceil(len(whole) / self._batch_bytes))
-        return [
-            encode_json(
-                (
-                    items[at : at + step],
-                    batch.replaces and not at,
-                    is_last and not items[at + step :],
-                )
-            )
-            for at in range(0, len(items), step)
-        ]
+
+def _encoded(batch: Batch, is_last: bool) -> Iterator[bytes]:
+    """A large page goes in parts, since parsed JSON can take thirty times its size."""
+    parts = in_parts(batch.items)
+    for number, part in enumerate(parts, 1):
+        yield encode_json((part, batch.replaces and number == 1, is_last and number == len(parts)))
 
 
 class _ScriptLimits(ListLimits):

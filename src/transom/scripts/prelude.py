@@ -1,5 +1,6 @@
 """The code that runs in the sandbox before a script, and defines `call` and `items`."""
 
+from transom.functions.inner_calls import UNREADABLE
 from transom.scripts.values import MAX_VALUES
 
 _SCALARS = {"str", "int", "float", "bool", "NoneType", "Decimal", "date", "datetime", "time"}
@@ -42,14 +43,17 @@ def _number(text, float=float, repr=repr):
     number = float(text)
     return number if _Decimal(repr(number)) == _Decimal(text) else _Decimal(text)
 
-def _parse(answer):
+def _parse(name, answer):
     text, has_long_number = answer
-    return _loads(text, parse_float=_number) if has_long_number else _loads(text)
+    try:
+        return _loads(text, parse_float=_number) if has_long_number else _loads(text)
+    except (ValueError, ArithmeticError):
+        raise RuntimeError("upstream_error: " + name + " {UNREADABLE}")
 
 async def _call(name, arguments, form, keeps=True):
     _unawaited.remove(name)
     _check(arguments)
-    return _parse(await _request(name, arguments, form, keeps))
+    return _parse(name, await _request(name, arguments, form, keeps))
 
 async def _items(name, arguments, form, each, type=type, len=len):
     found, count = [], 0
@@ -67,5 +71,5 @@ async def _items(name, arguments, form, each, type=type, len=len):
             found.extend(batch)
         if is_last:
             return found if each is None else count
-        batch, replaces, is_last = _parse(await _next_batch())
+        batch, replaces, is_last = _parse(name, await _next_batch())
 """

@@ -6,8 +6,7 @@ from collections.abc import Callable
 import msgspec
 from msgspec.structs import replace
 
-from transom.model import JsonObject
-from transom.model.call import EncodedResult
+from transom.model import EncodedResult, JsonObject
 from transom.model.values import encode_json, exact_number
 from transom.problems import Problem, from_json
 from transom.store import BlobGone, QuotaExceeded, StoreUnavailable

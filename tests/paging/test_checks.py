@@ -511,9 +511,10 @@ def test_a_job_that_pauses_in_a_list_still_sees_a_repeat_after_it_resumes(servin
         OFFSET,
         lambda offset=0, limit=10: limited.pop() if offset and limited else tied(ROWS)(offset),
     )
-    job = {"code": "await items('op')", "operations": ["remove"], "idempotencyKey": "k"}
+    code = "await items('op', {'limit': 10})"
+    job = {"code": code, "operations": ["remove"], "idempotencyKey": "k"}
     assert problem_of(client, "run_write_script", **job).code == "job_paused"
     upstream.requests.clear()
     with pytest.raises(Problem, match="came before"):
         client.call("run_write_script", **job)
-    assert upstream.requests[0].query == [("offset", "10")]
+    assert upstream.requests[0].query == [("limit", "10"), ("offset", "10")]

@@ -120,9 +120,10 @@ class ListReader:
         if (outcome := self._next.outcome) is None:
             return None
         is_ahead = isinstance(cursor := self._next.cursor, PageChoice) and cursor.is_ahead
-        self._must_be_alone = False
-        if is_ahead and not self._counts_out_of_turn(outcome):
-            self._must_be_alone = isinstance(outcome, Problem)  # It may have failed in the crowd.
+        had_company = is_ahead or (self._ahead.sent > 0 and not self._must_be_alone)
+        # An API may fail a request for the others that it has open.
+        self._must_be_alone = had_company and isinstance(outcome, Problem)
+        if self._must_be_alone or (is_ahead and not self._counts_out_of_turn(outcome)):
             self._ahead.miss()
             self._next = PageCall(self._choice)
             return None

@@ -1,14 +1,17 @@
 """The room that jobs hold in `[limits] stored_bytes` comes back."""
 
 import asyncio
+import itertools
 
 import pytest
 
-from support.jobs import NOTES, job, refusing
+from support.jobs import NOTES, job, refusing, until_it_ends
 from support.recorder import Reply
 from support.running import wait_until
 from support.tracker import tracker_server
 from transom import Context
+from transom.store import StoreUnavailable
+from transom.writes.records import Claim
 
 pytestmark = pytest.mark.anyio
 
@@ -66,6 +69,20 @@ async def test_a_job_that_can_never_fit_fails_and_frees_its_room(shop, run_sql):
     problem = (await shop.call(SCRIPT, **job(WRITE + READ * 11))).problem
     assert (problem["limit"], run_sql(HELD)) == ("stored_bytes", "0")
     assert run_sql("SELECT count(*) FROM transom_chunks") == "0"
+
+
+async def test_an_answer_that_was_stored_without_its_entry_is_freed(shop, run_sql, monkeypatch):
+    """So it is when a worker dies between the two. The job fits only if that room comes back."""
+    add, adds = Claim.add, itertools.count()
+
+    async def failing_add(claim, entry):
+        if next(adds) in (4, 5):
+            raise StoreUnavailable("it is down")
+        await add(claim, entry)
+
+    monkeypatch.setattr(Claim, "add", failing_add)
+    answer, pauses = await until_it_ends(shop, SCRIPT, job(WRITE + READ * 10))
+    assert (answer.data["calls"], len(pauses), run_sql(HELD)) == (11, 2, "0")
 
 
 async def test_a_write_whose_answer_does_not_fit_is_still_listed_as_done(shop, upstream):

@@ -1,7 +1,7 @@
 """Resumable jobs, from their first run to the removal of their journal."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from secrets import token_urlsafe
 
 from transom.model import Call, Result, Tool
@@ -12,7 +12,7 @@ from transom.store.records import Records
 from transom.writes.job_run import Authorize, JobRun, ReportBug, RunTool
 from transom.writes.journal import Journal, JournalEntry
 from transom.writes.records import Claim, JobInfo, WriteRecords
-from transom.writes.room import JobRoom, WaitingJob
+from transom.writes.room import JobRoom
 
 
 class Jobs:
@@ -29,8 +29,7 @@ class Jobs:
     ) -> None:
         self._now = store.now
         self._entries = Records(store, "job-steps", JournalEntry, keyring)
-        self._waiting = Records(store, "jobs-without-room", WaitingJob, keyring)
-        self._blobs = blobs
+        self._room_of = partial(JobRoom, store, keyring, blobs)
         self._tools = tools
         self._authorize = authorize
         self._report_bug = report_bug
@@ -70,7 +69,7 @@ class Jobs:
         return frozenset(digest(*address) for address in addresses)
 
     def _journal(self, call: Call, job: JobInfo) -> Journal:
-        room = JobRoom(self._blobs, self._waiting, call.caller.id, job.id)
+        room = self._room_of(call.caller.id, job.id)
         return Journal(self._entries, room, job, self._now)
 
 

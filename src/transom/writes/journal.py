@@ -75,6 +75,7 @@ class Journal:
                 raise StoreUnavailable(_UNREADABLE)
             self._count_in(entry)
             entries.append(entry)
+        await self._room.keep_only({entry.blob for entry in entries})
         return entries
 
     async def outcome_of(self, entry: JournalEntry) -> EncodedResult | Problem:
@@ -114,9 +115,10 @@ class Journal:
         return await self._room.wait(max(0, self._job.expires - self._now()))
 
     async def delete(self) -> None:
-        async for entry in self._records.all(self._prefix):
-            if entry.blob:
-                await self._room.delete(entry.blob)
+        if not self._job.format:  # Release 0.1 named its blobs in the entries alone.
+            async for entry in self._records.all(self._prefix):
+                if entry.blob:
+                    await self._room.delete(entry.blob)
         await self._records.clear(self._prefix)
         await self._room.release()
 

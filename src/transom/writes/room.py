@@ -1,6 +1,9 @@
 """A job's share of `[limits] stored_bytes`."""
 
-from transom.store import BlobGone, Blobs, QuotaExceeded
+from collections.abc import Container
+from secrets import token_urlsafe
+
+from transom.store import BlobGone, Blobs, Keyring, QuotaExceeded, Store
 from transom.store.records import Record, Records
 
 # The store counts no reservation as less.
@@ -13,7 +16,7 @@ class JobTooLarge(Exception):
     """The job's entries alone are more than one caller may store."""
 
 
-class WaitingJob(Record, frozen=True):
+class _WaitingJob(Record, frozen=True):
     """A job that has paused for want of room."""
 
     owner: str
@@ -21,13 +24,22 @@ class WaitingJob(Record, frozen=True):
     wanted: int
 
 
+class _JobBlob(Record, frozen=True):
+    """Names a blob before it is written, so that it is found though its entry was never stored."""
+
+    id: str
+
+
 class JobRoom:
     """Counts a journal's entries, and holds its long answers. Can raise `StoreUnavailable`."""
 
-    def __init__(self, blobs: Blobs, waiting: Records[WaitingJob], owner: str, job_id: str) -> None:
+    def __init__(
+        self, store: Store, keyring: Keyring, blobs: Blobs, owner: str, job_id: str
+    ) -> None:
         self.most_bytes = blobs.caller_bytes
         self._blobs = blobs
-        self._waiting = waiting
+        self._waiting = Records(store, "jobs-without-room", _WaitingJob, keyring)
+        self._written = Records(store, "job-blobs", _JobBlob, keyring)
         self._owner = owner
         self._job_id = job_id
         self._inline = _BASE_BYTES
@@ -65,7 +77,7 @@ class JobRoom:
         """After `QuotaExceeded`. False if the room is held by jobs that all wait for more."""
         # Each job leaves the list before it reads it, so of two that ask at once only one fails.
         await self._waiting.delete(self._job_id)
-        this = WaitingJob(self._owner, self._inline + self._in_blobs, self._wanted)
+        this = _WaitingJob(self._owner, self._inline + self._in_blobs, self._wanted)
         everyones = [this, *[job async for job in self._waiting.all()]]
         owners = [job for job in everyones if job.owner == self._owner]
         if _is_deadlock(owners, self.most_bytes) or _is_deadlock(
@@ -84,7 +96,14 @@ class JobRoom:
     async def delete(self, blob_id: str) -> None:
         await self._blobs.delete(self._owner, blob_id)
 
+    async def keep_only(self, blob_ids: Container[str]) -> None:
+        async for key, blob in self._written.items(f"{self._job_id}/"):
+            if blob.id not in blob_ids:
+                await self.delete(blob.id)
+                await self._written.delete(key)
+
     async def release(self) -> None:
+        await self.keep_only(())
         await self._waiting.delete(self._job_id)
         await self._blobs.release(self._owner, self._job_id)
 
@@ -93,8 +112,12 @@ class JobRoom:
         self._reserved = size
 
     async def _write(self, blob: memoryview | None, ttl: float) -> str:
-        return (await self._blobs.write(self._owner, blob, ttl)).id if blob else ""
+        if not blob:
+            return ""
+        name = token_urlsafe(12)
+        await self._written.put(f"{self._job_id}/{name}", _JobBlob(name), ttl)
+        return (await self._blobs.write(self._owner, blob, ttl, name=name)).id
 
 
-def _is_deadlock(jobs: list[WaitingJob], limit: int) -> bool:
+def _is_deadlock(jobs: list[_WaitingJob], limit: int) -> bool:
     return sum(job.held for job in jobs) + min(job.wanted for job in jobs) > limit

@@ -251,6 +251,37 @@ def test_items_with_no_ids_are_read_twice_to_see_an_order_that_is_not_stable(ser
     assert "two readings of it differ" in refusal(serving(OFFSET, amounts), limit=10)
 
 
+def from_page_zero(rows):
+    return lambda page=0, limit=10: {"data": rows[page * min(limit, 10) :][: min(limit, 10)]}
+
+
+@pytest.mark.parametrize("accounts", [1, 5])
+def test_rows_that_share_a_reference_are_not_taken_for_the_first_page_again(serving, accounts):
+    rows = [{"account_id": number % accounts, "cents": number} for number in range(35)]
+    client = serving(PAGE, from_page_zero(rows))
+    assert items(client, limit=10) == walk(client, limit=10)[0] == rows
+
+
+def test_nor_is_a_page_whose_rows_have_the_labels_of_the_first(serving):
+    rows = [{"state_code": number % 10, "day": number // 10} for number in range(20)]
+    assert "They have no ids" in refusal(serving(PAGE, from_page_zero(rows)), limit=10)
+
+
+def test_two_readings_agree_wherever_their_pages_break(serving):
+    rows = [{"user_id": number % 7, "at": number} for number in (0, *range(24))]
+    client = serving(OFFSET, lambda offset=0, limit=10: {"data": rows[offset:][: min(limit, 10)]})
+    assert items(client) == rows
+
+
+def test_a_link_that_steps_over_a_capped_page_is_a_doubt(serving):
+    def answer(page=1, limit=10):
+        rows = ROWS[(page - 1) * limit :][: min(limit, 10)]
+        link = {"Link": f'</rows?limit={limit}&page={page + 1}>; rel="next"'} if rows else {}
+        return Reply(rows, headers=link)
+
+    assert "skips items in pages of over 10" in refusal(serving(PAGE, answer), limit=500)
+
+
 def test_a_functions_own_pages_are_checked_too(upstream):
     server = server_for(spec({}), upstream.url, tools={"scripts": True})
 

@@ -1,5 +1,6 @@
 """`items` on long lists: the largest pages, several at once, `each`, and lists that cannot fit."""
 
+import itertools
 import threading
 import time
 from dataclasses import dataclass, field
@@ -146,7 +147,7 @@ def test_a_limit_of_the_callers_own_is_kept(serving):
 
 
 @pytest.mark.parametrize("code", [IDS, IDS_BY_EACH], ids=["kept", "each"])
-@pytest.mark.parametrize("status", [400, 413, 422, 500, 504])
+@pytest.mark.parametrize("status", [400, 413, 422, 500, 503, 504])
 def test_a_refused_size_falls_back_to_a_smaller_one(serving, code, status):
     rows = LongList(cap=1000, maximum=1000)
     rows.fault = lambda start, size: Reply({"message": "Too many"}, status) if size > 100 else None
@@ -171,6 +172,28 @@ def test_a_later_page_that_is_too_heavy_is_read_in_smaller_ones(serving, code):
     assert run(serving(rows), code) == list(range(3000))
 
 
+def test_an_api_that_bounds_the_offset_plus_the_size_is_read_to_its_end(serving):
+    rows = LongList(9500, 1000, maximum=1000, has_total=False)
+    rows.fault = lambda start, size: Reply({}, 400) if start + size > 10_000 else None
+    assert run(serving(rows), "len(await items('op'))") == 9500
+
+
+@pytest.mark.parametrize("style", ["offset", "page", "cursor"])
+def test_a_tight_rate_is_waited_out_while_the_size_and_the_ends_are_sought(serving, style):
+    rows, requests = LongList(150, 100, style, None, has_total=False), itertools.count(1)
+    refusal = Reply({}, 429, {"Retry-After": 1})
+    rows.fault = lambda start, size: None if next(requests) % 3 else refusal
+    assert run(serving(rows), IDS) == list(range(150))
+
+
+def test_a_job_pauses_if_the_check_of_the_ends_is_refused(serving):
+    rows, refusals = LongList(150, has_total=False), [NOT_YET]
+    rows.fault = lambda start, size: refusals and start > 200 and refusals.pop()
+    client = serving(rows)
+    assert problem_of(client, "run_write_script", **job(IDS)).code == "job_paused"
+    assert client.call("run_write_script", **job(IDS)).data["result"] == list(range(150))
+
+
 def test_an_api_that_takes_one_request_at_a_time_is_read_whole(serving):
     rows = LongList()
     rows.fault = lambda start, size: time.sleep(0.02) or (rows.open > 1 and Reply({}, 409))
@@ -191,6 +214,11 @@ def test_each_gives_the_count_and_keeps_nothing(serving):
 
 def test_each_takes_a_method(serving):
     assert run(serving(LongList()), "rows = []\nawait items('op', each=rows.append)") == 2000
+
+
+def test_a_function_is_never_taken_for_partial(serving):
+    code = "await items('op', {}, lambda row: None)"
+    assert "TypeError" in problem_of(serving(LongList()), "run_script", code=code).detail
 
 
 def test_each_refuses_a_coroutine(serving):

@@ -108,6 +108,28 @@ await call("addNote", {{"body": {{"n": 1}}}})
     assert tracker.notes == [{"n": 0}, {"n": 1}]
 
 
+async def test_the_calls_of_other_gathered_functions_are_no_reaction_to_an_outage(
+    start, upstream, tracker
+):
+    code = """
+import asyncio
+async def step(n):
+    await call("getIssue", {"id": n})
+    await call("addNote", {"body": {"n": n}})
+await asyncio.gather(*[step(n) for n in range(1, 21)])
+"""
+    shop = await start()
+    for failing in range(6, 16):
+        upstream.reply = lambda request, path=f"/issues/{failing}": (
+            Reply({}, 500) if request.path == path else tracker(request)
+        )
+        arguments = job(code, str(failing))
+        assert "repeat this call" in (await shop.call(SCRIPT, **arguments)).problem["detail"]
+        upstream.reply = tracker
+        assert (await shop.call(SCRIPT, **arguments)).data["calls"] == 40
+    assert len(tracker.notes) == 200
+
+
 async def test_an_outage_that_the_job_has_acted_on_stays_in_its_record(start, upstream, tracker):
     upstream.reply = lambda request: tracker(request) if request.body else Reply({}, 502)
     code = """
@@ -140,7 +162,7 @@ async def test_a_cancelled_job_lists_its_writes_frees_its_room_and_never_goes_on
 async def test_cancelling_never_starts_a_job_or_hides_one_that_has_ended(start, tracker):
     shop, code = await start(), NOTES.format(1)
     unknown = (await shop.call(SCRIPT, **job(code), cancelJob="true")).problem
-    assert (unknown["code"], unknown["writes"]) == ("job_cancelled", [])
+    assert (unknown["code"], unknown["writes"]) == ("not_found", [])
     keyless = await shop.call(SCRIPT, **job(code, None), cancelJob=True)
     plain = await shop.call("addNote", body={}, idempotencyKey="a", cancelJob=True)
     assert keyless.problem["code"] == plain.problem["code"] == "invalid_arguments"

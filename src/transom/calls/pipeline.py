@@ -25,7 +25,6 @@ from transom.calls.big_integers import QuotedIntegers, may_have_big_integer
 from transom.calls.own_arguments import MAX_KEY, ReservedArguments, split_arguments
 from transom.calls.permissions import Permissions
 from transom.calls.rate_limit import RateLimiter
-from transom.calls.retries import deadline_of, with_retries
 from transom.calls.revocation import RevocationCheck
 from transom.calls.slicing import SlicedRunner
 from transom.catalog import Catalog, UnknownTool
@@ -54,6 +53,7 @@ from transom.polling.waiting import Waiter
 from transom.problems import Problem
 from transom.store import Blobs, Keyring, Store
 from transom.upstream import SecretMask
+from transom.upstream.retries import deadline_of, with_retries
 from transom.upstream.trace import current_trace
 from transom.writes import IdempotentWrites, Jobs
 
@@ -140,15 +140,17 @@ class Pipeline:
     ) -> InnerAnswer:
         """A tool's call. Every failure is raised as a `Problem`."""
 
-        def is_read() -> bool:
-            return self._authorize_step(parent, name, arguments).effect == "read"
+        def changed_nothing(problem: Problem) -> bool:
+            return (
+                problem.retryable or self._authorize_step(parent, name, arguments).effect == "read"
+            )
 
         caller, request_context = parent.caller, parent.request_context
         send = partial(
             self._execute_and_log, caller, name, arguments, request_context, parent, step
         )
         try:
-            fitted = await with_retries(send, is_read, parent.deadline)
+            fitted = await with_retries(send, changed_nothing, parent.deadline)
         except UnknownTool as unknown:
             raise Problem("not_found", str(unknown)) from None
         result = _as_values(fitted, _decode_but_data)

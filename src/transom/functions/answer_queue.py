@@ -20,8 +20,11 @@ class AnswerQueue:
         """Returns in a turn of the buffers, so its caller may decode the answer at once."""
         try:
             result, reservation = await self._parent.invoke(self._parent, step, name, arguments)
-        except Problem:
+        except Problem as problem:
             async with self._in_order:
+                # A script gets its answers later than this, so its `Execution` tells the job.
+                if self._parent.job and not self._is_wanted:
+                    self._parent.job.note_failure_seen(problem)
                 raise
         try:
             async with self._in_order:

@@ -57,7 +57,8 @@ class InnerCalls:
         self._fields_not_found: dict[tuple[str, str], set[str]] = {}
         """For each tool and selection, the paths that none of its answers had."""
         self.rate_limit: JsonObject | None = None
-        """What was left after the latest call."""
+        """What was left after the latest call. Its answer need not be the last to come."""
+        self._latest_answered = 0
 
     @property
     def note(self) -> str | None:
@@ -118,11 +119,13 @@ class InnerCalls:
 
     async def fetch(self, name: str, arguments: JsonObject) -> EncodedResult | Problem:
         """A call whose outcome may yet be thrown away, and so leaves no note."""
+        step = next(self._steps)
         try:
-            result = await self._answers.call(next(self._steps), name, arguments)
+            result = await self._answers.call(step, name, arguments)
         except Problem as problem:
             return for_parent(problem)
-        self.rate_limit = result.meta["rateLimit"]
+        if step > self._latest_answered:
+            self._latest_answered, self.rate_limit = step, result.meta["rateLimit"]
         return result
 
     async def items(

@@ -123,6 +123,9 @@ class Job(Protocol):
     def step_key(self, step: int) -> str:
         """The idempotency key of one of its calls, which is the same in every run."""
 
+    def note_failure_seen(self, problem: Problem) -> None:
+        """The tool has got this problem, so its next call may be a reaction to it."""
+
     def authorize(self, name: str) -> Tool:
         """The tool of that name. Raises the problem if the job may not call it."""
 

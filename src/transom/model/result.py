@@ -85,6 +85,8 @@ class PageFacts(Struct, frozen=True, omit_defaults=True):
     """For `items`: the likely token of the page after the next, if that can be computed."""
     list_bytes: int = 0
     identity: Identity = "none"
+    content_sum: int = 0
+    """If its fingerprints are of labels: the sum of those of its items' whole content."""
     only_counted: int = 0
     """The number of its items, if they are too many to have fingerprints."""
     fingerprints: bytes = b""

@@ -26,7 +26,7 @@ from transom.paging.names import Role, looks_capped
 from transom.paging.parameters import DeclaredPaging
 from transom.paging.response import PageResponse
 from transom.paging.tokens import NextPageEvidence, PageToken
-from transom.problems import Problem
+from transom.problems import Problem, ends_run
 
 _UNSTABLE = (
     "The API's order is not stable, or the list changed while it was read. Sort on a unique "
@@ -118,7 +118,7 @@ class Walk(Struct):
             self.identity, self.possible_repeats = facts.identity, 0
         numbers = as_numbers(facts.fingerprints)
         self.count += (count := len(numbers) + facts.only_counted)
-        self.digest = (self.digest + sum(numbers)) % 2**63
+        self.digest = (self.digest + (facts.content_sum or sum(numbers))) % 2**63
         is_comparable = facts.identity == self.identity != "none"
         repeats = self.seen.add(facts.fingerprints) if is_comparable else set()
         self.stale_pages = self.stale_pages + 1 if len(repeats) == count else 0
@@ -219,6 +219,8 @@ class Ends:
                 return None
             return await self._earlier_page() or await self._moved() or await self._gap()
         except Problem as problem:
+            if page.request.call.deadline and ends_run(problem):
+                raise
             return f"The ends of the list could not be checked, as the API gave {problem.code}."
 
     async def _earlier_page(self) -> str | None:
@@ -250,21 +252,30 @@ class Ends:
     async def _gap(self) -> str | None:
         """Looks round an empty page, for items that counting has stepped over."""
         page, size, role = self._page, self._start.size, self._page.counted_role
-        if role is None or not page.is_empty or page.says_more is False or page.before.is_filtered:
+        if not page.is_empty or page.says_more is False or page.before.is_filtered:
             return None
+        if role is None:  # The API's own link has counted the page.
+            return await self._skipping(page.token)
         here = page.token or PageToken(role, page.number(role) or 1, NextPageEvidence.GUESSED)
         step = 1 if role is Role.PAGE else max(size, page.size or 0) or _USUAL_SIZE
         if await self._has_items(here._replace(value=here.value + step)):
             return "The API has items after an empty page, so some may be missing."
         if not looks_capped(size):
             return None
-        # An API may cap its pages, and still start each where the size that was asked puts it.
-        if role is Role.PAGE and page.first_was_short and await self._has_items(here, size):
-            return f"The API skips items in pages of over {size}. Ask for pages of {size}."
+        if role is Role.PAGE:
+            return await self._skipping(here)
         if role is Role.OFFSET and here.value == size:
             first, second = [await self._ask(at, None) for at in (None, here._replace(value=1))]
             if first and second and second.body.adds_to(first.body):
                 return "The API's offset counts pages, and not items. Pass it yourself."
+        return None
+
+    async def _skipping(self, empty: PageToken | None) -> str | None:
+        """An API may cap its pages, and still start each where the size that was asked puts it."""
+        size = self._start.size
+        is_capped = self._page.first_was_short and looks_capped(size)
+        if empty and is_capped and await self._has_items(empty, size):
+            return f"The API skips items in pages of over {size}. Ask for pages of {size}."
         return None
 
     async def _has_items(self, token: PageToken, size: int | None = None) -> bool:

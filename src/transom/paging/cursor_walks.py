@@ -12,7 +12,7 @@ from transom.model.digests import digest
 from transom.model.raw_json import items_of, json_list, part_at, replace_at
 from transom.model.tool import is_page_of_work
 from transom.paging.checks import FIRST_PAGE_CHANGED, Walk
-from transom.paging.identity import fingerprints_of
+from transom.paging.identity import with_fingerprints
 from transom.paging.tokens import PageToken
 from transom.store import Keyring, Store, StoreUnavailable
 from transom.store.records import Record, Records
@@ -54,7 +54,7 @@ class CursorWalks:
             if len(result.data) <= _FIRST_PAGE_BYTES:
                 self._first_pages.put(_key(call, result.page.next), result, _FIRST_PAGE_SECONDS)
             return result
-        page = await _with_fingerprints(call, result)
+        page = await _identified(call, result)
         if call.parent is not None:
             return replace(result, page=page)
         key = _key(call, call.page_token)
@@ -83,7 +83,7 @@ class CursorWalks:
         first = self._first_pages.get(key) or await self._run(replace(call, page_token=None))
         again = first.page and _second_page(call, first.page.next)
         if again and again.progress.start == token.progress.start:
-            page = await _with_fingerprints(call, first)
+            page = await _identified(call, first)
             walk.check(page.facts, page.items, page.total, is_last=False)
         elif is_counted:
             walk.doubt = FIRST_PAGE_CHANGED
@@ -114,20 +114,13 @@ def _second_page(call: Call, token: str | None) -> PageToken | None:
     return decoded if decoded.progress.pages == 1 else None
 
 
-async def _with_fingerprints(call: Call, result: Result) -> PageInfo:
+async def _identified(call: Call, result: Result) -> PageInfo:
     page = result.page
     assert page is not None
     facts = page.facts
     if page.items is not None and (the_list := part_at(result.data, page.items)):
         await call.reservation.budget.turn(len(the_list))
-        identity, fingerprints, only_counted = fingerprints_of(the_list)
-        facts = replace(
-            facts,
-            identity=identity,
-            fingerprints=fingerprints,
-            only_counted=only_counted,
-            list_bytes=len(the_list),
-        )
+        facts = with_fingerprints(facts, the_list)
     if not (call.tool.route or call.page_token):  # A function's pages have no other start.
         facts = replace(facts, is_first=True)
     return replace(page, facts=facts)

@@ -36,7 +36,6 @@ from transom.paging.identity import (
     id_in,
     keys_of,
     label_of,
-    labels_of,
 )
 from transom.paging.names import normalize
 from transom.paging.parameters import whole_number
@@ -164,6 +163,10 @@ class PageFields:
     def has_ids(self) -> bool:
         return bool(self._keys) and self._identified[0] == "id"
 
+    @property
+    def has_labels(self) -> bool:
+        return self._identified[0] == "label"
+
     def checksum(self) -> str:
         return checksum_of(self._keys)
 
@@ -173,9 +176,9 @@ class PageFields:
         return checksum_of([bytes(last) if self._identified[0] == "content" else label_of(last)])
 
     def start_checksum(self, count: int) -> str:
-        """Of its first `count` items. An edit to one of them does not change it."""
+        """Of its first `count` items. If they have ids or names, an edit does not change it."""
         items = chain.from_iterable(batches_of(self.list or EMPTY_LIST))
-        return checksum_of(labels_of([*islice(items, min(count, _MOST_COMPARED))]))
+        return checksum_of(keys_of([*islice(items, min(count, _MOST_COMPARED))])[1])
 
     def items_up_to(self, checksum: str) -> int:
         """How many lead up to and include the one whose `last_checksum` ends `checksum`."""

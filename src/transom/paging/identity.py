@@ -7,10 +7,11 @@ from hashlib import blake2b
 
 import msgspec
 from msgspec import Raw, Struct, field
+from msgspec.structs import replace
 
 from transom.answers.members import IDS, names_an_id
 from transom.model.raw_json import Members, batches_of, json_list, members_of
-from transom.model.result import Identity
+from transom.model.result import Identity, PageFacts
 from transom.naming import cached_by_name
 
 CHECKSUM_LENGTH = 4
@@ -84,21 +85,23 @@ def label_of(item: Raw) -> bytes:
     return _scoped_id(members) or b",".join(named) or bytes(item)
 
 
-def labels_of(items: Sequence[Raw]) -> list[bytes]:
-    return ids if all(ids := _ids_of(items)) else list(map(label_of, items))
-
-
-def fingerprints_of(the_list: Raw) -> tuple[Identity, bytes, int]:
-    """As the fields `identity`, `fingerprints` and `only_counted` of `PageFacts`."""
+def with_fingerprints(facts: PageFacts, the_list: Raw) -> PageFacts:
+    facts = replace(facts, list_bytes=len(the_list))
     items: list[Raw] = []
     batches = batches_of(the_list)
     for batch in batches:
         items += batch
         if len(items) > _MOST_ON_A_PAGE:
-            return "none", b"", len(items) + sum(map(len, batches))
+            return replace(facts, identity="none", only_counted=len(items) + sum(map(len, batches)))
     identity, keys = keys_of(items)
-    digests = (blake2b(key, digest_size=_FINGERPRINT_BYTES).digest() for key in keys)
-    return identity, b"".join(digests), 0
+    content_sum = sum(as_numbers(_fingerprints(items))) % 2**63 if identity == "label" else 0
+    return replace(
+        facts, identity=identity, fingerprints=_fingerprints(keys), content_sum=content_sum
+    )
+
+
+def _fingerprints(keys: Sequence[bytes | Raw]) -> bytes:
+    return b"".join(blake2b(key, digest_size=_FINGERPRINT_BYTES).digest() for key in keys)
 
 
 def as_numbers(fingerprints: bytes) -> Sequence[int]:

@@ -1,5 +1,6 @@
 """Fetches the page that a token names, and whatever else its checks need to ask for."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
@@ -26,6 +27,7 @@ from transom.paging.sizes import SizeSearch
 from transom.paging.tokens import NextPageEvidence, PageToken, paging_changed
 from transom.problems import Problem
 from transom.upstream import HttpRequest, HttpResponse
+from transom.upstream.retries import with_retries
 
 SendRequest = Callable[[Call, HttpRequest, Collection[int]], Awaitable[tuple[Answer, Outcome]]]
 """Raises the problem of a failure whose status is not listed."""
@@ -73,7 +75,7 @@ class Pager:
         self._script_seconds = script_seconds
         self._plan = plan
         self._declared = DeclaredPaging(operation, tool, plan)
-        self._send = send
+        self._send_once = send
         self.may_page = self._declared.has_signs
 
     async def fetch(self, call: Call, first: HttpRequest) -> FetchedPage:
@@ -92,8 +94,9 @@ class Pager:
         if parameter is None:
             return await self._as_first(call, first, *await self._send(call, first, ()))
 
-        async def get(size: int | None) -> PageResponse:
-            return await self._get(*(self._sized(call, size) if size else (call, first)), None)
+        async def get(size: int | None, seconds: float | None = None) -> PageResponse:
+            sized = self._sized(call, size) if size else (call, first)
+            return await self._get(*sized, None, trial_seconds=seconds)
 
         given = parameter.given(call.arguments)
         if choice.up_to and given is None:
@@ -280,6 +283,7 @@ class Pager:
         first: HttpRequest,
         token: PageToken | None,
         expected: Collection[int] = (),
+        trial_seconds: float | None = None,
     ) -> PageResponse:
         *likelier, (last, _) = self._requests(call, first, token) if token else [(first, ())]
         was_refused = False
@@ -290,7 +294,7 @@ class Pager:
             was_refused |= answer.http.status in _REFUSED
         else:
             answer, outcome = await self._send(
-                call, last, expected or self._signs_of_no_page(token)
+                call, last, expected or self._signs_of_no_page(token), trial_seconds
             )
         body = self._find_list(answer, True, token.progress.list_name if token else "")
         page = PageResponse(
@@ -302,6 +306,29 @@ class Pager:
         if is_elsewhere and page.stated_total != page.before.total:
             raise Problem("paging_incomplete", _OTHER_LIST)
         return page
+
+    async def _send(
+        self,
+        call: Call,
+        request: HttpRequest,
+        expected: Collection[int],
+        trial_seconds: float | None = None,
+    ) -> tuple[Answer, Outcome]:
+        """In a script, waits out the API's refusal of a read.
+
+        One page can take several requests. If all were repeated, a tight rate would never let the
+        last through. `trial_seconds` is for a size on trial, for which a 503 may mean too large.
+        """
+        if not (trial_seconds or (call.deadline and self._declared.is_read)):
+            return await self._send_once(call, request, expected)
+
+        async def send() -> tuple[Answer, Outcome]:
+            async with asyncio.timeout(trial_seconds):
+                return await self._send_once(call, request, expected)
+
+        # An `overloaded` call must first give back its buffers, so the pipeline waits for that.
+        not_waited = ("overloaded", "upstream_error") if trial_seconds else ("overloaded",)
+        return await with_retries(send, lambda each: each.code not in not_waited, call.deadline)
 
     def _signs_of_no_page(self, token: PageToken | None) -> Collection[int]:
         if token is None or token.basis is not NextPageEvidence.GUESSED:
@@ -370,7 +397,7 @@ class Pager:
 
     async def _is_first_again(self, page: PageResponse) -> bool:
         if page.is_repeat or (page.start.matches(page.body) and page.start.size == page.body.count):
-            return True
+            return not await self._only_shares_labels(page)
         if page.counted_role is not Role.PAGE or page.sent(Role.PAGE) != 1 or not page.body.count:
             return False
         # An API that numbers its answers has numbered the first too, and so left no doubt.
@@ -381,6 +408,17 @@ class Pager:
         # Page 1 is the second page, or else the first, changed since it was read.
         fresh = await self._get(page.request.call, page.request.first, None)
         return fresh.body.is_like(page.body)
+
+    async def _only_shares_labels(self, page: PageResponse) -> bool:
+        """Whether a page that has the first page's labels, as each day's rows may, is another.
+
+        Rows that differ at each reading, as by a signed URL, cannot show that.
+        """
+        if not page.body.has_labels:
+            return False
+        get_first = partial(self._get, page.request.call, page.request.first, None)
+        first = (await get_first()).body.list
+        return first != page.body.list and first == (await get_first()).body.list
 
     async def _past_the_end(self, missing: PageResponse) -> FetchedPage:
         """A guessed page was not found. That is the end, if the list itself is still there."""

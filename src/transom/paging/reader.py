@@ -217,16 +217,24 @@ class ListReader:
             self.is_done = True  # The API takes no other size to compare with.
             return Batch()
         why = f"Page {walk.pages + 1} gave {problem.code}: {problem.detail}"
-        if size and size.is_chosen and size.asked and may_be_too_large(problem):
+        is_too_large = may_be_too_large(problem)
+        # An API that bounds the offset plus the size refuses the request itself.
+        if (
+            size
+            and size.is_chosen
+            and size.asked
+            and (is_too_large or problem.status in (400, 422))
+        ):
             smaller = (self._choice.narrowed or size.asked) // _STEP_DOWN
-            if self._can_begin_again:
+            if is_too_large and self._can_begin_again:
                 self._begin(PageChoice(up_to=smaller))
                 return Batch()
             if self._last.facts.can_narrow and smaller >= _STEP_DOWN:
                 self._choice = replace(self._choice, narrowed=smaller)
                 self._next = PageCall(self._choice)
                 return Batch()
-            why += f" It was asked for {size.asked:,} items, and a smaller limit may mend that."
+            if is_too_large:
+                why += f" It was asked for {size.asked:,} items, and a smaller limit may mend that."
         if not self._partial:
             raise self._incomplete(why).extended(**problem.extra) from None
         self.is_done = True

@@ -1,8 +1,8 @@
 """Finds the largest page that an API honours, by asking for the first page of a list."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from time import monotonic
+from typing import Protocol
 
 from transom.model.result import PageSize
 from transom.paging import names
@@ -28,18 +28,22 @@ def is_of_the_api(problem: Problem) -> bool:
 
 def may_be_too_large(problem: Problem) -> bool:
     """Whether the API may have failed on a page for what it holds, and not for how it was asked."""
-    is_passing = "retryAfter" in problem.extra
-    return is_of_the_api(problem) and not is_passing and problem.status in (413, *range(500, 600))
+    return is_of_the_api(problem) and problem.status in (413, *range(500, 600))
+
+
+class GetFirstPage(Protocol):
+    async def __call__(self, size: int | None, seconds: float | None = None) -> PageResponse:
+        """Raises `TimeoutError` if its request takes more than `seconds`."""
 
 
 class SizeSearch:
-    """`get` asks for the first page in a size, or with none. `has_items_after` asks too."""
+    """One search. `get` and `has_items_after` send its requests."""
 
     def __init__(
         self,
         declared: DeclaredPaging,
         parameter: PagingParameter,
-        get: Callable[[int | None], Awaitable[PageResponse]],
+        get: GetFirstPage,
         has_items_after: Callable[[PageResponse], Awaitable[bool]],
         script_seconds: float,
     ) -> None:
@@ -81,8 +85,7 @@ class SizeSearch:
     async def _try_next(self) -> tuple[PageResponse, PageSize] | None:
         size = self._sizes.pop(0)
         try:
-            async with asyncio.timeout(self._seconds):
-                page = await self._get(size)
+            page = await self._get(size, self._seconds)
             if found := await self._honoured(page, size):
                 return found
             self._sizes.clear()

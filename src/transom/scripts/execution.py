@@ -80,6 +80,8 @@ class Execution:
         self._argument_bytes = 0
         self._progress_due = 0.0
         self._last_failure: Problem | None = None
+        self._new_failures: list[Problem] = []
+        """Those that the script or one of its lists has got since the last new call."""
         self._failed: Counter[str] = Counter()
         self._refusal: Problem | None = None
         self._lists = ScriptLists(
@@ -181,6 +183,8 @@ class Execution:
         return await state.resume_auto()
 
     def _count_call(self) -> None:
+        while self._call.job and self._new_failures:
+            self._call.job.note_failure_seen(self._new_failures.pop())
         self._requested += 1
         if self._requested > self._limits.script_calls:
             raise script_limit(
@@ -244,6 +248,8 @@ class Execution:
             self._progress_due = monotonic() + _PROGRESS_SECONDS
             message = f"{self._finished} calls answered"
             await self._call.request_context.progress(self._finished, None, message)
+        if self._call.job and isinstance(task.result(), Problem):
+            self._new_failures.append(task.result())
         if isinstance(waiter := self._running.pop(task), int):
             return waiter, task.result()
         waiter.outcome = task.result()

@@ -21,7 +21,7 @@ def call(name, arguments=None, full=False):
     _unawaited.append(name)
     return _call(name, arguments, "full" if full else "data")
 
-def items(name, arguments=None, partial=False, each=None):
+def items(name, arguments=None, *, partial=False, each=None):
     _unawaited.append(name)
     return _items(name, arguments, "partial" if partial else "items", each)
 

@@ -99,7 +99,8 @@ class JobRun(Job):
         self._writes = WriteTally()
         self._link_notes: set[str] = set()
         self._outages: dict[int, Problem] = {}
-        """By their index in the journal, the API's outages that no later call has reacted to."""
+        """By their index in the journal, the API's outages that the tool has not reacted to."""
+        self._seen_outages: list[int] = []
         self._tasks = BackgroundTasks()
         self._reads: set[asyncio.Task[object]] = set()
         self._step_requested = asyncio.Event()
@@ -140,6 +141,9 @@ class JobRun(Job):
     def step_key(self, step: int) -> str:
         # No client can send a key with a line break, so none can collide with this.
         return f"{self.id}\n{self._step_ids[step]}"
+
+    def note_failure_seen(self, problem: Problem) -> None:
+        self._seen_outages += self._outages_behind(problem)
 
     def authorize(self, name: str) -> Tool:
         return self._authorize(self._call, name, {})
@@ -190,7 +194,8 @@ class JobRun(Job):
         step_id = self._step_ids[step] = f"{call} {self._equal_calls[call]}"
         answer: asyncio.Future[InnerAnswer] = asyncio.get_running_loop().create_future()
         new = self._waiting[step_id] = _Step(step_id, step, name, arguments, answer)
-        self._outages.clear()
+        while self._seen_outages:
+            self._outages.pop(self._seen_outages.pop(), None)
         self._requested.add(step_id)
         self._step_requested.set()
         if step_id not in self._answered:
@@ -319,6 +324,9 @@ class JobRun(Job):
             self._outages[index] = answer
         step.deliver(answer)
 
+    def _outages_behind(self, problem: Problem) -> list[int]:
+        return [index for index, outage in self._outages.items() if outage.detail in problem.detail]
+
     def _pause_after(self, problem: Problem, tool_name: str) -> None:
         if problem.code == "access_revoked":
             problem.retryable = True
@@ -371,7 +379,7 @@ class JobRun(Job):
 
     async def _resumable_after_outage(self, problem: Problem) -> Problem:
         """If the tool has died of the API's outage, a resume sends those steps again."""
-        if not any(outage.detail in problem.detail for outage in self._outages.values()):
+        if not self._outages_behind(problem):
             return problem
         for index in self._outages:
             await self._journal.forget_answer(index)

@@ -45,6 +45,8 @@ class Jobs:
         if job.expires < self._now():
             raise outcome_unknown("This job's record has expired, so it cannot go on.")
         run = JobRun(call, claim, self._journal(call, job), self._authorize, self._report_bug)
+        if cancel and not claim.resumes:
+            raise _nothing_to_cancel()
         if cancel:
             run.stop(_cancelled())
         elif job.upstreams - self._upstreams and self._upstreams - job.upstreams:
@@ -75,6 +77,11 @@ class Jobs:
 
 def _cancelled() -> Problem:
     return Problem("job_cancelled", "The job was cancelled, and will send nothing more.")
+
+
+def _nothing_to_cancel() -> Problem:
+    detail = "This caller has no paused job with this idempotencyKey, so nothing was cancelled."
+    return Problem("not_found", detail, retryable=True, writes=[])
 
 
 def _moved() -> Problem:

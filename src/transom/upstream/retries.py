@@ -28,15 +28,15 @@ def deadline_of(tool: Tool, parent: Call | None, script_seconds: float) -> float
 
 
 async def with_retries(
-    send: Callable[[], Awaitable[T]], is_read: Callable[[], bool], deadline: float
+    send: Callable[[], Awaitable[T]], may_repeat: Callable[[Problem], bool], deadline: float
 ) -> T:
-    """Raises a passing refusal only if it would last past `deadline`, or may have written."""
+    """Raises a passing refusal only if it would last past `deadline`, or not `may_repeat`."""
     backoff = _FIRST_DELAY
     while True:
         try:
             return await send()
         except Problem as problem:
-            if not (deadline and is_passing(problem) and (problem.retryable or is_read())):
+            if not (deadline and is_passing(problem) and may_repeat(problem)):
                 raise
             delay = float(problem.extra.get("retryAfter") or backoff)
             delay += random.uniform(0, _JITTER_SECONDS)

@@ -15,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import httpx
+import pytest
 
 from support.client import CallResult, Client
 from support.jobs import NOT_YET, freeze, thawed_afterwards
@@ -186,6 +187,7 @@ FAULTS = (
 )
 
 
+@pytest.mark.timeout(240 + LEAST_WRITES // 10)
 def test_no_write_arrives_twice_and_none_is_skipped_in_silence(
     serve, upstream, store_url, tmp_path
 ):

@@ -13,6 +13,7 @@ from starlette.routing import Route
 from support.client import Client
 from support.running import hosted
 from transom import Server
+from transom.store import Store
 
 STORE = Path(__file__).with_name("formats") / "2-paused-jobs.db"
 CODE = """
@@ -70,8 +71,10 @@ def test_a_paused_job_of_the_last_release_goes_on_where_it_stopped(key, tmp_path
         age = time.time() - connection.execute("PRAGMA user_version").fetchone()[0]
         for table in ("records", "reservations"):
             connection.execute(f"UPDATE transom_{table} SET expires = expires + ?", [age])
+    # A job's end is sealed in its record, so every clock goes back to the day when it was written.
     now = time.time
     monkeypatch.setattr(time, "time", lambda: now() - age)
+    monkeypatch.setattr(Store, "now", lambda _: time.time())
     monkeypatch.setattr("transom.answers.cursors.time", time.time)
     answer, removed = run(store, key)
     assert answer.data["writes"] == [{"operation": "removeRow", "outcome": "ok"}] * 10

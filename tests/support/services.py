@@ -4,6 +4,7 @@ Each starts at first use, and tests share it, so each test names its own data.
 """
 
 import os
+import re
 import subprocess
 from base64 import b64encode
 from contextlib import contextmanager
@@ -122,7 +123,8 @@ def run_gitea(home):
         printed = run(
             "admin", "user", "generate-access-token", "-u", login, "--scopes=all", "--raw"
         )
-        tokens[user] = printed.split()[-1]  # As root, a warning comes first.
+        # Gitea logs to the same stream, so a warning may come before or after the token.
+        tokens[user] = re.search(r"(?m)^[0-9a-f]{40}$", printed)[0]
     url = f"http://127.0.0.1:{port}"
     with started([*gitea, "web"], home, f"{url}/api/healthz") as http:
         yield Service(url, f"{url}/api/v1", f"{url}/swagger.v1.json", "token", tokens, http)

@@ -24,7 +24,7 @@ from transom.answers.segments import Keys, SegmentedAnswer, split
 from transom.answers.snapshots import Snapshots
 from transom.answers.text_fields import Withheld
 from transom.model import Call, Json, PageInfo, RateLimit, Result, at_pointer, join_pointer
-from transom.model.raw_json import part_at
+from transom.model.raw_json import NULL, part_at
 from transom.model.tool import is_page_of_work
 from transom.store import BlobGone, StoreUnavailable
 
@@ -70,7 +70,7 @@ class Budget:
                 raise
             # The write has happened, which a failure would deny.
             meta.add_note(withheld.detail)
-            result = replace(result, data=Raw(b"null"), blocks=(), page=None)
+            result = replace(result, data=NULL, blocks=(), page=None)
             return await self._fit_fresh(call, result, cursor, (), meta)
 
     async def _fit_fresh(

@@ -133,9 +133,7 @@ def _held_since(call: Call) -> float:
     """
     if call.parent and call.tool.poll and not call.tool.poller:
         return 0
-    while call.parent and not call.job:
-        call = call.parent
-    return call.job.started if call.job else time()
+    return next((outer.job.started for outer in call.chain() if outer.job), time())
 
 
 def _encode(raw: bytes) -> str:

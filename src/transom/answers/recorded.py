@@ -1,6 +1,5 @@
 """Passes a job's recorded answer through today's `redact`, which may name more than it did."""
 
-from msgspec import Raw
 from msgspec.structs import replace
 
 from transom.answers.content import headers_for_meta
@@ -9,6 +8,7 @@ from transom.answers.segments import split
 from transom.answers.text_fields import Withheld
 from transom.buffers import BufferBudget
 from transom.model import EncodedResult, Tool
+from transom.model.raw_json import NULL
 from transom.problems import Problem
 
 
@@ -28,5 +28,5 @@ async def redact_recorded(
     except Withheld as withheld:
         if not outcome.is_write:
             return withheld
-        data, meta["note"] = Raw(b"null"), withheld.detail  # A failure would deny the write.
+        data, meta["note"] = NULL, withheld.detail  # A failure would deny the write.
     return replace(outcome, data=data, meta=meta)

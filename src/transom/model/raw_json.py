@@ -11,6 +11,8 @@ from transom.model.values import Json
 
 Members = dict[str, Raw]
 
+NULL = Raw(b"null")
+
 _members = msgspec.json.Decoder(dict[str, Raw]).decode
 _items = msgspec.json.Decoder(list[Raw]).decode
 _LIST, _OBJECT, _TEXT = b'[{"'

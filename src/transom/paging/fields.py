@@ -17,6 +17,7 @@ from transom.answers.members import (
 )
 from transom.model import Json
 from transom.model.raw_json import (
+    NULL,
     Members,
     batches_of,
     is_list,
@@ -31,7 +32,6 @@ from transom.naming import cached_by_name
 from transom.paging import names
 from transom.paging.identity import (
     CHECKSUM_LENGTH,
-    NULL,
     checksum_of,
     id_in,
     keys_of,

@@ -10,6 +10,7 @@ from transom.answers.members import (
 from transom.config import PaginationSettings
 from transom.model import split_pointer
 from transom.model.raw_json import (
+    NULL,
     Members,
     is_list,
     is_object,
@@ -21,7 +22,6 @@ from transom.model.raw_json import (
 from transom.naming import cached_by_name, words
 from transom.paging import names
 from transom.paging.fields import EMPTY_LIST, PageFields, Path, is_known, is_typed_as_list
-from transom.paging.identity import NULL
 from transom.paging.names import looks_capped, normalize
 
 _NOT_REACHED = FAILURE_WORDS | {"unreachable", "unavailable"}

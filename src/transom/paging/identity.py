@@ -10,12 +10,11 @@ from msgspec import Raw, Struct, field
 from msgspec.structs import replace
 
 from transom.answers.members import IDS, names_an_id
-from transom.model.raw_json import Members, batches_of, json_list, members_of
+from transom.model.raw_json import NULL, Members, batches_of, json_list, members_of
 from transom.model.result import Identity, PageFacts
 from transom.naming import cached_by_name
 
 CHECKSUM_LENGTH = 4
-NULL = Raw(b"null")
 
 _FINGERPRINT_BYTES = 8
 _FINGERPRINT = struct.Struct(f"{_FINGERPRINT_BYTES}s")

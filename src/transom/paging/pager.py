@@ -12,14 +12,13 @@ from msgspec.structs import replace
 from transom.answers.outcomes import OK, Answer, Outcome
 from transom.model import Call, Json, PageFacts, PageInfo, Tool
 from transom.model.operation import Operation
-from transom.model.raw_json import items_of, json_list
+from transom.model.raw_json import NULL, items_of, json_list
 from transom.model.result import PageChoice, PageSize
 from transom.paging import links
 from transom.paging.checks import Ends, same_question
 from transom.paging.detector import detect, detect_unpaged
 from transom.paging.fields import EMPTY_LIST, PageFields
 from transom.paging.finding import configured_page, find_page
-from transom.paging.identity import NULL
 from transom.paging.names import CURRENT, HEADERS, NEXT_HEADERS, Role
 from transom.paging.parameters import DeclaredPaging, RequestBuilder, whole_number
 from transom.paging.response import PageRequest, PageResponse

@@ -7,14 +7,22 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from transom.model import EncodedResult, JsonObject
-from transom.model.raw_json import is_list, items_of, json_list, length_of, part_at, replace_at
+from transom.model.raw_json import (
+    NULL,
+    is_list,
+    items_of,
+    json_list,
+    length_of,
+    part_at,
+    replace_at,
+)
 from transom.model.result import PageChoice, PageSize
 from transom.paging import names
 from transom.paging.ahead import PageCall, ReadAhead
 from transom.paging.checks import Walk
 from transom.paging.fields import EMPTY_LIST
 from transom.paging.forecast import Forecast, ListLimits
-from transom.paging.identity import NULL, as_numbers
+from transom.paging.identity import as_numbers
 from transom.paging.parameters import whole_number
 from transom.paging.sizes import LARGE_PAGE, is_of_the_api, may_be_too_large
 from transom.problems import Problem

@@ -222,7 +222,7 @@ class Store(ABC):
         beyond = first + b"\xff"  # No UTF-8 text has this byte.
         while rows := await self.read(_SCAN, space, first, beyond, _SCAN_ROWS):
             for key, value in rows:
-                yield key.decode(errors="surrogatepass"), value
+                yield decode_key(key), value
             first = rows[-1][0] + b"\0"
 
     async def delete_prefix(self, space: str, prefix: str) -> None:
@@ -297,6 +297,10 @@ class Store(ABC):
 def encode_key(key: str) -> bytes:
     # Keys come from callers, and a text column refuses NUL and lone surrogates.
     return key.encode(errors="surrogatepass")
+
+
+def decode_key(key: bytes) -> str:
+    return key.decode(errors="surrogatepass")
 
 
 def _seconds(ttl: float | None) -> float:

@@ -11,7 +11,7 @@ from itertools import count
 from typing import Any, Literal, NamedTuple, get_args
 
 from transom.problems import SetupError
-from transom.store.base import Store, StoreUnavailable
+from transom.store.base import Store, StoreUnavailable, decode_key
 from transom.store.blobs import chunk_binding
 from transom.store.keyring import HEADER_BYTES, Keyring, NamedKind
 from transom.store.records import Record, Records
@@ -45,7 +45,7 @@ ENCRYPTED_TABLES = (
         "transom_records",
         "space, key",
         ("", b""),
-        lambda space, key: (space, key.decode(errors="surrogatepass")),
+        lambda space, key: (space, decode_key(key)),
     ),
     EncryptedTable("transom_chunks", "blob, number", ("", 0), chunk_binding),
 )

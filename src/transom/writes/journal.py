@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from transom.model import EncodedResult, JsonObject
+from transom.model.raw_json import NULL
 from transom.model.values import encode_json, exact_number
 from transom.problems import Problem, from_json
 from transom.store import BlobGone, QuotaExceeded, StoreUnavailable
@@ -21,7 +22,6 @@ ANSWERED = ("ok", "accepted", "unclear")
 _INLINE_BYTES = 32 * 1024
 # Entries outlive their job by this much, so that a resume never finds only some of them.
 _MARGIN_SECONDS = 600
-_NO_ANSWER = msgspec.Raw(b"null")
 _UNREADABLE = "a step of the job cannot be read"
 
 
@@ -44,7 +44,7 @@ class JournalEntry(Record, frozen=True):
     is_write: bool
     code: str = ""
     """One of `ANSWERED`, or a problem's code. Empty if the step has no answer."""
-    answer: msgspec.Raw = _NO_ANSWER
+    answer: msgspec.Raw = NULL
     blob: str = ""
     """The id of the blob that holds a long answer."""
     size: int = 0
@@ -107,7 +107,7 @@ class Journal:
     async def forget_answer(self, index: int) -> None:
         """A resume then sends that step again."""
         await self._records.update(
-            self._key(index), lambda entry: replace(entry, code="", answer=_NO_ANSWER)
+            self._key(index), lambda entry: replace(entry, code="", answer=NULL)
         )
 
     async def wait_for_room(self) -> bool:
@@ -127,7 +127,7 @@ class Journal:
         await claim.confirm()  # Room that a stalled worker took would never be given back.
         long_answer = memoryview(entry.answer) if entry.size > _INLINE_BYTES else None
         if blob := await self._room.make_for(entry.size, long_answer, ttl):
-            entry = replace(entry, answer=_NO_ANSWER, blob=blob)
+            entry = replace(entry, answer=NULL, blob=blob)
         stored = self._records.encode(self._key(self._count), entry)
         try:
             await claim.add(self._records.as_put(stored, ttl))

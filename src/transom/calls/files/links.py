@@ -37,7 +37,7 @@ from transom.model import (
     Tool,
 )
 from transom.model.files import RETURN_LINK, DownloadSink, FetchAgain, StoredFile
-from transom.model.raw_json import BATCH_BYTES, is_text, members_of, value_of
+from transom.model.raw_json import BATCH_BYTES, NULL, is_text, members_of, value_of
 from transom.model.result import ApiResponse
 from transom.problems import Problem, invalid_arguments
 
@@ -130,7 +130,7 @@ class CallFiles:
             if call.tool.effect == "read":
                 raise
             note = f"The write succeeded, but its answer is left out. {problem.detail}"
-            return replace(result, data=Raw(b"null"), blocks=(), note=note)
+            return replace(result, data=NULL, blocks=(), note=note)
 
     async def _download(self, call: Call, result: Result) -> _Download | None:
         """What the link will hold, if there is to be one."""

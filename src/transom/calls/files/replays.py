@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from transom.calls.files.storage import FileStore, FileUrl, urls_in
 from transom.model import Block, Link, Result
 from transom.model.files import FetchAgain
-from transom.model.raw_json import members_of
+from transom.model.raw_json import NULL, members_of
 from transom.problems import Problem
 
 _LINK_FIELDS = {"url", "expires", "mediaType", "bytes"}
@@ -32,7 +32,7 @@ async def without_dead_links(store: FileStore, result: Result) -> Result:
         return result
     blocks = tuple(block for block in result.blocks if not dead & _urls_of(block))
     if result.is_link and dead & urls_in(result.data):
-        return replace(result, data=Raw(b"null"), blocks=blocks).with_note(_LEFT_OUT)
+        return replace(result, data=NULL, blocks=blocks).with_note(_LEFT_OUT)
     return replace(result, blocks=blocks).with_note(_EXPIRED)
 
 

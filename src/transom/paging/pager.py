@@ -15,15 +15,16 @@ from transom.model.operation import Operation
 from transom.model.raw_json import NULL, items_of, json_list
 from transom.model.result import PageChoice, PageSize
 from transom.paging import links
-from transom.paging.checks import Ends, same_question
+from transom.paging.checks import Ends
 from transom.paging.detector import detect, detect_unpaged
 from transom.paging.fields import EMPTY_LIST, PageFields
 from transom.paging.finding import configured_page, find_page
 from transom.paging.names import CURRENT, HEADERS, NEXT_HEADERS, Role
 from transom.paging.parameters import DeclaredPaging, RequestBuilder, whole_number
+from transom.paging.requests import REFUSED, PageRequestBuilder
 from transom.paging.response import PageRequest, PageResponse
 from transom.paging.sizes import SizeSearch
-from transom.paging.tokens import NextPageEvidence, PageToken, paging_changed
+from transom.paging.tokens import NextPageEvidence, PageToken
 from transom.problems import Problem
 from transom.upstream import HttpRequest, HttpResponse
 from transom.upstream.retries import with_retries
@@ -32,9 +33,7 @@ SendRequest = Callable[[Call, HttpRequest, Collection[int]], Awaitable[tuple[Ans
 """Raises the problem of a failure whose status is not listed."""
 
 _PAST_THE_END = (404, 416)
-_REFUSED = (400, 422)
-_NO_SUCH_PAGE = _PAST_THE_END + _REFUSED
-_WRONG_METHOD = (404, 405)
+_NO_SUCH_PAGE = _PAST_THE_END + REFUSED
 _NO_PAGE_AFTER_FULL = (
     "The page before was full, and the API has no page after it, so the list has most likely ended."
 )
@@ -72,8 +71,8 @@ class Pager:
         script_seconds: float,
     ) -> None:
         self._script_seconds = script_seconds
-        self._plan = plan
         self._declared = DeclaredPaging(operation, tool, plan)
+        self._requests = PageRequestBuilder(self._declared, plan)
         self._send_once = send
         self.may_page = self._declared.has_signs
 
@@ -84,7 +83,7 @@ class Pager:
             return await self._fetch_first(call, first, choice)
         token = PageToken.decode(call.page_token)
         if choice.size:
-            call, first = self._sized(call, choice.size)
+            call, first = self._requests.sized(call, choice.size)
         fetch = self._fetch_ahead if choice.is_ahead else self._fetch_later
         return await fetch(call, first, token)
 
@@ -94,7 +93,7 @@ class Pager:
             return await self._as_first(call, first, *await self._send(call, first, ()))
 
         async def get(size: int | None, seconds: float | None = None) -> PageResponse:
-            sized = self._sized(call, size) if size else (call, first)
+            sized = self._requests.sized(call, size) if size else (call, first)
             return await self._get(*sized, None, trial_seconds=seconds)
 
         given = parameter.given(call.arguments)
@@ -244,19 +243,12 @@ class Pager:
     ) -> PageResponse | None:
         call, first = asked.call, asked.first
         if size is not None:
-            call, first = self._sized(call, size)
+            call, first = self._requests.sized(call, size)
         if token and token.value and not asked.token:  # It may be the second page, or the first.
             page = await self._get_later(call, first, token, _NO_SUCH_PAGE)
         else:
             page = await self._get(call, first, token, _NO_SUCH_PAGE)
         return page if page.http.status < 400 else None
-
-    def _sized(self, call: Call, size: int) -> tuple[Call, HttpRequest]:
-        if (parameter := self._declared.size_parameter(call.arguments)) is None:
-            raise paging_changed()
-        value = str(size) if parameter.is_text else size
-        call = replace(call, arguments=parameter.put(call.arguments, value))
-        return call, self._plan.request(call, call.arguments)
 
     async def _get_later(
         self, call: Call, first: HttpRequest, token: PageToken, expected: Collection[int] = ()
@@ -284,13 +276,14 @@ class Pager:
         expected: Collection[int] = (),
         trial_seconds: float | None = None,
     ) -> PageResponse:
-        *likelier, (last, _) = self._requests(call, first, token) if token else [(first, ())]
+        ways = self._requests.for_page(call, first, token) if token else [(first, ())]
+        *likelier, (last, _) = ways
         was_refused = False
         for request, refusals in likelier:
             answer, outcome = await self._send(call, request, refusals)
             if answer.http.status not in refusals:
                 break
-            was_refused |= answer.http.status in _REFUSED
+            was_refused |= answer.http.status in REFUSED
         else:
             answer, outcome = await self._send(
                 call, last, expected or self._signs_of_no_page(token), trial_seconds
@@ -340,52 +333,6 @@ class Pager:
             and self._declared.parameters[Role.OFFSET].is_text
         )
         return _NO_SUCH_PAGE if takes_tokens else _PAST_THE_END
-
-    def _requests(
-        self, call: Call, first: HttpRequest, token: PageToken
-    ) -> list[tuple[HttpRequest, Collection[int]]]:
-        """The ways to ask for the page, each with the statuses that lead on to the next way."""
-        if token.role is Role.LINK:
-            return list(self._link_requests(call, first, token))
-        if (parameter := self._declared.parameters.get(token.role)) is None:
-            raise paging_changed()
-        if call.page_choice and call.page_choice.narrowed and token.value:
-            call, first = self._sized(call, call.page_choice.narrowed)
-        name, value = parameter.name, token.value
-        if token.role is Role.RANGE:
-            request = replace(first, headers={**first.headers, "range": value})
-        elif parameter.location == "query":
-            request = replace(first, url=links.changed(first.url, self._plan.query(name, value)))
-        else:
-            request = self._plan.request(call, parameter.put(call.arguments, value))
-        return [(request, ())]
-
-    def _link_requests(
-        self, call: Call, first: HttpRequest, token: PageToken
-    ) -> Iterator[tuple[HttpRequest, Collection[int]]]:
-        kept = self._declared.kept(call)
-        address, linked = links.target(token.value, first.url)
-        asked = links.query_of(first.url)
-        fixed = {name: entries for name, entries in asked.items() if name in kept}
-        queries = [same_question(asked, linked, self._declared.replaced_by_links) | fixed]
-        # A token may hold the filters, and allow none beside it. A page's number holds none.
-        if linked != queries[0] and not links.only_counts(token.value, first.url):
-            # An API that has taken the filters with one link takes them with every link.
-            if token.progress.follows_as_given:
-                queries = [linked]
-            elif token.progress.pages <= 1:
-                queries.append(linked)
-        for query in queries:
-            same = replace(first, url=links.joined(address, query))
-            refusals = _REFUSED if query is not queries[-1] else ()
-            if first.method == "GET":
-                yield same, refusals
-                continue
-            # A search by POST may link to itself, with the same body, or to a URL that takes GET.
-            headers = {name: text for name, text in first.headers.items() if name != "content-type"}
-            get = replace(same, method="GET", headers=headers, body=None)
-            ways = (same, get) if address == first.url.partition("?")[0] else (get, same)
-            yield from ((way, (*_WRONG_METHOD, *refusals)) for way in ways)
 
     def _other_styles(self, token: PageToken) -> Iterator[PageToken]:
         """An API may declare two styles, and heed only one."""

@@ -6,11 +6,14 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import asyncpg
 import pytest
 
 from support.running import free_port
+from support.sockets import eventually
+from support.stores import SECRET
 from transom import SetupError
-from transom.store import Keyring, describe_location, load_keyring, make_store
+from transom.store import Keyring, describe_location, load_keyring, load_stored_keys, make_store
 from transom.store.schema import FORMAT_VERSION
 
 WORKERS = 8
@@ -30,6 +33,35 @@ def test_many_workers_can_create_one_store_at_once(store_url, run_sql):
         list(pool.map(asyncio.run, (open_and_put(store_url, str(n)) for n in range(WORKERS))))
     assert run_sql("SELECT version FROM transom_format") == str(FORMAT_VERSION)
     assert run_sql("SELECT count(*) FROM transom_records") == str(WORKERS)
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("table", ["transom_format", "transom_records"])
+async def test_a_start_outlasts_a_connection_that_ends_under_it(postgres, table):
+    url = postgres.new_database()
+    end_reader = """
+        SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity
+        WHERE {} = ANY(pg_blocking_pids(pid)) AND query ~ '^\\s*SELECT'"""
+
+    async def start():
+        store, keyring = make_store(url), Keyring([SECRET])
+        await store.open()
+        try:
+            await load_stored_keys(store, keyring)
+        finally:
+            await store.close()
+        return keyring.name("handles", b"work")
+
+    before = await start()
+    blocker = await asyncpg.connect(url)
+    try:
+        await blocker.execute(f"BEGIN; LOCK TABLE {table}")
+        starting = asyncio.create_task(start())
+        pid = blocker.get_server_pid()
+        await eventually(lambda: postgres.sql(url, end_reader.format(pid)) != "0")
+    finally:
+        await blocker.close()
+    assert await starting == before
 
 
 def test_a_store_from_a_newer_release_is_refused_untouched(store_url, run_sql, request):

@@ -74,10 +74,12 @@ class PostgresStore(Store):
                 reset=_keep_session,
                 command_timeout=_STEP_SECONDS,
             )
+            # In a transaction, a lost connection shows as its rollback's `InterfaceError`.
+            lost = asyncpg.PostgresConnectionError, asyncpg.AdminShutdownError
             for tries_left in (2, 1, 0):  # A pooler may hand out a connection that has just ended.
                 try:
                     return await _migrate(pool, self._name)
-                except (asyncpg.PostgresConnectionError, asyncpg.AdminShutdownError):
+                except (*lost, asyncpg.InterfaceError):
                     if not tries_left:
                         raise
         except BaseException as error:

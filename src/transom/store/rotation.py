@@ -62,13 +62,16 @@ class _RetiredKeys(Record, frozen=True):
 
 async def load_stored_keys(store: Store, keyring: Keyring) -> None:
     """Gives `keyring` its naming keys and its retired ones. Raises `SetupError`."""
-    try:
-        for kind in get_args(NamedKind):
-            keyring.naming_keys[kind] = await _naming_key(store, keyring, kind)
-        retired = Records(store, _RETIRED_KEYS, _RetiredKeys, keyring)
-        keyring.retired = [(record.until, record.keys) async for record in retired.all()]
-    except StoreUnavailable as fault:
-        raise SetupError(f"The store failed: {fault}. Check it, and start again.") from None
+    retired = Records(store, _RETIRED_KEYS, _RetiredKeys, keyring)
+    for tries_left in (2, 1, 0):  # A pooler may hand out a connection that has just ended.
+        try:
+            for kind in get_args(NamedKind):
+                keyring.naming_keys[kind] = await _naming_key(store, keyring, kind)
+            keyring.retired = [(record.until, record.keys) async for record in retired.all()]
+            return
+        except StoreUnavailable as fault:
+            if not tries_left:
+                raise SetupError(f"The store failed: {fault}. Check it, and start again.") from None
 
 
 async def _naming_key(store: Store, keyring: Keyring, kind: NamedKind) -> bytes:

@@ -10,6 +10,8 @@ from support.recorder import Reply
 from support.running import wait_until
 from support.tracker import Tracker, tracker_config, tracker_server
 
+CATALOGS_OF_A_SERVER = 2  # Its own, and the copy that has the internal tools too.
+
 # The tool is a coroutine. On a thread, its list of all objects could outlast the worker's
 # collection, and so keep the old server alive.
 COUNTING = '''
@@ -20,10 +22,10 @@ server = Server()
 
 
 @server.tool(effect="read")
-async def count_servers() -> int:
+async def count_catalogs() -> int:
     """Counts them, those that start-up hid from the collector too."""
     gc.unfreeze()
-    return sum(type(each).__name__ == "Assembly" for each in gc.get_objects())
+    return sum(type(each).__name__ == "Catalog" for each in gc.get_objects())
 '''
 
 
@@ -54,11 +56,11 @@ async def test_nothing_of_a_job_is_left_however_it_ends(upstream, ending):
 def test_a_reload_frees_the_server_that_it_replaces(serve, upstream, tmp_path):
     (tmp_path / "counting.py").write_text(COUNTING)
     running = serve("counting.py:server", config=tracker_config(tmp_path, upstream.url, "store.db"))
-    for number in range(1, 4):
+    for number in range(1, 6):
         running.process.send_signal(signal.SIGHUP)
         wait_until(lambda number=number: running.log.count("Reloaded") == number)
 
     def only_one_is_left():
-        return running.client.call("count_servers").data == 1
+        return running.client.call("count_catalogs").data == CATALOGS_OF_A_SERVER
 
     wait_until(only_one_is_left, "the old servers to be freed", seconds=10)

@@ -30,7 +30,7 @@ from support.running import Running
 from support.services import run_gitea, run_prefect
 from support.shop import NOWHERE
 from transom import Server
-from transom.docs.guides import read_guides
+from transom.documentation.guides import read_guides
 from transom.search.text import STOP_WORDS
 from transom.testing import Client
 

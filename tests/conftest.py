@@ -1,4 +1,5 @@
 import gc
+import json
 import signal
 from contextlib import ExitStack
 
@@ -10,6 +11,7 @@ from support.operations import document, server_for
 from support.recorder import Recorder
 from support.running import Running, hosted
 from transom import testing
+from transom.cli import main
 
 pytest_plugins = [
     "support.services",
@@ -97,3 +99,32 @@ def api(upstream):
             return stack.enter_context(testing.Client(server))
 
         yield start
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Saves text, bytes, or a value as JSON."""
+
+    def save(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not isinstance(content, str | bytes):
+            content = json.dumps(content)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
+
+
+@pytest.fixture
+def transom(capsys, tmp_path, monkeypatch):
+    """Runs a command in `tmp_path`, and gives its status and all that it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words):
+        capsys.readouterr()
+        status = main([*map(str, words)])
+        out, err = capsys.readouterr()
+        return status, err if status == 2 else out
+
+    return run

@@ -3,21 +3,6 @@ import json
 import pytest
 
 from support.mock_mcp import KEY, MockMcp
-from transom.cli import main
-
-
-@pytest.fixture
-def transom(capsys, tmp_path, monkeypatch):
-    """Runs a command in `tmp_path`, and gives its status and all that it printed."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*words):
-        capsys.readouterr()
-        status = main([*map(str, words)])
-        out, err = capsys.readouterr()
-        return status, err if status == 2 else out
-
-    return run
 
 
 @pytest.fixture

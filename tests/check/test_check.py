@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from support.mock_mcp import ISSUER, KEY, RESOURCE, MockMcp, error, tool
 from support.recorder import Reply
 from support.running import hosted, run_transom
-from transom.check.live.sign_in import is_safe_to_follow
+from transom.check.sign_in import is_safe_to_follow
 
 
 def test_no_tool_is_called_unless_it_is_named(mock, check):

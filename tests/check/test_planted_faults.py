@@ -5,7 +5,7 @@ import pytest
 from support.mock_mcp import ISSUER, KEY, MODERN, RESOURCE, error, tool
 from support.needs import ROOT
 from support.recorder import DROP, Reply
-from transom.check.live import RULES
+from transom.check import RULES
 
 
 def answering(answers):

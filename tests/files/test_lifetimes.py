@@ -53,7 +53,7 @@ def test_a_download_that_began_in_time_is_finished(
     make, connect, upstream, http, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(blobs, "LEASE_SECONDS", 1)
-    monkeypatch.setattr("transom.calls.files.storage.LEASE_SECONDS", 1)
+    monkeypatch.setattr("transom.files.storage.LEASE_SECONDS", 1)
     monkeypatch.setattr("transom.store.base._SWEEP_SECONDS", 0.1)
     upstream.reply.body, upstream.reply.headers = FILE * 25, {"Content-Type": "application/zip"}
     url = connect(make(files={"seconds": 2})).call("getFile").data["url"]

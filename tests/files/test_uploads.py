@@ -8,8 +8,8 @@ import pytest
 from support.client import Client
 from support.running import wait_until
 from support.stores import SECRET
-from transom.calls.files import storage
 from transom.demo import DOCUMENT
+from transom.files import storage
 
 LARGE = random.Random(2).randbytes(1_500_000)
 BROWSER = {"Accept": "text/html"}

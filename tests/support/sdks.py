@@ -10,11 +10,11 @@ from pathlib import Path
 from support.client import CallResult
 from support.needs import ROOT, need_tool
 
-DRIVERS = ROOT / "tests" / "clients"
+DRIVERS = ROOT / "tests" / "support" / "clients"
 
 # Name -> its environment under `.tools`; `None` is the one that runs the tests.
 PYTHON_SDKS = {"python-1.27.1": "py1", "python-2.3.0": None, "python-2.4.1": "py24"}
-# Name -> its alias in `tests/clients/package.json`.
+# Name -> its alias in `tests/support/clients/package.json`.
 TYPESCRIPT_SDKS = {
     "typescript-1.26.0": "sdk126",
     "typescript-1.32.1": "sdk132",

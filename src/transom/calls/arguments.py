@@ -5,10 +5,9 @@ from functools import partial
 
 import msgspec
 
-from transom.calls.big_integers import refuse_rounded, unquoted
+from transom.answers.big_integers import refuse_rounded, unquoted
 from transom.calls.diagnosis import ArgumentRepairer
 from transom.calls.misspellings import SpellingCheck
-from transom.calls.slicing import SlicedRunner
 from transom.calls.validation import CompiledSchema, backtracked
 from transom.config import ToolsSettings
 from transom.model import OWN_ARGUMENTS, Call, Caller, JsonObject, Tool, join_pointer, split_pointer
@@ -16,6 +15,7 @@ from transom.model.values import encode_json, has_long_number
 from transom.problems import Problem, did_you_mean, invalid_arguments
 from transom.schema import ShapeResolver
 from transom.schema.subschemas import COMPOSITION
+from transom.slicing import SlicedRunner
 from transom.writes.filters import Filters, blank_filter, is_option
 
 _DEFAULTS = ToolsSettings()

@@ -9,13 +9,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from itertools import islice
 
-from transom.calls.slicing import checkpoint
 from transom.calls.validation import CompiledSchema
 from transom.model import Json, JsonObject, join_pointer
 from transom.model.values import Path, is_too_large_to_parse, parse_stringified
 from transom.problems import did_you_mean
 from transom.schema import Shape, ShapeResolver, json_type, shorten
 from transom.schema.patterns import matches
+from transom.slicing import checkpoint
 
 _MAX_ERRORS = 10
 _MAX_STEPS = 100_000

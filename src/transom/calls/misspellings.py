@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
-from transom.calls.slicing import checkpoint
 from transom.model import Json, JsonObject, join_pointer
 from transom.problems import did_you_mean, invalid_arguments
 from transom.schema.subschemas import COMPOSITION, flatten, local_resolver
+from transom.slicing import checkpoint
 from transom.writes.filters import Filters
 
 _NOT_A_LETTER = re.compile(r"[\W_]+")

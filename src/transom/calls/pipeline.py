@@ -11,6 +11,7 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from transom.answers.big_integers import QuotedIntegers, may_have_big_integer
 from transom.answers.blocks import fit_blocks
 from transom.answers.budget import Budget, FittedResponse
 from transom.answers.cursors import Cursor, Cursors
@@ -21,12 +22,10 @@ from transom.answers.snapshots import Snapshots
 from transom.auth import CallerRef
 from transom.calls.admission import Admission
 from transom.calls.arguments import ArgumentChecker, note_of_blanks
-from transom.calls.big_integers import QuotedIntegers, may_have_big_integer
 from transom.calls.own_arguments import MAX_KEY, ReservedArguments, split_arguments
 from transom.calls.permissions import Permissions
 from transom.calls.rate_limit import RateLimiter
 from transom.calls.revocation import RevocationCheck
-from transom.calls.slicing import SlicedRunner
 from transom.catalog import Catalog, UnknownTool
 from transom.config import Settings
 from transom.model import (
@@ -45,12 +44,14 @@ from transom.model import (
     Result,
     Tool,
 )
+from transom.model.files import FileAccess
 from transom.model.tool import is_page_of_work, reserved_names
 from transom.model.values import encode_json, has_long_number
 from transom.naming import printable
 from transom.paging.cursor_walks import CursorWalks
 from transom.polling.waiting import Waiter
 from transom.problems import Problem
+from transom.slicing import SlicedRunner
 from transom.store import Blobs, Keyring, Store
 from transom.upstream import SecretMask
 from transom.upstream.retries import deadline_of, with_retries
@@ -77,6 +78,8 @@ class Pipeline:
         observe: Observer,
         mask: SecretMask,
         is_active: Callable[[CallerRef], Awaitable[bool]],
+        blobs: Blobs,
+        files_of: Callable[..., FileAccess] | None,
     ) -> None:
         self._catalog = catalog
         self._settings = settings
@@ -88,7 +91,7 @@ class Pipeline:
         self._integers = QuotedIntegers() if settings.tools.big_integers == "string" else None
         self.admission = Admission(settings.limits.in_flight, settings.limits.buffered_bytes)
         self._permissions = Permissions(settings.tools)
-        self.blobs = Blobs(store, keyring, settings.limits.stored_bytes)
+        self.blobs = blobs
         self._cursors, snapshots = Cursors(keyring), Snapshots(self.blobs)
         self._budget = Budget(settings.limits.result_bytes, self._cursors, snapshots)
         self._no_budget = Budget(sys.maxsize, self._cursors, snapshots)
@@ -103,12 +106,7 @@ class Pipeline:
         )
         self._walks = CursorWalks(store, keyring, self._run)
         self._reserved = reserved_names(settings.files.links)
-        self.files = self._files_of = None
-        if settings.files.links:
-            from transom.calls.files import CallFiles, FileStore
-
-            self.files = FileStore(settings.files, store, keyring, self.blobs, is_active)
-            self._files_of = partial(CallFiles, self.files, settings)
+        self._files_of = files_of
 
     async def call(
         self, caller: Caller, name: str, arguments: JsonObject, request_context: RequestContext

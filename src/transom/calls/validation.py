@@ -7,10 +7,10 @@ from typing import Any
 
 from jsonschema_rs import Draft202012Validator, RegexOptions, Validator
 
-from transom.calls.slicing import checkpoint
 from transom.model import Json, JsonObject, Tool
 from transom.schema.patterns import for_engine, matcher
 from transom.schema.subschemas import COMPOSITION, flatten, local_resolver, transform, walk
+from transom.slicing import checkpoint
 
 logger = logging.getLogger("transom")
 

@@ -8,7 +8,7 @@ from transom.config import Limits, UpstreamSettings
 from transom.model import ANONYMOUS
 from transom.naming import printable
 from transom.openapi import Api
-from transom.openapi.files import display_name
+from transom.openapi.loader import display_name
 from transom.problems import Problem
 from transom.upstream import HttpRequest, Upstream
 from transom.upstream.messages import encoded

@@ -5,7 +5,7 @@ import asyncio
 import re
 from urllib.parse import urlsplit
 
-from transom.check.live import check_server
+from transom.check import check_server
 from transom.cli.call import parse_arguments
 from transom.cli.options import split_header
 from transom.cli.printing import print_json, report_text

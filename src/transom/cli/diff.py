@@ -5,7 +5,6 @@ import sys
 from pathlib import Path
 
 from transom import Server, SetupError
-from transom.check.diff import ServerSnapshot, compare, former_names
 from transom.cli.options import (
     add_api,
     add_settings,
@@ -16,6 +15,7 @@ from transom.cli.options import (
     with_api_flags,
 )
 from transom.cli.printing import changes_text, print_json
+from transom.diff import ServerSnapshot, compare, former_names
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

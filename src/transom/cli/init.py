@@ -19,7 +19,7 @@ from transom.naming import printable, toml_key, toml_value
 from transom.openapi import Api
 from transom.openapi.document import as_object, as_text
 from transom.openapi.effects import looks_like_a_read
-from transom.openapi.files import display_name
+from transom.openapi.loader import display_name
 from transom.openapi.prose import plain_text
 from transom.polling.proposals import propose_polls
 from transom.urls import is_url

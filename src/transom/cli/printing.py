@@ -10,8 +10,8 @@ import msgspec
 from transom.naming import printable
 
 if TYPE_CHECKING:  # `transom tools` should not wait for these imports.
-    from transom.check.diff import Change
-    from transom.check.live import Finding, Report
+    from transom.check import Finding, Report
+    from transom.diff import Change
     from transom.probe import ToolVerdict
 
 _MAX_DETAILS = 5

@@ -99,7 +99,7 @@ class Reloader:
         for api in self.server.apis:
             yield from api.files
         if guides := self.server.settings.docs.guides:
-            from transom.docs.guides import guide_files
+            from transom.documentation.guides import guide_files
 
             yield from (*guide_files(Path(guides)), *self.server.included_files)
 

@@ -14,7 +14,7 @@ from transom.model import Json, JsonObject, Tool
 from transom.model.operation import Operation
 from transom.openapi.bundling import bundle
 from transom.openapi.document import Document, as_object, as_text, version_of
-from transom.openapi.files import DocumentLoader, display_name
+from transom.openapi.loader import DocumentLoader, display_name
 from transom.openapi.overlays import apply_overlay
 from transom.openapi.parameters import HiddenParameters
 from transom.openapi.parsing import to_json

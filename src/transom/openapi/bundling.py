@@ -23,7 +23,7 @@ from transom.openapi.document import (
     as_object,
     is_reference,
 )
-from transom.openapi.files import DocumentLoader, display_name
+from transom.openapi.loader import DocumentLoader, display_name
 from transom.openapi.parsing import (
     MAX_DEPTH,
     MAX_VALUES,

@@ -9,7 +9,7 @@ from urllib.parse import urljoin, urlsplit
 from transom.model import Call, Json, JsonObject, Result, Tool
 from transom.model.operation import Operation
 from transom.openapi.document import Document, as_list, as_object, as_text
-from transom.openapi.files import display_name
+from transom.openapi.loader import display_name
 from transom.problems import Problem
 from transom.urls import is_loopback, is_url, origin_or_none
 

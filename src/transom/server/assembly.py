@@ -13,7 +13,7 @@ from transom.curation import Curation, ErrorHandler, FormerNames, raise_setup_er
 from transom.functions.primitives import redacted
 from transom.model import Branding, Definitions, Tool
 from transom.openapi import Api
-from transom.openapi.files import display_name
+from transom.openapi.loader import display_name
 from transom.polling.waiting import wait_definitions
 from transom.problems import SetupError
 from transom.server.apis import ApiSource
@@ -22,7 +22,7 @@ from transom.usage.feedback import FEEDBACK_TOOL
 from transom.version import __version__
 
 if TYPE_CHECKING:
-    from transom.docs import Documentation
+    from transom.documentation import Documentation
 
 
 class Assembly:
@@ -56,7 +56,7 @@ class Assembly:
         operations = [tool for api in self.apis for tool in api.tools]
         own_tools = list(functions.tools)
         if settings.files.links:
-            from transom.calls.files import taking_uploads
+            from transom.files import taking_uploads
 
             own_tools = [taking_uploads(tool) for tool in own_tools]
         curation = Curation([*operations, *own_tools], settings, on_error, former_names or {})
@@ -153,7 +153,7 @@ class Assembly:
         """The built-in tools that background work and `[files] links` bring."""
         helpers = wait_definitions(tools)
         if self.settings.files.links:
-            from transom.calls.files import file_definitions
+            from transom.files import file_definitions
 
             helpers += file_definitions(tools)
         return helpers
@@ -162,7 +162,7 @@ class Assembly:
         settings = self.settings
         if not (settings.docs.guides or settings.docs.api or settings.tools.mode == "docs"):
             return None
-        from transom.docs import documentation
+        from transom.documentation import documentation
 
         return documentation(self.name, self.title, self.apis, tools, settings)
 

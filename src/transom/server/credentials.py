@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from transom.config import AuthSettings
-from transom.openapi.files import display_name
+from transom.openapi.loader import display_name
 from transom.problems import SetupError
 from transom.server.assembly import Assembly
 from transom.upstream.credentials import in_doubt_advice

@@ -10,7 +10,7 @@ from transom.protocol import McpEndpoint, MethodDispatcher, SupportedRevisions
 from transom.protocol.server_info import ServerIdentity
 from transom.server.assembly import Assembly
 from transom.server.notices import log_notices
-from transom.store import load_keyring, load_stored_keys, make_store
+from transom.store import Blobs, load_keyring, load_stored_keys, make_store
 from transom.telemetry import metrics, observer
 from transom.usage import UsageRecorder
 from transom.web.app import RouteContext, Router
@@ -48,8 +48,22 @@ class Runtime:
             sorted(grouped - {"read", "write"}),
             sorted(of_reads),
         )
+        blobs = Blobs(store, keyring, settings.limits.stored_bytes)
+        files = None
+        if settings.files.links:
+            from transom.files import Files
+
+            files = Files(settings, store, keyring, blobs, authentication.is_active)
         self.pipeline = Pipeline(
-            catalog, settings, store, keyring, observe, assembly.mask, authentication.is_active
+            catalog,
+            settings,
+            store,
+            keyring,
+            observe,
+            assembly.mask,
+            authentication.is_active,
+            blobs,
+            files.for_call if files else None,
         )
         self.methods = MethodDispatcher(
             info=ServerIdentity(settings.server, assembly.name, assembly.branding),
@@ -69,9 +83,9 @@ class Runtime:
             definitions=definitions,
             authentication=authentication,
             store=store,
-            files=self.pipeline.files,
             keyring=keyring,
             llms_txt=assembly.documentation.llms_txt if assembly.documentation else None,
+            more_routes=[files.routes] if files else (),
         )
         self.endpoint = McpEndpoint(self.methods, authentication, self.pipeline.admission, settings)
         self.router = Router(route_context, self.endpoint)

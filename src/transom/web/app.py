@@ -18,8 +18,7 @@ from transom.web.origins import OriginGuard, is_local
 
 if TYPE_CHECKING:
     from starlette.requests import Request
-
-    from transom.calls.files import FileStore
+    from starlette.routing import Route
 
 # A load balancer probes by address, whatever the server's name is.
 _PROBES = frozenset({"/healthz", "/readyz", "/metrics"})
@@ -78,9 +77,10 @@ class RouteContext:
     definitions: Definitions
     authentication: Authentication
     store: Store
-    files: "FileStore | None"
     keyring: Keyring
     llms_txt: Callable[[], str] | None
+    more_routes: Sequence[Callable[["RouteContext"], "Sequence[Route]"]] = ()
+    """Makes the routes of features that live outside `web`, such as file links."""
 
     def is_private(self, request: "Request") -> bool:
         """Whether an operator's page opens with no token.

@@ -30,11 +30,8 @@ def pages(context: RouteContext) -> Starlette:
         *oauth.routes(context),
         *description.routes(context),
         *(console.routes(context) if context.settings.server.console else ()),
+        *(route for make in context.more_routes for route in make(context)),
     ]
-    if context.files:
-        from transom.web import files
-
-        routes += files.routes(context.files, context)
     handlers = {
         AccessDenied: _refused,
         Problem: _refused,

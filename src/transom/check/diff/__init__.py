@@ -1,6 +1,0 @@
-"""The changes between two catalogs, as an agent meets them."""
-
-from transom.check.diff.catalogs import ServerSnapshot, compare, former_names
-from transom.check.diff.changes import KINDS, Change
-
-__all__ = ["KINDS", "Change", "ServerSnapshot", "compare", "former_names"]

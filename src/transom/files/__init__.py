@@ -1,0 +1,38 @@
+"""`[files] links`: downloads and uploads that pass through the store, and not through a model."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from transom.auth import CallerRef
+from transom.config import Settings
+from transom.files.links import CallFiles
+from transom.files.storage import FileStore
+from transom.files.tools import file_definitions, taking_uploads
+from transom.store import Blobs, Keyring, Store
+from transom.web.app import RouteContext
+
+if TYPE_CHECKING:
+    from starlette.routing import Route
+
+__all__ = ["Files", "file_definitions", "taking_uploads"]
+
+
+class Files:
+    """A server's files, as the pipeline and the router each reach them."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        keyring: Keyring,
+        blobs: Blobs,
+        is_active: Callable[[CallerRef], Awaitable[bool]],
+    ) -> None:
+        self._store = FileStore(settings.files, store, keyring, blobs, is_active)
+        self.for_call = partial(CallFiles, self._store, settings)
+
+    def routes(self, context: RouteContext) -> "list[Route]":
+        from transom.files.routes import routes  # Starlette loads with the first page.
+
+        return routes(self._store, context)

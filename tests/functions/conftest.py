@@ -1,0 +1,1 @@
+from support.library import server, start  # noqa: F401

@@ -1,0 +1,1 @@
+from support.library import examples, server, start  # noqa: F401

@@ -82,7 +82,11 @@ class Inputs:
 def score_queries(document: Path, rows: list[Row], semantic: bool) -> Iterator[Marks]:
     server = searching([document], semantic)
     tools = server.catalog.operations.values()
-    names = {key: tool.name for tool in tools for key in (tool.name, tool.route, tool.operation_id)}
+    names = {
+        key: tool.name
+        for tool in tools
+        for key in (tool.name, tool.http.route, tool.http.operation_id)
+    }
     with Client(server) as client:
         for row in rows:
             right = [names[operation.strip()] for operation in row["operations"].split(",")]

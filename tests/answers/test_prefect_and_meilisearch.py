@@ -50,7 +50,9 @@ def test_an_agent_reads_all_of_prefects_runs_and_events(prefect_with_runs, tmp_p
     events = {"filter": {"resource": {"id": resources}, "event": {"prefix": ["prefect.flow-run."]}}}
     wait_until(lambda: ask("/events/filter", events)["total"] >= 45)
     with agent(prefect_with_runs, tmp_path) as client:
-        names = {tool.route: name for name, tool in client._client._server.catalog.tools.items()}
+        names = {
+            tool.http.route: name for name, tool in client._client._server.catalog.tools.items()
+        }
         assert ids_in(client, names["POST /flow_runs/filter"], body=nightly) == expected
         found = ids_in(client, names["POST /events/filter"], "events", body=events | {"limit": 10})
     assert len(set(expected)) == 450

@@ -16,7 +16,7 @@ def test_what_two_holders_have_in_common_opens_no_tool_that_either_cannot_call()
 
     def opened(held):
         caller = Caller("", scopes=frozenset(held))
-        return {tool.name for tool in server.offer.tools if tool.allows(caller)}
+        return {tool.name for tool in server.definitions.tools if tool.allows(caller)}
 
     holders = [held for size in (1, 2) for held in combinations(WORDS, size)]
     for first, second in product(holders, repeat=2):

@@ -177,7 +177,7 @@ def test_a_name_beats_a_pattern_and_a_later_pattern_an_earlier():
         [tools.override."POST /runs/*"]
         timeout = 3
     """
-    timeouts = {tool.name: tool.timeout for tool in curated(settings).offer.tools}
+    timeouts = {tool.name: tool.guards.timeout for tool in curated(settings).definitions.tools}
     assert timeouts == {
         "list_runs": 2,
         "create_run": 2,
@@ -334,8 +334,8 @@ def test_a_mistake_stops_the_start_with_its_place_and_fix(settings, place, fix):
 
 
 def test_a_defined_tool_that_a_filter_leaves_out_gives_a_warning():
-    assert [tool.name for tool in curated('tools.include = ["stop_run"]' + STOP).offer.tools] == [
-        "stop_run"
-    ]
+    assert [
+        tool.name for tool in curated('tools.include = ["stop_run"]' + STOP).definitions.tools
+    ] == ["stop_run"]
     [warning] = curated('tools.include = ["list_runs"]' + STOP).warnings
     assert "[tools.define.stop_run] is not served" in warning

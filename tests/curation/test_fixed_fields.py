@@ -160,8 +160,8 @@ def test_a_defined_tool_cannot_set_a_parameter_that_it_does_not_publish(agent, u
 
 def test_the_document_and_the_settings_each_keep_their_fixed_fields(agent, upstream):
     spec = copy.deepcopy(SPEC)
-    spec["paths"]["/runs"]["post"]["x-transom"] = {"fixed": {"body": {"owner": "ann"}}}
-    client = agent('tools.override.create_run.fixed.body.source = "agent"', spec)
+    spec["paths"]["/runs"]["post"]["x-transom"] = {"fixed": {"/body/owner": "ann"}}
+    client = agent('tools.override.create_run.fixed."/body/source" = "agent"', spec)
     refusal(client, "create_run", body={"name": "a", "owner": "bob"})
     client.call("create_run", body={"name": "a"})
     assert upstream.requests[0].json == {"name": "a", "owner": "ann", "source": "agent"}
@@ -243,7 +243,11 @@ def test_meilisearch_takes_a_filter_that_its_document_refuses(meilisearch):
     wait_until(lambda: meilisearch.request("GET", f"{index}/documents/2").is_success)
     upstream = {"url": meilisearch.api, "headers": {"Authorization": meilisearch.authorization()}}
     strict = Server(settings={"api": {"spec": meilisearch.spec_url}, "upstream": upstream})
-    [name] = (t.name for t in strict.offer.tools if t.route == "POST /indexes/{indexUid}/search")
+    [name] = (
+        t.name
+        for t in strict.definitions.tools
+        if t.http.route == "POST /indexes/{indexUid}/search"
+    )
     search = {"body": {"filter": 'year > 1900 AND genre = "science fiction"'}}
 
     with Client(strict) as client:

@@ -88,7 +88,7 @@ def test_scopes_apply_when_a_function_calls_an_internal_operation(upstream):
 
 def test_a_pattern_in_internal_leaves_the_vendors_own_tools():
     settings = 'tools.internal = ["*"]\ntools.define.runs.operation = "list_runs"'
-    tools = with_functions(curated(settings)).offer.tools
+    tools = with_functions(curated(settings)).definitions.tools
     assert [tool.name for tool in tools] == ["stop_run", "sneak", "runs"]
 
 

@@ -24,15 +24,15 @@ def corpus():
 
 def test_every_operation_is_served_with_no_warning(corpus):
     for row, server in corpus:
-        served = len(server.catalog.operations) + len(server.offer.made_internal)
+        served = len(server.catalog.operations) + len(server.definitions.made_internal)
         assert served == int(row["operations"]), row["name"]
         assert server.warnings == []
-        assert [tool.name for tool in server.offer.tools if tool.warnings()] == []
+        assert [tool.name for tool in server.definitions.tools if tool.source.warnings()] == []
     assert (len(corpus), sum(len(server.catalog.operations) for _, server in corpus)) == (13, 1509)
 
 
 def test_every_name_and_schema_is_valid(corpus):
-    for tool in (tool for _, server in corpus for tool in server.offer.tools):
+    for tool in (tool for _, server in corpus for tool in server.definitions.tools):
         schema = tool.schema()
         meta.validate(schema)
         assert re.fullmatch(r"[A-Za-z0-9_-]{1,64}", tool.name)
@@ -47,7 +47,10 @@ def test_no_name_depends_on_the_order_of_the_document(corpus):
         original = server.apis[0].document
         paths = {path: dict(reversed(item.items())) for path, item in original["paths"].items()}
         reordered = loaded(original | {"paths": dict(reversed(paths.items()))})
-        names = [{tool.route: tool.name for tool in s.offer.tools} for s in (server, reordered)]
+        names = [
+            {tool.http.route: tool.name for tool in s.definitions.tools}
+            for s in (server, reordered)
+        ]
         assert names[0] == names[1]
 
 

@@ -61,7 +61,9 @@ def test_an_independent_decoder_reads_back_the_arguments_of_every_operation(upst
     with Client(server) as client:
         published = client.tools()
         for operation, tool in zip(
-            api.operations, (tool.name for tool in server.offer.tools if tool.route), strict=True
+            api.operations,
+            (tool.name for tool in server.definitions.tools if tool.http.route),
+            strict=True,
         ):
             try:
                 arguments = call_with_samples(client, tool, published[tool]["inputSchema"])[0]
@@ -148,7 +150,7 @@ def test_no_write_lacks_a_filter_or_a_value_that_it_was_given(upstream, name):
     counts, faults = Counter(), []
     with Client(server) as client:
         published = client.tools()
-        tools = [tool for tool in server.offer.tools if tool.route]
+        tools = [tool for tool in server.definitions.tools if tool.http.route]
         for operation, tool in zip(api.operations, tools, strict=True):
             if tool.effect == "read" or tool.name in EXCEPTIONS.get(name, ()):
                 continue

@@ -66,7 +66,7 @@ def tool_for(route, name, summary=""):
 )
 def test_an_operation_that_destroys_is_a_delete_wherever_the_verb_stands(route, name, summary):
     tool = tool_for(route, name, summary)
-    assert (tool.effect, tool.confirm) == ("delete", True)
+    assert (tool.effect, tool.guards.confirm) == ("delete", True)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from support.documents import body, document, loaded, query, refusal, tools_of
 
 def names_of(ids):
     paths = {path: {"get": {"operationId": name}} for path, name in ids.items()}
-    return {tool.route[4:]: name for name, tool in tools_of(document(paths)).items()}
+    return {tool.http.route[4:]: name for name, tool in tools_of(document(paths)).items()}
 
 
 def only_tool(operation, method="get", path="/a", **more):
@@ -64,7 +64,7 @@ def test_credentials_and_guard_headers_are_no_arguments(agent):
     schema = agent(spec, {"x-account": "1"}).tools()["post_a"]["inputSchema"]
     assert schema["required"] == ["X-Own", "ifMatch"]
     assert list(schema["properties"])[:4] == ["X-Own", "x-key", "idempotencyKey", "ifMatch"]
-    assert tools_of(spec)["post_a"].upstream_dedupes
+    assert tools_of(spec)["post_a"].retries.upstream_dedupes
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_credentials_and_guard_headers_are_no_arguments(agent):
 )
 def test_a_name_only_makes_an_effect_stricter(method, name, path, effect):
     tool = only_tool({"operationId": name}, method, path)
-    assert (tool.effect, tool.confirm) == (effect, effect == "delete")
+    assert (tool.effect, tool.guards.confirm) == (effect, effect == "delete")
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def test_the_nearest_server_wins_and_variables_take_their_defaults():
         },
         servers=[{"url": "https://{region}.example:{port}/v1", "variables": variables}],
     )
-    assert [tool.upstream for tool in tools_of(spec).values()] == [
+    assert [tool.http.base_url for tool in tools_of(spec).values()] == [
         *("https://eu.example:8443/v1", "https://item.example", "https://own.example/v2")
     ]
 
@@ -136,7 +136,7 @@ def test_the_nearest_server_wins_and_variables_take_their_defaults():
     ],
 )
 def test_swagger_gives_its_address_in_three_parts(stated, url):
-    assert only_tool({}, version="2.0", **stated).upstream == url
+    assert only_tool({}, version="2.0", **stated).http.base_url == url
 
 
 def test_an_upstream_without_the_documents_base_path_gets_a_warning():
@@ -155,13 +155,13 @@ def test_only_operations_become_tools():
     item = {"summary": "Pets", "x-get": {}, "parameters": [], "get": {}}
     item["additionalOperations"] = {"COPY": {}}
     spec = document({"/a": item, "x-b": {"get": {}}}, "3.2.0", webhooks={"w": {"post": {}}})
-    assert [tool.route for tool in tools_of(spec).values()] == ["GET /a", "COPY /a"]
+    assert [tool.http.route for tool in tools_of(spec).values()] == ["GET /a", "COPY /a"]
 
 
 def test_without_tags_the_group_is_the_segment_that_tells_operations_apart():
     paths = ["/rest/v1/pets", "/rest/v1/pets/{id}", "/rest/v1/{shop}/orders"]
     tools = tools_of(document({path: {"get": {}} for path in paths}))
-    assert [tool.group for tool in tools.values()] == ["pets", "pets", "orders"]
+    assert [tool.listing.group for tool in tools.values()] == ["pets", "pets", "orders"]
 
 
 def test_answers_and_examples_come_from_the_document():
@@ -176,10 +176,10 @@ def test_answers_and_examples_come_from_the_document():
         "post": {"responses": {"200": body({}, "image/png")}},
     }
     get, put, post = tools_of(document({"/a": item})).values()
-    assert [tool.answers for tool in (get, put, post)] == ["json", "nothing", "other"]
-    assert get.answer_fields() == ["id", "name"]
-    assert put.shows_etags
-    assert put.examples() == [{"dry": "yes", "body": {"name": "Rex"}}]
+    assert [tool.output.kind for tool in (get, put, post)] == ["json", "nothing", "other"]
+    assert get.output.fields() == ["id", "name"]
+    assert put.listing.shows_etags
+    assert put.listing.examples() == [{"dry": "yes", "body": {"name": "Rex"}}]
 
 
 def test_a_swagger_form_becomes_multipart_when_it_holds_a_file(agent, upstream):
@@ -216,10 +216,10 @@ def test_a_routers_own_syntax_in_a_path_is_read_as_it_was_meant(agent, upstream,
     assert [(request.path, request.raw_query) for request in upstream.requests] == [
         (sent, "page=2")
     ]
-    assert tools_of(spec)["show"].warnings() == []
+    assert tools_of(spec)["show"].source.warnings() == []
 
 
 def test_a_form_field_beside_a_body_is_left_out_with_a_warning():
     parameters = [{"name": "note", "in": "formData"}, {"name": "pet", "in": "body"}]
     [tool] = tools_of(document({"/a": {"get": {"parameters": parameters}}}, "2.0")).values()
-    assert tool.warnings() == ["The form field note is left out: there is a body too."]
+    assert tool.source.warnings() == ["The form field note is left out: there is a body too."]

@@ -29,7 +29,7 @@ paths:
 
 def published(spec):
     server = loaded(spec)
-    return [(tool.route, server.catalog.definition(tool)) for tool in server.offer.tools]
+    return [(tool.http.route, server.catalog.definition(tool)) for tool in server.definitions.tools]
 
 
 def error_of(spec, **settings):
@@ -201,7 +201,7 @@ def test_a_dictionary_that_holds_itself_is_refused():
 def test_schemas_that_double_at_each_step_are_loosened_and_can_be_called(agent, upstream):
     schemas = {f"S{n}": {"allOf": [ref(f"S{n + 1}"), ref(f"S{n + 1}")]} for n in range(28)}
     spec = taking(ref("S0"), **schemas, S28={"type": "object"})
-    assert "too many schemas" in tools_of(spec)["add"].warnings()[0]
+    assert "too many schemas" in tools_of(spec)["add"].source.warnings()[0]
     agent(spec).call("add", body={"a": 1})
     assert upstream.requests[0].json == {"a": 1}
 
@@ -236,7 +236,7 @@ def test_a_flawed_operation_is_loosened_or_skipped_and_the_rest_are_served(agent
         "GET /half is skipped: the reference #/nowhere leads nowhere.",
         "PUT /half is skipped: it is not an operation.",
     ]
-    warnings = " ".join(tools_of(spec)["loose"].warnings())
+    warnings = " ".join(tools_of(spec)["loose"].source.warnings())
     assert all(cause in warnings for cause in ("interger", "#/no ", "{id}", "#/nothing", "`in`"))
     client = agent(spec)
     assert list(client.tools()) == ["get_fine", "loose"]

@@ -75,7 +75,7 @@ def test_a_document_by_url_reaches_no_other_origin_and_no_file(write):
         tool = tools_of(f"{host.url}/openapi.json")["add"]
     assert other.requests == []
     assert tool.schema()["properties"]["body"] == {"allOf": [{}] * 4}
-    assert len(tool.warnings()) == 4
+    assert len(tool.source.warnings()) == 4
 
 
 def test_a_document_on_disk_fetches_nothing_and_reads_only_plain_files(write, upstream, tmp_path):
@@ -83,7 +83,7 @@ def test_a_document_on_disk_fetches_nothing_and_reads_only_plain_files(write, up
     write("broken.yaml", "password: [hunter2\nuser: me")
     targets = [upstream.url, "pipe", "missing.json", "broken.yaml"]
     spec = write("a.json", taking({"allOf": [{"$ref": target} for target in targets]}))
-    warnings = tools_of(spec)["add"].warnings()
+    warnings = tools_of(spec)["add"].source.warnings()
     assert upstream.requests == []
     assert "local files only" in warnings[0]
     assert "broken.yaml, line 2, column 5" in warnings[3]
@@ -92,7 +92,7 @@ def test_a_document_on_disk_fetches_nothing_and_reads_only_plain_files(write, up
 
 def test_a_dictionary_reads_no_file(write):
     spec = taking({"$ref": str(write("other.json", {"type": "string"}))})
-    assert "cannot refer to other files" in tools_of(spec)["add"].warnings()[0]
+    assert "cannot refer to other files" in tools_of(spec)["add"].source.warnings()[0]
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def test_a_flaw_is_reported_for_every_tool_that_reaches_it():
     schemas = {"A": {"items": ref("B")}, "B": {"items": ref("A"), "type": "lst"}, "C": {}}
     paths = {f"/{name}": {"get": {"parameters": [query("q", ref(name))]}} for name in "BCA"}
     tools = tools_of(document(paths, components={"schemas": schemas}))
-    assert [len(tool.warnings()) for tool in tools.values()] == [1, 0, 1]
+    assert [len(tool.source.warnings()) for tool in tools.values()] == [1, 0, 1]
 
 
 KEYWORDS = """
@@ -165,9 +165,9 @@ def test_any_tangle_of_references_gives_valid_tools(write, values, version, plac
     except SetupError as error:
         assert "nested" in str(error) or "too large" in str(error)
         return
-    assert len(server.offer.tools) >= 3
-    for tool, operation in zip(server.offer.tools, server.apis[0].operations, strict=True):
+    assert len(server.definitions.tools) >= 3
+    for tool, operation in zip(server.definitions.tools, server.apis[0].operations, strict=True):
         jsonschema_rs.Draft202012Validator(tool.schema(), offline=True).is_valid({"q": {}})
         jsonschema_rs.meta.validate(server.catalog.definition(tool)["inputSchema"])
-        json.dumps([tool.warnings(), tool.examples(), tool.answer_fields()])
+        json.dumps([tool.source.warnings(), tool.listing.examples(), tool.output.fields()])
         json.dumps(operation.answer_schema())

@@ -140,7 +140,7 @@ def test_an_exploded_object_cannot_stand_in_for_a_fixed_field_of_a_form(api, ups
     spec = with_body(
         "application/x-www-form-urlencoded", schema, encoding={"more": {"explode": True}}
     )
-    client = api(spec, tools={"override": {"op": {"fixed": {"body.account": "mine"}}}})
+    client = api(spec, tools={"override": {"op": {"fixed": {"/body/account": "mine"}}}})
     assert refused(client, upstream, body={"more": {"account": "theirs"}}) == "/body/more/account"
 
 

@@ -194,4 +194,4 @@ def test_the_media_type_decides_what_the_body_is(agent, upstream, content, value
 def test_loosening_what_is_forbidden_does_not_forbid_everything(agent):
     spec = taking({"not": ref("Missing")})
     agent(spec).call("add", body=1)
-    assert "Missing" in tools_of(spec)["add"].warnings()[0]
+    assert "Missing" in tools_of(spec)["add"].source.warnings()[0]

@@ -85,8 +85,10 @@ def test_filters_that_leave_nothing_give_a_warning():
         ({"exclude": ["repoDelte"]}, "Did you mean repoDelete?"),
         ({"override": {"repoDelte": {}}}, "[tools.override.repoDelte]"),
         ({"override": {"repoDelete": {"fixed": {"ownr": "a"}}}}, "Did you mean owner?"),
-        ({"override": {"repoCreate": {"fixed": {"team": "a"}}}}, "write body.team"),
-        ({"override": {"repoCreate": {"fixed": {"body": {"taem": "a"}}}}}, "Did you mean team?"),
+        ({"override": {"repoCreate": {"fixed": {"team": "a"}}}}, 'the pointer "/body/team"'),
+        ({"override": {"repoCreate": {"fixed": {"body.team": "a"}}}}, 'the pointer "/body/team"'),
+        ({"override": {"repoCreate": {"fixed": {"body": {"team": "a"}}}}}, 'fixed."/body/team" ='),
+        ({"override": {"repoCreate": {"fixed": {"/body/taem": "a"}}}}, "Did you mean team?"),
         ({"override": {"search": {"name": "a"}, "repoDelete": {"name": "a"}}}, "both given"),
     ],
 )
@@ -119,7 +121,7 @@ def test_what_is_filtered_out_or_renamed_cannot_be_reached(agent, upstream, mode
     ],
 )
 def test_an_effect_moves_the_default_of_confirm(name, override, confirm):
-    assert tools_of(SPEC, override={name: override})[name].confirm is confirm
+    assert tools_of(SPEC, override={name: override})[name].guards.confirm is confirm
 
 
 def test_settings_beat_x_transom_key_by_key():
@@ -128,8 +130,8 @@ def test_settings_beat_x_transom_key_by_key():
     spec["paths"]["/search"]["post"]["x-transom"] = wishes
     override = {"find": {"timeout": 9, "description": "Finds.", "redact": ["b"]}}
     tool = tools_of(spec, override=override, redact=["c"])["find"]
-    assert (tool.needed_scope, tool.timeout, tool.description) == ("staff", 9, "Finds.")
-    assert sorted(tool.redact) == ["a", "b", "c"]
+    assert (tool.needed_scope, tool.guards.timeout, tool.description) == ("staff", 9, "Finds.")
+    assert sorted(tool.output.redact) == ["a", "b", "c"]
     wishes["efect"] = "read"
     with pytest.raises(SetupError, match=r"x-transom of POST /search.*Did you mean effect"):
         tools_of(spec)
@@ -166,8 +168,8 @@ def test_a_fixed_argument_is_unseen_always_sent_and_cannot_be_replaced(agent, up
     assert (sent.path, sent.raw_query) == ("/repos/ann", "tenant=t1&state=open")
 
 
-@pytest.mark.parametrize("fixed", [{"body": {"team": "ours"}}, {"body.team": "ours"}])
-def test_a_fixed_field_of_the_body_cannot_be_replaced(agent, upstream, fixed):
+def test_a_fixed_field_of_the_body_cannot_be_replaced(agent, upstream):
+    fixed = {"/body/team": "ours"}
     client = agent(SPEC, override={"repoCreate": {"fixed": fixed}})
     published = client.tools()["repoCreate"]["inputSchema"]["properties"]["body"]
     assert list(published["properties"]) == ["name", "fork"]
@@ -225,9 +227,9 @@ def test_overlays_are_applied_in_order_and_leave_the_source_alone(write):
         {"target": "$.info.title", "copy": "$.paths['/search'].post.summary"},
         {"target": "$.paths['/gone']", "update": {"summary": "Gone"}},
     )
-    listing, create, search = server.offer.tools
+    listing, create, search = server.definitions.tools
     assert list(listing.schema()["properties"]) == ["owner", "page"]
-    assert (create.description, create.tags) == ("New", ("Repo", "Extra"))
+    assert (create.description, create.listing.tags) == ("New", ("Repo", "Extra"))
     assert (search.description, search.effect, server.apis[0].title) == ("Newer", "read", "Newer")
     [warning] = server.warnings
     assert "7.json, action 1: the target $.paths['/gone'] matches nothing" in warning

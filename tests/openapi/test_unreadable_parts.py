@@ -35,7 +35,7 @@ def test_a_write_with_a_part_that_cannot_be_read_is_served_only_as_a_read(flaw):
     assert "op (POST /items) is not served" in warning
     assert "op" not in server.catalog.reachable
     as_read = loaded(spec, tools={"override": {"op": {"effect": "read"}}})
-    assert as_read.catalog.operations["op"].warnings()[0] in warning
+    assert as_read.catalog.operations["op"].source.warnings()[0] in warning
 
 
 @pytest.mark.parametrize(
@@ -137,4 +137,4 @@ def test_a_name_does_not_move_to_an_operation_that_the_document_gains():
     assert "items_delete" not in loaded(document(paths)).catalog.operations
     chosen = {"override": {"DELETE /drafts": {"name": "items_delete"}}}
     served = loaded(document(paths), tools=chosen).catalog.operations
-    assert served["items_delete"].route == "DELETE /drafts"
+    assert served["items_delete"].http.route == "DELETE /drafts"

@@ -132,7 +132,9 @@ def test_each_way_to_write_one_api_has_the_same_store_and_tools(billing, tmp_pat
     url = f"{billing.url}/v1"
     for server in (added, *(Server(settings=settings) for settings in written)):
         assert server.store_location.endswith(f"{sha256(url.encode()).hexdigest()[:16]}.db")
-        assert [(tool.name, tool.upstream) for tool in server.offer.tools] == [("getThing", url)]
+        assert [(tool.name, tool.http.base_url) for tool in server.definitions.tools] == [
+            ("getThing", url)
+        ]
 
 
 @pytest.fixture

@@ -35,7 +35,7 @@ def loaded(spec, **settings):
 
 
 def tools_of(spec, **tools):
-    return {tool.name: tool for tool in loaded(spec, tools=tools).offer.tools}
+    return {tool.name: tool for tool in loaded(spec, tools=tools).definitions.tools}
 
 
 def refusal(client, tool, /, **arguments):

@@ -31,7 +31,7 @@ def oauth(token_url):
 def test_the_https_twin_is_chosen_and_the_default_store_stays_where_it_was():
     server = loaded(at(HTTP, "https://sandbox.acme.test/v1", f"{HTTPS}/"), upstream=KEY)
     server.prepare()
-    assert server.catalog.operations["a"].upstream == HTTPS
+    assert server.catalog.operations["a"].http.base_url == HTTPS
     assert server.store_location == loaded(at(HTTP)).store_location
     assert loaded(at("http://localhost", "https://localhost")).apis[0].base_url.startswith("http:")
 

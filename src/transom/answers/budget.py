@@ -25,7 +25,6 @@ from transom.answers.snapshots import Snapshots
 from transom.answers.text_fields import Withheld
 from transom.model import Call, Json, PageInfo, RateLimit, Result, at_pointer, join_pointer
 from transom.model.raw_json import NULL, part_at
-from transom.model.tool import is_page_of_work
 from transom.store import BlobGone, StoreUnavailable
 
 _encode = msgspec.json.Encoder().encode
@@ -77,7 +76,7 @@ class Budget:
         self, call: Call, result: Result, cursor: Cursor, fields: tuple[str, ...], meta: Meta
     ) -> FittedResponse:
         data: Raw = result.data
-        redact, fields = ((), ()) if result.is_link else (call.tool.redact, fields)
+        redact, fields = ((), ()) if result.is_link else (call.tool.output.redact, fields)
         if not (fields or cursor.position or redact) and len(data) <= self._bytes:
             pagination = self._next_page(call, result.page) if result.page else None
             envelope = Envelope(data=data, pagination=pagination, meta=meta)
@@ -208,7 +207,7 @@ class Budget:
     def _next_page(self, call: Call, page: PageInfo) -> PaginationMeta:
         if page.next is None:
             return PaginationMeta(page.has_more, None, page.total, page.note)
-        if call.tool.effect != "read" and not is_page_of_work(call.tool, page.next):
+        if call.tool.effect != "read" and not call.tool.is_page_of_work(page.next):
             return PaginationMeta(page.has_more, None, page.total, _WRITES_NEXT_PAGE)
         has_more = True if page.has_more is None else page.has_more
         cursor = self._cursors.issue(call, Cursor(page.next))

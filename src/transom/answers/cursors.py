@@ -66,7 +66,7 @@ class Cursors:
         head = _encode(mac + body)
         if cursor.token is None:
             return head
-        if not call.tool.redact:
+        if not call.tool.output.redact:
             return f"{head}.{cursor.token}"
         # A caller knows a list that never ends by a cursor that comes again.
         encrypted = self._keyring.encrypt(CURSORS, head, cursor.token.encode(), repeatable=True)
@@ -131,7 +131,7 @@ def _held_since(call: Call) -> float:
 
     A job's code cannot change once it has begun, and a poll's cursor comes from the store.
     """
-    if call.parent and call.tool.poll and not call.tool.poller:
+    if call.parent and call.tool.polling.poll and not call.tool.polling.poller:
         return 0
     return next((outer.job.started for outer in call.chain() if outer.job), time())
 
@@ -152,7 +152,7 @@ def _decode(text: str) -> bytes:
 
 def _signed(call: Call, body: bytes, token: str | None) -> bytes:
     tool = call.tool
-    return canonical((call.caller.id, tool.name, tool.upstream, call.arguments, body, token))
+    return canonical((call.caller.id, tool.name, tool.http.base_url, call.arguments, body, token))
 
 
 def _not_ours() -> Problem:

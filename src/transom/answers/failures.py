@@ -67,7 +67,7 @@ def check_status(call: Call, answer: HttpResponse, limit: int) -> None:
 def _failure(call: Call, answer: HttpResponse, limit: int) -> Problem:
     """For a 4xx or a 5xx. `limit` is how many bytes of the upstream's explanation are kept."""
     status, is_write = answer.status, call.tool.effect != "read"
-    extra = _upstream_field(answer, limit, call.tool.redact)
+    extra = _upstream_field(answer, limit, call.tool.output.redact)
     is_throttled = status == 429 or (status == 403 and bool(_THROTTLED.search(answer.body[:4096])))
     wait = wait_of(answer.headers, status, is_throttled)
     if wait is None and is_throttled and status == 403:
@@ -108,7 +108,7 @@ def partly_refused(call: Call, answer: HttpResponse, limit: int) -> Problem:
         f"The API refused the request with status {answer.status}, but `upstream` shows parts of "
         "it as done. Read the current state, and send only what is missing, with a new "
         "idempotencyKey.",
-        **_upstream_field(answer, limit, call.tool.redact),
+        **_upstream_field(answer, limit, call.tool.output.redact),
     )
 
 
@@ -120,7 +120,7 @@ def web_page(call: Call, answer: HttpResponse, limit: int) -> Problem:
         "upstream_error",
         "The API answered with a web page in place of JSON, as a sign-in page or a proxy does. "
         f"The server's operator should check the API's address and credential.{advice}",
-        **_upstream_field(answer, limit, call.tool.redact),
+        **_upstream_field(answer, limit, call.tool.output.redact),
     )
 
 

@@ -79,7 +79,7 @@ OK = Outcome()
 
 def outcome_of(call: Call, answer: Answer, error_bytes: int) -> Outcome:
     """Raises the problem of an answer that failed, with `error_bytes` of the API's words."""
-    http, rules = answer.http, call.tool.error_when
+    http, rules = answer.http, call.tool.output.error_when
     if http.status >= 300:
         if rules is not None and _is_partly_refused(call, http):
             raise failures.partly_refused(call, http, error_bytes)
@@ -98,7 +98,7 @@ def outcome_of(call: Call, answer: Answer, error_bytes: int) -> Outcome:
         doubt = _check_json(call, answer, error_bytes)
     else:
         doubt = _check_text(call, answer, error_bytes)
-    if http.status == ACCEPTED and call.tool.poller:
+    if http.status == ACCEPTED and call.tool.polling.poller:
         return Outcome("accepted", doubt)
     if call.poll:
         return _outcome_without_status(call, call.poll, answer, doubt)
@@ -158,7 +158,7 @@ def _check_json(call: Call, answer: Answer, error_bytes: int) -> str | None:
     sign = find_sign(call, answer.data, answer.members, answer.http.status == _MULTI_STATUS)
     if sign is None:
         return None
-    ruled = {split_pointer(rule.pointer) for rule in call.tool.error_when or ()}
+    ruled = {split_pointer(rule.pointer) for rule in call.tool.output.error_when or ()}
     if sign.weight is Weight.PARTLY_FAILED and call.tool.effect != "read":
         raise failures.partial_failure(answer.http, error_bytes)
     # Where the vendor's own rule has passed a member, only a `false` in another is sure.
@@ -178,7 +178,7 @@ def _check_text(call: Call, answer: Answer, error_bytes: int) -> str | None:
         if call.tool.effect != "read":
             raise failures.partial_failure(http, error_bytes)
         return "The API's answer gives a status of 400 or more for one of its parts."
-    declared = call.tool.media_types
+    declared = call.tool.output.media_types
     if _is_html(answer):
         if declared and all(map(is_json, declared)):
             raise failures.web_page(call, http, error_bytes)
@@ -209,7 +209,7 @@ def quote(call: Call, path: tuple[str, ...], raw: Raw) -> str:
         return name
     keys = tuple(key for key in path if not key.isdecimal())
     try:
-        value = value_of(redact_raw(raw, call.tool.redact, keys))
+        value = value_of(redact_raw(raw, call.tool.output.redact, keys))
     except (LookupError, ValueError, RecursionError):
         return name
     text = msgspec.json.encode(failures.bounded(value, _LONGEST_QUOTE)).decode()
@@ -248,13 +248,13 @@ def _outcome_of_work(call: Call, answer: Answer, error_bytes: int) -> Outcome | 
 def _poll_of_first_answer(call: Call, answer: Answer) -> Poll | None:
     """How to read the status of a first answer. Most have that of a record, and not of work."""
     tool = call.tool
-    if tool.poller and tool.poll and tool.poll.status is not None:
-        return tool.poll
-    return Poll() if tool.poller and is_google_operation(answer.members) else None
+    if tool.polling.poller and tool.polling.poll and tool.polling.poll.status is not None:
+        return tool.polling.poll
+    return Poll() if tool.polling.poller and is_google_operation(answer.members) else None
 
 
 def _was_asked_to_stop(call: Call, status: WorkStatus) -> bool:
-    stems = (_STOPPING.get(word) for word in words(call.tool.route))
+    stems = (_STOPPING.get(word) for word in words(call.tool.http.route))
     return str(status.value).lower().startswith(tuple(filter(None, stems)))
 
 
@@ -262,7 +262,7 @@ def _outcome_of_ended_work(
     call: Call, answer: Answer, status: WorkStatus, error_bytes: int
 ) -> Outcome:
     """`done` and "finished" say that work has ended, and its errors say how."""
-    if call.tool.error_when is None:
+    if call.tool.output.error_when is None:
         return Outcome("finished")
     error = next(errors_of_work(answer.members), None)
     if error is None:
@@ -281,7 +281,7 @@ def _outcome_without_status(call: Call, poll: Poll, answer: Answer, doubt: str |
     if poll.status is not None and not _is_product(answer):
         note = f"The API's answer has no status at {poll.status}, so its state is unknown."
         return Outcome("running", note)
-    if call.tool.route.startswith("DELETE ") and is_record(answer.members):
+    if call.tool.http.method == "DELETE" and is_record(answer.members):
         return Outcome("running", "What is being deleted is still there.")
     is_notice = (
         isinstance(answer.content, str)
@@ -314,7 +314,9 @@ def _is_redirected(answer: Answer) -> bool:
 
 def _quoted(call: Call, status: WorkStatus) -> str:
     """A status for a note, which `redact` does not reach."""
-    is_redacted = any(folded(path).endswith(folded(status.name)) for path in call.tool.redact)
+    is_redacted = any(
+        folded(path).endswith(folded(status.name)) for path in call.tool.output.redact
+    )
     if is_redacted or isinstance(status.value, list | dict):
         return "(not shown)"
     return msgspec.json.encode(status.value).decode()[:_LONGEST_STATUS]

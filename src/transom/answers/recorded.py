@@ -16,15 +16,15 @@ async def redact_recorded(
     outcome: EncodedResult | Problem, tool: Tool, budget: BufferBudget
 ) -> EncodedResult | Problem:
     if isinstance(outcome, Problem):
-        return redact_problem(outcome, tool.redact)
+        return redact_problem(outcome, tool.output.redact)
     meta = dict(outcome.meta)
     if headers := meta.pop("headers", None):
-        shown = headers_for_meta(headers, headers, tool.redact, len(str(headers)))
+        shown = headers_for_meta(headers, headers, tool.output.redact, len(str(headers)))
         meta |= {"headers": shown} if shown else {}
     if note := meta.get("note"):  # It may quote a field.
-        meta["note"] = redact_words(note, tool.redact)
+        meta["note"] = redact_words(note, tool.output.redact)
     try:
-        data = (await split(outcome.data, tool.redact, 0, budget.turn)).whole()
+        data = (await split(outcome.data, tool.output.redact, 0, budget.turn)).whole()
     except Withheld as withheld:
         if not outcome.is_write:
             return withheld

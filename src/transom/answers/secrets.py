@@ -87,10 +87,10 @@ class SecretFields:
     """Hides the secrets in one tool's answers."""
 
     def __init__(self, tool: Tool) -> None:
-        self._root = _Place(tool.secrets())
-        self._revealed = [tuple(path.casefold().split(".")) for path in tool.reveal]
-        self._reveals_all = "*" in tool.reveal
-        self._reads_file = bool(_FILE_ROUTE.search(tool.route or ""))
+        self._root = _Place(tool.output.secrets())
+        self._revealed = [tuple(path.casefold().split(".")) for path in tool.output.reveal]
+        self._reveals_all = "*" in tool.output.reveal
+        self._reads_file = bool(_FILE_ROUTE.search(tool.http.route))
         self._declared = {
             name: secrecy
             for each in reversed(list(self._root.declared.walk()))

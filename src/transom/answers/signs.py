@@ -196,7 +196,7 @@ class _Envelope:
 
     def _names_its_subject(self) -> bool:
         """Whether a member repeats a variable of the path."""
-        route, arguments = self._call.tool.route, self._call.arguments
+        route, arguments = self._call.tool.http.route, self._call.arguments
         in_path = {str(value) for name, value in arguments.items() if f"{{{name}}}" in route}
         return any(
             kind_of(name) is Kind.DATA and (names_an_id(name) or isinstance(value, str))
@@ -207,7 +207,7 @@ class _Envelope:
     def _is_data_of_a_read(self, name: str) -> bool:
         """A count is, and so are the errors that `GET /imports/7/errors` asks for."""
         is_count = type(scalar(self._members[name])) is int and not _is_code(name)
-        is_asked_for = (FAILURE_WORDS & {*words(name)}) & {*words(self._call.tool.route)}
+        is_asked_for = (FAILURE_WORDS & {*words(name)}) & {*words(self._call.tool.http.route)}
         return is_count or bool(is_asked_for) or kind_of(name) is not Kind.ERROR
 
     def _is_beside_results(self, sign: str) -> bool:

@@ -97,4 +97,4 @@ class Snapshots:
 
 def _blob_name(call: Call, name: bytes) -> str:
     """A snapshot that was redacted under other settings is not found."""
-    return digest("snapshot", name, call.tool.name, call.tool.redact)
+    return digest("snapshot", name, call.tool.name, call.tool.output.redact)

@@ -32,21 +32,21 @@ class ArgumentChecker:
     def __init__(self, tool: Tool, settings: ToolsSettings = _DEFAULTS) -> None:
         self._compiled = CompiledSchema(tool)
         schema = self._compiled.schema
-        self._validates = tool.validate
+        self._validates = tool.input.validate
         self._is_valid = self._compiled.is_valid
         self._shapes = ShapeResolver(schema)
         self._names = frozenset(schema.get("properties", ()))
         self._ignored = frozenset(settings.ignore_arguments) - self._shapes.root.properties.keys()
         self._writes = tool.effect != "read"
-        self._route = tool.route
-        self._filters = Filters(tool) if self._writes and tool.route else None
+        self._route = tool.http.route
+        self._filters = Filters(tool) if self._writes and tool.kind == "operation" else None
         self._refuses_rounded = self._writes and settings.big_integers == "string"
         self.is_ambiguous = settings.big_integers == "string" and any(
             len(types := self._shapes.of(schemas).types) != 1 or types[0] in ("object", "array")
             for schemas in self._shapes.root.properties.values()
         )
         """Whether an argument may hold a place that takes an integer as well as a string."""
-        self._spelling = SpellingCheck(schema, self._filters) if tool.validate else None
+        self._spelling = SpellingCheck(schema, self._filters) if tool.input.validate else None
         self._is_closed = all(schema.get(key, False) is False for key in _ADMITS_MORE_NAMES)
         # Models in strict mode fill in every argument, with null for those they do not want.
         # A function that takes None, though, may mean something else by it than by its default.
@@ -54,17 +54,21 @@ class ArgumentChecker:
             name
             for name, schemas in self._shapes.root.properties.items()
             if name not in self._shapes.root.required
-            and not (tool.takes_null and self._shapes.of(schemas).admits_type_of(None))
+            and not (tool.input.takes_null and self._shapes.of(schemas).admits_type_of(None))
         )
         self._blank_means_absent = frozenset(
             name
             for name in self._names.difference(self._shapes.root.required)
-            if not (name == "body" and tool.has_body)
+            if not (name == "body" and tool.input.has_body)
         )
         # Formats are not checked, so `""` passes one. In a write, it may be how a value is cleared.
         self._never_blank = frozenset(
             name
-            for name in (self._blank_means_absent if tool.route and tool.effect == "read" else ())
+            for name in (
+                self._blank_means_absent
+                if tool.kind == "operation" and tool.effect == "read"
+                else ()
+            )
             if self._shapes.of(self._shapes.root.properties[name]).keywords.get("format")
             in _NEVER_BLANK_FORMATS
         )
@@ -73,7 +77,7 @@ class ArgumentChecker:
         self, arguments: JsonObject, caller: Caller, slices: SlicedRunner, parent: Call | None
     ) -> JsonObject:
         """The arguments to run with. Raises `invalid_arguments`."""
-        is_from_script = parent is not None and parent.tool.calls_as_agent
+        is_from_script = parent is not None and parent.tool.guards.calls_as_agent
         if not self._names.issuperset(arguments):
             arguments = {name: arguments[name] for name in arguments if name not in self._ignored}
             if self._is_closed and not self._names.issuperset(arguments):

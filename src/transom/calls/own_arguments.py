@@ -4,7 +4,7 @@ import re
 
 import msgspec
 
-from transom.model import Call, Json, JsonObject, Tool
+from transom.model import OWN_ARGUMENTS, Call, Json, JsonObject, Tool
 from transom.model.files import RETURN_LINK
 from transom.model.result import PageChoice
 from transom.model.tool import CANCEL_JOB
@@ -32,27 +32,29 @@ NONE_GIVEN = ReservedArguments()
 
 
 def split_arguments(
-    tool: Tool, arguments: JsonObject, reserved: frozenset[str], parent: Call | None
+    tool: Tool, arguments: JsonObject, parent: Call | None, *, links: bool
 ) -> tuple[ReservedArguments, JsonObject]:
-    if tool.requires_if_match and not arguments.get("ifMatch"):
+    """transom's own arguments, and the rest. `links` is the setting of `[files]`."""
+    if tool.input.requires_if_match and not arguments.get("ifMatch"):
         detail = "it is required. Read the resource first, and give that answer's meta.etag."
         raise invalid_arguments(("/ifMatch", detail))
-    if tool.resumable:
-        reserved |= {CANCEL_JOB}
+    reserved = OWN_ARGUMENTS | {CANCEL_JOB} if tool.retries.resumable else OWN_ARGUMENTS
     if reserved.isdisjoint(arguments):
         return NONE_GIVEN, arguments
     if "ifMatch" in arguments and tool.effect != "read":
-        _check_etag(arguments["ifMatch"], bool(parent and parent.tool.calls_as_agent))
+        _check_etag(arguments["ifMatch"], bool(parent and parent.tool.guards.calls_as_agent))
     choice = cursor if isinstance(cursor := arguments.get("pageCursor"), PageChoice) else None
     own = ReservedArguments(
         _for_writes(tool, arguments, "idempotencyKey", MAX_KEY),
         _for_writes(tool, arguments, "ifMatch", MAX_TEXT),
         None if choice else _text(arguments, "pageCursor", MAX_TEXT),
         _fields(arguments.get("selectFields")),
-        RETURN_LINK in reserved and _flag(arguments, RETURN_LINK),
+        _flag(arguments, RETURN_LINK),
         CANCEL_JOB in reserved and _flag(arguments, CANCEL_JOB),
         choice,
     )
+    if own.return_link and not links:
+        raise invalid_arguments((f"/{RETURN_LINK}", "this server gives no links. Leave it out."))
     if own.return_link and not tool.may_link:
         raise invalid_arguments((f"/{RETURN_LINK}", f"{tool.name} writes, so leave this out."))
     if own.cancel_job and not own.idempotency_key:
@@ -69,7 +71,7 @@ def _check_etag(value: Json, is_from_script: bool) -> None:
 
 def _for_writes(tool: Tool, arguments: JsonObject, name: str, longest: int) -> str | None:
     value = _text(arguments, name, longest)
-    is_required = name == "ifMatch" and tool.requires_if_match
+    is_required = name == "ifMatch" and tool.input.requires_if_match
     if value is not None and tool.effect == "read" and not is_required:
         raise invalid_arguments((f"/{name}", f"{tool.name} only reads, so leave {name} out."))
     return value

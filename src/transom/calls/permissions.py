@@ -39,7 +39,7 @@ class Permissions:
         tool, parent = call.tool, call.parent
         if parent is not None:
             # To ask now would run the calling tool again from its start.
-            if not parent.tool.confirm:
+            if not parent.tool.guards.confirm:
                 raise _confirmation_required(tool, f"{parent.tool.name} does not ask for that")
         elif not call.request_context.can_ask("elicitation"):
             raise _confirmation_required(tool, "this client cannot be asked")
@@ -59,7 +59,7 @@ def _check_inner(tool: Tool, parent: Call) -> None:
             f"{parent.tool.name} called {tool.name} past the limit of {MAX_DEPTH} nested "
             "calls. A tool is probably calling itself: tell the server's operator.",
         )
-    if any(call.tool.calls_as_agent for call in parent.chain()):
+    if any(call.tool.guards.calls_as_agent for call in parent.chain()):
         _check_in_script(tool, parent)
     if tool.effect != "read" and parent.tool.effect == "read":
         raise _forbidden(read_calls_write(parent.tool, tool).removesuffix("."))
@@ -76,9 +76,9 @@ def read_calls_write(reader: Tool, writer: Tool) -> str:
 
 def _check_in_script(tool: Tool, parent: Call) -> None:
     """A script writes only what the person saw when they approved it, at any depth."""
-    if tool.calls_as_agent:
+    if tool.guards.calls_as_agent:
         raise _forbidden("A script cannot start another script")
-    if tool.effect == "read" or not parent.tool.calls_as_agent:
+    if tool.effect == "read" or not parent.tool.guards.calls_as_agent:
         return
     if parent.tool.effect == "read":
         reason = f"{tool.name} writes, and {parent.tool.name} may only read"
@@ -88,8 +88,8 @@ def _check_in_script(tool: Tool, parent: Call) -> None:
 
 
 def _person_agrees(call: Call) -> bool:
-    lines = [f"Run {call.tool.name}?", call.tool.summary]
-    longest = _LONGEST_SCRIPT if call.tool.calls_as_agent else _LONGEST_VALUE
+    lines = [f"Run {call.tool.name}?", call.tool.listing.summary]
+    longest = _LONGEST_SCRIPT if call.tool.guards.calls_as_agent else _LONGEST_VALUE
     for name, value in call.arguments.items():
         text = encode_json(value).decode()
         lines.append(f"{name}: {text[:longest]}{'…' * (len(text) > longest)}")

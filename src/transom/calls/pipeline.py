@@ -33,6 +33,7 @@ from transom.model import (
     Caller,
     CallLog,
     EncodedResult,
+    FileAccess,
     InnerAnswer,
     InnerResult,
     InputRequired,
@@ -44,8 +45,6 @@ from transom.model import (
     Result,
     Tool,
 )
-from transom.model.files import FileAccess
-from transom.model.tool import is_page_of_work, reserved_names
 from transom.model.values import encode_json, has_long_number
 from transom.naming import printable
 from transom.paging.cursor_walks import CursorWalks
@@ -105,7 +104,6 @@ class Pipeline:
             catalog.reachable, store, keyring, settings.limits, self.writes, self._poll
         )
         self._walks = CursorWalks(store, keyring, self._run)
-        self._reserved = reserved_names(settings.files.links)
         self._files_of = files_of
 
     async def call(
@@ -180,7 +178,9 @@ class Pipeline:
         try:
             self._permissions.check(tool, caller, request_context, parent)
             rate = await self.limiter.admit(caller, request_context.address, tool)
-            own, unchecked = split_arguments(tool, arguments, self._reserved, parent)
+            own, unchecked = split_arguments(
+                tool, arguments, parent, links=self._settings.files.links
+            )
             given = await self._checker(tool).check(unchecked, caller, self._slices, parent)
             files = None
             if self._files_of:
@@ -205,15 +205,15 @@ class Pipeline:
             cursor = self._cursors.open(call, own.page_cursor) if own.page_cursor else _START
             if own.page_choice and own.page_choice.token:
                 cursor = Cursor(own.page_choice.token)
-            if tool.confirm and cursor is _START:
+            if tool.guards.confirm and cursor is _START:
                 self._permissions.confirm(call)
 
             # The size limit and the default fields spare a model's context. Code needs neither.
             budget = self._no_budget if parent else self._budget
-            fields = own.select_fields or (() if parent else tool.select)
+            fields = own.select_fields or (() if parent else tool.output.select)
             if cursor.snapshot and (rest := await budget.resume(call, cursor, fields, rate)):
                 return rest
-            if tool.effect == "read" or is_page_of_work(tool, cursor.token):
+            if tool.effect == "read" or tool.is_page_of_work(cursor.token):
                 result, meta = await self._read(call, cursor, rate)
             else:
                 log.wrote = not cursor.token
@@ -350,7 +350,9 @@ class Pipeline:
         try:
             if self._integers and not call.parent and self._checker(tool).is_ambiguous:
                 call = await self._with_integers(call, self._integers)
-            if call.recheck and not tool.route:  # An operation does so before each request.
+            if (
+                call.recheck and tool.kind != "operation"
+            ):  # An operation does so before each request.
                 await call.recheck(call)
             try:
                 result = await tool.run(call)
@@ -360,9 +362,11 @@ class Pipeline:
             if type(result.data) is not msgspec.Raw:
                 result = replace(result, data=msgspec.Raw(_encode(result.data)))
             # An API's response was masked as it came, and transom's own tools see no credential.
-            if not (tool.route or tool.builtin):
+            if not (tool.http.route or tool.kind == "builtin"):
                 result = self.mask.result(result, call.caller)
-            if not tool.builtin and (secrets := self._secret_fields(tool)).may_be_in_result(result):
+            if tool.kind != "builtin" and (secrets := self._secret_fields(tool)).may_be_in_result(
+                result
+            ):
                 result = await secrets.hide(call, result)
             if call.files:
                 result = await call.files.with_link(call, result)
@@ -410,7 +414,7 @@ def _for_caller(problem: Problem, tool: Tool, arguments: JsonObject) -> Problem:
     key = arguments.get("idempotencyKey")
     if tool.effect != "read" and key and isinstance(key, str) and len(key) <= MAX_KEY:
         problem = problem.extended(idempotencyKey=key)
-    return redact_problem(problem, tool.redact)
+    return redact_problem(problem, tool.output.redact)
 
 
 def _as_values(fitted: FittedResponse, decode: Callable[[bytes], R]) -> R:

@@ -31,10 +31,10 @@ class RateLimiter:
         who = f"address:{limit_key(address)}" if caller.kind == "anonymous" else caller.id
         window = self._windows.get((who, "")) or self._open(who, "", self._rate)
         state = window.take() or await window.lease_and_take()
-        if tool is None or tool.rate is None:
+        if tool is None or tool.guards.rate is None:
             return state
-        name = tool.rate_counter or tool.name
-        window = self._windows.get((who, name)) or self._open(who, name, tool.rate)
+        name = tool.guards.rate_counter or tool.name
+        window = self._windows.get((who, name)) or self._open(who, name, tool.guards.rate)
         return tighter(state, window.take() or await window.lease_and_take())
 
     def _open(self, who: str, tool_name: str, rate: str) -> "_RateWindow":

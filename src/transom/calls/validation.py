@@ -32,11 +32,11 @@ class CompiledSchema:
     """Validates against a tool's whole schema, or against one of the schemas within it."""
 
     def __init__(self, tool: Tool) -> None:
-        lenient = tool.lenient_schema
+        lenient = tool.input.lenient_schema
         self.schema: JsonObject = transform(tool.schema(), lambda part: _prepare(part, lenient))
         if lenient:
             _share_fields(self.schema)
-        if tool.put_mode == "merge" and tool.has_body:
+        if tool.input.put_mode == "merge" and tool.input.has_body:
             _admit_clearing(self.schema)
         self._parts: dict[int, Validator] = {}
         self._own_keywords: dict[int, Validator | None] = {}

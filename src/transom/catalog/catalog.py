@@ -21,7 +21,6 @@ from transom.model import (
     Toolset,
     json_size,
 )
-from transom.model.tool import reserved_names
 from transom.problems import did_you_mean, invalid_arguments
 from transom.schema import printed_size
 from transom.schema.summary import summarize
@@ -57,16 +56,16 @@ class Catalog:
         self._as_delete: Callable[[Tool], Tool] = main._as_delete if main else cache(Tool.as_delete)
         self._listings: dict[frozenset[str] | None, bytes] = {}
         self._by_address = {"": self}
-        self._reserved = reserved_names(definitions.links)
         self.read_only = toolset.read_only
         self.warnings: list[str] = []
 
         served = [tool for tool in definitions.tools if toolset.holds(tool)]
-        self._builtin = [tool for tool in served if tool.builtin]
-        self._scripts = any(tool.calls_as_agent for tool in self._builtin)
-        offered = [tool for tool in served if not tool.builtin]
+        if toolset.mode == "docs":  # A tool that helps an operation goes with the operations.
+            served = [tool for tool in served if tool.kind == "builtin" and not tool.serves]
+        self._builtin = [tool for tool in served if tool.kind == "builtin"]
+        self._scripts = any(tool.guards.calls_as_agent for tool in self._builtin)
+        offered = [tool for tool in served if tool.kind != "builtin"]
         self.mode = self._choose_mode(offered)
-        offered = [] if self.mode == "docs" else offered
         self.operations: Mapping[str, Tool] = self._without_reserved_names(offered)
         operations = list(self.operations.values())
         self._searches = self.mode == "search" and bool(operations)
@@ -77,8 +76,10 @@ class Catalog:
         self.tools: Mapping[str, Tool] = {
             tool.name: tool for tool in (*operations, *self._builtin, *own)
         }
-        every = (*definitions.tools, *definitions.internal)
-        self._by_name = {tool.name: tool for tool in every if tool.on_demand} | {**self.tools}
+        every = () if self.mode == "docs" else (*definitions.tools, *definitions.internal)
+        self._by_name = {tool.name: tool for tool in every if tool.listing.on_demand} | {
+            **self.tools
+        }
         self._own_names = [tool.name for tool in (*self._builtin, *own)]
         self._pinned = self._choose_pinned(operations) if self._searches else []
         self.instructions = toolset.instructions or default_instructions(
@@ -101,7 +102,7 @@ class Catalog:
 
     def for_call(self, request_context: RequestContext, parent: Call | None) -> "Catalog":
         """What a call can reach. An agent is held to its address; the vendor's own code is not."""
-        if parent is None or parent.tool.calls_as_agent:
+        if parent is None or parent.tool.guards.calls_as_agent:
             return self.at(request_context.toolset)
         return self._with_internal
 
@@ -121,7 +122,10 @@ class Catalog:
     @cached_property
     def _with_internal(self) -> "Catalog":
         catalog = copy(self)
-        catalog._by_name = {tool.name: tool for tool in self._source.internal} | self._by_name
+        others = list(self._source.internal)
+        if self.mode == "docs" and any(s.mode != "docs" for s in self._source.toolsets.values()):
+            others += self._source.tools  # A toolset serves what the main address does not.
+        catalog._by_name = {tool.name: tool for tool in others} | self._by_name
         return catalog
 
     def knows(self, name: str, arguments: JsonObject) -> bool:
@@ -143,7 +147,7 @@ class Catalog:
                 raise invalid_arguments(("/operation", detail))
             ignored = self._settings.ignore_arguments
             given = {key: value for key, value in arguments.items() if key not in ignored}
-            tool, arguments = unwrap(given, self.operations, caller, self._reserved)
+            tool, arguments = unwrap(given, self.operations, caller)
             runs_as = self._runs_as(tool, arguments)
             # A caller who may not run it at all is told that instead, by the pipeline.
             if self._may_run(runs_as, caller):
@@ -160,7 +164,8 @@ class Catalog:
         needed = set(map(via, allowed))
         needed |= {name for name, tool in DISPATCH_TOOLS.items() if self._may_run(tool, caller)}
         if DESTRUCTIVE not in needed and any(
-            self._may_run(self._as_delete(tool), caller) and tool.deleting() for tool in allowed
+            self._may_run(self._as_delete(tool), caller) and tool.guards.deleting()
+            for tool in allowed
         ):
             needed.add(DESTRUCTIVE)
         dispatchers = [tool for name, tool in DISPATCH_TOOLS.items() if name in needed]
@@ -188,7 +193,7 @@ class Catalog:
         return self._defined(tool).json
 
     def warnings_of(self, tool: Tool) -> list[str]:
-        warnings = list(tool.warnings())
+        warnings = list(tool.source.warnings())
         definition, is_cut = self._defined(tool)
         if is_cut:
             warnings.append(f"Its schema is shortened to fit in 16 KB; {DESCRIBE} opens the rest.")
@@ -203,7 +208,7 @@ class Catalog:
 
     def _runs_as(self, tool: Tool, arguments: JsonObject) -> Tool:
         """The tool, as a delete if the arguments make it one."""
-        deleting = tool.deleting()
+        deleting = tool.guards.deleting()
         return self._as_delete(tool) if deleting and deleting.deletes(arguments) else tool
 
     def _may_run(self, tool: Tool, caller: Caller) -> bool:
@@ -226,10 +231,10 @@ class Catalog:
 
     def _description(self, tool: Tool) -> JsonObject:
         """What describe_operation starts from."""
-        if not (self._scripts and tool.answers == "json"):
+        if not (self._scripts and tool.output.kind == "json"):
             return self.definition(tool)
-        redacted = {path.rpartition(".")[2] for path in tool.redact}
-        shape = summarize(tool.answer_schema(), _ANSWER_SHAPE_ROOM, redacted)
+        redacted = {path.rpartition(".")[2] for path in tool.output.redact}
+        shape = summarize(tool.output.schema(), _ANSWER_SHAPE_ROOM, redacted)
         return self.definition(tool) | {"answerShape": shape}
 
     def _describes(self, listed: Sequence[Tool]) -> bool:
@@ -273,7 +278,7 @@ class Catalog:
     def _choose_pinned(self, operations: Sequence[Tool]) -> list[Tool]:
         """What search mode lists by name: `pinned`, and the vendor's own while they are few."""
         pinned = [self.operations[name] for name in self._toolset.pinned if name in self.operations]
-        own = [tool for tool in operations if tool.prefers_listing and tool not in pinned]
+        own = [tool for tool in operations if tool.listing.prefers_listing and tool not in pinned]
         if self._fit_in_list(own, len(self._own_names) + len(pinned)):
             pinned += own
         return list(dict.fromkeys(pinned))

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import NoReturn
 
 from transom.config import Effect
-from transom.model import OWN_ARGUMENTS, Call, Caller, Json, JsonObject, Tool, join_pointer
+from transom.model import OWN_ARGUMENTS, Call, Caller, Guards, Json, JsonObject, Tool, join_pointer
 from transom.model.values import parse_stringified
 from transom.problems import Problem, did_you_mean, invalid_arguments
 
@@ -32,11 +32,11 @@ def _dispatch_tool(name: str, effect: Effect, description: str) -> Tool:
     return Tool(
         name=name,
         description=description,
+        kind="builtin",
         effect=effect,
-        confirm=effect == "delete",
-        builtin=True,
         schema=lambda: _SCHEMA,
         run=_never_run,
+        guards=Guards(confirm=effect == "delete"),
     )
 
 
@@ -56,7 +56,7 @@ DISPATCH_TOOLS = {
 
 def via(tool: Tool) -> str:
     """The name of the dispatch tool that runs `tool`."""
-    if tool.confirm or tool.effect == "delete":
+    if tool.guards.confirm or tool.effect == "delete":
         return DESTRUCTIVE
     return "call_read" if tool.effect == "read" else "call_write"
 
@@ -71,7 +71,9 @@ def how_to_run(tool: Tool) -> JsonObject:
 
 def check_dispatcher(dispatcher: str, operation: Tool, runs_as: Tool) -> None:
     """`call_destructive` runs every call of an operation that deletes with some arguments."""
-    if dispatcher != via(runs_as) and not (dispatcher == DESTRUCTIVE and operation.deleting()):
+    if dispatcher != via(runs_as) and not (
+        dispatcher == DESTRUCTIVE and operation.guards.deleting()
+    ):
         cause = " with these arguments, which delete" * (runs_as is not operation)
         detail = f"{dispatcher} cannot run {operation.name}{cause}. Use {via(runs_as)}."
         raise invalid_arguments(("/operation", detail))
@@ -86,10 +88,7 @@ def operation_named(name: str, operations: Mapping[str, Tool], caller: Caller) -
 
 
 def unwrap(
-    given: JsonObject,
-    operations: Mapping[str, Tool],
-    caller: Caller,
-    reserved: frozenset[str],
+    given: JsonObject, operations: Mapping[str, Tool], caller: Caller
 ) -> tuple[Tool, JsonObject]:
     """The operation and its arguments. transom's own may stand beside `arguments` or inside it."""
     if not isinstance(given.get("operation"), str):
@@ -97,7 +96,7 @@ def unwrap(
     tool = operation_named(given["operation"], operations, caller)
     arguments = _as_object(given.get("arguments"))
     for name in given.keys() - _SCHEMA["properties"].keys():
-        if name not in reserved:
+        if name not in OWN_ARGUMENTS:
             raise _misplaced(name)
         if arguments.get(name) in _NOT_GIVEN:
             arguments = arguments | {name: given[name]}

@@ -7,7 +7,7 @@ from itertools import chain, repeat
 
 from transom.catalog.dispatch import how_to_run, operation_named
 from transom.catalog.listing import MAX_BYTES
-from transom.model import Call, Caller, JsonObject, PageInfo, Result, SearchLog, Tool
+from transom.model import Call, Caller, JsonObject, Listing, PageInfo, Result, SearchLog, Tool
 from transom.problems import did_you_mean, insufficient_scope, invalid_arguments
 from transom.schema import publish, shorten
 from transom.search import LONGEST_QUERY, OperationSearch
@@ -61,7 +61,7 @@ def search_tool(operations: Sequence[Tool], search: OperationSearch) -> Tool:
             return tool in served and tool.allows(call.caller)
 
         def wanted(tool: Tool) -> bool:
-            return (not group or tool.group == group) and allowed(tool)
+            return (not group or tool.listing.group == group) and allowed(tool)
 
         limit = int(call.arguments.get("limit", _DEFAULT_HITS if query else _DEFAULT_BROWSED))
         limit = min(limit, len(operations))
@@ -82,13 +82,13 @@ def search_tool(operations: Sequence[Tool], search: OperationSearch) -> Tool:
     def hit(
         tool: Tool, allowed: Callable[[Tool], bool], room: int = 0, asked: Sequence[str] = ()
     ) -> JsonObject:
-        summary = shorten(tool.summary or tool.description, _LONGEST_SUMMARY)
+        summary = shorten(tool.listing.summary or tool.description, _LONGEST_SUMMARY)
         needs = search.needs(tool, allowed)
         return {
             "name": tool.name,
-            "summary": f"Deprecated. {summary}" if tool.deprecated else summary,
+            "summary": f"Deprecated. {summary}" if tool.listing.deprecated else summary,
             **how_to_run(tool),
-            "group": tool.group,
+            "group": tool.listing.group,
             "arguments": search.arguments(tool, room, asked),
         } | ({"needs": needs} if needs else {})
 
@@ -98,8 +98,8 @@ def search_tool(operations: Sequence[Tool], search: OperationSearch) -> Tool:
         "(via), its main arguments, where ? marks an optional one, and the operations that find "
         "the ids it needs.",
         effect="read",
-        builtin=True,
-        open_world=False,
+        kind="builtin",
+        listing=Listing(open_world=False),
         schema=lambda: _SEARCH_SCHEMA,
         run=run,
     )
@@ -127,8 +127,8 @@ def describe_tool(operations: Mapping[str, Tool], define: Callable[[Tool], JsonO
             raise insufficient_scope(tool.name, tool.needed_scope)
         if pointer := call.arguments.get("pointer", "").strip("#/ "):
             return Result(_part(tool, f"/{pointer}"))
-        described = define(tool) | how_to_run(tool) | {"examples": list(tool.examples())}
-        if fields := tool.answer_fields():
+        described = define(tool) | how_to_run(tool) | {"examples": list(tool.listing.examples())}
+        if fields := tool.output.fields():
             described["answerFields"] = list(fields)
         return Result(described)
 
@@ -136,8 +136,8 @@ def describe_tool(operations: Mapping[str, Tool], define: Callable[[Tool], JsonO
         name=DESCRIBE,
         description="Get an operation's whole definition, with examples.",
         effect="read",
-        builtin=True,
-        open_world=False,
+        kind="builtin",
+        listing=Listing(open_world=False),
         schema=lambda: _DESCRIBE_SCHEMA,
         run=run,
     )
@@ -152,7 +152,11 @@ def _part(tool: Tool, pointer: str) -> JsonObject:
 
 
 def _groups(operations: Sequence[Tool]) -> list[str]:
-    return [group for group, _ in Counter(tool.group for tool in operations).most_common() if group]
+    return [
+        group
+        for group, _ in Counter(tool.listing.group for tool in operations).most_common()
+        if group
+    ]
 
 
 def _group_named(name: str, operations: Sequence[Tool], caller: Caller) -> str:

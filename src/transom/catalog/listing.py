@@ -69,10 +69,10 @@ class ListedTool(NamedTuple):
 
 def define(tool: Tool, envelope: bool, links: bool) -> ListedTool:
     # A client decides by the tool, so the hints are those of its worst call.
-    worst = tool.as_delete() if tool.deleting() else tool
+    worst = tool.as_delete() if tool.guards.deleting() else tool
     definition: JsonObject = {"name": tool.name}
-    if tool.title:
-        definition["title"] = tool.title
+    if tool.listing.title:
+        definition["title"] = tool.listing.title
     definition |= {
         "description": tool.description + _put_note(tool),
         "inputSchema": {"properties": _own_arguments(tool, links)},
@@ -80,21 +80,21 @@ def define(tool: Tool, envelope: bool, links: bool) -> ListedTool:
         "annotations": {
             "readOnlyHint": worst.effect == "read",
             "destructiveHint": worst.effect == "delete"
-            or (worst.effect == "write" and worst.destructive),
-            "idempotentHint": worst.effect == "read" or tool.idempotent,
-            "openWorldHint": tool.open_world,
+            or (worst.effect == "write" and worst.listing.destructive),
+            "idempotentHint": worst.effect == "read" or tool.retries.idempotent,
+            "openWorldHint": tool.listing.open_world,
         },
     }
-    if worst.confirm:
+    if worst.guards.confirm:
         definition["_meta"] = {"anthropic/requiresUserInteraction": True}
-    if tool.publish_verbatim:
+    if tool.listing.publish_verbatim:
         schema, is_cut = PublishedSchema(tool.schema(), is_cut=False)
     else:
         room = MAX_BYTES - printed_size(definition) - printed_size(_CUT_NOTE)
         schema, is_cut = publish(tool.schema(), room)
     properties = schema.get("properties", {}) | _own_arguments(tool, links)
     definition["inputSchema"] = schema | {"type": "object", "properties": properties}
-    if tool.requires_if_match:
+    if tool.input.requires_if_match:
         definition["inputSchema"]["required"] = [*schema.get("required", ()), "ifMatch"]
     if is_cut:
         definition["description"] += _CUT_NOTE
@@ -105,22 +105,22 @@ def _own_arguments(tool: Tool, links: bool) -> JsonObject:
     is_write = tool.effect != "read"
     applies = {
         "idempotencyKey": is_write,
-        "ifMatch": (is_write and tool.shows_etags) or tool.requires_if_match,
-        "pageCursor": tool.answers != "nothing" or tool.answers_later,
-        "selectFields": tool.answers == "json" or tool.answers_later,
-        "returnLink": links and tool.may_link and (not tool.builtin or tool.name in _RELAYS),
-        "cancelJob": tool.resumable,
+        "ifMatch": (is_write and tool.listing.shows_etags) or tool.input.requires_if_match,
+        "pageCursor": tool.output.kind != "nothing" or tool.polling.answers_later,
+        "selectFields": tool.output.kind == "json" or tool.polling.answers_later,
+        "returnLink": links and tool.may_link and (tool.kind != "builtin" or tool.name in _RELAYS),
+        "cancelJob": tool.retries.resumable,
     }
     return {name: schema for name, schema in _OWN_ARGUMENTS.items() if applies[name]}
 
 
 def _bare(tool: Tool) -> JsonObject:
     """Names without types: answers break their documents, and clients throw on a mismatch."""
-    return {name: {} for name in tool.answer_fields()[:_MAX_ANSWER_FIELDS] or ("result",)}
+    return {name: {} for name in tool.output.fields()[:_MAX_ANSWER_FIELDS] or ("result",)}
 
 
 def default_instructions(about: str, tools: Sequence[Tool], searches: bool, envelope: bool) -> str:
-    builtin = {tool.name for tool in tools if tool.builtin}
+    builtin = {tool.name for tool in tools if tool.kind == "builtin"}
     lines = [
         shorten(about, _LONGEST_ABOUT),
         _SEARCH if searches else "",
@@ -133,4 +133,4 @@ def default_instructions(about: str, tools: Sequence[Tool], searches: bool, enve
 
 
 def _put_note(tool: Tool) -> str:
-    return _PUT_NOTES.get(tool.put_mode, "") if tool.route.startswith("PUT ") else ""
+    return _PUT_NOTES.get(tool.input.put_mode, "") if tool.http.method == "PUT" else ""

@@ -63,7 +63,7 @@ def _server(source: str, arguments: argparse.Namespace) -> Server:
 def _api_of(server: Server, arguments: argparse.Namespace) -> str | None:
     """The name of the API whose document is compared, if that is plain."""
     sources = {Path(source).resolve() for source in (arguments.old, arguments.new)}
-    apis = server._definitions()
+    apis = server._api_definitions()
     files = [(api.name, Path(api.spec)) for api in apis if isinstance(api.spec, str)]
     described = (name for name, file in files if file.resolve() in sources)
     # The empty name, of `[api]`, comes first.

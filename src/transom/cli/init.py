@@ -68,7 +68,7 @@ def run(arguments: argparse.Namespace) -> int:
         target.write_text(content, encoding="utf-8")
     except OSError as error:
         raise SetupError(f"{target}: {error.strerror}. Name another file with --config.") from None
-    count = sum(bool(tool.route) for tool in server.offer.tools)
+    count = sum(tool.kind == "operation" for tool in server.definitions.tools)
     print(f"Wrote {target}: {count:,} operations in {server.catalog.mode} mode.")
     for step in writer.steps:
         print(f"- {step}")
@@ -201,7 +201,7 @@ class _ConfigWriter:
     def _tools(self) -> list[str]:
         catalog, settings = self._server.catalog, self._server.settings.tools
         operations = list(catalog.operations.values())
-        group = next((tool.group for tool in operations if tool.group), "invoices")
+        group = next((tool.listing.group for tool in operations if tool.listing.group), "invoices")
         filters = {"include": settings.include, "exclude": settings.exclude}
         lines = [
             "[tools]",
@@ -229,7 +229,9 @@ class _ConfigWriter:
 
     def _polls(self, tools: Sequence[Tool]) -> list[str]:
         by_route = {operation.route: operation for operation in self._api.operations}
-        by_name = {tool.name: by_route[tool.route] for tool in tools if tool.route}
+        by_name = {
+            tool.name: by_route[tool.http.route] for tool in tools if tool.kind == "operation"
+        }
         polls = propose_polls(self._api.document, by_name)
         if not polls:
             return []

@@ -103,7 +103,7 @@ def server_from(arguments: argparse.Namespace) -> Server:
     if spec is not None and spec.endswith(".py"):
         raise SetupError(f"{spec}: add the name of its Server, as in {spec}:server.")
     server = with_api_flags(configured_server(arguments, None, config), arguments, spec)
-    if "mode" in arguments and not (server._definitions() or server.settings.docs.guides):
+    if "mode" in arguments and not (server._api_definitions() or server.settings.docs.guides):
         where = f"or set spec under [api] in {config or DEFAULT_CONFIG}"
         raise SetupError(f"No OpenAPI document is named. Give its file or URL, {where}.")
     return server
@@ -136,7 +136,7 @@ def with_api_flags(server: Server, arguments: argparse.Namespace, spec: str | No
     name, upstream = getattr(arguments, "api", None), upstream_of(arguments)
     if name is None and spec is None and not upstream:
         return server
-    names = [each.name for each in server._definitions()]
+    names = [each.name for each in server._api_definitions()]
     # A document may be meant to stand beside a named API, and must not get its credential.
     if name is None and len(names) <= 1 and not (spec and any(names)):
         name = names[0] if names else ""

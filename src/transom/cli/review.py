@@ -19,9 +19,9 @@ _WHO_AM_I = word_set("me user whoami self myself current profile account userinf
 
 def review_lines(server: Server) -> Iterator[str]:
     """The review that `transom init` ends with."""
-    offer, tools = server.offer, list(server.catalog.operations.values())
+    definitions, tools = server.definitions, list(server.catalog.operations.values())
     # Those that only their words show to delete come first, as a vendor may not expect them.
-    by_surprise = sorted(tools, key=lambda tool: tool.route.startswith("DELETE "))
+    by_surprise = sorted(tools, key=lambda tool: tool.http.method == "DELETE")
     deleting = [tool.name for tool in by_surprise if tool.effect == "delete"]
     by_argument = [
         f"{tool.name} (with {pointer} = {' or '.join(values)})"
@@ -34,12 +34,12 @@ def review_lines(server: Server) -> Iterator[str]:
             by_secret[field].append(tool.name)
     secrets = [f"{field} (of {_some(names, 3)})" for field, names in by_secret.items()]
     sections = {
-        "Internal, as the document marks them": internal_names(offer.made_internal, "marked"),
+        "Internal, as the document marks them": internal_names(definitions.made_internal, "marked"),
         "Delete, so a person should confirm each call": _some(deleting),
         "Delete with some arguments": _some(by_argument),
         "Return secrets, which are hidden unless an override has reveal": _some(secrets),
         "Make credentials, so they are internal unless an override has internal = false": (
-            internal_names(offer.made_internal, "credential")
+            internal_names(definitions.made_internal, "credential")
         ),
     }
     for heading, names in sections.items():

@@ -113,7 +113,7 @@ def _between(least: int, most: int) -> Callable[[str], int]:
 
 def _print_banner(server: Server, notes: Sequence[Row], address: tuple[str, int] | None) -> None:
     """With no `address`, the server is on standard input and output."""
-    rows = [("Warning", text) for text in first_warnings(server.offer, server.catalog)]
+    rows = [("Warning", text) for text in first_warnings(server.definitions, server.catalog)]
     rows += [*_catalog_rows(server), *notes]
     rows += _connection_rows(server, *address) if address else [("Listening", "standard input")]
     print("\n".join(f"{label:<10} {text}" for label, text in rows), file=sys.stderr, flush=True)
@@ -130,7 +130,7 @@ def _catalog_rows(server: Server) -> Iterator[Row]:
     for url in dict.fromkeys(api.base_url for api in server.apis if api.base_url):
         parts = urlsplit(url)
         yield "Upstream", f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-    yield from (("Internal", line) for line in internal_lines(server.offer.made_internal))
+    yield from (("Internal", line) for line in internal_lines(server.definitions.made_internal))
     if guides := server.settings.docs.guides:
         yield "Guides", guides
     yield "Store", describe_location(server.store_location)

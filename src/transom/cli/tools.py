@@ -36,7 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         print(*_table(catalog, catalog.visible(ANONYMOUS)), sep="\n", flush=True)
         print(f"\n{_summary(catalog, listing)}", file=sys.stderr)
-    for line in internal_lines(server.offer.made_internal):
+    for line in internal_lines(server.definitions.made_internal):
         print(f"internal: {line}", file=sys.stderr)
     for warning in server.warnings:
         print(f"warning: {printable(warning)}", file=sys.stderr)
@@ -57,7 +57,7 @@ def _table(catalog: Catalog, tools: Sequence[Tool]) -> list[str]:
 
 def _row(catalog: Catalog, tool: Tool) -> tuple[str, str, str, str]:
     size = json_size(catalog.definition(tool))
-    return tool.name, tool.effect + ", confirm" * tool.confirm, f"{size:,}", tool.route
+    return tool.name, tool.effect + ", confirm" * tool.guards.confirm, f"{size:,}", tool.http.route
 
 
 def _warnings(catalog: Catalog, tool: Tool) -> list[str]:

@@ -283,6 +283,16 @@ class Settings(SettingsTable, frozen=True):
                 )
 
     @property
+    def modes(self) -> set[Mode]:
+        """The modes of the main address and of every toolset."""
+        return {self.tools.mode, *(each.mode for each in self.toolsets.values() if each.mode)}
+
+    @property
+    def serves_tools(self) -> bool:
+        """Whether any address serves operations and functions, and not only documentation."""
+        return self.modes != {"docs"}
+
+    @property
     def endpoints(self) -> dict[str, str]:
         """Each path that speaks MCP, with its address below the main one, such as `support`."""
         addresses = [

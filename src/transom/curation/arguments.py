@@ -39,10 +39,12 @@ def with_argument_rules(
     root = _FieldBuilder(rules, rules.root, "", shared_names)
     names = frozenset(rule.name for rule in rules.named)
     filled = {name for name, rule in rules.root.fields.items() if rule.has_value}
-    hidden = {key: name for key, name in tool.hidden.items() if key not in filled}
+    hidden = {key: name for key, name in tool.input.hidden.items() if key not in filled}
     # Paging may set what the agent cannot, so it sees the operation's own schema.
     own_schema = cache(lambda: target_schema(rules))
-    target = replace(tool, schema=own_schema, hidden=hidden | _fixed_keys(rules))
+    target = replace(
+        tool, schema=own_schema, input=replace(tool.input, hidden=hidden | _fixed_keys(rules))
+    )
     delete = cache(target.as_delete)
 
     async def run(call: Call) -> Result:
@@ -58,13 +60,16 @@ def with_argument_rules(
     schema = cache(lambda: published_schema(rules))
     served = replace(
         tool,
-        hidden=hidden,
         schema=schema,
         run=run,
-        examples=lambda: list(published_examples(rules, schema()["required"])),
-        has_body=tool.has_body and not rules.is_defined,
+        listing=replace(
+            tool.listing, examples=lambda: list(published_examples(rules, schema()["required"]))
+        ),
+        input=replace(
+            tool.input, hidden=hidden, has_body=tool.input.has_body and not rules.is_defined
+        ),
     )
-    if deleting := tool.deleting():
+    if deleting := tool.guards.deleting():
         served = with_published_deleting(served, deleting, rules)
     return served, list(_open_twins(rules))
 
@@ -160,7 +165,7 @@ def _names_from_elsewhere(rules: ArgumentRules) -> dict[Path, set[str]]:
     All their keys are sent beside the parameters, and frameworks such as Rails merge them.
     """
     tool, by_path = rules.tool, {rule.path: rule for rule in rules.root.walk()}
-    paths = [*[("body",)] * tool.has_body, *tool.exploded()]
+    paths = [*[("body",)] * tool.input.has_body, *tool.input.exploded()]
     reserved = {
         (parent, name)
         for parent in by_path.keys() & {(), *paths}
@@ -178,7 +183,7 @@ def _names_from_elsewhere(rules: ArgumentRules) -> dict[Path, set[str]]:
 
 def _is_beside_body(argument: str, tool: Tool) -> bool:
     """A path's variables are left out, since they win wherever parameters are merged."""
-    return argument != "body" and f"{{{argument}}}" not in tool.route
+    return argument != "body" and f"{{{argument}}}" not in tool.http.route
 
 
 def _fixed_keys(rules: ArgumentRules) -> dict[str, str]:
@@ -193,7 +198,7 @@ def _fixed_keys(rules: ArgumentRules) -> dict[str, str]:
 
 def _open_twins(rules: ArgumentRules) -> Iterator[str]:
     """Fields that the document lists beside a fixed one, under much the same name."""
-    if rules.is_defined or not rules.tool.has_body:
+    if rules.is_defined or not rules.tool.input.has_body:
         return
     root, body = rules.root, rules.root.fields.get("body")
     fields = [

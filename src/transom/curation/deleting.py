@@ -45,4 +45,4 @@ def with_published_deleting(tool: Tool, deleting: DeletingField, rules: Argument
         return tool.as_delete()
     fields = (root.fields if root else {}) | moved
     published = DeletingField(fields=fields) if fields else None
-    return replace(tool, deleting=lambda: published)
+    return replace(tool, guards=replace(tool.guards, deleting=lambda: published))

@@ -18,7 +18,7 @@ def redact_mistakes(tools: Iterable[Tool], for_all: Sequence[str]) -> Iterator[t
     """Each is a message, with the name of its tool if it has one. `for_all` is `[tools] redact`."""
     users: dict[str, list[Tool]] = defaultdict(list, {path: [] for path in for_all})
     for tool in tools:
-        for path in tool.redact:
+        for path in tool.output.redact:
             users[path].append(tool)
     for path, its_tools in users.items():
         name = "" if path in for_all else its_tools[0].name
@@ -68,7 +68,7 @@ def _answer_fields(tools: Iterable[Tool]) -> Iterator[str]:
     """Tools share most definitions, so each is walked once."""
     seen: dict[int, Json] = {}  # It holds each, so that no other gets its id.
     for tool in tools:
-        root = dict(tool.answer_schema())
+        root = dict(tool.output.schema())
         for schema in (*root.pop("$defs", {}).values(), root):
             if id(schema) not in seen:
                 seen[id(schema)] = schema

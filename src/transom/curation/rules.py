@@ -97,7 +97,7 @@ class ArgumentRules:
         """The rules that have a `name`, in the order of the settings."""
         self._source = candidate.operation.name if candidate.operation else tool.name
         self._on_error = on_error
-        self._has_body = tool.has_body and "body" in self.schema["properties"]
+        self._has_body = tool.input.has_body and "body" in self.schema["properties"]
 
         for _, where, override in candidate.operation.overrides if candidate.operation else ():
             self._read(where, override.fixed, override.arguments, flat=False)
@@ -143,9 +143,16 @@ class ArgumentRules:
     def _read(
         self, where: str, fixed: JsonObject, arguments: Mapping[str, ArgumentSettings], flat: bool
     ) -> None:
-        for path, value in self._fixed_paths(fixed):
+        for key, value in fixed.items():
             with self._reporting(f"{where} fixed"):
-                rule = self.rule_at(path, f"{where} fixed")
+                if self._has_body and key == "body" and isinstance(value, dict) and value:
+                    # TOML reads `fixed.body.x` as this table too, which means one field.
+                    raise SetupError(
+                        f'write a field of the body as a pointer: fixed."'
+                        f'{join_pointer(["body", next(iter(value))])}" = …. '
+                        'To fix the whole body, write fixed."/body".'
+                    )
+                rule = self.rule_at(self._path_of(key), f"{where} fixed")
                 rule.fixed, rule.where = msgspec.to_builtins(value), f"{where} fixed"
         keys: dict[FieldRule, str] = {}
         for key, table in arguments.items():
@@ -156,19 +163,10 @@ class ArgumentRules:
                 if keys.setdefault(rule, key) != key:
                     raise SetupError(f"{keys[rule]} means {rule.pointer} too. Keep one of them.")
 
-    def _fixed_paths(self, fixed: JsonObject) -> Iterator[tuple[Path, Json]]:
-        """Besides pointers: an argument's name, `body.name`, or a table of fields under `body`."""
-        for key, value in fixed.items():
-            if self._has_body and key == "body" and isinstance(value, dict) and value:
-                yield from ((("body", name), inner) for name, inner in value.items())
-            else:
-                yield self._path_of(key), value
-
     def _path_of(self, key: str) -> Path:
+        """A key is a pointer, or the name of a top-level argument."""
         if key.startswith("/"):
             return split_pointer(key)
-        if self._has_body and key.startswith("body."):
-            return "body", key.removeprefix("body.")
         return next((rule.path for rule in self.named if rule.name == key), (key,))
 
     def _read_argument(
@@ -193,7 +191,8 @@ class ArgumentRules:
         if step in declared:
             return declared[step]
         if not parent.path:
-            if step in self.tool.hidden:
+            # `hidden` lists the fields of a form too, as `body.NAME`. Those are not arguments.
+            if step in self.tool.input.hidden and not (self._has_body and step.startswith("body.")):
                 return [False]
             raise SetupError(self._no_such_argument(step))
         if "array" in shape.types and step == "0":
@@ -212,11 +211,14 @@ class ArgumentRules:
         raise SetupError(f"{parent.pointer} of {self._source} has no field {step}.{hint}")
 
     def _no_such_argument(self, name: str) -> str:
-        known = [*self.schema["properties"], *self.tool.hidden]
+        known = [*self.schema["properties"], *self.tool.input.hidden]
         body = self.shapes.of(self.root.shape.properties.get("body", ()))
         hint = did_you_mean(name, known) or _it_has(known)
-        if self._has_body and name in self.declared_fields(body):
-            hint = f" It is a field of the body: write body.{name}, or the pointer /body/{name}."
+        in_body = name.removeprefix("body.")
+        if self._has_body and (in_body != name or name in self.declared_fields(body)):
+            hint = (
+                f' For a field of the body, write the pointer "{join_pointer(["body", in_body])}".'
+            )
         return f"{self._source} has no argument {name}.{hint}"
 
     def _check(self, rule: FieldRule, closed_by: FieldRule | None, is_built: bool) -> None:
@@ -285,7 +287,7 @@ class ArgumentRules:
 
     def _checked_value(self, rule: FieldRule, value: Json) -> Json:
         """The value to send. Raises `SetupError` if the field's schema refuses it."""
-        if not self.tool.validate or False in rule.schemas:
+        if not self.tool.input.validate or False in rule.schemas:
             return value
         schema = {"properties": {"value": all_of(rule.schemas)}, "required": ["value"]}
         schema["$defs"] = self.schema.get("$defs", {})

@@ -94,7 +94,7 @@ def target_schema(rules: ArgumentRules) -> JsonObject:
 
 
 def published_examples(rules: ArgumentRules, required: list[str]) -> Iterator[JsonObject]:
-    for example in rules.tool.examples():
+    for example in rules.tool.listing.examples():
         shown = {} if rules.is_defined else _without_removed(example, rules.root)
         for rule in rules.named:
             with suppress(LookupError):

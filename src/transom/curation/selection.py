@@ -66,13 +66,20 @@ class Candidate:
 
     @property
     def is_internal_by_default(self) -> bool:
-        return bool(self.tool.internal_as) and not self.operation and self.stated_internal is None
+        return (
+            bool(self.tool.source.internal_as)
+            and not self.operation
+            and self.stated_internal is None
+        )
 
     @cached_property
     def _other_labels(self) -> list[str]:
         tool = self.tool
-        tags = [f"tag:{tag.lower()}" for tag in tool.tags or [tool.group] if tag]
-        return [*tags, *filter(None, [tool.route, tool.api and f"api:{tool.api.lower()}"])]
+        tags = [f"tag:{tag.lower()}" for tag in tool.listing.tags or [tool.listing.group] if tag]
+        return [
+            *tags,
+            *filter(None, [tool.http.route, tool.http.api and f"api:{tool.http.api.lower()}"]),
+        ]
 
 
 class Candidates:
@@ -128,11 +135,11 @@ class Candidates:
     def operation(self, name: str, api: str, where: str) -> Candidate | None:
         """The tool that a setting names. Where APIs share a route, it is that of `api`."""
         found = self._named(name) or self._unmatched(name, where, self.all)
-        return min(found, key=lambda each: each.tool.api != api, default=None)
+        return min(found, key=lambda each: each.tool.http.api != api, default=None)
 
     def warnings(self) -> list[str]:
         return [
-            f"{each.tool.route or each.tool.name} is served as {each.name}, since another tool is "
+            f"{each.tool.label} is served as {each.name}, since another tool is "
             f"named {each.tool.name} too. Choose a name under [tools.override.{each.name}]."
             for each in self.all
             if not each.named_by and each.name != fitted(each.tool.name, self._length)
@@ -157,12 +164,12 @@ class Candidates:
         return [candidate for candidate in self.all if name in candidate.aliases]
 
     def _from_source(self, tool: Tool) -> Candidate:
-        aliases = {tool.name, tool.operation_id or "", tool.route} - {""}
+        aliases = {tool.name, tool.http.operation_id or "", tool.http.route} - {""}
         candidate = Candidate(tool, fitted(tool.name, self._length), aliases)
-        if tool.override:
-            where = f"x-transom of {tool.route},"
+        if tool.source.override:
+            where = f"x-transom of {tool.http.route},"
             self._add_override(
-                candidate, AppliedOverride(Precedence.DOCUMENT, where, tool.override)
+                candidate, AppliedOverride(Precedence.DOCUMENT, where, tool.source.override)
             )
         return candidate
 
@@ -187,7 +194,9 @@ class Candidates:
     def _make_internal(self, pattern: str) -> None:
         """`*`, a tag or a route leaves the vendor's own tools in view, if it matches operations."""
         found = self.matching([pattern], "[tools] internal")
-        operations = [each for each in found if each.tool.derived_name and not each.operation]
+        operations = [
+            each for each in found if each.tool.source.derived_name and not each.operation
+        ]
         applied = AppliedOverride(Precedence.PATTERN, "[tools] internal", Override(internal=True))
         if pattern.strip("* ") and _label_kind(_normalised(pattern)) == "name":
             operations = [each for each in found if not each.operation]
@@ -230,14 +239,14 @@ class Candidates:
         by_name = defaultdict(list)
         for candidate in self.all:
             if candidate.operation is None:
-                by_name[candidate.name, candidate.tool.derived_name].append(candidate)
+                by_name[candidate.name, candidate.tool.source.derived_name].append(candidate)
         taken = {name for name, _ in by_name}
         for (name, _), group in by_name.items():
             if len(group) == 1:
                 continue
-            group.sort(key=lambda candidate: (not candidate.named_by, candidate.tool.route))
+            group.sort(key=lambda candidate: (not candidate.named_by, candidate.tool.http.route))
             if group[1].named_by:
-                routes = " and ".join(each.tool.route or each.tool.name for each in group[:2])
+                routes = " and ".join(each.tool.label for each in group[:2])
                 self._on_error(f"{routes} are both given the name {name}. Give each its own.", name)
             is_chosen = group[0].named_by and not group[1].named_by
             for candidate in group[1:] if is_chosen else group:
@@ -250,11 +259,13 @@ class Candidates:
 
 def _suffix_source(tool: Tool, others: Sequence[Tool]) -> str:
     """What a suffix is made from: the route, and where documents share it, what tells it apart."""
-    same_route = [other for other in others if other.route == tool.route and other is not tool]
-    for index, fact in enumerate(tool.provenance if same_route else ()):
-        if all(other.provenance[index] != fact for other in same_route):
-            return f"{tool.route} {fact}"
-    return " ".join([tool.route, *tool.provenance]) if same_route else tool.route
+    same_route = [
+        other for other in others if other.http.route == tool.http.route and other is not tool
+    ]
+    for index, fact in enumerate(tool.http.provenance if same_route else ()):
+        if all(other.http.provenance[index] != fact for other in same_route):
+            return f"{tool.http.route} {fact}"
+    return " ".join([tool.http.route, *tool.http.provenance]) if same_route else tool.http.route
 
 
 def _matches(pattern: str, candidates: Iterable[Candidate]) -> list[Candidate]:

@@ -7,10 +7,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from transom.calls.permissions import read_calls_write
-from transom.config import Override, Poll, Settings, ToolsetSettings, error_rules
+from transom.config import Poll, Settings, ToolsetSettings
+from transom.curation.overrides import as_defined, last_stated, overridden
 from transom.curation.redact_paths import redact_mistakes
 from transom.curation.selection import (
     AppliedOverride,
@@ -21,26 +22,9 @@ from transom.curation.selection import (
     Precedence,
 )
 from transom.model import Tool, Toolset
-from transom.model.caller import has_placeholder
 from transom.model.operation import may_update, record_path
 from transom.polling.pollers import mistake_in, with_poll
 from transom.problems import SetupError, did_you_mean
-
-# The keys of an override that replace the field of the same name in `Tool`.
-_REPLACED = (
-    "title",
-    "description",
-    "effect",
-    "scope",
-    "confirm",
-    "destructive",
-    "dedupe_seconds",
-    "select",
-    "rate",
-    "timeout",
-    "pagination",
-    "validate",
-)
 
 
 def raise_setup_error(message: str, tool: str) -> NoReturn:
@@ -80,7 +64,7 @@ class Curation:
         ]
         """Those of `internal` that no setting names."""
         # A reference makes no call, so a server of nothing else can show how to get a credential.
-        is_reference = settings.tools.mode == "docs"
+        is_reference = not settings.serves_tools
         self.documented = [
             each.tool
             for each in kept
@@ -89,7 +73,7 @@ class Curation:
             or (
                 is_reference
                 and each.is_internal_by_default
-                and each.tool.internal_as == "credential"
+                and each.tool.source.internal_as == "credential"
             )
         ]
         """The unchanged tools whose operations the API reference may show."""
@@ -97,7 +81,7 @@ class Curation:
         self.toolsets = {"": main} | {
             name: self._toolset(name, table, main) for name, table in settings.toolsets.items()
         }
-        if tools and not self.tools and not any(tool.unread for tool in shaped.values()):
+        if tools and not self.tools and not any(tool.source.unread for tool in shaped.values()):
             self.warnings.append(
                 "[tools] include, exclude, internal and read_only together leave no operation."
             )
@@ -109,7 +93,7 @@ class Curation:
     def check_calls(self, available: Mapping[str, Tool]) -> None:
         """Checks that each name in a function's `calls` is among those that it can call."""
         for tool in self._served.values():
-            for name in tool.calls:
+            for name in tool.source.calls:
                 if name not in available:
                     reason = self._why_unavailable(name, available)
                     self._on_error(f"The tool {tool.name} calls {name}, {reason}", tool.name)
@@ -119,11 +103,12 @@ class Curation:
     def _drop_incomplete_writes(self) -> None:
         """Told that such a tool takes no filter, an agent would call it with none."""
         for candidate, tool in list(self._served.items()):
-            if tool.unread and (tool.effect != "read" or tool.deleting()):
+            if tool.source.unread and (tool.effect != "read" or tool.guards.deleting()):
                 del self._served[candidate]
                 self.warnings.append(
-                    f"{tool.name} ({tool.route}) is not served, as it could write more than is "
-                    f"meant. {tool.unread[0]} Correct the document, or mend it with an overlay."
+                    f"{tool.name} ({tool.http.route}) is not served, as it could write more than "
+                    f"is meant. {tool.source.unread[0]} Correct the document, or mend it with an "
+                    "overlay."
                 )
 
     def _why_unavailable(self, name: str, available: Collection[str]) -> str:
@@ -133,8 +118,8 @@ class Curation:
             return f"and there is no such tool.{hint}"
         if meant in self._served:
             return f"which is now named {meant.name}. Use that name in the function and its calls=."
-        if meant.tool.unread:
-            return f"which is not served. {meant.tool.unread[0]} Mend that with an overlay."
+        if meant.tool.source.unread:
+            return f"which is not served. {meant.tool.source.unread[0]} Mend that with an overlay."
         return (
             "which [tools] include, exclude or read_only leaves out. "
             f'To keep it from agents alone, set internal = ["{name}"] there.'
@@ -167,27 +152,26 @@ class Curation:
         inherited = operation.overrides if operation else []
         overrides = [each.override for each in (*inherited, *candidate.overrides)]
         is_renamed = candidate.name != tool.name
-        redact = [*tool.redact, *self._settings.redact, *self._redacted_by_read(tool)]
+        redact = [*tool.output.redact, *self._settings.redact, *self._redacted_by_read(tool)]
         if not (overrides or redact or is_renamed):
             return tool if is_polled else self._with_poll(tool, candidate, [])
-        changes = _changes(tool, overrides)
         redact += (path for override in overrides for path in override.redact)
-        if changes.get("effect") == "read":
+        tool = overridden(replace(tool, name=candidate.name), overrides, redact)
+        if last_stated(overrides, "effect") == "read":
             self._check_made_read(candidate)
-        if tool.derived_name and ("description" in changes or candidate.named_by):
-            changes.setdefault("title", None)  # It was made from what has now changed.
         if operation:
-            titles = [each.override.title for each in candidate.overrides if each.override.title]
-            changes |= {"title": titles[-1] if titles else None, "operation_id": None}
-            changes |= {"derived_name": False, "prefers_listing": True}
-            has_own_rate = any(each.override.rate for each in candidate.overrides)
-            # With a rate of its own it needs a counter of its own, even under its operation's name.
-            changes["rate_counter"] = f"{candidate.name}/own" if has_own_rate else operation.name
-        tool = replace(tool, name=candidate.name, redact=tuple(dict.fromkeys(redact)), **changes)
+            tool = as_defined(tool, candidate, operation.name)
+        elif tool.source.derived_name and (
+            last_stated(overrides, "description") is not None or candidate.named_by
+        ):
+            # The derived title was made from what has now changed.
+            tool = replace(
+                tool, listing=replace(tool.listing, title=last_stated(overrides, "title"))
+            )
         if not is_polled:
             tool = self._with_poll(tool, candidate, [*inherited, *candidate.overrides])
         has_rules = any(each.fixed or each.arguments for each in overrides)
-        if has_rules or operation or not tool.validate:
+        if has_rules or operation or not tool.input.validate:
             from transom.curation.arguments import with_argument_rules
 
             tool, twins = with_argument_rules(tool, candidate, self._on_error)
@@ -199,10 +183,10 @@ class Curation:
         """A pattern for POSTs that read, such as `search_*`, may also match `search_delete`."""
         tool = candidate.tool
         stated = [each for each in candidate.overrides if each.override.effect]
-        surely_writes = tool.effect == "delete" or tool.route.startswith(("PUT ", "PATCH "))
+        surely_writes = tool.effect == "delete" or tool.http.method in ("PUT", "PATCH")
         if surely_writes and stated and stated[-1].precedence is Precedence.PATTERN:
             self._on_error(
-                f"{stated[-1].where} would make a read of {tool.route or tool.name}. Narrow the "
+                f"{stated[-1].where} would make a read of {tool.label}. Narrow the "
                 f"pattern, or set its effect under [tools.override.{candidate.name}].",
                 candidate.name,
             )
@@ -210,19 +194,23 @@ class Curation:
     def _with_poll(self, tool: Tool, candidate: Candidate, applied: list[AppliedOverride]) -> Tool:
         """Every operation waits for its background work, unless `poll = false`."""
         stated = [each for each in applied if each.override.poll is not None]
-        by_default = with_poll(tool, None, None, self._redactions) if tool.route else tool
+        by_default = (
+            with_poll(tool, None, None, self._redactions) if tool.kind == "operation" else tool
+        )
         if not stated:
             return by_default
         precedence, where, override = stated[-1]
         if not (poll := Poll() if override.poll is True else override.poll):
-            return replace(tool, answers_later=False)
+            return replace(tool, polling=replace(tool.polling, answers_later=False))
         # A pattern may also match functions, and the very operation that is polled.
         is_pattern = precedence is Precedence.PATTERN
-        if is_pattern and not tool.route:
+        if is_pattern and tool.kind != "operation":
             return tool
         operation = None
         if poll.operation:
-            asked = self._candidates.operation(poll.operation, tool.api, f"{where} poll.operation")
+            asked = self._candidates.operation(
+                poll.operation, tool.http.api, f"{where} poll.operation"
+            )
             if asked is None or (is_pattern and asked.tool is candidate.tool):
                 return by_default
             if asked not in self._polled:
@@ -242,17 +230,17 @@ class Curation:
 
     def _redacted_by_read(self, tool: Tool) -> list[str]:
         """What the GET of a record redacts, an update of it must neither erase nor show."""
-        method, _, path = tool.route.partition(" ")
+        method, path = tool.http.method, tool.http.path
         if not may_update(method, path):
             return []
-        return self._redacted_reads.get((tool.api, record_path(tool.route)), [])
+        return self._redacted_reads.get((tool.http.api, record_path(tool.http.route)), [])
 
     @cached_property
     def _redacted_reads(self) -> dict[tuple[str, str], list[str]]:
         found: dict[tuple[str, str], list[str]] = defaultdict(list)
         for tool, paths in self._redactions():
-            if tool.route.startswith("GET "):
-                found[tool.api, record_path(tool.route)] += paths
+            if tool.http.method == "GET":
+                found[tool.http.api, record_path(tool.http.route)] += paths
         return found
 
     def _refuse_shared_names(self) -> None:
@@ -265,11 +253,11 @@ class Curation:
                 continue
             if candidate.operation:
                 message = (
-                    f"[tools.define.{name}]: {other.tool.route or 'a function'} has that name. "
-                    "Choose another, or make that one internal."
+                    f"[tools.define.{name}]: {other.tool.http.route or 'a function'} has that "
+                    "name. Choose another, or make that one internal."
                 )
             else:
-                route = other.tool.route or candidate.tool.route
+                route = other.tool.http.route or candidate.tool.http.route
                 message = (
                     f"The function {name} has the name of the operation {route}. Rename one, "
                     f'or leave the operation out with exclude = ["{route}"] under [tools].'
@@ -282,7 +270,7 @@ class Curation:
             names=frozenset(each.name for each in served),
             read_only=tools.read_only,
             mode=tools.mode,
-            pinned=self._pinned(() if tools.mode == "docs" else tools.pinned, "[tools]", served),
+            pinned=self._pinned(tools.pinned if settings.serves_tools else (), "[tools]", served),
             instructions=settings.server.instructions,
         )
 
@@ -316,35 +304,11 @@ class Curation:
         return tuple(known[name] for name in names if name in known)
 
 
-def _changes(tool: Tool, overrides: Sequence[Override]) -> dict[str, Any]:
-    """The fields of `tool` that its overrides set, and those that follow from them."""
-    changes: dict[str, Any] = {}
-    for override in overrides:
-        values = {key: getattr(override, key) for key in _REPLACED}
-        changes |= {key: value for key, value in values.items() if value is not None}
-        if override.replace is not None:
-            changes["put_mode"] = "replace" if override.replace else tool.put_mode
-        if override.error_when is not None:
-            changes["error_when"] = error_rules(override.error_when)
-    changes["reveal"] = (*tool.reveal, *(path for each in overrides for path in each.reveal))
-    fixed = {key: value for each in overrides for key, value in each.fixed.items()}
-    changes["names_caller"] = has_placeholder(str(fixed))
-    if "description" in changes:
-        changes["summary"] = changes["description"].strip().partition("\n")[0][:200]
-    if "confirm" in changes:
-        changes["confirms_deletes"] = changes["confirm"]
-    if "effect" in changes:
-        changes["deleting"] = lambda: None
-        was_asked_for = tool.confirm and tool.effect != "delete"
-        changes.setdefault("confirm", changes["effect"] == "delete" or was_asked_for)
-    return changes
-
-
 def _hiding_mistakes(
     tools: Sequence[Tool], served: Iterable[Tool], hide: Sequence[str]
 ) -> Iterator[tuple[str, str]]:
     """Each is a message, with the name of its tool if it has one."""
-    hidden = {name.lower() for tool in tools for name in tool.hidden.values()}
+    hidden = {name.lower() for tool in tools for name in tool.input.hidden.values()}
     for name in hide:
         if name.lower() not in (*hidden, "if-match"):
             known = {each for tool in tools for each in tool.schema().get("properties", ())}
@@ -354,11 +318,11 @@ def _hiding_mistakes(
             )
             yield f"[tools] hide: no operation has a parameter {name}.{hint}", ""
     for tool in served:
-        for argument in tool.unfilled:
-            if argument in tool.hidden:
+        for argument in tool.source.unfilled:
+            if argument in tool.input.hidden:
                 message = (
-                    f"[tools] hide: {tool.name} requires {tool.hidden[argument]}, and nothing "
-                    f'fills it. Set fixed = {{ "{argument}" = "…" }} under '
+                    f"[tools] hide: {tool.name} requires {tool.input.hidden[argument]}, and "
+                    f'nothing fills it. Set fixed = {{ "{argument}" = "…" }} under '
                     f"[tools.override.{tool.name}], or leave the tool out with exclude."
                 )
                 yield message, tool.name

@@ -33,12 +33,16 @@ class ServerSnapshot:
     @cached_property
     def tools(self) -> Tools:
         """Without the search and dispatch tools, which come and go with the mode."""
-        documentation = {tool.name: tool for tool in self.definitions.tools if tool.builtin}
+        documentation = {
+            tool.name: tool for tool in self.definitions.tools if tool.kind == "builtin"
+        }
         return {**self.catalog.operations, **documentation}
 
     def answer(self, tool: Tool) -> ParsedSchema:
-        names: JsonObject = {name: {} for name in tool.answer_fields()}
-        return self._answers.get((tool.api, tool.route)) or ParsedSchema.of({"properties": names})
+        names: JsonObject = {name: {} for name in tool.output.fields()}
+        return self._answers.get((tool.http.api, tool.http.route)) or ParsedSchema.of(
+            {"properties": names}
+        )
 
     @cached_property
     def _answers(self) -> dict[tuple[str, str], ParsedSchema]:
@@ -71,14 +75,14 @@ def former_names(apis: Sequence[Api], earlier: Sequence[Api]) -> dict[Tool, set[
     """What settings could call each operation of `apis` in the `earlier` documents."""
     before, after = ({t.name: t for api in each for t in api.tools} for each in (earlier, apis))
     return {
-        after[new]: {old, before[old].operation_id or old, before[old].route}
+        after[new]: {old, before[old].http.operation_id or old, before[old].http.route}
         for old, new in _successors(before, after).items()
     }
 
 
 def _schema_changes(old: ServerSnapshot, was: Tool, new: ServerSnapshot, now: Tool) -> list[Change]:
     changes = argument_changes(was.name, was.schema(), now.schema())
-    if was.answers == now.answers:
+    if was.output.kind == now.output.kind:
         changes += answer_changes(was.name, old.answer(was), new.answer(now))
     return changes
 
@@ -88,7 +92,7 @@ def _internal_changes(old: ServerSnapshot, new: ServerSnapshot) -> Iterator[Chan
     before = {tool.name: tool for tool in old.definitions.internal}
     functions = new.catalog.reachable.values()
     for tool in new.definitions.internal:
-        callers = ", ".join(each.name for each in functions if tool.name in each.calls)
+        callers = ", ".join(each.name for each in functions if tool.name in each.source.calls)
         if callers and tool.name in before:
             for found in _schema_changes(old, before[tool.name], new, tool):
                 yield replace(found, detail=f"{found.detail} This affects {callers}.")
@@ -124,11 +128,11 @@ def _successors(before: Tools, after: Tools) -> dict[str, str]:
 
 
 def _operation_id(tool: Tool) -> str:
-    return tool.operation_id or ""
+    return tool.http.operation_id or ""
 
 
 def _route(tool: Tool) -> str:
-    return tool.route and tool.api + re.sub(r"\{[^{}]*\}", "{}", tool.route)
+    return tool.http.route and tool.http.api + re.sub(r"\{[^{}]*\}", "{}", tool.http.route)
 
 
 def _tool_changes(old: Tool, new: Tool, signs_in: bool) -> Iterator[Change]:
@@ -138,17 +142,19 @@ def _tool_changes(old: Tool, new: Tool, signs_in: bool) -> Iterator[Change]:
     if new.effect != old.effect:
         detail = f"Its effect was {old.effect}, and is now {new.effect}."
         yield change("effect_changed", name, detail)
-    elif new.confirm != old.confirm:
-        asks = "now asks" if new.confirm else "no longer asks"
+    elif new.guards.confirm != old.guards.confirm:
+        asks = "now asks" if new.guards.confirm else "no longer asks"
         yield change("confirmation_changed", name, f"It {asks} the person before it runs.")
     # Without sign-in, every caller has every scope.
     if signs_in and not new.allows(Caller("", scopes=frozenset({old.needed_scope}))):
         detail = f"It needed the scope {old.needed_scope}, and now needs {new.needed_scope}."
         yield change("scope_changed", name, detail)
-    if old.answers not in (new.answers, "nothing"):
-        detail = f"It answered {_ANSWERS[old.answers]}, and now answers {_ANSWERS[new.answers]}."
+    if old.output.kind not in (new.output.kind, "nothing"):
+        detail = (
+            f"It answered {_ANSWERS[old.output.kind]}, and now answers {_ANSWERS[new.output.kind]}."
+        )
         yield change("answer_changed", name, detail)
-    if new.deprecated and not old.deprecated:
+    if new.listing.deprecated and not old.listing.deprecated:
         yield change("tool_deprecated", name, "It is now deprecated.")
     elif new.description != old.description:
         yield change("description_changed", name, "Its description has changed.")

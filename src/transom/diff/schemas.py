@@ -148,7 +148,9 @@ def answers_of(apis: Sequence[Api]) -> dict[tuple[str, str], ParsedSchema]:
         # Shapes are known by the identity of their schemas, which must therefore outlive them.
         shapes = ShapeResolver({"$defs": definitions, "answers": schemas})
         for tool in api.tools:
-            answers[tool.api, tool.route] = ParsedSchema(shapes, shapes.of([schemas[tool.route]]))
+            answers[tool.http.api, tool.http.route] = ParsedSchema(
+                shapes, shapes.of([schemas[tool.http.route]])
+            )
     return answers
 
 

@@ -13,7 +13,10 @@ from transom.model import (
     Call,
     Caller,
     Contents,
+    Guards,
     JsonObject,
+    Listing,
+    Output,
     PageInfo,
     RequestContext,
     Resource,
@@ -45,13 +48,13 @@ def documentation_tool(
     return Tool(
         name=name,
         description=description,
+        kind="builtin",
         effect="read",
-        builtin=True,
-        scope="read",
-        open_world=False,
         schema=lambda: schema,
-        answer_fields=lambda: fields,
         run=run,
+        listing=Listing(open_world=False),
+        output=Output(fields=lambda: fields),
+        guards=Guards(scope="read"),
     )
 
 

@@ -8,14 +8,14 @@ from transom.auth import CallerRef
 from transom.config import Settings
 from transom.files.links import CallFiles
 from transom.files.storage import FileStore
-from transom.files.tools import file_definitions, taking_uploads
+from transom.files.tools import file_definitions
 from transom.store import Blobs, Keyring, Store
 from transom.web.app import RouteContext
 
 if TYPE_CHECKING:
     from starlette.routing import Route
 
-__all__ = ["Files", "file_definitions", "taking_uploads"]
+__all__ = ["Files", "file_definitions"]
 
 
 class Files:

@@ -90,8 +90,8 @@ class CallFiles:
             min(_HELD_BYTES if is_asked else limits.binary_bytes, limits.upstream_bytes),
             is_asked,
             has_address=bool(self._base_url),
-            holds_json=is_asked and bool(needs_json or self._fields or self._tool.poll),
-            holds_text=bool(self._tool.redact),
+            holds_json=is_asked and bool(needs_json or self._fields or self._tool.polling.poll),
+            holds_text=bool(self._tool.output.redact),
             secrets=self._secrets,
         )
 
@@ -118,7 +118,9 @@ class CallFiles:
             if (download := await self._download(call, result)) is not None:
                 data, block = await self._link(download, _name_of(call, result, download))
                 # A function's other blocks stay beside the link.
-                others = redact_blocks(result.blocks[download.is_binary :], self._tool.redact)
+                others = redact_blocks(
+                    result.blocks[download.is_binary :], self._tool.output.redact
+                )
                 page = result.page and replace(result.page, items=None)
                 linked = replace(
                     result, data=data, blocks=(block, *others), page=page, is_link=True
@@ -146,7 +148,7 @@ class CallFiles:
 
     async def _data_as_file(self, call: Call, result: Result) -> _Download:
         """The API's own bytes, unless paging, `redact` or `selectFields` has changed them."""
-        response, is_shaped = result.response, self._tool.redact or self._fields
+        response, is_shaped = result.response, self._tool.output.redact or self._fields
         data, note = await self._shaped(call, result) if is_shaped else (result.data, None)
         if response and not call.page_token and data == result.data:
             return _Download(response.body, _type_of(response), note)
@@ -159,7 +161,7 @@ class CallFiles:
     async def _shaped(self, call: Call, result: Result) -> tuple[Raw, str | None]:
         """`data` after `redact` and `selectFields`, and a note of the fields that it lacks."""
         turn = call.reservation.budget.turn
-        data = (await split(result.data, self._tool.redact, BATCH_BYTES, turn)).whole()
+        data = (await split(result.data, self._tool.output.redact, BATCH_BYTES, turn)).whole()
         if not self._fields:
             return data, None
         await turn(len(data))
@@ -184,7 +186,7 @@ class CallFiles:
             raise file
         if isinstance(file, bytes):
             if download.is_binary:
-                file = await in_background(redact_bytes, file, self._tool.redact)
+                file = await in_background(redact_bytes, file, self._tool.output.redact)
             file = await self._store.save(self._caller.id, file, len(file))
         media_type = concrete_type(download.media_type) or _ANY_TYPE
         named = replace(file, name=name, media_type=media_type)

@@ -26,9 +26,11 @@ Level = Literal["debug", "info", "notice", "warning", "error", "critical", "aler
 class Context:
     """Given to any parameter with this type. It lasts for one request."""
 
-    def __init__(self, caller: Caller, exchange: RequestContext, call: Call | None = None) -> None:
+    def __init__(
+        self, caller: Caller, request_context: RequestContext, call: Call | None = None
+    ) -> None:
         self.caller = caller
-        self._request_context = exchange
+        self._request_context = request_context
         self._call = call
         self._inner_calls = InnerCalls(call) if call else None
         self._loop = asyncio.get_running_loop()

@@ -105,7 +105,7 @@ class Registry:
         decorator: Callable[[F], F] = self.__decorator("completion", add)
         return decorator
 
-    def _offer(self) -> Definitions:
+    def _registered(self) -> Definitions:
         return Definitions(
             tools=tuple(self.__tools.values()),
             resources=tuple(self.__resources.values()),

@@ -19,7 +19,20 @@ from transom.functions.returns import (
     to_result,
 )
 from transom.functions.schemas import check_mirrored, offline_validator
-from transom.model import OWN_ARGUMENTS, Call, JsonObject, Result, Tool
+from transom.model import (
+    OWN_ARGUMENTS,
+    Call,
+    Guards,
+    HttpTarget,
+    Input,
+    JsonObject,
+    Listing,
+    Output,
+    Result,
+    Retries,
+    SourceNotes,
+    Tool,
+)
 from transom.model.secrets import refuse_hidden
 from transom.model.tool import CANCEL_JOB
 from transom.openapi.deleting import find_deleting
@@ -82,40 +95,51 @@ def make_tool(name: str, function: Function, options: ToolOptions) -> Tool:
     description = description or name.replace("_", " ").strip().capitalize()
     tool: Tool = Tool(
         name=name,
-        title=options.get("title"),
         description=description,
-        summary=" ".join(description.partition("\n\n")[0].split()),
+        kind="function",
         effect=effect,
         schema=partial(copy.deepcopy, schema),
-        publish_verbatim=written is not None,
         run=_runner(function),
-        takes_null=True,
-        prefers_listing=True,
-        group=tags[0] if tags else "",
-        tags=tags,
-        calls=tuple(options.get("calls", ())),
-        answers=answer_kind(function.returns),
-        answer_fields=partial(answer_fields, function.returns),
-        answer_schema=partial(answer_schema, function.returns),
-        shows_etags=options.get("etags", False),
-        scope=guards.scope,
-        confirm=effect == "delete" if guards.confirm is None else guards.confirm,
-        deleting=cache(lambda: None if guards.effect else find_deleting(tool)),
-        confirms_deletes=guards.confirm is not False,
-        destructive=guards.destructive is not False,
-        idempotent=options.get("idempotent", False),
-        resumable=options.get("resumable", False),
-        dedupe_seconds=guards.dedupe_seconds,
-        rate=guards.rate,
-        timeout=guards.timeout,
-        select=guards.select or (),
-        redact=guards.redact,
-        reveal=guards.reveal,
+        source=SourceNotes(calls=tuple(options.get("calls", ()))),
+        listing=Listing(
+            title=options.get("title"),
+            summary=" ".join(description.partition("\n\n")[0].split()),
+            publish_verbatim=written is not None,
+            prefers_listing=True,
+            group=tags[0] if tags else "",
+            tags=tags,
+            shows_etags=options.get("etags", False),
+            destructive=guards.destructive is not False,
+        ),
+        input=Input(takes_null=True),
+        output=Output(
+            kind=answer_kind(function.returns),
+            fields=partial(answer_fields, function.returns),
+            schema=partial(answer_schema, function.returns),
+            select=guards.select or (),
+            redact=guards.redact,
+            reveal=guards.reveal,
+        ),
+        guards=Guards(
+            scope=guards.scope,
+            confirm=effect == "delete" if guards.confirm is None else guards.confirm,
+            deleting=cache(lambda: None if guards.effect else find_deleting(tool)),
+            confirms_deletes=guards.confirm is not False,
+            rate=guards.rate,
+            timeout=guards.timeout,
+        ),
+        retries=Retries(
+            idempotent=options.get("idempotent", False),
+            resumable=options.get("resumable", False),
+            dedupe_seconds=guards.dedupe_seconds,
+        ),
     )
     # A function is a write unless it says otherwise, so `get_weather` is judged as a POST would be.
-    as_post = replace(tool, route=f"POST /{name}", operation_id=name)
-    may_repeat = not guards.effect and tool.dedupe_seconds is None and looks_like_a_read(as_post)
-    return replace(tool, dedupe_seconds=0) if may_repeat else tool
+    as_post = replace(tool, http=HttpTarget(method="POST", path=f"/{name}", operation_id=name))
+    may_repeat = (
+        not guards.effect and tool.retries.dedupe_seconds is None and looks_like_a_read(as_post)
+    )
+    return replace(tool, retries=replace(tool.retries, dedupe_seconds=0)) if may_repeat else tool
 
 
 def _runner(function: Function) -> Callable[[Call], Awaitable[Result]]:
@@ -129,7 +153,7 @@ def _runner(function: Function) -> Callable[[Call], Awaitable[Result]]:
             refuse_hidden(call.arguments)
         values = function.bind(call.arguments)
         running = function.run(values, finish(values), call.caller, call.request_context, call)
-        return running if call.tool.timeout is None else _within_timeout(running, call)
+        return running if call.tool.guards.timeout is None else _within_timeout(running, call)
 
     return run
 
@@ -137,12 +161,12 @@ def _runner(function: Function) -> Callable[[Call], Awaitable[Result]]:
 async def _within_timeout(running: Awaitable[Result], call: Call) -> Result:
     tool = call.tool
     try:
-        async with asyncio.timeout(tool.timeout) as deadline:
+        async with asyncio.timeout(tool.guards.timeout) as deadline:
             return await running
     except TimeoutError:
         if not deadline.expired():
             raise
-    cause = f"{tool.name} did not finish in {tool.timeout:g} seconds."
+    cause = f"{tool.name} did not finish in {tool.guards.timeout:g} seconds."
     too_slow = Problem("upstream_timeout", f"{cause} Try again, or ask for less.", retryable=True)
     if call.job is not None:
         raise call.job.interrupted(too_slow)

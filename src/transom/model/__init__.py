@@ -1,18 +1,9 @@
 """The plain values that carry a call. Nothing here does I/O."""
 
 from transom.model.branding import Branding
-from transom.model.call import (
-    Call,
-    CallLog,
-    InnerAnswer,
-    InputRequired,
-    Invoke,
-    Job,
-    Observer,
-    RequestContext,
-)
 from transom.model.caller import ANONYMOUS, Caller, Credential, fill_caller
 from transom.model.content import Audio, Block, Contents, Embedded, Image, Link, Message, Text
+from transom.model.context import CallLog, InputRequired, Observer, RequestContext
 from transom.model.definitions import (
     Completer,
     Definitions,
@@ -33,7 +24,17 @@ from transom.model.result import (
     Result,
     SearchLog,
 )
-from transom.model.tool import OWN_ARGUMENTS, Tool
+from transom.model.tool import (
+    OWN_ARGUMENTS,
+    Call,
+    FileAccess,
+    InnerAnswer,
+    Invoke,
+    Job,
+    Polling,
+    Tool,
+)
+from transom.model.traits import Guards, HttpTarget, Input, Listing, Output, Retries, SourceNotes
 from transom.model.values import (
     Json,
     JsonObject,
@@ -59,28 +60,37 @@ __all__ = [
     "Embedded",
     "EncodedResult",
     "Feedback",
+    "FileAccess",
+    "Guards",
+    "HttpTarget",
     "Image",
     "InnerAnswer",
     "InnerResult",
+    "Input",
     "InputRequired",
     "Invoke",
     "Job",
     "Json",
     "JsonObject",
     "Link",
+    "Listing",
     "Message",
     "Observer",
     "OutcomeKind",
+    "Output",
     "PageFacts",
     "PageInfo",
     "PendingWork",
+    "Polling",
     "Prompt",
     "PromptArgument",
     "RateLimit",
     "RequestContext",
     "Resource",
     "Result",
+    "Retries",
     "SearchLog",
+    "SourceNotes",
     "Text",
     "Tool",
     "Toolset",

@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from transom.config import Mode
-from transom.model.call import RequestContext
 from transom.model.caller import Caller
 from transom.model.content import Contents, Message
+from transom.model.context import RequestContext
 from transom.model.tool import Tool
 
 # Takes what was typed so far, and the other arguments that are already chosen.
@@ -60,11 +60,15 @@ class Toolset:
     instructions: str | None
 
     def holds(self, tool: Tool) -> bool:
-        is_member = tool.builtin or tool.name in self.names
-        if tool.calls_as_agent:  # A script is of use only where it has something to call.
+        is_member = tool.kind == "builtin" or tool.name in self.names
+        if tool.guards.calls_as_agent:  # A script is of use only where it has something to call.
             is_member = any(callee.name in self.names for callee in tool.serves)
-        elif tool.on_demand:  # The vendor's own tools may call an internal one that has a `poll`.
-            is_member = any(callee.name in self.names or callee.poll for callee in tool.serves)
+        elif (
+            tool.listing.on_demand
+        ):  # The vendor's own tools may call an internal one that has a `poll`.
+            is_member = any(
+                callee.name in self.names or callee.polling.poll for callee in tool.serves
+            )
         return is_member and (tool.effect == "read" or not self.read_only)
 
 

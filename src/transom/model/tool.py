@@ -1,198 +1,223 @@
-"""A tool, whatever its source."""
+"""A tool, whatever its source, and one call of it. Each refers to the other."""
 
 import re
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal
+from typing import Literal, NamedTuple, Protocol
 
-from transom.config import Effect, ErrorWhen, Override, PaginationSettings, Poll
+from msgspec import Raw, Struct
+
+from transom.buffers import Reservation
+from transom.config import Effect, Poll
 from transom.model.caller import Caller
-from transom.model.deleting import DeletingField
-from transom.model.files import RETURN_LINK
-from transom.model.result import WORK_PAGE, Result
-from transom.model.secrets import DeclaredSecrets
+from transom.model.context import RequestContext
+from transom.model.files import RETURN_LINK, DownloadSink, FetchAgain, StoredFile
+from transom.model.result import WORK_PAGE, EncodedResult, PageChoice, Result
+from transom.model.traits import Guards, HttpTarget, Input, Listing, Output, Retries, SourceNotes
 from transom.model.values import JsonObject
+from transom.problems import Problem
 
-if TYPE_CHECKING:
-    from transom.model.call import Call
-
-OWN_ARGUMENTS = frozenset({"idempotencyKey", "ifMatch", "pageCursor", "selectFields"})
+OWN_ARGUMENTS = frozenset({"idempotencyKey", "ifMatch", "pageCursor", "selectFields", RETURN_LINK})
+"""The arguments that transom takes for itself, on every tool."""
 CANCEL_JOB = "cancelJob"
-"""One more, of resumable tools."""
+"""The argument that transom also takes on a resumable tool."""
 
 
-def reserved_names(links: bool) -> frozenset[str]:
-    """The arguments that are transom's own on a server with or without `[files] links`."""
-    return OWN_ARGUMENTS | {RETURN_LINK} if links else OWN_ARGUMENTS
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Polling:
+    """How the work that a tool starts in the background is followed. `polling` reads this."""
 
-
-def is_page_of_work(tool: "Tool", token: str | None) -> bool:
-    """Whether a token asks for more of the result of background work, which is only a read."""
-    return bool(token and token.startswith(WORK_PAGE) and (tool.poller or tool.on_demand))
+    poll: Poll | None = None
+    """The `poll` table of the settings, if there is one."""
+    poller: "Callable[[JsonObject], Tool] | None" = None
+    """Gives the tool that takes a poll's arguments. That tool has a `poll` and no `poller`."""
+    answers_later: bool = False
+    """The document declares a 202 that can be followed, or the tool has a `poll`."""
+    fetch: Callable[["Call", str, JsonObject], Awaitable[Result]] | None = None
+    """GETs a path and query on the API's origin, with the headers among the given arguments."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class Tool:
     name: str
     description: str
+    kind: Literal["operation", "function", "builtin"]
+    """An operation of an API, a vendor's Python function, or one of transom's own tools.
+    A built-in tool is listed in every mode, and settings do not shape it."""
     effect: Effect
     schema: Callable[[], JsonObject]
     """Builds the schema that arguments are checked against: JSON Schema 2020-12, an object with
     `properties`, without `OWN_ARGUMENTS`, whose every `$ref` points into its own `$defs`."""
     run: Callable[["Call"], Awaitable[Result]]
-
-    # Where it comes from.
-    builtin: bool = False
-    """One of transom's own. It is listed in every mode, and settings do not shape it."""
-    api: str = ""
-    """The NAME of its `[apis.NAME]`."""
-    provenance: tuple[str, ...] = ()
-    """What tells it from the same route in another document, the most stable first."""
-
-    # How an agent finds it.
-    title: str | None = None
-    summary: str = ""
-    group: str = ""
-    tags: tuple[str, ...] = ()
-    route: str = ""
-    """Method and path of an operation, such as `GET /repos/{owner}`."""
-    operation_id: str | None = None
-    deprecated: bool = False
-    examples: Callable[[], Sequence[JsonObject]] = tuple
-    """Whole sets of arguments."""
-
-    # How it takes arguments.
-    has_body: bool = False
-    """Its argument `body` is the body of an HTTP request."""
-    sends_json: bool = True
-    """If not, its arguments go out as text, in which null and an empty list leave no trace."""
-    requires_if_match: bool = False
-    exploded: Callable[[], Sequence[tuple[str, ...]]] = tuple
-    """The paths of arguments whose keys, if they are objects, are sent as names of their own."""
-    takes_null: bool = False
-    """Where the schema admits `null`, that is a value, and not a way to leave an argument out."""
-    lenient_schema: bool = False
-    """The schema may have mistakes that its API does not enforce, so it is read with lenience."""
-    validate: bool = True
-    """If not, only the names of arguments are checked, and their values are left to the API."""
-    put_mode: Literal["merge", "whole", "replace"] | None = None
-    """For a PUT with a body. `merge` keeps the stored fields that the body leaves out. `whole`
-    is for a body that is no record, or has no GET. `replace` is that setting, for any update."""
-
-    # What it calls.
-    calls: tuple[str, ...] = ()
-    """The tools that it needs, which must exist when the server starts."""
-    calls_as_agent: bool = False
-    """It runs an agent's script, so its inner calls reach only what the agent's could."""
-
-    # How its answers are judged.
-    error_when: tuple[ErrorWhen, ...] | None = ()
-    """The settings' signs of a failure inside a 2xx. `None` turns the usual ones off too."""
-    media_types: tuple[str, ...] = ()
-    """Those that its document declares for a success."""
-
-    # How its background work is followed.
-    poll: Poll | None = None
-    """As the settings give it."""
-    poller: "Callable[[JsonObject], Tool] | None" = None
-    """Gives the tool that takes a poll's arguments. That tool has a `poll` and no `poller`."""
-    answers_later: bool = False
-    """Its document declares a 202 that can be followed, or it has a `poll`."""
-    fetch: Callable[["Call", str, JsonObject], Awaitable[Result]] | None = None
-    """GETs a path and query on its API's origin, with the headers among these arguments of its."""
-
-    # How it is published.
-    derived_name: bool = False
-    """Its name and title were derived, so transom may change them. Others are an author's."""
-    internal_as: Literal["marked", "credential"] | None = None
-    """Why it is internal unless the settings publish it: the document marks it so, or it makes a
-    credential, which would be hidden and so lost."""
-    prefers_listing: bool = False
-    """Search mode lists it by name, while there are few such tools."""
-    on_demand: bool = False
-    """One of transom's own that can always be called, and is listed only where it is needed."""
-    answers: Literal["json", "other", "nothing"] = "json"
-    answer_fields: Callable[[], Sequence[str]] = tuple
-    """The top-level fields of `data`, where it is known to be an object."""
-    answer_schema: Callable[[], JsonObject] = dict
-    """The schema of `data`, as far as it is known."""
-    shows_etags: bool = False
-    publish_verbatim: bool = False
-    """The author wrote the schema, so it is neither inlined nor cut."""
-    open_world: bool = True
-
-    # How it is guarded.
-    scope: str | None = None
     serves: tuple["Tool", ...] = ()
-    """It only helps these, so whoever may call one of them may call it."""
-    confirm: bool = False
-    destructive: bool = True
-    """If not, the write is known only to add."""
-    deleting: Callable[[], DeletingField | None] = lambda: None
-    """Finds the arguments, if any, whose values make a call a delete."""
-    confirms_deletes: bool = True
-    """Such a call has `confirm`."""
-    idempotent: bool = False
-    """A write that is harmless to repeat, as the PUT or DELETE of one record is."""
-    resumable: bool = False
-    """Its inner calls are recorded, so that it can go on after a pause or a crash."""
-    upstream_dedupes: bool = False
-    """The upstream takes `Call.upstream_key`, so a write with no answer may be sent again."""
-    upstream: str = ""
-    """Where calls go. An idempotency key is bound to it."""
-    dedupe_seconds: float | None = None
-    """For this long, a repeat with no key is a replay. With 0 it is sent, and unset refused."""
-    rate: str | None = None
-    rate_counter: str = ""
-    """The name that `rate` is counted under, if not its own: a defined tool's operation."""
-    timeout: float | None = None
-    select: tuple[str, ...] = ()
-    redact: tuple[str, ...] = ()
-    secrets: Callable[[], DeclaredSecrets] = DeclaredSecrets
-    reveal: tuple[str, ...] = ()
-    """The secrets of its answers that are shown all the same."""
-    pagination: PaginationSettings | None = None
+    """The tools that a built-in one helps. Whoever may call one of them may call the helper."""
 
-    hidden: Mapping[str, str] = field(default_factory=dict)
-    """Arguments that only `fixed` can give, each with the name that it is sent under."""
-    unfilled: tuple[str, ...] = ()
-    """Those of `hidden` that the API requires, and that no credential or setting gives."""
-    unread: tuple[str, ...] = ()
-    """What its API takes and its document does not say how to send. Without it a write may do
-    more than is meant, so only a read is served."""
-    names_caller: bool = False
-    """A `fixed` argument tells the API who calls."""
-    override: Override | None = None
-    """The source's own wishes, such as `x-transom`. Settings beat them."""
-    warnings: Callable[[], Sequence[str]] = tuple
+    http: HttpTarget = field(default_factory=HttpTarget)
+    source: SourceNotes = field(default_factory=SourceNotes)
+    listing: Listing = field(default_factory=Listing)
+    input: Input = field(default_factory=Input)
+    output: Output = field(default_factory=Output)
+    guards: Guards = field(default_factory=Guards)
+    retries: Retries = field(default_factory=Retries)
+    polling: Polling = field(default_factory=Polling)
+
     needed_scope: str = field(init=False)
-    """The narrowest scope that allows it: its own, or `<group>:read` or `<group>:write`."""
+    """The narrowest scope that allows the tool: its own, or `<group>:read` or `<group>:write`."""
 
     def __post_init__(self) -> None:
-        level = "read" if self.effect == "read" else "write"
-        group = re.sub(r"[^\w.-]+", "-", self.tags[0].lower(), flags=re.ASCII) if self.tags else ""
+        level, tags = "read" if self.effect == "read" else "write", self.listing.tags
+        group = re.sub(r"[^\w.-]+", "-", tags[0].lower(), flags=re.ASCII) if tags else ""
         default = f"{group.strip('-')}:{level}".lstrip(":")
-        object.__setattr__(self, "needed_scope", self.scope or default)
+        object.__setattr__(self, "needed_scope", self.guards.scope or default)
+
+    @property
+    def label(self) -> str:
+        """What a message calls the tool's source: an operation's route, or else the name."""
+        return self.http.route or self.name
 
     @property
     def may_link(self) -> bool:
-        """Whether it takes `returnLink`, where links are on."""
-        return self.effect == "read" or self.answers_later
+        """Whether the tool takes `returnLink`, where links are on."""
+        return self.effect == "read" or self.polling.answers_later
 
     @property
     def deleting_values(self) -> dict[str, tuple[str, ...]]:
-        """By pointer, the values that make a call a delete. A list's pointer means its items."""
-        return found.by_pointer() if (found := self.deleting()) else {}
+        """The values that make a call a delete, by pointer. A list's pointer means its items."""
+        return found.by_pointer() if (found := self.guards.deleting()) else {}
 
     def as_delete(self) -> "Tool":
         """The tool that a call with one of `deleting_values` runs as."""
-        confirm = self.confirm or self.confirms_deletes
-        return replace(self, effect="delete", confirm=confirm, deleting=lambda: None)
+        confirm = self.guards.confirm or self.guards.confirms_deletes
+        guards = replace(self.guards, confirm=confirm, deleting=lambda: None)
+        return replace(self, effect="delete", guards=guards)
 
     def allows(self, caller: Caller) -> bool:
         if self.serves:
             return any(tool.allows(caller) for tool in self.serves)
-        if self.scope is not None:
-            return caller.has_scope(self.scope)
+        if self.guards.scope is not None:
+            return caller.has_scope(self.guards.scope)
         level = "read" if self.effect == "read" else "write"
         return caller.has_scope(level) or caller.has_scope(self.needed_scope)
+
+    def is_page_of_work(self, token: str | None) -> bool:
+        """Whether a token asks for more of the result of background work, which is only a read."""
+        if not (token and token.startswith(WORK_PAGE)):
+            return False
+        return self.polling.poller is not None or self.listing.on_demand
+
+
+class InnerAnswer(NamedTuple):
+    """An inner call's answer, on its way to the tool that made the call."""
+
+    result: EncodedResult
+    reservation: Reservation | None = None
+    """Counts its bytes. Whoever takes the answer releases this."""
+
+
+class Invoke(Protocol):
+    async def __call__(
+        self, parent: "Call", step: int, name: str, arguments: JsonObject
+    ) -> InnerAnswer:
+        """Calls another tool as the caller of `parent`. The answer is never cut."""
+
+
+class Job(Protocol):
+    """The present run of a resumable tool, as that tool sees it."""
+
+    id: str
+    started: float
+    """When its first run began."""
+    resumes: bool
+    """Whether an earlier run came before this one."""
+    format: int
+    """Of its steps. In format 0, that of release 0.1, `items` follows signed cursors."""
+    most_bytes: int
+    """What its recorded answers may take."""
+
+    @property
+    def is_replaying(self) -> bool:
+        """Whether its calls still get recorded answers."""
+
+    def step_key(self, step: int) -> str:
+        """The idempotency key of one of its calls, which is the same in every run."""
+
+    def note_failure_seen(self, problem: Problem) -> None:
+        """The tool has got this problem, so its next call may be a reaction to it."""
+
+    def authorize(self, name: str) -> Tool:
+        """The tool of that name. Raises the problem if the job may not call it."""
+
+    async def confirm(self) -> None:
+        """Raises `job_paused` unless this worker still has the job."""
+
+    def interrupted(self, problem: Problem) -> Problem:
+        """What to raise when time runs out: `job_paused` if this run took a step, or `problem`."""
+
+    async def finish(self) -> list[JsonObject]:
+        """Waits for the calls in flight, and lists the job's writes."""
+
+
+class FileAccess(Protocol):
+    """One call's way to its caller's uploads and links."""
+
+    link_arguments: JsonObject
+    """Those of transom's own arguments that ask for a link, or shape it. Empty if none is asked."""
+
+    def sink(self, *, needs_json: bool) -> DownloadSink:
+        """With `needs_json`, the source must read a JSON answer, so that is never streamed."""
+
+    async def with_link(self, call: "Call", result: Result) -> Result:
+        """`result`, or a link to it."""
+
+    async def without_dead_links(self, result: Result) -> Result:
+        """For a write's recorded answer, whose links may have expired since."""
+
+    async def renew_links(self, data: Raw, fetch_again: FetchAgain | None) -> str | None:
+        """Makes the links in a job's recorded answer work again. Gives a note for the job."""
+
+    async def create_upload(self, name: str | None, media_type: str | None) -> JsonObject: ...
+
+    async def open_upload(self, upload_id: str, pointer: str) -> StoredFile:
+        """Raises `invalid_arguments` for the argument at `pointer`."""
+
+
+class Call(Struct, frozen=True):
+    tool: Tool
+    caller: Caller
+    arguments: JsonObject
+    """Checked, and without transom's own arguments."""
+    request_context: RequestContext
+    invoke: Invoke
+    reservation: Reservation
+    """What large answers are counted against, until the call ends."""
+    page_token: str | None = None
+    page_choice: PageChoice | None = None
+    """Set if `items` makes the call."""
+    if_match: str | None = None
+    upstream_key: str | None = None
+    """On a write: its idempotency key, made different for each caller."""
+    parent: "Call | None" = None
+    """The call whose tool made this one. A client's call has none."""
+    step: int = 0
+    """Its number among its parent's calls, from 1."""
+    job: Job | None = None
+    """Set while a resumable tool runs."""
+    files: FileAccess | None = None
+    """With `[files] links`."""
+    poll: Poll | None = None
+    """Set if the call asks how background work stands."""
+    deadline: float = 0
+    """In a script or a job: until when, on the monotonic clock, passing refusals are waited out."""
+    recheck: Callable[["Call"], Awaitable[None]] | None = None
+    """For an inner call, to be awaited just before it acts. Raises if it no longer may."""
+
+    @property
+    def is_from_script(self) -> bool:
+        return self.parent is not None and self.parent.tool.guards.calls_as_agent
+
+    def chain(self) -> Iterator["Call"]:
+        """This call, its parent, and so on up to the client's call."""
+        call: Call | None = self
+        while call is not None:
+            yield call
+            call = call.parent

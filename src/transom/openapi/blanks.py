@@ -38,7 +38,7 @@ class BlankCheck:
         }
         self._body = body = operation.body
         self._is_form = bool(body and body.kind in ("form", "multipart"))
-        self._fixed = tool.hidden
+        self._fixed = tool.input.hidden
         self._reads = tool.effect == "read" or looks_like_a_read(tool)
         self._filters = Filters(tool)
 

@@ -7,6 +7,7 @@ from functools import cache, cached_property
 
 from transom.media_types import essence, is_json
 from transom.model import Json, JsonObject, join_pointer
+from transom.model.files import FILE_SCHEMA
 from transom.model.operation import BodyKind, Encoding, RequestBody
 from transom.openapi.document import (
     Document,
@@ -31,16 +32,6 @@ _JSON_PATCH: JsonObject = {
     "type": "array",
     "description": "JSON Patch.",
     "items": {"type": "object", "required": ["op", "path"]},
-}
-_FILE: JsonObject = {
-    "type": "object",
-    "properties": {
-        "filename": {"type": "string"},
-        "mediaType": {"type": "string"},
-        "text": {"type": "string", "description": "The content, if it is text."},
-        "base64": {"type": "string", "description": "The content, if it is not text."},
-    },
-    "additionalProperties": False,
 }
 
 
@@ -308,7 +299,7 @@ def _says_nothing(schema: JsonObject) -> bool:
 def _file(description: str, media_type: str) -> JsonObject:
     kind = f" ({media_type})" if media_type not in ("", "*/*", "application/octet-stream") else ""
     note = f"A file{kind}: give its content as text or base64."
-    return _FILE | {"description": f"{description} {note}".strip()}
+    return FILE_SCHEMA | {"description": f"{description} {note}".strip()}
 
 
 def request_body(document: Document, source: Json) -> BodyContent | None:

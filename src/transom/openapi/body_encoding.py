@@ -8,7 +8,7 @@ from typing import NamedTuple
 from transom.answers.content import declared_charset
 from transom.media_types import charset_of, concrete_type, essence, file_type, is_json
 from transom.model import Json, JsonObject, join_pointer
-from transom.model.files import StoredFile
+from transom.model.files import FILE_MEMBERS, StoredFile
 from transom.model.operation import Encoding, RequestBody
 from transom.model.values import encode_json, is_json_patch
 from transom.openapi.styles import (
@@ -27,7 +27,6 @@ from transom.problems import invalid_arguments
 from transom.upstream.messages import StreamedBody, body_of
 
 _PLAIN = Encoding()
-FILE_MEMBERS = frozenset({"filename", "mediaType", "text", "base64", "upload"})
 # As browsers write a part's name and filename (HTML, "multipart/form-data encoding algorithm").
 _IN_QUOTES = str.maketrans({'"': "%22", "\r": "%0D", "\n": "%0A", "\\": "\\\\"})
 

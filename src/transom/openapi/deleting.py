@@ -52,7 +52,7 @@ class _Finder:
         self._parts = partial(flatten, resolve=local_resolver(self._schema), through=_SAME_FIELD)
         self._reads = tool.effect == "read" or looks_like_a_read(tool)
         subject, name = (
-            _nouns(last_segment(tool.route.partition(" ")[2]) or tool.name),
+            _nouns(last_segment(tool.http.path) or tool.name),
             _nouns(tool.name),
         )
         self._lists = bool(name & _LISTING)

@@ -106,11 +106,11 @@ def effect_of(method: str, operation_id: str | None, path: str, summary: str) ->
 
 def looks_like_a_read(tool: Tool) -> bool:
     """Whether a POST seems only to ask. It stays a write until a setting says otherwise."""
-    method, _, path = tool.route.partition(" ")
+    method, path = tool.http.method, tool.http.path
     if method != "POST" or tool.effect != "write":
         return False
-    name, segment = words(tool.operation_id or ""), words(last_segment(path))
-    said = words(tool.summary)[:4] if tool.summary != tool.route else []
+    name, segment = words(tool.http.operation_id or ""), words(last_segment(path))
+    said = words(tool.listing.summary)[:4] if tool.listing.summary != tool.http.route else []
     said[:1] = map(singular, said[:1])
     if not _SIDE_EFFECTS.isdisjoint([*name, *segment, *said[:2]]):
         return False
@@ -121,7 +121,7 @@ def looks_like_a_read(tool: Tool) -> bool:
     return (
         _is_query(name)
         or _is_query(segment)
-        or bool(re.match("(search|query|count)[A-Z]", tool.operation_id or ""))
+        or bool(re.match("(search|query|count)[A-Z]", tool.http.operation_id or ""))
         or (" ".join(segment) in _QUERY_PATHS and "{" not in path)
         or (_starts_as_query(said) and "creat" not in tool.description.lower())
     )

@@ -8,10 +8,9 @@ from typing import cast, get_args
 
 from transom.answers.secret_names import secrecy_of
 from transom.config import Settings
-from transom.model import Json, JsonObject
+from transom.model import OWN_ARGUMENTS, Json, JsonObject
 from transom.model.operation import Place, Style
 from transom.model.secrets import Secrecy
-from transom.model.tool import reserved_names
 from transom.naming import HEADER_NAME, MAX_NAME, fitted, suffixed, unaccented
 from transom.openapi.document import Document, DocumentError, as_list, as_object, as_text, is_true
 
@@ -111,8 +110,6 @@ class HiddenParameters:
 
     def __init__(self, settings: Settings, schemes: Iterable[JsonObject]) -> None:
         self.names = frozenset(settings.tools.hide)
-        self.reserved = reserved_names(settings.files.links)
-        """The names of transom's own arguments, which no parameter may take."""
         headers = {name.lower(): value for name, value in settings.upstream.headers.items()}
         cookies = re.findall(r"([^\s;=]+)=[^;]*", headers.get("cookie", ""))
         self._supplied = {
@@ -225,7 +222,7 @@ def argument_names(parameters: Sequence[RawParameter], hidden: HiddenParameters)
     """One legal name each, whatever their order. A hidden one displaces no other."""
     stems = [_legal(parameter.name) for parameter in parameters]
     places = Counter(p.name for p in parameters if not hidden.includes(p))
-    taken = {"body", *hidden.reserved}
+    taken = {"body", *OWN_ARGUMENTS}
     preferred = []
     for index, (parameter, stem) in enumerate(zip(parameters, stems, strict=True)):
         is_hidden = hidden.includes(parameter)

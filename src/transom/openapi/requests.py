@@ -70,7 +70,7 @@ class RequestPlan:
         if call.upstream_key and operation.idempotency_header:
             headers[operation.idempotency_header.lower()] = call.upstream_key
         return HttpRequest(
-            operation.method, url, headers, content, tool.effect != "read", tool.timeout
+            operation.method, url, headers, content, tool.effect != "read", tool.guards.timeout
         )
 
     def query(self, name: str, value: Json) -> str:
@@ -81,9 +81,11 @@ class RequestPlan:
         """The parameters that the settings decide."""
         parameters = self._operation.parameters
         names = {p.name for p in parameters if p.hidden and p.argument in call.arguments}
-        for p in parameters if call.tool.hidden else ():
+        for p in parameters if call.tool.input.hidden else ():
             if isinstance(value := call.arguments.get(p.argument), dict):
-                fixed = {k: v for k, v in value.items() if f"{p.argument}.{k}" in call.tool.hidden}
+                fixed = {
+                    k: v for k, v in value.items() if f"{p.argument}.{k}" in call.tool.input.hidden
+                }
                 written = pairs(p.name, fixed, p.style, p.explode, verbatim) if fixed else ()
                 names.update(name for name, _ in written)
         return self._configured | names

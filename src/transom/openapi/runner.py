@@ -62,8 +62,6 @@ class OperationRunner:
         self._limits = settings.limits
         self._error_bytes = min(_MAX_ERROR_BYTES, settings.limits.result_bytes // 2)
         self._header_names = shown_headers(operation.answer_headers)
-        body = operation.body
-        self._takes_files = body and (body.kind in ("binary", "multipart") or body.with_files())
         self._prepared: dict[Tool, _Prepared] = {}
 
     async def run(self, call: Call) -> Result:
@@ -76,8 +74,8 @@ class OperationRunner:
         arguments = update.arguments if update else call.arguments
         if call.tool.effect != "read":
             refuse_hidden(arguments)
-        if call.files and self._takes_files and "body" in arguments:
-            body = await open_uploads(arguments["body"], call.files, ("body",))
+        if call.files and self._operation.body and "body" in arguments:
+            body = await open_uploads(arguments["body"], self._operation.body, call.files)
             arguments = arguments | {"body": body}
         request = plan.request(call, arguments)
         if update:
@@ -99,13 +97,13 @@ class OperationRunner:
         headers = RequestPlan(self._operation, self._configured).header_fields(arguments)
         headers = {name: text for name, text in headers.items() if not _OF_ONE_REQUEST.search(name)}
         request = HttpRequest(
-            "GET", url, headers | {"accept": _JSON_FIRST}, timeout=call.tool.timeout
+            "GET", url, headers | {"accept": _JSON_FIRST}, timeout=call.tool.guards.timeout
         )
         return self._result(call, *await prepared.pager.fetch(call, request))
 
     def _prepare(self, tool: Tool, operation: Operation) -> _Prepared:
         plan, updater = RequestPlan(operation, self._configured), None
-        if self._read and tool.effect != "read" and tool.put_mode != "replace":
+        if self._read and tool.effect != "read" and tool.input.put_mode != "replace":
             read_plan = RequestPlan(self._read, self._configured)
             updater = RecordUpdater(
                 operation, tool, self._read, plan.request, read_plan.request, self._send
@@ -131,7 +129,9 @@ class OperationRunner:
             note = None if blocks else _FILE_TOO_LARGE.format(limits.binary_bytes)
         etag, location = headers.get("etag"), headers.get("location")
         present = [name for name in self._header_names if name in headers]
-        shown = headers_for_meta(headers, present, call.tool.redact, limits.result_bytes // 4)
+        shown = headers_for_meta(
+            headers, present, call.tool.output.redact, limits.result_bytes // 4
+        )
         rate = rate_limit_of(headers)
         kind, note = outcome.kind, outcome.note or note
         return Result(data, blocks, page, etag, location, rate, shown, note, kind, response=answer)
@@ -141,7 +141,7 @@ class OperationRunner:
     ) -> tuple[Answer, Outcome]:
         """A failure is raised, unless its status is `expected`."""
         if call.files:
-            reads_json = call.tool.error_when or self._prepared[call.tool].pager.may_page
+            reads_json = call.tool.output.error_when or self._prepared[call.tool].pager.may_page
             request = structs.replace(request, sink=call.files.sink(needs_json=bool(reads_json)))
         if HIDDEN in request.url:  # The API's link held a credential, which the mask took out.
             request = structs.replace(request, url=_MASKED_PARAMETER.sub("", request.url))

@@ -311,7 +311,7 @@ def _head(name: list[str]) -> list[str]:
 def secrets_in_answer(tool: Tool) -> list[str]:
     """The documented fields that are hidden in a tool's answer, or one object below its own."""
     found: list[str] = []
-    level = [tool.secrets()]
+    level = [tool.output.secrets()]
     for _ in range(_NEAR_LEVELS):
         found += (name for each in level for name in each.documented)
         level = list(dict.fromkeys(inner for each in level for inner in each.below.values()))

@@ -7,8 +7,21 @@ from typing import TYPE_CHECKING, Literal
 
 from transom.config import Override, convert, error_rules
 from transom.config.upstream import ErrorWhenSetting
-from transom.model import Call, Json, JsonObject, Result, Tool
-from transom.model.files import RETURN_LINK
+from transom.model import (
+    Call,
+    Guards,
+    HttpTarget,
+    Input,
+    Json,
+    JsonObject,
+    Listing,
+    Output,
+    Polling,
+    Result,
+    Retries,
+    SourceNotes,
+    Tool,
+)
 from transom.model.operation import Encoding, Operation, Parameter, may_update, record_path
 from transom.naming import tool_name
 from transom.openapi.additions import only_adds
@@ -84,54 +97,74 @@ class OperationTool:
             description=describe(
                 operation.summary, operation.description, operation.route, operation.deprecated
             ),
+            kind="operation",
             effect=effect,
             schema=self._schema,
             run=self._run,
-            fetch=self._fetch,
-            has_body=operation.body is not None,
-            sends_json=operation.body is not None and operation.body.kind == "json",
-            exploded=self._exploded,
-            requires_if_match=operation.requires_if_match,
-            lenient_schema=True,
-            put_mode=self._put_mode(),
-            internal_as=self._internal_as(),
-            secrets=cache(partial(self._secrets.of, operation, self._parsed.responses.schemas)),
-            derived_name=True,
-            title=summary.rstrip(".") if 0 < len(operation.summary) <= _LONGEST_TITLE else None,
-            summary=summary or operation.route,
-            group=operation.group,
-            tags=operation.tags,
-            route=operation.route,
-            operation_id=operation.operation_id,
-            deprecated=operation.deprecated,
-            examples=self._examples,
-            answers=self._parsed.responses.kind,
-            media_types=operation.produces,
-            answers_later=_may_be_polled(operation),
-            error_when=error_rules(error_when),
-            answer_schema=operation.answer_schema,
-            answer_fields=self._answer_fields,
-            shows_etags=operation.declares_if_match or operation.path in paths_with_etags,
-            confirm=effect == "delete",
-            destructive=effect != "write" or not only_adds(operation, summary),
-            deleting=cache(lambda: find_deleting(tool)),
-            idempotent=self._is_idempotent,
-            upstream_dedupes=operation.idempotency_header is not None,
-            upstream=operation.base_url,
-            hidden={p.argument: p.name for p in operation.parameters if p.hidden}
-            | {f"body.{name}": name for name in self._hidden_fields},
-            unfilled=tuple(
-                each.argument
-                for each, declared in zip(operation.parameters, self._parsed.declared, strict=True)
-                if each.hidden and self._hidden.leaves_unfilled(declared)
+            http=HttpTarget(
+                method=operation.method,
+                path=path,
+                operation_id=operation.operation_id,
+                base_url=operation.base_url,
             ),
-            unread=(*flaws.unread, *(() if only_posts else flaws.stray)),
-            override=None if extension is None else convert(extension, Override, where),
-            warnings=self._warnings,
+            source=SourceNotes(
+                internal_as=self._internal_as(),
+                derived_name=True,
+                unfilled=tuple(
+                    each.argument
+                    for each, declared in zip(
+                        operation.parameters, self._parsed.declared, strict=True
+                    )
+                    if each.hidden and self._hidden.leaves_unfilled(declared)
+                ),
+                unread=(*flaws.unread, *(() if only_posts else flaws.stray)),
+                override=None if extension is None else convert(extension, Override, where),
+                warnings=self._warnings,
+            ),
+            listing=Listing(
+                title=summary.rstrip(".") if 0 < len(operation.summary) <= _LONGEST_TITLE else None,
+                summary=summary or operation.route,
+                group=operation.group,
+                tags=operation.tags,
+                deprecated=operation.deprecated,
+                examples=self._examples,
+                shows_etags=operation.declares_if_match or operation.path in paths_with_etags,
+                destructive=effect != "write" or not only_adds(operation, summary),
+            ),
+            input=Input(
+                has_body=operation.body is not None,
+                sends_json=operation.body is not None and operation.body.kind == "json",
+                exploded=self._exploded,
+                requires_if_match=operation.requires_if_match,
+                lenient_schema=True,
+                put_mode=self._put_mode(),
+                hidden=(
+                    {p.argument: p.name for p in operation.parameters if p.hidden}
+                    | {f"body.{name}": name for name in self._hidden_fields}
+                ),
+            ),
+            output=Output(
+                secrets=cache(partial(self._secrets.of, operation, self._parsed.responses.schemas)),
+                kind=self._parsed.responses.kind,
+                media_types=operation.produces,
+                error_when=error_rules(error_when),
+                schema=operation.answer_schema,
+                fields=self._answer_fields,
+            ),
+            guards=Guards(confirm=effect == "delete", deleting=cache(lambda: find_deleting(tool))),
+            retries=Retries(
+                idempotent=self._is_idempotent,
+                upstream_dedupes=operation.idempotency_header is not None,
+            ),
+            polling=Polling(fetch=self._fetch, answers_later=_may_be_polled(operation)),
         )
         # These may rightly set A, then B, then A again.
-        sets_state = operation.method in ("PATCH", "PUT", "DELETE") and not tool.idempotent
-        return replace(tool, dedupe_seconds=0) if sets_state or looks_like_a_read(tool) else tool
+        sets_state = operation.method in ("PATCH", "PUT", "DELETE") and not tool.retries.idempotent
+        return (
+            replace(tool, retries=replace(tool.retries, dedupe_seconds=0))
+            if sets_state or looks_like_a_read(tool)
+            else tool
+        )
 
     @property
     def _is_idempotent(self) -> bool:
@@ -235,10 +268,6 @@ class OperationTool:
                 required += [parameter.argument] * parameter.required
         if content := self._parsed.content:
             properties["body"] = content.schema(self._schemas, usage, self._hidden_fields)
-            if RETURN_LINK in self._hidden.reserved:
-                from transom.openapi.uploads import with_uploads
-
-                properties["body"] = with_uploads(properties["body"])
             only_hidden = self._hidden_fields and properties["body"].get("required") == []
             required += ["body"] * (content.required and not only_hidden)
         schema = {"type": "object", "properties": properties, "additionalProperties": False}

@@ -1,33 +1,28 @@
-"""`{"upload": "…"}` as a file argument: in its schema, and on the way to the API."""
+"""Opens the uploads that a call names in its body, so that their bytes can be sent."""
 
-from transom.model import Json, JsonObject, join_pointer
-from transom.model.files import UPLOAD_PREFIX, FileAccess
-from transom.openapi.body_encoding import FILE_MEMBERS
-from transom.schema.subschemas import transform
+from transom.model import FileAccess, Json, join_pointer
+from transom.model.files import FILE_MEMBERS, UPLOAD_PREFIX
+from transom.model.operation import RequestBody
 
-_UPLOAD = {"upload": {"type": "string", "description": "From create_upload, once it is sent."}}
 # The body, a field or an item of it, and an item of a field's list.
 _DEEPEST = 3
 
 
-def with_uploads(schema: JsonObject) -> JsonObject:
-    """`schema`, in which each file may also be an upload."""
-    changed: JsonObject = transform(schema, _with_upload)
-    return changed
+async def open_uploads(value: Json, body: RequestBody, files: FileAccess) -> Json:
+    """The argument `body`, with the stored file in place of each upload's id."""
+    form = body if body.kind == "multipart" else body.with_files()
+    if form and isinstance(value, dict):
+        # Another field may look like an upload, and is the API's own data.
+        return value | {
+            name: await _opened(value[name], files, ("body", name))
+            for name, encoding in form.encodings().items()
+            if encoding.is_file and name in value
+        }
+    takes_files = body.kind in ("binary", "multipart")
+    return await _opened(value, files, ("body",)) if takes_files else value
 
 
-def _with_upload(schema: JsonObject) -> JsonObject:
-    fields = schema.get("properties", {}) | _UPLOAD
-    if fields.keys() != FILE_MEMBERS:
-        return schema
-    description = (
-        f"{schema.get('description', '')} Or give an upload, which suits any size.".strip()
-    )
-    return schema | {"properties": fields, "description": description}
-
-
-async def open_uploads(value: Json, files: FileAccess, path: tuple[str | int, ...]) -> Json:
-    """`value`, with the stored file in place of each upload's id."""
+async def _opened(value: Json, files: FileAccess, path: tuple[str | int, ...]) -> Json:
     if isinstance(value, dict):
         named = value.get("upload")
         if (
@@ -40,5 +35,5 @@ async def open_uploads(value: Json, files: FileAccess, path: tuple[str | int, ..
     if len(path) == _DEEPEST or not isinstance(value, dict | list):
         return value
     if isinstance(value, list):
-        return [await open_uploads(item, files, (*path, at)) for at, item in enumerate(value)]
-    return {name: await open_uploads(each, files, (*path, name)) for name, each in value.items()}
+        return [await _opened(item, files, (*path, at)) for at, item in enumerate(value)]
+    return {name: await _opened(each, files, (*path, name)) for name, each in value.items()}

@@ -348,7 +348,7 @@ def unexplained(
         return "The API's answer may report a failure, so items may be missing."
     is_open, arguments = not (has_next or is_end_shown), call.arguments
     for path, raw in body.beside():
-        if beside.shows_loss(path, raw, has_next) and call.tool.error_when is not None:
+        if beside.shows_loss(path, raw, has_next) and call.tool.output.error_when is not None:
             meaning = _MAY_BE_MISSING
         elif is_open and beside.may_lead_on(path, raw, body, declared, arguments, answer.http.url):
             meaning = _MAY_LEAD_ON

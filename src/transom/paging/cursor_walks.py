@@ -10,7 +10,6 @@ from transom.cache import Cache
 from transom.model import Call, PageInfo, Result
 from transom.model.digests import digest
 from transom.model.raw_json import items_of, json_list, part_at, replace_at
-from transom.model.tool import is_page_of_work
 from transom.paging.checks import FIRST_PAGE_CHANGED, Walk
 from transom.paging.identity import with_fingerprints
 from transom.paging.tokens import PageToken
@@ -108,7 +107,7 @@ class CursorWalks:
 
 def _second_page(call: Call, token: str | None) -> PageToken | None:
     """`token`, if it asks an API for the second page of a list."""
-    if not (token and call.tool.route) or is_page_of_work(call.tool, token):
+    if not (token and call.tool.kind == "operation") or call.tool.is_page_of_work(token):
         return None
     decoded = PageToken.decode(token)
     return decoded if decoded.progress.pages == 1 else None
@@ -121,10 +120,12 @@ async def _identified(call: Call, result: Result) -> PageInfo:
     if page.items is not None and (the_list := part_at(result.data, page.items)):
         await call.reservation.budget.turn(len(the_list))
         facts = with_fingerprints(facts, the_list)
-    if not (call.tool.route or call.page_token):  # A function's pages have no other start.
+    if (
+        call.tool.kind != "operation" and not call.page_token
+    ):  # A function's pages have no other start.
         facts = replace(facts, is_first=True)
     return replace(page, facts=facts)
 
 
 def _key(call: Call, token: str | None) -> str:
-    return digest(call.caller.id, call.tool.name, call.tool.upstream, call.arguments, token)
+    return digest(call.caller.id, call.tool.name, call.tool.http.base_url, call.arguments, token)

@@ -257,7 +257,7 @@ def _how_to_go_on(page: PageResponse, token: PageToken | None) -> str:
         how = "ask for the next page with the API's own parameters"
         parameter = token and page.parameters.get(token.role)
         # A token may be a field of the answer, and `redact` does not reach a note.
-        may_quote = token and (type(token.value) is int or not page.request.call.tool.redact)
+        may_quote = token and (type(token.value) is int or not page.request.call.tool.output.redact)
         if token and may_quote and parameter and len(str(token.value)) <= _LONGEST_QUOTED:
             how = f"for the next page, the API takes {parameter.label} = {token.value}"
             if token.role is Role.PAGE and page.number(Role.PAGE) is None:

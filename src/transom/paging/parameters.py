@@ -72,7 +72,7 @@ class DeclaredPaging:
     """An operation's paging parameters, and what it promises of its answers."""
 
     def __init__(self, operation: Operation, tool: Tool, plan: RequestBuilder) -> None:
-        self.setting = setting = tool.pagination
+        self.setting = setting = tool.output.pagination
         self.is_read = tool.effect == "read"
         # A POST that counts as a write may be a search, whose caller must hear of other pages.
         may_list = self.is_read or operation.method == "POST"
@@ -125,7 +125,7 @@ class DeclaredPaging:
             for role, parameter in self.parameters.items()
             if parameter.name in self.replaced_by_links
         )
-        return None if is_moved or ".".join(size.path[:2]) in call.tool.hidden else size
+        return None if is_moved or ".".join(size.path[:2]) in call.tool.input.hidden else size
 
     def kept(self, call: Call) -> frozenset[str]:
         """The parameters that the settings decide, and that no link may change."""

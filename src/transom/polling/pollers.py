@@ -10,7 +10,7 @@ from msgspec import structs
 
 from transom.answers.outcomes import Answer, outcome_of
 from transom.config import Poll
-from transom.model import Call, JsonObject, Result, Tool
+from transom.model import Call, Guards, HttpTarget, JsonObject, Output, Result, Tool
 from transom.polling.status import (
     ADDRESS,
     RESULT_ADDRESS,
@@ -55,7 +55,9 @@ def with_poll(
         )
 
     def poller(arguments: JsonObject) -> Tool:
-        redact = operation.redact if operation else _redacted_at(arguments[ADDRESS], redactions)
+        redact = (
+            operation.output.redact if operation else _redacted_at(arguments[ADDRESS], redactions)
+        )
         if redact not in pollers:
             asks = operation or _address_reader(tool)
             pollers[redact] = _poller(tool, poll or Poll(), asks, redact)
@@ -64,10 +66,15 @@ def with_poll(
     return replace(
         tool,
         run=start,
-        poll=poll,
-        poller=poller,
-        answers_later=tool.answers_later or poll is not None,
-        answer_fields=operation.answer_fields if operation else tool.answer_fields,
+        output=replace(
+            tool.output, fields=operation.output.fields if operation else tool.output.fields
+        ),
+        polling=replace(
+            tool.polling,
+            poll=poll,
+            poller=poller,
+            answers_later=tool.polling.answers_later or poll is not None,
+        ),
     )
 
 
@@ -78,23 +85,26 @@ def _poller(starter: Tool, poll: Poll, asks: Tool, redact: tuple[str, ...]) -> T
         call = call if asks_for_result(call.arguments) else structs.replace(call, poll=poll)
         return read_status(starter.name, call.arguments, _judged(call, await asks.run(call)))
 
+    # Whoever may start the work may ask about it, and sees no more than of its first answer.
+    # Its arguments are the API's own words, so they are not validated.
     return replace(
         asks,
         run=ask,
-        poll=poll,
-        # Whoever may start the work may ask about it, and sees no more than of its first answer.
-        scope=starter.scope,
-        tags=starter.tags,
-        confirm=False,
-        redact=tuple(dict.fromkeys((*redact, *starter.redact))),
-        reveal=(*asks.reveal, *starter.reveal),
-        validate=False,  # Its arguments are the API's own words.
+        listing=replace(asks.listing, tags=starter.listing.tags),
+        input=replace(asks.input, validate=False),
+        output=replace(
+            asks.output,
+            redact=tuple(dict.fromkeys((*redact, *starter.output.redact))),
+            reveal=(*asks.output.reveal, *starter.output.reveal),
+        ),
+        guards=replace(asks.guards, scope=starter.guards.scope, confirm=False),
+        polling=replace(asks.polling, poll=poll),
     )
 
 
 def _judged(call: Call, result: Result) -> Result:
     """An operation's result has its outcome already. A function's gets one here."""
-    if call.tool.route:
+    if call.tool.kind == "operation":
         return result
     body = msgspec.json.encode(result.data)
     http = HttpResponse(200, {"content-type": "application/json"}, body, "")
@@ -112,20 +122,19 @@ def _names_status(call: Call, result: Result) -> bool:
 
 def _address_reader(tool: Tool) -> Tool:
     async def run(call: Call) -> Result:
-        assert tool.fetch is not None
-        return await tool.fetch(call, call.arguments[ADDRESS], call.arguments[_PARAMETERS])
+        assert tool.polling.fetch is not None
+        return await tool.polling.fetch(call, call.arguments[ADDRESS], call.arguments[_PARAMETERS])
 
     return Tool(
         name=f"{tool.name}.poll",
         description="",
+        kind="operation",
         effect="read",
         schema=lambda: _ADDRESS_SCHEMA,
         run=run,
-        route=tool.route,
-        upstream=tool.upstream,
-        timeout=tool.timeout,
-        error_when=tool.error_when,
-        secrets=tool.secrets,
+        http=HttpTarget(method=tool.http.method, path=tool.http.path, base_url=tool.http.base_url),
+        output=Output(error_when=tool.output.error_when, secrets=tool.output.secrets),
+        guards=Guards(timeout=tool.guards.timeout),
     )
 
 
@@ -134,8 +143,8 @@ def _redacted_at(address: str, redactions: Redactions) -> tuple[str, ...]:
     path = unquote(address.partition("?")[0]).rstrip("/")
     found: list[str] = []
     for tool, paths in redactions():
-        method, _, template = tool.route.partition(" ")
-        whole = urlsplit(tool.upstream).path + re.split("[?#]", template)[0].rstrip("/")
+        method, template = tool.http.method, tool.http.path
+        whole = urlsplit(tool.http.base_url).path + re.split("[?#]", template)[0].rstrip("/")
         pattern = "[^/]+".join(map(re.escape, re.split(r"\{[^{}]*\}", whole)))
         found += paths if method == "GET" and re.fullmatch(pattern, path, re.IGNORECASE) else ()
     return tuple(found)
@@ -156,7 +165,11 @@ def _unmapped_arguments(poll: Poll, operation: Tool) -> list[str]:
 
 def mistake_in(poll: Poll, tool: Tool, operation: Tool | None) -> str | None:
     if operation is None:
-        return None if tool.fetch else f"{tool.name} is a function, so name an operation to ask."
+        return (
+            None
+            if tool.polling.fetch
+            else f"{tool.name} is a function, so name an operation to ask."
+        )
     if operation.effect != "read":
         return (
             f"{operation.name} counts as a write, and would be sent again and again. If it only "

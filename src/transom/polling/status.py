@@ -43,7 +43,7 @@ def read_start(call: Call, inherited: JsonObject, result: Result) -> Result:
     `inherited` are the poll's arguments that come from the call itself. Where the settings ask
     for a poll, work that cannot be followed is the problem `poll_failed`.
     """
-    tool, poll = call.tool, call.tool.poll
+    tool, poll = call.tool, call.tool.polling.poll
     if result.outcome == "finished":
         return _ended(result)
     is_running, extra = result.outcome in ("accepted", "running"), {}
@@ -123,7 +123,7 @@ def _addresses(call: Call, result: Result, is_running: bool) -> JsonObject:
     if (response := result.response) is None:
         return {}
     if status := _header_address(result, STATUS_HEADERS):
-        has_result = response.status == ACCEPTED and not call.tool.route.startswith("DELETE ")
+        has_result = response.status == ACCEPTED and call.tool.http.method != "DELETE"
         made = has_result and _header_address(result, ("location",))
         return {ADDRESS: status} | ({RESULT_ADDRESS: made} if made and made != status else {})
     if not is_running:
@@ -133,7 +133,7 @@ def _addresses(call: Call, result: Result, is_running: bool) -> JsonObject:
     # To ask the request's own address again may start the work again.
     if not address and (content := _header_address(result, ("content-location",))) != own:
         address = content
-    if not address and call.tool.poll and call.tool.route.startswith("GET "):
+    if not address and call.tool.polling.poll and call.tool.http.method == "GET":
         address = own
     return {ADDRESS: address} if address else {}
 

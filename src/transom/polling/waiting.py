@@ -17,10 +17,9 @@ from msgspec.structs import replace
 from transom.answers.envelope import PendingMeta
 from transom.answers.failures import bounded
 from transom.config import Limits, Poll
-from transom.model import Call, Definitions, JsonObject, PendingWork, Result, Tool
+from transom.model import Call, Definitions, JsonObject, Listing, PendingWork, Result, Tool
 from transom.model.digests import canonical, digest
 from transom.model.result import WORK_PAGE
-from transom.model.tool import is_page_of_work
 from transom.model.values import encode_json
 from transom.polling.status import accepted, asks_for_result
 from transom.problems import Problem, insufficient_scope, invalid_arguments
@@ -52,8 +51,8 @@ SendPoll = Callable[[Call, int, Tool, JsonObject], Awaitable[Result]]
 
 def wait_definitions(tools: Sequence[Tool]) -> Definitions:
     """`wait_for_result`. It takes up a model's context only where a 202 is expected."""
-    starters = [tool for tool in tools if tool.poller]
-    if expected := [tool for tool in starters if tool.answers_later]:
+    starters = [tool for tool in tools if tool.polling.poller]
+    if expected := [tool for tool in starters if tool.polling.answers_later]:
         return Definitions(tools=[_wait_tool(expected)])
     return Definitions(internal=[_wait_tool(starters)] if starters else [])
 
@@ -68,12 +67,12 @@ def _wait_tool(starters: Sequence[Tool]) -> Tool:
             "Wait for work that an earlier call left running, and get its result. "
             "Call it again for as long as the answer has meta.pending."
         ),
+        kind="builtin",
         effect="read",
-        builtin=True,
         serves=tuple(starters),
-        on_demand=True,
         schema=lambda: _SCHEMA,
         run=run,
+        listing=Listing(on_demand=True),
     )
 
 
@@ -108,11 +107,11 @@ class Waiter:
 
         That is so for a later page of its result, and for a job's step that was left pending.
         """
-        if is_page_of_work(call.tool, call.page_token):
+        if call.tool.is_page_of_work(call.page_token):
             work = PendingWork("", {}, handle=str(call.page_token).removeprefix(WORK_PAGE))
             return await self.wait(call, Result(pending=work))
         job = call.parent and call.parent.job
-        if not (job and job.resumes and call.tool.poller):
+        if not (job and job.resumes and call.tool.polling.poller):
             return None
         record = await self._find(call, self._handle_for(call, call.tool.name, _step_key(call)))
         return await self.wait(call, Result(pending=record.work), resumes=True) if record else None
@@ -126,7 +125,7 @@ class Waiter:
         """
         work, starter = started.pending, call.tool
         assert work is not None
-        if starter.poll and not starter.poller:  # This call is itself a poll.
+        if starter.polling.poll and not starter.polling.poller:  # This call is itself a poll.
             return started
         link = call.files.link_arguments if call.files else {}
         if not work.tool:  # Only its handle is known.
@@ -136,10 +135,10 @@ class Waiter:
         if not work.handle:
             identity = write or _step_key(call) or work.arguments
             work = replace(work, handle=self._handle_for(call, work.tool, identity))
-        if not (starter.answers_later or starter.effect == "read" or call.parent):
+        if not (starter.polling.answers_later or starter.effect == "read" or call.parent):
             work = replace(work, advice="repeat this call with its idempotencyKey, to wait on.")
         if _step_key(call) and not (write or resumes):  # A job may be killed while it waits.
-            await self._keep(call, _HandleRecord(work, starter.upstream, write, link))
+            await self._keep(call, _HandleRecord(work, starter.http.base_url, write, link))
         wait = _Wait(call, starter, replace(started, pending=work), link, self._send_poll)
         with self._writes.awaited(write):
             failure = await wait.run(resumes)
@@ -155,7 +154,9 @@ class Waiter:
             await self._writes.amend(write, kept)
             return result
         if not wait.is_abandoned:
-            await self._keep(call, _HandleRecord(result.pending, starter.upstream, write, link))
+            await self._keep(
+                call, _HandleRecord(result.pending, starter.http.base_url, write, link)
+            )
             await self._writes.amend(write, result)
         if failure:
             raise _poll_failed(failure, work.handle)
@@ -175,7 +176,7 @@ class Waiter:
         arguments = work.arguments | {"pageCursor": result.page.next}
         handle = self._handle_for(call, work.tool, arguments)
         rest = PendingWork(work.tool, arguments, handle=handle)
-        await self._keep(call, _HandleRecord(rest, starter.upstream, ""))
+        await self._keep(call, _HandleRecord(rest, starter.http.base_url, ""))
         return replace(result, page=replace(result.page, next=WORK_PAGE + handle))
 
     def _handle_for(self, call: Call, tool: str, identity: str | JsonObject) -> str:
@@ -200,7 +201,12 @@ class Waiter:
     async def _open(self, call: Call, handle: str) -> tuple[Tool, _HandleRecord]:
         record = await self._find(call, handle.strip())
         starter = self._tools.get(record.work.tool) if record else None
-        if not (record and starter and starter.poller and starter.upstream == record.upstream):
+        if not (
+            record
+            and starter
+            and starter.polling.poller
+            and starter.http.base_url == record.upstream
+        ):
             detail = (
                 "this handle was not given to this caller, or has expired. Copy it exactly from "
                 "meta.pending, or else read the current state."
@@ -217,15 +223,15 @@ class _Wait:
     def __init__(
         self, call: Call, starter: Tool, started: Result, link: JsonObject, send_poll: SendPoll
     ) -> None:
-        assert starter.poller and started.pending
+        assert starter.polling.poller and started.pending
         self.latest = started
         self.work = started.pending
         self._call = call
-        self._poller_for = starter.poller
-        self._deletes = starter.route.startswith("DELETE ") or starter.effect == "delete"
+        self._poller_for = starter.polling.poller
+        self._deletes = starter.http.method == "DELETE" or starter.effect == "delete"
         self._link_arguments = link if call.files else {}
         self._send_poll = send_poll
-        self._deadline = monotonic() + (starter.poll or _DEFAULT_POLL).seconds
+        self._deadline = monotonic() + (starter.polling.poll or _DEFAULT_POLL).seconds
         self._hung_up = asyncio.Event()
         if call.parent is None:  # A tool that waits may be a write, which must finish.
             call.request_context.on_hang_up(self._hung_up.set)

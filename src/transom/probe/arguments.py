@@ -31,7 +31,7 @@ class ArgumentFinder:
         self._lists_with_items: Counter[tuple[str, str]] = Counter()
 
     def learn(self, tool: Tool, arguments: JsonObject, walk: Walk) -> None:
-        samples = self._samples.setdefault(tool.api, [])
+        samples = self._samples.setdefault(tool.http.api, [])
         samples += samples_of_list(tool, arguments, walk.items)
         if isinstance(data := walk.first.data, dict) and data:
             samples.append(sample_of_record(tool, arguments, data))
@@ -98,7 +98,7 @@ class ArgumentFinder:
     def _ranked(self, tool: Tool, wanted: WantedId) -> list[tuple[Sample, Json]]:
         """Of values that are equally sure, those that are likelier to lead to items come first."""
         found = []
-        for sample in self._samples.get(tool.api, ()):
+        for sample in self._samples.get(tool.http.api, ()):
             for rank, value in sample.offers(wanted):
                 key = wanted.field.name, str(value)
                 # An untried value starts at one half, so it is tried before one that gives little.
@@ -158,7 +158,7 @@ def _with_each(base: Attempt, field: InputField, values: list[Json]) -> list[Att
 
 def _example(tool: Tool, field: InputField) -> Json:
     """A value that the document offers, or a letter for a search."""
-    example = next(iter(tool.examples()), {})
+    example = next(iter(tool.listing.examples()), {})
     holder = example if len(field.path) == 1 else example.get(field.path[0])
     examples = field.keywords.get("examples")
     values = [

@@ -71,7 +71,11 @@ class Diagnosis:
 
     def failed(self, tool: Tool, problem: Problem, is_guess: bool) -> None:
         if tool.name not in self._answers:
-            where = f"{tool.route} at {tool.upstream}" if tool.route else tool.name
+            where = (
+                f"{tool.http.route} at {tool.http.base_url}"
+                if tool.kind == "operation"
+                else tool.name
+            )
             failure = _Failure(_cause_of(problem), problem.status, is_guess, where)
             self._failures.setdefault(tool.name, failure)
 
@@ -108,7 +112,11 @@ class Diagnosis:
 
 def html_problem(tool: Tool, result: InnerResult) -> Problem | None:
     """The failure that an HTML page is, also where the document declares no answer at all."""
-    if tool.answers != "other" and isinstance(result.data, str) and _HTML.match(result.data[:2000]):
+    if (
+        tool.output.kind != "other"
+        and isinstance(result.data, str)
+        and _HTML.match(result.data[:2000])
+    ):
         return Problem("upstream_error", "It answers with a web page.")
     return None
 

@@ -106,7 +106,9 @@ def page_argument(tool: Tool) -> InputField | None:
 
 
 def may_page(tool: Tool) -> bool:
-    return tool.pagination is not None or any(field.is_for_paging for field in input_fields(tool))
+    return tool.output.pagination is not None or any(
+        field.is_for_paging for field in input_fields(tool)
+    )
 
 
 def _first_named(tool: Tool, names: tuple[str, ...]) -> InputField | None:

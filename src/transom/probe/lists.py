@@ -35,9 +35,9 @@ async def judge(walker: Walker, walk: Walk) -> Finding:
     """Gives the first fault that shows, or else what the plain walk proves."""
     tool, arguments = walker.tool, walker.arguments
     found = await compare(walker, walk)
-    if tool.pagination and walk.first.items is None:
+    if tool.output.pagination and walk.first.items is None:
         found = Comparison("doubt", "Its pagination finds no list.")
-    if found.outcome == "doubt" and tool.pagination:
+    if found.outcome == "doubt" and tool.output.pagination:
         found = found._replace(outcome="wrong")
     has_pages = walk.page_count > 1 or (found.outcome == "ok" and found.is_clean)
     if found.outcome in _FAULTS or not has_pages:
@@ -77,13 +77,13 @@ async def with_override(finding: Finding, settings: Settings, open_server: Opene
     """Looks for a `pagination` that does better. If there is one, the present one is wrong."""
     found, walker, walk, variant = finding
     tool, is_wrong = walker.tool, found.outcome == "wrong"
-    is_proven = found.is_clean and (found.outcome == "ok" or not tool.pagination)
+    is_proven = found.is_clean and (found.outcome == "ok" or not tool.output.pagination)
     has_no_list = found.outcome == "ok" and walk.first.items is None
     if (
         is_proven
         or has_no_list
         or found.outcome == "unstable"
-        or not (tool.route and walk.first.data)
+        or not (tool.kind == "operation" and walk.first.data)
     ):
         return found
     table, key = settings_path(tool, settings)

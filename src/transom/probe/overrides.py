@@ -22,10 +22,10 @@ def other_styles(tool: Tool, first: InnerResult, given: JsonObject) -> Iterator[
     """The likeliest first. `first` is the first page, read with the arguments `given`."""
     leaves = dict(_leaves(first.data, ()))
     lists = {path: value for path, value in leaves.items() if isinstance(value, list)}
-    if not any(len(found) > 1 or tool.pagination for found in lists.values()):
+    if not any(len(found) > 1 or tool.output.pagination for found in lists.values()):
         return
     path = first.items if len(lists.get(first.items or (), ())) > 1 else None
-    if path is None or (tool.pagination and tool.pagination.items is not None):
+    if path is None or (tool.output.pagination and tool.output.pagination.items is not None):
         path = max(lists, key=lambda path: len(json.dumps(lists[path])))
     items = {"items": join_pointer(path)} if path else {}
     free = [
@@ -54,7 +54,7 @@ def other_styles(tool: Tool, first: InnerResult, given: JsonObject) -> Iterator[
     for key in (key for key in IDS if last and isinstance(last[0], dict) and key in last[0]):
         for name in [field.name for field in free if _ID_LIKE.search(field.name)][:2]:
             yield items | {"next": join_pointer((*path, -1, key)), "parameter": name}
-    if tool.pagination or path != first.items:
+    if tool.output.pagination or path != first.items:
         yield items
 
 
@@ -63,7 +63,10 @@ def settings_path(tool: Tool, settings: Settings) -> tuple[str, str]:
     if tool.name in settings.tools.define:
         return "define", tool.name
     for key, override in settings.tools.override.items():
-        if key in (tool.name, tool.operation_id, tool.route) or override.name == tool.name:
+        if (
+            key in (tool.name, tool.http.operation_id, tool.http.route)
+            or override.name == tool.name
+        ):
             return "override", key
     return "override", tool.name
 

@@ -87,7 +87,7 @@ class Prober:
         # Tools that need few ids give the ids for the rest. Lists that page matter the most.
         tools = sorted(
             self._waiting,
-            key=lambda t: (len(self._finder.missing(t)), not may_page(t), t.route.count("/")),
+            key=lambda t: (len(self._finder.missing(t)), not may_page(t), t.http.path.count("/")),
         )
         started: set[Tool] = set()
         for with_examples in (False, True):  # Real ids are better than the document's examples.

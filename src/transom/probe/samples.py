@@ -82,7 +82,7 @@ class Sample:
 
     def __init__(self, tool: Tool, arguments: JsonObject, record: JsonObject) -> None:
         path = _path(tool)
-        self.api = tool.api
+        self.api = tool.http.api
         self.noun = _last_noun(path) if path else _noun("".join(words(tool.name)[-1:]))
         self._list_path = _list_path(path)
         self._record = record
@@ -173,7 +173,7 @@ def _by_noun(record: JsonObject) -> dict[Noun, Json]:
 
 
 def _path(tool: Tool) -> str:
-    return tool.route.partition(" ")[2]
+    return tool.http.path
 
 
 def _position(path: str) -> str:

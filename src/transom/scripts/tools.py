@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 
 from transom.config import Limits
-from transom.model import Call, Definitions, Job, JsonObject, Result, Tool
+from transom.model import Call, Definitions, Guards, Job, JsonObject, Listing, Result, Retries, Tool
 from transom.problems import Problem, SetupError, invalid_arguments
 
 _LONGEST_CODE = 100_000
@@ -67,28 +67,27 @@ class Scripts:
         self._sandbox = Sandbox(limits)
         reader = Tool(
             name="run_script",
-            title="Run a script that reads",
             description=_READ_DESCRIPTION.format(modules=MODULES),
+            kind="builtin",
             effect="read",
             schema=lambda: _READ_SCHEMA,
             run=self._run,
-            builtin=True,
-            calls_as_agent=True,
             serves=tuple(operations),
+            listing=Listing(title="Run a script that reads"),
+            guards=Guards(calls_as_agent=True),
         )
         writes = tuple(tool for tool in operations if tool.effect != "read")
         writer = Tool(
             name="run_write_script",
-            title="Run a script that writes",
             description=_WRITE_DESCRIPTION,
+            kind="builtin",
             effect="delete" if any(tool.effect == "delete" for tool in writes) else "write",
             schema=lambda: _WRITE_SCHEMA,
             run=self._run,
-            builtin=True,
-            calls_as_agent=True,
-            confirm=True,
-            resumable=True,
             serves=writes,
+            listing=Listing(title="Run a script that writes"),
+            guards=Guards(calls_as_agent=True, confirm=True),
+            retries=Retries(resumable=True),
         )
         self.definitions = Definitions(tools=[tool for tool in (reader, writer) if tool.serves])
 

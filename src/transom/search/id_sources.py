@@ -80,7 +80,7 @@ class IdSources:
         self._ranked: dict[Tool, list[tuple[str, list[Tool]]]] = {}
 
     def add(self, tool: Tool, signature: Signature, action: Action) -> None:
-        path = _pattern(tool.route.partition(" ")[2])
+        path = _pattern(tool.http.path)
         if path and path[-1] != "{}" and not _noun(path[-1]):
             path = path[:-1]
         noun = _noun(path[-1]) if path else ()
@@ -95,7 +95,11 @@ class IdSources:
         for part, following in pairwise(path):
             if following == "{}":
                 self._heads.update(_noun(part)[-1:])
-        if only_reads(tool) and tool.route.endswith("/search") and not any(map(_noun, path[-1:])):
+        if (
+            only_reads(tool)
+            and tool.http.path.endswith("/search")
+            and not any(map(_noun, path[-1:]))
+        ):
             choices = (one for one in signature.fields if one.values)
             self._searches[tool] = {word for one in choices for word in one.words}
         elif only_reads(tool) and noun:
@@ -121,7 +125,11 @@ class IdSources:
         for tool, kinds in self._searches.items():
             if wanted.is_certain and any(noun[-1] in kinds for noun in wanted.nouns):
                 scores[tool] = _GENERAL_SEARCH_SCORE
-        scores = {t: n for t, n in scores.items() if t is not user.tool and t.api == user.tool.api}
+        scores = {
+            t: n
+            for t, n in scores.items()
+            if t is not user.tool and t.http.api == user.tool.http.api
+        }
         least = max(_LEAST_SCORE, max(scores.values(), default=0) / 2)
         likely = (tool for tool, score in scores.items() if score >= least)
         return sorted(likely, key=scores.__getitem__, reverse=True)
@@ -154,7 +162,7 @@ class IdSources:
             - 1.5 * len(its_ids - at_hand)
             - 0.7 * source.other_required
             - 0.5 * narrowing
-            - 2 * source.tool.deprecated
+            - 2 * source.tool.listing.deprecated
         )
 
 
@@ -179,7 +187,7 @@ def _noun_match(noun: Noun, source: _Endpoint, user: _Endpoint) -> float:
 
 def _required_ids(tool: Tool, signature: Signature, action: Action) -> Iterator[_RequiredId]:
     """The most specific first: the path's variables from the last, then other arguments."""
-    path = tool.route.partition(" ")[2]
+    path = tool.http.path
     required = {
         tuple(tokenize(one.name)): one
         for one in reversed(signature.fields)

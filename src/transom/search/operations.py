@@ -82,7 +82,7 @@ class OperationSearch:
         self._by_name = {
             name.casefold(): number
             for number, tool in enumerate(tools)
-            for name in (tool.route, tool.name)
+            for name in (tool.http.route, tool.name)
         }
         self._signatures: dict[Tool, Signature] = {}
         self._ranker = _Ranker()
@@ -208,13 +208,13 @@ class _Ranker:
 
 
 def _title(tool: Tool) -> str:
-    text = tool.summary or tool.title or tool.description
-    return "" if text == tool.route else _SENTENCE_END.split(text[:_LONGEST_TITLE])[0]
+    text = tool.listing.summary or tool.listing.title or tool.description
+    return "" if text == tool.http.route else _SENTENCE_END.split(text[:_LONGEST_TITLE])[0]
 
 
 def _description(tool: Tool) -> str:
     """Where a document says nothing, the route stands in, and that is no description."""
-    return "" if tool.description == tool.route else tool.description
+    return "" if tool.description == tool.http.route else tool.description
 
 
 def _first_inputs(shapes: ShapeResolver) -> list[tuple[str, Shape]]:
@@ -226,7 +226,7 @@ def _analyze(
     tool: Tool, inputs: list[tuple[str, Shape]], signature: Signature
 ) -> tuple[OperationFeatures, dict[str, float]]:
     """Its features, and the frequency of each of its terms."""
-    method, _, path = tool.route.partition(" ")
+    method, path = tool.http.method, tool.http.path
     name = stems(own_name(tool))
     name = name[1:] if name[:1] == [method.lower()] else name
     title = stems(_title(tool))
@@ -237,15 +237,15 @@ def _analyze(
     fields = {
         "name": name,
         "title": title,
-        "path": stems(f"{_VARIABLE.sub('', path)} {tool.operation_id or ''}"),
-        "group": stems(" ".join(tool.tags or [tool.group])),
+        "path": stems(f"{_VARIABLE.sub('', path)} {tool.http.operation_id or ''}"),
+        "group": stems(" ".join(tool.listing.tags or [tool.listing.group])),
         "description": described,
         "inputs": stems(" ".join(name for name, _ in inputs)),
         "choices": stems(" ".join(value for value in choices if isinstance(value, str))),
         "notes": stems(" ".join(shape.description[:_LONGEST_NOTE] for _, shape in inputs)),
         "states": _states(signature, 2),
         "nested": sorted(nested),
-        "answer": stems(" ".join(tool.answer_fields()[:_MAX_FIELDS])),
+        "answer": stems(" ".join(tool.output.fields()[:_MAX_FIELDS])),
     }
     action = action_of(tool)
     features = OperationFeatures(
@@ -256,7 +256,7 @@ def _analyze(
         states=frozenset(_states(signature, 1) if action in ("update", "act") else ()),
         path_variables=path.count("{"),
         inputs=len(inputs),
-        deprecated=tool.deprecated or "deprecat" in name,
+        deprecated=tool.listing.deprecated or "deprecat" in name,
     )
     return features, _frequencies(fields)
 

@@ -187,28 +187,28 @@ def _action_of_verb(verb: str) -> Action | None:
 
 def own_name(tool: Tool) -> str:
     """Without the name of its API in front."""
-    return tool.name.removeprefix(f"{tool.api}_") if tool.api else tool.name
+    return tool.name.removeprefix(f"{tool.http.api}_") if tool.http.api else tool.name
 
 
 def _verb_candidates(tool: Tool) -> tuple[list[str], list[str], str]:
     """The first word of its summary, the words of its name, and the last word of its path."""
-    method, _, path = tool.route.partition(" ")
-    text = tool.summary or tool.description[:40]
+    method, path = tool.http.method, tool.http.path
+    text = tool.listing.summary or tool.description[:40]
     name = [word for word in tokenize(own_name(tool)) if word != method.lower()]
-    opening = [] if tool.route.startswith(text) else tokenize(text)[:1]
+    opening = [] if tool.http.route.startswith(text) else tokenize(text)[:1]
     return opening, name, (tokenize(path.removesuffix(".json")) or name or [""])[-1]
 
 
 def only_reads(tool: Tool) -> bool:
     """A POST that queries is guarded as a write, but people look for it as a read."""
-    if tool.effect != "write" or not tool.route.startswith("POST "):
+    if tool.effect != "write" or tool.http.method != "POST":
         return tool.effect == "read"
     opening, name, last = _verb_candidates(tool)
     return not _QUERY_VERBS.isdisjoint([*opening, *name[:1], last])
 
 
 def action_of(tool: Tool) -> Action:
-    method, _, path = tool.route.partition(" ")
+    method, path = tool.http.method, tool.http.path
     opening, name, last = _verb_candidates(tool)
     said = [*opening, *name]
     verbs = [_ACTION_OF[word] for word in map(stem, said) if word in _ACTION_OF]

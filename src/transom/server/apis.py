@@ -158,7 +158,10 @@ def load(definition: ApiDefinition, settings: Settings) -> ApiSource:
     api, name = load_api(definition.spec, own, client, definition.url_setting), definition.name
     provenance = (name, api.title, PurePath(api.source).name, api.first_url, api.source)
     tools = [
-        replace(_prefixed(tool, definition.prefix), api=name, provenance=provenance)
+        replace(
+            _prefixed(tool, definition.prefix),
+            http=replace(_prefixed(tool, definition.prefix).http, api=name, provenance=provenance),
+        )
         for tool in api.tools
     ]
     return ApiSource(definition, replace(api, tools=tools), client, provenance)
@@ -179,7 +182,7 @@ def _check_token_url(definition: ApiDefinition) -> None:
 def _prefixed(tool: Tool, prefix: str) -> Tool:
     if not prefix:
         return tool
-    override = tool.override
+    override = tool.source.override
     if override and override.name:
         override = structs.replace(override, name=fitted(prefix + override.name, MAX_NAME))
     poll = override and override.poll
@@ -189,6 +192,8 @@ def _prefixed(tool: Tool, prefix: str) -> Tool:
     return replace(
         tool,
         name=fitted(prefix + tool.name, MAX_NAME),
-        operation_id=tool.operation_id and prefix + tool.operation_id,
-        override=override,
+        http=replace(
+            tool.http, operation_id=tool.http.operation_id and prefix + tool.http.operation_id
+        ),
+        source=replace(tool.source, override=override),
     )

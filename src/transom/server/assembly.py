@@ -53,17 +53,16 @@ class Assembly:
 
         for mistake in (mistake for api in self.apis for mistake in api.mistakes):
             on_error(mistake, "")
-        operations = [tool for api in self.apis for tool in api.tools]
-        own_tools = list(functions.tools)
+        tools = [*(tool for api in self.apis for tool in api.tools), *functions.tools]
         if settings.files.links:
-            from transom.files import taking_uploads
+            from transom.files.uploads import taking_uploads
 
-            own_tools = [taking_uploads(tool) for tool in own_tools]
-        curation = Curation([*operations, *own_tools], settings, on_error, former_names or {})
+            tools = list(map(taking_uploads, tools))
+        curation = Curation(tools, settings, on_error, former_names or {})
         self.definitions = Definitions(
             tools=curation.tools,
             internal=curation.internal,
-            made_internal=curation.made_internal if settings.tools.mode != "docs" else (),
+            made_internal=curation.made_internal if settings.serves_tools else (),
             toolsets=curation.toolsets,
             resources=[redacted(each, settings.tools.redact) for each in functions.resources],
             prompts=functions.prompts,
@@ -80,22 +79,22 @@ class Assembly:
         if settings.usage.feedback:
             self.definitions += Definitions(tools=[FEEDBACK_TOOL])
         self._scripts = None
-        if settings.tools.scripts and settings.tools.mode != "docs":
+        if settings.tools.scripts and settings.serves_tools:
             from transom.scripts import Scripts
 
             self._scripts = Scripts(curation.tools, settings.limits)
             self.definitions += self._scripts.definitions
-        if settings.tools.mode != "docs":
+        if settings.serves_tools:
             self.definitions += self._helpers([*curation.tools, *curation.internal])
         self.catalog = Catalog(
             self.definitions, settings.tools, (first and first.description) or ""
         )
-        if self.catalog.mode != "docs":
+        if settings.serves_tools:
             curation.check_calls(self.catalog.reachable)
 
     def check_upstreams(self) -> None:
         """A document with no server URL can be listed, but not called."""
-        for source in self.sources if self.catalog.mode != "docs" else ():
+        for source in self.sources if self.settings.serves_tools else ():
             api, definition = source.api, source.definition
             if not api.base_url:
                 raise SetupError(
@@ -118,9 +117,8 @@ class Assembly:
     @property
     def served_tools(self) -> list[Tool]:
         """Those that a call can reach at some address, the internal ones included."""
-        modes = {self.catalog.mode, *(each.mode for each in self.settings.toolsets.values())}
-        offer = self.definitions
-        return [] if modes <= {"docs", None} else [*offer.tools, *offer.internal]
+        definitions = self.definitions
+        return [*definitions.tools, *definitions.internal] if self.settings.serves_tools else []
 
     @cached_property
     def key_checker(self) -> tuple[Upstream | None, str]:
@@ -160,7 +158,7 @@ class Assembly:
 
     def _document(self, tools: Sequence[Tool]) -> "Documentation | None":
         settings = self.settings
-        if not (settings.docs.guides or settings.docs.api or settings.tools.mode == "docs"):
+        if not (settings.docs.guides or settings.docs.api or "docs" in settings.modes):
             return None
         from transom.documentation import documentation
 

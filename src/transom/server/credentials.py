@@ -40,7 +40,7 @@ def check_encryption(assembly: Assembly, has_authenticator: bool) -> None:
         if not (api.unconfirmed_http and (takes_callers or definition.upstream.has_credential)):
             continue
         tools = assembly.served_tools
-        used = {tool.upstream for tool in tools if tool.provenance == source.provenance}
+        used = {tool.http.base_url for tool in tools if tool.http.provenance == source.provenance}
         if auth.passthrough and source.upstream is assembly.key_checker[0]:
             used.add(api.base_url)
         if exposed := used & api.unconfirmed_http:

@@ -12,19 +12,19 @@ logger = logging.getLogger("transom.startup")
 _MAX_WARNINGS = 10
 
 
-def log_notices(offer: Definitions, catalog: Catalog) -> None:
+def log_notices(definitions: Definitions, catalog: Catalog) -> None:
     """For a library, which has no banner."""
     if logger.isEnabledFor(logging.WARNING):
-        for warning in first_warnings(offer, catalog):
+        for warning in first_warnings(definitions, catalog):
             logger.warning("%s", warning)
-        for line in internal_lines(offer.made_internal):
+        for line in internal_lines(definitions.made_internal):
             logger.warning("Made internal: %s", line)
 
 
-def first_warnings(offer: Definitions, catalog: Catalog) -> Iterator[str]:
+def first_warnings(definitions: Definitions, catalog: Catalog) -> Iterator[str]:
     tools = catalog.operations.values()
-    of_tools = (f"{tool.name}: {text}" for tool in tools for text in tool.warnings())
-    warnings = [*offer.warnings, *catalog.warnings, *of_tools]
+    of_tools = (f"{tool.name}: {text}" for tool in tools for text in tool.source.warnings())
+    warnings = [*definitions.warnings, *catalog.warnings, *of_tools]
     yield from warnings[:_MAX_WARNINGS]
     if len(warnings) > _MAX_WARNINGS:
         yield f"{len(warnings) - _MAX_WARNINGS} more: `transom tools` lists them."
@@ -42,4 +42,4 @@ def internal_lines(made_internal: Sequence[Tool]) -> Iterator[str]:
 
 
 def internal_names(tools: Sequence[Tool], reason: str) -> str:
-    return printable(", ".join(tool.name for tool in tools if tool.internal_as == reason))
+    return printable(", ".join(tool.name for tool in tools if tool.source.internal_as == reason))

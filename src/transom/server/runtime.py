@@ -32,10 +32,12 @@ class Runtime:
         observe = observer(assembly.name, self._usage.record if settings.usage.days else None)
 
         tools = catalog.reachable.values()
-        of_reads = {tool.scope for tool in tools if tool.scope and tool.effect == "read"}
+        of_reads = {
+            tool.guards.scope for tool in tools if tool.guards.scope and tool.effect == "read"
+        }
         of_reads |= {resource.scope for resource in definitions.resources}
         of_reads |= {prompt.scope for prompt in definitions.prompts}
-        named = of_reads | {tool.scope for tool in tools if tool.scope}
+        named = of_reads | {tool.guards.scope for tool in tools if tool.guards.scope}
         grouped = {tool.needed_scope for tool in tools} - named
         self.authentication = authentication = Authentication(
             settings,

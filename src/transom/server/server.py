@@ -126,7 +126,7 @@ class Server(Registry):
         try:
             # A fetch could send the credential, and a later call may put its owner in doubt.
             if given.has_credential and not given.url:
-                self._definitions()
+                self._api_definitions()
             else:
                 self._load()
         except BaseException:
@@ -176,7 +176,7 @@ class Server(Registry):
         return documentation.included_files if documentation else ()
 
     @property
-    def offer(self) -> Definitions:
+    def definitions(self) -> Definitions:
         return self._assembled().definitions
 
     @property
@@ -185,7 +185,7 @@ class Server(Registry):
 
     @property
     def warnings(self) -> list[str]:
-        return [*self.offer.warnings, *self.catalog.warnings]
+        return [*self.definitions.warnings, *self.catalog.warnings]
 
     @property
     def store_location(self) -> str:
@@ -283,7 +283,7 @@ class Server(Registry):
             raise SetupError("The server has started. Add everything before it serves.")
         self._assembly = None
 
-    def _definitions(self) -> list[ApiDefinition]:
+    def _api_definitions(self) -> list[ApiDefinition]:
         definitions = define_apis(self.settings, self._added)
         if self._has_stand_in and definitions and all(each.name for each in definitions):
             tables = " or ".join(each.table for each in definitions)
@@ -296,7 +296,7 @@ class Server(Registry):
     def _load(self) -> list[ApiSource]:
         """Reads each document once."""
         loaded, sources = dict(enumerate(self._sources)), []
-        for index, definition in enumerate(self._definitions()):
+        for index, definition in enumerate(self._api_definitions()):
             source = loaded.get(index)
             if source is None or source.definition != definition:
                 source = load(definition, self.settings)
@@ -312,7 +312,9 @@ class Server(Registry):
     def _assemble(
         self, on_error: ErrorHandler = raise_setup_error, former_names: FormerNames | None = None
     ) -> Assembly:
-        return Assembly(self.settings, tuple(self._load()), self._offer(), on_error, former_names)
+        return Assembly(
+            self.settings, tuple(self._load()), self._registered(), on_error, former_names
+        )
 
     async def _router(self) -> App:
         runtime = self._runtime

@@ -13,7 +13,7 @@ def check_sharing(assembly: Assembly, has_authenticator: bool) -> None:
 
     A header or query parameter tells it for every tool, and a fixed argument for its own tool.
     """
-    auth, offer = assembly.settings.auth, assembly.definitions
+    auth, definitions = assembly.settings.auth, assembly.definitions
     if not (auth.signs_in or has_authenticator) or not assembly.served_tools:
         return
     # What an authenticator will return is not known yet.
@@ -28,12 +28,12 @@ def check_sharing(assembly: Assembly, has_authenticator: bool) -> None:
         ):
             continue
         public, internal = (
-            [tool for tool in tools if tool.provenance == source.provenance]
-            for tools in (offer.tools, offer.internal)
+            [tool for tool in tools if tool.http.provenance == source.provenance]
+            for tools in (definitions.tools, definitions.internal)
         )
         # With no public operation, callers reach the API through Python tools alone.
         reached = public or internal
-        if not (unnamed := [tool.name for tool in reached if not tool.names_caller]):
+        if not (unnamed := [tool.name for tool in reached if not tool.guards.names_caller]):
             continue
         which = ""
         if len(unnamed) < len(reached):

@@ -50,7 +50,10 @@ class RecordUpdater:
         self._build_write, self._build_read, self._send = build_write, build_read, send
         self._forms = BodyForms(tool.schema())
         self._reader = replace(
-            tool, effect="read", poll=None, poller=None, media_types=read.produces
+            tool,
+            effect="read",
+            output=replace(tool.output, media_types=read.produces),
+            polling=replace(tool.polling, poll=None, poller=None),
         )
         self._if_none_match = next(
             (each.argument for each in write.parameters if each.name.lower() == "if-none-match"), ""
@@ -63,8 +66,8 @@ class RecordUpdater:
             return CompletedWrite(call.arguments)
         merge = RecordMerge(
             self._forms,
-            self._tool.redact,
-            keeps_omitted=self._tool.put_mode == "merge",
+            self._tool.output.redact,
+            keeps_omitted=self._tool.input.put_mode == "merge",
             is_patch=self._write.method != "PUT",
         )
         body = call.arguments.get("body", {})
@@ -107,7 +110,7 @@ class RecordUpdater:
             if step["op"] == "replace" or (step["op"] == "add" and not _adds_item(step))
         ]
         risks = [risk for each in values for risk in merge.at_risk(self._forms.any, *each)]
-        if not (self._tool.redact and risks):
+        if not (self._tool.output.redact and risks):
             return
         answer = await self._read_record(call, risks)
         with self._reading(risks):
@@ -121,10 +124,10 @@ class RecordUpdater:
         """Text that was read without its redacted fields would be stored without them."""
         body = call.arguments.get("body")
         text = body.get("text") if isinstance(body, dict) else body
-        if not (self._tool.redact and isinstance(text, str)):
+        if not (self._tool.output.redact and isinstance(text, str)):
             return
         given = text.encode()
-        absent = [path for path in self._tool.redact if not await _has_field(given, path)]
+        absent = [path for path in self._tool.output.redact if not await _has_field(given, path)]
         if not absent:
             return
         answer = await self._read_record(call, [(path,) for path in absent])
@@ -148,7 +151,7 @@ class RecordUpdater:
 
     def _with_body(self, call: Call, body: Json) -> CompletedWrite:
         cleared: list[Path] = []
-        if self._tool.put_mode == "merge":
+        if self._tool.input.put_mode == "merge":
             body = self._forms.without_clearing_nulls(self._forms.body, body, cleared)
         has_body = body or "body" in call.arguments
         return CompletedWrite(

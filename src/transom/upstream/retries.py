@@ -21,9 +21,9 @@ _JITTER_SECONDS = 0.1
 def deadline_of(tool: Tool, parent: Call | None, script_seconds: float) -> float:
     """The `Call.deadline` of a call that begins now. It is 0 outside a script or a job."""
     if parent and parent.deadline:
-        return min(parent.deadline, monotonic() + (tool.timeout or inf))
-    if tool.calls_as_agent or tool.resumable:
-        return monotonic() + (tool.timeout or script_seconds)
+        return min(parent.deadline, monotonic() + (tool.guards.timeout or inf))
+    if tool.guards.calls_as_agent or tool.retries.resumable:
+        return monotonic() + (tool.guards.timeout or script_seconds)
     return 0
 
 

@@ -49,4 +49,4 @@ class Throttle:
         caller = call.caller
         if self._caller_credential and caller.credential:
             return digest(dict(caller.credential.headers))
-        return caller.id if self._names_caller or call.tool.names_caller else ""
+        return caller.id if self._names_caller or call.tool.guards.names_caller else ""

@@ -36,9 +36,9 @@ _BY_STATUS = {
 def advice(tool: Tool | None, outcome: str, cause: str) -> str:
     """One sentence, or nothing if no setting helps. `tool` is `None` if it is not served."""
     if outcome == "invalid_arguments":
-        return _for_argument(tool, cause) if tool and not tool.builtin else ""
+        return _for_argument(tool, cause) if tool and tool.kind != "builtin" else ""
     text = _BY_STATUS.get(cause, "") if cause.isdecimal() else _BY_OUTCOME.get(outcome, "")
-    if "{tool}" in text and (tool is None or tool.builtin):
+    if "{tool}" in text and (tool is None or tool.kind == "builtin"):
         return ""
     return text.format(tool=tool.name if tool else "")
 

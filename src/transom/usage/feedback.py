@@ -2,7 +2,7 @@
 
 from secrets import token_hex
 
-from transom.model import Call, Feedback, JsonObject, Result, Tool
+from transom.model import Call, Feedback, Guards, JsonObject, Listing, Result, Retries, Tool
 from transom.store import Keyring, Store
 from transom.store.records import Record, Records
 
@@ -30,15 +30,13 @@ async def _send(call: Call) -> Result:
 FEEDBACK_TOOL = Tool(
     name="send_feedback",
     description="Tell this API's makers that a tool is missing, wrong or unclear. Nobody replies.",
+    kind="builtin",
     effect="write",
-    destructive=False,
     schema=lambda: _SCHEMA,
     run=_send,
-    builtin=True,
-    open_world=False,
-    scope="read",  # It changes none of the caller's data.
-    idempotent=True,
-    rate="20/hour",
+    listing=Listing(destructive=False, open_world=False),
+    guards=Guards(scope="read", rate="20/hour"),  # It changes none of the caller's data.
+    retries=Retries(idempotent=True),
 )
 
 

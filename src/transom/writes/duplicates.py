@@ -100,16 +100,16 @@ class RecentWrites:
 
 def fingerprint_of(call: Call, arguments: JsonObject) -> str:
     """Released records hold it for a call's own arguments, so it never changes."""
-    return digest(call.tool.name, call.tool.upstream, arguments, call.if_match)
+    return digest(call.tool.name, call.tool.http.base_url, arguments, call.if_match)
 
 
 def likeness_of(call: Call, fingerprint: str) -> str:
     """The same for calls that an API reads as one, since a model may spell its retry otherwise."""
     tool = call.tool
-    if tool.sends_json and not _NULL_OR_FRACTION.search(canonical(call.arguments)):
+    if tool.input.sends_json and not _NULL_OR_FRACTION.search(canonical(call.arguments)):
         return fingerprint
     # In JSON a null clears a field, unless the record is new.
-    drops_null = not tool.sends_json or creates(tool)
+    drops_null = not tool.input.sends_json or creates(tool)
 
     def plain(value: Json) -> Json:
         if isinstance(value, dict):
@@ -121,25 +121,25 @@ def likeness_of(call: Call, fingerprint: str) -> str:
             number = Decimal(str(value))  # The float 1e23 is 99999999999999991611392.
             if number.is_finite() and number.adjusted() < _MAX_DIGITS and number == int(number):
                 value = int(number)
-        is_as_given = tool.sends_json or value is None or isinstance(value, str)
+        is_as_given = tool.input.sends_json or value is None or isinstance(value, str)
         return value if is_as_given else canonical(value).decode()
 
     def is_absent(value: Json) -> bool:
-        return drops_null if value is None else not tool.sends_json and value in ([], {})
+        return drops_null if value is None else not tool.input.sends_json and value in ([], {})
 
     return fingerprint_of(call, plain(call.arguments))
 
 
 def refuses_blind_retries(tool: Tool) -> bool:
-    return tool.dedupe_seconds is None and not tool.idempotent
+    return tool.retries.dedupe_seconds is None and not tool.retries.idempotent
 
 
 def changed_nothing(call: Call, outcome: Result | Problem) -> bool:
     """Whether a script ended, or a function refused as with a 4xx, before any write of its own."""
-    if call.tool.route or call.request_context.has_written:
+    if call.tool.kind == "operation" or call.request_context.has_written:
         return False
     is_refusal = isinstance(outcome, Problem) and 400 <= outcome.status < 500
-    return is_refusal or call.tool.calls_as_agent
+    return is_refusal or call.tool.guards.calls_as_agent
 
 
 async def possible_duplicate(call: Call, earlier: EarlierWrite, answer_bytes: int) -> Problem:
@@ -169,7 +169,7 @@ async def possible_duplicate(call: Call, earlier: EarlierWrite, answer_bytes: in
 
 async def _first_answer(call: Call, record: WriteRecord, limit: int) -> Json:
     """An envelope or a problem. It is redacted before it is cut, which could hide a name."""
-    paths, turn = call.tool.redact, call.reservation.budget.turn
+    paths, turn = call.tool.output.redact, call.reservation.budget.turn
     first = record.outcome() if record.state == "done" else outcome_unknown("It got no answer.")
     if isinstance(first, Problem):
         return bounded(redact_problem(first, paths).as_json(), limit)

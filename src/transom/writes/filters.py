@@ -125,7 +125,7 @@ class Filters:
             name
             for name in arguments
             if (self.reach.deletes if name == "body" else self.has_parameter(name))
-            and f"{{{name}}}" not in self._tool.route
+            and f"{{{name}}}" not in self._tool.http.route
             and not _is_plumbing(name)
         ]
         valued = [name for name in given if not is_blank(arguments[name])]
@@ -154,7 +154,9 @@ class Filters:
         if any(_selects(str(step)) for step in path):
             return False
         # What sends or runs something may take a missing list for "all".
-        is_new = self.reach.creates and not (self._tool.destructive and isinstance(value, list))
+        is_new = self.reach.creates and not (
+            self._tool.listing.destructive and isinstance(value, list)
+        )
         return is_new or (replaces and not self.reach.is_many)
 
     def must_be_listed(self, path: Path, listed: Collection[str], given: JsonObject) -> bool:

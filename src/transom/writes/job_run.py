@@ -217,7 +217,7 @@ class JobRun(Job):
                 outcome = await self._journal.outcome_of(entry)
                 if not isinstance(outcome, Problem):
                     await self._renew_links(step, entry, outcome.data)
-                if tool and tool.redact:
+                if tool and tool.output.redact:
                     outcome = await redact_recorded(outcome, tool, self._call.reservation.budget)
                 self._deliver(
                     step,
@@ -288,7 +288,7 @@ class JobRun(Job):
         except Problem as problem:
             if _pauses(problem, tool):
                 self._pause_after(problem, entry.tool)
-                is_unsent = is_new and tool and not tool.resumable and ends_run(problem)
+                is_unsent = is_new and tool and not tool.retries.resumable and ends_run(problem)
                 return await self._withdraw(entry) if is_unsent else None
             answer = problem
         except InputRequired as questions:
@@ -410,7 +410,7 @@ def _pauses(problem: Problem, tool: Tool | None) -> bool:
     is_read = tool is None or tool.effect == "read"
     if problem.code == "operation_pending":
         # With no handle, a resume could only start the work again.
-        return "handle" in problem.extra and (is_read or bool(tool and tool.poller))
+        return "handle" in problem.extra and (is_read or bool(tool and tool.polling.poller))
     if problem.code == "idempotency_in_progress":
         return "idempotentReplay" not in problem.extra
     return (ends_run(problem) or problem.code == "job_paused") and (is_read or problem.retryable)

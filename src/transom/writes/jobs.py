@@ -67,7 +67,11 @@ class Jobs:
 
     @cached_property
     def _upstreams(self) -> frozenset[str]:
-        addresses = {(tool.api, tool.upstream) for tool in self._tools.values() if tool.upstream}
+        addresses = {
+            (tool.http.api, tool.http.base_url)
+            for tool in self._tools.values()
+            if tool.http.base_url
+        }
         return frozenset(digest(*address) for address in addresses)
 
     def _journal(self, call: Call, job: JobInfo) -> Journal:

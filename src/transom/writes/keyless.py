@@ -33,7 +33,7 @@ class Match(NamedTuple):
 
 def window_of(tool: Tool) -> float:
     """For how long a call is remembered, from its start."""
-    return RETRY_WINDOW_SECONDS + (tool.timeout or 0)
+    return RETRY_WINDOW_SECONDS + (tool.guards.timeout or 0)
 
 
 class RetryMatcher:
@@ -58,13 +58,13 @@ class RetryMatcher:
     async def match(self, slot: str, call: Call, fingerprint: str, new: str) -> Match:
         """A call that retries none runs under the key `new`."""
         earlier, latest = await self._bound.get(slot), None
-        if earlier and not call.tool.dedupe_seconds:
+        if earlier and not call.tool.retries.dedupe_seconds:
             # A call that the API refused leaves no record, and so nothing to replay.
             is_recorded = await self._writes.load(record_id(call.caller, earlier.key))
             earlier = earlier if is_recorded else None
         if earlier is None and (latest := await self._latest.get(slot)):
             earlier = await self._if_given_up(slot, call, fingerprint, latest)
-        if earlier is None and (seconds := call.tool.dedupe_seconds):
+        if earlier is None and (seconds := call.tool.retries.dedupe_seconds):
             first = await self._bound.insert(
                 self._bound.encode(slot, self._entry(call, new)), seconds
             )
@@ -92,7 +92,7 @@ class RetryMatcher:
         if record is None or record.fingerprint not in ("", fingerprint):
             return None
         if record.state == "running":
-            if call.tool.dedupe_seconds:
+            if call.tool.retries.dedupe_seconds:
                 return latest
             record = await self._wait_for_change(watcher, record)
             if bound := await self._bound.get(slot):
@@ -100,7 +100,7 @@ class RetryMatcher:
         if record is None or record.state == "unknown":
             return latest if record else None
         if record.is_unanswered:
-            if call.tool.dedupe_seconds or not await watcher.has_waiter(record):
+            if call.tool.retries.dedupe_seconds or not await watcher.has_waiter(record):
                 return latest
             if bound := await self._bound.get(slot):
                 return bound

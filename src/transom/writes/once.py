@@ -141,7 +141,9 @@ class _Write:
         self._key = given_key or (job.step_key(call.step) if job else token_hex(12))
         self._fingerprint = fingerprint_of(call, call.arguments)
         # Only a client retries. A tool that makes two equal calls means two writes.
-        matches_retries = call.parent is None and (not tool.idempotent or tool.dedupe_seconds)
+        matches_retries = call.parent is None and (
+            not tool.retries.idempotent or tool.retries.dedupe_seconds
+        )
         self._slot = retries.slot(call.caller, self._fingerprint) if matches_retries else None
         self._abandoned = self._sent = False
 
@@ -228,8 +230,8 @@ class _Write:
                     raise _key_reused()
                 if record.is_anothers(self._call):
                     return EarlierWrite(self._key, record)
-                resumed = record.job if tool.resumable else None
-                if record.state == "unknown" and (resumed or tool.upstream_dedupes):
+                resumed = record.job if tool.retries.resumable else None
+                if record.state == "unknown" and (resumed or tool.retries.upstream_dedupes):
                     break
                 if record.state != "running":
                     return record
@@ -239,7 +241,7 @@ class _Write:
                 record, resumed = await watcher.read(), None
 
     def _new_claim(self, resumed: JobInfo | None) -> Claim:
-        is_job = self._call.tool.resumable
+        is_job = self._call.tool.retries.resumable
         job = resumed or (self._jobs.new(self._records.seconds) if is_job else None)
         recorded_as = record_id(self._call.caller, self._key)
         return Claim(
@@ -250,7 +252,8 @@ class _Write:
         self, run: RunTool, claim: Claim, recorded_as: str
     ) -> Result | Problem | InputRequired:
         self._sent = True
-        if self._call.tool.route:  # A tool that made this call may end while it is in flight.
+        # A tool that made this call may end while it is in flight.
+        if self._call.tool.kind == "operation":
             self._call.request_context.has_written = True
         if self._abandoned:
             self.abandon()
@@ -274,7 +277,7 @@ class _Write:
         record = await claim.finish(outcome, changed_nothing(call, outcome), clean_up)
         if record is not None and record.state == "unknown":
             await self._bind(RETRY_WINDOW_SECONDS)
-        elif self._call.tool.dedupe_seconds and not self._abandoned:
+        elif self._call.tool.retries.dedupe_seconds and not self._abandoned:
             await self._bind(0)
         return outcome
 
@@ -286,7 +289,7 @@ class _Write:
 
     async def _bind(self, seconds: float) -> None:
         if self._slot:
-            seconds = max(seconds, self._call.tool.dedupe_seconds or 0)
+            seconds = max(seconds, self._call.tool.retries.dedupe_seconds or 0)
             bind = partial(self._retries.bind, self._slot, self._call, self._key, seconds)
             await self._records.tasks.apply_or_enqueue(bind)
 

@@ -20,9 +20,9 @@ _ONE_RECORD = re.compile(r"\{([^{}]+)\}[^/{]*(?:/[^/{]*[^/{s])?$")
 
 
 def creates(tool: Tool) -> bool:
-    name = words(tool.operation_id or "")
-    verbs = [*name[:2], *name[-1:], *words(tool.summary)[:1]]
-    is_post = tool.route.startswith("POST ") and tool.effect != "delete"
+    name = words(tool.http.operation_id or "")
+    verbs = [*name[:2], *name[-1:], *words(tool.listing.summary)[:1]]
+    is_post = tool.http.method == "POST" and tool.effect != "delete"
     return is_post and not _CREATING.isdisjoint(verbs)
 
 
@@ -30,14 +30,14 @@ class Reach:
     """What one operation that writes is aimed at."""
 
     def __init__(self, tool: Tool) -> None:
-        self._method, _, target = tool.route.partition(" ")
+        self._method, target = tool.http.method, tool.http.path
         self._path = re.split(r"[?#]", target)[0].rstrip("/")
         self._parent, self._last = ["", *self._path.split("/")][-2:]
-        self._name = words(tool.operation_id or "")
+        self._name = words(tool.http.operation_id or "")
         self._ending = words(without_variables(self._last))
         self._names_many = any(map(_is_plural, self._name[-1:]))
         self._words = [*self._name, *self._ending]
-        said = words(tool.summary)[:1] if tool.summary != tool.route else []
+        said = words(tool.listing.summary)[:1] if tool.listing.summary != tool.http.route else []
         self._says_update = not (_UPDATING | _CREATING).isdisjoint([*self._words, *said])
         self.creates = creates(tool)
         self.deletes = tool.effect == "delete"

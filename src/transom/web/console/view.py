@@ -152,11 +152,11 @@ def _row(tool: Tool, listed: bool) -> JsonObject:
     return {
         "name": tool.name,
         "summary": summary[:_SUMMARY_LENGTH],
-        "group": tool.group,
+        "group": tool.listing.group,
         "effect": tool.effect,
         "scope": tool.needed_scope,
-        "confirm": tool.confirm,
-        "builtin": tool.builtin,
+        "confirm": tool.guards.confirm,
+        "builtin": tool.kind == "builtin",
         "listed": listed,
     }
 

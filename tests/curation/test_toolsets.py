@@ -199,3 +199,38 @@ def test_auto_lists_at_most_forty_tools_with_the_built_in_ones(tmp_path, operati
         listed = client.tools()
     assert len(listed) <= 40
     assert ("getR0" in listed) == (operations == 35)
+
+
+DOCS_BESIDE_TOOLS = """
+[tools]
+mode = "{main}"
+scripts = true
+[toolsets.other]
+mode = "{other}"
+[files]
+links = true
+"""
+
+
+@pytest.mark.parametrize(("tools_at", "docs_at"), [("/other", ""), ("", "/other")])
+def test_one_address_serves_documentation_and_another_every_tool(
+    connect, upstream, tools_at, docs_at
+):
+    modes = {"main": "docs", "other": "direct"} if tools_at else {"main": "direct", "other": "docs"}
+    url = connect(with_functions(curated(DOCS_BESIDE_TOOLS.format(**modes), upstream.url))).url
+    tools, docs = HttpClient(url + tools_at), HttpClient(url + docs_at)
+
+    assert docs.tools().keys() == {"list_api_groups", "get_api_spec"}
+    assert tools.tools().keys() >= {"list_runs", "stop_run", "run_script", "create_upload"}
+    assert not tools.call("stop_run").result.get("isError")
+    script = {"code": "await call('delete_run', {'id': 'r1'})", "operations": ["delete_run"]}
+    assert not tools.call("run_write_script", script).result.get("isError")
+    assert [request.method for request in upstream.requests] == ["POST", "DELETE"]
+    for name in ("list_runs", "run_script", "create_upload"):
+        assert "Unknown tool" in error_of(docs, name)["message"]
+
+
+def test_a_toolset_beside_docs_mode_is_checked_at_the_start():
+    settings = DOCS_BESIDE_TOOLS.format(main="docs", other="direct")
+    with pytest.raises(SetupError, match="does not give the address"):
+        curated(settings, url=None).prepare()

@@ -25,9 +25,9 @@ def file(content, media_type="application/zip", **headers):
     return Reply(content, headers={"Content-Type": media_type, **headers})
 
 
-def test_links_off_changes_no_tool_and_reserves_no_name(make, connect, upstream):
+def test_links_off_offers_no_link_and_renames_the_same_parameter(make, connect, upstream):
     off, on = connect(make(files={"links": False})), connect(make())
-    off.call("getCheckout", returnLink="a")
+    off.call("getCheckout", query_returnLink="a")
     on.call("getCheckout", query_returnLink="b")
 
     assert [request.raw_query for request in upstream.requests] == ["returnLink=a", "returnLink=b"]
@@ -264,15 +264,16 @@ def test_with_no_address_for_links_the_cause_is_named(make, connect, upstream, t
         make(limits={"stored_bytes": 0})
 
 
-def test_a_function_cannot_take_the_reserved_name(make):
-    server = make()
-
-    @server.tool(effect="read")
+@pytest.mark.parametrize("links", [True, False])
+def test_no_argument_can_take_the_reserved_name(make, links):
     def pay(returnLink: str) -> str:
         return returnLink
 
-    with pytest.raises(SetupError, match="returnLink"):
-        server.prepare()
+    with pytest.raises(SetupError, match="returnLink is one of transom's own"):
+        make(files={"links": links}).tool(pay)
+    renamed = {"listRows": {"arguments": {"returnLink": {"to": "/page"}}}}
+    with pytest.raises(SetupError, match="returnLink cannot be an argument's name"):
+        make(files={"links": links}, tools={"override": renamed}).prepare()
 
 
 @pytest.mark.parametrize("count", [2, 40_000])

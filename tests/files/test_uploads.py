@@ -6,8 +6,10 @@ from urllib.parse import urlsplit
 import pytest
 
 from support.client import Client
+from support.documents import body, document
 from support.running import wait_until
 from support.stores import SECRET
+from transom import Server
 from transom.demo import DOCUMENT
 from transom.files import storage
 
@@ -172,3 +174,18 @@ def test_a_functions_bytes_parameter_takes_an_upload(make, connect, http):
     http.put(made["url"], content=b"ab")
 
     assert client.call("join", first=given, more=["Yw==", given]).data == "abcab"
+
+
+@pytest.mark.parametrize("media_type", ["application/json", "multipart/form-data"])
+def test_an_apis_own_object_with_a_files_fields_is_no_upload(connect, upstream, media_type):
+    names = ("filename", "mediaType", "text", "base64")
+    lookalike = {"type": "object", "properties": {name: {"type": "string"} for name in names}}
+    schema = {"type": "object", "properties": {"note": lookalike}}
+    operation = {"operationId": "addNote", "requestBody": body(schema, media_type)}
+    server = Server(settings={"files": {"links": True}, "server": {"store": ":memory:"}})
+    server.add_openapi(document({"/notes": {"post": operation}}), upstream=upstream.url)
+    client = connect(server)
+
+    assert "upload" not in str(client.tools()["addNote"]["inputSchema"])
+    assert not client.call("addNote", body={"note": {"upload": "up_1"}}).result.get("isError")
+    assert b'{"upload":"up_1"}' in upstream.requests[0].body

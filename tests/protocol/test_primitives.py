@@ -1,5 +1,9 @@
 """Resources, templates, prompts and completion."""
 
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from threading import Event
 from typing import Literal
 
 import pytest
@@ -111,6 +115,27 @@ def test_resources_and_prompts_keep_to_their_scope(server, start):
         error_of(reader, "completion/complete", ref=ref, argument={"name": "tone", "value": ""}),
     ):
         assert error.data["code"] == "insufficient_scope"
+
+
+def test_resources_and_prompts_share_the_slots_of_calls(server, connect):
+    reading, may_end = Event(), Event()
+
+    @server.resource("acme://slow")
+    async def slow() -> str:
+        reading.set()
+        return str(await asyncio.to_thread(may_end.wait, 30))
+
+    server.prompt(with_choices)
+    client = connect(server.with_settings({"limits": {"in_flight": 1}}))
+    read = partial(client.request, "resources/read", {"uri": "acme://slow"})
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(read)
+        assert reading.wait(30)
+        refused = client.post("prompts/get", {"name": "with_choices"}).json()["error"]
+        may_end.set()
+
+    assert refused["data"]["code"] == "overloaded"
+    assert first.result() == read()
 
 
 def test_a_fault_in_a_resource_shows_its_traceback_in_the_log_only(server, start, caplog):

@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 
-from msgspec import Raw
+from msgspec import Raw, structs
 
-from transom.model import Json, JsonObject, join_pointer
+from transom.model import Json, JsonObject, Result, join_pointer
 from transom.model.values import Path
 from transom.problems import invalid_arguments
 from transom.schema import Shape, ShapeResolver
@@ -57,6 +57,10 @@ class QuotedIntegers:
             if not count % _BETWEEN_PAUSES:
                 await asyncio.sleep(0)
         return bytes((quoted + data[copied:])[1:]) if copied else None
+
+    async def quote_result(self, result: Result, caller_id: str) -> Result:
+        quoted = await self.quote(result.data, caller_id)
+        return structs.replace(result, data=Raw(quoted)) if quoted else result
 
     def _remember(self, key: int) -> None:
         if len(self._latest) == _REMEMBERED:

@@ -1,11 +1,9 @@
 """The one path of a call. A client's call and a call that a tool makes both take it."""
 
-import logging
 import sys
 from collections.abc import Awaitable, Callable
 from functools import partial
 from time import perf_counter
-from traceback import format_exc
 from typing import TypeVar
 
 import msgspec
@@ -17,11 +15,12 @@ from transom.answers.budget import Budget, FittedResponse
 from transom.answers.cursors import Cursor, Cursors
 from transom.answers.envelope import Meta, ToolResponse, bare, failure, meta_of
 from transom.answers.redaction import redact_problem
-from transom.answers.secrets import SecretFields
 from transom.answers.snapshots import Snapshots
 from transom.auth import CallerRef
+from transom.buffers import Reservation
 from transom.calls.admission import Admission
 from transom.calls.arguments import ArgumentChecker, note_of_blanks
+from transom.calls.masking import Masking
 from transom.calls.own_arguments import MAX_KEY, ReservedArguments, split_arguments
 from transom.calls.permissions import Permissions
 from transom.calls.rate_limit import RateLimiter
@@ -40,16 +39,19 @@ from transom.model import (
     JsonObject,
     Observer,
     PageInfo,
+    Prompt,
     RateLimit,
     RequestContext,
+    Resource,
     Result,
+    RunTool,
     Tool,
 )
 from transom.model.values import encode_json, has_long_number
 from transom.naming import printable
 from transom.paging.cursor_walks import CursorWalks
 from transom.polling.waiting import Waiter
-from transom.problems import Problem
+from transom.problems import Problem, insufficient_scope
 from transom.slicing import SlicedRunner
 from transom.store import Blobs, Keyring, Store
 from transom.upstream import SecretMask
@@ -57,9 +59,8 @@ from transom.upstream.retries import deadline_of, with_retries
 from transom.upstream.trace import current_trace
 from transom.writes import IdempotentWrites, Jobs
 
+T = TypeVar("T")
 R = TypeVar("R", bound=InnerResult)
-
-logger = logging.getLogger("transom")
 
 _encode = msgspec.json.Encoder().encode
 _decode_inner = msgspec.json.Decoder(InnerResult).decode
@@ -68,6 +69,8 @@ _START = Cursor()
 
 
 class Pipeline:
+    """Takes calls through the guards and back. `_execute` has the steps."""
+
     def __init__(
         self,
         catalog: Catalog,
@@ -83,27 +86,25 @@ class Pipeline:
         self._catalog = catalog
         self._settings = settings
         self._observe = observe
-        self.mask = mask
+        self.masking = Masking(mask)
         self._checkers: dict[Tool, ArgumentChecker] = {}
-        self._secrets: dict[Tool, SecretFields] = {}
         self._slices = SlicedRunner()
         self._integers = QuotedIntegers() if settings.tools.big_integers == "string" else None
         self.admission = Admission(settings.limits.in_flight, settings.limits.buffered_bytes)
         self._permissions = Permissions(settings.tools)
-        self.blobs = blobs
-        self._cursors, snapshots = Cursors(keyring), Snapshots(self.blobs)
+        self._cursors, snapshots = Cursors(keyring), Snapshots(blobs)
         self._budget = Budget(settings.limits.result_bytes, self._cursors, snapshots)
         self._no_budget = Budget(sys.maxsize, self._cursors, snapshots)
-        self.limiter = RateLimiter(store, settings.limits.rate)
+        self._limiter = RateLimiter(store, settings.limits.rate)
         self._revocation = RevocationCheck(is_active)
         jobs = Jobs(
-            store, keyring, self.blobs, catalog.reachable, self._authorize_step, self.internal
+            store, keyring, blobs, catalog.reachable, self._authorize_step, self.masking.internal
         )
-        self.writes = IdempotentWrites(store, keyring, settings.limits, self._run, jobs)
+        self.writes = IdempotentWrites(store, keyring, settings.limits, jobs)
         self._waiter = Waiter(
             catalog.reachable, store, keyring, settings.limits, self.writes, self._poll
         )
-        self._walks = CursorWalks(store, keyring, self._run)
+        self._walks = CursorWalks(store, keyring)
         self._files_of = files_of
 
     async def call(
@@ -130,6 +131,30 @@ class Pipeline:
         """A client's call, for a program such as the probe. A failure is raised."""
         fitted = await self._execute_and_log(caller, name, arguments, request_context)
         return _as_values(fitted, _decode_inner)
+
+    async def serve(
+        self,
+        target: Resource | Prompt,
+        caller: Caller,
+        request_context: RequestContext,
+        produce: Callable[[], Awaitable[T]],
+    ) -> T:
+        """Runs `produce` for a resource or a prompt, behind the guards that apply to those."""
+        reservation = self.admission.enter(caller, request_context.address, slot=True)
+        try:
+            if not caller.has_scope(target.scope):
+                raise insufficient_scope(target.name, target.scope)
+            await self._limiter.admit(caller, request_context.address)
+            return self.masking.credentials.result(await produce(), caller)
+        except Problem as problem:
+            raise self.masking.credentials.problem(problem, caller) from None
+        finally:
+            self.admission.leave(caller, reservation, slot=True)
+
+    async def note_cancelled(self, caller: Caller, address: str, message_id: str | int) -> None:
+        """Records that a client gave up on a request, so that a write's retry is known as one."""
+        await self._limiter.admit(caller, address)
+        await self.writes.note_cancelled(caller, message_id)
 
     async def _call_inner(
         self, parent: Call, step: int, name: str, arguments: JsonObject
@@ -169,42 +194,20 @@ class Pipeline:
         parent: Call | None,
         step: int,
     ) -> FittedResponse:
-        """Every guard, in order. Each returns a value or raises a `Problem`."""
-        caller, request_context = log.caller, log.request_context
+        """Every step of a call, in order. Each step returns a value or raises a `Problem`."""
+        caller, context, masking = log.caller, log.request_context, self.masking
         tool, arguments = await self._find(target, arguments, log, parent)
         log.tool = tool.name
         # An inner call runs in its parent's slot.
-        reservation = self.admission.enter(caller, request_context.address, slot=parent is None)
+        reservation = self.admission.enter(caller, context.address, slot=parent is None)
         try:
-            self._permissions.check(tool, caller, request_context, parent)
-            rate = await self.limiter.admit(caller, request_context.address, tool)
-            own, unchecked = split_arguments(
-                tool, arguments, parent, links=self._settings.files.links
-            )
+            # The guards.
+            self._permissions.check(tool, caller, context, parent)
+            rate = await self._limiter.admit(caller, context.address, tool)
+            own, unchecked = split_arguments(tool, arguments, parent, links=bool(self._files_of))
             given = await self._checker(tool).check(unchecked, caller, self._slices, parent)
-            files = None
-            if self._files_of:
-                files = self._files_of(
-                    tool, caller, request_context, own, self._secret_fields(tool)
-                )
-            call = Call(
-                tool,
-                caller,
-                given,
-                request_context,
-                self._call_inner,
-                reservation,
-                page_choice=own.page_choice,
-                if_match=own.if_match,
-                parent=parent,
-                step=step,
-                files=files,
-                deadline=deadline_of(tool, parent, self._settings.limits.script_seconds),
-                recheck=self._recheck if parent else None,
-            )
-            cursor = self._cursors.open(call, own.page_cursor) if own.page_cursor else _START
-            if own.page_choice and own.page_choice.token:
-                cursor = Cursor(own.page_choice.token)
+            call = self._make_call(tool, given, own, log, reservation, parent, step)
+            cursor = self._open_cursor(call, own)
             if tool.guards.confirm and cursor is _START:
                 self._permissions.confirm(call)
 
@@ -213,16 +216,31 @@ class Pipeline:
             fields = own.select_fields or (() if parent else tool.output.select)
             if cursor.snapshot and (rest := await budget.resume(call, cursor, fields, rate)):
                 return rest
+
+            # The tool. A write's record keeps what `run` gives, so no secret may be left in that.
+            async def run(call: Call) -> Result:
+                try:
+                    result = await self._run_tool(call)
+                    result = masking.hide_credentials(call, result)
+                    if (secrets := masking.secrets_in(call, result)) is not None:
+                        result = await secrets.hide(call, result)
+                    if call.files:
+                        result = await call.files.with_link(call, result)
+                except Exception as error:
+                    raise masking.as_problem(call, error) from None
+                return replace(result, response=None) if result.response else result
+
             if tool.effect == "read" or tool.is_page_of_work(cursor.token):
-                result, meta = await self._read(call, cursor, rate)
+                result, meta = await self._read(run, call, cursor, rate)
             else:
                 log.wrote = not cursor.token
-                result, meta, cursor = await self._write(call, cursor, rate, own)
+                result, meta, cursor = await self._write(run, call, cursor, rate, own)
+
+            # The answer. `fit` redacts it, selects its fields and cuts it to size.
             if given is not unchecked and (note := note_of_blanks(unchecked, given)):
                 meta.add_note(note)
             if self._integers and not parent and may_have_big_integer(result.data):
-                quoted = await self._integers.quote(result.data, caller.id)
-                result = replace(result, data=msgspec.Raw(quoted)) if quoted else result
+                result = await self._integers.quote_result(result, caller.id)
             return await budget.fit(call, result, cursor, fields, meta)
         except Problem as problem:
             raise _for_caller(problem, tool, arguments) from None
@@ -257,7 +275,7 @@ class Pipeline:
             raise
         except Exception:
             log.outcome = "internal"
-            raise self.internal(caller, request_context) from None
+            raise self.masking.internal(caller, request_context) from None
         else:
             log.outcome, log.usage = "ok", fitted.result.usage
             log.replay = fitted.envelope.meta.idempotent_replay
@@ -274,11 +292,47 @@ class Pipeline:
         catalog = self._catalog.for_call(log.request_context, parent)
         if not catalog.knows(target, arguments):
             # A wrong name counts too, since finding the nearest ones is work.
-            await self.limiter.admit(log.caller, log.request_context.address)
+            await self._limiter.admit(log.caller, log.request_context.address)
         return catalog.find(log.caller, target, arguments)
 
+    def _make_call(
+        self,
+        tool: Tool,
+        arguments: JsonObject,
+        own: ReservedArguments,
+        log: CallLog,
+        reservation: Reservation,
+        parent: Call | None,
+        step: int,
+    ) -> Call:
+        caller, context, files = log.caller, log.request_context, None
+        if self._files_of:
+            files = self._files_of(tool, caller, context, own, self.masking.secret_fields(tool))
+        return Call(
+            tool,
+            caller,
+            arguments,
+            context,
+            self._call_inner,
+            reservation,
+            page_choice=own.page_choice,
+            if_match=own.if_match,
+            parent=parent,
+            step=step,
+            files=files,
+            deadline=deadline_of(tool, parent, self._settings.limits.script_seconds),
+            recheck=self._recheck if parent else None,
+        )
+
+    def _open_cursor(self, call: Call, own: ReservedArguments) -> Cursor:
+        """Where the answer starts: at the cursor, at the page that `items` chose, or at the top."""
+        if own.page_cursor:
+            return self._cursors.open(call, own.page_cursor)
+        token = own.page_choice and own.page_choice.token
+        return Cursor(token) if token else _START
+
     def _authorize_step(self, parent: Call, name: str, arguments: JsonObject) -> Tool:
-        """The tool, if the caller may call it. For a step of a job that is not being sent."""
+        """The tool of a job's step that is replayed. Raises if the caller may not call it."""
         caller, request_context = parent.caller, parent.request_context
         try:
             tool, _ = self._catalog.for_call(request_context, parent).find(caller, name, arguments)
@@ -288,7 +342,7 @@ class Pipeline:
         return tool
 
     async def _recheck(self, call: Call) -> None:
-        """A tool may run for long, so what let it start is checked again before each step."""
+        """Checks the caller's access and the job's claim again, as a tool may run for long."""
         await self._revocation.check(call.caller)
         for outer in call.chain():
             if outer.job:
@@ -299,33 +353,31 @@ class Pipeline:
             checker = self._checkers[tool] = ArgumentChecker(tool, self._settings.tools)
         return checker
 
-    def _secret_fields(self, tool: Tool) -> SecretFields:
-        if (secrets := self._secrets.get(tool)) is None:
-            secrets = self._secrets[tool] = SecretFields(tool)
-        return secrets
-
-    async def _read(self, call: Call, cursor: Cursor, rate: RateLimit) -> tuple[Result, Meta]:
+    async def _read(
+        self, run: RunTool, call: Call, cursor: Cursor, rate: RateLimit
+    ) -> tuple[Result, Meta]:
+        """Runs a read, waits for its background work, and checks its place in a list."""
         if call.parent is None:  # An inner read may be part of a write, which must finish.
             call.request_context.cancel_if_abandoned()
         if cursor is not _START:
             call = replace(call, page_token=cursor.token)
         may_resume = call.page_token or call.parent
         if not (may_resume and (result := await self._waiter.resume_read(call))):
-            result = await self._run(call)
+            result = await run(call)
             if result.pending:
                 result = await self._waiter.wait(call, result)
         if result.page and (result.page.next or call.page_token or call.parent):
-            result = await self._walks.check(call, result)
+            result = await self._walks.check(call, result, run)
         return result, meta_of(result, rate)
 
     async def _write(
-        self, call: Call, cursor: Cursor, rate: RateLimit, own: ReservedArguments
+        self, run: RunTool, call: Call, cursor: Cursor, rate: RateLimit, own: ReservedArguments
     ) -> tuple[Result, Meta, Cursor]:
-        """The rest of a write's answer comes from its record, which the cursor names."""
-        if cursor.token:
+        """Runs a write once for its key, and waits for its background work."""
+        if cursor.token:  # The rest of a cut answer comes from the record that the cursor names.
             written = await self.writes.recall(cursor.token)
         else:
-            written = await self.writes.run_once(call, own.idempotency_key, own.cancel_job)
+            written = await self.writes.run_once(run, call, own.idempotency_key, own.cancel_job)
         call.request_context.has_written = True
         result = written.outcome
         if isinstance(result, Result) and result.pending and not cursor.token:
@@ -344,58 +396,27 @@ class Pipeline:
         meta.idempotent_replay = written.replay
         return result, meta, replace(cursor, token=written.record_id)
 
-    async def _run(self, call: Call) -> Result:
-        """Runs the tool. What comes out, result or problem, encodes and holds no credential."""
-        tool = call.tool
-        try:
-            if self._integers and not call.parent and self._checker(tool).is_ambiguous:
-                call = await self._with_integers(call, self._integers)
-            if (
-                call.recheck and tool.kind != "operation"
-            ):  # An operation does so before each request.
-                await call.recheck(call)
-            try:
-                result = await tool.run(call)
-            except Problem as problem:
-                masked = self.mask.problem(problem, call.caller)
-                raise self._secret_fields(tool).hide_in_problem(masked) from None
-            if type(result.data) is not msgspec.Raw:
-                result = replace(result, data=msgspec.Raw(_encode(result.data)))
-            # An API's response was masked as it came, and transom's own tools see no credential.
-            if not (tool.http.route or tool.kind == "builtin"):
-                result = self.mask.result(result, call.caller)
-            if tool.kind != "builtin" and (secrets := self._secret_fields(tool)).may_be_in_result(
-                result
-            ):
-                result = await secrets.hide(call, result)
-            if call.files:
-                result = await call.files.with_link(call, result)
-            return replace(result, response=None) if result.response else result
-        except Problem:
-            raise
-        except Exception:
-            raise self.internal(call.caller, call.request_context) from None
+    async def _run_tool(self, call: Call) -> Result:
+        """Calls the tool itself, and encodes its data as JSON."""
+        if self._integers and not call.parent and self._checker(call.tool).is_ambiguous:
+            call = await self._with_integers(call, self._integers)
+        if call.recheck and call.tool.kind != "operation":  # An operation rechecks each request.
+            await call.recheck(call)
+        result = await call.tool.run(call)
+        if type(result.data) is msgspec.Raw:
+            return result
+        return replace(result, data=msgspec.Raw(_encode(result.data)))
 
     async def _with_integers(self, call: Call, integers: QuotedIntegers) -> Call:
-        """Comes last, so that a retry has the same fingerprint whatever this worker has quoted."""
+        """Turns integers that an answer quoted back into numbers.
+
+        This follows the key's claim, so a retry has the same fingerprint on every worker.
+        """
         if not has_long_number(encode_json(call.arguments)):
             return call
         was_quoted = partial(integers.has, call.caller.id)
         restore = partial(self._checker(call.tool).with_integers, call.arguments, was_quoted)
         return replace(call, arguments=await self._slices.run(restore, call.caller.id))
-
-    def internal(self, caller: Caller, request_context: RequestContext) -> Problem:
-        """Logs the exception that is being handled, without any credential in it."""
-        request_id, trace = request_context.request_id, format_exc().encode(errors="replace")
-        if (masked := self.mask.data(trace, caller, is_error=True)) is trace:
-            logger.exception("Unexpected failure in request %s", request_id)
-        else:
-            logger.error("Unexpected failure in request %s\n%s", request_id, masked.decode())
-        return Problem(
-            "internal",
-            f"The server failed unexpectedly. Report request {request_id} to its operator.",
-            requestId=request_id,
-        )
 
 
 def _cause_of(problem: Problem) -> str:
@@ -410,7 +431,7 @@ def _cause_of(problem: Problem) -> str:
 
 
 def _for_caller(problem: Problem, tool: Tool, arguments: JsonObject) -> Problem:
-    """With the key that a retry needs, and without redacted fields."""
+    """`problem` with the key that a retry needs, and without redacted fields."""
     key = arguments.get("idempotencyKey")
     if tool.effect != "read" and key and isinstance(key, str) and len(key) <= MAX_KEY:
         problem = problem.extended(idempotencyKey=key)

@@ -32,6 +32,7 @@ from transom.model.tool import (
     Invoke,
     Job,
     Polling,
+    RunTool,
     Tool,
 )
 from transom.model.traits import Guards, HttpTarget, Input, Listing, Output, Retries, SourceNotes
@@ -89,6 +90,7 @@ __all__ = [
     "Resource",
     "Result",
     "Retries",
+    "RunTool",
     "SearchLog",
     "SourceNotes",
     "Text",

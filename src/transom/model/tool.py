@@ -221,3 +221,6 @@ class Call(Struct, frozen=True):
         while call is not None:
             yield call
             call = call.parent
+
+
+RunTool = Callable[[Call], Awaitable[Result]]

@@ -1,13 +1,12 @@
 """Checks a client's walk by `pageCursor`, whose pages may each reach another worker."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from msgspec.structs import replace
 
 from transom.cache import Cache
-from transom.model import Call, PageInfo, Result
+from transom.model import Call, PageInfo, Result, RunTool
 from transom.model.digests import digest
 from transom.model.raw_json import items_of, json_list, part_at, replace_at
 from transom.paging.checks import FIRST_PAGE_CHANGED, Walk
@@ -39,14 +38,11 @@ class CursorWalks:
     Its first page then comes from this worker's memory, or else is read again.
     """
 
-    def __init__(
-        self, store: Store, keyring: Keyring, run: Callable[[Call], Awaitable[Result]]
-    ) -> None:
+    def __init__(self, store: Store, keyring: Keyring) -> None:
         self._records = Records(store, "walks", _WalkRecord, keyring)
-        self._run = run
         self._first_pages: Cache[Result] = Cache(_FIRST_PAGES)
 
-    async def check(self, call: Call, result: Result) -> Result:
+    async def check(self, call: Call, result: Result, run: RunTool) -> Result:
         """A tool's inner call only gets its fingerprints: that tool keeps its own walk."""
         assert result.page is not None
         if call.parent is None and not call.page_token and _second_page(call, result.page.next):
@@ -57,7 +53,7 @@ class CursorWalks:
         if call.parent is not None:
             return replace(result, page=page)
         key = _key(call, call.page_token)
-        record = await self._walk_before(call, key, page.facts.is_counted)
+        record = await self._walk_before(call, key, page.facts.is_counted, run)
         walk = record.walk
         repeats, doubt, is_stuck = walk.check(page.facts, page.items, page.total, not page.next)
         if is_stuck:
@@ -74,12 +70,14 @@ class CursorWalks:
         page = replace(page, facts=replace(page.facts, fingerprints=b""))
         return replace(result, data=data, page=page)
 
-    async def _walk_before(self, call: Call, key: str, is_counted: bool) -> _WalkRecord:
+    async def _walk_before(
+        self, call: Call, key: str, is_counted: bool, run: RunTool
+    ) -> _WalkRecord:
         """What came before the page that `call` asks for, as far as that is known."""
         walk = Walk()
         if not (token := _second_page(call, call.page_token)):
             return (call.page_token and await self._load(key)) or _WalkRecord(walk, "")
-        first = self._first_pages.get(key) or await self._run(replace(call, page_token=None))
+        first = self._first_pages.get(key) or await run(replace(call, page_token=None))
         again = first.page and _second_page(call, first.page.next)
         if again and again.progress.start == token.progress.start:
             page = await _identified(call, first)
@@ -120,9 +118,8 @@ async def _identified(call: Call, result: Result) -> PageInfo:
     if page.items is not None and (the_list := part_at(result.data, page.items)):
         await call.reservation.budget.turn(len(the_list))
         facts = with_fingerprints(facts, the_list)
-    if (
-        call.tool.kind != "operation" and not call.page_token
-    ):  # A function's pages have no other start.
+    # A function's pages have no other start.
+    if call.tool.kind != "operation" and not call.page_token:
         facts = replace(facts, is_first=True)
     return replace(page, facts=facts)
 

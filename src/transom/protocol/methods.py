@@ -76,7 +76,7 @@ class MethodDispatcher:
     ) -> tuple[int, bytes]:
         """The HTTP status and the reply."""
         request = ClientRequestContext(message, revision, caller, channel)
-        request.mask = self._pipeline.mask
+        request.mask = self._pipeline.masking.credentials
         sender = caller, channel.address, channel.headers
         if message.method == "initialize":
             self._clients.introduce(*sender, message.params.get("clientInfo"))
@@ -101,7 +101,7 @@ class MethodDispatcher:
         except Problem as raised:
             error = _as_rpc_error(request.mask.problem(raised, caller))
         except Exception:
-            self._pipeline.internal(caller, request)
+            self._pipeline.masking.internal(caller, request)
             text = f"Internal error. Report request {request.request_id} to the operator."
             error = RpcError(INTERNAL_ERROR, text, 500, {"requestId": request.request_id})
         return error.status, error.reply(message.id)
@@ -126,8 +126,7 @@ class MethodDispatcher:
         cancelled = message.params.get("requestId")
         if message.method == "notifications/cancelled" and isinstance(cancelled, str | int):
             with suppress(Problem):
-                await self._pipeline.limiter.admit(caller, channel.address)
-                await self._pipeline.writes.note_cancelled(caller, cancelled)
+                await self._pipeline.note_cancelled(caller, channel.address, cancelled)
 
     def missing_scope(self, message: RpcMessage, caller: Caller, toolset: str) -> str | None:
         if message.method == "tools/call":

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import TypeAlias
 from urllib.parse import unquote
 
 from transom.calls import Pipeline
-from transom.model import Caller, Definitions, Json, JsonObject, Prompt, Resource
-from transom.problems import Problem, did_you_mean, insufficient_scope
+from transom.model import Caller, Definitions, Json, JsonObject, Message, Prompt, Resource
+from transom.problems import Problem, did_you_mean
 from transom.protocol.content import block_of, contents_of
 from transom.protocol.context import ClientRequestContext
 from transom.protocol.jsonrpc import RpcError, invalid_params, without_nulls
@@ -30,7 +31,7 @@ class ResourceAndPromptMethods:
     def __init__(self, definitions: Definitions, pipeline: Pipeline) -> None:
         self._resources = _ResourceIndex(definitions.resources)
         self._prompts = {prompt.name: prompt for prompt in definitions.prompts}
-        self._limiter = pipeline.limiter
+        self._serve = pipeline.serve
         self.handlers: dict[str, Handler] = {}
         self.capabilities: JsonObject = {}
         if definitions.resources:
@@ -68,15 +69,14 @@ class ResourceAndPromptMethods:
         detail = "There is no such resource. See resources/list and resources/templates/list."
         if found := self._resources.find(uri):
             resource, values = found
-            await self._admit(resource, request)
+            read = partial(resource.read, request.caller, request, uri, values)
             try:
-                if contents := await resource.read(request.caller, request, uri, values):
-                    contents = request.mask.result(contents, request.caller)
+                if contents := await self._serve(resource, request.caller, request, read):
                     return {"contents": [contents_of(part) for part in contents]}
             except Problem as problem:
                 if problem.code != "not_found":
                     raise
-                detail = request.mask.result(problem.detail, request.caller)
+                detail = problem.detail
         raise RpcError(request.features.missing_resource, detail, data={"uri": uri})
 
     async def _list_prompts(self, request: ClientRequestContext) -> JsonObject:
@@ -84,15 +84,17 @@ class ResourceAndPromptMethods:
 
     async def _get_prompt(self, request: ClientRequestContext) -> JsonObject:
         prompt = self._prompt(string_param(request.params, "name"), request.caller)
-        await self._admit(prompt, request)
-        arguments = _string_arguments(request.params)
-        for argument in prompt.arguments:
-            if argument.required and argument.name not in arguments:
-                raise invalid_params(f"{prompt.name} needs the argument {argument.name}.")
-        rendered = await prompt.render(request.caller, request, arguments)
+
+        async def render() -> Sequence[Message]:
+            arguments = _string_arguments(request.params)
+            for argument in prompt.arguments:
+                if argument.required and argument.name not in arguments:
+                    raise invalid_params(f"{prompt.name} needs the argument {argument.name}.")
+            return await prompt.render(request.caller, request, arguments)
+
         messages = [
             {"role": message.role, "content": block_of(message.content, request.features)}
-            for message in request.mask.result(rendered, request.caller)
+            for message in await self._serve(prompt, request.caller, request, render)
         ]
         return without_nulls(description=prompt.description, messages=messages)
 
@@ -104,12 +106,18 @@ class ResourceAndPromptMethods:
             target = self._prompt(string_param(ref, "name"), caller)
         elif (target := self._resources.by_uri.get(string_param(ref, "uri"))) is None:
             raise invalid_params("ref.uri must be a template from resources/templates/list.")
-        await self._admit(target, request)
-        complete = target.completers.get(string_param(argument, "name"))
-        chosen = _string_arguments(params.get("context"))
-        values = await complete(caller, string_param(argument, "value"), chosen) if complete else ()
-        shown = request.mask.result(list(values[:_MAX_COMPLETIONS]), caller)
-        completion = {"values": shown, "total": len(values), "hasMore": len(values) > len(shown)}
+        completers = target.completers
+
+        async def suggest() -> tuple[list[str], int]:
+            complete = completers.get(string_param(argument, "name"))
+            chosen = _string_arguments(params.get("context"))
+            if complete is None:
+                return [], 0
+            values = await complete(caller, string_param(argument, "value"), chosen)
+            return list(values[:_MAX_COMPLETIONS]), len(values)
+
+        shown, total = await self._serve(target, caller, request, suggest)
+        completion = {"values": shown, "total": total, "hasMore": total > len(shown)}
         return {"completion": completion}
 
     def _prompts_of(self, caller: Caller) -> list[Prompt]:
@@ -120,11 +128,6 @@ class ResourceAndPromptMethods:
             hint = did_you_mean(name, [prompt.name for prompt in self._prompts_of(caller)])
             raise invalid_params(f"There is no prompt {name[:128]}.{hint}")
         return self._prompts[name]
-
-    async def _admit(self, target: Prompt | Resource, request: ClientRequestContext) -> None:
-        if not request.caller.has_scope(target.scope):
-            raise insufficient_scope(target.name, target.scope)
-        await self._limiter.admit(request.caller, request.address)
 
 
 def _listed(prompt: Prompt) -> JsonObject:

@@ -25,6 +25,7 @@ from transom.model import (
     JsonObject,
     RequestContext,
     Result,
+    RunTool,
     Tool,
 )
 from transom.model.digests import digest
@@ -36,7 +37,6 @@ from transom.writes.records import Claim, ClaimLost
 from transom.writes.room import JobTooLarge
 from transom.writes.tally import WriteTally
 
-RunTool = Callable[[Call], Awaitable[Result]]
 Authorize = Callable[[Call, str, JsonObject], Tool]
 """The tool that a parent's call would run. Raises the problem if it may not."""
 ReportBug = Callable[[Caller, RequestContext], Problem]

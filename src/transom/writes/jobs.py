@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from functools import cached_property, partial
 from secrets import token_urlsafe
 
-from transom.model import Call, Result, Tool
+from transom.model import Call, Result, RunTool, Tool
 from transom.model.digests import digest
 from transom.problems import Problem, outcome_unknown
 from transom.store import Blobs, Keyring, Store
 from transom.store.records import Records
-from transom.writes.job_run import Authorize, JobRun, ReportBug, RunTool
+from transom.writes.job_run import Authorize, JobRun, ReportBug
 from transom.writes.journal import Journal, JournalEntry
 from transom.writes.records import Claim, JobInfo, WriteRecords
 from transom.writes.room import JobRoom

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from transom.config import Limits
-from transom.model import Call, Caller, InputRequired, Result
+from transom.model import Call, Caller, InputRequired, Result, RunTool
 from transom.problems import Problem, outcome_unknown
 from transom.store import Keyring, Put, Store, StoreUnavailable
 from transom.writes.background import StoreChange, succeeds
@@ -23,7 +23,6 @@ from transom.writes.duplicates import (
     possible_duplicate,
     refuses_blind_retries,
 )
-from transom.writes.job_run import RunTool
 from transom.writes.jobs import Jobs
 from transom.writes.keyless import RETRY_WINDOW_SECONDS, RetryMatcher
 from transom.writes.records import (
@@ -52,24 +51,23 @@ class WriteOutcome(Struct, frozen=True):
 class IdempotentWrites:
     """Sends each write at most once for its key, on whichever worker it is called."""
 
-    def __init__(
-        self, store: Store, keyring: Keyring, limits: Limits, run: RunTool, jobs: Jobs
-    ) -> None:
+    def __init__(self, store: Store, keyring: Keyring, limits: Limits, jobs: Jobs) -> None:
         self._records = WriteRecords(store, keyring, limits.idempotency_hours * 3600)
         self._retries = RetryMatcher(store, keyring, self._records)
         self._recent = RecentWrites(store, keyring, self._records)
         self._answer_bytes = min(_FIRST_ANSWER_BYTES, limits.result_bytes // 2)
-        self._run = run
         self._jobs = jobs
 
-    async def run_once(self, call: Call, key: str | None, cancel_job: bool) -> WriteOutcome:
+    async def run_once(
+        self, run: RunTool, call: Call, key: str | None, cancel_job: bool
+    ) -> WriteOutcome:
         """The write has a task of its own, so that nothing the client does can cut it short."""
         write = _Write(
             self._records, self._retries, self._recent, self._jobs, call, key, cancel_job
         )
         call.request_context.on_hang_up(write.abandon)
         try:
-            written = await asyncio.shield(self._records.tasks.start(write.answer(self._run)))
+            written = await asyncio.shield(self._records.tasks.start(write.answer(run)))
         except asyncio.CancelledError:
             write.abandon()
             raise

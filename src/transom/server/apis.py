@@ -1,10 +1,10 @@
 """The APIs of a server. Each owns its document, address, credential and prefix.
 
 `[api]` with `[upstream]`, `[apis.NAME]` and `add_openapi` are three ways to write an
-`ApiDefinition`, and only `define_apis` tells them apart.
+`ApiDefinition`, and only this module tells them apart.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any
@@ -69,11 +69,81 @@ class AddedApi:
         )
 
 
-def define_apis(settings: Settings, added: Sequence[AddedApi]) -> list[ApiDefinition]:
-    """That of `[api]`, each `[apis.NAME]` by name, and then those that were added.
+@dataclass(frozen=True)
+class ApiList:
+    """What a `Server` knows of its APIs beyond its settings."""
 
-    Raises `SetupError` where it is in doubt which API an address or a credential is for.
-    """
+    added: tuple[AddedApi, ...] = ()
+    has_stand_in: bool = False
+    """Later settings have given `[upstream]` an address or a credential, as a test does."""
+
+    def definitions(self, settings: Settings) -> list[ApiDefinition]:
+        """Raises `SetupError` where it is in doubt which API an address or a credential is for."""
+        definitions = _define(settings, self.added)
+        if self.has_stand_in and (tables := _tables_if_all_named(definitions)):
+            raise SetupError(
+                "No API takes the address or credential that was given for [upstream], so calls "
+                f"would still reach the configured one. Give it for {tables}."
+            )
+        return definitions
+
+    def with_stand_in(self, table: Mapping[str, Any]) -> "ApiList":
+        """Notes a later `[upstream]` table, which some API must then take."""
+        is_stand_in = any(map(table.get, ("url", "headers", "query", "oauth", "client_cert")))
+        return replace(self, has_stand_in=self.has_stand_in or is_stand_in)
+
+    def under(self, table: Mapping[str, Any], before: Settings, after: Settings) -> "ApiList":
+        """Applies a later `[upstream]` table, so that no call goes past the stand-in it names."""
+        if self._is_one_added(after):
+            return replace(self, added=(self.added[0].overridden(table),))
+        if table.get("url") and any(each.upstream for each in self.added) and not after.api.spec:
+            raise SetupError(
+                "[upstream] url cannot stand in for several APIs, and one that add_openapi "
+                "gave an upstream= would still be called there. Change it in add_openapi."
+            )
+        return self.with_stand_in(table) if before.apis else self
+
+    def changing(
+        self, settings: Settings, name: str, spec: str | None, upstream: Mapping[str, Any]
+    ) -> tuple["ApiList", dict[str, Any]]:
+        """The list, and the settings to lay over, that give one API a new document or address."""
+        document = {} if spec is None else {"spec": spec}
+        if name:
+            return self, {"apis": {name: document | {"upstream": upstream}}}
+        if spec is not None and self._is_one_added(settings):
+            return replace(self, added=(replace(self.added[0], spec=spec),)), {"upstream": upstream}
+        return self, {"api": document, "upstream": upstream}
+
+    def _is_one_added(self, settings: Settings) -> bool:
+        return len(self.added) == 1 and not settings.api.spec
+
+
+def unused_upstream_warnings(settings: Settings, sources: Sequence[ApiSource]) -> list[str]:
+    shorthand, tables = settings.upstream, _tables_if_all_named([s.definition for s in sources])
+    # `[auth.passthrough]` may check keys at `[upstream] url`.
+    if tables and not settings.auth.passthrough and (shorthand.url or shorthand.has_credential):
+        return [f"No API takes the address or credential in [upstream]. Move them to {tables}."]
+    return []
+
+
+def store_urls(settings: Settings, load_all: Callable[[], Sequence[ApiSource]]) -> list[str]:
+    """The addresses that a default store is named after. No document is read if one is set."""
+    if settings.upstream.url:
+        return [settings.upstream.url]
+    remote = [each for each in load_all() if each.definition.app is None]
+    # A new `[apis.NAME]` must not move the store of a server that has other APIs.
+    unnamed = [each for each in remote if not each.definition.name]
+    return [each.api.first_url for each in unnamed or remote]
+
+
+def _tables_if_all_named(definitions: Sequence[ApiDefinition]) -> str:
+    """The tables to use in place of `[upstream]`, if no API takes that one."""
+    all_named = all(each.name for each in definitions)
+    return " or ".join(each.table for each in definitions) if all_named else ""
+
+
+def _define(settings: Settings, added: Sequence[AddedApi]) -> list[ApiDefinition]:
+    """The API of `[api]`, each `[apis.NAME]` by name, and then the added ones."""
     main, shorthand = settings.api, settings.upstream
     defined = (
         [ApiDefinition(spec=main.spec, document=main, upstream=shorthand)] if main.spec else []

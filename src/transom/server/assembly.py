@@ -16,7 +16,7 @@ from transom.openapi import Api
 from transom.openapi.loader import display_name
 from transom.polling.waiting import wait_definitions
 from transom.problems import SetupError
-from transom.server.apis import ApiSource
+from transom.server.apis import ApiSource, unused_upstream_warnings
 from transom.upstream import SecretMask, Upstream
 from transom.usage.feedback import FEEDBACK_TOOL
 from transom.version import __version__
@@ -68,7 +68,7 @@ class Assembly:
             prompts=functions.prompts,
             warnings=[
                 *(warning for api in self.apis for warning in api.warnings),
-                *self._unused_upstream_warnings(),
+                *unused_upstream_warnings(settings, sources),
                 *curation.warnings,
             ],
             sends_logs=functions.sends_logs,
@@ -136,16 +136,6 @@ class Assembly:
         for upstream in {self.key_checker[0], *(each.upstream for each in self.sources)}:
             if upstream:
                 await upstream.close()
-
-    def _unused_upstream_warnings(self) -> list[str]:
-        upstream = self.settings.upstream
-        all_named = self.sources and all(each.definition.name for each in self.sources)
-        # `[auth.passthrough]` may check keys at `[upstream] url`.
-        is_unused = all_named and not self.settings.auth.passthrough
-        if not (is_unused and (upstream.url or upstream.has_credential)):
-            return []
-        tables = " or ".join(each.definition.table for each in self.sources)
-        return [f"No API takes the address or credential in [upstream]. Move them to {tables}."]
 
     def _helpers(self, tools: Sequence[Tool]) -> Definitions:
         """The built-in tools that background work and `[files] links` bring."""

@@ -25,7 +25,7 @@ from transom.protocol.context import ClientChannel, ClientRequestContext
 from transom.protocol.jsonrpc import RpcMessage
 from transom.protocol.revisions import REVISIONS
 from transom.protocol.stdio import protected_streams, serve_stdio
-from transom.server.apis import AddedApi, ApiDefinition, ApiSource, define_apis, load
+from transom.server.apis import AddedApi, ApiDefinition, ApiList, ApiSource, load, store_urls
 from transom.server.assembly import Assembly, name_for
 from transom.server.credentials import check_encryption, check_kept_values
 from transom.server.runtime import Runtime
@@ -61,9 +61,7 @@ class Server(Registry):
         if own := {key: text for key, text in own.items() if text is not None}:
             self._layers = self._layers.add({"server": own})
         self._authenticator = authenticator
-        self._added: list[AddedApi] = []
-        self._has_stand_in = False
-        """Later settings have changed `[upstream]` on a server with `[apis.NAME]`."""
+        self._apis = ApiList()
         self._sources: list[ApiSource] = []
         self._assembly: Assembly | None = None
         self._runtime: Runtime | None = None
@@ -80,7 +78,7 @@ class Server(Registry):
         server = cls()
         server._layers = server._layers.add(overrides or {}, None if path is None else Path(path))
         if path is not None:
-            server._note_stand_in((overrides or {}).get("upstream", {}))
+            server._apis = server._apis.with_stand_in((overrides or {}).get("upstream", {}))
         return server
 
     def with_settings(
@@ -89,18 +87,8 @@ class Server(Registry):
         """A new server with this one's definitions. The file at `path`, then `overrides`, win."""
         copy = self._copy(self._layers.add(overrides, None if path is None else Path(path)))
         in_file = to_builtins(load_settings(Path(path), {}).upstream) if path else {}
-        has_own_address = any(each.upstream for each in self._added)
         for table in (in_file, overrides.get("upstream", {})):
-            # Else a test would name a stand-in and still reach the real API.
-            if len(self._added) == 1 and not copy.settings.api.spec:
-                copy._added = [copy._added[0].overridden(table)]
-            elif table.get("url") and has_own_address and not copy.settings.api.spec:
-                raise SetupError(
-                    "[upstream] url cannot stand in for several APIs, and one that add_openapi "
-                    "gave an upstream= would still be called there. Change it in add_openapi."
-                )
-            elif self.settings.apis:
-                copy._note_stand_in(table)
+            copy._apis = copy._apis.under(table, self.settings, copy.settings)
         return copy
 
     def reloaded(self) -> "Server":
@@ -121,7 +109,8 @@ class Server(Registry):
         if it leaves `upstream` and `headers` to `[upstream] url`. Else it has what is given here.
         """
         self._changed()
-        self._added.append(AddedApi(spec, upstream, dict(headers or {}), caller_credential))
+        before, added = self._apis, AddedApi(spec, upstream, dict(headers or {}), caller_credential)
+        self._apis = replace(before, added=(*before.added, added))
         given = self.settings.upstream
         try:
             # A fetch could send the credential, and a later call may put its owner in doubt.
@@ -130,7 +119,7 @@ class Server(Registry):
             else:
                 self._load()
         except BaseException:
-            self._added.pop()
+            self._apis = before
             raise
 
     def add_guides(self, folder: PathLike) -> None:
@@ -192,12 +181,7 @@ class Server(Registry):
         """The setting, else a file in the user's data folder for this upstream."""
         if self.settings.server.store:
             return self.settings.server.store
-        urls = [self.settings.upstream.url or ""]
-        if not urls[0]:
-            remote = [each for each in self._load() if each.definition.app is None]
-            # A new `[apis.NAME]` must not move the store of a server that has other APIs.
-            unnamed = [each for each in remote if not each.definition.name]
-            urls = [each.api.first_url for each in unnamed or remote]
+        urls = store_urls(self.settings, self._load)
         return default_location(" ".join(url.rstrip("/") for url in urls).strip() or self.name)
 
     async def call(
@@ -258,25 +242,15 @@ class Server(Registry):
 
     def _copy(self, layers: Layers) -> "Server":
         copy = Server(authenticator=self._authenticator)
-        copy._layers, copy._added = layers, list(self._added)
-        copy._has_stand_in = self._has_stand_in
+        copy._layers, copy._apis = layers, self._apis
         copy._copy_definitions(self)
         return copy
 
     def _with_api(self, name: str, spec: str | None, upstream: Mapping[str, Any]) -> "Server":
         """A copy in which one API has another document, address or headers."""
-        document = {} if spec is None else {"spec": spec}
-        if name:
-            return self.with_settings({"apis": {name: document | {"upstream": upstream}}})
-        if spec is None or len(self._added) != 1 or self.settings.api.spec:
-            return self.with_settings({"api": document, "upstream": upstream})
-        copy = self.with_settings({"upstream": upstream})
-        copy._added = [replace(copy._added[0], spec=spec)]
-        return copy
-
-    def _note_stand_in(self, table: Mapping[str, Any]) -> None:
-        keys = ("url", "headers", "query", "oauth", "client_cert")
-        self._has_stand_in |= any(map(table.get, keys))
+        copy = self._copy(self._layers)
+        copy._apis, overrides = self._apis.changing(self.settings, name, spec, upstream)
+        return copy.with_settings(overrides)
 
     def _changed(self) -> None:
         if self._runtime or self._starting:
@@ -284,14 +258,7 @@ class Server(Registry):
         self._assembly = None
 
     def _api_definitions(self) -> list[ApiDefinition]:
-        definitions = define_apis(self.settings, self._added)
-        if self._has_stand_in and definitions and all(each.name for each in definitions):
-            tables = " or ".join(each.table for each in definitions)
-            raise SetupError(
-                "No API takes the address or credential that was given for [upstream], so calls "
-                f"would still reach the configured one. Give it for {tables}."
-            )
-        return definitions
+        return self._apis.definitions(self.settings)
 
     def _load(self) -> list[ApiSource]:
         """Reads each document once."""

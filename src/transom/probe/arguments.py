@@ -16,18 +16,22 @@ _SEARCH_TEXTS = ("q", "query", "search", "term", "keyword")
 
 
 class Attempt(NamedTuple):
+    """One set of arguments to try a tool with."""
+
     arguments: JsonObject
     is_guess: bool
-    """The probe chose a value, so a failure may be its own mistake."""
+    """True if the probe chose a value, so that a failure may be the probe's own mistake."""
 
 
 class ArgumentFinder:
+    """Finds values for a tool's arguments among the records that the probe has read so far."""
+
     def __init__(self, given: dict[str, JsonObject]) -> None:
-        """`given` holds arguments by tool, and under `*` those for any tool that requires them."""
+        """`given` maps tool names to the user's arguments. `*` is for any tool requiring them."""
         self._given = given
         self._samples: dict[str, list[Sample]] = {}
         self._lists_read: Counter[tuple[str, str]] = Counter()
-        """By an argument's name and value."""
+        """How many lists were read with each argument, by the argument's name and value."""
         self._lists_with_items: Counter[tuple[str, str]] = Counter()
 
     def learn(self, tool: Tool, arguments: JsonObject, walk: Walk) -> None:
@@ -44,7 +48,7 @@ class ArgumentFinder:
         return self._start(tool)[1]
 
     def not_found(self, tool: Tool) -> list[InputField]:
-        """The required arguments that neither a record nor the document has a value for."""
+        """Returns the required arguments that no record and no example has a value for."""
         return [
             field
             for field in self.missing(tool)
@@ -52,12 +56,12 @@ class ArgumentFinder:
         ]
 
     def attempts(self, tool: Tool, *, with_examples: bool) -> Iterator[Attempt]:
-        """Whole sets of the required arguments, the likeliest first. Some may be equal."""
+        """Yields complete sets of the required arguments, the likeliest first. Some may repeat."""
         known, missing = self._start(tool)
         if not missing:
             yield Attempt(known, is_guess=False)
             return
-        # The innermost id comes first, since its record knows the ids that lead to it.
+        # The innermost id of the path comes first, since its record also gives the outer ids.
         wanted = [WantedId(tool, field) for field in missing]
         wanted.sort(key=lambda one: -len(one.position or ""))
         offers = {one: self._ranked(tool, one) for one in wanted}
@@ -78,7 +82,10 @@ class ArgumentFinder:
             yield _attempt(known, stated)
 
     def after_refusal(self, tool: Tool, refused: Attempt, problem: Problem) -> Iterator[Attempt]:
-        """Adds one optional argument at a time, as an API may need more than its document says."""
+        """Yields the refused attempt again, each time with one optional argument added.
+
+        An API may need more arguments than its document says.
+        """
         if problem.status not in (400, 404, 422):
             return
         said = json.dumps(problem.extra.get("upstream", ""))
@@ -92,23 +99,27 @@ class ArgumentFinder:
             elif wanted.key == "id" or any(sample.noun == wanted.noun for sample, _ in ranked):
                 others += _with_each(refused, field, values)
         yield from named
-        if not (problem.status == 404 and refused.is_guess):  # Then the guess is the likely cause.
+        # After a 404 for a guessed value, the guess is the likely cause.
+        if not (problem.status == 404 and refused.is_guess):
             yield from others
 
     def _ranked(self, tool: Tool, wanted: WantedId) -> list[tuple[Sample, Json]]:
-        """Of values that are equally sure, those that are likelier to lead to items come first."""
+        """Returns the known values for `wanted`, each with its record, the most trusted first.
+
+        Among equally trusted values, those that are likelier to give a list with items come first.
+        """
         found = []
         for sample in self._samples.get(tool.http.api, ()):
             for rank, value in sample.offers(wanted):
                 key = wanted.field.name, str(value)
-                # An untried value starts at one half, so it is tried before one that gives little.
+                # An untried value has odds of one half, so it beats one that gave empty lists.
                 odds = (self._lists_with_items[key] + 1) / (self._lists_read[key] + 2)
                 order = rank, not sample.counts(tool), -odds, -sample.fullness
                 found.append((order, sample, value))
         return [(sample, value) for _, sample, value in sorted(found, key=lambda one: one[0])]
 
     def _start(self, tool: Tool) -> tuple[JsonObject, list[InputField]]:
-        """The arguments that need no search, and the required ones that are left."""
+        """Returns the arguments that are known without a search, and the required fields left."""
         arguments, shared = dict(self._given.get(tool.name, {})), self._given.get("*", {})
         missing = []
         for field in input_fields(tool):
@@ -131,7 +142,10 @@ def _fitting(
     chosen: dict[WantedId, Json],
     stated: Json,
 ) -> Json:
-    """A value from the record `lead`, or else from the one that best agrees with the ids so far."""
+    """Returns a value for `wanted`, from the record `lead` if that record has one.
+
+    Otherwise the value is the offer whose record best agrees with `chosen`, or else `stated`.
+    """
     if own := lead.offers(wanted):
         return own[0].value
 
@@ -151,13 +165,16 @@ def _attempt(arguments: JsonObject, values: dict[WantedId, Json]) -> Attempt:
 
 
 def _with_each(base: Attempt, field: InputField, values: list[Json]) -> list[Attempt]:
-    """Only the first two values are taken, which leaves room to try other arguments."""
+    """Returns `base` with `field` set, once for each of the first two distinct values.
+
+    The limit leaves attempts for other arguments.
+    """
     distinct = {repr(value): value for value in values if value is not None}
     return [Attempt(field.put(base.arguments, value), True) for value in distinct.values()][:2]
 
 
 def _example(tool: Tool, field: InputField) -> Json:
-    """A value that the document offers, or a letter for a search."""
+    """Returns an example, default or enum value from the document, or "a" for a search text."""
     example = next(iter(tool.listing.examples()), {})
     holder = example if len(field.path) == 1 else example.get(field.path[0])
     examples = field.keywords.get("examples")

@@ -1,4 +1,4 @@
-"""Reads a list again in smaller pages, and compares what comes."""
+"""Reads a list again in smaller pages, and checks that the same items come back."""
 
 from collections import Counter
 from contextlib import suppress
@@ -18,17 +18,22 @@ _UNSTABLE = (
 
 
 class Comparison(NamedTuple):
+    """What reading one list in two page sizes showed about its paging."""
+
     outcome: Literal["ok", "wrong", "unstable", "doubt", "unproven"]
-    """`doubt` is wrong if another style does better, and else unproven."""
+    """`doubt` becomes `wrong` if `pagination` is set or another style wins, or else `unproven`."""
     detail: str
     items: int = 0
-    """The most that were seen."""
+    """The largest number of items that either walk gave."""
     is_clean: bool = False
-    """Every page came, to a proven end, though there may have been nothing to compare with."""
+    """True if every page was read, to a proven end, even with no second walk to compare."""
 
 
 async def compare(walker: Walker, large: Walk, variant: Variant | None = None) -> Comparison:
-    """`large` is the walk in large pages. `variant` is the filter or sort that `walker` sends."""
+    """Compares `large`, a walk in large pages, with a new walk of the list in smaller pages.
+
+    `variant` is the filter or sort that `walker` sends, if any.
+    """
     if large.first.items is None:
         if note := large.first.outcome == "unclear" and large.first.meta.get("note"):
             return Comparison("unproven", f"The server notes: {note}")
@@ -36,13 +41,13 @@ async def compare(walker: Walker, large: Walk, variant: Variant | None = None) -
     found = await _in_two_sizes(walker, large, variant)
     page = page_argument(walker.tool)
     if found.detail == _IGNORED_SIZE and page and not page.is_in(walker.arguments):
-        # Some APIs page only when a page is named.
+        # Some APIs page only when the request gives a page number.
         first = page.keywords.get("default", 1)
         named = replace(walker, arguments=page.put(walker.arguments, first))
         other = await _in_two_sizes(named, large, variant)
         if other.outcome in ("doubt", "unstable"):
             return other._replace(detail=f"With {Variant(page, first)}: {other.detail}")
-        # Without the page, the whole list came. So a wrong guess at the first page is no fault.
+        # Without a page number the whole list came, so a wrong guess at that number is no fault.
         return other if other.outcome == "ok" else found
     return found
 
@@ -69,13 +74,13 @@ async def _in_two_sizes(walker: Walker, large: Walk, variant: Variant | None) ->
 def _compared(walker: Walker, large: Walk, small: Walk, size: int, is_sorted: bool) -> Comparison:
     in_large, in_small = large.identities, small.identities
     most = max(len(set(in_large)), len(set(in_small)))
-    # Of a walk that was not taken to its end, only the start can be compared.
+    # If a walk stopped before the end of the list, only the first items can be compared.
     shared = min((len(w.items) for w in (large, small) if not w.is_finished), default=None)
     agree = Counter(in_large[:shared]) == Counter(in_small[:shared])
     missed = len(set(in_large[:shared]) ^ set(in_small[:shared]))
     is_as_long = len(in_large[:shared]) == len(in_small[:shared])
-    # A wrong style changes the length of a whole list, but only shifts the start of a long one.
-    # That shift shows by the second page.
+    # A wrong paging style changes the length of a list that is read whole. In a list that is read
+    # in part, it only shifts the items, which shows by the second page.
     two_pages = sum(map(len, large.pages[:2]))
     starts_alike = large.page_count > 2 and in_large[:two_pages] == in_small[:two_pages]
     is_shuffled = is_as_long and (shared is None or starts_alike or missed <= most // 10)
@@ -94,7 +99,8 @@ def _compared(walker: Walker, large: Walk, small: Walk, size: int, is_sorted: bo
         # A round number of items, with no sign of the end, may be the API's cap.
         is_clean = bool(most % 10) or large.last.pagination.get("hasMore") is False
         return Comparison("unproven", _IGNORED_SIZE, most, is_clean)
-    if len(small.pages[0]) > size:  # The two walks were the same, so their agreeing proves nothing.
+    # The API ignored the size, so the two walks agreeing proves nothing.
+    if len(small.pages[0]) > size:
         return _alone(walker, large)
     extent = f"All {len(in_large)}" if shared is None else f"The first {shared}"
     detail = f"{extent} items came once, in pages of {size} and in larger ones."
@@ -102,12 +108,15 @@ def _compared(walker: Walker, large: Walk, small: Walk, size: int, is_sorted: bo
 
 
 async def _has_changed(walker: Walker, large: Walk, small: Walk) -> bool:
-    """Reads the list a third time, to tell new and deleted items from a fault of paging."""
+    """Returns True if a third walk shows that items were added or deleted in the meantime.
+
+    Such a change would otherwise look like a fault of paging.
+    """
     with suppress(Problem):
         again = await walker.in_large_pages()
         sizes = {(len(w.items), w.first.pagination.get("total")) for w in (large, again)}
         is_new = not set(again.identities) <= {*large.identities, *small.identities}
-        # In an unstable order, a walk may also bring new items, but it has others twice.
+        # An unstable order may also bring new items, but the walk then repeats other items.
         return len(sizes) > 1 or (is_new and len(set(again.identities)) == len(again.items))
     return False
 
@@ -125,7 +134,10 @@ def _lost_filter(variant: Variant | None, walk: Walk) -> Comparison | None:
 
 
 def _fault_in(walk: Walk, is_confirmed: bool = False) -> Comparison | None:
-    """`is_confirmed` tells that another page size gave the same items."""
+    """Returns the fault or doubt that one walk shows by itself, or `None`.
+
+    `is_confirmed` means that another page size gave the same items.
+    """
     pagination = walk.last.pagination
     if walk.problem:
         outcome: Literal["wrong", "doubt"] = "doubt" if walk.problem.status >= 500 else "wrong"
@@ -146,7 +158,7 @@ def _fault_in(walk: Walk, is_confirmed: bool = False) -> Comparison | None:
 
 
 def _alone(walker: Walker, walk: Walk) -> Comparison:
-    """For a list that cannot be read in smaller pages, and that the server has no doubt about."""
+    """Judges a list from one walk, which showed no fault, when smaller pages cannot be read."""
     count, is_clean = len(walk.items), walk.last.pagination.get("hasMore") is not None
     if walk.page_count < 2:
         # A round number of items may be the API's cap.

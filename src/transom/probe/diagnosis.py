@@ -57,7 +57,10 @@ class _Failure(NamedTuple):
 
 
 class Diagnosis:
-    """Keeps one outcome for each tool, so that a tool's further attempts weigh nothing."""
+    """Collects the outcomes of the probe's reads, to find a fault in the set-up.
+
+    It keeps one outcome for each tool, so that repeated attempts do not count again.
+    """
 
     def __init__(self) -> None:
         self._answers: dict[str, bytes | None] = {}
@@ -84,7 +87,10 @@ class Diagnosis:
         return bool(self._answers)
 
     def reason_to_stop(self) -> str | None:
-        """Further calls with a bad credential may lock an account, and time-outs take long."""
+        """Returns advice if so many reads got 401 or timed out that the probe should stop.
+
+        Further calls with a bad credential may lock an account, and time-outs take long.
+        """
         failures = self._failures.values()
         refused = sum(failure.status == 401 for failure in failures)
         if refused >= max(_ENOUGH_TO_STOP, len(self._answers) + 1):
@@ -111,7 +117,10 @@ class Diagnosis:
 
 
 def html_problem(tool: Tool, result: InnerResult) -> Problem | None:
-    """The failure that an HTML page is, also where the document declares no answer at all."""
+    """Returns a problem if the answer is an HTML page, unless the tool declares text or a file.
+
+    A page is a failure even where the document declares no answer at all.
+    """
     if (
         tool.output.kind != "other"
         and isinstance(result.data, str)

@@ -16,7 +16,7 @@ class InputField(NamedTuple):
 
     path: tuple[str, ...]
     keywords: JsonObject
-    """Those of its schema and of all that the schema includes."""
+    """The keywords of the field's schema, and of every schema that it includes."""
     types: frozenset[str]
     is_required: bool
     item: "InputField | None" = None
@@ -40,7 +40,7 @@ class InputField(NamedTuple):
 
     @property
     def scalar(self) -> "InputField":
-        """Describes one value: an item of an array, or else the field itself."""
+        """The field that describes a single value: an array's item, or else this field."""
         return self.item or self
 
     @property

@@ -1,4 +1,4 @@
-"""Counts the probe's calls, and stops it at its own limit or at the API's."""
+"""Counts the probe's calls, and stops the probe at `--calls` or at the API's rate limit."""
 
 from collections.abc import Awaitable, Callable
 
@@ -6,7 +6,7 @@ from transom.model import InnerResult, JsonObject, RequestContext
 from transom.problems import Problem
 
 Reader = Callable[[str, JsonObject, RequestContext], Awaitable[InnerResult]]
-"""Calls a tool by the one path that every call takes. Raises its `Problem`."""
+"""Calls a tool through the normal pipeline. Raises a `Problem` if the call fails."""
 
 
 class ProbeStopped(Exception):
@@ -27,7 +27,7 @@ class CallLimit(RequestContext):
         self.most = most
         self.used = 0
         self.requests = 0
-        """Those of the latest call."""
+        """The number of requests that the latest call sent to the API."""
         self._has_succeeded = False
         self._stop: ProbeStopped | None = None
 
@@ -44,11 +44,11 @@ class CallLimit(RequestContext):
                 self._stop = self._stop or ProbeStopped(reason, is_setup=not self._has_succeeded)
             raise
         finally:
-            if self._stop:  # Even if a Python tool caught the problem.
+            if self._stop:  # The probe stops even if a Python tool caught the problem.
                 raise self._stop
 
     def before_request(self) -> None:
-        """A call counts once, and once more for each further request that it makes."""
+        """Counts a request against the limit, except a call's first, which `call` has counted."""
         self.requests += 1
         if self.requests > 1:
             self._count()

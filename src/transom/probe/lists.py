@@ -1,4 +1,4 @@
-"""Judges one list: as it is, with a filter and with a sort, and then in other styles."""
+"""Checks one list's paging: plain, with a filter, with a sort, and then in other styles."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager, suppress
@@ -16,14 +16,14 @@ from transom.probe.walks import Walk, Walker
 from transom.problems import Problem
 
 Opener = Callable[[JsonObject], AbstractAsyncContextManager[Reader]]
-"""Starts a copy of the server, with these settings laid over its own."""
+"""Starts a copy of the server, with the given settings overriding the server's own."""
 
 _VARIANTS_TO_TRY = 4
 _FAULTS = ("wrong", "unstable", "doubt")
 
 
 class Finding(NamedTuple):
-    """A comparison, with the question that showed it."""
+    """A comparison, with the walker, walk and filter or sort that produced it."""
 
     comparison: Comparison
     walker: Walker
@@ -32,7 +32,10 @@ class Finding(NamedTuple):
 
 
 async def judge(walker: Walker, walk: Walk) -> Finding:
-    """Gives the first fault that shows, or else what the plain walk proves."""
+    """Checks a list plain, then with filters and sorts, and returns the first fault found.
+
+    If there is no fault, it returns what the plain walk proves.
+    """
     tool, arguments = walker.tool, walker.arguments
     found = await compare(walker, walk)
     if tool.output.pagination and walk.first.items is None:
@@ -55,7 +58,10 @@ async def judge(walker: Walker, walk: Walk) -> Finding:
 
 
 async def _trials(plain: Walker, variants: Iterator[Variant], enough: int) -> list[Finding]:
-    """Skips a variant that the API refuses or ignores, or that leaves too few items to page."""
+    """Compares page sizes under each variant, until one shows a fault or `enough` have passed.
+
+    A variant is skipped if the API refuses or ignores it, or if it leaves too few items to page.
+    """
     trials: list[Finding] = []
     for variant in islice(variants, _VARIANTS_TO_TRY):
         walker = replace(plain, arguments=variant.field.put(plain.arguments, variant.value))
@@ -74,7 +80,10 @@ async def _trials(plain: Walker, variants: Iterator[Variant], enough: int) -> li
 
 
 async def with_override(finding: Finding, settings: Settings, open_server: Opener) -> Comparison:
-    """Looks for a `pagination` that does better. If there is one, the present one is wrong."""
+    """Tries other `pagination` settings on a list, and returns the final comparison.
+
+    If a setting does better, the outcome is `wrong`, and the detail gives that setting as TOML.
+    """
     found, walker, walk, variant = finding
     tool, is_wrong = walker.tool, found.outcome == "wrong"
     is_proven = found.is_clean and (found.outcome == "ok" or not tool.output.pagination)
@@ -88,7 +97,7 @@ async def with_override(finding: Finding, settings: Settings, open_server: Opene
         return found
     table, key = settings_path(tool, settings)
     for pagination in other_styles(tool, walk.first, walker.arguments):
-        # Each key is given, since tables are merged and the old ones must go.
+        # Every key is given, since tables are merged and the old values must be cleared.
         whole = dict.fromkeys(PaginationSettings.__struct_fields__) | pagination
         async with open_server({"tools": {table: {key: {"pagination": whole}}}}) as read:
             styled, other = replace(walker, read=read), Comparison("wrong", "")

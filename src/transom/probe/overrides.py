@@ -1,4 +1,4 @@
-"""Other `pagination` settings that may suit a list, and how to write one down."""
+"""Proposes other `pagination` settings for a list, and formats them as TOML."""
 
 import json
 import re
@@ -19,7 +19,10 @@ _MOST_OF_A_KIND = 4
 
 
 def other_styles(tool: Tool, first: InnerResult, given: JsonObject) -> Iterator[JsonObject]:
-    """The likeliest first. `first` is the first page, read with the arguments `given`."""
+    """Yields `pagination` settings that may suit a list, the likeliest first.
+
+    `first` is the list's first page, read with the arguments `given`.
+    """
     leaves = dict(_leaves(first.data, ()))
     lists = {path: value for path, value in leaves.items() if isinstance(value, list)}
     if not any(len(found) > 1 or tool.output.pagination for found in lists.values()):
@@ -59,7 +62,7 @@ def other_styles(tool: Tool, first: InnerResult, given: JsonObject) -> Iterator[
 
 
 def settings_path(tool: Tool, settings: Settings) -> tuple[str, str]:
-    """The table under `[tools]` that shapes `tool`, and its key there."""
+    """Returns the table under `[tools]` (`define` or `override`) and the key that set up `tool`."""
     if tool.name in settings.tools.define:
         return "define", tool.name
     for key, override in settings.tools.override.items():
@@ -85,7 +88,7 @@ def _leaves(value: Json, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...
 
 
 def _affinity(field: tuple[str, ...], parameter: str) -> int:
-    """How likely it is that the answer's `field` holds the next value for `parameter`."""
+    """Scores how likely the answer's `field` is to hold the next value for `parameter`."""
     name = normalize(field[-1])
     if name in FIELDS and name not in NEXT and not _TOKEN_LIKE.search(name):
         return 0  # A total, or this page's own number.

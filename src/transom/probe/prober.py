@@ -28,7 +28,7 @@ class ToolVerdict(Struct, omit_defaults=True):
     verdict: Literal["ok", "wrong", "unproven"]
     detail: str
     warning: Literal["doubt", "unstable"] | None = None
-    """Marks an unproven list that may lose items, and for which no setting was found."""
+    """Set for an unproven list that may lose items, if no setting was found to fix it."""
 
 
 @dataclass
@@ -41,6 +41,8 @@ class _Progress:
 
 
 class Prober:
+    """Calls each tool that reads against the real API, and collects the results in `verdicts`."""
+
     def __init__(
         self,
         tools: Iterable[Tool],
@@ -56,7 +58,7 @@ class Prober:
         self._diagnosis = Diagnosis()
         self._waiting: dict[Tool, _Progress] = {}
         self.verdicts: dict[str, ToolVerdict] = {}
-        """Complete at every moment, so that a probe can stop at any."""
+        """The verdicts by tool name. Each is set at the start, so a probe can stop at any time."""
         self.proven_lists = 0
         for tool in tools:
             if tool.effect == "read":
@@ -67,7 +69,10 @@ class Prober:
                 self._leave_unproven(tool, detail)
 
     async def run(self, on_progress: Callable[[str, int, int], None]) -> None:
-        """Raises `ProbeStopped`. `on_progress` gets a tool, and how many are done, of how many."""
+        """Probes the tools. Raises `ProbeStopped` if it ends early or the set-up is wrong.
+
+        `on_progress` gets the current tool's name, the number of tools tried, and their total.
+        """
         try:
             async with self._open({}) as read:
                 await self._in_rounds(read, on_progress)
@@ -83,8 +88,9 @@ class Prober:
             raise ProbeStopped(fault, is_setup=True)
 
     async def _in_rounds(self, read: Reader, on_progress: Callable[[str, int, int], None]) -> None:
-        """Any answer may bring ids, so rounds go on until no tool has anything new to try."""
-        # Tools that need few ids give the ids for the rest. Lists that page matter the most.
+        """Tries the tools in rounds until none has new arguments, as any answer may bring ids."""
+        # Tools that need few ids go first, since they give the ids for the rest. Among those, lists
+        # that page go first, since they matter the most.
         tools = sorted(
             self._waiting,
             key=lambda t: (len(self._finder.missing(t)), not may_page(t), t.http.path.count("/")),
@@ -127,7 +133,8 @@ class Prober:
         self._diagnosis.worked(tool, walk.first)
         self._finder.learn(tool, attempt.arguments, walk)
         finding = await judge(walker, walk)
-        self._record(tool, finding.comparison)  # The search for an override may be cut short.
+        # The comparison is recorded now, since the search for an override may be cut short.
+        self._record(tool, finding.comparison)
         found = await with_override(finding, self._settings, self._open)
         self._record(tool, found)
         self.proven_lists += found.outcome == "ok" and found.is_clean

@@ -22,11 +22,13 @@ _NOT_NOUNS = frozenset(
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 _SAMPLES_OF_A_LIST = 8
 
-# How far an offer can be trusted. The lowest is tried first.
+# The ranks of an `Offer`, from the most trusted to the least. The lowest is tried first.
 OWN_LIST, RELATED, GUESS = range(3)
 
 
 class Offer(NamedTuple):
+    """A value that a record can give for an argument, ranked by how far it can be trusted."""
+
     rank: int
     value: Json
 
@@ -43,14 +45,14 @@ class WantedId:
         own = _noun(" ".join(parts[:-1] if self.key else parts))
         before, is_in_path, _ = _path(tool).partition(f"{{{field.name}}}")
         self.position = _position(before) if is_in_path else None
-        """The path that leads to it, which tools share however they name their arguments."""
+        """The path before the argument, with `{}` for placeholders so that tools can share it."""
         self.list_path = _list_path(before) if is_in_path else None
         self.noun = own or (_last_noun(before) if is_in_path else ())
         self.is_qualified = bool(own)
-        """Its name says what it identifies, as a bare `id` does not."""
+        """True if the argument's name says what it identifies: `user_id`, but not a bare `id`."""
         keys = [self.key] if self.key else ["", "id", "name", "slug"]
         self.names = [(*self.noun, *_noun(key)) for key in keys if self.noun]
-        """What a record of another kind would call it."""
+        """The names that a record of another kind may use for this id, such as `user_id`."""
         if own and self.key:
             self.names.insert(0, _noun(field.name))
 
@@ -88,7 +90,7 @@ class Sample:
         self._record = record
         self._fields = _by_noun(record)
         self.fullness = sum(map(_is_count, record.values()))
-        """How many of its fields count something. A fuller record has more below it."""
+        """How many fields hold a positive integer or a non-empty list: signs of child records."""
         self._arguments = _by_noun(arguments)
         self._counted = {
             word for name, value in self._fields.items() if _is_count(value) for word in name
@@ -99,11 +101,11 @@ class Sample:
         }
 
     def offers(self, wanted: WantedId) -> list[Offer]:
-        """Its values for `wanted`, the likeliest first."""
+        """Returns the values that this record can give for `wanted`, the likeliest first."""
         return [offer for offer in self._candidates(wanted) if wanted.fits(offer.value)]
 
     def counts(self, tool: Tool) -> bool:
-        """Whether it says that it has what `tool` lists, as `comments: 4` does."""
+        """Returns True if the record says that it has what `tool` lists, as `comments: 4` does."""
         return not self._counted.isdisjoint(_last_noun(_path(tool))[-1:])
 
     def _candidates(self, wanted: WantedId) -> Iterator[Offer]:
@@ -126,7 +128,7 @@ class Sample:
             yield Offer(GUESS, self._fields.get((*wanted.noun[1:], *_noun(wanted.key))))
 
     def _references(self, wanted: WantedId) -> Iterator[Json]:
-        """What the record or its call says of a record of another kind."""
+        """Yields the values by which this record, or its call's arguments, refer to `wanted`."""
         for name in wanted.names:
             yield from (known[name] for known in (self._fields, self._arguments) if name in known)
         inner = self._fields.get(wanted.noun)
@@ -138,7 +140,7 @@ class Sample:
 
 
 def samples_of_list(tool: Tool, arguments: JsonObject, items: list[Json]) -> list[Sample]:
-    """Takes the first few items, the last, and those that count the most of something."""
+    """Samples a list: the first three items, the last, and those with a field's highest count."""
     records = [item if isinstance(item, dict) else {"id": item} for item in items]
     fullest: dict[str, tuple[int, int]] = {}
     for place, record in enumerate(records):
@@ -152,7 +154,7 @@ def samples_of_list(tool: Tool, arguments: JsonObject, items: list[Json]) -> lis
 
 
 def sample_of_record(tool: Tool, arguments: JsonObject, record: JsonObject) -> Sample:
-    """Looks inside a wrapper such as `{"data": {...}}`."""
+    """Makes a sample of a single record, taking it out of a wrapper such as `{"data": {...}}`."""
     for wrapper in ("data", "result", *(record if len(record) == 1 else ())):
         if "id" not in record and isinstance(record.get(wrapper), dict):
             return Sample(tool, arguments, record[wrapper])
@@ -181,7 +183,10 @@ def _position(path: str) -> str:
 
 
 def _list_path(path: str) -> str:
-    """Drops endings that name no kind of record, as in `/flows/filter` and `/flows/by-name/`."""
+    """Returns `path` without final segments that name no kind of record.
+
+    Both `/flows/filter` and `/flows/by-name/` give `/flows`.
+    """
     segments = _position(path).split("/")
     while segments and segments[-1] != "{}" and _NOT_NOUNS.issuperset(words(segments[-1])):
         segments.pop()

@@ -42,7 +42,7 @@ class Variant(NamedTuple):
 
 
 def filters(tool: Tool, arguments: JsonObject, items: list[Json]) -> Iterator[Variant]:
-    """Those that the items can be checked against come first."""
+    """Yields filters to try on a list, first those that the items can be checked against."""
     columns, splits = _columns(items), _splits(items)
     fields = [f for f in optional_fields(tool, arguments) if not _NO_FILTER.search(f.name.lower())]
     for column, value in splits.items():
@@ -61,7 +61,10 @@ def filters(tool: Tool, arguments: JsonObject, items: list[Json]) -> Iterator[Va
 
 
 def sorts(tool: Tool, arguments: JsonObject, items: list[Json]) -> Iterator[Variant]:
-    """Those on a column with many ties come first, as only ties can leave the order open."""
+    """Yields sorts to try on a list.
+
+    Sorts on a column with many ties come first, as only ties can make the order unstable.
+    """
     columns = _columns(items)
     tied = [name for name, values in columns.items() if len(values) < values.total()]
     # A database may skip a sort in which all values are equal, so such columns come last.
@@ -84,7 +87,10 @@ def sorts(tool: Tool, arguments: JsonObject, items: list[Json]) -> Iterator[Vari
 
 
 def _place_among(columns: list[str], sort: str) -> int:
-    """The place of the first column that a value such as `-status` or `STATUS_DESC` names."""
+    """Returns the index of the column that `sort` names, as `-status` or `STATUS_DESC` does.
+
+    If it names no column, the result is `len(columns)`.
+    """
     named = normalize(_DIRECTION.sub("", sort)).strip(" :+,")
     return next((n for n, name in enumerate(columns) if normalize(name) == named), len(columns))
 
@@ -99,9 +105,9 @@ def _columns(items: list[Json]) -> Columns:
 
 
 def _splits(items: list[Json]) -> JsonObject:
-    """For each column, a value that several items have. The commonest comes first.
+    """Maps each column to a value that several items have, the commonest value first.
 
-    The first item never has it, so a filter that the API ignores shows on page 1.
+    The first item never has that value, so a filter that the API ignores shows on page 1.
     """
     first = items[0] if items and isinstance(items[0], dict) else {}
     found = []

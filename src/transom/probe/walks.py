@@ -1,4 +1,4 @@
-"""Follows `nextCursor` through one list. The server checks each walk, and its doubts are kept."""
+"""Reads one list by following `nextCursor`, and keeps what the server's paging checks report."""
 
 from dataclasses import dataclass, field
 
@@ -16,7 +16,7 @@ _SMALL_PAGES = 12
 
 @dataclass
 class Walk:
-    """What following `nextCursor` gave."""
+    """The pages that following `nextCursor` gave, and the problem that ended the walk, if any."""
 
     first: InnerResult
     last: InnerResult
@@ -41,7 +41,7 @@ class Walk:
 
     @property
     def doubt(self) -> str | None:
-        """The server's reason to doubt the list. A doubt lasts, so the last page has it."""
+        """The server's reason to think the list incomplete, which carries over to the last page."""
         if not self.last.incomplete:
             return None
         return str(self.last.pagination.get("note", "There is a sign of more items."))
@@ -49,7 +49,10 @@ class Walk:
 
 @dataclass(frozen=True)
 class Walker:
-    """Reads one tool with one set of arguments. A walk raises the problem of its first call."""
+    """Reads a tool's list with one set of arguments.
+
+    If the first page fails, its `Problem` is raised. A later failure is kept in `Walk.problem`.
+    """
 
     limit: CallLimit
     read: Reader

@@ -1,1 +1,1 @@
-"""Work that an API goes on with after it has answered: where to ask about it, and waiting."""
+"""Background work that an API continues after it has answered: finding its status, and waiting."""

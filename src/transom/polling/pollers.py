@@ -1,4 +1,4 @@
-"""Gives a tool its pollers: the tools that ask how the work that it has started stands."""
+"""Gives a tool its pollers: the tools that read the status of the work that it has started."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -24,7 +24,7 @@ from transom.problems import did_you_mean
 from transom.upstream import HttpRequest, HttpResponse
 
 Redactions = Callable[[], Iterable[tuple[Tool, tuple[str, ...]]]]
-"""Gives each operation that has a `redact` of its own, with those paths."""
+"""Returns each operation that has its own `redact` setting, with that setting's paths."""
 
 _PARAMETERS = "parameters"
 _ADDRESS_SCHEMA: JsonObject = {
@@ -41,7 +41,10 @@ _ERROR_BYTES = 4096
 def with_poll(
     tool: Tool, poll: Poll | None, operation: Tool | None, redactions: Redactions
 ) -> Tool:
-    """`poll` is the settings' table, if any, and `operation` the shaped tool that it names."""
+    """Wraps `tool` so that it reports background work as pending, and has a poller for that work.
+
+    `poll` is the tool's `poll` setting, if any, and `operation` the curated tool that it names.
+    """
     inherited = _unmapped_arguments(poll, operation) if poll and operation else []
     pollers: dict[tuple[str, ...], Tool] = {}
 
@@ -85,8 +88,9 @@ def _poller(starter: Tool, poll: Poll, asks: Tool, redact: tuple[str, ...]) -> T
         call = call if asks_for_result(call.arguments) else structs.replace(call, poll=poll)
         return read_status(starter.name, call.arguments, _judged(call, await asks.run(call)))
 
-    # Whoever may start the work may ask about it, and sees no more than of its first answer.
-    # Its arguments are the API's own words, so they are not validated.
+    # The poller takes the starter's scope and redactions, so whoever may start the work may ask
+    # about it, and sees no field that the first answer would hide. The poller's arguments come from
+    # the API, so they are not validated.
     return replace(
         asks,
         run=ask,
@@ -103,7 +107,7 @@ def _poller(starter: Tool, poll: Poll, asks: Tool, redact: tuple[str, ...]) -> T
 
 
 def _judged(call: Call, result: Result) -> Result:
-    """An operation's result has its outcome already. A function's gets one here."""
+    """Returns `result` with its outcome set. Only a function's result still lacks one."""
     if call.tool.kind == "operation":
         return result
     body = msgspec.json.encode(result.data)
@@ -114,7 +118,10 @@ def _judged(call: Call, result: Result) -> Result:
 
 
 def _names_status(call: Call, result: Result) -> bool:
-    """Azure answers some writes with 200 or 201, and still goes on with them."""
+    """Returns True if a write's answer has a header that gives a status URL.
+
+    Azure answers some writes with 200 or 201, and still continues them in the background.
+    """
     if call.tool.effect == "read" or result.response is None:
         return False
     return not result.response.headers.keys().isdisjoint(STATUS_HEADERS)
@@ -139,7 +146,10 @@ def _address_reader(tool: Tool) -> Tool:
 
 
 def _redacted_at(address: str, redactions: Redactions) -> tuple[str, ...]:
-    """An address may be that of an operation, whose `redact` holds however it is read."""
+    """Returns the `redact` paths of each GET operation whose path matches `address`.
+
+    An operation's `redact` applies even when a poll reads its address.
+    """
     path = unquote(address.partition("?")[0]).rstrip("/")
     found: list[str] = []
     for tool, paths in redactions():
@@ -151,19 +161,23 @@ def _redacted_at(address: str, redactions: Redactions) -> tuple[str, ...]:
 
 
 def _fixed_or_required(call: Call) -> JsonObject:
-    """A header among them, such as a tenant or a version, is likely to be needed by a poll too."""
+    """Returns the call's fixed and required arguments, without the body.
+
+    A poll is likely to need the headers among them, such as a tenant or a version.
+    """
     schema = call.tool.schema()
     optional = schema.get("properties", {}).keys() - schema.get("required", ())
     return {name: call.arguments[name] for name in call.arguments.keys() - optional - {"body"}}
 
 
 def _unmapped_arguments(poll: Poll, operation: Tool) -> list[str]:
-    """Those that the operation requires beside the work's id, such as its project."""
+    """Returns the operation's required arguments that `poll.arguments` omits, such as a project."""
     mapped = {argument_path(target)[0] for target in poll.arguments}
     return [name for name in operation.schema().get("required", ()) if name not in mapped]
 
 
 def mistake_in(poll: Poll, tool: Tool, operation: Tool | None) -> str | None:
+    """Returns a message if the `poll` setting cannot work for `tool`, or else `None`."""
     if operation is None:
         return (
             None

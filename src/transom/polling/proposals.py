@@ -13,7 +13,7 @@ _WORK = re.compile(r"/(job|task|operation|run|export|import)s?/\{([^{}]+)\}(/sta
 
 
 def propose_polls(root: JsonObject, operations: Mapping[str, Operation]) -> dict[str, JsonObject]:
-    """The value of `poll` for each tool that needs one. `operations` are by tool name."""
+    """Returns a `poll` setting for each tool that needs one. Both mappings are by tool name."""
     document = Document(root, version_of(root, ""))
     readers = [
         (name, found, reader)
@@ -27,7 +27,8 @@ def propose_polls(root: JsonObject, operations: Mapping[str, Operation]) -> dict
             for asked, found, reader in readers:
                 argument = next(p.argument for p in reader.parameters if p.name == found[2])
                 required = {p.argument for p in reader.parameters if p.required and not p.hidden}
-                # A plain `id` may be that of anything, so it counts only below the starter's path.
+                # A plain `id` may identify anything, so it counts only if the reader is below the
+                # starter's path, or is the only reader.
                 is_below = reader.path.startswith(f"{starter.path}/{{")
                 noun = f"({found[1]}){'?' * (is_below or len(readers) == 1)}"
                 is_id = re.fullmatch(f"{noun}(id|uid|uuid)", "".join(words(field)), re.I)
@@ -38,7 +39,7 @@ def propose_polls(root: JsonObject, operations: Mapping[str, Operation]) -> dict
 
 
 def _accepted_fields(document: Document, starter: Operation) -> list[str]:
-    """The top-level fields of its 202, from the schema or else an example."""
+    """Returns the top-level field names of the starter's 202, from its schema and its examples."""
     response = document.try_follow(as_object(starter.source.get("responses")).get("202"))
     # A GET that answers 202 is nearly always the poll itself, and a `Location` needs no setting.
     if starter.method == "GET" or any(name.endswith("location") for name in starter.answer_headers):

@@ -1,4 +1,4 @@
-"""Where to ask about an API's background work, to judge by its answers."""
+"""Reads an API's answers to learn whether background work goes on, and where to poll it."""
 
 import re
 from time import time
@@ -22,9 +22,9 @@ from transom.upstream.messages import encoded
 from transom.urls import origin
 
 ADDRESS = "address"
-"""The argument of a poll that has no operation: a path and query on the API's origin."""
+"""The argument that says where to poll, if no operation is named: a path and query on the API."""
 RESULT_ADDRESS = "resultAddress"
-"""Where the result will be, if that is not where the status is."""
+"""The argument that holds the result's address, if that differs from the status address."""
 STATUS_HEADERS = ("operation-location", "azure-asyncoperation")
 
 # A plain `url` may be one that a user of the API wrote, so only these names are followed.
@@ -34,14 +34,14 @@ _UPSTREAM_BYTES = 4096
 
 
 class _Elsewhere(Exception):
-    """The API has named an address that is not its own."""
+    """The API has named an address on another origin, or one that is not safe to follow."""
 
 
 def read_start(call: Call, inherited: JsonObject, result: Result) -> Result:
-    """The first answer, as pending if its work can be followed, or else as `accepted`.
+    """Marks a first answer as pending if its work can be polled, or `accepted` if it cannot.
 
-    `inherited` are the poll's arguments that come from the call itself. Where the settings ask
-    for a poll, work that cannot be followed is the problem `poll_failed`.
+    An answer with no work running stays final. `inherited` are the poll's arguments that come from
+    the call. If the tool has a `poll` setting, work that cannot be polled raises `poll_failed`.
     """
     tool, poll = call.tool, call.tool.polling.poll
     if result.outcome == "finished":
@@ -71,7 +71,7 @@ def read_start(call: Call, inherited: JsonObject, result: Result) -> Result:
 
 
 def read_status(starter: str, arguments: JsonObject, result: Result) -> Result:
-    """A poll's answer, as pending if there is more to ask."""
+    """Returns a poll's answer, marked as pending if the work runs on or its result is unread."""
     response = result.response
     if response and response.status == ACCEPTED and result.outcome != "finished":
         try:
@@ -94,14 +94,14 @@ def read_status(starter: str, arguments: JsonObject, result: Result) -> Result:
 
 
 def accepted(result: Result, state: str) -> Result:
-    """`result`, for work of which nothing more can be learnt by asking."""
+    """Marks `result` as `accepted`: the work has started, but polling cannot tell how it ends."""
     advice = "It may yet succeed or fail. Do not start it again: read the current state later."
     note = f"The work has not been seen to finish. {state.strip()} {advice}"
     return replace(result, outcome="accepted", note=note, pending=None)
 
 
 def asks_for_result(arguments: JsonObject) -> bool:
-    """Whether a poll is past the status, and reads what the work has made."""
+    """Returns True if a poll with these arguments reads the work's result, and not its status."""
     return RESULT_ADDRESS in arguments and arguments[ADDRESS] == arguments[RESULT_ADDRESS]
 
 
@@ -119,13 +119,14 @@ def _pending(starter: str, arguments: JsonObject, result: Result) -> Result:
 
 
 def _addresses(call: Call, result: Result, is_running: bool) -> JsonObject:
-    """`Location` counts only while work runs, as it also names what a write has made."""
+    """Returns the status and result addresses that a first answer names, as a poll's arguments."""
     if (response := result.response) is None:
         return {}
     if status := _header_address(result, STATUS_HEADERS):
         has_result = response.status == ACCEPTED and call.tool.http.method != "DELETE"
         made = has_result and _header_address(result, ("location",))
         return {ADDRESS: status} | ({RESULT_ADDRESS: made} if made and made != status else {})
+    # `Location` counts only while work runs, as it also names a record that a write has made.
     if not is_running:
         return {}
     own = _path_and_query(response.url)
@@ -180,7 +181,7 @@ def _poll_arguments(poll: Poll, inherited: JsonObject, result: Result) -> JsonOb
 
 
 def argument_path(target: str) -> tuple[str, ...]:
-    """A key of `poll.arguments` is an argument's name, or a pointer such as `/body/id`."""
+    """Splits a key of `poll.arguments`: an argument's name, or a pointer such as `/body/id`."""
     return split_pointer(target) if target.startswith("/") else (target,)
 
 
@@ -201,7 +202,10 @@ def _at(result: Result, pointer: str) -> Json:
 
 
 def _raw(result: Result) -> Raw:
-    """JSON counts under any media type: else an id sent as `text/plain` would go unread."""
+    """Returns the result's data as raw JSON, parsing text that holds JSON.
+
+    An id in JSON that is sent as `text/plain` would otherwise go unread.
+    """
     data = result.data
     raw = as_json(data.encode()) if isinstance(data, str) else data
     return raw if isinstance(raw, Raw) else Raw(msgspec.json.encode(data))

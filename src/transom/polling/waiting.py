@@ -1,4 +1,4 @@
-"""Waiting for an API's background work, and `wait_for_result`, which resumes that on any worker.
+"""Waiting for an API's background work, and `wait_for_result`, which resumes on any worker.
 
 Polls are made only by a call that is waiting, so nothing here outlives a request.
 """
@@ -50,7 +50,10 @@ SendPoll = Callable[[Call, int, Tool, JsonObject], Awaitable[Result]]
 
 
 def wait_definitions(tools: Sequence[Tool]) -> Definitions:
-    """`wait_for_result`. It takes up a model's context only where a 202 is expected."""
+    """Defines `wait_for_result`, if any tool can be polled.
+
+    To save a model's context, it is listed only if some tool is expected to answer later.
+    """
     starters = [tool for tool in tools if tool.polling.poller]
     if expected := [tool for tool in starters if tool.polling.answers_later]:
         return Definitions(tools=[_wait_tool(expected)])
@@ -77,15 +80,19 @@ def _wait_tool(starters: Sequence[Tool]) -> Tool:
 
 
 class _HandleRecord(Record, frozen=True):
+    """What is stored under a handle, so that any worker can resume the wait."""
+
     work: PendingWork
     upstream: str
     write: str
-    """The id of the record of the write that started it, if a write did."""
+    """The id of the idempotency record of the write that started the work. Empty for a read."""
     link_arguments: JsonObject = field(default_factory=dict)
-    """Those of the last call that waited, which the next need not repeat."""
+    """The last call's arguments for a link, such as `returnLink`. A later wait reuses them."""
 
 
 class Waiter:
+    """Polls pending work for a call, and stores a handle with which a later call can resume."""
+
     def __init__(
         self,
         tools: Mapping[str, Tool],
@@ -103,9 +110,10 @@ class Waiter:
         self._send_poll = send_poll
 
     async def resume_read(self, call: Call) -> Result | None:
-        """Goes on with a read's work, where to run the read would start that work again.
+        """Resumes the work that a read started earlier, or returns `None` if there is none.
 
-        That is so for a later page of its result, and for a job's step that was left pending.
+        This applies to a later page of the result, and to a job's step that was left pending.
+        Running the read again would start the work again.
         """
         if call.tool.is_page_of_work(call.page_token):
             work = PendingWork("", {}, handle=str(call.page_token).removeprefix(WORK_PAGE))
@@ -119,16 +127,18 @@ class Waiter:
     async def wait(
         self, call: Call, started: Result, write: str = "", resumes: bool = False
     ) -> Result:
-        """The final answer or, for a client, the latest with its `pending`. Raises a `Problem`.
+        """Polls the work that `started` reports. Returns its final answer, or raises a `Problem`.
 
-        `write` is the record of the write that gave `started`. It is given the outcome.
+        If time runs out, a client gets the latest answer with `pending` set, and an inner call
+        raises `operation_pending`. `write` is the id of the idempotency record to update with the
+        outcome.
         """
         work, starter = started.pending, call.tool
         assert work is not None
         if starter.polling.poll and not starter.polling.poller:  # This call is itself a poll.
             return started
         link = call.files.link_arguments if call.files else {}
-        if not work.tool:  # Only its handle is known.
+        if not work.tool:  # Only the work's handle is known.
             starter, record = await self._open(call, work.handle)
             work, write, resumes = record.work, record.write, True
             link = link or record.link_arguments
@@ -137,7 +147,8 @@ class Waiter:
             work = replace(work, handle=self._handle_for(call, work.tool, identity))
         if not (starter.polling.answers_later or starter.effect == "read" or call.parent):
             work = replace(work, advice="repeat this call with its idempotencyKey, to wait on.")
-        if _step_key(call) and not (write or resumes):  # A job may be killed while it waits.
+        # A job may be killed while it waits, so the handle is stored first.
+        if _step_key(call) and not (write or resumes):
             await self._keep(call, _HandleRecord(work, starter.http.base_url, write, link))
         wait = _Wait(call, starter, replace(started, pending=work), link, self._send_poll)
         with self._writes.awaited(write):
@@ -171,7 +182,10 @@ class Waiter:
     async def _with_next_page(
         self, call: Call, starter: Tool, work: PendingWork, result: Result
     ) -> Result:
-        """The poller's own cursor is of no use to a caller, so the next page gets a handle."""
+        """Replaces the result's next-page cursor with a stored handle.
+
+        A caller cannot call the poller, so the poller's own cursor would be of no use.
+        """
         assert result.page is not None
         arguments = work.arguments | {"pageCursor": result.page.next}
         handle = self._handle_for(call, work.tool, arguments)
@@ -180,7 +194,7 @@ class Waiter:
         return replace(result, page=replace(result.page, next=WORK_PAGE + handle))
 
     def _handle_for(self, call: Call, tool: str, identity: str | JsonObject) -> str:
-        """The same for the same work, so that a replay gives the handle that the first call did."""
+        """Derives a handle from the caller and the work, so that a replay gives the same handle."""
         named = canonical((call.caller.id, tool, identity))
         return f"op_{urlsafe_b64encode(self._keyring.name(_HANDLES, named)[:15]).decode()}"
 
@@ -233,7 +247,8 @@ class _Wait:
         self._send_poll = send_poll
         self._deadline = monotonic() + (starter.polling.poll or _DEFAULT_POLL).seconds
         self._hung_up = asyncio.Event()
-        if call.parent is None:  # A tool that waits may be a write, which must finish.
+        # An inner call ignores a hang-up, since its parent may be a write, which must finish.
+        if call.parent is None:
             call.request_context.on_hang_up(self._hung_up.set)
 
     @property
@@ -241,13 +256,17 @@ class _Wait:
         return self._hung_up.is_set()
 
     async def run(self, resumes: bool) -> Problem | None:
-        """Leaves the last answer in `latest`, and gives the problem that ended the wait early."""
+        """Polls until the wait ends, and returns the problem that ended it early, if any.
+
+        The last answer is left in `latest`.
+        """
         delay = 0 if resumes else _FIRST_DELAY
         for step in count(1):
             if not await self._sleep(delay):
                 break
             delay = min(2 * delay or _FIRST_DELAY, _LONGEST_DELAY)
-            # A last poll may bring a large result, so each later call gives one all its time.
+            # The final poll may bring a large result, so a resumed wait does not cut its first poll
+            # short.
             is_patient = resumes and step == 1
             limit = None if is_patient else self._deadline + _GRACE_SECONDS - monotonic()
             try:
@@ -269,7 +288,10 @@ class _Wait:
         return None
 
     async def _sleep(self, delay: float) -> bool:
-        """Whether to poll now. The API's `Retry-After` is kept even past the end of the wait."""
+        """Sleeps until the next poll is due, and returns True if that poll should be sent.
+
+        No poll is sent after a hang-up, or if the API's `Retry-After` runs past the deadline.
+        """
         left, asked = max(0, self._deadline - monotonic()), self.work.due - time()
         with suppress(TimeoutError):
             async with asyncio.timeout(min(max(delay, asked), left)):
@@ -298,12 +320,12 @@ class _Wait:
 
 
 def _step_key(call: Call) -> str:
-    """What names an inner call in every run of its job. Empty outside a job."""
+    """Returns the key of an inner call, the same in every run of its job, or "" outside a job."""
     return call.parent.job.step_key(call.step) if call.parent and call.parent.job else ""
 
 
 def _failure_note(problem: Problem) -> str:
-    """Some APIs report work that has failed with a 5xx, so the agent gets their words."""
+    """Describes a failed poll, quoting the API, since some APIs report failed work with a 5xx."""
     note = f"The last poll failed with {problem.code}."
     if said := problem.extra.get("upstream"):
         note += f" The API said: {encode_json(bounded(said, _LONGEST_QUOTE)).decode()}"

@@ -1,1 +1,1 @@
-"""A PUT keeps what it does not mention, and no write overwrites what the agent could not see."""
+"""Makes a PUT keep the fields that it omits, and stops writes erasing what the agent cannot see."""

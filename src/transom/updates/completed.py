@@ -15,7 +15,7 @@ from transom.updates.records import record_in
 
 _MOST_IN_A_SENTENCE = 20
 _MOST_NAMED = 200
-# A shorter text may be a word of the error, so it is hidden only as a whole value.
+# A shorter string may match an ordinary word of the error, so it is hidden only as a whole value.
 _SHORTEST_QUOTED = 8
 
 
@@ -24,24 +24,28 @@ class CompletedWrite(Struct, frozen=True):
     conditions: Mapping[str, str] = {}
     """Headers that make the write fail if the record is no longer as it was read."""
     kept: tuple[str, ...] = ()
+    """The dotted paths of the fields that were copied from the stored record."""
     note: str | None = None
     cleared: Sequence[Path] = ()
-    """The fields that are left out in place of a `null`, which the API does not take."""
+    """The fields that the caller set to `null`, which are left out as the API takes no `null`."""
     unseen: Collection[str] = ()
-    """The texts that were added from the record, which the caller may have no right to read."""
+    """The strings copied from the record into the body. The caller may have no right to them."""
 
     def added_to(self, result: Result) -> Result:
         result = structs.replace(result.with_note(self.note), kept=self.kept)
         return result.with_note(self._note_of_clearing(result.data)) if self.cleared else result
 
     def hidden_in(self, problem: Problem) -> Problem:
-        """An API's error may quote a value that it refuses."""
+        """Returns `problem` with the `unseen` strings hidden, as an API's error may quote them."""
         if not (self.unseen and "upstream" in problem.extra):
             return problem
         return problem.extended(upstream=_hidden(decoded(problem.extra["upstream"]), self.unseen))
 
     def _note_of_clearing(self, data: object) -> str | None:
-        """A PUT that only changes what it is given has not cleared them."""
+        """Returns a note if the answer `data` does not show that the `cleared` fields are empty.
+
+        Some APIs' PUT changes only the fields that it is given, so leaving one out clears nothing.
+        """
         answer = None
         with suppress(ValueError, RecursionError):
             answer = decoded(data)

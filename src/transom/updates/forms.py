@@ -1,4 +1,4 @@
-"""What a body's schema takes."""
+"""Reads a request body's schema: which fields can be written, and which stored values fit."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ _HYPERMEDIA = ("_links", "_embedded", "@odata.context")
 
 
 class Misfit(Exception):
-    """A stored value cannot be written as the body takes it."""
+    """A stored value cannot be sent back: it is masked, or does not fit the body's schema."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,10 +23,10 @@ class ObjectForm:
 
     listed: dict[str, Shape]
     others: Shape | None
-    """That of any field that is not listed, if the object is meant to have such fields."""
+    """The shape of any field that is not listed, or `None` if no such field is expected."""
     required: Collection[str]
     is_record: bool
-    """It is neither a map nor another type."""
+    """True for an object with fixed fields, as opposed to a map or a value of another type."""
     is_closed: bool
 
     def writable(self, name: str) -> Shape | None:
@@ -43,7 +43,10 @@ class BodyForms:
         self.body = self._shapes.of(self._shapes.root.properties.get("body", ()))
 
     def of(self, shape: Shape, given: JsonObject, stored: JsonObject | None = None) -> ObjectForm:
-        """Of a union, the form that `given` is likeliest to have, and then that of `stored`."""
+        """Returns the fields of an object with this shape.
+
+        For a union, it picks the branch that best matches `given`, and `stored` breaks a tie.
+        """
         listed = {name: self._shapes.of(schemas) for name, schemas in shape.properties.items()}
         is_open = shape.keywords.get("additionalProperties") in (True, {})
         is_map = bool(shape.other_properties or "patternProperties" in shape.keywords)
@@ -60,7 +63,10 @@ class BodyForms:
         return ObjectForm(form.listed | listed, others, required, is_record, is_closed)
 
     def opened(self, form: ObjectForm) -> ObjectForm:
-        """For an object within a record. It is stored whole, with fields that no document lists."""
+        """Returns `form` allowing unlisted fields too, unless its schema forbids them.
+
+        An object nested in a record is stored whole, including fields that no document lists.
+        """
         return form if form.others or form.is_closed else replace(form, others=self.any)
 
     def items(self, shape: Shape) -> Shape:
@@ -68,7 +74,7 @@ class BodyForms:
         return self._shapes.of(shape.items or in_branches[:1])
 
     def fitted(self, shape: Shape, value: Json, name: str) -> Json:
-        """A stored value as the body takes it, without its read-only fields. Raises `Misfit`."""
+        """Returns a stored value without its read-only fields, ready to send. Raises `Misfit`."""
         if value is None:
             return value
         is_masked = isinstance(value, str) and is_masked_by_api(value, is_secret_field(shape, name))
@@ -93,9 +99,9 @@ class BodyForms:
     def without_clearing_nulls(
         self, shape: Shape, value: Json, cleared: list[Path], path: Path = ()
     ) -> Json:
-        """Where the API takes no `null`, a PUT clears an optional field by leaving it out.
+        """Returns `value` without the `null`s in optional fields that the API takes no `null` for.
 
-        Each such field is added to `cleared`.
+        A PUT clears such a field by leaving it out. The path of each is added to `cleared`.
         """
         if not isinstance(value, dict):
             return value

@@ -25,10 +25,10 @@ ANY_FIELD = "*"
 
 
 class RecordMerge:
-    """One write's body, beside the record that it changes.
+    """Merges one write's body with the stored record that it changes.
 
-    With `keeps_omitted`, each field that the body lacks is kept. In any case, so is what the agent
-    could not see within the values that it gives: hidden secrets and redacted fields.
+    With `keeps_omitted`, each field that the body lacks is kept. Hidden secrets and redacted fields
+    inside the given values are always kept, since the agent could not see them.
     """
 
     def __init__(
@@ -40,12 +40,12 @@ class RecordMerge:
         self._is_patch = is_patch
         self.kept: list[Path] = []
         self.lost: list[Path] = []
-        """The stored fields that can be neither kept nor left out."""
+        """The stored fields that the write would erase, and that cannot safely be sent back."""
         self.not_shown: list[Path] = []
-        """The fields that the body lacks, and of which the record does not show a value."""
+        """The fields that the body lacks, and whose values the stored record does not show."""
 
     def at_risk(self, shape: Shape, given: Json, path: Path = ()) -> Iterator[Path]:
-        """What the body might erase. If there is nothing, the record need not be read."""
+        """Yields the paths that `given` might erase. If there are none, no read is needed."""
         if isinstance(given, str) and HIDDEN in given:
             yield path
         elif isinstance(given, list):
@@ -57,7 +57,8 @@ class RecordMerge:
                 inner = form.writable(name) or self._forms.any
                 yield from self.at_risk(inner, value, (*path, name))
             for name in form.listed:
-                # Only its value shows whether a `version` is data.
+                # Only the stored value shows whether a `version` field is ordinary data, so "1.0"
+                # stands in for one that is.
                 is_kept = self._is_kept(form, (*path, name), "1.0")
                 if is_kept and name not in given and form.writable(name):
                     yield (*path, name)
@@ -65,7 +66,10 @@ class RecordMerge:
                 yield (*path, ANY_FIELD)
 
     def merge(self, given: Json, answer: Json, declared: dict[str, Shape]) -> Json:
-        """The body to send. `answer` is the read's, and `declared` its documented fields."""
+        """Returns the body to send: `given`, completed from the record in `answer`.
+
+        `answer` is the body of the GET, and `declared` holds that GET's documented fields.
+        """
         shape = self._forms.body
         if not isinstance(given, dict):
             lists = (
@@ -82,14 +86,20 @@ class RecordMerge:
         return self._record(shape, given, answer, declared, ())
 
     def check_replacement(self, given: Json, answer: Json, path: Path) -> None:
-        """For a JSON Patch, whose steps may move what a later one names, so nothing is added."""
+        """Adds to `lost` the fields that a JSON Patch step would erase by setting `path`.
+
+        Nothing is merged into a patch, since one step may move what a later step names.
+        """
         with suppress(LookupError):
             record = record_in(answer, list(map(str, path[:1]))) if path else answer
             self._value(self._forms.any, given, at_pointer(record, join_pointer(path)), path)
         self.lost, self.kept = self.lost + self.kept, []
 
     def _wraps(self, name: str, value: Json, listed: dict[str, Shape], answer: Json) -> bool:
-        """Whether the answer has more fields of this one object than of the whole body."""
+        """Returns True if the body's field `name` wraps a record that the answer gives unwrapped.
+
+        That is so if it is the body's only field, or if its fields match more of the answer's.
+        """
         if not isinstance(value, dict) or record_in(answer, [name]) is not None:
             return False
         inner = {*self._forms.of(listed[name], value).listed, *value}
@@ -104,7 +114,8 @@ class RecordMerge:
         form = self._forms.of(shape, given)
         stored = record_in(answer, {*form.listed, *given})
         if stored is None and isinstance(answer, dict) and not (form.listed or declared):
-            stored = unwrapped(answer)  # Nothing describes it, and the body has only new fields.
+            # No schema describes the record, and the body has only new fields.
+            stored = unwrapped(answer)
         if stored is None:
             self.lost += self.at_risk(shape, given, path) if answer else ()
             return given
@@ -137,7 +148,7 @@ class RecordMerge:
         form = self._forms.of(shape, given, stored)
         is_inner = bool(path) and path[-1] not in WRAPPERS
         if is_inner and not form.listed and self._fills(form, path) and not given:
-            return given  # An empty map is how to clear one.
+            return given  # An empty object is how a caller clears a map.
         merged = {
             name: self._member(form, value, stored, (*path, name)) for name, value in given.items()
         }
@@ -155,7 +166,11 @@ class RecordMerge:
         return merged
 
     def _member(self, form: ObjectForm, given: Json, holder: JsonObject, path: Path) -> Json:
-        """Within a record, an object with an id refers to another, and may now mean a third."""
+        """Merges one given field with its stored value in `holder`.
+
+        Within a record, an object with an id is a reference to another record. If the caller has
+        pointed the reference at a different record, nothing of the old one is kept.
+        """
         name = str(path[-1])
         shape, stored = form.writable(name) or self._forms.any, holder.get(name)
         is_other: bool | None = False
@@ -173,15 +188,15 @@ class RecordMerge:
     def _kept_field(
         self, form: ObjectForm, stored: JsonObject, name: str, place: Path
     ) -> JsonObject:
-        """The field to add to the body, if any."""
+        """Returns `{name: stored value}` to add to the body, or `{}` if the field is not sent."""
         value = stored.get(name)
         if not (shape := form.writable(name)):
             return {}
-        # A blank may be all that an API shows of a secret, and to send it would clear that.
+        # An API may show a secret as a blank, and sending that blank would clear the secret.
         if name not in stored or (value in (None, "") and is_secret_field(shape, name)):
             if has_in_other_form(stored, name, form.listed):
                 self.lost.append(place)
-            # Other fields that no record shows are mostly options, as a commit's message is.
+            # Other fields that no record shows are mostly options, such as a commit message.
             elif "writeOnly" in shape.keywords or (name not in stored and refers_by_id(name)):
                 self.not_shown.append(place)
         elif name in form.required or may_be_version(name, value):
@@ -197,7 +212,7 @@ class RecordMerge:
         return {}
 
     def _list(self, shape: Shape, given: list[Json], stored: list[Json], path: Path) -> list[Json]:
-        """A list is replaced, but each item keeps what the agent could not see in it."""
+        """Returns the given list, with each item's hidden and redacted values restored."""
         if not any(self.at_risk(shape, given, path)):
             return given
         key = next((name for name in (*IDS, "key", "name") if _tells_apart(name, stored)), None)
@@ -216,22 +231,23 @@ class RecordMerge:
                 unmatched.pop(index, None)
                 item = self._value(self._forms.items(shape), item, stored[index], (*path, position))
             merged.append(item)
-        # A new item beside one that is gone may be that one, edited.
+        # A new item may be an edit of a missing one, whose redacted fields would then be lost.
         if has_new and any(visible != stored[index] for index, visible in unmatched.items()):
             self.lost.append(path)
         return merged
 
     def _replaces(self, path: Path) -> bool:
-        """Whether the object at `path` replaces the stored one. A PATCH's own fields do not."""
+        """Returns True if the object at `path` is replaced whole, unlike a PATCH's top level."""
         return not self._is_patch or any(step not in WRAPPERS for step in path)
 
     def _fills(self, form: ObjectForm, path: Path) -> bool:
-        """Whether every field that this object lacks is kept. A list's item is given whole."""
+        """Returns True if all of this object's omitted fields are kept: never in a list's item."""
         return self._keeps_omitted and form.is_record and int not in map(type, path)
 
     def _is_kept(self, form: ObjectForm, place: Path, value: Json) -> bool:
-        """A version is not: it shows that the caller has seen the record, which we would fake."""
+        """Returns True if the stored field at `place` should be kept when the body omits it."""
         if self._fills(form, place[:-1]):
+            # A version field proves that the caller has seen the record, so we must not supply it.
             return not is_version(str(place[-1]), value)
         is_redacted = self._redacted and self._visible(True, place) is None
         return bool(is_redacted) and self._replaces(place[:-1])

@@ -32,7 +32,10 @@ def record_in(answer: Json, names: Collection[str]) -> JsonObject | None:
 
 
 def unwrapped(answer: JsonObject) -> JsonObject | None:
-    """The record, where no field of it is known. Of several objects in an envelope, none."""
+    """Returns the record inside an answer's wrappers, for when none of its fields is known.
+
+    Returns `None` if an envelope holds several objects.
+    """
     while answer.keys().isdisjoint(IDS) or "_source" in answer:
         inner = _inner_objects(answer, ())
         wrapped = [inner[name] for name in WRAPPERS if name in inner]
@@ -57,7 +60,10 @@ def _holders(answer: Json, names: Collection[str]) -> list[JsonObject]:
 
 
 def _inner_objects(holder: JsonObject, names: Collection[str]) -> dict[str, JsonObject]:
-    """Its objects, alone or as a list's only item, but for `names` and those such as `meta`."""
+    """Returns the fields of `holder` that hold an object, or a list of just one object.
+
+    Fields in `names`, and context fields such as `meta`, are left out.
+    """
     inner = {}
     for name, value in holder.items():
         value = value[0] if isinstance(value, list) and len(value) == 1 else value
@@ -67,7 +73,7 @@ def _inner_objects(holder: JsonObject, names: Collection[str]) -> dict[str, Json
 
 
 def _is_envelope(holder: JsonObject, names: Collection[str]) -> bool:
-    """Whether it holds objects beside nothing but a status, which is the answer's own."""
+    """Returns True if `holder` only wraps objects, beside fields such as the answer's status."""
     data = [
         name
         for name, value in holder.items()
@@ -81,7 +87,7 @@ def _holds_objects(value: Json) -> bool:
 
 
 def is_version(name: str, value: Json) -> bool:
-    """Whether a field tells which state of the record was read."""
+    """Returns True if a field identifies the record's revision, as an ETag or `updated_at` does."""
     if isinstance(value, bool):
         return False
     if isinstance(value, str) and name.lower() in _VERSION_OR_DATA:
@@ -90,7 +96,10 @@ def is_version(name: str, value: Json) -> bool:
 
 
 def may_be_version(name: str, value: Json) -> bool:
-    """`"15"` may count a record's changes, or be the release of a database."""
+    """Returns True for a `version` or `revision` whose value is a string of digits.
+
+    Such a value is ambiguous: `"15"` may count a record's changes, or be a database's release.
+    """
     return name.lower() in _VERSION_OR_DATA and isinstance(value, str) and value.isdecimal()
 
 
@@ -110,7 +119,10 @@ def refers_by_id(name: str) -> bool:
 
 
 def is_other_record(given: JsonObject, stored: JsonObject) -> bool | None:
-    """Whether a reference now names another record. With no id, a new name leaves that open."""
+    """Returns True if the reference `given` names a different record than `stored` does.
+
+    Returns `None` if that is unknown, because `given` has no id to compare but has a new name.
+    """
     if ids := [name for name in IDS if name in given and name in stored]:
         return any(str(given[name]) != str(stored[name]) for name in ids)
     is_renamed = any(name in given and given[name] != stored.get(name) for name in _IDENTIFYING)
@@ -118,7 +130,10 @@ def is_other_record(given: JsonObject, stored: JsonObject) -> bool | None:
 
 
 def outdated_twins(given: JsonObject, stored: JsonObject) -> set[str]:
-    """The fields that `given` changes in their other form, as `owner_id` does `owner: {id}`."""
+    """Returns the fields that are stale because `given` changes another form of the same data.
+
+    For example, a new `owner_id` makes the stored `owner: {id}` stale.
+    """
     fields = given | {name: value for name, value in stored.items() if value}
     records = {
         (_stem(name), isinstance(value, list)): name
@@ -135,7 +150,7 @@ def outdated_twins(given: JsonObject, stored: JsonObject) -> set[str]:
 
 
 def has_in_other_form(stored: JsonObject, name: str, listed: Collection[str]) -> bool:
-    """Whether a record has a field under another name, as `owner: {id}` is `owner_id`."""
+    """Returns True if `stored` has the field in another form, as `owner: {id}` for `owner_id`."""
     names: list[str] = []
     for key, value in stored.items():
         if key not in listed and value not in (None, "", [], {}):

@@ -34,7 +34,7 @@ _NOT_FOR_THE_READ = re.compile(r"field|select|expand|include|mask|^if-|^prefer$"
 
 
 class RecordUpdater:
-    """Completes the bodies of one update, from the GET of the same path."""
+    """Completes the request bodies of one update operation, from the GET of the same path."""
 
     def __init__(
         self,
@@ -45,7 +45,7 @@ class RecordUpdater:
         build_read: BuildRequest,
         send: SendRequest,
     ) -> None:
-        """`tool` is the write's."""
+        """`tool` is the tool of the `write` operation."""
         self._write, self._tool, self._read = write, tool, read
         self._build_write, self._build_read, self._send = build_write, build_read, send
         self._forms = BodyForms(tool.schema())
@@ -60,7 +60,7 @@ class RecordUpdater:
         )
 
     async def complete(self, call: Call) -> CompletedWrite:
-        """Raises `would_erase`."""
+        """Returns the write to send, reading the record first if needed. Raises `would_erase`."""
         if self._write.body and self._write.body.kind in ("text", "binary"):
             await self._check_text(call)
             return CompletedWrite(call.arguments)
@@ -86,7 +86,8 @@ class RecordUpdater:
             record = _record_of(answer)
             fields = body if isinstance(body, dict) else {}
             if self._write.method == "POST" and record_in(record, fields) is None:
-                return self._with_body(call, body)  # Its body is no part of this record.
+                # The POST's body has none of this record's fields.
+                return self._with_body(call, body)
             merged = merge.merge(body, record, self._declared)
         if merge.lost and not self._adds_to_collection:
             raise self._would_erase(merge.lost, "the API does not show it as it must be sent")
@@ -102,7 +103,7 @@ class RecordUpdater:
         )
 
     async def _check_patch(self, call: Call, merge: RecordMerge, steps: list[JsonObject]) -> None:
-        """A step that replaces an object would erase its redacted fields."""
+        """Raises `would_erase` if a JSON Patch step replaces an object that has redacted fields."""
         values = [
             (step.get("value"), split_pointer(str(step.get("path"))))
             for step in steps
@@ -121,7 +122,7 @@ class RecordUpdater:
             raise self._would_erase(merge.lost, "it is redacted, so replace single fields")
 
     async def _check_text(self, call: Call) -> None:
-        """Text that was read without its redacted fields would be stored without them."""
+        """Raises `would_erase` if a text body lacks redacted fields that the stored text has."""
         body = call.arguments.get("body")
         text = body.get("text") if isinstance(body, dict) else body
         if not (self._tool.output.redact and isinstance(text, str)):
@@ -142,7 +143,7 @@ class RecordUpdater:
 
     @cached_property
     def _adds_to_collection(self) -> bool:
-        """Some APIs add an item by a PUT to its collection, whose GET gives no record."""
+        """True if the write adds an item by a PUT to its collection, whose GET gives no record."""
         name = words(self._write.operation_id or "")
         is_collection = self._write.path.endswith("s") and "list" in words(
             self._read.operation_id or ""
@@ -166,7 +167,7 @@ class RecordUpdater:
             raise self._would_erase(at_risk, "the record cannot be read as JSON") from None
 
     async def _read_record(self, call: Call, at_risk: Sequence[Path]) -> Answer:
-        # A parameter that cannot be sent is the write's mistake, and not a failure of its read.
+        # Building the write first reports a bad parameter as the write's error, not the read's.
         self._build_write(call, {name: v for name, v in call.arguments.items() if name != "body"})
         read = structs.replace(
             call, tool=self._reader, if_match=None, upstream_key=None, files=None

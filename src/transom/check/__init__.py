@@ -22,7 +22,10 @@ Calls = Sequence[tuple[str, JsonObject]]
 async def check_server(
     url: str, credential: Mapping[str, str], calls: Calls, timeout: float
 ) -> Report:
-    """No tool runs but those in `calls`. The credential goes to `url` alone."""
+    """Runs every check against the MCP server at `url`, and returns the report.
+
+    Only the tools in `calls` are run, and the credential is sent only to `url`.
+    """
     report = Report()
     async with aiohttp.ClientSession(
         headers={"User-Agent": f"transom-check/{__version__}"},
@@ -68,7 +71,7 @@ async def _check_endpoint(client: CheckClient, calls: Calls) -> None:
 
 @contextmanager
 def _stage(report: Report) -> Iterator[None]:
-    """A finding that ends one stage does not hide those of the next."""
+    """Reports a `StageError` from the block as a finding, so that the later stages still run."""
     try:
         yield
     except StageError as failure:

@@ -35,7 +35,7 @@ class CheckResponse:
     headers: Mapping[str, str]
     media_type: str
     body: bytes
-    """For an event stream, the data of the event that holds the response."""
+    """The body or, for an event stream, the data of the event with the JSON-RPC response."""
     message: JsonObject
     """The parsed body. Empty if it is not a JSON object."""
 
@@ -49,7 +49,7 @@ class CheckResponse:
         return self.status == 200 and "result" in self.message
 
     def __str__(self) -> str:
-        """The status and the server's reason, to follow "got"."""
+        """Describes the status and the server's reason, for a message such as "ping got …"."""
         error = self.message.get("error")
         if isinstance(error, dict):
             return f"{self.status} and the error {error.get('code')}: {quote(error.get('message'))}"
@@ -67,7 +67,10 @@ async def fetch(
     headers: Mapping[str, str],
     body: bytes | None = None,
 ) -> CheckResponse:
-    """Follows no redirect, so a credential goes only where it was meant to."""
+    """Sends one HTTP request, and raises `StageError` if no answer comes.
+
+    It follows no redirect, so a credential goes only to the URL that it was meant for.
+    """
     try:
         target = URL(url)
         proxy = proxy_in_environment(target.scheme, target.raw_host or "", target.port)
@@ -96,7 +99,10 @@ async def _chunks(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
 
 
 async def _first_response(response: aiohttp.ClientResponse) -> bytes:
-    """Notifications may come before it, and the stream may stay open after it."""
+    """Returns the data of the first event in a stream that holds a JSON-RPC result or error.
+
+    Notifications may come before that event, and the stream may stay open after it.
+    """
     pending = bytearray()
     async for chunk in _chunks(response):
         searched = max(len(pending) - 1, 0)
@@ -119,6 +125,8 @@ def _as_object(content: bytes) -> JsonObject:
 
 
 class CheckClient:
+    """An MCP client of the server under test. It adds any malformed reply to `report`."""
+
     def __init__(
         self, http: aiohttp.ClientSession, url: str, credential: Headers, report: Report
     ) -> None:
@@ -128,7 +136,8 @@ class CheckClient:
         self.report = report
         self.revision: str | None = None
         self.session: str | None = None
-        self._ids = count()  # From 0, as real clients count: some servers take that for no id.
+        # Ids start at 0, as real clients' do. Some servers mistake 0 for a missing id.
+        self._ids = count()
 
     @property
     def is_modern(self) -> bool:

@@ -15,6 +15,8 @@ _MAX_QUOTE = 200
 
 
 class Rule(NamedTuple):
+    """The severity of one kind of finding, and the advice on how to fix it."""
+
     severity: Severity
     fix: str
 
@@ -125,6 +127,8 @@ RULES: dict[str, Rule] = {
 
 
 class Finding(msgspec.Struct, frozen=True):
+    """One breach of a rule: `code` is its key in `RULES`, and `detail` says what was seen."""
+
     severity: Severity
     code: str
     detail: str

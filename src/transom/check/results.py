@@ -24,7 +24,7 @@ class InitializeResult(McpObject, frozen=True):
 
 
 class CacheableResult(McpObject, frozen=True):
-    """On 2026-07-28, clients refuse a list or a discovery that lacks these."""
+    """The cache fields of a list or discovery result, which clients of 2026-07-28 require."""
 
     ttl_ms: Annotated[int, Meta(ge=0)]
     cache_scope: Literal["public", "private"]
@@ -74,11 +74,15 @@ class CallToolResult(McpObject, frozen=True):
 
 
 class ResourceMetadata(Struct, frozen=True):
+    """OAuth protected resource metadata (RFC 9728)."""
+
     resource: str
     authorization_servers: Annotated[list[str], Meta(min_length=1)]
 
 
 class IssuerMetadata(Struct, frozen=True):
+    """OAuth authorization server metadata (RFC 8414)."""
+
     issuer: str
     authorization_endpoint: str
     token_endpoint: str

@@ -1,4 +1,4 @@
-"""What in a JSON Schema makes a client or a model provider refuse it."""
+"""Finds the parts of a JSON Schema that make a client or a model provider refuse it."""
 
 import re
 from collections.abc import Iterator
@@ -14,8 +14,9 @@ SchemaFault = tuple[str, str, str]
 """A rule's code, a pointer into the schema, and what is there."""
 
 _ARGUMENT_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
-# Classes and anchors that JavaScript or Python lacks, inline flags, named and atomic groups, and
-# possessive repeats. Escapes and character classes are matched too, so that they are passed over.
+# Group 1 matches classes and anchors that JavaScript or Python lacks, inline flags, named and
+# atomic groups, and possessive repeats. Other escapes and character classes are matched outside the
+# group, so that their contents are skipped.
 _FOREIGN_SYNTAX = re.compile(
     r"(\\[pP]\{|\\[AZzh]|\(\?[PaiLmsux>]|[*+?]\+)|\\.|\[(?:\\[^pP]|[^]\\])*\]", re.DOTALL
 )
@@ -40,7 +41,10 @@ def input_faults(schema: JsonObject) -> Iterator[SchemaFault]:
 
 
 def output_faults(schema: JsonObject) -> Iterator[SchemaFault]:
-    """Clients compile this schema and hold answers to it, but no model reads it."""
+    """Yields the faults of an `outputSchema`.
+
+    Clients validate answers against it, but no model reads it, so providers' limits do not apply.
+    """
     yield from _common_faults(schema)
     for path, node in walk(schema):
         if "format" in node:
@@ -68,7 +72,7 @@ def _common_faults(schema: JsonObject) -> Iterator[SchemaFault]:
 
 
 def _metaschema_faults(schema: JsonObject) -> Iterator[SchemaFault]:
-    # Another `$schema` would be fetched from wherever it points.
+    # A `$schema` other than these drafts is dropped, or the validator would fetch its URL.
     is_draft = re.fullmatch(
         r"http://json-schema\.org/draft-0[467]/schema#?", str(schema.get("$schema"))
     )

@@ -41,7 +41,7 @@ async def check_sign_in(client: CheckClient) -> None:
 
 
 async def _challenge(client: CheckClient) -> CheckResponse | None:
-    """The 401 for no credential or, where the catalog is public, for a wrong one."""
+    """Returns the server's 401 to a missing or else a wrong credential, if it sends one."""
     revision = MODERN.name if client.is_modern else NEWEST_LEGACY
     anonymous = await client.fresh({}).handshake_and_close(revision)
     wrong = await client.fresh(_WRONG_CREDENTIAL).handshake_and_close(revision)

@@ -18,7 +18,7 @@ _FIRST_WITH_HEADER = "2025-06-18"
 
 
 async def connect(client: CheckClient) -> InitializeResult | DiscoverResult:
-    """Leaves `client` in the revision that most clients would settle on."""
+    """Does the handshake, leaving `client` in the revision that most clients would settle on."""
     reply = await client.handshake(NEWEST_LEGACY)
     _fail_if_refused(client, reply)
     if reply.has_result:
@@ -97,7 +97,7 @@ async def _check_get(client: CheckClient) -> None:
 async def _check_origin(client: CheckClient) -> None:
     method = "server/discover" if client.is_modern else "ping"
     if (await client.request(method, headers={"Origin": _FOREIGN_ORIGIN})).has_result:
-        # Rebinding reaches what the browser's machine can reach, and brings no credential.
+        # DNS rebinding reaches the browser's own machine, but cannot send a credential.
         is_exposed = is_loopback(urlsplit(client.url).hostname or "") and not client.credential
         code = "open_to_rebinding" if is_exposed else "origin_accepted"
         client.report.add(code, f"A request with the Origin {_FOREIGN_ORIGIN} was served.")

@@ -1,4 +1,4 @@
-"""The changes between two catalogs, as an agent meets them."""
+"""Compares two catalogs, and lists the changes that an agent would notice."""
 
 from transom.diff.catalogs import ServerSnapshot, compare, former_names
 from transom.diff.changes import KINDS, Change

@@ -1,4 +1,4 @@
-"""Which tools came, went or changed."""
+"""Finds the tools that were added, removed or changed between two versions of a server."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -28,11 +28,11 @@ class ServerSnapshot:
     apis: Sequence[Api]
     signs_in: bool
     errors: Mapping[str, str]
-    """The message of each setting that could not be applied, with its tool's name."""
+    """Maps the error message of each setting that could not be applied to its tool's name."""
 
     @cached_property
     def tools(self) -> Tools:
-        """Without the search and dispatch tools, which come and go with the mode."""
+        """The tools by name, without the search and dispatch tools, which depend on the mode."""
         documentation = {
             tool.name: tool for tool in self.definitions.tools if tool.kind == "builtin"
         }
@@ -50,7 +50,7 @@ class ServerSnapshot:
 
 
 def compare(old: ServerSnapshot, new: ServerSnapshot) -> list[Change]:
-    """Breaking changes come first."""
+    """Returns the changes from `old` to `new`, the breaking ones first."""
     changes = [
         change("setting_broken", tool, f"The server would not start. {message}")
         for message, tool in new.errors.items()
@@ -72,7 +72,7 @@ def compare(old: ServerSnapshot, new: ServerSnapshot) -> list[Change]:
 
 
 def former_names(apis: Sequence[Api], earlier: Sequence[Api]) -> dict[Tool, set[str]]:
-    """What settings could call each operation of `apis` in the `earlier` documents."""
+    """Maps each tool of `apis` to the name, operation id and route that it had in `earlier`."""
     before, after = ({t.name: t for api in each for t in api.tools} for each in (earlier, apis))
     return {
         after[new]: {old, before[old].http.operation_id or old, before[old].http.route}
@@ -88,7 +88,7 @@ def _schema_changes(old: ServerSnapshot, was: Tool, new: ServerSnapshot, now: To
 
 
 def _internal_changes(old: ServerSnapshot, new: ServerSnapshot) -> Iterator[Change]:
-    """An agent does not meet these, but the functions that call them do."""
+    """Yields the schema changes of internal tools that functions call, which no agent sees."""
     before = {tool.name: tool for tool in old.definitions.internal}
     functions = new.catalog.reachable.values()
     for tool in new.definitions.internal:
@@ -116,7 +116,10 @@ def _toolset_changes(
 
 
 def _successors(before: Tools, after: Tools) -> dict[str, str]:
-    """The new name of each old tool. A name that stays is what an agent goes on calling."""
+    """Maps each old tool's name to its new name, matching by name, operation id and then route.
+
+    The name comes first, since an agent goes on calling a name that still exists.
+    """
     successors = {name: name for name in before if name in after}
     for identify in (_operation_id, _route):
         taken = set(successors.values())

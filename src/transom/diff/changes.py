@@ -1,8 +1,8 @@
-"""The kinds of change. One is breaking if a call that worked before may now fail."""
+"""The kinds of change. A change is breaking if a call that worked before may now fail."""
 
 import msgspec
 
-# Whether each is breaking. A CI script may match on a kind, so a kind is never renamed.
+# Maps each kind to True if it is breaking. CI scripts may match on a kind, so none is renamed.
 KINDS = {
     "setting_broken": True,
     "mode_changed": True,
@@ -39,9 +39,9 @@ class Change(msgspec.Struct, frozen=True):
     kind: str
     breaking: bool
     tool: str
-    """Its name in the old catalog, if it was there. Empty for a change to the whole server."""
+    """The tool's name: the old one, if it was renamed. Empty for a change to the whole server."""
     path: str
-    """To an argument or a field of the answer, such as `body.lines[].price`."""
+    """The path to an argument or to a field of the answer, such as `body.lines[].price`."""
     detail: str
 
 

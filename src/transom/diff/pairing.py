@@ -23,8 +23,9 @@ class NodePair:
     pairs: list[tuple[Shape, Shape]]
     """Each old branch, with the new branch that replaces it."""
     unvisited: list[tuple[Shape, Shape]]
-    """The pairs whose fields were not compared at another path."""
+    """The members of `pairs` whose fields have not already been compared at another path."""
     unmatched: list[Shape]
+    """The old branches that no new branch replaces."""
 
 
 class ParsedSchema(NamedTuple):
@@ -42,7 +43,10 @@ class ParsedSchema(NamedTuple):
 def walk_together(
     old_schema: ParsedSchema, new_schema: ParsedSchema, max_depth: float = math.inf
 ) -> Iterator[NodePair]:
-    """Shallowest first, to `max_depth` names. Each part is visited once, so cycles end."""
+    """Yields the matching nodes of two schemas, breadth first, down to `max_depth` field names.
+
+    Each pair of subschemas is expanded once, so the walk of a recursive schema ends.
+    """
     old_shapes, new_shapes = old_schema.shapes, new_schema.shapes
     queue = [("", old_schema.root, new_schema.root)]
     seen: set[object] = set()
@@ -63,7 +67,7 @@ def field_path(path: str, name: str) -> str:
 
 
 def fields(branch: Shape) -> list[str]:
-    """The schema `false` forbids a field."""
+    """Returns the names of the branch's properties, except those that a `false` schema forbids."""
     return [name for name, parts in branch.properties.items() if False not in parts]
 
 
@@ -89,7 +93,7 @@ def _children(path: str, old: Shape, new: Shape) -> Iterator[tuple[str, list[Jso
 
 
 def _children_key(branch: Shape) -> tuple[object, ...]:
-    """Equal for two branches that hold the very same schemas."""
+    """Returns a key that is equal for two branches whose child schemas are the same objects."""
     held = (*branch.properties.values(), branch.items, branch.other_properties)
     return branch.types, *branch.required, *(id(part) for parts in held for part in parts)
 
@@ -98,7 +102,7 @@ def _children_key(branch: Shape) -> tuple[object, ...]:
 def _match_branches(
     old: Shape, new: Shape, old_shapes: ShapeResolver, new_shapes: ShapeResolver
 ) -> tuple[list[tuple[Shape, Shape]], list[Shape]]:
-    """The old branches that have a successor, with it, and those that have none."""
+    """Returns the pairs of an old branch and its new branch, and the old branches with no match."""
     old_branches, new_branches = _branches(old), _branches(new)
     is_union = len(old_branches) + len(new_branches) > 2
     pairs, unmatched = [], []
@@ -116,7 +120,7 @@ def _match_branches(
 
 
 def _branches(shape: Shape) -> list[Shape]:
-    """The branches of a union, each with what they all share."""
+    """Returns a union's branches, each merged with the union's own keywords, or else `[shape]`."""
     shared = {key: shape.keywords[key] for key in shape.keywords.keys() - _UNION_KEYWORDS}
     return [
         replace(
@@ -137,7 +141,10 @@ def _branches(shape: Shape) -> list[Shape]:
 def _tags_agree(
     old: Shape, new: Shape, old_shapes: ShapeResolver, new_shapes: ShapeResolver
 ) -> bool:
-    """As in a tagged union: a tag is a field with one value, which tells branches apart."""
+    """Returns True unless `new` refuses the value of one of `old`'s tags.
+
+    As in a tagged union, a tag is a field with a single allowed value.
+    """
     for name, parts in old.properties.items():
         if name in new.properties and len(values := old_shapes.of(parts).values or []) == 1:
             allowed = new_shapes.of(new.properties[name]).values
@@ -147,14 +154,14 @@ def _tags_agree(
 
 
 def _similarity(old: Shape, new: Shape) -> tuple[bool, int]:
-    """The branch that refers to the same schema wins, and then the one that differs least."""
+    """Scores `new` as a match for `old`: first by the same `$ref`, then by fewest differences."""
     reference = old.keywords.get("$ref")
     is_same = bool(reference) and reference == new.keywords.get("$ref")
     return is_same, -len(_leaves(old) ^ _leaves(new))
 
 
 def _leaves(branch: Shape) -> set[tuple[str, str]]:
-    """Each value in the branch's schema with the keys that lead to it, whatever their order."""
+    """Returns each scalar in the branch's schema with its path of keys, ignoring order in lists."""
     leaves = set()
     queue: list[tuple[str, Json]] = [("", branch.keywords), ("/properties", branch.properties)]
     for path, value in queue:

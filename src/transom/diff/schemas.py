@@ -1,4 +1,4 @@
-"""How a tool's arguments have changed, and its answers, as far as the documents say."""
+"""Finds the changes in a tool's arguments, and in its answers as the documents describe them."""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,12 +12,13 @@ from transom.openapi import Api
 from transom.schema import Shape, ShapeResolver
 
 Difference = tuple[str, str]
-"""A kind, and a sentence."""
+"""A kind of change from `KINDS`, and a sentence that describes the change."""
 
 _LOWER_BOUNDS = ("minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties")
 _UPPER_BOUNDS = ("maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties")
 _OTHER_LIMITS = ("pattern", "format", "multipleOf", "uniqueItems")
-# In a large API every object leads to every other, so each change would show in each answer.
+# In a large API every object leads to every other. Without a limit on depth, each change would show
+# in every answer.
 _MAX_ANSWER_DEPTH = 3
 _MAX_LISTED = 8
 
@@ -100,7 +101,7 @@ def _limit_differences(old: Shape, new: Shape) -> Iterator[Difference]:
 
 
 def _limit(shape: Shape, keyword: str) -> Json:
-    """`None` also for a limit that every value meets."""
+    """Returns the value of a limit keyword, or `None` if it is absent or every value meets it."""
     value = shape.keywords.get(keyword)
     is_count = keyword in ("minLength", "minItems", "minProperties", "uniqueItems")
     return None if is_count and not value else value
@@ -115,7 +116,8 @@ def _is_tighter(keyword: str, before: Json, after: Json) -> bool:
         return bool(after < before)
     if keyword == "multipleOf":
         return bool(before % after)
-    # One pattern cannot be shown to hold another, so any other change is taken as breaking.
+    # We cannot prove that a new pattern or format accepts all that the old one did, so any other
+    # change counts as breaking.
     return (before, after) not in (("int32", "int64"), ("float", "double"))
 
 
@@ -138,14 +140,17 @@ def _field_differences(old: Shape, new: Shape) -> Iterator[tuple[str, str, str]]
 
 
 def answers_of(apis: Sequence[Api]) -> dict[tuple[str, str], ParsedSchema]:
-    """By API and route. One document's answers share their shapes, so each is worked out once."""
+    """Returns each operation's answer schema, by API name and route.
+
+    One document's answers share a resolver, so a schema that they share is resolved once.
+    """
     answers = {}
     for api in apis:
         schemas = {operation.route: operation.answer_schema() for operation in api.operations}
         definitions: JsonObject = {}
         for schema in schemas.values():
             definitions |= schema.get("$defs", {})
-        # Shapes are known by the identity of their schemas, which must therefore outlive them.
+        # The resolver caches shapes by the `id` of their schemas, so it must keep those alive.
         shapes = ShapeResolver({"$defs": definitions, "answers": schemas})
         for tool in api.tools:
             answers[tool.http.api, tool.http.route] = ParsedSchema(

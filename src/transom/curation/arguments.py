@@ -1,4 +1,4 @@
-"""From the arguments that an agent gives to those that the operation gets."""
+"""Turns the arguments that an agent gives into the arguments that the operation gets."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -30,9 +30,9 @@ _FIRST_SEGMENT = re.compile(r"[^\[\].\x00]+")
 def with_argument_rules(
     tool: Tool, candidate: Candidate, on_error: ErrorHandler
 ) -> tuple[Tool, list[str]]:
-    """The tool to serve, and a message for each open twin of a fixed field.
+    """Wraps `tool` so that its `fixed` and `arguments` settings apply to its schema and its calls.
 
-    A call of that tool is one call of `tool`, with other arguments.
+    Also returns a message for each field with which an agent might override a fixed one.
     """
     rules = ArgumentRules(tool, candidate, on_error)
     shared_names = _names_from_elsewhere(rules)
@@ -40,7 +40,7 @@ def with_argument_rules(
     names = frozenset(rule.name for rule in rules.named)
     filled = {name for name, rule in rules.root.fields.items() if rule.has_value}
     hidden = {key: name for key, name in tool.input.hidden.items() if key not in filled}
-    # Paging may set what the agent cannot, so it sees the operation's own schema.
+    # Paging may set fields that the agent cannot, so it is given the operation's own schema.
     own_schema = cache(lambda: target_schema(rules))
     target = replace(
         tool, schema=own_schema, input=replace(tool.input, hidden=hidden | _fixed_keys(rules))
@@ -75,9 +75,9 @@ def with_argument_rules(
 
 
 class _FieldBuilder:
-    """Makes one field's value for a call. This alone keeps fixed and hidden fields from an agent.
+    """Builds one field's value for a call, and stops an agent setting fixed or hidden fields.
 
-    It does not rely on the schema, which may be lax, or switched off.
+    This is the only such guard. It does not rely on validation, which may be lax or switched off.
     """
 
     def __init__(
@@ -95,7 +95,8 @@ class _FieldBuilder:
         guarded = [name for name, inner in rule.fields.items() if inner.is_guarded]
         self._must_be_object = bool(guarded)
         self._spellings = frozenset(map(spelling, [*guarded, *shared.get(rule.path, ())]))
-        # A field that the schema lists is another field, unless only case or `[]` tells it apart.
+        # A field that the schema lists is allowed even if it is spelled like a guarded one, unless
+        # the two differ only by case or `[]`.
         folded = {name.casefold() for name in guarded if rule.path}
         self._allowed = frozenset(
             name
@@ -110,7 +111,10 @@ class _FieldBuilder:
     def build(
         self, given: Json, arguments: JsonObject, caller: Caller, is_ours: bool = False
     ) -> Json:
-        """`given` is what its parent holds for it. With `is_ours`, that came from the settings."""
+        """Returns the value to send for this field, or `UNSET` to leave it out.
+
+        `given` is the field's value in its parent. `is_ours` means that it came from the settings.
+        """
         rule, value = self._rule, given
         if rule.name in arguments:
             value, is_ours = arguments[rule.name], False
@@ -143,7 +147,7 @@ class _FieldBuilder:
                     raise invalid_arguments(self._refusal_of(key[:80]))
         elif self._must_be_object and value is not UNSET:
             if value is None:
-                return UNSET  # Sent on, it would clear the fields within.
+                return UNSET  # Sending the null would clear the fields within.
             raise invalid_arguments((self._pointer, "give an object."))
         return value
 
@@ -154,15 +158,18 @@ class _FieldBuilder:
 
 
 def _readings(key: str) -> tuple[str, str]:
-    """Servers also read `owner[]`, `owner[id]` and `owner.id` as setting `owner`."""
+    """Returns the normalized spellings of `key` and of its first segment.
+
+    Servers also read `owner[]`, `owner[id]` and `owner.id` as setting `owner`.
+    """
     first = _FIRST_SEGMENT.search(key)
     return spelling(key), spelling(first[0] if first else key)
 
 
 def _names_from_elsewhere(rules: ArgumentRules) -> dict[Path, set[str]]:
-    """For the body and each exploded object, the names that are reserved outside it.
+    """Maps the body and each exploded object to the names that are fixed or hidden outside it.
 
-    All their keys are sent beside the parameters, and frameworks such as Rails merge them.
+    Their keys are sent beside the parameters, and frameworks such as Rails merge the two.
     """
     tool, by_path = rules.tool, {rule.path: rule for rule in rules.root.walk()}
     paths = [*[("body",)] * tool.input.has_body, *tool.input.exploded()]
@@ -182,12 +189,15 @@ def _names_from_elsewhere(rules: ArgumentRules) -> dict[Path, set[str]]:
 
 
 def _is_beside_body(argument: str, tool: Tool) -> bool:
-    """A path's variables are left out, since they win wherever parameters are merged."""
+    """Returns True for a parameter that a body field of the same name could override.
+
+    Path variables do not count, since they win wherever parameters are merged.
+    """
     return argument != "body" and f"{{{argument}}}" not in tool.http.route
 
 
 def _fixed_keys(rules: ArgumentRules) -> dict[str, str]:
-    """As `Tool.hidden`: the keys of object arguments that hold a fixed value."""
+    """Returns the fixed keys of object arguments, in the form of `tool.input.hidden`."""
     return {
         f"{argument}.{key}": key
         for argument, parent in rules.root.fields.items()
@@ -197,7 +207,7 @@ def _fixed_keys(rules: ArgumentRules) -> dict[str, str]:
 
 
 def _open_twins(rules: ArgumentRules) -> Iterator[str]:
-    """Fields that the document lists beside a fixed one, under much the same name."""
+    """Yields a message for each field that an agent can give and is spelled like a fixed one."""
     if rules.is_defined or not rules.tool.input.has_body:
         return
     root, body = rules.root, rules.root.fields.get("body")
@@ -219,7 +229,7 @@ def _open_twins(rules: ArgumentRules) -> Iterator[str]:
 
 
 def _in_published_names(problem: Problem, named: Iterable[FieldRule]) -> Problem:
-    """A refusal that points at the agent's argument, and not at the field that it went to."""
+    """Rewrites the pointers in an `invalid_arguments` problem to the names that the agent uses."""
     if problem.code != "invalid_arguments" or "errors" not in problem.extra:
         return problem
     deepest_first = sorted(named, key=lambda rule: -len(rule.path))

@@ -1,4 +1,4 @@
-"""What a tool's argument rules make of the values that delete."""
+"""Applies a tool's argument rules to the values that make a call a delete."""
 
 from dataclasses import replace
 
@@ -10,14 +10,22 @@ from transom.model.deleting import ANY, DeletingField
 
 
 def with_published_deleting(tool: Tool, deleting: DeletingField, rules: ArgumentRules) -> Tool:
-    """`deleting` is in the operation's own names. A value that no agent can change is settled."""
+    """Returns `tool` with its deleting values under the argument names that an agent sees.
+
+    `deleting` uses the operation's own names. If a value that no agent can change deletes, the tool
+    becomes a delete.
+    """
     moved: dict[str, DeletingField] = {}
     settled: list[DeletingField] = []
 
     def in_place(
         field: DeletingField, rule: FieldRule, preset: Json, is_open: bool
     ) -> DeletingField | None:
-        """What an agent can still give here. `preset` is the parent's fixed or default value."""
+        """Returns the part of `field` that an agent can still give at its original path.
+
+        Other parts go to `moved` or `settled`. `preset` comes from the parent's fixed or default
+        value.
+        """
         if rule.has_value:
             preset = rule.default if rule.fixed is UNSET else rule.fixed
         if rule.is_list:

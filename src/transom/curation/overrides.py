@@ -57,9 +57,9 @@ def overridden(tool: Tool, overrides: Sequence[Override], redact: Sequence[str])
 
 
 def as_defined(tool: Tool, candidate: Candidate, operation_name: str) -> Tool:
-    """A tool of `[tools.define]`, which is an author's, and keeps no name of its operation."""
+    """Adapts `tool` for `[tools.define]`, dropping its operation's id and derived title."""
     own = [each.override for each in candidate.overrides]
-    # With a rate of its own it needs a counter of its own, even under its operation's name.
+    # A tool with its own rate needs its own counter, even if it has its operation's name.
     counter = f"{candidate.name}/own" if last_stated(own, "rate") else operation_name
     return replace(
         tool,

@@ -15,7 +15,10 @@ _SHORTEST_TYPO = 5
 
 
 def redact_mistakes(tools: Iterable[Tool], for_all: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Each is a message, with the name of its tool if it has one. `for_all` is `[tools] redact`."""
+    """Yields a message and a tool's name for each `redact` path that cannot match.
+
+    `for_all` is `[tools] redact`, and the tool's name is empty for its paths.
+    """
     users: dict[str, list[Tool]] = defaultdict(list, {path: [] for path in for_all})
     for tool in tools:
         for path in tool.output.redact:
@@ -47,7 +50,10 @@ def _is_among(path: str, others: Iterable[str]) -> bool:
 
 
 def _meant_by(path: str, tools: Iterable[Tool]) -> str | None:
-    """A declared path of which `path` is a misspelling. Any other may be of an unlisted field."""
+    """Returns the declared path that `path` seems to be a misspelling of, or `None`.
+
+    An unknown path that resembles no declared one may name a field that the document omits.
+    """
     names = folded_steps(path)
     unknown, declared = set(names), {}
     for field in _answer_fields(tools):
@@ -55,7 +61,8 @@ def _meant_by(path: str, tools: Iterable[Tool]) -> str | None:
         unknown.discard(name)
         if not unknown:
             return None
-    if names[0] == "data" and unknown == {"data"}:  # That of transom's own envelope.
+    # The path starts with the `data` of transom's own envelope.
+    if names[0] == "data" and unknown == {"data"}:
         return path.partition(".")[2] or None
     meant = [
         declared.get(name) or next((declared[d] for d in declared if _is_typo(name, d)), "")
@@ -65,8 +72,8 @@ def _meant_by(path: str, tools: Iterable[Tool]) -> str | None:
 
 
 def _answer_fields(tools: Iterable[Tool]) -> Iterator[str]:
-    """Tools share most definitions, so each is walked once."""
-    seen: dict[int, Json] = {}  # It holds each, so that no other gets its id.
+    """Yields the field names in the tools' answer schemas, walking each shared definition once."""
+    seen: dict[int, Json] = {}  # Holding each schema keeps its `id` from being reused.
     for tool in tools:
         root = dict(tool.output.schema())
         for schema in (*root.pop("$defs", {}).values(), root):
@@ -77,7 +84,10 @@ def _answer_fields(tools: Iterable[Tool]) -> Iterator[str]:
 
 
 def _is_typo(given: str, known: str) -> bool:
-    """Two letters are swapped, or one is missing or added. Real names often differ in a letter."""
+    """Returns True if the names differ by two swapped letters, or by one letter more or less.
+
+    A replaced letter does not count, since real names often differ in one letter.
+    """
     short, long = sorted((given, known), key=len)
     if len(long) < _SHORTEST_TYPO or len(long) > len(short) + 1:
         return False

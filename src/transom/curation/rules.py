@@ -29,22 +29,22 @@ class FieldRule:
 
     path: Path
     schemas: list[Json]
-    """All that its value must satisfy."""
+    """The schemas that the field's value must all satisfy."""
     shape: Shape
     where: str = ""
-    """The setting that last named it, for a message."""
+    """The setting that last named the field, for error messages."""
     fixed: Json = UNSET
     default: Json = UNSET
     hidden: bool = False
     opened: bool = False
-    """The settings say `hide = false`, so the vendor means an agent to give it."""
+    """True if the settings say `hide = false`, which confirms that an agent may give the field."""
     required: bool = False
     name: str | None = None
-    """The top-level argument that gives it, if it has been moved or renamed."""
+    """The name of the top-level argument that gives the field, if it was moved or renamed."""
     description: str | None = None
     fields: dict[str, "FieldRule"] = field(default_factory=dict)
     is_list: bool = False
-    """A pointer goes through its item 0, so the server builds it as a list of one."""
+    """True if a setting points into the field's item 0, so the server builds a list of one item."""
 
     @property
     def pointer(self) -> str:
@@ -52,17 +52,17 @@ class FieldRule:
 
     @property
     def is_reserved(self) -> bool:
-        """The agent cannot give it at all."""
+        """True if the agent cannot give the field at all."""
         return self.fixed is not UNSET or self.hidden or self.is_list
 
     @property
     def is_removed(self) -> bool:
-        """The agent cannot give it in its own place."""
+        """True if the agent cannot give the field at its original path: it is reserved or moved."""
         return self.is_reserved or self.name is not None
 
     @property
     def is_guarded(self) -> bool:
-        """It, or a field within it, is removed."""
+        """True if this field, or any field within it, `is_removed`."""
         return any(rule.is_removed for rule in self.walk())
 
     @property
@@ -92,7 +92,7 @@ class ArgumentRules:
         self.shapes = ShapeResolver(self.schema)
         self.root = FieldRule((), [self.schema], self.shapes.root)
         self.is_defined = candidate.operation is not None
-        """Only the arguments that the settings name are published."""
+        """True for a tool of `[tools.define]`, which publishes only the arguments that it names."""
         self.named: list[FieldRule] = []
         """The rules that have a `name`, in the order of the settings."""
         self._source = candidate.operation.name if candidate.operation else tool.name
@@ -123,7 +123,7 @@ class ArgumentRules:
         return declared
 
     def rule_at(self, path: Path, where: str = "") -> FieldRule:
-        """Adds it to the tree if it is new. Raises `SetupError` if the schema lacks it."""
+        """Finds or adds the rule at `path`. Raises `SetupError` if there is no such field."""
         rule = self.root
         for step in path:
             if step not in rule.fields:
@@ -146,7 +146,8 @@ class ArgumentRules:
         for key, value in fixed.items():
             with self._reporting(f"{where} fixed"):
                 if self._has_body and key == "body" and isinstance(value, dict) and value:
-                    # TOML reads `fixed.body.x` as this table too, which means one field.
+                    # TOML also reads `fixed.body.x` as this table, where the author means one
+                    # field.
                     raise SetupError(
                         f'write a field of the body as a pointer: fixed."'
                         f'{join_pointer(["body", next(iter(value))])}" = …. '
@@ -164,7 +165,7 @@ class ArgumentRules:
                     raise SetupError(f"{keys[rule]} means {rule.pointer} too. Keep one of them.")
 
     def _path_of(self, key: str) -> Path:
-        """A key is a pointer, or the name of a top-level argument."""
+        """Returns the field path for a settings key: a pointer, or a top-level argument's name."""
         if key.startswith("/"):
             return split_pointer(key)
         return next((rule.path for rule in self.named if rule.name == key), (key,))
@@ -222,7 +223,11 @@ class ArgumentRules:
         return f"{self._source} has no argument {name}.{hint}"
 
     def _check(self, rule: FieldRule, closed_by: FieldRule | None, is_built: bool) -> None:
-        """`closed_by` is a fixed or hidden parent. With `is_built`, the agent gives no parent."""
+        """Checks `rule` and the rules within it, and reports each mistake to `on_error`.
+
+        `closed_by` is a fixed or hidden ancestor. `is_built` means that the server builds the
+        parent, and the agent does not give it.
+        """
         if rule.fixed is not UNSET or rule.hidden:
             closed_by = rule
         with self._reporting(rule.where):
@@ -275,7 +280,8 @@ class ArgumentRules:
             pointer = join_pointer([*parent.path, name])
             if is_built and self._has_body and pointer == "/body":
                 body = self.rule_at(("body",))
-                if body.shape.types == ("object",):  # It is sent empty, if that is enough.
+                # An empty body is sent if it requires no fields.
+                if body.shape.types == ("object",):
                     self._check_required(body, is_built)
                     continue
             where = rule.where if rule and rule.hidden else self.root.where or parent.where
@@ -310,7 +316,11 @@ class ArgumentRules:
         return repaired
 
     def _is_filled_later(self, rule: FieldRule, value: Json, pointer: str) -> bool:
-        """Whether the part at `pointer` is a scalar that is not known until a caller is."""
+        """Returns True if the part of `value` at `pointer` gets its real value only during a call.
+
+        That is so for a scalar with a caller placeholder, and for a missing field with its own
+        rule.
+        """
         try:
             part = at_pointer(value, pointer)
         except LookupError:

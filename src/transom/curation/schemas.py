@@ -1,4 +1,4 @@
-"""What a tool's argument rules make of its schema and its examples."""
+"""Applies a tool's argument rules to its schema and its examples."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -34,7 +34,10 @@ def published_schema(rules: ArgumentRules) -> JsonObject:
 
 
 def _required_names(parent: FieldRule, is_sent: bool) -> Iterator[str]:
-    """The moved arguments that every call must give, where `parent` is sent in every call."""
+    """Yields the names of the moved arguments within `parent` that a call must give.
+
+    `is_sent` means that `parent` itself is sent in every call.
+    """
     for name, rule in parent.fields.items():
         is_required = is_sent and (name in parent.shape.required or parent.is_list)
         if rule.name and not rule.has_value and (is_required or rule.required):
@@ -45,7 +48,10 @@ def _required_names(parent: FieldRule, is_sent: bool) -> Iterator[str]:
 
 
 def _required_together(root: FieldRule, needed: set[str]) -> Iterator[tuple[str, list[str]]]:
-    """An argument that brings an optional object into being needs that object's required ones."""
+    """Yields `dependentRequired` entries for moved arguments that fill an optional object.
+
+    Giving one such argument creates the object, whose required fields are then needed too.
+    """
     for parent in list(root.walk())[1:]:
         others = [name for name in _required_names(parent, is_sent=True) if name not in needed]
         for rule in parent.fields.values():
@@ -121,7 +127,7 @@ def empty_fields(rules: ArgumentRules, parent: FieldRule) -> JsonObject:
 
 
 def _is_supplied(rules: ArgumentRules, rule: FieldRule) -> bool:
-    """Whether the server makes this object, and needs nothing in its place from the agent."""
+    """Returns True if the server builds this object, so that the agent need not give it."""
     if rules.is_defined:
         return not (rule.name or rule.has_value) and (rule.may_be_sent or rule.path == ("body",))
     return bool(rule.fields) and rule.may_be_sent and not _required_in_place(rules, rule)

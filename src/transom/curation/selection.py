@@ -1,4 +1,4 @@
-"""Which tool a setting means: names, the patterns that match them, and overrides."""
+"""Finds the tools that a setting refers to, by name or by pattern, and attaches their overrides."""
 
 import re
 from collections import defaultdict
@@ -24,35 +24,39 @@ _PATTERN_HELP = ' Give a name, "tag:NAME", "api:NAME" or "GET /path/*": `transom
 
 
 class Precedence(IntEnum):
+    """Which override wins where two set the same key: the one with the higher value."""
+
     DOCUMENT = 0
     PATTERN = 1
     NAME = 2
 
 
 class AppliedOverride(NamedTuple):
+    """An override that applies to a tool, with its precedence and its source."""
+
     precedence: Precedence
     where: str
-    """Its place in the settings, for a message."""
+    """Where the override is written, such as `[tools.override.x]`, for error messages."""
     override: Override
 
 
 @dataclass(eq=False)
 class Candidate:
-    """A tool before the filters, with its name and the overrides that apply to it."""
+    """A tool before `include` and `exclude` apply, with its name and its overrides."""
 
     tool: Tool
     name: str
     aliases: set[str]
     """The names by which a setting may refer to it."""
     operation: "Candidate | None" = None
-    """For a defined tool, the one that it is made from."""
+    """For a tool of `[tools.define]`, the candidate that it is made from."""
     overrides: list[AppliedOverride] = field(default_factory=list)
-    """A later one beats an earlier."""
+    """The overrides in order of precedence: a later one beats an earlier one."""
     named_by: AppliedOverride | None = None
 
     @property
     def labels(self) -> list[str]:
-        """All that a pattern can match."""
+        """The strings that a pattern can match: the tool's aliases, tags, route and API."""
         return [*self.aliases, *self._other_labels]
 
     @property
@@ -83,7 +87,7 @@ class Candidate:
 
 
 class Candidates:
-    """Every tool, named. Names are settled before any filter, so that a filter changes none."""
+    """Every tool with its final name, chosen before filtering so that no filter changes a name."""
 
     def __init__(
         self,
@@ -106,7 +110,8 @@ class Candidates:
         exact = {key: self._named(key) for key in settings.override}
         for key, candidates in exact.items():
             self._apply(candidates, Precedence.NAME, key, settings.override[key])
-        # All at once, so that no tool is defined on another and loses what that one inherits.
+        # Defined tools are added all at once, so that none is built on another defined tool and
+        # loses the overrides which that tool inherits.
         defined = [self._defined(name, settings) for name in settings.define]
         self.all += filter(None, defined)
         for pattern in settings.internal:
@@ -121,7 +126,7 @@ class Candidates:
     def matching(
         self, patterns: Sequence[str], where: str, among: Sequence[Candidate] | None = None
     ) -> list[Candidate]:
-        """Those that any of `patterns` matches. Each pattern must match one."""
+        """Returns the candidates that the patterns match. Reports a pattern that matches none."""
         pool = self.all if among is None else among
         found: set[Candidate] = set()
         for pattern in patterns:
@@ -133,7 +138,7 @@ class Candidates:
         return next(iter(self._named(name)), self._by_former_name.get(name))
 
     def operation(self, name: str, api: str, where: str) -> Candidate | None:
-        """The tool that a setting names. Where APIs share a route, it is that of `api`."""
+        """Returns the tool that a setting names, preferring `api` where APIs share a route."""
         found = self._named(name) or self._unmatched(name, where, self.all)
         return min(found, key=lambda each: each.tool.http.api != api, default=None)
 
@@ -146,7 +151,10 @@ class Candidates:
         ]
 
     def _unmatched(self, pattern: str, where: str, pool: Sequence[Candidate]) -> list[Candidate]:
-        """Reports it. If the operation was only renamed, the setting still applies to that one."""
+        """Reports a pattern that matches nothing, and returns the tool that had that name, if any.
+
+        The setting then still applies to an operation that was only renamed.
+        """
         renamed = self._by_former_name.get(pattern)
         if renamed:
             hint = f" It is now named {renamed.name}: write that."
@@ -192,7 +200,10 @@ class Candidates:
         )
 
     def _make_internal(self, pattern: str) -> None:
-        """`*`, a tag or a route leaves the vendor's own tools in view, if it matches operations."""
+        """Marks the tools that `pattern` matches as internal.
+
+        If `*`, a tag or a route matches any operation, functions and defined tools stay public.
+        """
         found = self.matching([pattern], "[tools] internal")
         operations = [
             each for each in found if each.tool.source.derived_name and not each.operation
@@ -232,9 +243,10 @@ class Candidates:
         candidate.aliases.add(name)
 
     def _make_names_unique(self) -> None:
-        """Tools that share a name get a suffix, except one that was given it by a setting.
+        """Adds a suffix to tools that share a name, except to one that a setting gave that name.
 
-        If any other kept it, a call could reach a new operation once the document gains one.
+        If another tool kept the name, a call could reach a new operation once the document gains
+        one.
         """
         by_name = defaultdict(list)
         for candidate in self.all:
@@ -258,7 +270,10 @@ class Candidates:
 
 
 def _suffix_source(tool: Tool, others: Sequence[Tool]) -> str:
-    """What a suffix is made from: the route, and where documents share it, what tells it apart."""
+    """Returns the text from which a name's suffix is made.
+
+    This is the route, plus a fact that tells the APIs apart if several have that route.
+    """
     same_route = [
         other for other in others if other.http.route == tool.http.route and other is not tool
     ]
@@ -284,7 +299,10 @@ def _matches(pattern: str, candidates: Iterable[Candidate]) -> list[Candidate]:
 
 
 def _label_kind(label: str) -> str:
-    """So that `*delete*` is about names, and `* /admin/*` about paths."""
+    """Returns the kind of a label or pattern: `tag`, `api`, `route` or `name`.
+
+    A pattern matches only its own kind, so `*delete*` matches names, and `* /admin/*` routes.
+    """
     return label[:3] if label.startswith(("tag:", "api:")) else "route" if " /" in label else "name"
 
 

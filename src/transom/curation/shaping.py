@@ -32,7 +32,7 @@ def raise_setup_error(message: str, tool: str) -> NoReturn:
 
 
 class Curation:
-    """The tools that the settings make of the sources' tools."""
+    """Applies the settings to the sources' tools, to make the served tools and the toolsets."""
 
     def __init__(
         self,
@@ -62,8 +62,9 @@ class Curation:
         self.made_internal = [
             tool for each, tool in self._served.items() if each.is_internal_by_default
         ]
-        """Those of `internal` that no setting names."""
-        # A reference makes no call, so a server of nothing else can show how to get a credential.
+        """The tools of `internal` that are internal by default, and not because of a setting."""
+        # An API reference makes no calls, so a server that has only the reference may show the
+        # operations that issue a credential.
         is_reference = not settings.serves_tools
         self.documented = [
             each.tool
@@ -76,7 +77,7 @@ class Curation:
                 and each.tool.source.internal_as == "credential"
             )
         ]
-        """The unchanged tools whose operations the API reference may show."""
+        """The tools, as their sources made them, whose operations the API reference may show."""
         main = self._main_toolset(settings)
         self.toolsets = {"": main} | {
             name: self._toolset(name, table, main) for name, table in settings.toolsets.items()
@@ -91,7 +92,7 @@ class Curation:
             on_error(*mistake)
 
     def check_calls(self, available: Mapping[str, Tool]) -> None:
-        """Checks that each name in a function's `calls` is among those that it can call."""
+        """Reports a function whose `calls` names an unavailable tool, or a write from a read."""
         for tool in self._served.values():
             for name in tool.source.calls:
                 if name not in available:
@@ -101,7 +102,10 @@ class Curation:
                     self._on_error(read_calls_write(tool, available[name]), tool.name)
 
     def _drop_incomplete_writes(self) -> None:
-        """Told that such a tool takes no filter, an agent would call it with none."""
+        """Stops serving each write that has an input which the document does not say how to send.
+
+        An agent that is told that such a tool takes no filter would call it with none.
+        """
         for candidate, tool in list(self._served.items()):
             if tool.source.unread and (tool.effect != "read" or tool.guards.deleting()):
                 del self._served[candidate]
@@ -180,7 +184,10 @@ class Curation:
         return tool
 
     def _check_made_read(self, candidate: Candidate) -> None:
-        """A pattern for POSTs that read, such as `search_*`, may also match `search_delete`."""
+        """Reports a pattern that sets `effect = "read"` on a delete, a PUT or a PATCH.
+
+        A pattern for POSTs that read, such as `search_*`, may also match `search_delete`.
+        """
         tool = candidate.tool
         stated = [each for each in candidate.overrides if each.override.effect]
         surely_writes = tool.effect == "delete" or tool.http.method in ("PUT", "PATCH")
@@ -192,7 +199,7 @@ class Curation:
             )
 
     def _with_poll(self, tool: Tool, candidate: Candidate, applied: list[AppliedOverride]) -> Tool:
-        """Every operation waits for its background work, unless `poll = false`."""
+        """Returns `tool` with polling, which every operation gets unless `poll = false`."""
         stated = [each for each in applied if each.override.poll is not None]
         by_default = (
             with_poll(tool, None, None, self._redactions) if tool.kind == "operation" else tool
@@ -229,7 +236,10 @@ class Curation:
                         yield candidate.tool, each.override.redact
 
     def _redacted_by_read(self, tool: Tool) -> list[str]:
-        """What the GET of a record redacts, an update of it must neither erase nor show."""
+        """Returns the `redact` paths of the GET of the record that `tool` updates.
+
+        An update must neither erase nor show the fields that the GET redacts.
+        """
         method, path = tool.http.method, tool.http.path
         if not may_update(method, path):
             return []
@@ -244,7 +254,10 @@ class Curation:
         return found
 
     def _refuse_shared_names(self) -> None:
-        """An author's name gets no suffix, and the operation may be called by its own."""
+        """Reports a function or defined tool that has the name of another served tool.
+
+        A name that an author chose gets no suffix, and the operation may be called by its own name.
+        """
         by_name: dict[str, Candidate] = {}
         for candidate in self._served:
             name, other = candidate.name, by_name.setdefault(candidate.name, candidate)
@@ -307,7 +320,7 @@ class Curation:
 def _hiding_mistakes(
     tools: Sequence[Tool], served: Iterable[Tool], hide: Sequence[str]
 ) -> Iterator[tuple[str, str]]:
-    """Each is a message, with the name of its tool if it has one."""
+    """Yields a message and a tool's name (or "") for each mistake in `[tools] hide`."""
     hidden = {name.lower() for tool in tools for name in tool.input.hidden.values()}
     for name in hide:
         if name.lower() not in (*hidden, "if-match"):

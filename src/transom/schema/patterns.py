@@ -15,13 +15,16 @@ _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 
 
 def for_engine(pattern: str) -> str:
-    """The engines read `\\<` and `\\>` as the edges of a word. ECMA-262 reads them as brackets."""
+    """Unescapes `\\<` and `\\>`, which are brackets in ECMA-262 but word edges to the engines."""
     return _ESCAPE.sub(lambda escape: escape[1] if escape[1] in "<>" else escape[0], pattern)
 
 
 @lru_cache(maxsize=1024)
 def matcher(pattern: str, linear: bool = True) -> Validator | None:
-    """`None` if the engine cannot read it. The linear one has no look-around or back-references."""
+    """Returns a validator for `pattern`, or `None` if the regex engine cannot compile it.
+
+    The `linear` engine has no look-around or back-references.
+    """
     options = RegexOptions() if linear else FancyRegexOptions(backtrack_limit=100_000)
     try:
         return Draft202012Validator({"pattern": for_engine(pattern)}, pattern_options=options)

@@ -1,7 +1,7 @@
-"""A shape's own keywords, in the part of JSON Schema that model providers accept.
+"""Rewrites a shape's own keywords in the subset of JSON Schema that model providers accept.
 
-One keyword that a provider rejects fails every tool of the request. So type lists, `const`,
-enums that are not text and exclusive bounds are put another way, in words if need be.
+One keyword that a provider rejects fails every tool of the request. So type lists, `const`, enums
+that are not text and exclusive bounds are put another way, in words if need be.
 """
 
 import json
@@ -20,14 +20,14 @@ _KEYWORDS_BY_TYPE = {
     "object": ("minProperties", "maxProperties"),
 }
 _MACHINE_FORMAT = re.compile(r"u?int\d*|float|double")
-# What only some regex dialects have, or what they read differently.
+# Matches syntax that only some regex dialects have, or that dialects read differently.
 _DIALECT = re.compile(r"\\[pPAZzh]|\(\?(?![:=!]|<[=!])|[*+?}]\+|\[\[|--|&&|\|\||~~")
 _LONGEST_CONSTANT = 200
 _LONGEST_LABEL = 100
 
 
 def shorten(text: str, limit: int) -> str:
-    """At most `limit` characters, ending with a sentence or else a word where that is possible."""
+    """Cuts `text` to at most `limit` characters, after a sentence or else a word if possible."""
     if len(text) <= limit:
         return text
     head = " ".join(text[: limit * 2].split())[:limit]
@@ -38,7 +38,7 @@ def shorten(text: str, limit: int) -> str:
 
 
 def constraints(shape: Shape) -> tuple[JsonObject, list[str]]:
-    """The keywords that bound a value of one type, and sentences for what they cannot say."""
+    """Returns a shape's portable limit keywords, and sentences for limits they cannot express."""
     kind = shape.types[0] if len(shape.types) == 1 else ""
     source = shape.keywords
     kept = {key: source[key] for key in _KEYWORDS_BY_TYPE.get(kind, ()) if key in source}

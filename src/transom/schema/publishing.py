@@ -14,15 +14,15 @@ from transom.schema.shapes import HEADER, Shape, ShapeResolver
 from transom.schema.subschemas import Path
 
 _UNLIMITED = 1 << 30
-# Shorter and shorter descriptions, until every argument and every field of one has its place.
+# The description lengths to try in turn, until every argument and each of its fields fits.
 _DESCRIPTION_LIMITS = (_UNLIMITED, 600, 400, 300, 220, 160, 110, 70, 40, 0)
 # Where a schema is too large to write whole, deep fields are left to their names and types.
 _DESCRIPTION_LIMIT_BY_LEVEL = (_UNLIMITED, _UNLIMITED, _UNLIMITED, 160, 0)
-# Each step is up to four levels of JSON, and parsers such as serde_json stop at 128.
+# Each level of a schema is up to four levels of JSON, and parsers such as serde_json stop at 128.
 _MAX_DEPTH = 24
 _UNCUT_ENUM_BYTES = 400
 _REPEATED_BYTES = 120
-"""A part up to this size is written again, as pointing at it would save nothing."""
+"""A part up to this size is repeated, as a "Same as" note would save nothing."""
 _encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
@@ -31,11 +31,11 @@ class PublishedSchema(NamedTuple):
 
     schema: JsonObject
     is_cut: bool
-    """Something is left out, or is written once and pointed at."""
+    """True if the schema was shortened: a part is left out, or refers to an earlier copy."""
 
 
 def printed_size(value: Json) -> int:
-    """Bytes as most clients print JSON, with a space after each comma and colon."""
+    """Returns the bytes of `value` as most clients print JSON, with a space after `,` and `:`."""
     return len(_encode(value).encode(errors="replace"))
 
 
@@ -43,7 +43,8 @@ def publish(schema: JsonObject, max_bytes: int, pointer: str = "") -> PublishedS
     """The part of `schema` at `pointer`, in about `max_bytes` bytes. Raises `LookupError`."""
     shapes = ShapeResolver(schema)
     shape, path = _locate(shapes, split_pointer(pointer))
-    # Marks can be longer than what replaces them, so the size may pass the limit on its way.
+    # A `[cut: …]` mark can be longer than the schema that replaces it, so the size may pass the
+    # limit for a while.
     whole = _SchemaWriter(shapes, max_bytes * 2, _UNLIMITED, compact=False)
     written = whole.write(shape, path)
     if not whole.is_cut and whole.size <= max_bytes:
@@ -63,15 +64,18 @@ class _Placeholder:
     shape: Shape
     path: Path
     level: int
-    """How many objects are around it."""
+    """The number of objects that enclose this place."""
     above: dict[tuple[object, ...], "_Placeholder"]
-    """The placeholders that hold it, by the identity of their shapes."""
+    """The placeholders that enclose this one, by the `identity` of their shapes."""
     may_be_null: bool = True
     node: JsonObject = field(default_factory=dict)
 
 
 class _SchemaWriter:
-    """One attempt to fit a schema. If `compact`, it shortens descriptions and repeats no part."""
+    """One attempt to write a schema within `max_bytes`.
+
+    If `compact`, it shortens descriptions and writes a repeated part only once.
+    """
 
     def __init__(
         self, shapes: ShapeResolver, max_bytes: int, description_limit: int, compact: bool
@@ -97,7 +101,7 @@ class _SchemaWriter:
         return root.node
 
     def _expand(self, place: _Placeholder, force: bool) -> list[_Placeholder]:
-        """Writes the children as outlines, and returns those that have more to show."""
+        """Writes out `place` if it fits, and returns its children that are still to expand."""
         identity = place.shape.identity
         earlier = place.above.get(identity, self._written.get(identity))
         children: list[_Placeholder] = []
@@ -129,7 +133,8 @@ class _SchemaWriter:
 
         def outline(step: str, inner: Shape, is_field: bool = False) -> JsonObject:
             child = _Placeholder(inner, (*place.path, step), place.level + is_field, above)
-            # Leaving an optional argument out says what null would, and keeps its type plain.
+            # An optional top-level argument is not shown as nullable. Leaving it out means the same
+            # as null, and its type stays simple.
             child.may_be_null = bool(place.path) or step in shape.required
             if _has_depth(inner):
                 children.append(child)
@@ -162,7 +167,11 @@ class _SchemaWriter:
         return inside
 
     def _node(self, place: _Placeholder, inside: JsonObject | None, mark: str = "") -> JsonObject:
-        """The schema for a place: whole with `inside`, or else its type alone."""
+        """Returns the schema to write at `place`, with `inside` holding its children's keywords.
+
+        If `inside` is `None`, the children and enum values are left out. `mark` ends the
+        description.
+        """
         shape = place.shape
         bounds, notes = constraints(shape)
         node = _typed(shape.types) | bounds
@@ -186,7 +195,10 @@ class _SchemaWriter:
 
 
 def _has_header_mark(shapes: ShapeResolver, shape: Shape) -> bool:
-    """A client must see each `x-mcp-header`, or it will not send the header that we expect."""
+    """Returns True if `shape`, or a field at any depth in it, has `x-mcp-header`.
+
+    Such a part is never cut, since a client sends the header only if it sees the keyword.
+    """
     if not shapes.has_headers:
         return False
     seen, queue = {id(shape)}, [shape]
@@ -217,7 +229,7 @@ def _has_depth(shape: Shape) -> bool:
 
 
 def _fields(shapes: ShapeResolver, shape: Shape) -> dict[str, Shape]:
-    """Those that may be given: the schema `false` forbids one."""
+    """Returns the shapes of the properties, except those that a `false` schema forbids."""
     return {
         name: shapes.of(schemas)
         for name, schemas in shape.properties.items()
@@ -226,7 +238,10 @@ def _fields(shapes: ShapeResolver, shape: Shape) -> dict[str, Shape]:
 
 
 def _steps(shapes: ShapeResolver, shape: Shape) -> Iterator[tuple[Path, Shape]]:
-    """Where a pointer may go from here. It need not name the branch that holds a field."""
+    """Yields each step that a pointer can take from `shape`, with the shape that it leads to.
+
+    A pointer to a field of a union's branch need not name the branch.
+    """
     for name, inner in _fields(shapes, shape).items():
         yield (name,), inner
     for index, item in enumerate(shape.keywords.get("prefixItems", ())):
@@ -243,7 +258,10 @@ def _steps(shapes: ShapeResolver, shape: Shape) -> Iterator[tuple[Path, Shape]]:
 
 
 def _locate(shapes: ShapeResolver, steps: Path) -> tuple[Shape, Path]:
-    """Follows the pointer of a mark, or the JSON pointer of the same place in the definition."""
+    """Returns the shape and the path that a pointer leads to. Raises `LookupError`.
+
+    The pointer may come from a `[cut: …]` mark, or be a JSON pointer into the tool's definition.
+    """
     shape = shapes.root
     path: Path = ()
     for step in steps:

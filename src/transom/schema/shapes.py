@@ -35,18 +35,18 @@ def json_type(value: Json) -> str:
 class Shape:
     """One level of a schema, with its `$ref` and `allOf` merged: what a value may be.
 
-    A child is the list of all the schemas that it must satisfy.
+    Each child, such as a property, is held as the list of all the schemas that it must satisfy.
     """
 
     keywords: JsonObject = field(default_factory=dict)
-    """Every keyword of every part. The outermost wins."""
+    """The keywords of all the merged schemas. Where they conflict, the outermost schema wins."""
     types: tuple[str, ...] = ()
-    """Without `null`. Empty for any type."""
+    """The allowed types other than `null`. Empty if any type is allowed."""
     nullable: bool = False
     values: list[Json] | None = None
     """The only values allowed, without `null`."""
     labels: dict[str, str] = field(default_factory=dict)
-    """What a value means, by its `repr`."""
+    """The label of each allowed value that has one, by the value's `repr`."""
     properties: dict[str, list[Json]] = field(default_factory=dict)
     required: list[str] = field(default_factory=list)
     other_properties: list[Json] = field(default_factory=list)
@@ -54,7 +54,7 @@ class Shape:
     items: list[Json] = field(default_factory=list)
     branches: list["Shape"] = field(default_factory=list)
     identity: tuple[object, ...] = ()
-    """Equal for two shapes that have the same children."""
+    """A key that is equal for two shapes that have the same children."""
 
     @property
     def description(self) -> str:
@@ -90,7 +90,8 @@ class ShapeResolver:
     def of(self, schemas: Sequence[Json], union_depth: int = 0) -> Shape:
         key = tuple(map(id, schemas))
         if key not in self._known:
-            self._known[key] = Shape()  # What a union that holds itself finds.
+            # A union that contains itself finds this empty shape, which ends the recursion.
+            self._known[key] = Shape()
             self._known[key] = self._merge(self.flatten(schemas), union_depth)
         return self._known[key]
 
@@ -99,7 +100,10 @@ class ShapeResolver:
         return list(flatten(schemas, self._resolve))
 
     def _merge(self, parts: list[JsonObject], union_depth: int) -> Shape:
-        """Only the first real union is kept, so a shape may be looser than its schema."""
+        """Merges `parts` into one shape, including any union with only one non-null branch.
+
+        Of other unions only the first is kept, so a shape may be looser than its schema.
+        """
         merged: set[int] = set()
         nullable = False
         while union_depth + len(merged) < _MAX_UNION_DEPTH:
@@ -175,7 +179,7 @@ def _distinct(types: Iterable[str]) -> tuple[str, ...]:
 
 
 def _split_by_type(shape: Shape) -> Shape:
-    """A list of types as a union, which more clients read."""
+    """Turns a shape with several types into a union, which more clients read than a type list."""
     if len(shape.types) < 2:
         return shape
     keywords = {key: value for key, value in shape.keywords.items() if key != "description"}
@@ -193,7 +197,7 @@ def _split_by_type(shape: Shape) -> Shape:
 def _with_branches(shape: Shape, options: list[Shape], identity: int) -> Shape:
     branches: dict[int, Shape] = {}
     for option in options:
-        # A union of objects stays in one piece, so that it can be written once and pointed at.
+        # A union of objects is not flattened, so that it can be written once and referred to.
         is_flat = not (option.properties or any(inner.properties for inner in option.branches))
         for branch in option.branches if option.branches and is_flat else [option]:
             if not branch.is_null:
@@ -212,7 +216,10 @@ def _with_branches(shape: Shape, options: list[Shape], identity: int) -> Shape:
 
 
 def _merge_constants(shape: Shape) -> None:
-    """A union of constants is how documents write an enum whose values have names."""
+    """Turns a union of constants into `values` and `labels`.
+
+    Documents use such a union to write an enum whose values have names.
+    """
     values = {}
     for branch in shape.branches:
         shape.labels |= branch.labels

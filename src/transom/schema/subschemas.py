@@ -23,9 +23,12 @@ SUBSCHEMA_KEYWORDS: Mapping[str, Literal["one", "list", "map"]] = {
     **dict.fromkeys(("additionalProperties", "unevaluatedProperties", "propertyNames"), "one"),
     **dict.fromkeys(("not", "if", "then", "else", "contentSchema"), "one"),
 }
-"""Of every draft, by how each holds its schemas. Before 2020-12, `items` may be a list too."""
+"""The keywords of every draft that hold schemas, each with the way that it holds them.
+
+Before 2020-12, `items` may be a list too.
+"""
 NOT_APPLIED = ("$defs", "definitions", "contentSchema", "additionalItems", "dependencies")
-"""Those whose schemas 2020-12 does not apply to a value."""
+"""The keywords whose subschemas JSON Schema 2020-12 does not apply when it validates a value."""
 
 
 def walk(schema: Json) -> Iterator[tuple[Path, JsonObject]]:
@@ -46,7 +49,7 @@ def walk(schema: Json) -> Iterator[tuple[Path, JsonObject]]:
 
 
 def transform(schema: Json, change: Callable[[JsonObject], JsonObject]) -> Json:
-    """A copy with `change` applied to a copy of each schema within, innermost first."""
+    """Returns a copy of `schema` with `change` applied at every level, innermost first."""
     if isinstance(schema, list):
         return [transform(inner, change) for inner in schema]
     if not isinstance(schema, dict):
@@ -97,9 +100,9 @@ def with_fields(
     optional: Collection[str] = (),
     above: tuple[str, ...] = (),
 ) -> Json:
-    """A copy of an object's schema with some fields `replaced` or made `optional`.
+    """Returns a copy of an object's schema with some fields `replaced` or made `optional`.
 
-    References at the top are inlined, since what they name is shared with other places.
+    A top-level `$ref` is inlined, since its target is shared and must not be changed.
     """
     if not isinstance(schema, dict):
         return schema

@@ -13,7 +13,10 @@ _MAX_FIELDS = 80
 
 
 def summarize(schema: JsonObject, room: int, hidden: Collection[str] = ()) -> str:
-    """As many levels as fit in about `room` characters, without the fields named in `hidden`."""
+    """Writes `schema` as a TypeScript type, with as many levels as fit in about `room` characters.
+
+    The fields named in `hidden` are left out.
+    """
     shapes = ShapeResolver(schema)
     fitting = _type_of(shapes, shapes.root, 1, hidden)
     for depth in range(2, _MAX_DEPTH + 1):
@@ -25,7 +28,7 @@ def summarize(schema: JsonObject, room: int, hidden: Collection[str] = ()) -> st
 
 
 def _type_of(shapes: ShapeResolver, shape: Shape, depth: int, hidden: Collection[str]) -> str:
-    """`depth` is how many levels of objects to open."""
+    """Writes `shape` as a TypeScript type, expanding `depth` levels of objects."""
     listed = "|".join(json.dumps(value, ensure_ascii=False) for value in shape.values or ())
     if listed and len(listed) <= _LONGEST_ENUM:
         text = listed

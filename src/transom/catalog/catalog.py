@@ -34,11 +34,11 @@ _CACHED_LISTINGS = 32
 
 
 class UnknownTool(Exception):
-    """No tool has the name. The message gives the nearest ones that the caller can see."""
+    """No tool has the requested name. The message suggests similar ones that the caller sees."""
 
 
 class Catalog:
-    """The tools that are served at one address. An operation here is any that is not built in."""
+    """The tools that are served at one address. Here, an operation is any tool not built in."""
 
     def __init__(
         self,
@@ -48,7 +48,7 @@ class Catalog:
         toolset: Toolset | None = None,
         main: "Catalog | None" = None,
     ) -> None:
-        """Without `toolset`, the main catalog. Any other shares the work of `main`."""
+        """Without `toolset`, makes the main catalog. Other catalogs share the caches of `main`."""
         self._source, self._settings, self._about = definitions, settings, about
         self._toolset = toolset = toolset or definitions.toolsets[""]
         self._main = main or self
@@ -60,7 +60,8 @@ class Catalog:
         self.warnings: list[str] = []
 
         served = [tool for tool in definitions.tools if toolset.holds(tool)]
-        if toolset.mode == "docs":  # A tool that helps an operation goes with the operations.
+        # A built-in tool that supports operations is dropped along with them.
+        if toolset.mode == "docs":
             served = [tool for tool in served if tool.kind == "builtin" and not tool.serves]
         self._builtin = [tool for tool in served if tool.kind == "builtin"]
         self._scripts = any(tool.guards.calls_as_agent for tool in self._builtin)
@@ -87,7 +88,7 @@ class Catalog:
         )
 
     def at(self, address: str) -> "Catalog":
-        """The catalog below the endpoint at `address`, such as `support/read-only`."""
+        """Returns the catalog at `address` below the endpoint, such as `support/read-only`."""
         if (catalog := self._by_address.get(address)) is None:
             name = (
                 address.removesuffix(READ_ONLY_ADDRESS)
@@ -101,7 +102,11 @@ class Catalog:
         return catalog
 
     def for_call(self, request_context: RequestContext, parent: Call | None) -> "Catalog":
-        """What a call can reach. An agent is held to its address; the vendor's own code is not."""
+        """Returns the catalog in which to look up a call's tool.
+
+        An agent and its scripts reach only their address's tools. The vendor's own code also
+        reaches internal tools.
+        """
         if parent is None or parent.tool.guards.calls_as_agent:
             return self.at(request_context.toolset)
         return self._with_internal
@@ -113,7 +118,7 @@ class Catalog:
 
     @cached_property
     def search(self) -> OperationSearch:
-        """An index of at least `operations`. It costs nothing until it is started or asked."""
+        """A search index of at least `operations`. It is built when started or first used."""
         operations = list(self.operations.values())
         if self._main is not self and set(self._main.operations.values()).issuperset(operations):
             return self._main.search
@@ -134,7 +139,10 @@ class Catalog:
         return name in self._by_name
 
     def find(self, caller: Caller, name: str, arguments: JsonObject) -> tuple[Tool, JsonObject]:
-        """The tool that will run. Whether the caller may run it is the pipeline's to check."""
+        """Returns the tool to run and its arguments, unwrapping a call of a dispatch tool.
+
+        The pipeline, not this method, checks whether the caller may run the tool.
+        """
         tool = self._by_name.get(name)
         if tool is None:
             names = (tool.name for tool in self._callable(caller))
@@ -149,7 +157,7 @@ class Catalog:
             given = {key: value for key, value in arguments.items() if key not in ignored}
             tool, arguments = unwrap(given, self.operations, caller)
             runs_as = self._runs_as(tool, arguments)
-            # A caller who may not run it at all is told that instead, by the pipeline.
+            # If the caller may not run the tool at all, the pipeline reports that instead.
             if self._may_run(runs_as, caller):
                 check_dispatcher(name, tool, runs_as)
             return runs_as, arguments
@@ -184,7 +192,7 @@ class Catalog:
         return encoded
 
     def visible(self, caller: Caller) -> Sequence[Tool]:
-        """All that the caller may call, listed or not."""
+        """Returns every tool that the caller may call, whether or not `tools/list` shows it."""
         tools = self.listed(caller)
         listed = {tool.name for tool in tools}
         return tools + [tool for tool in self._allowed(caller) if tool.name not in listed]
@@ -202,7 +210,7 @@ class Catalog:
         return warnings
 
     def warm(self) -> None:
-        """Starts indexing on the running loop. A search that comes first finishes it."""
+        """Starts building the search index on the running loop. An early search finishes it."""
         if self._searches:
             self.search.start()
 
@@ -218,7 +226,7 @@ class Catalog:
         definition = self._definitions.get(tool) or define(
             tool, self._settings.envelope, self._source.links
         )
-        if tool.name != SEARCH:  # Its description is made anew for each set of scopes.
+        if tool.name != SEARCH:  # The search tool's description differs for each set of scopes.
             self._definitions[tool] = definition
         return definition
 
@@ -230,7 +238,7 @@ class Catalog:
         return (tool for tool in tools if self._searches or self._scripts or tool.name != DESCRIBE)
 
     def _description(self, tool: Tool) -> JsonObject:
-        """What describe_operation starts from."""
+        """Returns the definition for `describe_operation`, with `answerShape` for scripts."""
         if not (self._scripts and tool.output.kind == "json"):
             return self.definition(tool)
         redacted = {path.rpartition(".")[2] for path in tool.output.redact}
@@ -257,7 +265,7 @@ class Catalog:
         )
 
     def _without_reserved_names(self, operations: Sequence[Tool]) -> dict[str, Tool]:
-        """By name. One that has the name of one of transom's own tools is renamed."""
+        """Returns the operations by name, renaming any that is named like a built-in tool."""
         reserved = {DESCRIBE, *(tool.name for tool in self._builtin)}
         if self.mode == "search":
             reserved |= {SEARCH, *DISPATCH_TOOLS}
@@ -276,7 +284,7 @@ class Catalog:
         return named
 
     def _choose_pinned(self, operations: Sequence[Tool]) -> list[Tool]:
-        """What search mode lists by name: `pinned`, and the vendor's own while they are few."""
+        """Returns what search mode lists by name: `pinned`, and the vendor's tools if they fit."""
         pinned = [self.operations[name] for name in self._toolset.pinned if name in self.operations]
         own = [tool for tool in operations if tool.listing.prefers_listing and tool not in pinned]
         if self._fit_in_list(own, len(self._own_names) + len(pinned)):

@@ -1,6 +1,6 @@
 """`call_read`, `call_write` and `call_destructive`: the tools that run any operation.
 
-There are three so that each has true hints, and a client can approve reads once and for all.
+There are three so that each has accurate annotations, and a client can approve all reads at once.
 """
 
 from collections.abc import Mapping
@@ -62,7 +62,7 @@ def via(tool: Tool) -> str:
 
 
 def how_to_run(tool: Tool) -> JsonObject:
-    """`via`, and the arguments with which it is another."""
+    """Returns the tool's dispatch tool as `via`, and any values that need `call_destructive`."""
     values = tool.deleting_values if via(tool) != DESTRUCTIVE else {}
     return {"via": via(tool)} | (
         {"deletes": {"with": values, "via": DESTRUCTIVE}} if values else {}
@@ -70,7 +70,10 @@ def how_to_run(tool: Tool) -> JsonObject:
 
 
 def check_dispatcher(dispatcher: str, operation: Tool, runs_as: Tool) -> None:
-    """`call_destructive` runs every call of an operation that deletes with some arguments."""
+    """Raises `invalid_arguments` if `dispatcher` is the wrong dispatch tool for this call.
+
+    If some arguments make an operation delete, `call_destructive` may run any call of it.
+    """
     if dispatcher != via(runs_as) and not (
         dispatcher == DESTRUCTIVE and operation.guards.deleting()
     ):
@@ -90,7 +93,10 @@ def operation_named(name: str, operations: Mapping[str, Tool], caller: Caller) -
 def unwrap(
     given: JsonObject, operations: Mapping[str, Tool], caller: Caller
 ) -> tuple[Tool, JsonObject]:
-    """The operation and its arguments. transom's own may stand beside `arguments` or inside it."""
+    """Returns the operation that a dispatch tool's call names, and that operation's arguments.
+
+    transom's own arguments, such as `pageCursor`, may be given beside `arguments` or inside it.
+    """
     if not isinstance(given.get("operation"), str):
         raise invalid_arguments(("/operation", "give a name that search_operations found."))
     tool = operation_named(given["operation"], operations, caller)

@@ -42,7 +42,7 @@ _DESCRIBE_SCHEMA: JsonObject = {
 
 
 class _UnscopedTool(Tool):
-    """Shows each caller only what they may call, so it needs no scope of its own."""
+    """A tool that needs no scope, since it shows each caller only the tools that they may call."""
 
     __slots__ = ()
 
@@ -106,7 +106,10 @@ def search_tool(operations: Sequence[Tool], search: OperationSearch) -> Tool:
 
 
 def naming_groups(tool: Tool, operations: Sequence[Tool]) -> Tool:
-    """The search tool, with as many groups as fit in its description, the largest first."""
+    """Returns the search tool with as many group names as fit in its description.
+
+    The largest groups are chosen first.
+    """
     groups = _groups(operations)
     named, room = [], _GROUP_NAME_BYTES
     for group in groups:

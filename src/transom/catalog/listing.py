@@ -28,10 +28,10 @@ _OWN_ARGUMENTS: dict[str, JsonObject] = {
     "returnLink": {"type": "boolean", "description": "Give a download URL, not the content."},
     "cancelJob": {"type": "boolean", "description": "Repeat a paused call with this to end it."},
 }
-# Of transom's own tools, those whose answer is the API's.
+# The built-in tools that pass on an answer from the API.
 _RELAYS = ("call_read", "wait_for_result")
 _ENVELOPE: JsonObject = {"data": {}, "pagination": {"type": "object"}, "meta": {"type": "object"}}
-# Some clients cut instructions at 2 KB, and the rules come last.
+# The longest introduction. Some clients cut instructions at 2 KB, and the rules come after it.
 _LONGEST_ABOUT = 600
 _SEARCH = (
     "Find an operation with search_operations, in plain words; if that misses, browse a group. "
@@ -68,7 +68,7 @@ class ListedTool(NamedTuple):
 
 
 def define(tool: Tool, envelope: bool, links: bool) -> ListedTool:
-    # A client decides by the tool, so the hints are those of its worst call.
+    # A client approves a tool and not a call, so the hints describe its most destructive call.
     worst = tool.as_delete() if tool.guards.deleting() else tool
     definition: JsonObject = {"name": tool.name}
     if tool.listing.title:
@@ -115,7 +115,10 @@ def _own_arguments(tool: Tool, links: bool) -> JsonObject:
 
 
 def _bare(tool: Tool) -> JsonObject:
-    """Names without types: answers break their documents, and clients throw on a mismatch."""
+    """Returns the `outputSchema` properties for an answer with no envelope: names with no types.
+
+    Real answers often break their documents, and clients throw on a mismatch.
+    """
     return {name: {} for name in tool.output.fields()[:_MAX_ANSWER_FIELDS] or ("result",)}
 
 

@@ -1,4 +1,4 @@
-"""What agents did and where they failed: recorded off the path of a call, and reported."""
+"""Records in the background what agents called and what failed, and reports on it."""
 
 from transom.usage.clients import ClientNames
 from transom.usage.recorder import UsageRecorder

@@ -1,4 +1,4 @@
-"""The setting that would help with a failure."""
+"""Suggests the setting that would help with a kind of failure."""
 
 import json
 
@@ -34,7 +34,10 @@ _BY_STATUS = {
 
 
 def advice(tool: Tool | None, outcome: str, cause: str) -> str:
-    """One sentence, or nothing if no setting helps. `tool` is `None` if it is not served."""
+    """Returns advice on the setting to change for a failure, or "" if no setting helps.
+
+    `tool` is `None` if the tool is not served.
+    """
     if outcome == "invalid_arguments":
         return _for_argument(tool, cause) if tool and tool.kind != "builtin" else ""
     text = _BY_STATUS.get(cause, "") if cause.isdecimal() else _BY_OUTCOME.get(outcome, "")

@@ -1,4 +1,4 @@
-"""The name of the client behind a call, such as "Claude".
+"""Finds the name of the client behind a call, such as "Claude".
 
 A client of an older revision gives its name only in `initialize`, and there is no session. Its
 later calls are taken to be those with the same caller and User-Agent.
@@ -27,8 +27,10 @@ class _ClientNameEntry(Struct, frozen=True):
 
 
 class ClientNames:
+    """Remembers the names that clients give in `initialize`, to attribute their later calls."""
+
     def __init__(self, store: Store, keyring: Keyring, *, shared: bool) -> None:
-        """With `shared`, other workers learn the names that this one is told."""
+        """With `shared`, names are also saved in the store, so that other workers learn them."""
         self._now = store.now
         self._shared = shared
         self._told_here: dict[str, str] = {}
@@ -51,10 +53,11 @@ class ClientNames:
     def identify(
         self, caller: Caller, address: str, headers: Mapping[str, str], info: Json
     ) -> tuple[str, str]:
-        """The best name that this worker knows, and the key under which others may know better.
+        """Returns the best name that this worker knows for the client, and a key into the history.
 
-        The name that an OAuth client registered comes first, since the person saw and allowed it.
+        Another worker may have stored a better name under the key. A certain name has an empty key.
         """
+        # An OAuth client's registered name comes first, since the person saw and approved it.
         if caller.client_name:
             return _shown(caller.client_name[:_LONGEST_NAME]), ""
         if info is not None and (name := _name_in(info)):
@@ -75,7 +78,7 @@ def _name_in(info: Json) -> str:
 
 @lru_cache(maxsize=256)
 def _product(agent: str) -> str:
-    """RFC 9110, 10.1.5: a User-Agent starts with a product, and a version after a slash."""
+    """Returns the product name that starts a User-Agent, without its version (RFC 9110, 10.1.5)."""
     return _shown(re.split(r"[/(]", agent)[0])
 
 

@@ -49,7 +49,7 @@ class FeedbackRecord(Record, frozen=True):
 
 
 class FeedbackRecords:
-    """The newest messages. They are encrypted, since an agent may quote anything."""
+    """Stores the newest feedback messages, encrypted, since an agent may quote anything."""
 
     def __init__(self, store: Store, keyring: Keyring) -> None:
         self._records = Records(
@@ -63,6 +63,6 @@ class FeedbackRecords:
         await self._records.put(token_hex(8), record, ttl)
 
     async def since(self, unix_time: float) -> list[FeedbackRecord]:
-        """The newest first."""
+        """Returns the messages sent at or after `unix_time`, the newest first."""
         records = [record async for record in self._records.all() if record.at >= unix_time]
         return sorted(records, key=lambda record: -record.at)

@@ -1,4 +1,4 @@
-"""A caller's last few actions of one kind, for a worker that did not see them."""
+"""Stores a caller's last few actions of one kind, so that other workers can read them."""
 
 import asyncio
 from contextlib import suppress
@@ -27,7 +27,10 @@ class _Entries(msgspec.Struct, Generic[T], frozen=True):
 
 
 class RecentHistory(Generic[T]):
-    """Entries are stored in the background, one key at a time, and dropped if that fails."""
+    """The latest entries for each key, shared between workers through the store.
+
+    Entries are saved in the background, one key at a time, and dropped if the store fails.
+    """
 
     def __init__(
         self, store: Store, keyring: Keyring, name: str, kind: type[T], ttl: float
@@ -46,7 +49,7 @@ class RecentHistory(Generic[T]):
                 self._task = asyncio.create_task(self._save())
 
     async def of(self, key: str) -> list[T]:
-        """The oldest first."""
+        """Returns the stored entries for `key`, the oldest first."""
         record = await self._records.get(self._stored_key(key))
         return record.entries if record else []
 
@@ -72,5 +75,5 @@ class RecentHistory(Generic[T]):
             await self._records.put(key, _Entries(new), self._ttl)
 
     def _stored_key(self, key: str) -> str:
-        """Signed, since a key can hold an address."""
+        """Returns a MAC of `key` to store in its place, since a key can hold an IP address."""
         return self._keyring.name("usage", key.encode(errors="replace")).hex()

@@ -1,4 +1,4 @@
-"""Takes each finished call, and saves them in batches. It never fails or slows a call."""
+"""Collects finished calls and saves their counts in batches, never failing or slowing a call."""
 
 import asyncio
 import logging
@@ -33,7 +33,7 @@ from transom.usage.tables import (
 log = logging.getLogger("transom")
 
 _FLUSH_SECONDS = 1
-# A call waits this long, so that what its client told another worker just before has been stored.
+# Counting waits this long, so that other workers can first store what the same client told them.
 _SETTLE_SECONDS = 0.25
 _CLOSE_SECONDS = 3
 _MAX_WAITING = 50_000
@@ -46,13 +46,13 @@ _texts_of = attrgetter("sender", "account", "client", "tool", "outcome", "cause"
 
 
 class _FinishedCall(Struct, gc=False):
-    """What usage needs of a `CallLog`, which would keep the whole request in memory."""
+    """The parts of a `CallLog` that usage needs. The whole log would keep the request in memory."""
 
     at: float
     caller: str
     account: str
     sender: str
-    """Whose share of distinct names it uses: the caller, or an anonymous one's address."""
+    """The caller's id, or an anonymous caller's address. Distinct texts are limited by sender."""
     client: str
     client_key: str
     tool: str
@@ -66,7 +66,7 @@ class _FinishedCall(Struct, gc=False):
 class _CardinalityLimiter:
     """Bounds the distinct texts of one kind that callers can put in the store in an hour.
 
-    One sender has a quarter of the room. Past that, a new text is counted as `(other)`.
+    One sender may add a quarter of `size`. Past either limit, a new text is counted as `(other)`.
     """
 
     def __init__(self, size: int) -> None:
@@ -94,7 +94,7 @@ class _PastSearch(Struct, frozen=True):
 
 
 class UsageRecorder:
-    """One worker's calls wait in a list, which a task counts and saves each second."""
+    """Queues one worker's finished calls. A background task counts and saves them each second."""
 
     def __init__(self, store: Store, keyring: Keyring, settings: UsageSettings) -> None:
         self._store = store
@@ -115,7 +115,7 @@ class UsageRecorder:
         self._task = asyncio.create_task(self._run())
 
     async def close(self) -> None:
-        """Saves what is waiting. A store that is down gets a short while."""
+        """Saves the queued calls and stops, waiting at most `_CLOSE_SECONDS` for the store."""
         self._closing.set()
         if self._task is not None:
             await asyncio.wait([self._task], timeout=_CLOSE_SECONDS)
@@ -154,7 +154,10 @@ class UsageRecorder:
         )
 
     def _remember_search(self, search: SearchLog, sender: str, now: float) -> SearchLog:
-        """The search as it may be kept. Any worker may then see a call of one of its hits."""
+        """Returns the search cut down to what may be stored, and adds it to the shared history.
+
+        The history lets any worker notice a later call of one of the search's hits.
+        """
         words, hits = "", search.hits[:20]
         if self._settings.searches:
             words = printable(" ".join(search.words[:200].split()))
@@ -176,7 +179,7 @@ class UsageRecorder:
                 return
 
     async def _flush(self, is_last: bool) -> None:
-        """A batch that fails is kept and sent again, and calls wait behind it."""
+        """Saves the queued calls in batches. A failed batch is kept for the next flush to retry."""
         ready = len(self._waiting)
         if is_last:
             await self._searches.flush()
@@ -202,7 +205,8 @@ class UsageRecorder:
             log.warning("Usage lacks %d calls, which the store was too slow for", self._dropped)
             batch.count("notice", now, DROPPED, calls=self._dropped)
             self._dropped = 0
-        with suppress(StoreUnavailable):  # The counts are worth more than these details.
+        # A failure here is ignored, since the counts matter more than these details.
+        with suppress(StoreUnavailable):
             await self._name_clients(calls)
             await self._save_feedback(calls)
             if self._settings.searches:
@@ -238,7 +242,7 @@ class UsageRecorder:
     def _bounded(
         self, hour: int, sender: str, account: str, client: str, tool: str, outcome: str, cause: str
     ) -> tuple[str, str, str, str, str]:
-        """A call's texts as they are stored: printable, short, and of a bounded variety."""
+        """Returns a call's texts as they are stored: printable, short, and of limited variety."""
         client = self._client_names.admit(client, sender, hour)
         if cause.startswith("/"):
             cause = self._pointers.admit(cause, sender, hour, tool)

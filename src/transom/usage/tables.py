@@ -22,7 +22,7 @@ FOUND_NOTHING = "found nothing"
 
 _SEPARATOR = "\t"
 _KEY = "dimension, hours, first_hour, key"
-# A batch has a row of its own, so that one whose answer was lost can safely be sent again.
+# Each batch adds a row with its own id, so a batch can be sent again and not be counted twice.
 _ADD_COUNTS = f"""
     INSERT INTO transom_usage AS found
     SELECT {{column[0]}}, CAST({{column[1]}} AS INTEGER), CAST({{column[2]}} AS INTEGER),
@@ -48,12 +48,16 @@ _TOTALS = f"""
 _BY_HOUR = """
     SELECT first_hour, calls, failures FROM transom_usage
     WHERE dimension = 'all' AND hours = 1 AND first_hour >= $1"""
+# The write log has no index by account. On SQLite, one would add about 42% to the log's size, and
+# 16 microseconds to each write.
 _WRITES = """
     SELECT * FROM transom_write_log WHERE at >= $1 AND $2 IN ('', account) AND $3 IN ('', tool)
     ORDER BY at DESC LIMIT $4"""
 
 
 class LoggedWrite(NamedTuple):
+    """One row of the write log: who made a write, with which tool, and how it ended."""
+
     at: float
     request: str
     caller: str
@@ -65,7 +69,7 @@ class LoggedWrite(NamedTuple):
 
 
 class UsageBatch:
-    """What one worker adds to the store at a time. Saving it twice adds it once."""
+    """The counts and writes that one worker saves together. Saving a batch twice adds it once."""
 
     def __init__(self, hour: int) -> None:
         self.writes: list[LoggedWrite] = []
@@ -91,7 +95,7 @@ class UsageBatch:
             counts[2] += followed
 
     async def save(self, store: Store) -> None:
-        # In one order on every worker, or PostgreSQL's row locks could deadlock.
+        # Every worker writes the rows in the same order, or PostgreSQL's row locks could deadlock.
         rows = [(*key, *counts) for key, counts in sorted(self._counts.items())]
         rows.append(("batch", 1, self._hour, self._id, 0, 0, 0))
         await store.change(_ADD_COUNTS, msgspec.json.encode(rows).decode(), self._hour, self._id)
@@ -116,7 +120,7 @@ def hour_of(unix_time: float) -> int:
 
 
 def parse_period(text: str) -> int | None:
-    """The seconds in `90m`, `12h`, `7d` or `4w`."""
+    """Returns the seconds in a period such as `90m`, `12h`, `7d` or `4w`, or `None` if invalid."""
     match = re.fullmatch(r"\s*([0-9]{1,6})\s*([mhdw])\s*", text.lower())
     return (
         int(match[1]) * {"m": 60, "h": 3600, "d": 86400, "w": 604800}[match[2]] if match else None
@@ -128,7 +132,7 @@ def is_failure(outcome: str) -> bool:
 
 
 class UsageReport:
-    """The usage of the last `seconds`. Counts start at a whole hour."""
+    """Reads the usage of the last `seconds`. For counts, the start is rounded down to the hour."""
 
     def __init__(self, store: Store, seconds: float) -> None:
         self._store = store
@@ -137,7 +141,11 @@ class UsageReport:
     async def totals(
         self, by: Dimension, limit: int, *, unanswered_first: bool = False
     ) -> list[JsonObject]:
-        """The largest first. For a search, a failure is one that found nothing."""
+        """Returns the totals for each key of the dimension `by`, the most calls first.
+
+        A search fails if it finds nothing. `unanswered_first` sorts by the number of searches after
+        which no hit was called.
+        """
         hour = hour_of(self.since)
         sql = _TOTALS.replace("{order}", "sum(calls - followed) DESC," if unanswered_first else "")
         rows = await self._store.read(sql, by, hour, hour + -hour % 24, limit)
@@ -152,7 +160,7 @@ class UsageReport:
         return {hour: (calls, failures) for hour, calls, failures in rows}
 
     async def writes(self, limit: int, account: str = "", tool: str = "") -> list[LoggedWrite]:
-        """The newest first."""
+        """Returns the logged writes, the newest first. An empty `account` or `tool` matches any."""
         rows = await self._store.read(_WRITES, self.since, account, tool, limit)
         return [LoggedWrite(*row) for row in rows]
 

@@ -447,3 +447,17 @@ def test_an_address_is_asked_with_the_calls_fixed_and_required_headers(work, cli
 
     sent = [[poll.headers.get(name.lower()) for name in names] for poll in work.upstream.requests]
     assert sent[1:] == [["acme", "2", None, None]] * 2
+
+
+def test_an_operations_own_argument_named_address_is_not_the_address_to_poll(work, client_of):
+    paths = {
+        "/imports": {"post": operation("start", "imports")},
+        "/tasks/{address}": {"get": operation("getTask", "tasks", "address")},
+    }
+    poll = BY_OPERATION | {"arguments": {"address": "/task"}}
+    server = Server(settings={"tools": {"override": {"start": {"poll": poll}}}})
+    server.add_openapi(document(paths), upstream=work.upstream.url)
+    work.answers = [Reply({"status": "running"}, 202, {"Location": "/elsewhere"}), DONE]
+
+    assert client_of(server).call("start").data == DONE.body
+    assert [request.path for request in work.upstream.requests[1:]] == ["/tasks/7"] * 2

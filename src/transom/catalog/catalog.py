@@ -8,8 +8,8 @@ from functools import cache, cached_property
 import msgspec
 
 from transom.catalog.dispatch import DESTRUCTIVE, DISPATCH_TOOLS, check_dispatcher, unwrap, via
-from transom.catalog.finding import DESCRIBE, SEARCH, describe_tool, naming_groups, search_tool
-from transom.catalog.listing import MAX_BYTES, ListedTool, default_instructions, define
+from transom.catalog.finding import DESCRIBE, SEARCH, describe_tool, search_tool, with_group_names
+from transom.catalog.listing import MAX_BYTES, ListedTool, default_instructions, list_entry
 from transom.config import READ_ONLY_ADDRESS, Mode, ToolsSettings
 from transom.model import (
     Call,
@@ -177,7 +177,7 @@ class Catalog:
         ):
             needed.add(DESTRUCTIVE)
         dispatchers = [tool for name, tool in DISPATCH_TOOLS.items() if name in needed]
-        finding = [naming_groups(self.tools[SEARCH], allowed), self.tools[DESCRIBE]]
+        finding = [with_group_names(self.tools[SEARCH], allowed), self.tools[DESCRIBE]]
         pinned = [tool for tool in self._pinned if tool.allows(caller)]
         return (finding + dispatchers if allowed else []) + pinned + builtin
 
@@ -198,11 +198,11 @@ class Catalog:
         return tools + [tool for tool in self._allowed(caller) if tool.name not in listed]
 
     def definition(self, tool: Tool) -> JsonObject:
-        return self._defined(tool).json
+        return self._entry(tool).json
 
     def warnings_of(self, tool: Tool) -> list[str]:
         warnings = list(tool.source.warnings())
-        definition, is_cut = self._defined(tool)
+        definition, is_cut = self._entry(tool)
         if is_cut:
             warnings.append(f"Its schema is shortened to fit in 16 KB; {DESCRIBE} opens the rest.")
         if printed_size(definition) > MAX_BYTES:
@@ -222,8 +222,8 @@ class Catalog:
     def _may_run(self, tool: Tool, caller: Caller) -> bool:
         return tool.allows(caller) and (tool.effect == "read" or not self.read_only)
 
-    def _defined(self, tool: Tool) -> ListedTool:
-        definition = self._definitions.get(tool) or define(
+    def _entry(self, tool: Tool) -> ListedTool:
+        definition = self._definitions.get(tool) or list_entry(
             tool, self._settings.envelope, self._source.links
         )
         if tool.name != SEARCH:  # The search tool's description differs for each set of scopes.
@@ -247,7 +247,7 @@ class Catalog:
 
     def _describes(self, listed: Sequence[Tool]) -> bool:
         """Whether direct mode lists describe_operation too: for scripts, or a shortened schema."""
-        return any(self._scripts or self._defined(tool).is_cut for tool in listed)
+        return any(self._scripts or self._entry(tool).is_cut for tool in listed)
 
     def _choose_mode(self, operations: Sequence[Tool]) -> Mode:
         if self._toolset.mode != "auto":

@@ -105,7 +105,7 @@ def search_tool(operations: Sequence[Tool], search: OperationSearch) -> Tool:
     )
 
 
-def naming_groups(tool: Tool, operations: Sequence[Tool]) -> Tool:
+def with_group_names(tool: Tool, operations: Sequence[Tool]) -> Tool:
     """Returns the search tool with as many group names as fit in its description.
 
     The largest groups are chosen first.

@@ -67,7 +67,7 @@ class ListedTool(NamedTuple):
     is_cut: bool
 
 
-def define(tool: Tool, envelope: bool, links: bool) -> ListedTool:
+def list_entry(tool: Tool, envelope: bool, links: bool) -> ListedTool:
     # A client approves a tool and not a call, so the hints describe its most destructive call.
     worst = tool.as_delete() if tool.guards.deleting() else tool
     definition: JsonObject = {"name": tool.name}

@@ -71,7 +71,7 @@ def with_argument_rules(
     )
     if deleting := tool.guards.deleting():
         served = with_published_deleting(served, deleting, rules)
-    return served, list(_open_twins(rules))
+    return served, list(_open_twin_messages(rules))
 
 
 class _FieldBuilder:
@@ -206,7 +206,7 @@ def _fixed_keys(rules: ArgumentRules) -> dict[str, str]:
     }
 
 
-def _open_twins(rules: ArgumentRules) -> Iterator[str]:
+def _open_twin_messages(rules: ArgumentRules) -> Iterator[str]:
     """Yields a message for each field that an agent can give and is spelled like a fixed one."""
     if rules.is_defined or not rules.tool.input.has_body:
         return

@@ -86,7 +86,7 @@ def _poller(starter: Tool, poll: Poll, asks: Tool, redact: tuple[str, ...]) -> T
         if call.page_token:  # A later page of the result.
             return await asks.run(call)
         call = call if asks_for_result(call.arguments) else structs.replace(call, poll=poll)
-        return read_status(starter.name, call.arguments, _judged(call, await asks.run(call)))
+        return read_status(starter.name, poll, call.arguments, _judged(call, await asks.run(call)))
 
     # The poller takes the starter's scope and redactions, so whoever may start the work may ask
     # about it, and sees no field that the first answer would hide. The poller's arguments come from

@@ -70,12 +70,13 @@ def read_start(call: Call, inherited: JsonObject, result: Result) -> Result:
     return result
 
 
-def read_status(starter: str, arguments: JsonObject, result: Result) -> Result:
+def read_status(starter: str, poll: Poll, arguments: JsonObject, result: Result) -> Result:
     """Returns a poll's answer, marked as pending if the work runs on or its result is unread."""
     response = result.response
     if response and response.status == ACCEPTED and result.outcome != "finished":
         try:
-            moved = ADDRESS in arguments and _header_address(result, (*STATUS_HEADERS, "location"))
+            # An operation is polled by its own arguments, and one may be named `address`.
+            moved = not poll.operation and _header_address(result, (*STATUS_HEADERS, "location"))
         except _Elsewhere as elsewhere:
             problem = _cannot_follow("its address has moved to another origin", result)
             raise problem.extended(location=elsewhere.args[0]) from None
@@ -87,7 +88,7 @@ def read_status(starter: str, arguments: JsonObject, result: Result) -> Result:
         return _pending(starter, arguments, result)
     if result.outcome == "accepted":
         return accepted(result, result.note or "")
-    if result.outcome == "finished" and RESULT_ADDRESS in arguments:
+    if result.outcome == "finished" and not poll.operation and RESULT_ADDRESS in arguments:
         ended = replace(result, note="It has succeeded, and its result is yet to be read.")
         return _pending(starter, arguments | {ADDRESS: arguments[RESULT_ADDRESS]}, ended)
     return _ended(result)
@@ -102,7 +103,7 @@ def accepted(result: Result, state: str) -> Result:
 
 def asks_for_result(arguments: JsonObject) -> bool:
     """Returns True if a poll with these arguments reads the work's result, and not its status."""
-    return RESULT_ADDRESS in arguments and arguments[ADDRESS] == arguments[RESULT_ADDRESS]
+    return RESULT_ADDRESS in arguments and arguments.get(ADDRESS) == arguments[RESULT_ADDRESS]
 
 
 def _ended(result: Result) -> Result:

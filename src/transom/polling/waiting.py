@@ -277,7 +277,7 @@ class _Wait:
             except Problem as problem:
                 if problem.code == "not_found" and self._deletes:
                     self.latest = accepted(self.latest, _GONE)
-                elif _may_pass(problem):
+                elif _is_transient(problem):
                     self._note(_failure_note(problem), problem)
                 else:
                     return problem
@@ -332,7 +332,7 @@ def _failure_note(problem: Problem) -> str:
     return note
 
 
-def _may_pass(problem: Problem) -> bool:
+def _is_transient(problem: Problem) -> bool:
     is_outage = problem.status >= 500 or problem.status == 408
     return problem.code in _PASSING or (problem.code == "upstream_error" and is_outage)
 

@@ -56,7 +56,7 @@ async def _in_two_sizes(walker: Walker, large: Walk, variant: Variant | None) ->
     count, argument = len(large.items), size_argument(walker.tool)
     size = argument and max(argument.least, min(-(-count // 3), len(large.pages[0]) // 2))
     if not size or size >= len(large.pages[0]):
-        return _lost_filter(variant, large) or _fault_in(large) or _alone(walker, large)
+        return _lost_filter(variant, large) or _fault_in(large) or _judge_one_walk(walker, large)
     try:
         small = await walker.in_pages_of(size)
     except Problem as problem:
@@ -101,7 +101,7 @@ def _compared(walker: Walker, large: Walk, small: Walk, size: int, is_sorted: bo
         return Comparison("unproven", _IGNORED_SIZE, most, is_clean)
     # The API ignored the size, so the two walks agreeing proves nothing.
     if len(small.pages[0]) > size:
-        return _alone(walker, large)
+        return _judge_one_walk(walker, large)
     extent = f"All {len(in_large)}" if shared is None else f"The first {shared}"
     detail = f"{extent} items came once, in pages of {size} and in larger ones."
     return Comparison("ok", detail, most, is_clean=True)
@@ -157,7 +157,7 @@ def _fault_in(walk: Walk, is_confirmed: bool = False) -> Comparison | None:
     return Comparison(outcome, detail, len(set(walk.identities)))
 
 
-def _alone(walker: Walker, walk: Walk) -> Comparison:
+def _judge_one_walk(walker: Walker, walk: Walk) -> Comparison:
     """Judges a list from one walk, which showed no fault, when smaller pages cannot be read."""
     count, is_clean = len(walk.items), walk.last.pagination.get("hasMore") is not None
     if walk.page_count < 2:

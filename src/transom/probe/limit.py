@@ -40,7 +40,7 @@ class CallLimit(RequestContext):
             return result
         except Problem as problem:
             if problem.status == 429 or (problem.status == 403 and "retryAfter" in problem.extra):
-                reason = f"{name} met a rate limit (429). Run it again when that has passed."
+                reason = f"{name} met a rate limit ({problem.status}). Run it again later."
                 self._stop = self._stop or ProbeStopped(reason, is_setup=not self._has_succeeded)
             raise
         finally:

@@ -84,7 +84,6 @@ class Sample:
 
     def __init__(self, tool: Tool, arguments: JsonObject, record: JsonObject) -> None:
         path = _path(tool)
-        self.api = tool.http.api
         self.noun = _last_noun(path) if path else _noun("".join(words(tool.name)[-1:]))
         self._list_path = _list_path(path)
         self._record = record

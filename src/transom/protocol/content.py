@@ -1,4 +1,4 @@
-"""Content blocks and tool results, as each revision can read them."""
+"""Encodes content blocks and tool results in the form that the client's revision can read."""
 
 import msgspec
 
@@ -20,7 +20,7 @@ def tool_result(reply: ToolResponse, revision: Revision) -> JsonObject:
 
 
 def block_of(block: Block, revision: Revision) -> JsonObject:
-    """A kind of block that is newer than `revision` becomes one that it knows."""
+    """Returns `block` as JSON. A kind of block that `revision` lacks is sent as text."""
     match block:
         case Text():
             return {"type": "text", "text": block.text}

@@ -19,7 +19,7 @@ _TRACESTATE = re.compile(r"[ -~]{1,512}")
 
 
 class ClientChannel:
-    """A transport's channel to the client during one request. This base discards all."""
+    """A transport's channel to the client during one request. This base class sends nothing."""
 
     address = ""
     toolset = ""
@@ -28,7 +28,10 @@ class ClientChannel:
     origin: str | None = None
     base_url: str | None = None
     reservation: Reservation | None = None
-    """What the request and its replies are counted against, where callers share a server."""
+    """The request's share of the memory budget, which its replies count against.
+
+    `None` on stdio.
+    """
     _reply_bytes = 0
     _last_reply_bytes = 0
 
@@ -37,14 +40,17 @@ class ClientChannel:
         raise NotImplementedError
 
     def hold_reply(self, size: int, *, force: bool) -> None:
-        """Counts a reply until the client has read it. Raises `overloaded`, unless `force`."""
+        """Counts a reply against the memory budget until the client has read it.
+
+        Raises `overloaded` if there is no room, unless `force` is set.
+        """
         total, self._last_reply_bytes = self._reply_bytes + size, size
         if total > SMALL_BYTES and self.reservation:
             self.reservation.hold_reply(total, force=force)
         self._reply_bytes = total
 
     async def turn(self) -> None:
-        """Lets other callers go first after a large reply, since a batch's next may be as large."""
+        """Lets other callers go first if the last reply was large, as a batch's next may be too."""
         if self.reservation:
             await self.reservation.budget.turn(self._last_reply_bytes)
 
@@ -64,17 +70,21 @@ def check_log_level(level: Json) -> None:
 
 
 class InputResponses(msgspec.Struct, frozen=True):
+    """The client's answers to the server's questions, by each question's key."""
+
     proven: Mapping[str, JsonObject] = {}
     """Answers to questions that the encrypted request state shows we asked."""
     unproven: Mapping[str, JsonObject] = {}
+    """Answers that came with no request state, so we may never have asked the question."""
 
 
 NO_RESPONSES = InputResponses()
 
 
 def declares(capabilities: JsonObject, name: str) -> bool:
+    """Returns True if the client's `capabilities` include `name` in a form that we can use."""
     declared = capabilities.get(name)
-    # We ask only with forms, which an empty `elicitation` stands for.
+    # We use only form elicitation, which an empty `elicitation` object also declares.
     return isinstance(declared, dict) and (
         name != "elicitation" or not declared or "form" in declared
     )

@@ -34,7 +34,8 @@ PROBLEM_JSON = "application/problem+json"
 _NEEDS_CREDENTIAL = frozenset(
     {"tools/call", "resources/read", "prompts/get", "completion/complete"}
 )
-# A key cannot get more, so its missing scope is a tool error, which the model reads.
+# The kinds of caller that can be challenged to get more scopes. An API key cannot get more, so its
+# missing scope is a tool error, which the model reads.
 _CAN_GET_MORE_SCOPES = ("oauth", "external")
 
 
@@ -45,6 +46,8 @@ class McpResponse(msgspec.Struct, frozen=True):
 
 
 class McpEndpoint:
+    """Authenticates, parses and dispatches each POST to the MCP endpoint."""
+
     def __init__(
         self,
         methods: MethodDispatcher,
@@ -60,14 +63,16 @@ class McpEndpoint:
         self._mirrors: dict[Tool, tuple[MirroredHeader, ...]] = {}
 
     async def answer(self, channel: ClientChannel) -> McpResponse:
-        """The credential is checked first, since it decides how much of the body is read."""
+        """Returns the HTTP response to the request on `channel`, which may be a refusal."""
         id: MessageId = None
         try:
+            # The credential is checked first, since it decides how much of the body is read.
             identity: Caller | AccessDenied
             try:
                 identity = await self._authentication.identify(channel.headers, channel.address)
             except AccessDenied as denied:
-                identity = denied  # Raised once the message's id is known, if that is cheap.
+                # Raised after a small body is read, so that the refusal has the message's id.
+                identity = denied
             message = await self._read(identity, channel)
             if isinstance(message, list):
                 return await self._answer_batch(message, identity, channel)
@@ -117,7 +122,7 @@ class McpEndpoint:
         if len(body) <= SMALL_BYTES:
             return parse(body)
         message = await parse_large(body, reservation)
-        await reservation.budget.turn(len(body))  # For the work of checking its arguments.
+        await reservation.budget.turn(len(body))  # A turn for validating its arguments.
         return message
 
     async def _answer_batch(

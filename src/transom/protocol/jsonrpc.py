@@ -33,7 +33,7 @@ encode = msgspec.json.Encoder().encode
 
 
 class RpcError(Exception):
-    """`status` is the HTTP status, where there is HTTP."""
+    """A JSON-RPC error. `status` is the HTTP status of its reply, if the transport is HTTP."""
 
     def __init__(
         self, code: int, message: str, status: int = 200, data: Json = None, id: MessageId = None
@@ -53,6 +53,8 @@ class RpcError(Exception):
 
 
 class RpcMessage(msgspec.Struct, frozen=True):
+    """One message from the client: a request, a notification or a response."""
+
     method: str
     """Empty for a client's response."""
     params: JsonObject
@@ -79,7 +81,11 @@ def parse(body: bytes, *, check_depth: bool = True) -> RpcMessage | list[RpcMess
 
 
 async def parse_large(body: bytes, reservation: Reservation) -> RpcMessage | list[RpcMessage]:
-    """As `parse`, in turns. It is measured first, since `[[],[],…]` takes 25 times its size."""
+    """Parses a large body as `parse` does, and lets other requests run between slices of it.
+
+    The values are counted before they are decoded, since `[[],[],…]` takes 25 times its size in
+    memory.
+    """
     turn, shape = reservation.budget.turn, _JsonCounter()
     for start in range(0, len(body), _SLICE_BYTES):
         await turn(len(body))
@@ -132,7 +138,7 @@ def invalid_params(message: str) -> RpcError:
 
 
 def without_nulls(**members: Json) -> JsonObject:
-    """MCP leaves an absent field out. It does not send null."""
+    """Returns the members that are not `None`, since MCP omits an absent field."""
     return {name: value for name, value in members.items() if value is not None}
 
 

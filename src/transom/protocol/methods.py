@@ -40,6 +40,8 @@ _LIST_TTL_MS = 60_000
 
 
 class MethodDispatcher:
+    """Answers MCP requests and notifications, for any transport and revision."""
+
     def __init__(
         self,
         *,
@@ -74,7 +76,7 @@ class MethodDispatcher:
     async def answer(
         self, message: RpcMessage, revision: Revision, caller: Caller, channel: ClientChannel
     ) -> tuple[int, bytes]:
-        """The HTTP status and the reply."""
+        """Runs one request, and returns the HTTP status and the encoded reply."""
         request = ClientRequestContext(message, revision, caller, channel)
         request.mask = self._pipeline.masking.credentials
         sender = caller, channel.address, channel.headers
@@ -95,7 +97,8 @@ class MethodDispatcher:
             reply = result_reply(message.id, result)
             channel.hold_reply(len(reply), force=request.has_written)
             return 200, reply
-        # No exception outlives its block: through its traceback it would keep a refused reply.
+        # No exception is kept after its `except` block, since its traceback would keep a refused
+        # reply in memory.
         except RpcError as refusal:
             return refusal.status, refusal.reply(message.id)
         except Problem as raised:
@@ -109,7 +112,7 @@ class MethodDispatcher:
     async def answer_batch(
         self, batch: list[RpcMessage], revision: Revision, caller: Caller, channel: ClientChannel
     ) -> bytes:
-        """The replies in order, or nothing if there are only notifications."""
+        """Returns the replies as a JSON array, or `b""` if the batch has only notifications."""
         replies = []
         for message in batch:
             await channel.turn()
@@ -122,7 +125,7 @@ class MethodDispatcher:
     async def handle_notification(
         self, message: RpcMessage, caller: Caller, channel: ClientChannel
     ) -> None:
-        """A cancellation tells us that a write's retry may follow."""
+        """Records a cancellation, so that a write's retry is recognised. Ignores all else."""
         cancelled = message.params.get("requestId")
         if message.method == "notifications/cancelled" and isinstance(cancelled, str | int):
             with suppress(Problem):
@@ -213,5 +216,5 @@ async def _ping(_: ClientRequestContext) -> JsonObject:
 
 
 async def _set_level(request: ClientRequestContext) -> JsonObject:
-    check_log_level(request.params.get("level"))  # With no session, it cannot be remembered.
+    check_log_level(request.params.get("level"))  # With no session, the level is not kept.
     return {}

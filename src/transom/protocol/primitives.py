@@ -155,7 +155,8 @@ class _ResourceIndex:
 
     def __init__(self, resources: Sequence[Resource]) -> None:
         self.by_uri = {resource.uri: resource for resource in resources}
-        # The most literal first: `invoices/{id}` would otherwise take `invoices/7/pdf` too.
+        # Templates with the most literal text come first. Otherwise `invoices/{id}` would also
+        # match `invoices/7/pdf`.
         templates = sorted(
             (one for one in resources if one.is_template),
             key=lambda one: -len(_VARIABLE.sub("", one.uri)),
@@ -173,7 +174,7 @@ class _ResourceIndex:
         ]
 
     def find(self, uri: str) -> tuple[Resource, dict[str, str]] | None:
-        """The resource, and the values of its template."""
+        """Returns the resource that `uri` names, and the values of its template's variables."""
         if (resource := self.by_uri.get(uri)) and not resource.is_template:
             return resource, {}
         for pattern, template in self._templates:

@@ -40,7 +40,7 @@ class RequestStateCodec:
         self._keyring = keyring
 
     def answers_in(self, request: ClientRequestContext) -> InputResponses:
-        """This round's answers, with those of earlier rounds."""
+        """Returns the client's answers in this request, with those of earlier rounds."""
         params = request.params
         if "inputResponses" not in params and "requestState" not in params:
             return NO_RESPONSES

@@ -23,9 +23,11 @@ SERVER_INFO = "io.modelcontextprotocol/serverInfo"
 
 @dataclass(frozen=True, slots=True)
 class Revision:
+    """One MCP revision, and the ways in which it differs from the others."""
+
     name: str
     handshake: bool = True
-    """The client opens with `initialize`. Without one, each request describes itself."""
+    """True if the client opens with `initialize`. If not, each request describes the client."""
     icons: bool = True
     """`serverInfo` may have `icons` and `websiteUrl`."""
     audio: bool = True
@@ -44,7 +46,7 @@ REVISIONS = (
     Revision("2025-03-26", icons=False, resource_links=False),
     Revision("2024-11-05", icons=False, resource_links=False, audio=False),
 )
-# The specification's reading of a request with no MCP-Protocol-Version header.
+# The revision that the specification assumes if there is no MCP-Protocol-Version header.
 _WITHOUT_HEADER = "2025-03-26"
 
 
@@ -59,7 +61,11 @@ class SupportedRevisions:
         )
 
     def select(self, message: RpcMessage, header: str | None) -> Revision:
-        """`header` is `MCP-Protocol-Version` or, on stdio, what stands in for it."""
+        """Returns the revision to serve `message` as, or raises `RpcError`.
+
+        `header` is `MCP-Protocol-Version`. On stdio it is the message's own version, or else the
+        negotiated one.
+        """
         if VERSION in message.meta or header == MODERN.name:
             if message.wants_reply:
                 self._check_modern(message, header)

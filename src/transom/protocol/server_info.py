@@ -6,6 +6,8 @@ from transom.protocol.revisions import Revision
 
 
 class ServerIdentity:
+    """Gives the `serverInfo` to send for each method and revision."""
+
     def __init__(self, settings: ServerSettings, name: str, branding: Branding) -> None:
         self._basic: JsonObject = {"name": settings.name or name, "version": branding.version}
         if branding.title != settings.name:

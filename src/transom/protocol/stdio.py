@@ -28,9 +28,10 @@ _protected: list[StandardStreams] = []
 
 @contextmanager
 def protected_streams() -> Iterator[StandardStreams]:
-    """Keeps the real streams for the protocol. It may be entered again from within.
+    """Reserves the real standard input and output for the protocol.
 
-    All else in the process, and in its children, prints to standard error and reads nothing.
+    Calls may be nested. Other code in the process, and in its children, prints to standard error
+    and reads nothing.
     """
     if _protected:
         yield _protected[0]
@@ -54,13 +55,13 @@ def protected_streams() -> Iterator[StandardStreams]:
 
 
 async def serve_stdio(methods: MethodDispatcher, request_bytes: int) -> None:
-    """Serves until the input ends, and then answers what is still running."""
+    """Serves until standard input ends, and then waits for the requests that are still running."""
     with protected_streams() as streams:
         await _StdioChannel(methods, streams, request_bytes).run()
 
 
 class _StdioChannel(ClientChannel):
-    """Whoever starts the process holds its credentials, so there is no sign-in."""
+    """The stdio transport. It has no sign-in, as whoever starts the process has its credentials."""
 
     address = "stdio"
 

@@ -1,4 +1,4 @@
-"""Acme's billing API: the sample that `transom demo` and the examples stand in front of."""
+"""Acme's billing API: the sample upstream for `transom demo` and the examples."""
 
 from transom.demo.api import DOCUMENT, GUIDES, create_app, running_api
 from transom.demo.billing import KEYS

@@ -166,14 +166,17 @@ def create_app() -> Starlette:
 
 @contextmanager
 def running_api() -> Iterator[str]:
-    """Serves on a free loopback port, so that all workers see the same data. Yields its URL."""
+    """Serves the API from a thread on a free loopback port, and yields its base URL.
+
+    It has a socket, so that all workers see the same data.
+    """
     config = uvicorn.Config(create_app(), lifespan="off", log_config=None, access_log=False)
     server = uvicorn.Server(config)
     listener = socket.create_server(("127.0.0.1", 0))
     url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
     thread = threading.Thread(target=server.run, args=([listener],), name="acme", daemon=True)
     thread.start()
-    # A worker that was forked in the middle of that thread's imports could hang.
+    # Wait for start-up: a worker that is forked during that thread's imports could hang.
     while thread.is_alive() and not server.started:
         time.sleep(0.005)
     try:

@@ -125,7 +125,7 @@ class ApiError(Exception):
 
 
 class EntityTable(Generic[R]):
-    """Records of one kind, oldest first. Their ids sort in that order too."""
+    """The records of one kind, oldest first. Their ids sort in that order too."""
 
     def __init__(self, kind: type[R], prefix: str, first_number: int) -> None:
         self.rows: dict[str, R] = {}
@@ -189,7 +189,10 @@ class BillingAccount:
         del self.invoices.rows[invoice.id]
 
     def add_payment(self, new: NewPayment) -> Payment:
-        """Charges on every call: nothing here can tell a retry from a second instalment."""
+        """Records a payment.
+
+        It is not idempotent: a retry looks the same as a second instalment.
+        """
         invoice = self.invoices.find(new.invoice_id)
         if invoice.status != "open":
             message = f"{invoice.id} is {invoice.status}. Only an open invoice can be paid."
@@ -221,7 +224,7 @@ def _require_draft(invoice: Invoice, action: str) -> None:
 
 
 def sample_accounts() -> dict[str, BillingAccount]:
-    """A new account for each key."""
+    """Returns new accounts with sample data, by API key."""
     north = BillingAccount("acct_north", "Acme North", first_number=10001)
     south = BillingAccount("acct_south", "Acme South", first_number=50001)
     _fill(north, _NORTH_CUSTOMERS, invoices=24)

@@ -20,14 +20,14 @@ MAX_PAGE_SIZE = 100
 
 
 class RequestWindow:
-    """One account's requests in the current minute."""
+    """Counts one account's requests in the current minute, for its rate limit."""
 
     def __init__(self) -> None:
         self._ends = 0.0
         self._used = 0
 
     def count_request(self) -> dict[str, str]:
-        """Counts a request, and gives the headers that tell what is left."""
+        """Counts a request, and returns the rate-limit headers. Raises a 429 over the limit."""
         now = time.monotonic()
         if now >= self._ends:
             self._ends, self._used = now + 60, 0

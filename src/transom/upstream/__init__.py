@@ -1,4 +1,4 @@
-"""The one HTTP client."""
+"""The HTTP client for requests to an API."""
 
 from transom.upstream.client import Upstream
 from transom.upstream.documents import fetch_document

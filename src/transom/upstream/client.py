@@ -1,4 +1,4 @@
-"""Sends a request as a caller, and decides what may be sent again."""
+"""Sends requests to an API with the right credential, and decides which may be retried."""
 
 import asyncio
 import random
@@ -32,10 +32,12 @@ from transom.upstream.trace import current_trace
 from transom.urls import origin
 
 _RETRY_DELAYS = (0.02, 0.2)
-"""Before each further try of a read whose connection dropped."""
+"""The seconds to wait before each retry of a read whose connection dropped."""
 
 
 class Upstream:
+    """The HTTP client for one API. It adds credentials, and hides them in each response."""
+
     def __init__(
         self,
         settings: UpstreamSettings,
@@ -59,7 +61,7 @@ class Upstream:
         self._credentials = ServiceCredentials(settings)
         self.throttle = Throttle(settings, caller_credential)
         self.mask = SecretMask([settings])
-        """A server with several APIs gives each the one mask that knows all their secrets."""
+        """Hides credentials. With several APIs, the server sets one mask that knows them all."""
         self._loop: asyncio.AbstractEventLoop | None = None
         self._transports: list[Transport] = []
         self._tokens: ServiceTokenCache | None = None
@@ -80,9 +82,10 @@ class Upstream:
         request_context: RequestContext | None = None,
         reservation: Reservation | None = None,
     ) -> HttpResponse:
-        """Any HTTP status is an `HttpResponse`. Raises a `Problem` when there is none.
+        """Returns the response, whatever its status.
 
-        A request that is made for a call gives that call's context and reservation.
+        Raises a `Problem` if no response comes. Pass `request_context` and `reservation` if the
+        request is made for a tool call.
         """
         url = self._public_address(request.url, request_context) if self._app else request.url
         request = replace(
@@ -127,7 +130,7 @@ class Upstream:
                 trace.upstream_status = response.status if response else None
 
     async def close(self) -> None:
-        """A later `send` opens it again, on whichever loop is running then."""
+        """Closes the connections. A later `send` opens new ones, on the loop that runs then."""
         transports, self._transports, self._loop = self._transports, [], None
         for transport in transports:
             await transport.close()
@@ -135,7 +138,10 @@ class Upstream:
             await self._anonymous.close()
 
     def _public_address(self, url: str, request_context: RequestContext | None) -> str:
-        """An app in process checks the host and scheme, and builds links from them."""
+        """Returns `url` with the server's public origin in place of `IN_PROCESS_URL`.
+
+        An in-process app checks the host and scheme, and builds links from them.
+        """
         public = self._public_origin or (request_context and request_context.origin)
         path = url.removeprefix(IN_PROCESS_URL)
         return public + path if public and path.startswith("/") else url
@@ -164,7 +170,8 @@ class Upstream:
         if (tokens := self._tokens) is None:
             return await self._fetch(request, caller, seconds)
         deadline = monotonic() + seconds
-        # A token may be revoked early. A 401 did nothing, so even a write may go once more.
+        # A token may be revoked before it expires. A request that got a 401 changed nothing, so
+        # even a write may be sent once more, with a new token.
         for _ in range(2):
             token = await _token_by(deadline, tokens)
             response = await self._fetch(request, caller, _left_until(deadline), token)
@@ -199,11 +206,12 @@ class Upstream:
         reservation, size = request.reservation, len(response.body)
         if reservation and size > SMALL_BYTES:
             await reservation.budget.turn(size)
-        # The check of a key is no call, and the account that it finds may be that key.
+        # A request with no context, such as the check of a key, keeps the caller's credential in
+        # its response: the account id that the check finds may be the key itself.
         if not (request.unmasked and response.status < 300):
             response = self.mask.response(response, caller if request_context else ANONYMOUS, token)
         if reservation and size > SMALL_BYTES:
-            await reservation.budget.turn(size)  # For the work of reading and cutting it.
+            await reservation.budget.turn(size)  # A turn for decoding and cutting the body.
         return response
 
 

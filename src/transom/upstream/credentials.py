@@ -16,6 +16,8 @@ _DEFAULTS = {"User-Agent": f"transom/{__version__}", "Accept-Encoding": "identit
 
 
 class ServiceCredentials:
+    """The headers and query parameters that `[upstream]` adds to each request."""
+
     def __init__(self, settings: UpstreamSettings) -> None:
         self._settings = settings
         self._headers = settings.headers
@@ -23,7 +25,7 @@ class ServiceCredentials:
         self._parts: dict[tuple[object, ...], ServiceCredentials] = {}
 
     def beside(self, own: Credential, caller: Caller) -> "ServiceCredentials":
-        """The part that is still sent with a caller's own credential."""
+        """Returns the configured values that are still sent with the caller's credential `own`."""
         kind = (bool(caller.id), *own.keep_headers, None, *own.headers)
         if (part := self._parts.get(kind)) is None:
             part = self._parts[kind] = self._part(own, is_known=bool(caller.id))
@@ -31,11 +33,12 @@ class ServiceCredentials:
 
     def _part(self, own: Credential, is_known: bool) -> "ServiceCredentials":
         kept, in_doubt = self._settings.beside_own(own.keep_headers, own.headers)
-        if in_doubt:  # Start-up has refused this, unless an authenticator made the credential.
+        if in_doubt:  # Start-up refuses this case, unless an authenticator made the credential.
             advice = in_doubt_advice(in_doubt, "the caller's Credential", "[upstream]")
             detail = f"Nothing was sent, as the server's operator has a choice to make. {advice}"
             raise Problem("forbidden", detail, retryable=True)
-        # The check of a key finds out who calls, so it goes without what names a caller.
+        # While a key is being checked, its caller is not yet known, so values with a `{caller.…}`
+        # placeholder are left out.
         headers, query = (
             {k: v for k, v in values.items() if k in kept and (is_known or "{caller." not in v)}
             for values in (self._headers, self._query)
@@ -43,7 +46,10 @@ class ServiceCredentials:
         return ServiceCredentials(replace(self._settings, headers=headers, query=query))
 
     def headers(self, request: HttpRequest, caller: Caller, more: dict[str, str]) -> dict[str, str]:
-        """What is configured beats what an agent chose, in any spelling of the name."""
+        """Merges the default headers, the request's, the configured ones and `more`.
+
+        Later ones win, whatever the case of the name, so an agent cannot replace a configured one.
+        """
         ours = {
             name: _fill_header(value, caller) if "{caller." in value else value
             for name, value in self._headers.items()
@@ -58,7 +64,7 @@ class ServiceCredentials:
                 lower = name.lower()
                 if lower == "cookie" and lower in merged:
                     merged[lower] = name, _join_cookies(value, merged[lower][1])
-                elif lower != "content-type" or lower not in merged:  # The body knows its type.
+                elif lower != "content-type" or lower not in merged:  # The body's own type wins.
                     merged[lower] = name, value
         return dict(merged.values())
 
@@ -101,7 +107,10 @@ def _fill_header(template: str, caller: Caller) -> str:
 
 
 def _join_cookies(ours: str, theirs: str) -> str:
-    """Servers differ on which of two cookies of one name counts, so only ours is sent."""
+    """Joins two `Cookie` headers, without those of `theirs` whose name `ours` has too.
+
+    Servers differ on which of two cookies of one name counts.
+    """
     taken = {cookie.partition("=")[0].strip() for cookie in ours.split(";")}
     cookies = (cookie.strip() for cookie in theirs.split(";"))
     return "; ".join([ours, *(one for one in cookies if one.partition("=")[0] not in taken)])

@@ -20,10 +20,10 @@ from transom.urls import origin
 logger = logging.getLogger("transom")
 
 IN_PROCESS_URL = "http://localhost"
-"""Where no other origin is known: the one host name that frameworks trust by default."""
+"""An in-process app's origin if no other is known. Frameworks trust only this host by default."""
 
 _GRACE_SECONDS = 10
-# For a caller who has none. An app that trusts 127.0.0.1 must not trust every such caller.
+# The client address of a caller that has none. It is not 127.0.0.1, which an app may trust.
 _NO_ADDRESS = "0.0.0.0"
 
 Event = MutableMapping[str, Any]
@@ -31,12 +31,14 @@ App = Callable[..., Awaitable[None]]
 
 
 class AsgiTransport:
+    """A `Transport` that calls an ASGI app in this process."""
+
     def __init__(self, app: App) -> None:
         self._app = app
         self._running: set[asyncio.Task[None]] = set()
 
     async def fetch(self, request: HttpRequest, seconds: float, limit: int) -> HttpResponse:
-        # A task of its own, as an app may work on after it has answered.
+        # The app runs in its own task, since it may go on working after it has answered.
         cycle = (_StreamedCycle if request.sink else _RequestCycle)(request, seconds, limit)
         task = asyncio.create_task(cycle.run(self._app))
         self._running.add(task)
@@ -91,7 +93,7 @@ class _RequestCycle:
             self.ended.set()
 
     async def finish(self) -> None:
-        """Returns once `response` is set, or never will be."""
+        """Waits until `response` is set, or the app has ended without one."""
         await self.ended.wait()
 
     async def _receive(self) -> Event:
@@ -122,7 +124,7 @@ class _RequestCycle:
 
 
 class _StreamedCycle(_RequestCycle):
-    """For a request with a sink: the app waits while each piece of its response is taken."""
+    """An ASGI request whose response goes to a sink. The app waits while the sink catches up."""
 
     def __init__(self, request: HttpRequest, seconds: float, limit: int) -> None:
         super().__init__(request, seconds, limit)
@@ -171,7 +173,7 @@ def _unfinished() -> TransportError:
 
 
 class _Disconnected(OSError):
-    """ASGI HTTP 2.4: sending on a closed connection raises an `OSError`."""
+    """Raised when the app sends on a closed connection. ASGI HTTP 2.4 asks for an `OSError`."""
 
 
 def _scope(request: HttpRequest) -> Event:

@@ -1,4 +1,4 @@
-"""Finds credentials in whatever is bound for a caller, plain or encoded, and hides them."""
+"""Finds credentials, plain or encoded, in data that may reach a caller, and hides them."""
 
 import re
 from base64 import b64decode
@@ -20,7 +20,7 @@ from transom.upstream.messages import HttpResponse
 T = TypeVar("T")
 
 _HIDDEN = HIDDEN.encode()
-# Anything shorter would turn up in ordinary data, so it is hidden only as a whole value.
+# A shorter secret would turn up in ordinary data, so it is hidden only as a whole value.
 _SHORTEST = 8
 _SHORTEST_WHOLE = 3
 # From this length, a value is taken for a key, whatever its name.
@@ -30,13 +30,13 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _PUBLIC_NAME = re.compile(r"(project|partition|routing|space|sort).?key", re.IGNORECASE)
-# What these name is short and public, as `X-Auth-Method: basic` is.
+# Names that describe a credential. Their values are short and public: `X-Auth-Method: basic`.
 _ABOUT_A_CREDENTIAL = re.compile(
     r"(type|mode|method|scheme|version|user|name|[-_]id)$", re.IGNORECASE
 )
 _PLACEHOLDER = re.compile(r"\{caller\.\w+\}")
 _WORD = re.compile(rb"[0-9A-Za-z]+")
-# No usual encoder escapes a letter or a digit, but a decoder takes it.
+# Escaped letters and digits. No usual encoder writes them, but decoders accept them.
 _ESCAPED_ALPHANUMERIC = {
     start[0]: re.compile(start + rb"(3[0-9]|[46][1-9a-fA-F]|[57][0-9aA])")
     for start in (rb"%", rb"\\u00")
@@ -60,7 +60,8 @@ class SecretMask:
         query = [pair for settings in upstreams for pair in settings.query.items()]
         self._query_names = {name for name, _ in query}
         self._anywhere = _patterns(tuple(text for text, is_certain in found if is_certain))
-        # An API repeats its URL in links. After its name, even a value in doubt is no data.
+        # An API repeats its URL in links. So a query value that may be no secret is still hidden
+        # where it follows its own `name=`, since there it cannot be ordinary data.
         self._anywhere += tuple(
             _SecretPattern(value, after=f"{name}=")
             for name, value in query
@@ -69,7 +70,7 @@ class SecretMask:
         self._in_errors = _patterns(tuple(text for text, _ in found))
 
     def response(self, response: HttpResponse, caller: Caller, token: str | None) -> HttpResponse:
-        """`token` is the access token that the request was sent with."""
+        """Returns `response` with secrets hidden. `token` is the request's access token, if any."""
         patterns = self._for(caller, is_error=response.status >= 300)
         if token:
             patterns += _patterns((token,))
@@ -88,12 +89,15 @@ class SecretMask:
         return replace(response, headers=headers, body=body)
 
     def file(self, data: bytes, caller: Caller, token: str | None) -> bytes:
-        """For a part of a response that is streamed."""
+        """Hides secrets in one part of a streamed response."""
         patterns = self._for(caller, False) + (_patterns((token,)) if token else ())
         return self._masked(data, patterns) if patterns else data
 
     def result(self, result: T, caller: Caller) -> T:
-        """For what a function gives: plain values and structs, with any `data` encoded."""
+        """Hides secrets in the strings and bytes of a function's result, at any depth.
+
+        Only tuples, lists, dicts and structs are searched, so a result's `data` must be encoded.
+        """
         if not (patterns := self._for(caller, False)):
             return result
 
@@ -116,7 +120,7 @@ class SecretMask:
         return cast(T, masked(result))
 
     def data(self, data: bytes, caller: Caller, *, is_error: bool = False) -> bytes:
-        """`data` itself if it holds no secret. JSON stays JSON."""
+        """Hides secrets in `data`, or returns the same object if it has none. JSON stays valid."""
         patterns = self._for(caller, is_error)
         return self._masked(data, patterns) if patterns else data
 
@@ -156,7 +160,8 @@ class SecretMask:
             start = match.start(1)
             parameter = _PARAMETER_BEFORE.search(data, max(end, start - 64), start)
             if parameter and unquote_plus(parameter[1].decode()) not in self._query_names:
-                # Nothing would put the true value back in this link, so its name goes too.
+                # Only configured parameters get their value back when a link is followed, so this
+                # parameter's name is hidden too.
                 start = parameter.start(1)
             is_number = match[1].isdigit() and _BEFORE_A_NUMBER.search(
                 data, max(0, start - 4), start
@@ -167,14 +172,17 @@ class SecretMask:
 
 
 class _SecretPattern:
-    """One secret, in any mix of URL, JSON and HTML escapes."""
+    """Matches one secret, in any mix of URL, JSON and HTML escapes."""
 
     def __init__(self, text: str, after: str = "") -> None:
         self._texts = after, text
         self._words = sorted(_WORD.findall(text.encode()), key=len, reverse=True)
 
     def may_be_in(self, data: bytes) -> bool:
-        """Escaping leaves runs of letters and digits alone, and they are quick to look for."""
+        """A quick test: returns False if `data` lacks one of the secret's alphanumeric runs.
+
+        Escaping leaves those runs unchanged.
+        """
         return -1 not in map(data.find, self._words)
 
     @cached_property
@@ -186,7 +194,10 @@ class _SecretPattern:
 
 
 def _spellings(character: str) -> str:
-    """A regular expression. Escapes may be nested, as for a URL within a URL."""
+    """Returns a regular expression for `character`, plain or escaped.
+
+    Escapes may be nested, as for a URL within a URL.
+    """
     percent = "".join(f"%(?:25){{0,2}}{byte:02x}" for byte in character.encode())
     units = character.encode("utf-16-be").hex(" ", 2).split()
     escapes = [percent, "".join(rf"\\{{1,4}}u{unit}" for unit in units)]
@@ -217,15 +228,19 @@ def _patterns(secrets: tuple[str, ...]) -> tuple[_SecretPattern, ...]:
 
 @lru_cache(maxsize=4096)
 def _own_patterns(headers: tuple[tuple[str, str], ...]) -> tuple[_SecretPattern, ...]:
-    """Where no header's name tells which of them holds the secret, each may."""
+    """Returns the patterns for the secrets in a caller's own credential headers.
+
+    If no header's name suggests a secret, every header is taken for one.
+    """
     found = _in_headers(dict(headers), not any(_names_secret(name) for name, _ in headers))
     return _patterns(tuple(text for text, is_certain in found if is_certain))
 
 
 def _configured(settings: UpstreamSettings) -> Iterator[tuple[str, bool]]:
-    """Each value that may be a secret, and whether it certainly is.
+    """Yields each configured value that may be a secret, and whether it certainly is one.
 
-    One in doubt, such as a version or a tenant, is hidden only in errors: data may rightly hold it.
+    An uncertain value, such as a version or a tenant, is hidden only in errors, since data may
+    rightly hold it.
     """
     yield from _in_headers(settings.headers, False)
     for name, value in settings.query.items():
@@ -268,7 +283,7 @@ def _in_credential(value: str) -> Iterator[tuple[str, bool]]:
 
 
 def _may_be_secret(name: str, value: str) -> bool:
-    """A short value is taken for one only if its name says so."""
+    """Returns True if `value` is long enough to be a secret, or `name` says that it is one."""
     return len(value) >= _SHORTEST or (_names_secret(name) and not _ABOUT_A_CREDENTIAL.search(name))
 
 

@@ -47,18 +47,24 @@ class HttpRequest(Struct, frozen=True):
     headers: Mapping[str, str] = {}
     body: bytes | StreamedBody | None = None
     is_write: bool = False
-    """A write is never sent twice and follows no redirect, whatever its method."""
+    """True for a write, whatever its method.
+
+    A write follows no redirect, and is sent again only if a 401 refused the service's OAuth token.
+    """
     timeout: float | None = None
     request_context: RequestContext | None = None
-    """For an app in process, which gets the caller's address and the lifespan's state."""
+    """The MCP request that led to this one. An in-process app gets its address and state."""
     reservation: Reservation | None = None
-    """What the response's bytes are counted against."""
+    """The share of the memory budget that the response counts against."""
     sink: DownloadSink | None = None
     unmasked: bool = False
-    """A successful response keeps its credentials, since it only goes back to the API."""
+    """True to leave credentials in a successful response, whose data only goes back to the API."""
 
     async def make_room(self, size: int, seconds: float) -> None:
-        """For a response of `size` bytes so far. A write has happened, so it waits `seconds`."""
+        """Reserves memory for a response that has reached `size` bytes.
+
+        A write has already happened, so its response waits up to `seconds` for room.
+        """
         if self.reservation and not self.is_write:
             await self.reservation.hold("answer", size)
         elif self.reservation:
@@ -76,7 +82,7 @@ class HttpResponse(Struct, frozen=True):
     url: str
     """The URL that answered, without the service credential."""
     too_large: bool = False
-    """The body passed `upstream_bytes`, so it was dropped."""
+    """True if the body was over the size limit, such as `upstream_bytes`, and was dropped."""
     file: StoredFile | Problem | None = None
     """In place of `body`: what the request's sink stored, or why it could not."""
 

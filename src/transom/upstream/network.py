@@ -33,6 +33,8 @@ _MAX_HEADERS = 1000
 
 
 class AiohttpTransport:
+    """A `Transport` over the network, with separate connection pools for reads and writes."""
+
     def __init__(self, tls: ssl.SSLContext | None, proxy: str | None) -> None:
         self._reads = _session(tls, _READ_IDLE_SECONDS)
         self._writes = _session(tls, _WRITE_IDLE_SECONDS)
@@ -51,7 +53,7 @@ class AiohttpTransport:
         return HttpResponse(response.status, headers, body or b"", request.url, body is None)
 
     async def _transfer(self, request: HttpRequest, seconds: float, limit: int) -> HttpResponse:
-        """For a request that may send or bring a file."""
+        """Sends a request that may upload or download a file, under a `StallTimeout`."""
         deadline = StallTimeout(seconds)
         body: object = request.body
         if isinstance(body, StreamedBody):
@@ -91,7 +93,8 @@ class AiohttpTransport:
 
 def _session(tls: ssl.SSLContext | None, idle_seconds: float) -> aiohttp.ClientSession:
     session = aiohttp.ClientSession(
-        # No cap: behind one, slow calls would queue. `[limits] in_flight` bounds them.
+        # No connection limit, or calls would queue behind slow ones. `[limits] in_flight` bounds
+        # them.
         connector=aiohttp.TCPConnector(limit=0, ssl=tls or True, keepalive_timeout=idle_seconds),
         # A jar would hand one caller's session to the next.
         cookie_jar=aiohttp.DummyCookieJar(),
@@ -106,7 +109,7 @@ def _session(tls: ssl.SSLContext | None, idle_seconds: float) -> aiohttp.ClientS
 
 @lru_cache(64)
 def _timeout(seconds: float, total: float | None) -> aiohttp.ClientTimeout:
-    # Connecting runs out first, which tells a request that never left from one with no answer.
+    # The connect timeout is shorter, which tells an unsent request from an unanswered one.
     connect = min(seconds / 2, _CONNECT_SECONDS)
     return aiohttp.ClientTimeout(total=total, connect=connect, ceil_threshold=math.inf)
 
@@ -117,7 +120,8 @@ async def _read(
     """The body, decompressed a piece at a time, or `None` as soon as it passes `limit`."""
     stream = response.content
     if not stream.is_eof() and (length := response.content_length or 0) <= limit:
-        await request.make_room(length, seconds)  # At once, so that none waits half read.
+        # Reserve the whole length at once, so that no response waits for memory half read.
+        await request.make_room(length, seconds)
     pieces = []
     size = 0
     while not stream.at_eof():
@@ -133,7 +137,10 @@ async def _read(
 
 
 def explain(error: Exception) -> TransportError:
-    """In words of our own: aiohttp's hold the URL, and with it any key in the query."""
+    """Turns an aiohttp exception into a `TransportError` with a message of our own.
+
+    The library's messages hold the URL, and with it any key in the query.
+    """
     match error:
         case aiohttp.ClientConnectorError():
             return TransportError("unsent", _why_unconnected(error))
@@ -169,7 +176,10 @@ def _why_unconnected(error: aiohttp.ClientConnectorError) -> str:
 
 
 def proxy_in_environment(scheme: str, host: str, port: int | None) -> str | None:
-    """By HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY. A proxy cannot reach our loopback."""
+    """Returns the proxy for a host, by HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY.
+
+    A loopback host gets none, since a proxy cannot reach it.
+    """
     proxies = getproxies_environment()
     proxy = proxies.get(scheme) or proxies.get("all")
     if not proxy or is_loopback(host) or proxy_bypass(f"{host}:{port}"):

@@ -1,4 +1,4 @@
-"""Waits out the refusals that pass, for the calls of a script or a job."""
+"""Retries the calls of a script or a job after a temporary refusal, such as a rate limit."""
 
 import asyncio
 import random
@@ -30,7 +30,10 @@ def deadline_of(tool: Tool, parent: Call | None, script_seconds: float) -> float
 async def with_retries(
     send: Callable[[], Awaitable[T]], may_repeat: Callable[[Problem], bool], deadline: float
 ) -> T:
-    """Raises a passing refusal only if it would last past `deadline`, or not `may_repeat`."""
+    """Calls `send`, and retries with backoff after a temporary refusal.
+
+    The refusal is raised if `may_repeat` returns False, or the wait would pass `deadline`.
+    """
     backoff = _FIRST_DELAY
     while True:
         try:

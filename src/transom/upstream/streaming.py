@@ -1,4 +1,4 @@
-"""Requests that may carry a file: their deadline, and a response's way to the store."""
+"""Requests that may carry a file: their timeout, and streaming a response to the store."""
 
 import asyncio
 from collections import deque
@@ -21,7 +21,7 @@ _OVERLAP_BYTES = 16 * 1024
 
 
 class StallTimeout:
-    """A timeout that starts again with each megabyte, so that a moving file is never cut."""
+    """A timeout that restarts with each megabyte, so that it ends only a stalled transfer."""
 
     def __init__(self, seconds: float) -> None:
         self.timeout = asyncio.timeout(seconds)
@@ -32,7 +32,7 @@ class StallTimeout:
         async for piece in pieces:
             if (size := size + len(piece)) >= _RENEWING_BYTES:
                 size = 0
-                with suppress(RuntimeError):  # It has run out, or the response came early.
+                with suppress(RuntimeError):  # The timeout has expired, or the response came early.
                     self.timeout.reschedule(asyncio.get_running_loop().time() + self._seconds)
             yield piece
 
@@ -44,7 +44,7 @@ async def receive(
     seconds: float,
     limit: int,
 ) -> HttpResponse:
-    """`head` with its body, or with the file that the request's sink has made of that."""
+    """Reads `pieces`, and returns `head` with its body, or with the file that the sink stored."""
     sink, held, size = request.sink, deque[bytes](), 0
     assert sink is not None
     limit, is_offered = sink.limit(limit), not 200 <= head.status < 300
@@ -76,7 +76,7 @@ async def _chained(held: deque[bytes], rest: AsyncIterator[bytes]) -> AsyncItera
 
 @dataclass(frozen=True, slots=True)
 class MaskingSink:
-    """A sink that gets no credential, even one that two pieces of the body share."""
+    """Wraps a sink, and hides credentials in what it saves, even one split across two pieces."""
 
     sink: DownloadSink
     mask: Callable[[bytes], bytes]

@@ -1,4 +1,4 @@
-"""Keeps one worker from pressing an API: it honours `Retry-After`, and bounds scripts."""
+"""Limits one worker's load on an API: it honours `Retry-After`, and caps scripts' concurrency."""
 
 import asyncio
 from math import ceil
@@ -17,6 +17,8 @@ _LONGEST_HOLD_SECONDS = 300
 
 
 class Throttle:
+    """Tracks each credential's `Retry-After`, and each caller's concurrent script requests."""
+
     def __init__(self, settings: UpstreamSettings, caller_credential: bool) -> None:
         self._concurrency = settings.concurrency
         self._caller_credential = caller_credential
@@ -27,7 +29,7 @@ class Throttle:
         self._last_hold_ends = 0.0
 
     def slots(self, call: Call) -> asyncio.Semaphore:
-        """Those that all of this caller's scripts and jobs share."""
+        """Returns the semaphore that limits the requests of all this caller's scripts and jobs."""
         who = sender_of(call.caller, call.request_context.address)
         return self._slots.setdefault(who, asyncio.Semaphore(self._concurrency))
 
@@ -45,7 +47,10 @@ class Throttle:
             self._last_hold_ends = max(self._last_hold_ends, until)
 
     def _credential_of(self, call: Call) -> str:
-        """An API that is told who calls may limit each caller apart, whatever the credential."""
+        """Returns the key under which this call's `Retry-After` is kept.
+
+        An API that is told who calls may limit each caller separately, even with one credential.
+        """
         caller = call.caller
         if self._caller_credential and caller.credential:
             return digest(dict(caller.credential.headers))

@@ -1,4 +1,4 @@
-"""A private certificate authority, and a client certificate."""
+"""TLS settings for an API: a private certificate authority, and a client certificate."""
 
 import ssl
 from collections.abc import Iterator
@@ -11,14 +11,17 @@ from transom.problems import SetupError
 
 
 def tls_context(settings: UpstreamSettings) -> ssl.SSLContext | None:
-    """`None` where the defaults serve. `ca_file` is trusted besides the system's authorities."""
+    """Returns the TLS context, or `None` if the defaults will do.
+
+    `ca_file` is trusted in addition to the system's authorities.
+    """
     if settings.client_key and not settings.client_cert:
         raise SetupError("[upstream] client_key needs client_cert: name the certificate too.")
     if not (settings.ca_file or settings.client_cert):
         return None
     context = ssl.create_default_context()
     if settings.ca_file:
-        # From Python 3.13 this is on, and refuses an authority made by plain `openssl req -x509`.
+        # Python 3.13 sets this flag, which refuses an authority made by plain `openssl req -x509`.
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         with _reading("ca_file", settings.ca_file, "a PEM file of certificates"):
             # Given as text, OpenSSL takes ASCII only, and bundles have comments that are not.
@@ -43,5 +46,5 @@ def _reading(setting: str, path: str, wanted: str) -> Iterator[None]:
 
 
 def _no_password() -> NoReturn:
-    """Without this, OpenSSL would ask on the terminal and start-up would hang."""
+    """Refuses an encrypted key. Otherwise OpenSSL would ask on the terminal, and start-up hang."""
     raise ValueError("the key is encrypted")

@@ -43,7 +43,10 @@ class ServiceTokenCache:
         self._cache: Cache[str] = Cache()
 
     async def get(self) -> str:
-        """Calls that need a new token share one request for it. Raises `TransportError`."""
+        """Returns a current access token, or raises `TransportError`.
+
+        Concurrent calls that need a new token share one request for it.
+        """
         return await self._cache.load(_KEY, self._fetch)
 
     def reject(self, token: str) -> None:
@@ -74,7 +77,7 @@ class ServiceTokenCache:
 def oauth_request(
     url: str, form: Mapping[str, str], client_id: str, secret: str | None, *, in_form: bool
 ) -> HttpRequest:
-    """A client's POST to an OAuth server. Its secret goes in Basic, unless `in_form`."""
+    """Builds a POST to an OAuth server. The secret is sent by HTTP Basic, unless `in_form`."""
     headers = {"Accept": "application/json", "Content-Type": "application/x-www-form-urlencoded"}
     if secret is None:
         form = {**form, "client_id": client_id}

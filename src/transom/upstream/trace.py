@@ -8,7 +8,7 @@ from msgspec import Struct
 class CallTrace(Struct):
     parent: "CallTrace | None"
     traceparent: str | None
-    """What the upstream is sent: the client's, or that of the call's own span."""
+    """The `traceparent` header for the upstream: the client's, or that of the call's own span."""
     upstream_seconds: float = 0.0
     """Summed over the call's requests, and those of its inner calls."""
     upstream_status: int | None = None

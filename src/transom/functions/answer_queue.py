@@ -1,4 +1,4 @@
-"""Hands a tool the answers of its inner calls one at a time, and counts those that wait."""
+"""Hands a tool the answers of its inner calls one at a time, within the memory budget."""
 
 import asyncio
 
@@ -8,21 +8,24 @@ from transom.problems import Problem
 
 
 class AnswerQueue:
-    """Answers leave in the order in which they came, which a resumed job relies on."""
+    """Makes inner calls, and returns their answers in arrival order, as a resumed job needs."""
 
     def __init__(self, parent: Call, is_wanted: asyncio.Event | None) -> None:
-        """A large answer counts against `buffered_bytes` until `is_wanted` is set."""
+        """With `is_wanted`, a large answer waits for that event, counted in `buffered_bytes`."""
         self._parent = parent
         self._is_wanted = is_wanted
         self._in_order = asyncio.Lock()
 
     async def call(self, step: int, name: str, arguments: JsonObject) -> EncodedResult:
-        """Returns in a turn of the buffers, so its caller may decode the answer at once."""
+        """Makes one inner call, and returns its answer or raises its `Problem`.
+
+        It returns within a turn of the memory budget, so the answer may be decoded at once.
+        """
         try:
             result, reservation = await self._parent.invoke(self._parent, step, name, arguments)
         except Problem as problem:
             async with self._in_order:
-                # A script gets its answers later than this, so its `Execution` tells the job.
+                # A script sees the failure later, so for a script `Execution` tells the job.
                 if self._parent.job and not self._is_wanted:
                     self._parent.job.note_failure_seen(problem)
                 raise

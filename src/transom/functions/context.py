@@ -24,7 +24,10 @@ Level = Literal["debug", "info", "notice", "warning", "error", "critical", "aler
 
 
 class Context:
-    """Given to any parameter with this type. It lasts for one request."""
+    """A function's access to the client and to other tools, for one request.
+
+    Any parameter with this type hint gets one.
+    """
 
     def __init__(
         self, caller: Caller, request_context: RequestContext, call: Call | None = None
@@ -54,18 +57,18 @@ class Context:
 
     @property
     def if_match(self) -> str | None:
-        """The ETag that the agent expects the thing to have."""
+        """The ETag that the agent expects the record to have, from the argument `ifMatch`."""
         return self._call.if_match if self._call else None
 
     @property
     def idempotency_key(self) -> str | None:
-        """On a write: a key to pass to another service, different for each caller."""
+        """For a write, an idempotency key to pass to another service. It differs by caller."""
         return self._call.upstream_key if self._call else None
 
     async def progress(
         self, done: float, total: float | None = None, message: str | None = None
     ) -> None:
-        """Tells a client that asked for progress. `done` must rise each time."""
+        """Reports progress, if the client asked for it. `done` must rise each time."""
         await self._request_context.progress(done, total, message)
 
     async def log(self, message: object, level: Level = "info", logger: str | None = None) -> None:
@@ -75,16 +78,17 @@ class Context:
         await self._request_context.log(level, as_json(message), logger)
 
     async def call(self, tool: str, arguments: Mapping[str, Any] | None = None, /) -> Json:
-        """The data of another tool, called as the same caller. Raises its `Problem`."""
+        """Calls another tool as the same caller, and returns its data or raises its `Problem`."""
         data = await self._inner().data(tool, as_json(arguments or {}), whole=False)
         return as_values(tool, data)
 
     async def items(
         self, tool: str, arguments: Mapping[str, Any] | None = None, /, *, partial: bool = False
     ) -> AsyncIterator[Json]:
-        """Each item of a tool that answers a list. From the second on, pages are fetched ahead.
+        """Yields each item of a tool's list, across pages.
 
-        Raises `paging_incomplete` if items may be missing, unless `partial` accepts that.
+        Later pages are fetched ahead. Raises `paging_incomplete` if items may be missing, unless
+        `partial` is set.
         """
         batches = self._inner().items(tool, as_json(arguments or {}), partial)
         async with aclosing(batches):
@@ -93,20 +97,20 @@ class Context:
                     yield item
 
     def wait(self, step: Coroutine[Any, Any, A]) -> A:
-        """What `await` does, for a plain `def`: `context.wait(context.progress(1))`."""
+        """Awaits `step` from a plain `def`, as in `context.wait(context.progress(1))`."""
         if threading.get_ident() == self._loop_thread:
             step.close()
             raise RuntimeError("Context.wait is for a plain def. In an async def, use await.")
         return asyncio.run_coroutine_threadsafe(step, self._loop).result()
 
     def can_ask(self, kind: type[Question[Any]]) -> bool:
-        """Whether this client answers a `Form`, a `Sample` or `Roots`."""
+        """Returns True if the client can answer this kind: `Form`, `Sample` or `Roots`."""
         return self._request_context.can_ask(kind.method.partition("/")[0])
 
     def ask(self, question: Question[A], /) -> A:
-        """The client's answer.
+        """Asks the client a question, and returns its answer.
 
-        Until there is one, this ends the request, and the function later runs again from its
+        Until there is an answer, this ends the request, and the function later runs again from its
         start. So ask before changing anything. A refusal raises the `Problem` `declined`.
         """
         answer: A = self.ask_together(question)[0]
@@ -141,7 +145,7 @@ class Context:
 
 
 def with_notes(result: Result, context: Context) -> Result:
-    """A function's result, with what its calls through `context` have left open."""
+    """Returns `result` with the notes of its inner calls, such as that a list is incomplete."""
     return context._inner().noted(result)
 
 

@@ -51,7 +51,7 @@ class FunctionParameter:
     required: bool
     convert: Callable[[Json], Any] | None
     make_default: Callable[[], Any] | None
-    """For a default that Python would not supply: that of a pydantic `Field`."""
+    """Makes the default of a pydantic `Field`, which Python itself would not supply."""
 
 
 class Function:
@@ -91,7 +91,7 @@ class Function:
         return Context in self._injected.values()
 
     def bind(self, arguments: Mapping[str, Json]) -> dict[str, Any]:
-        """Arguments as values of the hinted types. Raises `invalid_arguments`."""
+        """Converts JSON arguments to their hinted types. Raises `invalid_arguments`."""
         values = dict(arguments)
         for name, value in arguments.items():
             # Cursors and questions are bound to the arguments, so the function changes only a copy.
@@ -189,7 +189,7 @@ class Function:
         metadata = metadata_of(hint)
         make_default = _field_default(metadata) if default is _EMPTY else None
         if default is None:
-            # Leaving it out already says None, and the schema is plainer without the null.
+            # Omitting the argument already gives None, and the schema is plainer without null.
             hint = without_none(hint)
         converter = converter_for(hint, self.definitions)
         schema = converter.schema | _default_keyword(default)
@@ -209,7 +209,7 @@ class Function:
             try:
                 return msgspec.json.decode(text)
             except (msgspec.DecodeError, RecursionError):
-                pass  # The conversion says what was expected.
+                pass  # `bind` will report what was expected.
         return text
 
 

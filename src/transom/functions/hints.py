@@ -38,11 +38,11 @@ class Converter:
 
     schema: JsonObject
     convert: Callable[[Json], Any]
-    """Raises `Mismatch`."""
+    """Converts JSON to the hinted type, or raises `Mismatch`."""
 
 
 def converter_for(hint: Any, definitions: SharedSchemas) -> Converter:
-    """Raises `TypeError` for a hint that no JSON can fill."""
+    """Returns the `Converter` for `hint`. Raises `TypeError` if the type has no form in JSON."""
     if any(is_pydantic(part) for part in walk_hint(hint)):
         return _pydantic_converter(hint, definitions)
     try:
@@ -67,7 +67,7 @@ def union_members(hint: Any) -> tuple[Any, ...]:
 
 
 def metadata_of(hint: Any) -> list[Any]:
-    """What `Annotated` adds to a hint, or to its one member beside `None`."""
+    """Returns the `Annotated` metadata of a hint, and that of `X` in `X | None`."""
     members = [member for member in union_members(hint) if member is not NoneType]
     holders = [hint, *members] if len(members) == 1 else [hint]
     return [item for holder in holders for item in getattr(holder, "__metadata__", ())]
@@ -139,7 +139,7 @@ def _msgspec_converter(hint: Any, definitions: SharedSchemas) -> Converter:
 
 
 def _field_hints(record: type) -> dict[str, Any]:
-    """By the name that each field has in JSON."""
+    """Returns the type hints of a record's fields, by each field's name in JSON."""
     if issubclass(record, msgspec.Struct):
         return {field.encode_name: field.type for field in msgspec.structs.fields(record)}
     return {
@@ -149,7 +149,11 @@ def _field_hints(record: type) -> dict[str, Any]:
 
 
 def _with_time_format(schema: JsonObject, hint: Any) -> JsonObject:
-    """msgspec describes a time that needs no zone as any text, which tells a model nothing."""
+    """Adds `format` to the strings in the schema of a `datetime` or `time` hint.
+
+    Without it, msgspec describes a time that needs no zone as any text, which tells a model
+    nothing.
+    """
     own_parts = list(walk_hint(hint, set(filter(_is_record, walk_hint(hint)))))
     formats = [name for kind, name in _TIME_FORMATS.items() if kind in own_parts]
     if len(formats) != 1 or str in own_parts:
@@ -196,7 +200,10 @@ def _pydantic_converter(hint: Any, definitions: SharedSchemas) -> Converter:
 
 
 def _union_converter(converters: list[Converter], definitions: SharedSchemas) -> Converter:
-    """Converts by the first member whose schema fits. Converting alone would drop extra fields."""
+    """Returns a converter that uses the first member of a union whose schema fits the value.
+
+    Just trying each conversion could pick the wrong member, and drop the extra fields.
+    """
     choices = [(definitions.validator(converter.schema), converter) for converter in converters]
 
     def convert(value: Json) -> Any:

@@ -26,7 +26,7 @@ from transom.model import (
 from transom.problems import Problem, SetupError
 
 _VARIABLE = re.compile(r"\{\+?([A-Za-z_]\w*)\}")
-# Values are often joined to a folder. These would lead out of it.
+# Functions often join a URI's value to a folder's path. These patterns would lead out of it.
 _PATH_TRAVERSAL = re.compile(r"^[/\\]|(?:^|[/\\])\.\.(?:$|[/\\])|\0")
 _PROSE_TYPES = ("text/plain", "text/markdown", "text/html")
 
@@ -154,7 +154,10 @@ def _messages(value: Any) -> Sequence[Message]:
 
 
 def make_completer(function: Function, arguments: Sequence[str]) -> Completer:
-    """A completer whose first parameter gets the typed text. The others get arguments by name."""
+    """Wraps `function` as a completer, whose first parameter gets the text typed so far.
+
+    Its other parameters get the arguments that are already chosen, by name.
+    """
     if not function.parameters:
         raise SetupError("add a first parameter, for the text that was typed so far.")
     first, *others = function.parameters

@@ -18,7 +18,7 @@ _FIELD_FORMATS = ("email", "uri", "date", "date-time")
 
 
 class Question(ABC, Generic[T]):
-    """A request to the client. `key` names it on the wire: by default, its position and a hash."""
+    """A request to the client. `key` is its id in messages: by default, its position and a hash."""
 
     method: ClassVar[str]
 
@@ -28,7 +28,10 @@ class Question(ABC, Generic[T]):
 
     @abstractmethod
     def read(self, response: JsonObject) -> T:
-        """Raises `Mismatch` or `msgspec.ValidationError` for a response of the wrong form."""
+        """Returns the answer in the client's response.
+
+        Raises `Mismatch` or `msgspec.ValidationError` for a response of the wrong form.
+        """
 
 
 class Form(Question[T]):

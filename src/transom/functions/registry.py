@@ -1,4 +1,4 @@
-"""The decorators of `Server`. Each returns the function as it was."""
+"""The decorators of `Server`. Each registers a function, and returns it unchanged."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -121,7 +121,7 @@ class Registry:
         self.__sends_logs = other.__sends_logs
 
     def _changed(self) -> None:
-        """Called after each definition."""
+        """A hook for subclasses, called after each definition is registered."""
 
     def __decorator(
         self, kind: str, add: Callable[[str, Function], None], given: Any = None

@@ -36,7 +36,7 @@ class Page(Generic[T]):
 
 @dataclass(frozen=True)
 class Reply(Generic[T]):
-    """An answer with more than data. `data` may be a `Page`."""
+    """A tool's data, with an ETag, a location or content blocks. `data` may be a `Page`."""
 
     data: T
     etag: str | None = field(default=None, kw_only=True)
@@ -68,7 +68,10 @@ def as_json(value: object) -> Json:
 
 
 def to_result(value: Any) -> Result:
-    """Encodes at once, so that nothing the tool does to `value` later can change the answer."""
+    """Converts a function's return value to a `Result`.
+
+    The value is encoded at once, so that later changes to it cannot change the answer.
+    """
     if type(value) in _SCALARS or type(value) is dict:
         return Result(msgspec.Raw(encode(value)))
     if isinstance(value, Reply):
@@ -149,7 +152,7 @@ def answer_fields(hint: Any) -> Sequence[str]:
 
 
 def answer_schema(hint: Any) -> JsonObject:
-    """Empty where the hint does not say, or names a type that has no schema."""
+    """Returns the JSON Schema of a return hint's data, or `{}` if the hint gives none."""
     hint = _data_hint(hint)
     if get_origin(hint) is Page:
         hint = GenericAlias(list, get_args(hint))

@@ -70,7 +70,7 @@ def offline_validator(schema: JsonObject) -> "Validator":
 
 
 def closed(schema: JsonObject) -> Json:
-    """Refuses unknown fields, since a misspelt one would otherwise be dropped in silence."""
+    """Returns `schema` with unknown fields forbidden, so that a typo is not silently dropped."""
     return transform(
         schema,
         lambda part: part | {"additionalProperties": False} if "properties" in part else part,

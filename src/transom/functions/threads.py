@@ -15,8 +15,8 @@ A = TypeVar("A")
 T = TypeVar("T")
 
 _THREADS_PER_KEY = 32
-# Threads start only when needed, and the semaphores do the limiting. One caller could fill a
-# small shared pool.
+# This is large, since one caller could fill a small shared pool. Threads start only when needed,
+# and the semaphores do the limiting.
 _MAX_THREADS = 4096
 
 _semaphores: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
@@ -44,7 +44,7 @@ async def run_in_thread(key: Hashable, work: Callable[[], T]) -> T:
 
 
 def off_the_loop(function: Callable[[A], T | Awaitable[T]]) -> Callable[[A], Awaitable[T]]:
-    """An `async def` as it is, and anything else run in a thread."""
+    """Returns an `async def` unchanged, and wraps any other function to run in a thread."""
     if inspect.iscoroutinefunction(function):
         return function
 
@@ -65,5 +65,5 @@ def _without_stop_iteration(work: Callable[[], T]) -> T:
 
 @cache
 def _pool(process_id: int) -> ThreadPoolExecutor:
-    """One for each process, since threads do not survive a fork."""
+    """Returns this process's thread pool. Each has its own, as threads do not survive a fork."""
     return ThreadPoolExecutor(_MAX_THREADS, thread_name_prefix="transom")

@@ -41,8 +41,10 @@ from transom.problems import Problem, SetupError, did_you_mean, outcome_unknown
 
 
 class ToolOptions(TypedDict, total=False):
+    """The keyword options of the `tool` decorator."""
+
     name: str
-    """Default: the function's."""
+    """Default: the function's name."""
     title: str
     description: str
     """Default: the docstring, without its section on arguments."""
@@ -50,7 +52,7 @@ class ToolOptions(TypedDict, total=False):
     """Default: `write`."""
     scope: str
     confirm: bool
-    """Default: true for a delete."""
+    """Whether a call must be confirmed. Default: true for a delete."""
     destructive: bool
     """Default: true. False says that the write only adds."""
     idempotent: bool
@@ -65,12 +67,12 @@ class ToolOptions(TypedDict, total=False):
     select: Sequence[str]
     redact: Sequence[str]
     reveal: Sequence[str]
-    """The secrets of its answer that the caller is to see."""
+    """The secret fields of the tool's answer that are shown to the caller."""
     tags: Sequence[str]
     calls: Sequence[str]
-    """The tools that it calls, so that start-up notices when one is gone."""
+    """The names of the tools that this one calls, so that start-up notices when one is gone."""
     input_schema: Mapping[str, Any]
-    """Published as it is, in place of the schema from the hints."""
+    """A JSON Schema to publish unchanged, in place of the one made from the hints."""
 
 
 def make_tool(name: str, function: Function, options: ToolOptions) -> Tool:
@@ -134,7 +136,8 @@ def make_tool(name: str, function: Function, options: ToolOptions) -> Tool:
             dedupe_seconds=guards.dedupe_seconds,
         ),
     )
-    # A function is a write unless it says otherwise, so `get_weather` is judged as a POST would be.
+    # A function with no `effect` is a write. If it looks like a read, judged as a POST would be
+    # (`get_weather`), a repeated call is not refused as a duplicate.
     as_post = replace(tool, http=HttpTarget(method="POST", path=f"/{name}", operation_id=name))
     may_repeat = (
         not guards.effect and tool.retries.dedupe_seconds is None and looks_like_a_read(as_post)
@@ -174,7 +177,7 @@ async def _within_timeout(running: Awaitable[Result], call: Call) -> Result:
 
 
 def _checked_options(name: str, options: ToolOptions) -> Override:
-    """Those that `[tools.override]` has too are held to the same rules."""
+    """Checks the options, and returns those that `[tools.override]` also has, by its rules."""
     known = ToolOptions.__annotations__
     for key in options:
         if key not in known:

@@ -1,4 +1,4 @@
-"""A script's failure, as a problem that says what to write in its place."""
+"""Turns a script's failure into a `Problem`, with a hint at what to write instead."""
 
 import re
 
@@ -16,7 +16,7 @@ MODULES = (
 _LONGEST_MESSAGE = 1200
 _LONGEST_UPSTREAM = 400
 _SHAPE = "describe_operation's answerShape. call gives `data` itself, and items a plain list."
-# By what Python has and the sandbox lacks, what to write in its place.
+# What to write instead, by a pattern for the names that Python has and the sandbox lacks.
 _SUBSTITUTES = {
     "zoneinfo|pytz": "There are no named zones. Use timezone(timedelta(hours=-5)), with the offset "
     "that the zone has on that date.",
@@ -60,8 +60,8 @@ _SUBSTITUTES = {
     "true|false|null": "This is Python: write True, False and None.",
 }
 _LACKS = "(ModuleNotFound|Import|Name|Attribute)Error: .*(No module named|name|no attribute)"
-# The first that matches is given. Each starts at the exception's type, since a failed call's
-# `RuntimeError` may quote any words of the API.
+# Hints, by a pattern for the error message. The first match is used. Each pattern starts at the
+# exception's type, since a failed call's `RuntimeError` may quote any words of the API.
 _HINTS = {
     "TypeError: A result cannot hold a '(coroutine|gather)'": "It was never awaited, so it did not "
     "run. Put await before it.",

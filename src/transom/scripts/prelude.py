@@ -9,9 +9,10 @@ _EACH_IS_PLAIN = (
     "the calls after items has ended"
 )
 
-# Answers go in as JSON text, a page at a time, which takes a fraction of the memory of objects.
-# Monty hands the host a range, an iterator or a dict's view as its repr, which would be sent as
-# text. So `_check` finds those here. Its defaults keep the built-ins that a script may rebind.
+# Answers enter the sandbox as JSON text, a page at a time, which takes a fraction of the memory of
+# objects. Monty hands the host a range, an iterator or a dict's view as its repr, which would be
+# sent as text, so `_check` refuses them. Default arguments keep the built-ins that a script may
+# rebind.
 PRELUDE = f"""
 from decimal import Decimal as _Decimal
 from json import loads as _loads

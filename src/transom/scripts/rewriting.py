@@ -1,6 +1,6 @@
-"""Changes to a script's syntax tree, so that Monty runs it as Python would, or not at all.
+"""Rewrites a script's syntax tree so that Monty runs it as Python would, or refuses the script.
 
-The changed tree calls on `library`, which runs in the sandbox. The host only ever parses.
+The new tree calls `library`, which runs in the sandbox. The host never runs a script's code.
 """
 
 import ast
@@ -52,7 +52,7 @@ _TYPES: tuple[type, ...] = (
     *(type({}.keys()), type({}.values()), type({}.items()), FunctionType, BuiltinFunctionType),
 )
 _PROTOCOLS = ("__call__", "__contains__", "__getitem__", "__iter__", "__len__")
-# Rewriting takes the server's own time, so it has a bound, counted in nodes looked at.
+# Rewriting runs in the server's process, so its work is limited, counted in nodes visited.
 _MAX_WORK = 100_000
 _WORK_OF_A_CHANGE = 50
 _COMPREHENSIONS = (ast.GeneratorExp, ast.ListComp, ast.SetComp, ast.DictComp)
@@ -67,17 +67,21 @@ def _roles(kind: type) -> Iterator[tuple[str, str]]:
 
 
 ROLES = {kind.__name__: dict(_roles(kind)) for kind in _TYPES}
-"""What `library.attributes` must know of Python's types."""
+"""For `library.attributes`: whether each attribute of a type is a method, classmethod or field."""
 
 _METHODS = {name for roles in ROLES.values() for name, role in roles.items() if role != "field"}
 
 
 class Rewriter(ast.NodeTransformer):
-    """Raises `script_failed` for what it cannot mend. Each new node has the line of its cause."""
+    """Rewrites a script in place.
+
+    Raises `script_failed` for code that it cannot make work. Each new node has the line number of
+    the node that it replaces.
+    """
 
     def __init__(self, tree: ast.Module) -> None:
         self.imports: set[str] = set()
-        """The statements that must run before the script."""
+        """The import statements that must run before the script."""
         self._tree = tree
         nodes = list(ast.walk(tree))
         self._classes = tuple(node.name for node in nodes if isinstance(node, ast.ClassDef))
@@ -99,7 +103,7 @@ class Rewriter(ast.NodeTransformer):
         return _fill(f"_transom_result(A, {limits})", value, A=value)
 
     def _library(self, module: str) -> str:
-        """The script's name for a module of the library."""
+        """Adds the import of a library module, and returns the module's name in the script."""
         self._spend(_WORK_OF_A_CHANGE)
         self.imports.add(f"import library.{module} as _transom_{module}")
         return f"_transom_{module}"
@@ -225,7 +229,7 @@ class Rewriter(ast.NodeTransformer):
     def _with_generator(
         self, call: ast.Call, generator: ast.GeneratorExp, name: str, method: str
     ) -> ast.expr:
-        """A call whose first argument is a generator expression."""
+        """Rewrites a call whose first argument is a generator expression."""
         if name in _READ_ALL or method == "join":
             return call
         if method in ("extend", "update") and len(call.args) == 1 and not call.keywords:
@@ -244,10 +248,13 @@ class Rewriter(ast.NodeTransformer):
         return call
 
     def _lazy(self, node: ast.GeneratorExp, function: str) -> ast.expr:
-        """Each `for` becomes a call of `generate` or `first`, in `library.iterators`."""
+        """Makes a generator expression lazy, with a call of `function` for each `for`.
+
+        `function` is `generate` or `first`, of `library.iterators`.
+        """
         for part in self._walk(node):
             if isinstance(part, ast.Await) or getattr(part, "is_async", False):
-                return node  # A lambda cannot wait.
+                return node  # A lambda cannot hold `await`.
             if isinstance(part, ast.NamedExpr) and part.target.id in self._shared:
                 _refuse(
                     part,
@@ -292,7 +299,10 @@ def _has_one_argument(call: ast.Call) -> bool:
 
 
 def _list_iterators(nodes: list[ast.AST]) -> None:
-    """An iterator that is written into a call's arguments can only mean its items."""
+    """Turns each iterator that is a value of a dict literal in `nodes` into a list.
+
+    In the arguments of `call` or `items`, an iterator can only mean its items.
+    """
     for node in [node for node in nodes if isinstance(node, ast.Dict)]:
         for index, value in enumerate(node.values):
             match value:
@@ -301,7 +311,7 @@ def _list_iterators(nodes: list[ast.AST]) -> None:
 
 
 def _mentions(nodes: list[ast.AST], value: ast.expr) -> bool:
-    """Whether `nodes` have the name that `value` starts from, as `a` in `a[key]`."""
+    """Returns True if `nodes` use the variable that `value` starts with, as `a` in `a[key]`."""
     names = {node.id for node in nodes if isinstance(node, ast.Name)}
     while isinstance(value, ast.Attribute | ast.Subscript):
         value = value.value

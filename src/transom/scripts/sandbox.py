@@ -44,7 +44,7 @@ class Sandbox:
 
     @asynccontextmanager
     async def session(self, call: Call) -> AsyncIterator[AsyncMontySession]:
-        """An empty interpreter. Raises `overloaded` if none is free soon."""
+        """Yields a fresh interpreter. Raises `overloaded` if none becomes free in time."""
         who = sender_of(call.caller, call.request_context.address)
         share = self._shares.setdefault(who, asyncio.Semaphore(_MAX_FOR_ONE_CALLER))
         async with AsyncExitStack() as stack:
@@ -69,7 +69,7 @@ class Sandbox:
                 yield session
 
     async def close(self) -> None:
-        """A later script starts it again."""
+        """Stops the pool. A later script starts it again."""
         starting, self._pool = self._pool, None
         if starting is not None:
             await (await starting).__aexit__(None, None, None)
@@ -82,16 +82,16 @@ class Sandbox:
 
 
 async def _enter(pool: AsyncMonty) -> AsyncMonty:
-    """Monty's own threads start here, and they too may start a process."""
+    """Starts the pool with signals blocked, as its threads start here and may start processes."""
     return await _with_signals_blocked(pool.__aenter__())
 
 
 @types.coroutine
 def _with_signals_blocked(awaitable: Awaitable[T]) -> Generator[Any, Any, T]:
-    """Awaits it, and what it starts never gets the signals that stop or reload a server.
+    """Awaits `awaitable`, so that what it starts never gets SIGINT, SIGTERM or SIGHUP.
 
-    A terminal and systemd send those to every process, and scripts must finish first. A process
-    inherits the mask, so it is safe from its first moment. Other tasks run without the mask.
+    A terminal and systemd send those to every process, and scripts must finish first. A child
+    inherits the signal mask, so it is safe from its first moment. Other tasks run without the mask.
     """
     steps = awaitable.__await__()
     if sys.platform == "win32":
@@ -116,7 +116,7 @@ def _with_signals_blocked(awaitable: Awaitable[T]) -> Generator[Any, Any, T]:
 
 @contextmanager
 def _killed_with_server(pid: int | None) -> Iterator[None]:
-    """Has Linux kill the process if the server dies. Only an idle one would notice by itself.
+    """Has Linux kill process `pid` if the server dies, which only an idle process would notice.
 
     When one end of a pipe closes, the owner of the other gets the signal that `F_SETSIG` names.
     """
@@ -141,17 +141,20 @@ def _killed_with_server(pid: int | None) -> Iterator[None]:
 
 
 def lower_priority(session: AsyncMontySession) -> None:
-    """So that busy scripts leave the processor to the server's other calls."""
+    """Lowers the CPU priority of the session's process, so that other calls go first."""
     if (pid := session.worker_pid) and hasattr(os, "setpriority"):
         with suppress(OSError):
-            # On Linux each thread has its own, and the interpreter is not on the main one.
+            # On Linux each thread has its own priority, and Monty does not run on the main thread.
             threads = [int(thread.name) for thread in Path(f"/proc/{pid}/task").glob("*")]
             for thread in threads or [pid]:
                 os.setpriority(os.PRIO_PROCESS, thread, _LOWER_PRIORITY)
 
 
 def _os_policy(call: Call) -> OSPolicy:
-    """Each run of a job sees the clock and the random numbers of its first."""
+    """Returns the sandbox's settings for sleep, the clock and random numbers.
+
+    Every run of a job sees the same time and random numbers as its first run.
+    """
     policy = OSPolicy(sleep="call_host")
     if call.job is not None:
         policy["datetime"] = datetime.fromtimestamp(call.job.started, UTC)

@@ -1,4 +1,4 @@
-"""From the code that an agent sends to the code that Monty runs, and from its lines back."""
+"""Turns an agent's code into the code that Monty runs, and maps error lines back."""
 
 import ast
 import asyncio
@@ -26,16 +26,20 @@ _CODE_TOKEN = re.compile(
     rf"""(?s)#[^\n]*|(?i:r?fr?)(?P<opens>'''|\"\"\"|'|")|(?P<string>\w{{0,2}}{_STRING})|\w+|."""
 )
 
-# Python warns of a script's '\d' as it parses, and that is nothing for the server's log.
+# Python warns of an escape such as '\d' as it parses a script. Keep that out of the server's log.
 warnings.filterwarnings("ignore", module=_SCRIPT_FILE)
 
 
 class Script:
-    """Raises `script_failed` for code that cannot run as it would in Python."""
+    """An agent's code, parsed and rewritten for Monty.
+
+    Raises `script_failed` for code that cannot run as it would in Python.
+    """
 
     def __init__(self, code: str) -> None:
         code = code.removeprefix("\ufeff")
-        if code.lstrip("\r\n")[:1].isspace():  # Only then: it also edits blank lines in strings.
+        # Dedent only indented code, since `dedent` also edits blank lines in strings.
+        if code.lstrip("\r\n")[:1].isspace():
             code = dedent(code)
         try:
             try:
@@ -60,7 +64,7 @@ class Script:
         return script
 
     async def set_up(self, session: AsyncMontySession) -> None:
-        """Defines what the script needs. The library's folder is mounted for this feed alone."""
+        """Runs the prelude and the script's library imports. Only this step can read `library`."""
         code = "\n".join([PRELUDE, _RESULTS, *sorted(self._imports)])
         inputs: dict[str, object] = dict(self._strings)
         if any(re.search("attributes|time", statement) for statement in self._imports):
@@ -70,7 +74,7 @@ class Script:
         await session.feed_run(code, inputs=inputs, mount=_library_mount(), cwd="/")
 
     def line_of(self, error: MontyRuntimeError | MontySyntaxError) -> int | None:
-        """Where the error is in the code as it was sent."""
+        """Returns the line of the error in the agent's original code, if that is known."""
         frames = [frame for frame in error.traceback() if frame.filename == _SCRIPT_FILE]
         if not frames:
             return None
@@ -89,7 +93,7 @@ class Script:
 
     @cached_property
     def _lines(self) -> dict[tuple[int, int], int]:
-        """By the line and column at which a part of `code` starts, its line as it was sent."""
+        """Maps the line and column of each node in the rewritten code to its original line."""
         try:
             new = _located(ast.parse(self.code, _SCRIPT_FILE))
         except SyntaxError:  # Python 3.11 writes some f-strings that only later ones read.
@@ -109,9 +113,10 @@ def _located(tree: ast.AST) -> list[ast.stmt | ast.expr]:
 
 
 def _without_strings_in_fields(code: str) -> tuple[str, dict[str, object]]:
-    """Gives each string in an f-string's field a name, and returns the code and those strings.
+    """Replaces each string literal in an f-string's `{…}` with a variable.
 
-    Monty reads `f"{row["id"]}"`, as Python does since 3.12. The parser of 3.11 does not.
+    Returns the code and the variables' values. Monty reads `f"{row["id"]}"`, as Python does since
+    3.12, but the parser of 3.11 does not.
     """
     strings: dict[str, object] = {}
     parts, position = [], 0

@@ -52,7 +52,7 @@ print each id as you go. The clock stands still while it runs."""
 
 
 class Scripts:
-    """The source of the two tools. It owns their sandbox."""
+    """Defines `run_script` and `run_write_script`, and owns their sandbox."""
 
     def __init__(self, operations: Sequence[Tool], limits: Limits) -> None:
         if find_spec("pydantic_monty") is None:
@@ -108,7 +108,7 @@ class Scripts:
 
 
 def _check_operations(job: Job, names: Sequence[str]) -> None:
-    """A wrong name or a missing scope is found now, and not halfway through the writes."""
+    """Refuses a wrong name or a missing scope in `operations`, before any write is made."""
     for index, name in enumerate(names):
         try:
             job.authorize(name)

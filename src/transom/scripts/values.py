@@ -23,13 +23,14 @@ _REPR = re.compile(rb'"(?:(dict_[a-z]+)\(\[|(range)\(-?\d+, |<([\w.]+) (?:object
 
 
 class ValueTooLarge(Exception):
-    """The message completes "it has …"."""
+    """A value is over a limit. The message is a phrase such as "more than 100 levels"."""
 
 
 def to_json(value: object, max_bytes: int, *, keeps_decimals: bool) -> Json:
-    """Raises `ValueTooLarge`, or `TypeError` for what JSON cannot hold.
+    """Converts a script's value to JSON.
 
-    A `Decimal` that is not kept as a number becomes text, which no client rounds.
+    Raises `ValueTooLarge`, or `TypeError` if JSON cannot hold it. Without `keeps_decimals`, a
+    `Decimal` becomes text, which no client rounds.
     """
     converted = _BoundedJsonConverter(max_bytes, keeps_decimals).convert(value, 0)
     if json_size(converted) > max_bytes:  # Escapes make text longer.
@@ -73,8 +74,10 @@ class _BoundedJsonConverter:
         raise TypeError(f"JSON cannot hold {kind}")
 
     def _instance(self, instance: MontyClassProxy, depth: int) -> Json:
-        """The sandbox cannot list an instance's attributes, so it has not converted them."""
+        """Converts an instance of a script's class to an object of its attributes."""
         fields = self._object(instance.attributes, depth)
+        # The sandbox cannot list an instance's attributes, so it has not converted them. A view, a
+        # range or an iterator among them arrives as its repr.
         if found := _REPR.search(encode_json(fields)):
             kind = found[found.lastindex or 0].decode()
             raise TypeError(f"a field of {instance.name} holds a {kind}. Convert it with list(…)")

@@ -1,5 +1,5 @@
-"""Python's answers, where Monty has another or none. This code runs in the sandbox alone.
+"""Parts of Python's standard library that Monty lacks, or runs differently.
 
-It is written in the subset that Monty runs, and a script loads only the modules that it uses.
-There the package is named `library`.
+This code runs only in the sandbox, where the package is named `library`. It is written in the
+subset that Monty runs, and a script loads only the modules that it uses.
 """

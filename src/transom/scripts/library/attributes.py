@@ -6,7 +6,7 @@ from functools import lru_cache, partial, reduce
 from typing import Any
 
 ROLES: dict[str, dict[str, str]] = {}
-"""By type and attribute, what it is in Python: `method`, `classmethod` or `field`."""
+"""Each attribute's role, by type name and attribute: `method`, `classmethod` or `field`."""
 
 _own_getattr, _own_hasattr = getattr, hasattr
 
@@ -46,7 +46,7 @@ def delete(container: Any, key: Any) -> None:
 
 
 def _check_key(error: KeyError) -> None:
-    """Monty keeps only the text of a missing key, so 1 cannot be told from "1"."""
+    """Raises if the missing key may not be a string. Monty keeps only its text, so 1 is "1"."""
     if error.args and re.fullmatch(r"-?[0-9][-0-9.:e+ ]*|None|True|False|\(.*\)", error.args[0]):
         raise NotImplementedError("A KeyError keeps only its key's text. Test with `key in d`")
 
@@ -79,7 +79,7 @@ def _translate(text: str, table: Any) -> str:
 
 
 def _of_many(name: str) -> Any:
-    """Monty's methods of a set take one other set."""
+    """Returns the set method `name` for any number of other sets. Monty's own takes one."""
     return lambda members, *others: reduce(_caller(name), others, members.copy())
 
 
@@ -104,4 +104,4 @@ METHODS: dict[tuple[type, str], Any] = {
     (set, "intersection_update"): _in_place("intersection"),
     (set, "symmetric_difference_update"): _in_place("symmetric_difference"),
 }
-"""Those that take the place of Monty's. `rewriting.py` lists their names."""
+"""Methods that replace Monty's or add to them. `rewriting.py` lists their names."""

@@ -65,7 +65,7 @@ _SHORTHANDS = {
 
 
 def new_timedelta(*values: float, **named: float) -> timedelta:
-    """`timedelta(…)`, which in Monty takes no fraction."""
+    """`timedelta(…)` that accepts fractions, which Monty's does not."""
     amounts = dict(zip(_MICROSECONDS, values, strict=False), **named)
     whole, fraction = 0, 0.0
     for unit, amount in amounts.items():
@@ -147,7 +147,7 @@ def _isocalendar(day: date) -> Any:
 
 
 def _fromisocalendar(kind: type[date], year: int, week: int, day: int) -> date:
-    fourth = kind(year, 1, 4)  # It is always in week 1.
+    fourth = kind(year, 1, 4)  # 4 January is always in week 1.
     found = fourth + timedelta(weeks=week - 1, days=day - fourth.isoweekday())
     if tuple(_isocalendar(found)) != (year, week, day):
         raise ValueError(f"Invalid week or day: {week}, {day}")

@@ -43,7 +43,7 @@ class StringIO:
         return text
 
     def readline(self) -> str:
-        # It looks at a part that doubles, since a slice to the end would copy all that is left.
+        # Search a slice that doubles in size, since a slice to the end would copy all the rest.
         size = 256
         while True:
             part = self.getvalue()[self._position : self._position + size]

@@ -1,4 +1,4 @@
-"""Iterators that are lazy and read once. Monty makes a list of each."""
+"""Lazy, single-use iterators, as in Python. Monty's own versions build a list."""
 
 from itertools import chain, count, takewhile, zip_longest
 from typing import Any, Callable, Iterable, Iterator
@@ -8,16 +8,17 @@ _MISSING: list[None] = []
 
 
 def generate(step: Callable[[Any], Any], items: Iterable[Any], is_nested: bool) -> Iterator[Any]:
-    """A generator expression. `step` gives an item's value in a list, or an empty list.
+    """Runs one `for` of a generator expression.
 
-    With `is_nested`, that value is the generator of the next `for`.
+    `step` returns `[value]`, or `[]` to skip. With `is_nested`, that value is the generator of the
+    next `for`.
     """
     values = chain.from_iterable(map(step, items))
     return chain.from_iterable(values) if is_nested else values
 
 
 def first(step: Callable[[Any], Any], items: Iterable[Any], is_nested: bool) -> Iterator[Any]:
-    """As `generate`, up to its first value. Monty lets calls through `map` nest only 12 deep."""
+    """As `generate`, but stops at the first value. It avoids `map`, which nests only 12 deep."""
     for item in items:
         for value in step(item):
             if found := list(value) if is_nested else [value]:

@@ -99,7 +99,7 @@ class Pattern:
         return None if found is None else Match(self, text, found)
 
     def _between(self, text: str, most: int, fill: Any) -> tuple[list[Any], int]:
-        """The text between matches, with what `fill` gives for each, and how many there were."""
+        """Returns the text between matches, with `fill(match)` for each, and the match count."""
         parts, position, done = [], 0, 0
         for found in self.finditer(text):
             if most and done >= most:
@@ -125,14 +125,17 @@ class Pattern:
         return self._engines[key]
 
     def _may_match_empty(self) -> bool:
-        """Whether it matches an empty text once it asserts nothing of its surroundings."""
+        """Returns True if the pattern, without its anchors and lookarounds, matches empty text."""
         if self._can_be_empty is None:
             relaxed = "".join(map(_without_assertion, self._tokens))
             self._can_be_empty = engine.match(relaxed, "", self.flags) is not None
         return self._can_be_empty
 
     def _with_empty_matches(self, pattern: str, text: str, known: list[Any]) -> list[Any]:
-        """Python tries again where a match ends, and the engine moves on. So each end is tried."""
+        """Returns the engine's matches, `known`, with those that only Python would find.
+
+        Python tries again where a match ends, and the engine moves on. So each end is tried.
+        """
         if pattern == self.pattern:
             pattern = "".join(self._tokens)
         behind = 100 if "(?<" in pattern else 1
@@ -243,7 +246,10 @@ def _is_classed_otherwise(character: str) -> bool:
 
 
 def _for_text(token: str, flags: int, ends_in_newline: bool, unusual: str) -> str:
-    """With `unusual`, the text's characters beyond ASCII, each class lists its members."""
+    """Rewrites one token of a pattern, so that it matches a given text as in Python.
+
+    If `unusual` has the text's non-ASCII characters, each class is written out as its members.
+    """
     if token == "$" and ends_in_newline:
         return r"(?:$|(?=\n\Z))"
     if not unusual:
@@ -285,7 +291,7 @@ def _template(pattern: Pattern, template: str) -> Callable[[Match], str]:
 
 
 def _template_part(pattern: Pattern, token: str) -> str | int:
-    """Text, or the number of a group."""
+    """Returns a replacement's token as literal text, or as the number of a group."""
     if token[0] != "\\":
         return token
     name = token[1:]

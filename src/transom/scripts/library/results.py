@@ -1,7 +1,8 @@
-"""A script's last value. Monty would hand the host a view, a range or an iterator as its repr.
+"""Converts a script's result.
 
-Every script needs this, so it is sent as text, and shares the script's globals. The defaults keep
-the built-ins that a script may rebind.
+Monty would hand the host a view, range or iterator as its repr. Every script needs this, so it is
+sent as text, and shares the script's globals. Default arguments keep the built-ins that a script
+may rebind.
 """
 
 from itertools import islice as _transom_islice
@@ -15,9 +16,10 @@ def _transom_result(
     levels: int,
     kept: Any = (type, isinstance, iter, list, dict, set, frozenset, Exception, TypeError),
 ) -> Any:
-    """Past `left` values or `levels` levels it converts no more, and the host refuses the result.
+    """Returns `result` with its iterables as lists.
 
-    The host reads the attributes of an instance of the script's own `classes`.
+    The host converts instances of `classes`. Conversion stops after `left` values or `levels`
+    levels, and the host then refuses the result.
     """
     type, isinstance, iter, list, dict, set, frozenset, Exception, TypeError = kept
     plain = {"str", "int", "float", "bool", "NoneType", "Decimal", *classes}

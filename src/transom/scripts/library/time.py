@@ -1,4 +1,4 @@
-"""`time`. Monty's own `struct_time` has eleven items, and its `strptime` takes too much."""
+"""`time`. Monty's own `struct_time` has eleven items, and its `strptime` is too lenient."""
 
 from datetime import datetime as _datetime
 from time import *  # noqa: F403

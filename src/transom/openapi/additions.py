@@ -1,4 +1,4 @@
-"""Tells the writes that only add, which is what MCP's `destructiveHint: false` promises."""
+"""Finds the writes that only add, which is what MCP's `destructiveHint: false` promises."""
 
 import re
 
@@ -16,7 +16,7 @@ _ADDING = word_set("create add insert append")
 _OVERWRITING = word_set(
     "update edit modify set replace overwrite upsert merge sync restore setting preference"
 )
-# To make one of these is to send, pay, run or forbid something.
+# Creating one of these things sends, pays, runs or forbids something.
 _CONSEQUENCES = word_set(
     """message email mail sms mms fax faxes letter postcard tweet notification invite invitation
     call broadcast campaign send publish payment pay charge refund payout transfer wire transaction
@@ -25,7 +25,8 @@ _CONSEQUENCES = word_set(
     command execution run job build deploy deployment dispatch migration backfill import batch ban
     cancellation deletion authorization response runner schedule reboot restart retry upgrade"""
 )
-# No list has them all. A noun that is made from a verb names an act: `disbursement`, `rollback`.
+# `_CONSEQUENCES` cannot be complete, so a noun that is made from a verb also counts as an action:
+# `disbursement`, `rollback`. `_NO_ACTS` lists the exceptions.
 _NAMES_AN_ACT = re.compile(r".{3}(?:ment|[st]ion|sure|[vsw]al|ery|[ae]nce|back|out|over|down)$")
 _NO_ACTS = word_set(
     """document environment department segment element requirement assessment entitlement
@@ -51,7 +52,7 @@ def only_adds(operation: Operation, summary: str) -> bool:
         return False
     name, segment = phrase_of(operation.operation_id or ""), words(last_segment(path))
     said, thing = [*map(singular, sentence_of(summary)[:4])], "".join(segment[-1:])
-    # Django REST framework ends the id of every POST so, also in `invoices_pay_create`.
+    # Django REST framework ends every POST's id with `create`, even `invoices_pay_create`.
     if name[-1:] == ["create"] and singular(thing) == thing:
         name.pop()
     verb_at = next((at for at, word in enumerate(name) if word in _ADDING), len(name))

@@ -36,38 +36,40 @@ Spec = str | os.PathLike[str] | Mapping[str, Json]
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
 class Api:
+    """A loaded OpenAPI document, with its operations and their tools."""
+
     title: str
     version: str
     description: str
     source: str
-    """Where it came from, fit to show."""
+    """The document's path or URL, in a form that is safe to show."""
     base_url: str
-    """Its origin is the API's own. Empty if neither the document nor the settings give one."""
+    """The API's own base URL. Empty if neither the document nor the settings give one."""
     first_url: str
     """The first address that the settings or the document give. It names the default store."""
     base_path: str
-    """Of the document's own server, whatever the settings say."""
+    """The path of the document's own server URL, whatever the settings say."""
     is_placeholder: bool
-    """`base_url` is the document's example, such as `api.example.com`."""
+    """True if `base_url` is only an example in the document, such as `api.example.com`."""
     unconfirmed_http: frozenset[str]
-    """The base URLs that would get a credential unencrypted, on the document's word alone."""
+    """The plain-HTTP base URLs that would get a credential, and that only the document names."""
     tools: Sequence[Tool]
-    """One for each of `operations`, before shaping: two may still share a name."""
+    """One tool for each of `operations`, before curation: two may still share a name."""
     operations: Sequence[Operation]
     warnings: Sequence[str]
-    """About the whole document, and what is skipped. Each tool has its own as well."""
+    """Warnings about the whole document and skipped operations. Each tool also has its own."""
     mistakes: Sequence[str]
-    """Where its overlays do not fit it. These stop a server, but not `transom diff`."""
+    """The overlay actions that match nothing. These stop a server, but not `transom diff`."""
     files: Sequence[Path]
     document: JsonObject
-    """In its own version, with the overlays applied and every `$ref` local."""
+    """The document in its own OpenAPI version, with overlays applied and every `$ref` local."""
     security_schemes: Mapping[str, JsonObject]
-    """As OpenAPI 3 writes them."""
+    """The security schemes by name, in the form of OpenAPI 3."""
 
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """Looking for cycles among a large document's new values would double the time to load it."""
+    """Pauses the garbage collector, which would double the time to load a large document."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -79,7 +81,11 @@ def _collector_paused() -> Iterator[None]:
 
 @_collector_paused()
 def load_api(spec: Spec, settings: Settings, upstream: "Upstream", url_setting: str) -> Api:
-    """`url_setting` says where the user gives this API's address. Raises `SetupError`."""
+    """Loads a document, and makes its tools.
+
+    Raises `SetupError`. `url_setting` names the setting for this API's URL, for use in error
+    messages.
+    """
     entry = "" if isinstance(spec, Mapping) else os.fspath(spec)
     given = settings.upstream
     files = DocumentLoader(entry, settings, given.url)
@@ -87,7 +93,8 @@ def load_api(spec: Spec, settings: Settings, upstream: "Upstream", url_setting: 
     is_own_host = not given.url and origin_or_none(api.base_url) in files.withheld
     is_safe = api.base_url not in api.unconfirmed_http
     if is_own_host and is_safe and given != given.without_credential():
-        # Only the document could say that its host is the API, which may show more to a user.
+        # The credential was withheld, as only the document shows that its host is the API. Fetch
+        # the document again with it, since the API may show more to a signed-in user.
         files = DocumentLoader(entry, settings, api.base_url)
         return _load(spec, files, settings, upstream, url_setting)
     return api

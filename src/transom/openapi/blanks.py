@@ -1,4 +1,4 @@
-"""Blank and empty values, which would vanish from a request or be read as no filter at all."""
+"""Checks for blank and empty values, which would vanish from a request or be read as no filter."""
 
 from collections.abc import Iterator, Mapping
 
@@ -28,7 +28,7 @@ _PLAIN = Encoding()
 
 
 class BlankCheck:
-    """Checks one tool's calls of an operation, once the settings have shaped their arguments."""
+    """Checks one tool's calls for blank values, after the settings have shaped their arguments."""
 
     def __init__(self, operation: Operation, tool: Tool) -> None:
         self._parameters = {
@@ -43,7 +43,10 @@ class BlankCheck:
         self._filters = Filters(tool)
 
     def check(self, call: Call) -> tuple[Call, str | None]:
-        """The call to send, and a note of what is left out of it. Raises `invalid_arguments`."""
+        """Returns the call to send, and a note of any empty lists that are left out of it.
+
+        Raises `invalid_arguments`.
+        """
         if not self._reads:
             self._check_write(call.arguments, call.is_from_script)
         elif not _CONTAINERS.isdisjoint(map(type, call.arguments.values())):
@@ -63,7 +66,7 @@ class BlankCheck:
         for path in lost:
             is_required = path[0] in empty and self._parameters[str(path[0])].required
             is_filter = not any(_needs_no_items(str(step)) for step in path)
-            # Code may act on all that it gets, and does not read notes.
+            # An inner call is refused: code does not read notes, and may act on every result.
             if is_required or (is_filter and call.parent):
                 detail = (
                     "an empty list cannot be sent, and without it nothing is filtered out. "
@@ -130,7 +133,8 @@ class BlankCheck:
             may_be_value = filters.may_be_a_value(name, is_field=True)
             if not (may_be_value and ((has_filter and not filters.reach.deletes) or is_aimed)):
                 self._check_field(body[name], ("body", name), is_from_script)
-        # Strict mode fills unused filters with null, which is harmless while one has a value.
+        # A model in strict mode sends null for unused filters, which is harmless if one has a
+        # value.
         if filters.reach.needs_filter and not (has_filter or filters.is_in(body)):
             if nulls := [n for n in filters.blank_in_body(body) if f"body.{n}" not in self._fixed]:
                 raise blank_filter(("body", nulls[0]))
@@ -142,7 +146,10 @@ class BlankCheck:
                 raise blank_filter(("body",))
 
     def _check_field(self, value: Json, path: Path, is_from_script: bool) -> None:
-        """A filter may have no blank at any depth. A record, or a delete's details, may."""
+        """Raises `blank_filter` if a body field that chooses records is blank.
+
+        A filter may have no blank at any depth. A record, or a delete's details, may have blanks.
+        """
         is_named = names_a_filter(str(path[-1]))
         deletes_many = self._filters.reach.deletes and self._filters.reach.needs_filter
         if isinstance(value, dict) and not (is_named or deletes_many):
@@ -155,7 +162,7 @@ class BlankCheck:
             raise blank_filter(blank)
 
     def _unwritten(self, arguments: JsonObject) -> Iterator[tuple[Path, Json]]:
-        """The values of which the request will hold no trace, and where each stands."""
+        """Yields the path and value of each argument or field that the request would omit."""
         for name, parameter in self._parameters.items():
             if (value := arguments.get(name)) is None:
                 continue
@@ -178,7 +185,10 @@ def _unwritten_fields(
 
 
 def _unwritten(value: Json, path: Path, encoding: Encoding) -> Iterator[tuple[Path, Json]]:
-    """Follows `styles.pairs`. What lies deeper than a style reaches is written as JSON."""
+    """Yields the parts of `value` that `styles.pairs` would omit, with their paths.
+
+    Values nested deeper than the style reaches are written as JSON, so they are not omitted.
+    """
     is_deep = encoding.style == "deepObject"
     if isinstance(value, dict) and not encoding.style:
         return
@@ -197,5 +207,5 @@ def _is_empty_list(value: Json) -> bool:
 
 
 def _needs_no_items(name: str) -> bool:
-    """Whether an empty list under this name means the same as none."""
+    """Returns True if an empty list under this name means the same as leaving it out."""
     return is_option(name) or not _EXCLUDING.isdisjoint(words(name))

@@ -46,9 +46,9 @@ class BodyContent:
     description: str = ""
     given_encodings: Mapping[str, Encoding] = field(default_factory=dict)
     multipart: "BodyContent | None" = None
-    """What the same body is also offered as."""
+    """The same body's multipart alternative, if the document offers one."""
     json_patch: "BodyContent | None" = None
-    """The same, for a list of changes (RFC 6902)."""
+    """The same body's JSON Patch alternative (RFC 6902), if the document offers one."""
 
     @property
     def source(self) -> Json:
@@ -83,7 +83,7 @@ class BodyContent:
 
     @property
     def is_empty(self) -> bool:
-        """Some documents give every GET a form that can hold nothing."""
+        """True for a form that can hold no fields, which some documents give every GET."""
         closed = as_object(self.source).get("additionalProperties") is False
         return self.kind == "form" and closed and not self.fields
 
@@ -118,7 +118,7 @@ class BodyContent:
     def schema(
         self, schemas: SchemaConverter, usage: SchemaUsage, hidden: Sequence[str]
     ) -> JsonObject:
-        """What the argument `body` must be."""
+        """Returns the schema of the tool's `body` argument."""
         if self.kind == "binary":
             return _file(self.description, self.media_type)
         if self.kind == "text" and self._merged(self.source).get("type") != "string":
@@ -143,7 +143,7 @@ class BodyContent:
     def _changes(
         self, patch: "BodyContent", schemas: SchemaConverter, usage: SchemaUsage
     ) -> JsonObject | None:
-        """The schema of a JSON Patch, if the body's own shuts that out."""
+        """Returns the schema of a JSON Patch to accept beside the body's own schema, if any."""
         if self._merged(self.source).get("type") == "array":
             return None
         if self._merged(patch.source).get("type") == "array":
@@ -153,7 +153,7 @@ class BodyContent:
 
     @cached_property
     def _upload(self) -> "BodyContent | None":
-        """The multipart form of a JSON or form body, if that has a file which this cannot carry."""
+        """The multipart alternative of a JSON or form body, if it has a file field."""
         if self.multipart and self.kind in ("json", "form"):
             return self.multipart if self._file_fields(self.multipart) else None
         if self.kind != "json" or self.document.is_swagger:
@@ -164,7 +164,10 @@ class BodyContent:
         return upload if is_labelled else None
 
     def _file_fields(self, upload: "BodyContent") -> JsonObject:
-        """In 3.1 a multipart field with no schema is a file, but not if it is any JSON here."""
+        """Returns the schemas of the file fields of `upload`, by name.
+
+        In 3.1 a multipart field with no schema is a file, but not if this body has that field too.
+        """
         return {
             name: schema
             for name, schema in upload._file_schemas().items()
@@ -174,7 +177,10 @@ class BodyContent:
     def _with_upload(
         self, upload: "BodyContent", own: JsonObject, schemas: SchemaConverter, usage: SchemaUsage
     ) -> JsonObject:
-        """`own` with the upload's files among its fields, or a union if the two differ in more."""
+        """Returns the schema `own` with the file fields of `upload` added.
+
+        If the two bodies differ in more than their files, the result is a union of both.
+        """
         files = self._file_fields(upload)
         if not self.fields or self.fields.keys() - files != upload.fields.keys() - files:
             return {"anyOf": [own, replace(upload, description="").schema(schemas, usage, ())]}
@@ -222,7 +228,7 @@ class BodyContent:
         return {"type": "array", "items": rest} | ({"prefixItems": leading} if leading else {})
 
     def _outline(self) -> str:
-        """Text has no schema to show its fields, so they are told in words."""
+        """Returns a sentence that lists a text body's fields, since its schema cannot."""
         parts = self.document.flatten(self.source)
         required = [name for part in parts for name in as_list(part.get("required"))]
         fields = []
@@ -254,7 +260,7 @@ class BodyContent:
         return _says_nothing(schema) and self.document.has_modern_schemas
 
     def _file_source(self, name: str) -> JsonObject:
-        """The schema of a field, or of its items: what says whether it holds files."""
+        """Returns the schema that says whether a field holds files: its own, or its items'."""
         schema = self._merged(self.fields.get(name), COMPOSITION)
         return self._merged(schema["items"], COMPOSITION) if "items" in schema else schema
 
@@ -273,7 +279,7 @@ class BodyContent:
         return found
 
     def _with_subtypes(self) -> Json:
-        """A parent with a discriminator stands for the schemas that extend it."""
+        """Returns the body's schema. A parent with a discriminator gets its subtypes as a union."""
         parent = self.document.try_follow(self.source)
         if "discriminator" not in parent or parent.keys() & {"oneOf", "anyOf"}:
             return self.source
@@ -303,7 +309,7 @@ def _file(description: str, media_type: str) -> JsonObject:
 
 
 def request_body(document: Document, source: Json) -> BodyContent | None:
-    """Of OpenAPI 3. Raises `DocumentError`."""
+    """Returns the preferred content of an OpenAPI 3 `requestBody`. Raises `DocumentError`."""
     body = document.follow(source)
     description = without_html(as_text(body.get("description")))
     choices = [

@@ -36,7 +36,8 @@ from transom.problems import SetupError
 from transom.schema.subschemas import SUBSCHEMA_KEYWORDS
 from transom.urls import is_url, origin_or_none
 
-# What a value is decides what its keys mean: under `names` and `schemas` they are the author's.
+# The kind of a value decides what its keys mean. In `names` and `schemas`, the keys are names that
+# the author chose, not keywords.
 Kind = Literal["object", "names", "schema", "schemas", "data"]
 
 _NO_ORIGIN = "https://self.invalid/"
@@ -66,7 +67,10 @@ class _Position(NamedTuple):
 
 
 def bundle(document: Document, base: str, files: DocumentLoader, name: str) -> JsonObject:
-    """`base` is where the document was read from, and empty if it was given as a dictionary."""
+    """Returns the document's root, with every `$ref` made local.
+
+    `base` is where the document was read from. It is empty if a dictionary was given.
+    """
     written = set(_REFERENCE.findall(msgspec.json.encode(document.root)))
     try:
         for ref in written:
@@ -108,7 +112,7 @@ class _Bundler:
         return as_object(to_json(root, self._name))  # So that no two places share a value.
 
     def _keep_given_names(self) -> None:
-        """`Pet: {$ref: pet.yaml}` among the schemas makes `Pet` the name of that file."""
+        """Keeps the document's names for external schemas, as `Pet` in `Pet: {$ref: pet.yaml}`."""
         try:
             index = self._find(f"#{self._schemas_pointer}", _Position(self._base, ""))
             if is_reference(self._at(index)):
@@ -164,7 +168,10 @@ class _Bundler:
         return content | holder if isinstance(content, dict) else content
 
     def _content(self, position: _Position, kind: Kind, depth: int) -> Json:
-        """Worked out once, but counted each time that it is put in place."""
+        """Returns the value to inline for `position`.
+
+        It is copied once, but counts against `MAX_VALUES` each time that it is inlined.
+        """
         if (position, kind) in self._inlined:
             self._count_values(self._inlined[position, kind][1])
         else:
@@ -214,7 +221,7 @@ class _Bundler:
         return at_pointer(self._contents[position.file], position.pointer)
 
     def _find(self, ref: str, source: _Position) -> _Position:
-        """Raises `DocumentError`."""
+        """Returns the position that `ref`, written at `source`, names. Raises `DocumentError`."""
         address, _, fragment = ref.partition("#")
         fragment = unquote(fragment)
         try:
@@ -272,13 +279,15 @@ class _Bundler:
         return _Position(file, "")
 
     def _locate(self, address: str, source: str) -> str:
-        """OpenAPI 3.2: a file's references are relative to its `$self`, wherever it was read."""
+        """Returns the file or URL that `address` names, from the file `source`."""
+        # OpenAPI 3.2: a file's references are relative to its `$self`, wherever it was read.
         if own := self._self_uri(source):
             target = urljoin(own, address)
             if target in self._by_self:
                 return self._by_self[target]
             address = target
-            # A copy is taken to have its neighbours beside it, as the original has.
+            # The file is a copy of the one at `$self`. Assume that the files it refers to were
+            # copied with it.
             if origin_or_none(own) == origin_or_none(target) != origin_or_none(source):
                 address = relpath(urlsplit(target).path, dirname(urlsplit(own).path) or "/")
         return self._files.locate(address, source)

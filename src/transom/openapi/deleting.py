@@ -36,13 +36,17 @@ _NAMING_FIELDS = _NAMING_PARENTS | word_set(
     last category icon label right"""
 )
 _RUNS_ACTIONS = word_set("bulk batch action manage execute perform proxy")
-# Beside one of these, `remove` is done to a role or a rule, and is not what that allows or does.
+# In an enum that has one of these, `remove` deletes a role or a rule. It is not an action that the
+# role allows or the rule performs.
 _MANAGING = word_set("add assign attach grant enable disable")
 _LISTING = word_set("list search find count filter")
 
 
 def find_deleting(tool: Tool) -> DeletingField | None:
-    """None if no value deletes, or if every call does. It builds the tool's schema."""
+    """Returns the tree of fields whose values can make a call of `tool` delete.
+
+    Returns `None` if no value deletes, or if every call does. It builds the tool's schema.
+    """
     return None if tool.effect == "delete" else _Finder(tool).root()
 
 
@@ -88,7 +92,7 @@ class _Finder:
         return tuple(filter(is_deleting_phrase if is_action else starts_to_delete, values))
 
     def _gives_orders(self, name: str, parts: list[JsonObject], values: list[str]) -> bool:
-        """Whether the enum says what this call does."""
+        """Returns True if the enum chooses what this call does, and is not just a name."""
         nouns, whole = _nouns(name), set(map(str.lower, values))
         if nouns & _NAMING_FIELDS or self._reads_actions:
             return False
@@ -129,14 +133,17 @@ def _variant_names(parts: Iterable[JsonObject]) -> set[str]:
 
 
 def _default(name: str, parts: Iterable[JsonObject]) -> Json:
-    """The defaults of a body's fields hold even where no body is sent."""
+    """Returns a field's default. That of `body` is `{}`, as its fields' defaults always apply."""
     return next((p["default"] for p in parts if "default" in p), {} if name == "body" else None)
 
 
 def _link(
     deleting: list[DeletingField], parents: dict[DeletingField, list[tuple[DeletingField, str]]]
 ) -> None:
-    """Joins these to the root, and no others, so that a call looks only where it matters."""
+    """Links the `deleting` fields to the root through their parents.
+
+    Other fields stay unlinked, so that a call is checked only where a value can delete.
+    """
     queue, reached = list(deleting), set(deleting)
     for each in queue:
         for parent, name in parents[each]:
@@ -147,5 +154,5 @@ def _link(
 
 
 def _nouns(name: str) -> set[str]:
-    """Its words, each also in the singular."""
+    """Returns the words of `name`, each also in the singular."""
     return {form for word in words(name) for form in (word, singular(word))}

@@ -11,7 +11,7 @@ from transom.schema.subschemas import COMPOSITION, flatten
 
 METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
 UNRESOLVED = "x-unresolved"
-"""Beside a `$ref` that could not be made local: the reference as it was written, and why."""
+"""The key, beside a `$ref` that could not be made local, that holds the error message."""
 
 _MAX_HOPS = 64
 _MAX_PARTS = 1000
@@ -34,12 +34,18 @@ def as_text(value: Json) -> str:
 
 
 def is_true(value: Json) -> bool:
-    """Documents written for YAML 1.1 say `yes`, and some put `true` in quotes."""
+    """Returns True for `true`, and for the strings "true" and "yes" in any case.
+
+    Documents written for YAML 1.1 say `yes`, and some put `true` in quotes.
+    """
     return value is True or (isinstance(value, str) and value.lower() in ("true", "yes"))
 
 
 def version_of(root: Json, name: str) -> tuple[int, int]:
-    """Raises `SetupError`, saying what the file is if it is no OpenAPI document."""
+    """Returns the document's major and minor OpenAPI version.
+
+    Raises `SetupError`, saying what the file is, if it is no OpenAPI document.
+    """
     top = as_object(root)
     stated = as_text(top.get("openapi", top.get("swagger"))).strip()
     if match := re.match(r"v?([23])(?:\.(\d{1,3})|$)", stated):
@@ -85,7 +91,7 @@ class Document:
         return self._targets[ref]
 
     def follow(self, value: Json) -> JsonObject:
-        """The object that any references end at, with their siblings. Raises `DocumentError`."""
+        """Follows `$ref`s to an object, and merges their sibling keys. Raises `DocumentError`."""
         beside: JsonObject = {}
         for _ in range(_MAX_HOPS):
             if not is_reference(value):
@@ -106,7 +112,7 @@ class Document:
         return islice(flatten([schema], self._target_or_none, through), _MAX_PARTS)
 
     def describes_object(self, schema: Json) -> bool:
-        """Whether a schema says that a value may be an object, and does not only allow it."""
+        """Returns True if a schema explicitly describes an object. `{}` only allows one."""
         return any(
             "object" in (as_text(kind).strip().lower() for kind in as_list(part["type"]))
             if "type" in part

@@ -15,7 +15,7 @@ from transom.naming import singular, word_set, words
 _READING_METHODS = word_set("GET HEAD OPTIONS QUERY")
 _DELETING = word_set("delete revoke uninstall cancel remove destroy")
 _ALSO_ADJECTIVES = word_set("clear empty drop clean void")
-# A GET that is named so reads a thing, such as the trash.
+# In the name of a GET, these words name a thing to read, such as the trash.
 _THINGS_TO_READ = word_set("drop trash void clean cleanup reset expire redact")
 _AMBIGUOUS = _ALSO_ADJECTIVES | _THINGS_TO_READ | {"flush", "truncate"}
 _DESTROYING = (_DELETING | _AMBIGUOUS) | word_set(
@@ -23,13 +23,13 @@ _DESTROYING = (_DELETING | _AMBIGUOUS) | word_set(
     deregister unregister deprovision decommission teardown tear-down"""
 )
 _WRITING = word_set("create update publish send add edit reset enable disable logout")
-# These make a write of a GET that is named so, as `rebootServer` and `/sms/send` are.
+# A GET that is named with one of these is a write, as `rebootServer` and `/sms/send` are.
 _COMMANDS = word_set(
     """send resend reboot restart shutdown retry rerun toggle unsubscribe activate deactivate
     approve reject suspend enable disable unpublish unlock unblock unban unmute reindex regenerate
     assign unassign"""
 )
-# These also name things, as in `stopTimes`, so they need a second sign.
+# These verbs are also nouns, as in `stopTimes`, so they count only with a second sign.
 _COMMANDS_OR_THINGS = _WRITING | word_set(
     """start stop pause resume set trigger lock block ban mute open close push share move rename
     restore merge import deploy pay buy purchase charge refund transfer book invite submit save"""
@@ -46,12 +46,12 @@ _CHANGING = word_set("set modify configure toggle insert stop pause")
 _ASKING = READING | word_set("is can has validate estimate return returns gets")
 _MAKING = word_set("create add update edit enable disable set configure")
 _OTHER_VERBS = _ASKING | _WRITING | _RESTORING | _CHANGING
-# These may begin the name of a thing: `search_index_clear`, `list_remove_member`.
+# Verbs that may also begin a noun: `search_index_clear`, `list_remove_member`.
 _ALSO_NOUNS = word_set("list search query view")
 PLAIN_VERBS = _OTHER_VERBS - _ALSO_NOUNS
-# These may too, if the name goes on: `preview_site_delete`, but not `preview_delete`.
+# Verbs that may begin a noun if another noun follows: `preview_site_delete`, not `preview_delete`.
 _FIRST_OF_TWO_NOUNS = word_set("preview check download lookup count estimate return show")
-# What belongs to a deletion, and is not deleted by it: `purge_status`, `cancel_reasons`.
+# Nouns for facts about a deletion, not for what it deletes: `purge_status`, `cancel_reasons`.
 _ABOUT = word_set(
     """status state reason reasons policy policies history log logs job jobs task tasks request
     requests schedule settings info protection date time interval stats"""
@@ -61,7 +61,7 @@ _DETERMINERS = word_set("a an the all one this every multiple your")
 _RUN_TOGETHER = re.compile(
     rf"(?:{'|'.join(_ADVERBS)})?({'|'.join(_DESTROYING)})(?:all|many|batch|db)?"
 )
-# Each is read as one word, such as `add-ons`, so that its parts are no verbs.
+# Phrases that are read as one word, such as `add-ons`, so that no part is taken for a verb.
 _IDIOMS = re.compile(
     r"\b(?:add (?:ons?|ins?)|drag (?:and |n )?drop|drop (?:offs?|ins?|downs?|zones?|ship\w*)"
     r"|kill switch\w*|clean rooms?|expire (?:at|after|date|time)|tear down"
@@ -94,7 +94,8 @@ def effect_of(method: str, operation_id: str | None, path: str, summary: str) ->
     own = phrase_of(operation_id or "")
     own = own[:-1] if own[-1:] == [method.lower()] else own
     segment = phrase_of(last_segment(path))
-    if "password" in f"{operation_id} {path} {summary}".lower():  # Its reset loses no data.
+    # Resetting a password loses no data.
+    if "password" in f"{operation_id} {path} {summary}".lower():
         own, segment, said = ([w for w in each if w != "reset"] for each in (own, segment, said))
     if _destroys(own, segment, said, reads):
         return "delete"
@@ -105,7 +106,10 @@ def effect_of(method: str, operation_id: str | None, path: str, summary: str) ->
 
 
 def looks_like_a_read(tool: Tool) -> bool:
-    """Whether a POST seems only to ask. It stays a write until a setting says otherwise."""
+    """Returns True if `tool` is a POST whose name, path or summary suggests that it only reads.
+
+    It stays a write until a setting says otherwise.
+    """
     method, path = tool.http.method, tool.http.path
     if method != "POST" or tool.effect != "write":
         return False
@@ -116,7 +120,7 @@ def looks_like_a_read(tool: Tool) -> bool:
         return False
     if _says_otherwise(said, name):
         return False
-    if ends_in_variable(path):  # Only a leading verb tells this from an update.
+    if ends_in_variable(path):  # This may be an update, unless a query verb leads.
         return _starts_as_query(name) or _starts_as_query(said)
     return (
         _is_query(name)
@@ -141,13 +145,16 @@ def starts_to_delete(text: str) -> bool:
 
 
 def last_segment(path: str) -> str:
-    """The last that has a word outside its variables."""
+    """Returns the last segment of `path` that has a word once its variables are removed."""
     segments = without_variables(path).split("/")
     return next(filter(words, reversed(segments)), "")
 
 
 def sentence_of(summary: str) -> list[str]:
-    """From its verb on, so that "[Beta] Permanently deletes a pet" starts with `delete`."""
+    """Returns the words of a summary, from its verb on.
+
+    "[Beta] Permanently deletes a pet" starts with `delete`.
+    """
     said = _joining_idioms(words(re.sub(r"^\s*(?:\[[^]]*\]|\([^)]*\))", "", summary)))
     while said and (said[0] in _ADVERBS or said[0].endswith("ly")):
         del said[0]
@@ -175,16 +182,16 @@ def _commands(name: list[str], segment: list[str], summary: list[str]) -> bool:
 
 
 def _says_otherwise(summary: list[str], name: list[str]) -> bool:
-    """Whether a summary starts with a verb that does not ask, as "Purchase a label" does."""
+    """Returns True if a summary starts with a verb that is no read, as "Purchase a label" does."""
     verb, following = [*summary, "", ""][:2]
     if verb in _ASKING | _QUERYING | _QUERY_NOUNS | _QUERY_PATHS | _NEUTRAL:
-        return summary[:2] in (["list", "a"], ["list", "an"])  # As for sale.
+        return summary[:2] in (["list", "a"], ["list", "an"])  # "List an item" offers it for sale.
     is_verb = verb in _COMMANDS | _COMMANDS_OR_THINGS and verb not in map(singular, name)
     return is_verb or following in _DETERMINERS
 
 
 def _is_query(name: list[str]) -> bool:
-    """The verb may come first, as in `search_users`, or after a noun, as in `users.list`."""
+    """Returns True if the words name a query, as in `search_users` or `users.list`."""
     previous, last = ["", "", *name][-2:]
     if last in ("search", "query") and previous != "saved":
         return True
@@ -226,17 +233,17 @@ def _destroys(name: list[str], segment: list[str], summary: list[str], reads: bo
 
 
 def _is_order(summary: list[str], verbs: frozenset[str]) -> bool:
-    """Whether it starts with one of `verbs` beyond doubt, as "Empty the bin" does."""
+    """Returns True if `summary` starts with one of `verbs` and a determiner: "Empty the bin"."""
     return len(summary) > 1 and summary[0] in verbs and summary[1] in _DETERMINERS
 
 
 def _may_modify(word: str, following: str) -> bool:
-    """Whether a word that destroys may only describe the next, as in `empty_rooms`."""
+    """Returns True if the destroying `word` may only describe the next, as in `empty_rooms`."""
     return bool(following) and (word in _AMBIGUOUS or following in _ABOUT)
 
 
 def _without_modifier(phrase: list[str], summary: list[str]) -> list[str]:
-    """Without a word that the summary shows to be no verb, as in "Create an empty folder"."""
+    """Returns `phrase` without a word that is no verb, as `empty` in "Create an empty folder"."""
     said = [each for each in summary if each not in _DETERMINERS]
     verb, word, following = [*said, "", "", ""][:3]
     is_compound = following and f"{word} {following}" in " ".join(phrase)
@@ -261,9 +268,10 @@ def _has_destroying_verb(phrase: Sequence[str], reads: bool) -> bool:
 
 
 def phrase_of(name: str) -> list[str]:
-    """The words of a name, with `bulkdelete` and `deleteall` as their verb.
+    """Splits a name into words, and reduces the likes of `bulkdelete` and `deleteall` to the verb.
 
-    Where a name joins words in two ways, as `updateChannel_delete`, the wider starts a clause.
+    If a name joins words in two ways, as `updateChannel_delete` does, the outer separator becomes
+    `_NEW_CLAUSE`.
     """
     is_camel = re.search("[a-z][A-Z]", name)
     clauses = re.split("[-_.:]" if is_camel else "[-.:]" if "_" in name else "[.:]", name)

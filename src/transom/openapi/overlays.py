@@ -17,7 +17,7 @@ _OF_FIELDS = frozenset({"properties", "fixed", "arguments", "parameters", "schem
 
 
 def apply_overlay(root: JsonObject, overlay: Json, name: str, mistakes: list[str]) -> list[str]:
-    """Changes `root`, and returns warnings.
+    """Applies `overlay` to `root` in place, and returns warnings.
 
     An action that matches nothing is added to `mistakes`, unless it would only have changed prose.
     """
@@ -38,6 +38,8 @@ def apply_overlay(root: JsonObject, overlay: Json, name: str, mistakes: list[str
         if not paths and _changes_only_prose(action):
             warnings.append(f"{unmatched}.")
         elif not paths:
+            # This stops the server from starting: what the action removed or restricted may have
+            # moved, and would then be exposed.
             mistakes.append(
                 f"{unmatched}, so what it removes or restricts may be open under another name. "
                 "Correct the target, or delete the action."

@@ -15,7 +15,8 @@ from transom.naming import HEADER_NAME, MAX_NAME, fitted, suffixed, unaccented
 from transom.openapi.document import Document, DocumentError, as_list, as_object, as_text, is_true
 
 IDEMPOTENCY_HEADERS = ("idempotency-key", "x-idempotency-key")
-# OpenAPI 3 says to ignore the first three. The HTTP client writes the others.
+# Headers that an agent never sets. OpenAPI 3 says to ignore the first three, and the HTTP client
+# writes the others.
 _NEVER_GIVEN = (
     *("accept", "content-type", "authorization"),
     *("host", "content-length", "transfer-encoding", "trailer", "expect", "accept-encoding"),
@@ -40,7 +41,8 @@ _ROUTER_VARIABLE = re.compile(
     r"(?<=/):(\w+)|\{([+*]*)([\w.-]+)([*+?]|\s*[:=](?:[^{}]|\{[\d,]+\})*)?\}"
 )
 _GREEDY_SUFFIXES = ("+", ":path", ":*", ":.*", ":.+")
-# The parts of a pattern in which a slash is allowed or forbidden, but is not asked for.
+# Character classes, negative lookarounds and `(?:`. A slash or a colon in these parts of a pattern
+# is not one that a value must have.
 _CLASS_OR_GROUP_HEAD = re.compile(r"\[(?:\\.|[^]\\])*\]|\(\?<?![^)]*\)|\(\?:")
 
 
@@ -52,7 +54,7 @@ class RawParameter:
     name: str
     source: JsonObject
     template: str = ""
-    """The pattern that the path's own syntax gives it, if that lets it span segments."""
+    """The pattern for a value that may span segments, from router syntax such as `{+id}`."""
 
     @property
     def key(self) -> tuple[str, str]:
@@ -64,7 +66,7 @@ class RawParameter:
 
     @property
     def content(self) -> tuple[str | None, JsonObject]:
-        """The media type that it is written in, if any, and that type's object."""
+        """The media type under the parameter's `content`, if any, and its Media Type Object."""
         for media_type, media in as_object(self.source.get("content")).items():
             return media_type, as_object(media)
         return None, {}
@@ -81,7 +83,10 @@ class RawParameter:
         return own
 
     def slash_pattern(self, document: Document) -> str:
-        """What a path value must match for its slashes to stay slashes. Empty if they never do."""
+        """Returns the pattern that a path value must match to keep its slashes unescaped.
+
+        It is empty if slashes are always escaped.
+        """
         if self.place != "path" or self.template:
             return self.template
         if is_true(self.source.get("x-ms-skip-url-encoding")):
@@ -99,10 +104,14 @@ class Flaws:
     """The warnings about one operation's parameters and body."""
 
     unread: list[str] = field(default_factory=list)
-    """The API takes something that the tool cannot send as it should."""
+    """Warnings of a parameter or body that the API takes, and the tool cannot send properly."""
     stray: list[str] = field(default_factory=list)
-    """A path parameter has no place in the path. It may be a leftover, or the record's id."""
+    """Warnings of a path parameter that the path lacks.
+
+    It may be a leftover, or the record's id.
+    """
     mended: list[str] = field(default_factory=list)
+    """Warnings of a flaw that transom has worked around."""
 
 
 class HiddenParameters:
@@ -133,7 +142,7 @@ class HiddenParameters:
         return parameter.name in self.names or parameter.key in self._keys
 
     def leaves_unfilled(self, parameter: RawParameter) -> bool:
-        """Whether `hide` takes a required parameter out, for which no credential stands in."""
+        """Returns True if a required parameter is hidden, and no credential or setting fills it."""
         is_credential = parameter.place != "path" and secrecy_of(parameter.name) >= Secrecy.OPAQUE
         is_filled = is_credential or parameter.key in self._supplied
         return parameter.required and self.includes(parameter) and not is_filled
@@ -142,7 +151,7 @@ class HiddenParameters:
 def declared_parameters(
     document: Document, path: str, lists: Iterable[Json], flaws: Flaws
 ) -> tuple[str, list[RawParameter]]:
-    """The path with each variable as `{name}`, and the parameters.
+    """Returns the path with each variable as `{name}`, and the parameters in `lists`.
 
     A later list replaces what an earlier one has under the same name and place.
     """
@@ -171,7 +180,10 @@ def declared_parameters(
 
 
 def _plain_template(path: str, parameters: dict[tuple[str, str], RawParameter]) -> str:
-    """Generators leave their router's syntax in. It moves to the parameter, if that is declared."""
+    """Returns `path` with router syntax, such as `:id` or `{id:.+}`, reduced to `{id}`.
+
+    Generators leave that syntax in. Only declared parameters change, and each gets its `template`.
+    """
 
     def variable(match: re.Match[str]) -> str:
         name = match[1] or match[3]
@@ -209,7 +221,7 @@ def _declared(document: Document, source: JsonObject) -> RawParameter:
 
 
 def style_of(source: JsonObject, place: str, is_swagger: bool) -> tuple[Style, bool]:
-    """The style, and whether it is exploded."""
+    """Returns a parameter's `style` and `explode`, with their defaults applied."""
     allowed = _STYLES.get(place, _STYLES["query"])
     if is_swagger:
         collection = as_text(source.get("collectionFormat"))
@@ -219,7 +231,10 @@ def style_of(source: JsonObject, place: str, is_swagger: bool) -> tuple[Style, b
 
 
 def argument_names(parameters: Sequence[RawParameter], hidden: HiddenParameters) -> list[str]:
-    """One legal name each, whatever their order. A hidden one displaces no other."""
+    """Returns a unique, legal argument name for each parameter.
+
+    The names do not depend on the order, and a hidden parameter never takes a visible one's name.
+    """
     stems = [_legal(parameter.name) for parameter in parameters]
     places = Counter(p.name for p in parameters if not hidden.includes(p))
     taken = {"body", *OWN_ARGUMENTS}

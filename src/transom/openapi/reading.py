@@ -34,7 +34,7 @@ from transom.openapi.schemas import SchemaConverter
 from transom.openapi.servers import ServerUrls
 from transom.problems import SetupError
 
-# References can repeat one long path item any number of times.
+# A limit on operations and parameters, since references can repeat a path item without end.
 _MAX_PARTS = 600_000
 _PARTS_OF_AN_OPERATION = 10
 _FRAGMENT = re.compile(r"(?=#|\{[?&])")
@@ -47,9 +47,9 @@ class SuccessResponses:
 
     produces: tuple[str, ...]
     schema: Json
-    """Of the first that is JSON, as the document has it."""
+    """The schema of the first JSON media type, as the document has it."""
     schemas: Sequence[Json]
-    """Of every status and media type."""
+    """The schemas of every success status and media type."""
     headers: frozenset[str]
     kind: Literal["json", "other", "nothing"]
 
@@ -60,14 +60,14 @@ class ParsedOperation:
 
     operation: Operation
     declared: Sequence[RawParameter]
-    """One for each of the operation's parameters."""
+    """The document's own form of each of `operation.parameters`, in the same order."""
     content: BodyContent | None
     responses: SuccessResponses
     flaws: Flaws
 
 
 class OperationParser:
-    """Brings each operation to one form. A broken one is skipped, with a warning."""
+    """Parses the operations of any OpenAPI version. It skips a broken one, with a warning."""
 
     def __init__(
         self,
@@ -216,7 +216,10 @@ class OperationParser:
 
 
 def _refuse_extension(holder: JsonObject, where: str) -> None:
-    """It may hold a restriction, which would otherwise be ignored."""
+    """Raises `SetupError` for `x-transom` outside an operation.
+
+    It may hold a restriction, which would otherwise be ignored.
+    """
     if "x-transom" in holder:
         raise SetupError(
             f"{where}: x-transom works only on an operation. Move it to each operation that it "

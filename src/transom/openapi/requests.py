@@ -57,7 +57,7 @@ class RequestPlan:
         self._accept = _accept(operation.produces)
 
     def request(self, call: Call, arguments: JsonObject) -> HttpRequest:
-        """Raises `invalid_arguments`."""
+        """Builds the HTTP request for `arguments`. Raises `invalid_arguments`."""
         try:
             url, headers, content = self._url(arguments), self.header_fields(arguments), None
             if self._body and "body" in arguments:
@@ -74,11 +74,11 @@ class RequestPlan:
         )
 
     def query(self, name: str, value: Json) -> str:
-        """A value that the API itself gave, such as a page's token, as a part of a query."""
+        """Encodes `name=value` for a query. The value is the API's own, such as a page token."""
         return "&".join(f"{percent(name)}={percent(text_of(one))}" for one in each(value))
 
     def fixed_names(self, call: Call) -> frozenset[str]:
-        """The parameters that the settings decide."""
+        """Returns the names of the parameters whose values come from the settings."""
         parameters = self._operation.parameters
         names = {p.name for p in parameters if p.hidden and p.argument in call.arguments}
         for p in parameters if call.tool.input.hidden else ():
@@ -141,7 +141,10 @@ def _filled(template: list[str | Parameter], arguments: JsonObject) -> str:
 
 
 def _accept(produces: tuple[str, ...]) -> str:
-    """JSON alone where there is a choice: some servers answer a list of types with HTML."""
+    """Returns the `Accept` header: only JSON, if the operation offers it.
+
+    Some servers answer a list of types with HTML.
+    """
     if produces and is_json(produces[0]):
         return produces[0]
     return ", ".join(produces) or "*/*"
@@ -161,14 +164,19 @@ def _invalid(parameter: Parameter, detail: str) -> Problem:
 
 
 def _in_path(parameter: Parameter, value: Json) -> str:
-    """Never empty, and never a step to another path, even for a server that decodes `%2F`."""
+    """Encodes a path parameter's value.
+
+    Raises `invalid_arguments` if it is blank, or leads to another path, even on a server that
+    decodes `%2F`.
+    """
     escape = RESERVED_IN_PATH if parameter.allow_reserved else percent
     pattern = parameter.slash_pattern
-    # Only a value of the declared form, since further segments could name another operation.
+    # Only a value that matches keeps its slashes, as more segments could name another operation.
     if pattern and isinstance(value, str) and matches(pattern, value):
         written = "/".join(map(escape, value.split("/")))
     else:
         written = _inline(parameter, value, escape)
+    # A blank value is refused because on some APIs (Kinto) an empty id deletes every record.
     if not written.isalnum() and (
         value in (".", "..") or is_blank(value) or leaves_its_place(written)
     ):
@@ -189,7 +197,7 @@ def _in_header(parameter: Parameter, value: Json, taken: Collection[str]) -> str
 
 
 def _in_query(parameter: Parameter, value: Json, taken: Collection[str]) -> list[str]:
-    """`name=value` entries. `taken` are the names that are not the agent's to give."""
+    """Returns a parameter's `name=value` entries. `taken` are names that an agent may not set."""
     escape = RESERVED_IN_QUERY if parameter.allow_reserved else percent
     if parameter.place == "querystring":
         return _whole_query(parameter, value, taken)
@@ -197,7 +205,7 @@ def _in_query(parameter: Parameter, value: Json, taken: Collection[str]) -> list
 
 
 def _in_cookie(parameter: Parameter, value: Json, taken: Collection[str]) -> list[str]:
-    # The style `cookie` sends a value as it is, so it must not be able to start another.
+    # The style `cookie` sends a value unescaped, so the value must not start another cookie.
     written = _pairs(parameter, value, verbatim if parameter.style == "cookie" else percent)
     if any(
         "=" in name or ";" in name + text or _CONTROL.search(name + text) for name, text in written
@@ -225,7 +233,10 @@ def _pairs(parameter: Parameter, value: Json, escape: Escape) -> list[Pair]:
 
 
 def _check_exploded(parameter: Parameter, value: Json) -> None:
-    """`status={"eq": 1}` would be sent as `eq=1`, and a schema that is lax does not stop it."""
+    """Refuses an object for an exploded parameter that is not declared as an object.
+
+    `status={"eq": 1}` would be sent as `eq=1`, and a lax schema does not stop it.
+    """
     is_spread = isinstance(value, dict) and parameter.explode
     if is_spread and not (parameter.hidden or parameter.is_object()):
         raise _invalid(parameter, NOT_AN_OBJECT)

@@ -54,7 +54,7 @@ class OperationRunner:
     def __init__(
         self, operation: Operation, read: Operation | None, upstream: Upstream, settings: Settings
     ) -> None:
-        """`read` gives the record that `operation` updates, if there is such a GET."""
+        """`read` is the GET that returns the record which `operation` updates, if there is one."""
         self._operation = operation
         self._read = read
         self._upstream = upstream
@@ -139,7 +139,10 @@ class OperationRunner:
     async def _send(
         self, call: Call, request: HttpRequest, expected: Collection[int]
     ) -> tuple[Answer, Outcome]:
-        """A failure is raised, unless its status is `expected`."""
+        """Sends a request, and judges its answer.
+
+        Raises a failure whose status is not `expected`.
+        """
         if call.files:
             reads_json = call.tool.output.error_when or self._prepared[call.tool].pager.may_page
             request = structs.replace(request, sink=call.files.sink(needs_json=bool(reads_json)))
@@ -174,7 +177,7 @@ class OperationRunner:
 
 
 def _with_fixed_hidden(operation: Operation, tool: Tool) -> Operation:
-    """A parameter that `fixed` took out of the tool's arguments is hidden too."""
+    """Returns `operation` with each parameter that `tool` lacks, such as a fixed one, hidden."""
     offered = tool.schema().get("properties", ())
     parameters = (replace(p, hidden=p.argument not in offered) for p in operation.parameters)
     return replace(operation, parameters=tuple(parameters))

@@ -1,7 +1,7 @@
 """Converts a document's schemas, of any version, to valid JSON Schema 2020-12.
 
-What is wrong in one is left out, with a warning. Each is converted when it is first needed, and
-is shared by all of the document's tools.
+An invalid part of a schema is left out, with a warning. Each schema is converted when it is first
+needed, and is shared by all of the document's tools.
 """
 
 import json
@@ -27,11 +27,12 @@ from transom.schema.subschemas import COMPOSITION, NOT_APPLIED, SUBSCHEMA_KEYWOR
 
 _SAME_VALUE = (*COMPOSITION, "not", "if", "then", "else")
 _MAX_CHECKS = 20_000
-"""How many schemas one value may have to be checked against."""
+"""The most schemas that one value may have to be checked against."""
 _MAX_CHAIN = 64
 _MAX_WARNINGS = 5
 _NONE: frozenset[str] = frozenset()
-# Before 3.1 all else is ignored there. These refuse no value, and authors count on them.
+# The keys that are kept beside a `$ref` before OpenAPI 3.1, where all siblings should be ignored.
+# These keys refuse no value, and authors count on them.
 _BESIDE_AN_OLD_REFERENCE = frozenset(
     {"$ref", UNRESOLVED, "description", "readOnly", "nullable", "x-nullable"}
 )
@@ -73,7 +74,7 @@ _PLAIN_KEYWORDS: dict[str, Callable[[Json], bool]] = {
     **dict.fromkeys(("readOnly", "writeOnly"), lambda value: value is True),
     **dict.fromkeys(("const", "default"), lambda value: True),
     "multipleOf": lambda value: _is_number(value) and value > 0,
-    # `/^a+$/i` is how a language writes a pattern. Read as one, it would refuse every value.
+    # `/^a+$/i` is a regex literal, as in JavaScript. As a pattern, it would refuse every value.
     "pattern": lambda value: _is_text(value) and not _REGEX_LITERAL.fullmatch(value),
     "dependentRequired": lambda value: (
         isinstance(value, dict) and all(names == _names(names) for names in value.values())
@@ -102,7 +103,10 @@ class SchemaConverter:
     def convert(
         self, schema: Json, usage: SchemaUsage, read_only: frozenset[str] = _NONE
     ) -> JsonObject:
-        """`read_only` names the fields that another part of the same object marks so."""
+        """Converts `schema`, and records its references and warnings in `usage`.
+
+        `read_only` names the fields that another part of the same object marks `readOnly`.
+        """
         if not isinstance(schema, dict):
             return {"not": {}} if schema is False else {}
         if is_reference(schema) and not self._document.has_modern_schemas:
@@ -128,7 +132,7 @@ class SchemaConverter:
         return _or_null(converted) if _is_nullable(schema) else converted
 
     def definitions(self, usage: SchemaUsage) -> JsonObject:
-        """All that `usage` leads to, for `$defs`."""
+        """Returns the `$defs` that `usage` refers to, directly or through other definitions."""
         found: JsonObject = {}
         queue = list(usage.names)
         for name in queue:
@@ -142,9 +146,10 @@ class SchemaConverter:
         return self._definition(converted["$ref"].removeprefix("#/$defs/"))[0]
 
     def warnings(self, usage: SchemaUsage) -> list[str]:
-        """The first warnings in all that `usage` leads to.
+        """Returns the first few warnings of `usage` and of the definitions that it leads to.
 
-        Every tool asks at start, so each definition is visited once however many share it.
+        Every tool asks at start-up, so each definition is visited once, however many tools share
+        it.
         """
         users = defaultdict(list)
         pending: list[tuple[str, str]] = []
@@ -169,7 +174,7 @@ class SchemaConverter:
         return list(dict.fromkeys(usage.warnings + reached))[:_MAX_WARNINGS]
 
     def standalone(self, schema: Json) -> JsonObject:
-        """With no `$ref` at its root, and with its own `$defs`."""
+        """Converts `schema` to one that has its own `$defs`, and no `$ref` at its root."""
         usage = SchemaUsage()
         converted = self.convert(self._document.try_follow(schema), usage)
         definitions = self.definitions(usage)
@@ -249,13 +254,16 @@ class SchemaConverter:
         )
 
     def _count_checks(self, schema: Json, depth: int) -> int:
-        """References can make this grow as a power of the document's size."""
+        """Counts the schemas that one value is checked against under `schema`.
+
+        With references, the count can grow exponentially with the document's size.
+        """
         if not isinstance(schema, dict):
             return 1
         if depth > _MAX_CHAIN:
             return _MAX_CHECKS
         if id(schema) not in self._checks:
-            self._checks[id(schema)] = 1  # What a schema that includes itself finds.
+            self._checks[id(schema)] = 1  # A schema that includes itself gets this count.
             inner = [item for key in _SAME_VALUE for item in as_list(schema.get(key))]
             if is_reference(schema) and self._document.try_follow(schema):
                 inner.append(self._document.target(schema))
@@ -305,7 +313,7 @@ def _or_null(schema: JsonObject) -> JsonObject:
 
 
 def _widened_type(declared: Json, parts: Iterable[JsonObject]) -> Json:
-    """The type `declared`, widened so that it shuts out none of the parts beside it.
+    """Returns the type `declared`, with the types of any of `parts` that it would exclude.
 
     Generators write `type: object` beside a union of strings and numbers, which no value fits.
     """
@@ -317,7 +325,7 @@ def _widened_type(declared: Json, parts: Iterable[JsonObject]) -> Json:
 
 
 def _discriminator_note(schema: JsonObject) -> str:
-    """Validators ignore a discriminator, so the model is told of it in words."""
+    """Returns a sentence for the model about the discriminator, which validators ignore."""
     discriminator = as_object(schema.get("discriminator"))
     values = list(as_object(discriminator.get("mapping")))
     if not values or not (name := as_text(discriminator.get("propertyName"))):
@@ -326,7 +334,7 @@ def _discriminator_note(schema: JsonObject) -> str:
 
 
 def _unquoted(key: str, value: Json) -> Json:
-    """Some generators write a bound as text."""
+    """Returns a bound such as `"10"` as a number, since some generators write it as text."""
     is_bound = isinstance(value, str) and key.startswith(("min", "max", "exclusive", "multiple"))
     return json.loads(value) if is_bound and _NUMBER.fullmatch(value) else value
 

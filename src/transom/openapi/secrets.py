@@ -66,7 +66,7 @@ _NEAR_LEVELS = 2
 
 
 class DocumentSecrets:
-    """Reads the schemas of one document's answers, each once and only when it is asked for."""
+    """Finds the secrets in a document's response schemas. It reads each once, when first needed."""
 
     def __init__(self, document: Document, operations: Sequence[Operation]) -> None:
         self._document = document
@@ -74,13 +74,16 @@ class DocumentSecrets:
         self._known: dict[tuple[object, ...], DeclaredSecrets] = {}
 
     def of(self, operation: Operation, answers: Sequence[Json]) -> DeclaredSecrets:
-        """`answers` are the schemas of the operation's answers, as the document has them."""
+        """Returns the fields of an operation's answer that the document shows to be secret.
+
+        `answers` are the operation's response schemas, as the document has them.
+        """
         declared = self._tree(answers)
         fields: dict[str, Secrecy] = {}
         if names_credential(subject := _subject(operation)):
             fields = {name: _secrecy_in(subject, name) for name in CREDENTIAL_FIELDS}
             del fields["secret"]
-            if operation.path.rstrip("/").endswith("/token"):  # Under `/tokens`, it may be a coin.
+            if operation.path.rstrip("/").endswith("/token"):  # `/tokens` may be currencies.
                 fields["token"] = Secrecy.TEXT
         elif operation.path.rstrip("/") in self._identified_by_token:
             fields = {"token": Secrecy.SIGNED}
@@ -94,9 +97,10 @@ class DocumentSecrets:
         return replace(declared, fields=fields | declared.fields, below=below, is_secret=is_secret)
 
     def makes_credential(self, operation: Operation, body: Json, answers: Sequence[Json]) -> bool:
-        """Whether a credential is what a write is for, and not one field of its result.
+        """Returns True if the operation's purpose is to create or reset a credential.
 
-        `body` and `answers` are its schemas in the document.
+        A secret that is just one field of a record does not count. `body` and `answers` are the
+        operation's schemas in the document.
         """
         if operation.method not in ("POST", "PUT", "PATCH"):
             return False
@@ -142,7 +146,8 @@ class DocumentSecrets:
         return found
 
     def _tree(self, answers: Sequence[Json]) -> DeclaredSecrets:
-        """Built from a queue, since references may chain deeper than Python recurses."""
+        """Builds the tree of the secret fields in the schemas `answers`."""
+        # A queue, since references may chain deeper than Python's recursion limit.
         waiting: list[tuple[DeclaredSecrets, list[Json]]] = []
 
         def node(schemas: list[Json]) -> DeclaredSecrets:
@@ -193,7 +198,7 @@ class DocumentSecrets:
         return {str(name) for part in parts for name in as_list(part.get("required"))}
 
     def _holder(self, schemas: Iterable[Json]) -> list[str]:
-        """The words of an object's name, such as `access` and `token`."""
+        """Returns the words of the first `$ref` name in `schemas`, such as `access` and `token`."""
         refs = [part["$ref"] for part in self._parts(schemas) if is_reference(part)]
         return _head(words(refs[0].rpartition("/")[2])) if refs else []
 
@@ -203,7 +208,10 @@ class DocumentSecrets:
         return is_text and self._secrecy(name, schemas, holder) >= Secrecy.OPAQUE
 
     def _is_given_out(self, name: str, schemas: list[Json], holder: list[str]) -> bool:
-        """A `writeOnly` field is never in an answer, and `tokens` are the pieces of a text."""
+        """Returns True if the field is a secret that an answer can hold.
+
+        A `writeOnly` field is never in an answer, and `tokens` are the pieces of a text.
+        """
         if name == "tokens" or not self._is_secret(name, schemas, holder):
             return False
         return not any(is_true(part.get("writeOnly")) for part in self._parts(schemas))
@@ -235,12 +243,15 @@ class DocumentSecrets:
 
 
 def names_credential(name: list[str]) -> bool:
-    """As `access token` and `token` do. A bare `key` may be a public one, or an index."""
+    """Returns True if the words name a credential, as `access token` and `token` do.
+
+    A bare `key` does not: it may be a public key, or an index.
+    """
     return name[-1:] in (["token"], ["credential"]) or _is_plainly_credential(name)
 
 
 def _is_plainly_credential(name: list[str]) -> bool:
-    """A bare `token` is not: it may be a currency."""
+    """Returns True if the words can only name a credential. A bare `token` may be a currency."""
     if name[-1:] == ["key"] and not _PUBLIC_KEYS.isdisjoint(name):
         return False
     is_for_access = name[-1:] == ["key"] and not _KEYS_FOR_ACCESS.isdisjoint(name[-2:-1])
@@ -248,7 +259,7 @@ def _is_plainly_credential(name: list[str]) -> bool:
 
 
 def _secrecy_in(credential: list[str], field: str) -> Secrecy:
-    """For one of `CREDENTIAL_FIELDS`, in an object that is named as a credential."""
+    """Returns the secrecy of one of `CREDENTIAL_FIELDS`, in an object named as a credential."""
     if field != "token":
         return Secrecy.OPAQUE
     return Secrecy.TEXT if _is_plainly_credential(credential) else Secrecy.NON_WORD
@@ -260,9 +271,10 @@ def _is_named_for_credential(operation: Operation, subject: list[str]) -> bool:
 
 
 def _only_describe_credential(fields: Iterable[str], holder: list[str]) -> bool:
-    """Under any name, an answer may have nothing but a secret and what describes it.
+    """Returns True if `fields`, an answer's other fields, only describe its secret.
 
-    With an id of its own it is a record, such as a user or a webhook, that also has a secret.
+    An answer with an `id` is a record, such as a user or a webhook, that also has a secret, unless
+    `holder` names a credential or a session.
     """
     names = [words(each) for each in fields]
     is_record = ["id"] in names and not (names_credential(holder) or holder[-1:] == ["session"])
@@ -281,9 +293,9 @@ def _name_of(operation: Operation) -> list[str]:
 
 
 def _subject(operation: Operation) -> list[str]:
-    """What an operation acts on: `api key` for `/api-keys/{id}/rotate`.
+    """Returns the words for what an operation acts on: `api key` for `/api-keys/{id}/rotate`.
 
-    Its id or its summary may name a credential where its path has only `/keys`.
+    The operation's id or summary may name a credential where its path has only `/keys`.
     """
     named = words(without_variables(operation.path))
     in_path, *said = (
@@ -296,12 +308,12 @@ def _subject(operation: Operation) -> list[str]:
 
 
 def _object_of(action: str) -> list[str]:
-    """The words up to the end of its object: `getUserByApiKey` gets a user."""
+    """Returns the words of `action` up to the end of its object: `get user` of `getUserById`."""
     return list(takewhile(lambda word: word not in _AFTER_THE_OBJECT, words(action)))
 
 
 def _head(name: list[str]) -> list[str]:
-    """A name that ends with its noun, in the singular."""
+    """Drops trailing words such as `response` from a name, and makes its last word singular."""
     name = list(name)
     while name and name[-1] in _BESIDE_A_NAME:
         name.pop()

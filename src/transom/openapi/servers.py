@@ -30,7 +30,11 @@ class ServerUrls:
         self._override = override
 
     def base_url(self, *holders: JsonObject, prefer_https: bool = True) -> str:
-        """The first of `holders` that names a server beats the rest, and the document."""
+        """Returns the base URL from the settings, else from `holders`, else from the document.
+
+        `holders` are an operation and its path item, and the first that names a server wins. The
+        result is empty if there is no usable URL.
+        """
         if self._override:
             return self._override.rstrip("/")
         stated = self.stated(*holders, prefer_https=prefer_https)
@@ -47,18 +51,19 @@ class ServerUrls:
         return url.rstrip("/")
 
     def api_url(self, operations: Sequence[Operation]) -> str:
-        """The API's own address. An operation may name another."""
+        """Returns the API's own base URL. An operation may be sent to another."""
         url = self.base_url()
         root = self._document.root
         is_used = any(operation.base_url == url for operation in operations)
         if url and (is_used or root.get("servers") or root.get("host")):
             return url
-        # The document's host is only a default, which no operation takes.
+        # The document names no server at its root that is in use, so take an operation's, and
+        # prefer one that needs a credential.
         own = sorted(operations, key=self.is_public)
         return next(filter(None, (operation.base_url for operation in own)), url)
 
     def is_public(self, operation: Operation) -> bool:
-        """Whether it declares that it takes no credential."""
+        """Returns True if the operation declares that it takes no credential."""
         security = self._security(operation)
         return isinstance(security, list) and not any(security)
 
@@ -76,7 +81,7 @@ class ServerUrls:
         return operation.source.get("security", self._document.root.get("security"))
 
     def is_placeholder(self, url: str) -> bool:
-        """Whether the document names an example, or a machine that only its author can mean."""
+        """Returns True if `url` is an example host, or a local host in a remote document."""
         if self._override or not (host := urlsplit(url).hostname):
             return False
         source = urlsplit(self._location).hostname
@@ -115,7 +120,10 @@ class ServerUrls:
         )
 
     def base_path(self) -> str:
-        """That of the document's own server, whatever the settings say. Empty for the root."""
+        """Returns the path of the document's own server URL, ignoring the settings.
+
+        Empty for `/`.
+        """
         # A variable with no default may stand for the host, or for the whole origin.
         path, has_host = re.subn(r"^([^/]*//|\{)[^/]*", "", self.stated())
         if not has_host and self._location and origin_or_none(path):
@@ -139,7 +147,10 @@ def _is_local(host: str) -> bool:
 
 
 def doubting_not_found(tools: Sequence[Tool], lacking_path: str) -> list[Tool]:
-    """Until a call has worked, a 404 says that the URL may be wrong, and not the record gone."""
+    """Wraps `tools` so that a 404 says that the base URL may lack `lacking_path`.
+
+    The hint stops once any call has succeeded.
+    """
     has_worked = False
 
     async def run(tool: Tool, call: Call) -> Result:

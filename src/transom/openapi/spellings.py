@@ -1,7 +1,7 @@
-"""Gives a string's choices back the spelling that they have in the document.
+"""Restores the document's own spelling of a string's `enum` values, which YAML read as numbers.
 
-Unquoted, `[01, 1.10, 1_000]` parses as 1, 1.1 and 1000, and the parsers keep no source text. So
-the few documents that have such a list are parsed again, with their numbers made into text.
+Unquoted, `[01, 1.10, 1_000]` parses as 1, 1.1 and 1000, and the parsers keep no source text. So the
+few documents that have such a list are parsed again, with their numbers made into text.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,11 +11,11 @@ from transom.model import Json, JsonObject
 from transom.model.values import Path
 
 MARK = "\ue000"
-"""Put before a YAML scalar, this private character makes it text."""
+"""A private-use character that is put before a YAML scalar, so that it parses as text."""
 
 
 def restore_spellings(root: Json, parse_as_text: Callable[[], Json]) -> None:
-    """Changes `root`. `parse_as_text` gives the same document with text for its numbers."""
+    """Restores the spellings in place. `parse_as_text` parses the document with numbers as text."""
     found = list(_with_unquoted_choices(root))
     if not found:
         return

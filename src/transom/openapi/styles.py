@@ -34,7 +34,10 @@ def verbatim(text: str) -> str:
 
 
 def text_of(value: Json) -> str:
-    """A scalar as JSON spells it, with no exponent. No style defines nesting, so that is JSON."""
+    """Returns a value as text: a string unchanged, `None` as "", and anything else as JSON.
+
+    A number has no exponent. Lists and objects are JSON because no style defines nesting.
+    """
     if isinstance(value, str):
         return value
     if value is None:
@@ -78,7 +81,10 @@ def pairs(name: str, value: Json, style: Style, explode: bool, escape: Escape) -
 
 
 def is_taken(name: str, taken: Collection[str]) -> bool:
-    """`taken` is in lower case. Servers also read `Owner` and `owner[]` as `owner`."""
+    """Returns True if a server may read `name` as one of `taken`, which are in lower case.
+
+    Servers also read `Owner` and `owner[]` as `owner`.
+    """
     name = name.casefold()
     return name in taken or name.partition("[")[0] in taken
 
@@ -98,7 +104,10 @@ def _flat(value: Json, escape: Escape) -> list[str]:
 
 
 def _bracketed(name: str, value: Json) -> Iterator[tuple[str, Json]]:
-    """`p[a][b]`, `p[]` for a scalar in a list, and `p[0][a]` where items must stay apart."""
+    """Yields the names and values of the `deepObject` style, such as `p[a][b]`.
+
+    A list of scalars uses `p[]`, and any other list `p[0][a]`, so that its items stay apart.
+    """
     if isinstance(value, dict):
         for key, member in value.items():
             yield from _bracketed(f"{name}[{key}]", member)

@@ -44,7 +44,7 @@ _INTERNAL_MARKS = ("x-internal", "x-hidden", "x-excluded")
 
 
 def reads_by_path(operations: Sequence[Operation]) -> dict[str, Operation]:
-    """The GETs that only read, by `record_path`."""
+    """Returns the GETs that read a record which some operation may update, by `record_path`."""
     updated = {record_path(each.route) for each in operations if may_update(each.method, each.path)}
     return {
         path: each
@@ -55,7 +55,7 @@ def reads_by_path(operations: Sequence[Operation]) -> dict[str, Operation]:
 
 
 class OperationTool:
-    """Works out each costly part of a tool when it is first asked for."""
+    """Builds the `Tool` of one operation. Each costly part is worked out when first needed."""
 
     def __init__(
         self,
@@ -90,7 +90,8 @@ class OperationTool:
         extension = operation.source.get("x-transom")
         where = f"{source_name}, x-transom of {operation.route}"
         flaws = self._parsed.flaws
-        # With no id, a delete or an update is one of the whole collection. A plain POST only adds.
+        # A stray path parameter may be the record's id. Without it, a delete or an update would hit
+        # the whole collection, but a plain POST only adds.
         only_posts = operation.method == "POST" and effect == "write"
         tool: Tool = Tool(
             name=tool_name(operation.operation_id, operation.route),
@@ -158,7 +159,8 @@ class OperationTool:
             ),
             polling=Polling(fetch=self._fetch, answers_later=_may_be_polled(operation)),
         )
-        # These may rightly set A, then B, then A again.
+        # A caller may rightly set A, then B, then A again, so a repeat is not refused as a
+        # duplicate.
         sets_state = operation.method in ("PATCH", "PUT", "DELETE") and not tool.retries.idempotent
         return (
             replace(tool, retries=replace(tool.retries, dedupe_seconds=0))
@@ -168,7 +170,10 @@ class OperationTool:
 
     @property
     def _is_idempotent(self) -> bool:
-        """HTTP says so of any PUT or DELETE, but `PUT /send` and `DELETE /jobs?limit=9` are not."""
+        """True for a PUT or DELETE of one record, or a PUT whose path also has a GET.
+
+        HTTP calls any PUT or DELETE idempotent, but `PUT /send` and `DELETE /jobs?limit=9` are not.
+        """
         method, path = self._operation.method, self._operation.path.partition("?")[0]
         names_record = path.rstrip("/").removesuffix(".json").endswith("}")
         return method in ("PUT", "DELETE") and (
@@ -177,7 +182,7 @@ class OperationTool:
 
     @property
     def _is_update(self) -> bool:
-        """Whether its body may replace stored values."""
+        """True if the operation's body may replace stored values."""
         operation = self._operation
         if not (operation.body and may_update(operation.method, operation.path)):
             return False
@@ -201,7 +206,10 @@ class OperationTool:
         return "merge" if self._read and is_record and not has_file else "whole"
 
     def _is_upload(self, fields: Mapping[str, Encoding]) -> bool:
-        """A form with a file is a record, such as a profile, if the read shows its other fields."""
+        """Returns True if a form has a file, and the GET returns none of its other fields.
+
+        If the GET does return some, the form is a record with a file in it, such as a profile.
+        """
         others = {name for name in fields if not fields[name].is_file}
         if len(others) == len(fields):
             return False
@@ -214,7 +222,8 @@ class OperationTool:
         holders = [operation.source, operation.path_item]
         holders += [tag for tag in tags if tag.get("name") in operation.tags]
         for holder in holders:
-            if marks := holder.keys() & _INTERNAL_MARKS:  # The nearest one may also say no.
+            # The nearest mark wins, even if it is false.
+            if marks := holder.keys() & _INTERNAL_MARKS:
                 if any(is_true(holder[mark]) for mark in marks):
                     return "marked"
                 break
@@ -234,7 +243,10 @@ class OperationTool:
 
     @cached_property
     def _hidden_fields(self) -> list[str]:
-        """The fields of a form are parameters, to Swagger and to most servers."""
+        """The form fields that `[tools] hide` names.
+
+        Swagger and most servers see form fields as parameters.
+        """
         content = self._parsed.content
         if not (self._hidden.names and content and content.kind in ("form", "multipart")):
             return []
@@ -282,7 +294,10 @@ class OperationTool:
         ]
 
     def _key_rule(self, parameter: Parameter) -> JsonObject:
-        """An exploded object's keys are sent as parameters, and must not pose as a fixed one."""
+        """Returns a `propertyNames` rule that forbids other parameters' names as an object's keys.
+
+        An exploded object's keys are sent as parameters, and must not pose as a fixed one.
+        """
         is_spread = _sends_keys(parameter) and parameter.is_object()
         if parameter.place == "querystring" or not is_spread:
             return {}
@@ -328,7 +343,7 @@ class OperationTool:
 
 
 def _may_be_polled(operation: Operation) -> bool:
-    """Whether it declares a 202 that may give something to wait for."""
+    """Returns True if the operation declares a 202, and is a GET or has a header to poll by."""
     names_address = any(
         name.endswith(("location", "operation")) for name in operation.answer_headers
     )

@@ -4,7 +4,7 @@ from transom.model import FileAccess, Json, join_pointer
 from transom.model.files import FILE_MEMBERS, UPLOAD_PREFIX
 from transom.model.operation import RequestBody
 
-# The body, a field or an item of it, and an item of a field's list.
+# How deep an upload may be: the body, a field or an item of it, or an item of a field's list.
 _DEEPEST = 3
 
 
@@ -12,7 +12,7 @@ async def open_uploads(value: Json, body: RequestBody, files: FileAccess) -> Jso
     """The argument `body`, with the stored file in place of each upload's id."""
     form = body if body.kind == "multipart" else body.with_files()
     if form and isinstance(value, dict):
-        # Another field may look like an upload, and is the API's own data.
+        # Only file fields are opened. Another field that looks like an upload is the API's data.
         return value | {
             name: await _opened(value[name], files, ("body", name))
             for name, encoding in form.encodings().items()

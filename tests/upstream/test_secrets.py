@@ -205,7 +205,7 @@ def test_no_credential_leaves_by_progress_logs_resources_or_prompts(connect, cap
     @server.tool()
     async def tell(context: Context) -> None:
         await context.progress(1, 2, f"using {key}")
-        await context.log({"using": [key]})
+        await context.log({"using": [key], key: "as a name"})
 
     @server.resource("acme://{kind}")
     def read(kind: str) -> str:

@@ -13,7 +13,7 @@ from yarl import URL
 from transom.check.findings import Report, StageError, quote
 from transom.model import Json, JsonObject
 from transom.protocol.revisions import CAPABILITIES, MODERN, VERSION
-from transom.upstream.network import explain, proxy_in_environment
+from transom.upstream.network import as_transport_error, proxy_in_environment
 from transom.version import __version__
 
 EVENT_STREAM = "text/event-stream"
@@ -84,7 +84,7 @@ async def fetch(
     except TimeoutError:
         raise StageError("no_answer", f"{method} took over {session.timeout.total:g} s.") from None
     except (aiohttp.ClientError, OSError, ValueError) as error:
-        cause = explain(error).cause.replace("[upstream] ca_file", "SSL_CERT_FILE")
+        cause = as_transport_error(error).cause.replace("[upstream] ca_file", "SSL_CERT_FILE")
         raise StageError("no_answer", f"{method} failed: {cause}.") from None
     kind = response.content_type if "Content-Type" in response.headers else "no type"
     return CheckResponse(response.status, response.headers, kind, content, _as_object(content))

@@ -22,7 +22,7 @@ from transom.openapi.prose import plain_text
 from transom.openapi.reading import OperationParser
 from transom.openapi.schemas import SchemaConverter
 from transom.openapi.secrets import DocumentSecrets
-from transom.openapi.servers import ServerUrls, doubting_not_found
+from transom.openapi.servers import ServerUrls, with_hint_on_404
 from transom.openapi.tools import OperationTool, reads_by_path
 from transom.problems import SetupError
 from transom.urls import origin_or_none
@@ -160,7 +160,7 @@ def _load(
             f"The document's base path is {path}, and the upstream URL has none. If calls "
             f"answer 404, use {display_name(base_url)}{path}."
         )
-        tools = doubting_not_found(tools, path)
+        tools = with_hint_on_404(tools, path)
     if not parsed_operations:
         warnings.append(f"{name} has no operations under `paths`.")
     if schemes and not files.sent_credential and servers.may_be_public_part(operations):

@@ -131,7 +131,7 @@ class BodyContent:
             schema = self._with_file_items(schemas, usage) or schema
         elif self._upload:
             schema = self._with_upload(self._upload, schema, schemas, usage)
-        elif self.json_patch and (changes := self._changes(self.json_patch, schemas, usage)):
+        elif self.json_patch and (changes := self._patch_schema(self.json_patch, schemas, usage)):
             schema = {"anyOf": [schema, changes]}
         if replaced:
             schema = with_fields(schema, schemas.resolve, replaced, hidden)
@@ -140,7 +140,7 @@ class BodyContent:
             schema |= {} if any("type" in part for part in parts) else {"type": "object"}
         return schema | {"description": self.description} if self.description else schema
 
-    def _changes(
+    def _patch_schema(
         self, patch: "BodyContent", schemas: SchemaConverter, usage: SchemaUsage
     ) -> JsonObject | None:
         """Returns the schema of a JSON Patch to accept beside the body's own schema, if any."""

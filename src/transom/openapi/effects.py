@@ -86,7 +86,7 @@ def effect_of(method: str, operation_id: str | None, path: str, summary: str) ->
     name = words(operation_id or path)
     ends = {*name[:1], *name[-1:]} if READING.isdisjoint(name) else set()
     said = sentence_of(summary)
-    restores = "undo" in name or (_is_order(said, _RESTORING) and said[0] in name)
+    restores = "undo" in name or (_is_command(said, _RESTORING) and said[0] in name)
     if method == "DELETE" or (ends & (_DELETING | {"del"}) and not restores):
         return "delete"
     reads = method in _READING_METHODS
@@ -169,7 +169,7 @@ def _commands(name: list[str], segment: list[str], summary: list[str]) -> bool:
     said = [*map(singular, summary[:1]), *summary[1:]]
     asks = not _ASKING.isdisjoint([*name, *segment, *said[:1]])
     # "Enables a user to see" only introduces what follows.
-    if _is_order(said, _COMMANDS if asks else verbs) and summary[0] != "enables":
+    if _is_command(said, _COMMANDS if asks else verbs) and summary[0] != "enables":
         return True
     if asks:
         return False
@@ -218,7 +218,7 @@ def _destroys(name: list[str], segment: list[str], summary: list[str], reads: bo
         return _RESTORING.isdisjoint(summary[:1]) and not (is_restore_path and segment == name[-1:])
     if not _RESTORING.isdisjoint([*name, *summary[:1]]):
         return False
-    if _is_order(summary, _DESTROYING):
+    if _is_command(summary, _DESTROYING):
         return True
     if asks:
         return False
@@ -232,7 +232,7 @@ def _destroys(name: list[str], segment: list[str], summary: list[str], reads: bo
     return verb in _DESTROYING and not is_modifier and _has_destroying_verb(summary[:2], reads)
 
 
-def _is_order(summary: list[str], verbs: frozenset[str]) -> bool:
+def _is_command(summary: list[str], verbs: frozenset[str]) -> bool:
     """Returns True if `summary` starts with one of `verbs` and a determiner: "Empty the bin"."""
     return len(summary) > 1 and summary[0] in verbs and summary[1] in _DETERMINERS
 

@@ -146,7 +146,7 @@ def _is_local(host: str) -> bool:
     return is_loopback(host) or host in ("0.0.0.0", "::")
 
 
-def doubting_not_found(tools: Sequence[Tool], lacking_path: str) -> list[Tool]:
+def with_hint_on_404(tools: Sequence[Tool], lacking_path: str) -> list[Tool]:
     """Wraps `tools` so that a 404 says that the base URL may lack `lacking_path`.
 
     The hint stops once any call has succeeded.

@@ -192,7 +192,7 @@ class Upstream:
             more["traceparent"] = trace.traceparent
             if request_context.tracestate:
                 more["tracestate"] = request_context.tracestate
-        credentials = self._credentials.beside(own, caller) if own else self._credentials
+        credentials = self._credentials.kept_with(own, caller) if own else self._credentials
         url = credentials.url(request.url, caller)
         outgoing = replace(request, url=url, headers=credentials.headers(request, caller, more))
         if request.sink:

@@ -24,7 +24,7 @@ class ServiceCredentials:
         self._query = settings.query
         self._parts: dict[tuple[object, ...], ServiceCredentials] = {}
 
-    def beside(self, own: Credential, caller: Caller) -> "ServiceCredentials":
+    def kept_with(self, own: Credential, caller: Caller) -> "ServiceCredentials":
         """Returns the configured values that are still sent with the caller's credential `own`."""
         kind = (bool(caller.id), *own.keep_headers, None, *own.headers)
         if (part := self._parts.get(kind)) is None:

@@ -112,7 +112,7 @@ class SecretMask:
                 case list():
                     return list(map(masked, value))
                 case dict():
-                    return {name: masked(each) for name, each in value.items()}
+                    return {masked(name): masked(each) for name, each in value.items()}
                 case msgspec.Struct():
                     return replace(value, **{k: masked(v) for k, v in asdict(value).items() if v})
             return value

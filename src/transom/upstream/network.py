@@ -48,7 +48,7 @@ class AiohttpTransport:
             async with self._start(request, request.body, _timeout(seconds, seconds)) as response:
                 body = await _read(response, request, seconds, limit)
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            raise explain(error) from None
+            raise as_transport_error(error) from None
         headers = decode_headers(response.raw_headers)
         return HttpResponse(response.status, headers, body or b"", request.url, body is None)
 
@@ -136,7 +136,7 @@ async def _read(
     return b"".join(pieces)
 
 
-def explain(error: Exception) -> TransportError:
+def as_transport_error(error: Exception) -> TransportError:
     """Turns an aiohttp exception into a `TransportError` with a message of our own.
 
     The library's messages hold the URL, and with it any key in the query.

@@ -11,16 +11,12 @@ import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from transom.problems import SetupError
-from transom.web.asgi import CONNECTION, SLICE_BYTES, TRANSFERRED_CHUNKS, Send
+from transom.web.asgi import CONNECTION, TRANSFERRED_CHUNKS
 
 BACKLOG = 4096
 MAX_HEAD_BYTES = 256 * 1024
 # Longer than a load balancer's usual 60, so that it never sends on a connection as we close it.
 KEEP_ALIVE_SECONDS = 75
-
-_JSON_HEAD = (
-    b"HTTP/1.1 200 OK\r\ndate: %b\r\ncontent-length: %d\r\ncontent-type: application/json\r\n\r\n"
-)
 
 
 class BoundedHttpProtocol(HttpToolsProtocol):
@@ -60,19 +56,6 @@ class BoundedHttpProtocol(HttpToolsProtocol):
         else:
             self._on_lost = on_lost
             self.flow.resume_reading()  # Only a connection that is read is seen to end.
-
-    def send_json(self, send: Send, body: bytes) -> bool:
-        """uvicorn would check each header, and make two system calls."""
-        cycle = self.cycle
-        is_ours = getattr(send, "__self__", None) is cycle  # Else middleware must see it.
-        is_ready = cycle.keep_alive and not (self.flow.write_paused or cycle.disconnected)
-        if not (is_ours and is_ready and cycle.default_headers) or len(body) > SLICE_BYTES:
-            return False
-        [(_, date)] = cycle.default_headers
-        self.transport.writelines((_JSON_HEAD % (date, len(body)), body))
-        cycle.response_started = cycle.response_complete = True
-        self.on_response_complete()
-        return True
 
     def on_response_complete(self) -> None:
         if self.pipeline:

@@ -23,13 +23,10 @@ _JSON = (b"content-type", b"application/json")
 
 
 class DirectConnection(Protocol):
-    """Cheaper ways to do two things that ASGI also offers."""
-
-    def send_json(self, send: Send, body: bytes) -> bool:
-        """Answers 200 in one write. `False`, with nothing sent, where `send` must do it."""
+    """A client's connection, which reports a disconnect more cheaply than ASGI's `receive`."""
 
     def watch(self, on_lost: Callable[[], None] | None) -> None:
-        """Calls `on_lost` when the client goes, with no task to wait for that. `None` ends it."""
+        """Calls `on_lost` when the client disconnects. `None` removes the callback."""
 
 
 def headers_of(scope: Scope) -> dict[str, str]:

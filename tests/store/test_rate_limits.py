@@ -8,7 +8,11 @@ import pytest
 
 from support.orders import shop_config, shop_server
 from support.sockets import eventually
-from transom import Caller
+from transom import Caller, Problem
+from transom.calls.rate_limit import RateLimiter
+from transom.model.caller import PUBLIC, sender_of
+from transom.store import make_store
+from transom.urls import limit_key
 
 
 def admitted(answer):
@@ -86,3 +90,27 @@ def test_each_member_of_a_batch_counts(connect, upstream, store_url):
     replies = client.http.post(client.url, json=[call | {"id": n} for n in range(5)]).json()
     assert sum(bool(reply["result"].get("isError")) for reply in replies) == 2
     assert len(upstream.requests) == 3
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("address", ["192.0.2.7", "2001:db8::7", "stdio", ""])
+async def test_no_id_shares_a_counter_with_an_address(address):
+    store = make_store(":memory:")
+    await store.open()
+    try:
+        limiter, key = RateLimiter(store, "1/hour"), limit_key(address)
+        ids = {address, key, f"address:{key}", f"signed-in:{key}", "anonymous"}
+        callers = [PUBLIC, *map(Caller, ids)]
+        for caller in callers:
+            await limiter.admit(caller, address)
+        for caller in callers:
+            with pytest.raises(Problem, match="Rate limit exceeded"):
+                await limiter.admit(caller, address)
+    finally:
+        await store.close()
+
+
+def test_ids_and_ip_addresses_keep_the_keys_that_released_records_have():
+    assert sender_of(PUBLIC, "192.0.2.7") == "192.0.2.7"
+    for caller_id in ("42", "key:carol:f90b7e5c", "ann@example.com", "deadbeef"):
+        assert sender_of(Caller(caller_id), "192.0.2.7") == caller_id

@@ -1,19 +1,18 @@
 """Network addresses: where the server may listen, where a request came from, and its limits."""
 
 import logging
-import math
-import time
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from ipaddress import IPv4Network, IPv6Network, ip_network
-from typing import Literal
+from typing import Literal, get_args
 
 from transom.auth.errors import InvalidCredential, TooManyAttempts
 from transom.cache import Cache
 from transom.config import Settings
 from transom.config.auth import AuthLimits
-from transom.problems import SetupError
+from transom.problems import Problem, SetupError
 from transom.store import Store
+from transom.store.counters import RateCounter
 from transom.urls import is_loopback, limit_key, parse_address
 
 log = logging.getLogger("transom")
@@ -63,27 +62,21 @@ def _without_port(hop: str) -> str:
 
 
 class AddressLimits:
-    """Limits for each address on what costs us something before anyone is signed in."""
+    """Rate limits for each address, on the work that is done before a caller has signed in."""
 
     def __init__(self, limits: AuthLimits, store: Store) -> None:
-        self._limits = limits
-        self._store = store
-        self._exhausted_until: Cache[float] = Cache()
+        self._counters = {
+            name: RateCounter(store, f"auth.{name}:", getattr(limits, name), _WINDOW_SECONDS)
+            for name in get_args(LimitName)
+        }
         self._known_good: Cache[bool] = Cache()
 
     async def count(self, name: LimitName, address: str) -> None:
-        """Raises `TooManyAttempts` once the address has used up this minute, on all workers."""
-        counter = f"auth.{name}:{limit_key(address)}"
-        ends = self._exhausted_until.get(counter)
-        if ends is None:
-            limit = getattr(self._limits, name)
-            lease = await self._store.lease(counter, 1, limit, _WINDOW_SECONDS)
-            if lease.granted:
-                return
-            seconds = lease.ends - time.time()
-            ends = time.monotonic() + seconds  # The wall clock may be set back meanwhile.
-            self._exhausted_until.put(counter, ends, seconds)
-        raise TooManyAttempts(max(1, math.ceil(ends - time.monotonic())))
+        """Counts one attempt. Raises `TooManyAttempts` at the limit, or `StoreUnavailable`."""
+        try:
+            await self._counters[name].take(limit_key(address))
+        except Problem as refusal:
+            raise TooManyAttempts(refusal.extra["retryAfter"]) from None
 
     async def count_failure(self, address: str, reason: InvalidCredential) -> None:
         await self.count("failures", address)

@@ -7,7 +7,10 @@ from transom.problems import Problem
 
 
 class Admission:
-    """The last tenth of the slots is kept for signed-in callers who hold few of them."""
+    """Gives each call a slot and a share of the buffers, or refuses it as `overloaded`.
+
+    The last tenth of the slots is closed to a signed-in caller who already holds many.
+    """
 
     def __init__(self, slots: int, buffered_bytes: int) -> None:
         self._buffers = BufferBudget(buffered_bytes)
@@ -18,24 +21,25 @@ class Admission:
         self._taken = 0
 
     def reservation(self, caller: Caller, address: str) -> Reservation:
-        """An empty share of `buffered_bytes`."""
+        """A new, empty reservation in the caller's share of `buffered_bytes`."""
         return Reservation(self._buffers, sender_of(caller, address))
 
     def enter(self, caller: Caller, address: str, *, slot: bool) -> Reservation:
-        """Takes a slot, if asked to, and gives the call its share of the bytes."""
+        """Returns the call's reservation. With `slot`, the call also takes a slot."""
+        reservation = self.reservation(caller, address)
         if slot:
-            self._take_slot(caller)
-        return self.reservation(caller, address)
+            self._take_slot(caller, reservation.holder)
+        return reservation
 
     def leave(self, caller: Caller, reservation: Reservation, *, slot: bool) -> None:
         reservation.release()
         if slot:
             self._taken -= 1
-            if held := self._held.pop(caller.id) - 1:
-                self._held[caller.id] = held
+            if held := self._held.pop(reservation.holder) - 1:
+                self._held[reservation.holder] = held
 
-    def _take_slot(self, caller: Caller) -> None:
-        held = self._held.get(caller.id, 0)
+    def _take_slot(self, caller: Caller, sender: str) -> None:
+        held = self._held.get(sender, 0)
         if self._taken >= self._unreserved and (
             self._taken >= self._slots or (held >= self._few and caller.kind != "anonymous")
         ):
@@ -45,5 +49,5 @@ class Admission:
                 retryable=True,
                 retryAfter=1,
             )
-        self._held[caller.id] = held + 1
+        self._held[sender] = held + 1
         self._taken += 1

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal
 from uuid import UUID
 
@@ -65,11 +66,29 @@ PUBLIC = Caller("anonymous", kind="anonymous")
 """Whoever reaches a server with `anonymous = true`. A tool's own scope is closed to them."""
 
 _PLACEHOLDER = re.compile(r"\{caller\.(account|id)\}")
+_IP_KEY = r"\d+\.\d+\.\d+\.\d+|[\da-f:]+/64"
+"""The forms that `limit_key` gives an IP address."""
 
 
 def sender_of(caller: Caller, address: str) -> str:
-    """Whose share of a limit a call uses. Callers with no name are told apart by address."""
-    return limit_key(address) if caller.kind == "anonymous" else caller.id
+    """The key that a caller's limits are counted by: their id or, if anonymous, their address.
+
+    No id has the key of an address. Stored records are named by these keys, so ordinary ids and IP
+    addresses stay as they are, and only what could be mistaken for the other kind gets a prefix.
+    """
+    return _key_of_address(address) if caller.kind == "anonymous" else _key_of_id(caller.id)
+
+
+@lru_cache(maxsize=4096)
+def _key_of_address(address: str) -> str:
+    key = limit_key(address)
+    return key if re.fullmatch(_IP_KEY, key) else f"address:{key}"
+
+
+@lru_cache(maxsize=4096)
+def _key_of_id(caller_id: str) -> str:
+    is_ambiguous = re.match(f"{_IP_KEY}|address:|signed-in:", caller_id)
+    return f"signed-in:{caller_id}" if is_ambiguous else caller_id
 
 
 def has_placeholder(text: str) -> bool:

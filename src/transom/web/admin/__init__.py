@@ -1,6 +1,5 @@
 """`/admin`: the operator's page, with usage, keys and grants. This module guards it."""
 
-import math
 import time
 from hmac import compare_digest
 from urllib.parse import urlencode
@@ -9,8 +8,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from transom.problems import Problem, SetupError, rate_limited
+from transom.problems import Problem, SetupError
 from transom.store import StoreUnavailable
+from transom.store.counters import RateCounter
 from transom.urls import limit_key
 from transom.web.admin.view import STYLE, AdminView
 from transom.web.app import RouteContext, address_of
@@ -39,6 +39,7 @@ class _AdminRoute:
         self._context = context
         self._token = context.settings.server.admin_token
         self._layout = Layout(context.branding, context.settings.server.public_url)
+        self._guesses = RateCounter(context.store, "admin:", _GUESSES_A_MINUTE, 60, refundable=True)
 
     async def answer(self, request: Request) -> Response:
         try:
@@ -81,14 +82,11 @@ class _AdminRoute:
 
     async def _check_token(self, request: Request, given: str) -> None:
         """A try is counted before it is checked, so that many at once gain nothing."""
-        address = address_of(request, self._context.settings.server.trusted_proxies)
-        store, counter = self._context.store, f"admin:{limit_key(address)}"
-        lease = await store.lease(counter, 1, _GUESSES_A_MINUTE, 60)
-        if not lease.granted:
-            raise rate_limited(max(1, math.ceil(lease.ends - time.time())))
+        sender = limit_key(address_of(request, self._context.settings.server.trusted_proxies))
+        await self._guesses.take(sender)
         if not compare_digest(given.strip().encode(), str(self._token).strip().encode()):
             raise Problem("unauthorized", "That is not the admin token.")
-        await store.lease(counter, -1, _GUESSES_A_MINUTE, 60)  # A right one is given back.
+        await self._guesses.refund(sender)
 
     def _session(self, expires: int) -> str:
         """The token is in the signature, so that changing it signs everyone out."""

@@ -10,7 +10,7 @@ from transom.files.links import CallFiles
 from transom.files.storage import FileStore
 from transom.files.tools import file_definitions, taking_uploads
 from transom.store import Blobs, Keyring, Store
-from transom.web.app import RouteContext
+from transom.web.context import RouteContext
 
 if TYPE_CHECKING:
     from starlette.routing import Route
@@ -19,7 +19,7 @@ __all__ = ["Files", "file_definitions", "taking_uploads"]
 
 
 class Files:
-    """A server's files, as the pipeline and the router each reach them."""
+    """A server's file store, with `for_call` for the pipeline and `routes` for the router."""
 
     def __init__(
         self,

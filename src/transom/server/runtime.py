@@ -13,7 +13,8 @@ from transom.server.notices import log_notices
 from transom.store import Blobs, load_keyring, load_stored_keys, make_store
 from transom.telemetry import metrics, observer
 from transom.usage import UsageRecorder
-from transom.web.app import RouteContext, Router
+from transom.web.context import RouteContext
+from transom.web.router import Router
 
 logger = logging.getLogger("transom")
 

@@ -11,7 +11,7 @@ from starlette.routing import Route
 from transom.auth import AccessDenied
 from transom.model import Caller, JsonObject
 from transom.protocol.revisions import CAPABILITIES, MODERN, VERSION
-from transom.web.app import RouteContext
+from transom.web.context import RouteContext
 
 _MODERN = MODERN.name
 _EXAMPLE_CALLS = 5

@@ -1,4 +1,4 @@
-"""Every route but the MCP endpoint. This module is imported when one is first asked for."""
+"""The list of every route but the MCP endpoint. The first request for one imports this module."""
 
 from collections.abc import Mapping
 from hmac import compare_digest
@@ -15,8 +15,8 @@ from transom.protocol.endpoint import PROBLEM_JSON
 from transom.store import StoreUnavailable
 from transom.telemetry import metrics
 from transom.web import admin, console, description, oauth
-from transom.web.app import RouteContext
 from transom.web.asgi import headers_of
+from transom.web.context import RouteContext
 
 
 def pages(context: RouteContext) -> Starlette:

@@ -15,8 +15,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from transom.model import Json
-from transom.web.app import RouteContext
 from transom.web.console.view import ConsoleView
+from transom.web.context import RouteContext
 
 _FOLDER = Path(__file__).parent / "static"
 _MEDIA_TYPES = {

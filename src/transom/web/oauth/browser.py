@@ -25,31 +25,29 @@ from transom.auth.issuer.params import (
     as_oauth_error,
 )
 from transom.problems import Problem
-from transom.web.app import address_of
+from transom.web.context import RouteContext
 from transom.web.layout import Layout, redirect
-from transom.web.oauth.endpoint import OAuthEndpoint, read_form
+from transom.web.oauth.endpoint import OAuthEndpoint, read_params
 from transom.web.oauth.views import FormState, SignInPages
+from transom.web.sessions import Cookie, FormGuard
 
-_BROWSER_COOKIE = "transom-consent"
-_SESSION_COOKIE = "transom-session"
-# The grants that this browser approved last, so that a later consent can say what is new.
-_GRANTS_COOKIE = "transom-grants"
 _REMEMBERED_GRANTS = 8
-# Longer than the login that it belongs to, since it also holds the way back to the client.
+# A login's cookie outlasts the login, since it also holds the way back to the client.
 _LOGIN_COOKIE_SECONDS = 24 * 3600
 _FOR_CONNECTIONS = "connections."
 
 
-def routes(issuer: Issuer, layout: Layout, trusted_proxies: Sequence[str]) -> list[Route]:
+def routes(context: RouteContext, issuer: Issuer) -> list[Route]:
+    layout = Layout(context)
     pages = SignInPages(layout, issuer)
-    connections = _ConnectionsRoutes(issuer, layout, pages, trusted_proxies)
-    consent = _ConsentRoutes(issuer, layout, pages, trusted_proxies)
+    connections = _ConnectionsRoutes(context, issuer, layout.forms, pages)
+    consent = _ConsentRoutes(context, issuer, layout.forms, pages)
 
     async def callback(request: Request) -> Response:
         if (flow := issuer.oidc_flow) is None:
             raise OAuthError("invalid_request", "This server has no login to come back from.", 404)
         answer = OAuthParams(request.scope["query_string"])
-        cookie = layout.cookie(request, _login_cookie(answer.require("state")))
+        cookie = _login_cookie(context, answer.require("state")).read(request)
         owner = connections if cookie.startswith(_FOR_CONNECTIONS) else consent
         return await owner.finish_login(request, flow, answer, cookie)
 
@@ -62,22 +60,27 @@ def routes(issuer: Issuer, layout: Layout, trusted_proxies: Sequence[str]) -> li
 
 
 class _BrowserRoutes:
-    """What both pages share: a person signs in with a key, or at the provider."""
+    """What the consent and connections pages share: cookies, and sign-in by key or provider."""
 
     def __init__(
-        self, issuer: Issuer, layout: Layout, pages: SignInPages, trusted_proxies: Sequence[str]
+        self, context: RouteContext, issuer: Issuer, forms: FormGuard, pages: SignInPages
     ) -> None:
+        self._context = context
         self._issuer = issuer
-        self._layout = layout
+        self._forms = forms
         self._pages = pages
-        self._proxies = trusted_proxies
+        # A secret that ties each consent request to the browser that opened it.
+        self._consent_cookie = Cookie(context, "consent", FORM_SECONDS)
+        # The grants that this browser approved last, so that a later consent can say what is new.
+        self._grants_cookie = Cookie(context, "grants", LONGEST_SECONDS)
+        # The secret of a customer's session at `/connections`, whose record the issuer keeps.
+        self._session_cookie = Cookie(context, "session", SESSION_SECONDS)
 
     async def _to_provider(
         self, flow: OidcFlow, cookie: str, consent: ConsentRequest | None
     ) -> Response:
         state, url = await flow.start(cookie, consent)
-        name = _login_cookie(state)
-        return self._layout.set_cookie(redirect(url), name, cookie, _LOGIN_COOKIE_SECONDS)
+        return _login_cookie(self._context, state).set(redirect(url), cookie)
 
     def _form_after(self, error: FormError, token: str, typed_key: str) -> FormState:
         kept = self._issuer.key_prompt.kept(token, typed_key) if error.keeps_key else ""
@@ -86,22 +89,21 @@ class _BrowserRoutes:
 
 class _ConsentRoutes(_BrowserRoutes):
     async def authorize(self, request: Request) -> Response:
-        # The cookie is kept, so that a second tab does not spoil the first.
-        browser = self._layout.cookie(request, _BROWSER_COOKIE) or random_token()
+        browser = self._consent_cookie.read_or_create(request)
         token, consent = await self._issuer.consents.begin(
-            OAuthParams(request.scope["query_string"]), browser, address_of(request, self._proxies)
+            OAuthParams(request.scope["query_string"]), browser, self._context.address_of(request)
         )
         page = self._pages.consent(consent, FormState(token), await self._held(request, consent))
-        return self._layout.set_cookie(page, _BROWSER_COOKIE, browser, FORM_SECONDS)
+        return self._consent_cookie.set(page, browser)
 
     async def decide(self, request: Request) -> Response:
         consents = self._issuer.consents
         with _refused_forms():
-            self._layout.check_origin(request)
-        form = await read_form(request)
+            self._forms.check_origin(request)
+        form = await read_params(request)
         token = form.require("request")
         with consents.returns.on_failure(consents.returns.address_in(token)):
-            consent = await consents.find(token, self._layout.cookie(request, _BROWSER_COOKIE))
+            consent = await consents.find(token, self._consent_cookie.read(request))
         with consents.returns.on_failure(consent.return_address):
             if form.require("decision") != "allow":
                 return redirect(await consents.deny(token, consent))
@@ -130,14 +132,14 @@ class _ConsentRoutes(_BrowserRoutes):
                 raise
             return redirect(refusal.return_url)  # A page would have nothing to add.
         response = self._approved(request, approval)
-        return self._layout.set_cookie(response, _login_cookie(state), token, FORM_SECONDS)
+        return _login_cookie(self._context, state, FORM_SECONDS).set(response, token)
 
     async def _allow(
         self, request: Request, token: str, consent: ConsentRequest, ticked: Sequence[str], key: str
     ) -> Response:
         consents = self._issuer.consents
         if (flow := self._issuer.oidc_flow) is None:
-            address = address_of(request, self._proxies)
+            address = self._context.address_of(request)
             approval = await consents.allow_with_key(token, consent, ticked, key, address)
             return self._approved(request, approval)
         if earlier := await consents.earlier_approval(consent):
@@ -150,10 +152,10 @@ class _ConsentRoutes(_BrowserRoutes):
         response = redirect(url) if url else self._pages.connected(consent.client)
         grants = dict.fromkeys([consent.grant, *self._remembered_grants(request)])
         remembered = ".".join([*grants][:_REMEMBERED_GRANTS])
-        return self._layout.set_cookie(response, _GRANTS_COOKIE, remembered, LONGEST_SECONDS)
+        return self._grants_cookie.set(response, remembered)
 
     async def _held(self, request: Request, consent: ConsentRequest) -> tuple[str, ...]:
-        """Who is at the page is not known yet, so only the browser can name an earlier grant."""
+        """The scopes of the app's earlier grant, found by cookie since nobody has signed in yet."""
         grants = self._issuer.grants
         for grant_id in self._remembered_grants(request):
             grant = await grants.find(grant_id)
@@ -162,7 +164,7 @@ class _ConsentRoutes(_BrowserRoutes):
         return ()
 
     def _remembered_grants(self, request: Request) -> list[str]:
-        ids = self._layout.cookie(request, _GRANTS_COOKIE).split(".")
+        ids = self._grants_cookie.read(request).split(".")
         return [each for each in ids[:_REMEMBERED_GRANTS] if len(each) == 32]
 
 
@@ -170,7 +172,7 @@ class _ConnectionsRoutes(_BrowserRoutes):
     async def answer(self, request: Request) -> Response:
         with self._leading_back():
             handle = self._show if request.method == "GET" else self._act
-            return self._layout.with_form_cookie(request, await handle(request))
+            return await handle(request)
 
     async def finish_login(
         self, _: Request, flow: OidcFlow, answer: OAuthParams, cookie: str
@@ -182,52 +184,48 @@ class _ConnectionsRoutes(_BrowserRoutes):
             )
 
     async def _show(self, request: Request, notice: str = "") -> Response:
-        connections, field = self._issuer.connections, self._layout.form_field(request)
-        account = await connections.account(self._layout.cookie(request, _SESSION_COOKIE))
+        connections = self._issuer.connections
+        account = await connections.account(self._session_cookie.read(request))
         if account is None:
-            return self._pages.sign_in(FormState(random_token()), field)
-        return self._pages.apps(account, await connections.apps(account), field, notice)
+            return self._pages.sign_in(request, FormState(random_token()))
+        return self._pages.apps(request, account, await connections.apps(account), notice)
 
     async def _act(self, request: Request) -> Response:
         with _refused_forms():
-            form = await self._layout.read_form(request)
+            form = await self._forms.read(request)
         connections = self._issuer.connections
-        session = self._layout.cookie(request, _SESSION_COOKIE)
+        session = self._session_cookie.read(request)
         if form.get("action") == "sign-out":
             await connections.sign_out(session)
-            return self._layout.set_cookie(
-                redirect(self._pages.connections_url), _SESSION_COOKIE, "", 0
-            )
+            return self._session_cookie.clear(redirect(self._pages.connections_url))
         if form.get("action") != "disconnect":
             return await self._sign_in(request, form.get("request", ""), form.get("key", ""))
         if (account := await connections.account(session)) is None:
             error = FormError(
                 "You were signed out, so the app is still connected. Sign in again.", 403
             )
-            state = FormState(random_token(), error=error)
-            return self._pages.sign_in(state, self._layout.form_field(request))
+            return self._pages.sign_in(request, FormState(random_token(), error=error))
         await connections.disconnect(account, form.get("client", ""))
         return await self._show(request, "That app no longer has access to this account.")
 
     async def _sign_in(self, request: Request, token: str, key: str) -> Response:
-        address = address_of(request, self._proxies)
+        address = self._context.address_of(request)
         await self._issuer.limits.count("authorizations", address)
         try:
             if flow := self._issuer.oidc_flow:
                 return await self._to_provider(flow, _FOR_CONNECTIONS + random_token(), None)
             login, _ = await self._issuer.key_prompt.log_in(token, key, address)
         except FormError as error:
-            state = self._form_after(error, token, key)
-            return self._pages.sign_in(state, self._layout.form_field(request))
+            return self._pages.sign_in(request, self._form_after(error, token, key))
         return await self._signed_in(login)
 
     async def _signed_in(self, login: Login) -> Response:
         session = await self._issuer.connections.sign_in(login)
-        response = redirect(self._pages.connections_url)
-        return self._layout.set_cookie(response, _SESSION_COOKIE, session, SESSION_SECONDS)
+        return self._session_cookie.set(redirect(self._pages.connections_url), session)
 
     @contextmanager
     def _leading_back(self) -> Iterator[None]:
+        """Gives the error page of any failure a link back to `/connections`."""
         try:
             yield
         except FAILURES as cause:
@@ -240,11 +238,15 @@ class _ConnectionsRoutes(_BrowserRoutes):
 
 @contextmanager
 def _refused_forms() -> Iterator[None]:
+    """Turns the `Problem` of a refused form into an error page."""
     try:
         yield
     except Problem as problem:
         raise SignInFailure("invalid_request", problem.detail, problem.status) from None
 
 
-def _login_cookie(state: str) -> str:
-    return f"transom-login-{digest(state)[:12]}"
+def _login_cookie(
+    context: RouteContext, state: str, seconds: int = _LOGIN_COOKIE_SECONDS
+) -> Cookie:
+    """The cookie that ties one login at the provider to this browser."""
+    return Cookie(context, f"login-{digest(state)[:12]}", seconds)

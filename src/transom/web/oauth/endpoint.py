@@ -8,7 +8,6 @@ from starlette.responses import JSONResponse, Response
 
 from transom.auth.issuer.params import (
     FAILURES,
-    MAX_BYTES,
     OAuthError,
     OAuthParams,
     SignInFailure,
@@ -16,7 +15,9 @@ from transom.auth.issuer.params import (
     too_large,
 )
 from transom.media_types import essence
+from transom.problems import Problem
 from transom.web.asgi import Receive, Scope, Send
+from transom.web.forms import read_body
 
 _ALWAYS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 # No endpoint that other origins may read looks at cookies.
@@ -28,12 +29,12 @@ _CORS = {
 
 @dataclass(frozen=True, slots=True)
 class OAuthEndpoint:
-    """An ASGI app for one path."""
+    """The ASGI app for one OAuth path. It checks the method, and renders any failure."""
 
     methods: Sequence[str]
     handle: Callable[[Request], Awaitable[Response]]
     error_page: Callable[[OAuthError], Response] | None = None
-    """For an endpoint that people visit. The others answer JSON, to any origin."""
+    """Renders errors for people. An endpoint without it answers in JSON, to any origin."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -57,7 +58,7 @@ class OAuthEndpoint:
         except FAILURES as cause:
             error = as_oauth_error(cause)
             headers = {"Retry-After": str(error.retry_after)} if error.retry_after else {}
-            # RFC 6749, section 5.2. Unasked, it would make a browser prompt for a password.
+            # RFC 6749, section 5.2. Sent unasked, the header makes a browser ask for a password.
             if error.status == 401 and "authorization" in request.headers:
                 headers["WWW-Authenticate"] = 'Basic realm="OAuth clients"'
             return self._refusal(error, headers)
@@ -69,16 +70,16 @@ class OAuthEndpoint:
         return response
 
 
-async def read_body(request: Request) -> bytes:
-    body = b""
-    async for chunk in request.stream():
-        if len(body := body + chunk) > MAX_BYTES:
-            raise too_large()
-    return body
+async def read_oauth_body(request: Request) -> bytes:
+    """`read_body`, with its refusal as an `OAuthError`."""
+    try:
+        return await read_body(request)
+    except Problem:
+        raise too_large() from None
 
 
-async def read_form(request: Request) -> OAuthParams:
+async def read_params(request: Request) -> OAuthParams:
     media_type = essence(request.headers.get("content-type", ""))
     if media_type != "application/x-www-form-urlencoded":
         raise OAuthError("invalid_request", "Send the body as application/x-www-form-urlencoded.")
-    return OAuthParams(await read_body(request))
+    return OAuthParams(await read_oauth_body(request))

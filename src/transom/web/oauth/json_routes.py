@@ -4,8 +4,6 @@ Paths are below the app's mount point. Those that end in the prefix are what RFC
 put at the host's root, and are reached through `Server.discovery_app` or a proxy.
 """
 
-from collections.abc import Sequence
-
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
@@ -14,8 +12,8 @@ from transom.auth.issuer import Issuer
 from transom.auth.issuer.params import OAuthParams
 from transom.auth.resource import METADATA_PATH, ProtectedResource
 from transom.model import JsonObject
-from transom.web.app import address_of
-from transom.web.oauth.endpoint import OAuthEndpoint, read_body, read_form
+from transom.web.context import RouteContext
+from transom.web.oauth.endpoint import OAuthEndpoint, read_oauth_body, read_params
 
 
 def resource_routes(resource: ProtectedResource) -> list[Route]:
@@ -50,10 +48,10 @@ def _document(path: str, document: JsonObject) -> Route:
     return Route(path, OAuthEndpoint(["GET"], answer))
 
 
-def token_routes(issuer: Issuer, trusted_proxies: Sequence[str]) -> list[Route]:
+def token_routes(context: RouteContext, issuer: Issuer) -> list[Route]:
     async def register(request: Request) -> Response:
-        address = address_of(request, trusted_proxies)
-        return JSONResponse(await issuer.clients.register(await read_body(request), address), 201)
+        body, address = await read_oauth_body(request), context.address_of(request)
+        return JSONResponse(await issuer.clients.register(body, address), 201)
 
     async def token(request: Request) -> Response:
         return JSONResponse(await issuer.token(*await from_client(request)))
@@ -64,7 +62,7 @@ def token_routes(issuer: Issuer, trusted_proxies: Sequence[str]) -> list[Route]:
 
     async def from_client(request: Request) -> tuple[OAuthParams, str, str]:
         authorization = request.headers.get("authorization", "")
-        return await read_form(request), authorization, address_of(request, trusted_proxies)
+        return await read_params(request), authorization, context.address_of(request)
 
     return [
         Route("/oauth/register", OAuthEndpoint(["POST"], register)),

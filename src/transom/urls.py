@@ -1,4 +1,4 @@
-"""Origins, escaping, loopback addresses and well-known URLs, which both sides of the server use."""
+"""Origins, escaping, loopback addresses and well-known URLs, for the server and its client."""
 
 import re
 from collections.abc import Callable
@@ -32,12 +32,12 @@ def origin_or_none(url: str) -> Origin | None:
 
 
 def percent_but(safe: str) -> Callable[[str], str]:
-    """Lets `safe` and every `%XX` through, as `allowReserved` does."""
+    """A percent-encoder that leaves `safe` and every `%XX` as they are, as `allowReserved` does."""
     return lambda text: quote(_LONE_PERCENT.sub("%25", text), safe=f"{safe}%")
 
 
 def leaves_its_place(segment: str) -> bool:
-    """Whether a part of a path is empty, or steps to another path."""
+    """Whether a path segment is empty or has `.` or `..`, and so would name another path."""
     # Servlet containers drop what follows a semicolon before they resolve dots.
     parts = _SLASHES.split(unquote(segment))
     return not any(parts) or any(part.partition(";")[0] in (".", "..") for part in parts)
@@ -61,7 +61,7 @@ def parse_address(text: str) -> IPv4Address | IPv6Address | None:
 
 @lru_cache(maxsize=4096)
 def limit_key(address: str) -> str:
-    """What limits are counted by: the address, or for IPv6 its /64, which one customer holds."""
+    """The key that an address is limited by: itself or, for IPv6, the /64 that a customer holds."""
     parsed = parse_address(address)
     if isinstance(parsed, IPv6Address):
         return str(IPv6Network((int(parsed), 64), strict=False))

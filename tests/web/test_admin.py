@@ -159,3 +159,13 @@ def test_a_health_check_does_not_load_the_oauth_issuer(serve, upstream, tmp_path
     assert running.client.http.get(f"{running.origin}/healthz").status_code == 200
     assert "transom.web.admin" in running.log
     assert "transom.auth.issuer" not in running.log
+
+
+def test_starlette_and_jinja_load_only_when_they_are_first_needed(serve, upstream, tmp_path):
+    running = serve(write_document(tmp_path, upstream.url), env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert running.client.tools()
+    assert "starlette" not in running.log
+    assert running.client.http.get(f"{running.origin}/healthz").status_code == 200
+    assert "starlette" in running.log and "jinja2" not in running.log
+    assert running.client.http.get(f"{running.origin}/admin").status_code == 200
+    assert "jinja2" in running.log

@@ -24,7 +24,7 @@ _KNOWN_SECONDS = 24 * 3600
 
 
 def check_bind(settings: Settings, host: str, has_authenticator: bool) -> None:
-    """Refuses to offer the service credential to a network by accident."""
+    """Refuses to listen beyond loopback with no sign-in, which would open the API to anyone."""
     auth = settings.auth
     is_local = is_loopback(host.strip("[]").lower())
     if not (is_local or auth.signs_in or auth.anonymous or has_authenticator):
@@ -36,7 +36,7 @@ def check_bind(settings: Settings, host: str, has_authenticator: bool) -> None:
 
 
 def client_address(peer: str, headers: Mapping[str, str], trusted_proxies: Sequence[str]) -> str:
-    """The nearest hop that is not a trusted proxy. Anything further left may be forged."""
+    """The client's address: the nearest hop that is not a trusted proxy. Others may be forged."""
     if not trusted_proxies or not (forwarded := headers.get("x-forwarded-for")):
         return peer
     proxies = _networks(tuple(trusted_proxies))
@@ -83,9 +83,9 @@ class AddressLimits:
         log.info("Refused a credential from %s: %s.", address, reason)
 
     async def count_check(self, fingerprint: str, address: str) -> None:
-        """Counts a remote check of a credential, unless it was good the last time.
+        """Counts a remote check of a credential, unless the credential was valid last time.
 
-        Hosted clients share addresses, and one who guesses must not lock the others out.
+        Hosted clients share addresses, and a client that guesses must not lock the others out.
         """
         if not self._known_good.get(fingerprint):
             await self.count("checks", address)

@@ -1,4 +1,4 @@
-"""From a request's headers to its caller."""
+"""Identifies the caller of a request from its headers."""
 
 import asyncio
 import logging
@@ -38,11 +38,11 @@ if TYPE_CHECKING:
 log = logging.getLogger("transom")
 
 Authenticator = Callable[[Mapping[str, str]], Awaitable[Caller | None]]
-"""A user's own sign-in. It gets the headers, with lower-case names, and `None` refuses."""
+"""A user's own sign-in function. It takes lower-case headers, and returns `None` to refuse."""
 
 
 class Authentication:
-    """Every way of signing in that the settings turn on, behind `identify`."""
+    """Holds every sign-in method that the settings turn on. `identify` chooses among them."""
 
     def __init__(
         self,
@@ -92,7 +92,7 @@ class Authentication:
             self.issuer = issuer.Issuer(context, self.resource, key_logins)
 
     async def start(self) -> None:
-        """To be called once the store is open. Raises `SetupError`."""
+        """Loads the blocklist and checks the secret in the open store. Raises `SetupError`."""
         if self.required:
             with suppress(StoreUnavailable):  # The first call reads them again.
                 await self.blocklist.cached()
@@ -102,7 +102,7 @@ class Authentication:
             self._upgrade = asyncio.create_task(self.issuer.verifier.find_missing_accounts())
 
     def is_stranger(self, caller: Caller) -> bool:
-        """Sign-in is required, and the caller has not signed in."""
+        """Whether sign-in is required and the caller has not signed in."""
         return self.required and caller.kind == "anonymous"
 
     async def identify(self, headers: Mapping[str, str], address: str) -> Caller:
@@ -134,10 +134,10 @@ class Authentication:
             raise _outage("auth_unavailable", error) from None
 
     async def is_active(self, caller: CallerRef) -> bool:
-        """Whether an earlier caller's key, grant and account all still stand.
+        """Whether an earlier caller's key, grant and account are all still valid.
 
-        It asks only the store, so it cannot tell of a vendor's key or an issuer's token that has
-        been revoked. Raises `StoreUnavailable`.
+        Only the store is asked, so the revocation of a vendor's key or of an external issuer's
+        token is not seen. Raises `StoreUnavailable`.
         """
         if caller.kind != "anonymous" and caller.account in await self.blocklist.all():
             return False
@@ -155,7 +155,7 @@ class Authentication:
     def step_up(self, caller: Caller, scopes: Sequence[str]) -> AccessDenied | None:
         """The 403 that asks a token's client for more scopes, if a new sign-in can help.
 
-        Where the key or login behind the token lacks them too, the call goes on to its tool error.
+        Where the key or login behind the token lacks the scopes too, the call gets a tool error.
         """
         scopes = list(dict.fromkeys(scopes))
         log.info("%s of the client %r lacks %s.", caller.id, caller.client, " ".join(scopes))
@@ -174,7 +174,7 @@ class Authentication:
     async def _resolve(
         self, credential: str | None, headers: Mapping[str, str], address: str
     ) -> Caller:
-        """The credential's shape chooses one way to check it. A failure never tries the next."""
+        """Checks a credential by the one method that fits its form. No other is tried after."""
         if credential is not None:
             if self.keys and credential.startswith(KEY):
                 return await self.keys.identify(credential)
@@ -199,7 +199,7 @@ async def _run_authenticator(
     try:
         caller = await authenticator(headers)
     except Exception as error:
-        # Its message is left out: a KeyError, for one, would quote the credential.
+        # The error's message is left out: a KeyError, for one, would quote the credential.
         frames = "".join(traceback.format_tb(error.__traceback__))
         reason = f"the authenticator raised {type(error).__name__} at\n{frames}"
         raise AuthUnavailable(reason) from None

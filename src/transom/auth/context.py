@@ -1,4 +1,4 @@
-"""What the parts of sign-in share."""
+"""The settings and services that every sign-in method is given."""
 
 from dataclasses import dataclass
 
@@ -22,10 +22,10 @@ class AuthContext:
 
     @property
     def oauth(self) -> OAuthSettings:
-        """For the parts of the built-in issuer, which exist only when it is on."""
+        """The built-in issuer's settings. They exist only when the issuer is on."""
         assert self.settings.auth.oauth
         return self.settings.auth.oauth
 
     def pending(self, space: str, kind: type[R]) -> Records[R]:
-        """Encrypted records that anyone can cause, so that their number has a bound."""
+        """Encrypted records of sign-ins. Anyone can cause one, so their number is capped."""
         return Records(self.store, space, kind, self.keyring, capacity=self.oauth.max_pending)

@@ -15,12 +15,12 @@ from transom.web.asgi import CONNECTION, TRANSFERRED_CHUNKS
 
 BACKLOG = 4096
 MAX_HEAD_BYTES = 256 * 1024
-# Longer than a load balancer's usual 60, so that it never sends on a connection as we close it.
+# A load balancer usually waits 60 seconds. Waiting longer keeps it from using a closing connection.
 KEEP_ALIVE_SECONDS = 75
 
 
 class BoundedHttpProtocol(HttpToolsProtocol):
-    """One client's connection. It uses uvicorn's internals, so pyproject.toml bounds that."""
+    """One client's connection. It uses uvicorn's internals, so pyproject.toml pins uvicorn."""
 
     _head_bytes = 0
     _head_of: object = None
@@ -55,7 +55,7 @@ class BoundedHttpProtocol(HttpToolsProtocol):
             on_lost()
         else:
             self._on_lost = on_lost
-            self.flow.resume_reading()  # Only a connection that is read is seen to end.
+            self.flow.resume_reading()  # A disconnect is noticed only while the socket is read.
 
     def on_response_complete(self) -> None:
         if self.pipeline:
@@ -63,16 +63,16 @@ class BoundedHttpProtocol(HttpToolsProtocol):
         elif not self.transport.is_closing():
             # uvicorn would start a timer. `abort_if_slow` closes idle connections without one.
             self._is_idle = not self.cycle.more_body
-            self.cycle.body = bytearray()  # Of a request that was refused unread.
+            self.cycle.body = bytearray()  # Frees a refused request's unread body.
             self.flow.resume_reading()
 
     def _should_upgrade(self) -> bool:
         return True  # So that uvicorn leaves a request with `Upgrade` to `_parse`.
 
     def _parse(self, data: bytes) -> None:
-        """Ignores an offer to upgrade, such as Java's `Upgrade: h2c` (RFC 9110, section 7.8).
+        """Parses `data`, and ignores an offer such as Java's `Upgrade: h2c` (RFC 9110, 7.8).
 
-        The parser stops before such a request's body, so a new one reads it without the offer.
+        The parser stops before such a request's body, so a new parser reads it without the offer.
         """
         while True:
             try:
@@ -90,7 +90,7 @@ class BoundedHttpProtocol(HttpToolsProtocol):
                 self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # As uvicorn's.
 
     def abort_if_slow(self, seconds: float) -> None:
-        """Called now and then, so that a request needs no timer of its own."""
+        """Closes a stalled or idle connection. The worker polls this, so requests need no timer."""
         waiting_for = self._waiting_for()
         progress = self.cycle and self.cycle.scope.get(TRANSFERRED_CHUNKS)
         wait = waiting_for and (waiting_for, self.cycle, progress)
@@ -133,7 +133,7 @@ def _explain(error: Exception, host: str, port: int) -> str:
 
 
 def _allow_many_connections() -> None:
-    """A call in flight holds two sockets, and the usual soft limit is 1,024 files."""
+    """Raises the limit on open files, usually 1,024, since each call holds two sockets."""
     if sys.platform != "win32":
         import resource
 

@@ -29,7 +29,7 @@ _LARGE_BLOCK_BYTES = 4 * 1024 * 1024
 
 
 def run(main: Coroutine[Any, Any, T]) -> T:
-    """`asyncio.run` on the fastest loop, with nothing left unwritten at its end."""
+    """Runs `main` on uvloop where there is one, and then flushes the log and the traces."""
     try:
         if sys.platform == "win32":
             return asyncio.run(main)
@@ -61,9 +61,9 @@ async def work(reloader: Reloader, listener: socket.socket, on_ready: Callable[[
     )
     on_stop(http.stop)
     await app.current.server.start()
-    # What start-up built lives on, so the collector need not look at it again and again.
+    # The objects made at start-up stay, so the garbage collector can skip them.
     gc.freeze()
-    # Collections are rare, so many must be full ones: closed connections are old garbage.
+    # Collect rarely but often in full, since closed connections are in the oldest generation.
     gc.set_threshold(20_000, 1, 1)
     _return_large_blocks()
     tasks = [asyncio.create_task(task) for task in (app.reload(), _abort_slow_clients(http, app))]
@@ -143,7 +143,7 @@ class _ReloadingApp:
         draining = asyncio.create_task(old.drain())
         self._draining.add(draining)
         draining.add_done_callback(self._draining.discard)
-        # A server is a cycle, which the rare full collections would keep through many reloads.
+        # A server has reference cycles, so without a collection it would outlive many reloads.
         draining.add_done_callback(lambda _: gc.collect())
         gc.unfreeze()
         for warning in server.warnings:
@@ -161,8 +161,8 @@ async def _abort_slow_clients(http: _UvicornServer, app: _ReloadingApp) -> None:
 
 
 def on_stop(stop: Callable[[], object]) -> None:
-    """Calls `stop` at the first of the two signals. After that, Ctrl-C ends the process at once."""
-    # It is ignored in a worker, and in a shell script's background job.
+    """Calls `stop` at the first SIGINT or SIGTERM. After that, Ctrl-C ends the process at once."""
+    # SIGINT is ignored in a worker, and in a shell script's background job.
     handles_ctrl_c = signal.getsignal(signal.SIGINT) != signal.SIG_IGN
 
     def handle(*_: object) -> None:
@@ -178,7 +178,7 @@ def on_stop(stop: Callable[[], object]) -> None:
 
 
 def _return_large_blocks() -> None:
-    """By itself, glibc keeps freed blocks of up to 32 MB, so large answers leave a worker large."""
+    """Makes glibc return large freed blocks to the system. It would keep any of up to 32 MB."""
     if platform.libc_ver()[0] == "glibc":
         mmap_threshold, trim_threshold = -3, -1  # From malloc.h.
         mallopt = ctypes.CDLL(None).mallopt

@@ -15,7 +15,7 @@ CallerKind = Literal["anonymous", "key", "oauth", "passthrough", "external", "cu
 
 @dataclass(frozen=True, slots=True)
 class Credential:
-    """A caller's own way into the upstream. It replaces the service credential."""
+    """A caller's own credential for the upstream. It replaces the service credential."""
 
     headers: Mapping[str, str] = field(repr=False)
     keep_headers: frozenset[str] = frozenset()
@@ -27,10 +27,10 @@ class Credential:
 @dataclass(frozen=True, slots=True)
 class Caller:
     id: str
-    """Stable across token refreshes: cursors, limits and idempotency keys hang on it."""
+    """An id that survives token refreshes. Cursors, limits and idempotency keys belong to it."""
     account: str | None = None
     scopes: frozenset[str] | None = frozenset({"read", "write"})
-    """`None` allows everything."""
+    """The scopes that the caller holds. `None` allows everything."""
     kind: CallerKind = "custom"
     client: str | None = None
     credential: Credential | None = field(default=None, repr=False)
@@ -38,10 +38,10 @@ class Caller:
     source: str = field(default="", repr=False)
     """The stored record behind the credential: a key's digest, or a grant's id."""
     grantable: frozenset[str] | None = None
-    """The most that a new sign-in with the same key or login could give, where that is known."""
+    """The scopes that a new sign-in with the same key or login could give, if they are known."""
 
     def __post_init__(self) -> None:
-        # Users' authenticators build these, often straight from a database row or a token's claims.
+        # Users' authenticators build callers, often straight from a database row or from claims.
         for name in ("id", "account"):
             if isinstance(value := getattr(self, name), int | UUID):
                 object.__setattr__(self, name, str(value))
@@ -52,7 +52,7 @@ class Caller:
             object.__setattr__(self, "scopes", frozenset(words))
 
     def has_scope(self, scope: str) -> bool:
-        """`write` implies `read`, and `<group>:write` implies `<group>:read`."""
+        """Whether the caller holds `scope`. `write` implies `read`, in a group too."""
         held = self.scopes
         if held is None or scope in held:
             return True
@@ -61,9 +61,9 @@ class Caller:
 
 
 ANONYMOUS = Caller("anonymous", scopes=None, kind="anonymous")
-"""With no sign-in, whoever is at the server's own machine."""
+"""The caller of a server with no sign-in, which answers only its own machine."""
 PUBLIC = Caller("anonymous", kind="anonymous")
-"""Whoever reaches a server with `anonymous = true`. A tool's own scope is closed to them."""
+"""The caller of a server with `anonymous = true`, who may not use a tool with its own scope."""
 
 _PLACEHOLDER = re.compile(r"\{caller\.(account|id)\}")
 _IP_KEY = r"\d+\.\d+\.\d+\.\d+|[\da-f:]+/64"

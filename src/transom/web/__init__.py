@@ -1,1 +1,1 @@
-"""The HTTP edge. The MCP endpoint is bare ASGI; Starlette serves the other routes."""
+"""The HTTP interface. The MCP endpoint is bare ASGI; Starlette serves the other routes."""

@@ -1,4 +1,4 @@
-"""The little of ASGI that the edge needs."""
+"""ASGI types, and helpers that read a request's scope and send a response."""
 
 from collections.abc import Awaitable, Callable, Mapping, MutableMapping
 from itertools import chain
@@ -14,10 +14,10 @@ App = Callable[[Scope, Receive, Send], Awaitable[None]]
 
 SLICE_BYTES = 256 * 1024
 TRANSFERRED_CHUNKS = "transom.chunks"
-"""A key of the scope: how far a file has come. While it rises, the client is not too slow."""
+"""The scope's key for the chunks of a file moved so far. A rising count prevents a timeout."""
 
 CONNECTION = "transom.connection"
-"""A key of the scope: a `DirectConnection`, where `transom serve` is the HTTP server."""
+"""The scope's key for a `DirectConnection`, which only `transom serve` provides."""
 
 _JSON = (b"content-type", b"application/json")
 
@@ -30,9 +30,9 @@ class DirectConnection(Protocol):
 
 
 def headers_of(scope: Scope) -> dict[str, str]:
-    """Lower-case names. A repeated header's values are joined, as RFC 9110 section 5.3 has it."""
+    """The request's headers by lower-case name, with repeats joined (RFC 9110, section 5.3)."""
     pairs = scope["headers"]
-    # One decoding for all of them: no name or value can hold a line break.
+    # All headers are decoded at once: no name or value can hold a line break.
     texts = iter(b"\n".join(chain.from_iterable(pairs)).decode("latin-1").split("\n"))
     headers = dict(zip(texts, texts, strict=False))
     if len(headers) < len(pairs):
@@ -57,7 +57,7 @@ def encoded(headers: Mapping[str, str]) -> list[tuple[bytes, bytes]]:
 
 
 def refusal(status: int, message: str, headers: Mapping[str, str] | None = None) -> McpResponse:
-    """For what is refused before there is a message to answer. The status carries the meaning."""
+    """The response to a request that is refused before its JSON-RPC message is read."""
     return McpResponse(status, RpcError(TRANSPORT_ERROR, message).reply(), headers)
 
 
@@ -75,7 +75,7 @@ async def respond(send: Send, response: McpResponse, cors: Mapping[str, str] | N
 
 
 async def send_body(send: Send, body: bytes) -> None:
-    """A large one goes in slices, so that this returns only once the client has read most of it."""
+    """Sends a body. A large one goes in slices, so the call waits until the client has most."""
     start = 0
     while len(body) - start > SLICE_BYTES:
         piece = body[start : (start := start + SLICE_BYTES)]

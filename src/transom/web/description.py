@@ -39,7 +39,7 @@ def routes(context: RouteContext) -> list[Route]:
         try:
             caller = await context.caller_of(request)
         except AccessDenied:
-            caller = None  # How to sign in is public. What is behind it is not.
+            caller = None  # Anyone may read how to sign in, but not the list of tools.
         body = msgspec.json.encode(_document(context, caller))
         return Response(body, headers={"Cache-Control": "no-store"}, media_type="application/json")
 
@@ -112,7 +112,7 @@ def _example_messages(revision: str, tools: list[JsonObject]) -> dict[str, JsonO
 
 
 def _is_runnable_example(tool: JsonObject) -> bool:
-    """A read that needs no arguments: its example runs as it stands, and changes nothing."""
+    """Whether a tool is a read with no required argument, so its example is safe to run as is."""
     return bool(tool["annotations"]["readOnlyHint"]) and not tool["inputSchema"].get("required")
 
 

@@ -32,6 +32,8 @@ _HOST = re.compile(r"([\w.-]+|\[[0-9a-fA-F:.]+\])(:[0-9]{1,5})?", re.ASCII)
 
 
 class McpRoute:
+    """Passes an HTTP request to the `McpEndpoint`, and sends its answer."""
+
     def __init__(self, endpoint: McpEndpoint, settings: Settings) -> None:
         self._endpoint = endpoint
         self._proxies = settings.server.trusted_proxies
@@ -136,7 +138,7 @@ class HttpChannel(ClientChannel):
         return None
 
     async def notify(self, message: bytes) -> None:
-        """The stream starts with the first notification, so earlier refusals keep their status."""
+        """Sends a notification. Only the first opens the stream and fixes the status at 200."""
         if self._done or self._hung_up or "text/event-stream" not in self.headers.get("accept", ""):
             return
         try:
@@ -172,7 +174,7 @@ class HttpChannel(ClientChannel):
         self.on_hang_up(lambda: self._cancel(task))
 
     def cancelled_by_hang_up(self) -> bool:
-        """Whether the cancellation was ours alone, and not the server's too."""
+        """Whether only the client's disconnect cancelled the task, and not a shutdown too."""
         return self._cancelled is not None and self._cancelled.uncancel() == 0
 
     def stop_watching(self) -> None:
@@ -182,7 +184,7 @@ class HttpChannel(ClientChannel):
             self._watcher.cancel()
         elif self._callbacks and self.connection:
             self.connection.watch(None)
-        # Both refer back to this request, whose arguments would then wait for the collector.
+        # Both form a cycle with this channel, which would keep its arguments until a collection.
         self._watcher = self._callbacks = None
 
     def close(self) -> None:
@@ -208,7 +210,7 @@ class HttpChannel(ClientChannel):
 
 
 class DisconnectWatcher:
-    """Watches the connections of slow reads. Most end at once, so one timer serves them all."""
+    """Cancels a slow read whose client disconnects. Most reads are fast, so all share one timer."""
 
     def __init__(self) -> None:
         self.running: dict[HttpChannel, asyncio.Task[object]] = {}

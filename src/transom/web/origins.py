@@ -16,6 +16,8 @@ _FORWARDING = frozenset(
 
 
 class OriginGuard:
+    """Checks `Host` and `Origin`. Each check returns a refusal, or `None` to allow the request."""
+
     def __init__(self, settings: Settings, *, signs_in: bool) -> None:
         server = settings.server
         self._local_only = not signs_in and not settings.auth.anonymous
@@ -44,7 +46,7 @@ class OriginGuard:
         return None
 
     def check_origin(self, headers: Mapping[str, str]) -> McpResponse | None:
-        """An origin that equals `Host` proves nothing: a DNS-rebinding page controls both."""
+        """Refuses an unlisted origin, even one equal to `Host`: DNS rebinding controls both."""
         if (named := headers.get("origin")) is None or self._any_origin:
             return None
         parsed = _origin(named)
@@ -55,7 +57,10 @@ class OriginGuard:
 
 
 def is_local(scope: Scope, headers: Mapping[str, str]) -> bool:
-    """False if anything shows a proxy. One that adds no header and speaks HTTP/1.1 is not seen."""
+    """Whether a request came straight from this machine.
+
+    A proxy that adds no header and speaks HTTP/1.1 cannot be detected.
+    """
     peer = scope.get("client")
     return (
         _names_loopback(headers.get("host", "localhost"))
@@ -87,7 +92,7 @@ def preflight(headers: Mapping[str, str], key_header: str | None) -> McpResponse
 
 
 def _origin(url: str) -> tuple[str, str, int | None] | None:
-    """`None` for a URL that is malformed, or names a user."""
+    """The origin of a URL, or `None` if the URL is malformed or names a user."""
     try:
         scheme, host, port = origin(url)
     except ValueError:

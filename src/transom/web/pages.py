@@ -42,6 +42,8 @@ def pages(context: RouteContext) -> Starlette:
 
 
 class _OperationalRoutes:
+    """The health checks, metrics, `/llms.txt`, and the answer to an unknown path."""
+
     def __init__(self, context: RouteContext) -> None:
         self._context = context
 
@@ -72,7 +74,7 @@ class _OperationalRoutes:
     async def llms_txt(self, request: Request) -> Response:
         if self._context.llms_txt is None:
             raise HTTPException(404)
-        # It tells what the documentation tools tell, and a public catalog opens no tool.
+        # The text is what the documentation tools return, so it needs sign-in as they do.
         caller = await self._context.caller_of(request)
         if self._context.authentication.is_stranger(caller):
             raise self._context.authentication.challenge()
@@ -97,5 +99,5 @@ def _rendered(problem: Problem, headers: Mapping[str, str] | None = None) -> Res
 
 
 async def _hung_up(_: Request, __: Exception) -> Response:
-    """Nobody reads this answer. Without one, the server would log a traceback."""
+    """Answers a client that has disconnected, only so that the server logs no traceback."""
     return Response(status_code=400)

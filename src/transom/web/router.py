@@ -8,9 +8,9 @@ from transom.web.context import RouteContext
 from transom.web.mcp import McpRoute
 from transom.web.origins import OriginGuard
 
-# A load balancer probes by address, whatever the server's name is.
+# These paths skip the host check, since a load balancer probes by IP address.
 _PROBES = frozenset({"/healthz", "/readyz", "/metrics"})
-# Any origin may read these, and the sign-in pages check their own forms.
+# These paths skip the origin check. Discovery is public, and sign-in pages check their own forms.
 # A browser names its origin when it loads the console's scripts, and only GET is served there.
 _FOR_ANY_ORIGIN = ("/.well-known/", "/oauth/", "/connections", "/console/")
 

@@ -1,6 +1,6 @@
-"""The console at `/`: a static page, under a policy that lets nothing else load, and its data.
+"""The console at `/`: a static page with a strict Content-Security-Policy, and its JSON routes.
 
-Calls are not among its routes: the page sends those to the MCP endpoint.
+The page sends tool calls to the MCP endpoint.
 """
 
 from collections.abc import Awaitable, Callable

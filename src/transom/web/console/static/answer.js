@@ -7,7 +7,7 @@ const PICTURES = /^image\/(png|jpeg|gif|webp)$/;
 
 export const problemOf = (result) => (result.isError ? parse(result.content[0]?.text) : undefined);
 
-/** `summaryOf` may give a more readable form of the answer, which then comes first. */
+/** Renders a call's answer. `summaryOf` may return a more readable form, which is shown first. */
 export function answerOf({ args, result, milliseconds }, summaryOf) {
   const problem = problemOf(result);
   const { meta } = { ...result.structuredContent, ...result._meta };

@@ -17,7 +17,7 @@ export function setKey(value) {
   key = value;
 }
 
-/** One of the console's own answers. `query` is a list of pairs, or an object. */
+/** Fetches one of the console's JSON routes. `query` is a list of pairs, or an object. */
 export const read = (name, query = {}) => send(`console/api/${name}?${new URLSearchParams(query)}`);
 
 /** Sends an upload's bytes to this origin, whatever the public address in its `url` is. */
@@ -64,7 +64,7 @@ export function request(revision, method, params = []) {
 /** The revision with the shortest requests. */
 export const simplestRevision = (revisions) => revisions.find((name) => name !== MODERN) ?? MODERN;
 
-/** The result. `ask` takes a question that the server puts, and gives the answer as JSON text. */
+/** Calls a tool and resolves to its result. `ask` answers the server's questions, as JSON text. */
 export async function callTool(server, definition, args, ask) {
   const call = [
     ["name", JSON.stringify(definition.name)],

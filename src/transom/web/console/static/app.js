@@ -15,10 +15,10 @@ const SECTIONS = new Map([
 const main = document.getElementById("main");
 const app = { server: null, catalog: null, redraw, refresh };
 let open = null;
-/** Where the tab stores how far the page of this history entry is scrolled. */
+/** The key under which the tab stores this history entry's scroll position. */
 let scrollSlot = null;
 
-/** The address is `#/section/item#anchor`. */
+/** Parses the address, which is `#/section/item#anchor`. */
 function route() {
   const decoded = (text) => new URLSearchParams(`=${text}`).get("");
   const [, path = "", anchor = ""] = location.hash.split("#");
@@ -49,7 +49,7 @@ async function show() {
   await open.show(item);
 }
 
-/** Shows what the address names, scrolled as it was left, and takes the keyboard there. */
+/** Shows the page that the address names, restores its scroll position, and moves the focus. */
 async function redraw() {
   scrollSlot = null;
   if (!history.state) history.replaceState(`scroll ${Math.random()}`, "");
@@ -74,14 +74,14 @@ function focus(element) {
   element.focus({ preventScroll: true });
 }
 
-/** Site generators differ in the punctuation of an anchor, so only its letters are compared. */
+/** Finds an anchor's element by its letters, since site generators differ in punctuation. */
 function anchored(anchor) {
   const letters = (text) => text.normalize("NFKD").replace(/[^\p{L}\p{N}]/gu, "").toLowerCase();
   const marked = [...main.querySelectorAll("[data-anchor]")];
   return marked.find(({ dataset }) => letters(dataset.anchor) === letters(anchor));
 }
 
-/** A pane scrolls on a wide screen, and the whole page on a phone. */
+/** The element that scrolls: a pane on a wide screen, and the whole page on a phone. */
 function scroller() {
   const pane = main.querySelector(".detail") ?? main;
   return pane.scrollHeight > pane.clientHeight ? pane : document.scrollingElement;
@@ -91,7 +91,7 @@ function rememberScroll() {
   if (scrollSlot && scrollSlot === history.state) sessionStorage[scrollSlot] = scroller().scrollTop;
 }
 
-/** Takes in a new catalog, and leaves the open tool's form as it was filled. */
+/** Applies a new catalog, and leaves the open tool's form as it was filled. */
 function refresh() {
   redrawFrame();
   open.catalog = app.catalog;
@@ -113,7 +113,7 @@ try {
   }
   addEventListener("hashchange", redraw);
   addEventListener("signedout", redrawFrame);
-  // A scroll is announced at the next frame, and a link may be followed before that.
+  // A scroll event fires at the next frame, and a link may be followed before that.
   for (const type of ["scroll", "click"]) addEventListener(type, rememberScroll, { capture: true });
   history.scrollRestoration = "manual";
   addEventListener("keydown", focusSearch);

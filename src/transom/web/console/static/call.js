@@ -18,7 +18,7 @@ const WARNINGS = {
 };
 const MAY_HAVE_RUN = "The call may have run. Trying again is safe: it will not run twice.";
 const SAME_KEY = "This repeats a call that has no definite answer yet, so it will not run twice.";
-// These leave open what became of a write, or of an earlier try of it.
+// These problem codes do not say whether a write, or an earlier try of it, took effect.
 const INDEFINITE = `auth_unavailable confirmation_required declined idempotency_in_progress
   insufficient_scope job_paused outcome_unknown overloaded rate_limited store_unavailable
   unauthorized`.split(/\s+/);
@@ -66,7 +66,7 @@ export function callPanel(app, tool) {
     return true;
   };
 
-  /** Resolves to `{ args, result, definition, milliseconds }`, or with no result to `{ error }`. */
+  /** Sends a call. Resolves to `{ args, result, definition, milliseconds }`, or to `{ error }`. */
   const send = async (given, definition = tool.definition) => {
     const started = performance.now();
     writesRunning += isWrite;
@@ -125,7 +125,7 @@ export function callPanel(app, tool) {
     ];
   };
 
-  /** Pages that were read are kept, so neither a failure nor a stray click loses one. */
+  /** Shows one page of a list. Earlier pages are kept, so a failure or a stray click loses none. */
   const showPage = (pages, at, buttons, notice) => {
     const { args, result, definition } = pages[at];
     const { pagination, meta } = { ...result.structuredContent, ...result._meta };
@@ -203,7 +203,7 @@ function pendingKey({ name }, args) {
 
 const abbreviated = (args) => args.replace(/("base64":\s*"[^"]{60})[^"]+/g, "$1…");
 
-/** Tells of a write that ended after its page was left. */
+/** Shows a notice for a write that ended after its page was left. */
 function announce({ name }, fault) {
   const link = el("a", { href: addressOf("tools", name) }, "See the answer");
   const text = `${name} ended with ${fault ?? "success"}. `;
@@ -211,7 +211,7 @@ function announce({ name }, fault) {
   document.getElementById("notices").append(notice);
 }
 
-/** Puts a question from the server to the person. A blank is never taken for a yes. */
+/** Asks the person the server's question. An empty answer never counts as yes. */
 async function askFor({ message, requestedSchema = {} }) {
   const properties = Object.entries(requestedSchema.properties ?? {});
   const choices = properties.filter(([, { type }]) => type === "boolean").map(([name]) => name);

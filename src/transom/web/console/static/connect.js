@@ -35,7 +35,7 @@ function toolsetLabel(toolset) {
   return (name || "All tools") + (name === toolset ? "" : ", read-only");
 }
 
-/** `served` says what is at the address, to a visitor who may know. */
+/** Renders an endpoint's address and figures. `served` is given only if the visitor may see it. */
 function endpointDetails(server, toolset, served) {
   const address = el("code", {}, endpointOf(server, toolset));
   const { required, oauth } = server.signIn;
@@ -198,7 +198,7 @@ const endpointOf = ({ publicUrl, path }, toolset) =>
 function instructions(server, toolset) {
   const { required, oauth, keyHeader } = server.signIn;
   const target = {
-    // Letters, digits, underscores and hyphens, so it needs no quoting.
+    // The id has only letters, digits, underscores and hyphens, so it needs no quoting.
     id: toolset ? `${server.name}-${toolset.replace("/", "-")}` : server.name,
     url: endpointOf(server, toolset),
     revisions: server.revisions,

@@ -36,7 +36,7 @@ export const textual = (input, toJson, toText) => ({
 
 export const unquoted = (json) => (json.startsWith('"') ? JSON.parse(json) : json);
 
-/** Ctrl+Enter sends the form from any text area, and plain Enter where `enterSends` holds. */
+/** A text area. Ctrl+Enter submits its form, and so does Enter while `enterSends` is true. */
 export function textArea(attributes, enterSends = () => false) {
   const onkeydown = (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
@@ -58,7 +58,7 @@ function choiceControl(choices) {
   return textual(el("select", {}, el("option"), choices.map(option)), String, String);
 }
 
-/** Any string may have several lines, which an `<input>` would join. */
+/** The control for a string. It is a text area, since an `<input>` would join several lines. */
 function textControl({ format, default: usual }, pointer) {
   const isProse = !format && PROSE.test(pointer.split("/").at(-1));
   const input = textArea(
@@ -115,7 +115,7 @@ async function fileValue(file) {
   return { filename: file.name, mediaType: file.type || undefined, ...content };
 }
 
-/** A small value of the schema, as a hint. */
+/** A small example value for the schema, shown as a hint. */
 function outline(schema) {
   if (schema.anyOf && !schema.properties) return outline(schema.anyOf[0]);
   if (schema.enum) return schema.enum[0];

@@ -1,4 +1,4 @@
-// Elements and the small parts made of them. A string is only ever a text node.
+// Helpers that build elements. A string always becomes a text node, and never markup.
 
 /** `el("a.back", { href }, "text")`. An `on…` attribute is a listener. Empty children are left out. */
 export function el(selector, attributes = {}, ...children) {
@@ -30,7 +30,7 @@ export const count = (number, noun) =>
 
 export const size = (bytes) => (bytes < 1000 ? `${bytes} B` : `${(bytes / 1000).toFixed(1)} KB`);
 
-/** Four bytes a token is a rule of thumb: each model counts in its own way. */
+/** A size with an estimate in tokens, at four bytes each. Each model counts in its own way. */
 export const contextSize = (bytes) =>
   `${size(bytes)}, about ${count(Number((bytes / 4).toPrecision(2)), "token")}`;
 
@@ -60,7 +60,7 @@ export function codeBlock(caption, content) {
   return el("figure.code", {}, el("figcaption.row.apart", {}, caption, copyButton(pre)), pre);
 }
 
-/** Resolves to whether the person agreed. While `isReady` is false, the dialog stays open. */
+/** Opens a dialog, and resolves to whether the person agreed. Agreeing needs `isReady`. */
 export function confirm({ title, content, action, tone = "write", isReady = () => true }) {
   const cancel = button("", "Cancel", () => dialog.close());
   const onsubmit = async (event) => {
@@ -80,7 +80,7 @@ export function confirm({ title, content, action, tone = "write", isReady = () =
   );
   document.body.append(dialog);
   dialog.showModal();
-  // Never the action itself: a second Enter must not confirm a write.
+  // The action never gets the focus: a second Enter must not confirm a write.
   (dialog.querySelector("input, select, textarea") ?? cancel).focus();
   // Back or Forward leaves the page that asked.
   const leave = () => dialog.close();
@@ -96,7 +96,7 @@ export function confirm({ title, content, action, tone = "write", isReady = () =
 
 const OUTSIDE = /^(https?:\/\/|mailto:)/i;
 
-/** `locate` gives the console's own address for a relative link, if it has one. */
+/** Renders a Markdown tree. `locate` returns the console's address for a relative link, if any. */
 export function prose(nodes, locate = () => null) {
   const build = (node) => {
     if (typeof node === "string") return node;

@@ -10,7 +10,7 @@ const DEEPEST_GROUP = 2;
 const OWN_ARGUMENTS = ["idempotencyKey", "ifMatch", "pageCursor", "selectFields", "returnLink"];
 let fieldsMade = 0;
 
-/** A tool's arguments, as fields or as JSON. `read` and the switch may throw `InputError`. */
+/** Edits a tool's arguments as fields or JSON. Reading or switching may throw `InputError`. */
 export function argumentEditor({ definition, hints }, controls, guarded) {
   const fields = objectFields(definition.inputSchema, { hints: new Map(hints), controls });
   const input = textArea({ rows: 10, "aria-label": "Arguments as JSON", "data-pointer": "" });
@@ -71,7 +71,7 @@ export function objectFields(schema, options, pointer = "") {
   };
 }
 
-/** Shows each `{ pointer, detail }` at its field, and takes earlier ones away. */
+/** Shows each `{ pointer, detail }` at its field, and clears earlier errors. */
 export function markErrors(form, errors) {
   for (const input of form.querySelectorAll("[data-pointer]")) {
     const own = errors.filter(({ pointer }) =>

@@ -39,7 +39,7 @@ export function withMember(text, name, value) {
   return objectOf(value === undefined ? others : [...others, [name, JSON.stringify(value)]]);
 }
 
-/** The same text however the value is spaced, and its strings escaped. */
+/** Normalizes JSON text, so that spacing and the escapes in strings make no difference. */
 export const compact = (text) =>
   (text.match(TOKEN) ?? [])
     .map((token) => (token[0] === '"' ? JSON.stringify(JSON.parse(token)) : token))

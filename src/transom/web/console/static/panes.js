@@ -24,7 +24,7 @@ export function markOpen(index) {
   }
 }
 
-/** `detailOf` takes the name in the address, which may be empty, and resolves to the content. */
+/** Builds a two-pane section. `detailOf` resolves the name in the address, if any, to content. */
 export function twoPanes(app, section, index, detailOf) {
   const detail = el("div.detail");
   const element = el(`div.split.${section}`, {}, index, detail);
@@ -37,7 +37,7 @@ export function twoPanes(app, section, index, detailOf) {
     if (name === shown) return; // Only the section of a guide has changed.
     shown = undefined;
     markOpen(element.firstChild);
-    detail.inert = true; // The form of the last tool must not pass for that of the next.
+    detail.inert = true; // The last tool's form must not be mistaken for the next one's.
     const mine = (latest = detailOf(name).catch(failed));
     const content = await mine;
     if (mine !== latest) return;

@@ -125,7 +125,7 @@ function review(app, { code = "", operations = [] }) {
   ];
 }
 
-/** `members` are those of the answer's data, or of its problem, as JSON text. */
+/** Renders a script's answer. `members` maps the fields of its data or problem to JSON text. */
 function summary(members, source) {
   const [line, output, calls, writes] = ["line", "output", "calls", "writes"].map((name) =>
     parse(members.get(name)),

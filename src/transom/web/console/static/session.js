@@ -3,7 +3,7 @@
 import { hasKey, read, setKey } from "./api.js";
 import { button, confirm, el, failure, fill, prose } from "./dom.js";
 
-/** What the key in use may see, or `null` if the server shows nothing without one. */
+/** Loads the catalog that the current key may see, or `null` if the server needs a key. */
 export async function loadCatalog() {
   try {
     return await read("catalog");
@@ -15,7 +15,7 @@ export async function loadCatalog() {
 
 export const needsKey = ({ server }) => server.signIn.required && !hasKey();
 
-/** Resolves to whether a key was accepted. */
+/** Asks for a key, and resolves to whether it was accepted. */
 export function signIn(app) {
   const input = el("input", { id: "key", type: "password", autocomplete: "off", required: true });
   const verdict = el("div", { hidden: true });

@@ -14,7 +14,7 @@ const MODES = {
   search: "An agent is given a few tools, and finds the other operations with search_operations.",
   docs: "An agent is given the documentation tools. It does not call the API.",
 };
-/** Kept, by definition, so that leaving a tool loses neither its form nor its answer. */
+/** The call panels by tool definition, kept so that leaving a tool loses no form or answer. */
 const panels = new Map();
 
 export function toolsSection(app) {
@@ -149,7 +149,7 @@ function catalogIndex(all) {
   return el("div.index", { onkeydown }, el("div.filters.stack.tight", {}, filters, status), list);
 }
 
-/** The tools of a group together, and those with none under a heading of their own. */
+/** Lists tools by group. Tools without a group get a heading of their own. */
 function inGroups(tools) {
   const other = tools.some((tool) => tool.group) ? "General" : "";
   const named = tools.map((tool) => ({ ...tool, group: tool.group || other }));

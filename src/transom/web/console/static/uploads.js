@@ -1,4 +1,4 @@
-// Files that go by `create_upload`. A form holds a stand-in id for each, until its call is sent.
+// Uploads through `create_upload`. A form holds a placeholder id for a file until its call is sent.
 
 import { callTool, putFile } from "./api.js";
 import { parse } from "./json.js";
@@ -13,7 +13,7 @@ export function standIn(file) {
   return { filename: file.name, mediaType: file.type || undefined, upload };
 }
 
-/** `args` with each chosen file sent. A retry must repeat its arguments, so a file is sent once. */
+/** Uploads the files that `args` names, once each so that a retry repeats its arguments. */
 export async function withUploads(server, args) {
   for (const [name, entry] of chosen) {
     if (!args.includes(`"${name}"`)) continue;
@@ -23,7 +23,7 @@ export async function withUploads(server, args) {
   return args;
 }
 
-/** Once a call has its answer, the next sends its files anew: these may have expired by then. */
+/** Forgets an answered call's uploads, which may expire, so that the next call uploads again. */
 export function forgetUploads(args) {
   for (const [name, entry] of chosen) if (args.includes(`"${name}"`)) delete entry.upload;
 }

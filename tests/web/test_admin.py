@@ -161,7 +161,7 @@ def test_a_health_check_does_not_load_the_oauth_issuer(serve, upstream, tmp_path
     assert "transom.auth.issuer" not in running.log
 
 
-def test_starlette_and_jinja_load_only_when_they_are_first_needed(serve, upstream, tmp_path):
+def test_the_libraries_for_pages_load_when_they_are_first_needed(serve, upstream, tmp_path):
     running = serve(write_document(tmp_path, upstream.url), env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert running.client.tools()
     assert "starlette" not in running.log

@@ -1,19 +1,18 @@
 """Network addresses: where the server may listen, where a request came from, and its limits."""
 
 import logging
-import math
-import time
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from ipaddress import IPv4Network, IPv6Network, ip_network
-from typing import Literal
+from typing import Literal, get_args
 
 from transom.auth.errors import InvalidCredential, TooManyAttempts
 from transom.cache import Cache
 from transom.config import Settings
 from transom.config.auth import AuthLimits
-from transom.problems import SetupError
+from transom.problems import Problem, SetupError
 from transom.store import Store
+from transom.store.counters import RateCounter
 from transom.urls import is_loopback, limit_key, parse_address
 
 log = logging.getLogger("transom")
@@ -25,7 +24,7 @@ _KNOWN_SECONDS = 24 * 3600
 
 
 def check_bind(settings: Settings, host: str, has_authenticator: bool) -> None:
-    """Refuses to offer the service credential to a network by accident."""
+    """Refuses to listen beyond loopback with no sign-in, which would open the API to anyone."""
     auth = settings.auth
     is_local = is_loopback(host.strip("[]").lower())
     if not (is_local or auth.signs_in or auth.anonymous or has_authenticator):
@@ -37,7 +36,7 @@ def check_bind(settings: Settings, host: str, has_authenticator: bool) -> None:
 
 
 def client_address(peer: str, headers: Mapping[str, str], trusted_proxies: Sequence[str]) -> str:
-    """The nearest hop that is not a trusted proxy. Anything further left may be forged."""
+    """The client's address: the nearest hop that is not a trusted proxy. Others may be forged."""
     if not trusted_proxies or not (forwarded := headers.get("x-forwarded-for")):
         return peer
     proxies = _networks(tuple(trusted_proxies))
@@ -63,36 +62,30 @@ def _without_port(hop: str) -> str:
 
 
 class AddressLimits:
-    """Limits for each address on what costs us something before anyone is signed in."""
+    """Rate limits for each address, on the work that is done before a caller has signed in."""
 
     def __init__(self, limits: AuthLimits, store: Store) -> None:
-        self._limits = limits
-        self._store = store
-        self._exhausted_until: Cache[float] = Cache()
+        self._counters = {
+            name: RateCounter(store, f"auth.{name}:", getattr(limits, name), _WINDOW_SECONDS)
+            for name in get_args(LimitName)
+        }
         self._known_good: Cache[bool] = Cache()
 
     async def count(self, name: LimitName, address: str) -> None:
-        """Raises `TooManyAttempts` once the address has used up this minute, on all workers."""
-        counter = f"auth.{name}:{limit_key(address)}"
-        ends = self._exhausted_until.get(counter)
-        if ends is None:
-            limit = getattr(self._limits, name)
-            lease = await self._store.lease(counter, 1, limit, _WINDOW_SECONDS)
-            if lease.granted:
-                return
-            seconds = lease.ends - time.time()
-            ends = time.monotonic() + seconds  # The wall clock may be set back meanwhile.
-            self._exhausted_until.put(counter, ends, seconds)
-        raise TooManyAttempts(max(1, math.ceil(ends - time.monotonic())))
+        """Counts one attempt. Raises `TooManyAttempts` at the limit, or `StoreUnavailable`."""
+        try:
+            await self._counters[name].take(limit_key(address))
+        except Problem as refusal:
+            raise TooManyAttempts(refusal.extra["retryAfter"]) from None
 
     async def count_failure(self, address: str, reason: InvalidCredential) -> None:
         await self.count("failures", address)
         log.info("Refused a credential from %s: %s.", address, reason)
 
     async def count_check(self, fingerprint: str, address: str) -> None:
-        """Counts a remote check of a credential, unless it was good the last time.
+        """Counts a remote check of a credential, unless the credential was valid last time.
 
-        Hosted clients share addresses, and one who guesses must not lock the others out.
+        Hosted clients share addresses, and a client that guesses must not lock the others out.
         """
         if not self._known_good.get(fingerprint):
             await self.count("checks", address)

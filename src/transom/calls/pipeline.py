@@ -149,7 +149,7 @@ class Pipeline:
         except Problem as problem:
             raise self.masking.credentials.problem(problem, caller) from None
         finally:
-            self.admission.leave(caller, reservation, slot=True)
+            self.admission.leave(reservation, slot=True)
 
     async def note_cancelled(self, caller: Caller, address: str, message_id: str | int) -> None:
         """Records that a client gave up on a request, so that a write's retry is known as one."""
@@ -245,7 +245,7 @@ class Pipeline:
         except Problem as problem:
             raise _for_caller(problem, tool, arguments) from None
         finally:
-            self.admission.leave(caller, reservation, slot=parent is None)
+            self.admission.leave(reservation, slot=parent is None)
 
     async def _execute_and_log(
         self,

@@ -11,20 +11,16 @@ import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from transom.problems import SetupError
-from transom.web.asgi import CONNECTION, SLICE_BYTES, TRANSFERRED_CHUNKS, Send
+from transom.web.asgi import CONNECTION, TRANSFERRED_CHUNKS
 
 BACKLOG = 4096
 MAX_HEAD_BYTES = 256 * 1024
-# Longer than a load balancer's usual 60, so that it never sends on a connection as we close it.
+# A load balancer usually waits 60 seconds. Waiting longer keeps it from using a closing connection.
 KEEP_ALIVE_SECONDS = 75
-
-_JSON_HEAD = (
-    b"HTTP/1.1 200 OK\r\ndate: %b\r\ncontent-length: %d\r\ncontent-type: application/json\r\n\r\n"
-)
 
 
 class BoundedHttpProtocol(HttpToolsProtocol):
-    """One client's connection. It uses uvicorn's internals, so pyproject.toml bounds that."""
+    """One client's connection. It uses uvicorn's internals, so pyproject.toml pins uvicorn."""
 
     _head_bytes = 0
     _head_of: object = None
@@ -59,20 +55,7 @@ class BoundedHttpProtocol(HttpToolsProtocol):
             on_lost()
         else:
             self._on_lost = on_lost
-            self.flow.resume_reading()  # Only a connection that is read is seen to end.
-
-    def send_json(self, send: Send, body: bytes) -> bool:
-        """uvicorn would check each header, and make two system calls."""
-        cycle = self.cycle
-        is_ours = getattr(send, "__self__", None) is cycle  # Else middleware must see it.
-        is_ready = cycle.keep_alive and not (self.flow.write_paused or cycle.disconnected)
-        if not (is_ours and is_ready and cycle.default_headers) or len(body) > SLICE_BYTES:
-            return False
-        [(_, date)] = cycle.default_headers
-        self.transport.writelines((_JSON_HEAD % (date, len(body)), body))
-        cycle.response_started = cycle.response_complete = True
-        self.on_response_complete()
-        return True
+            self.flow.resume_reading()  # A disconnect is noticed only while the socket is read.
 
     def on_response_complete(self) -> None:
         if self.pipeline:
@@ -80,16 +63,16 @@ class BoundedHttpProtocol(HttpToolsProtocol):
         elif not self.transport.is_closing():
             # uvicorn would start a timer. `abort_if_slow` closes idle connections without one.
             self._is_idle = not self.cycle.more_body
-            self.cycle.body = bytearray()  # Of a request that was refused unread.
+            self.cycle.body = bytearray()  # Frees a refused request's unread body.
             self.flow.resume_reading()
 
     def _should_upgrade(self) -> bool:
         return True  # So that uvicorn leaves a request with `Upgrade` to `_parse`.
 
     def _parse(self, data: bytes) -> None:
-        """Ignores an offer to upgrade, such as Java's `Upgrade: h2c` (RFC 9110, section 7.8).
+        """Parses `data`, and ignores an offer such as Java's `Upgrade: h2c` (RFC 9110, 7.8).
 
-        The parser stops before such a request's body, so a new one reads it without the offer.
+        The parser stops before such a request's body, so a new parser reads it without the offer.
         """
         while True:
             try:
@@ -107,7 +90,7 @@ class BoundedHttpProtocol(HttpToolsProtocol):
                 self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # As uvicorn's.
 
     def abort_if_slow(self, seconds: float) -> None:
-        """Called now and then, so that a request needs no timer of its own."""
+        """Closes a stalled or idle connection. The worker polls this, so requests need no timer."""
         waiting_for = self._waiting_for()
         progress = self.cycle and self.cycle.scope.get(TRANSFERRED_CHUNKS)
         wait = waiting_for and (waiting_for, self.cycle, progress)
@@ -150,7 +133,7 @@ def _explain(error: Exception, host: str, port: int) -> str:
 
 
 def _allow_many_connections() -> None:
-    """A call in flight holds two sockets, and the usual soft limit is 1,024 files."""
+    """Raises the limit on open files, usually 1,024, since each call holds two sockets."""
     if sys.platform != "win32":
         import resource
 

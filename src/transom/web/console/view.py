@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from transom.model import Caller, Json, JsonObject, RequestContext, Resource, Tool, json_size
 from transom.problems import Problem
 from transom.schema.subschemas import walk
-from transom.web.app import RouteContext
+from transom.web.context import RouteContext
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt

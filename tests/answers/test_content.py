@@ -36,7 +36,10 @@ def typed(body, media_type):
         (b"[" * 5000, "application/json", "[" * 5000),
         (b'{"a":1}', "text/plain", '{"a":1}'),
         ("né\r\n".encode(), "text/plain", "né\r\n"),
-        (b"n\xe9", "text/plain", "né"),
+        (b"n\xe9 en mai", "text/plain", "né en mai"),
+        ("Zoë".encode("cp850"), "text/plain; charset=cp850", "Zoë"),
+        ('{"a":"é"}'.encode("utf-32-le"), "application/json; charset=utf-32le", {"a": "é"}),
+        ("é,<meta charset=koi8-r>".encode(), "text/csv", "é,<meta charset=koi8-r>"),
         ("日本".encode("shift_jis"), 'text/csv; charset="Shift_JIS"', "日本"),
         ("né".encode(), "text/plain; charset=no-such", "né"),
         (b"<a/>", "application/atom+xml", "<a/>"),
@@ -96,3 +99,19 @@ def test_etag_and_location_are_in_meta(api, upstream):
 def test_not_modified_is_a_success_with_no_data(api, upstream):
     upstream.reply = Reply(status=304, headers={"ETag": '"7"'})
     assert api().call("op").data is None
+
+
+@pytest.mark.parametrize("media_type", ["text/plain", "text/csv; charset=utf-8", "text/xml"])
+@pytest.mark.parametrize("text", ["<a>Café Zo\ufffd", "<a>Zo\ufffd für Café</a>", "\ufffd 日本語"])
+def test_a_cut_character_costs_one_replacement_character(api, upstream, media_type, text):
+    upstream.reply = typed(text.encode().replace("\ufffd".encode(), b"\xc3"), media_type)
+    assert api().call("op").data == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16be", "utf-32le", "cp037", "shift_jis"])
+def test_fields_are_redacted_and_secrets_hidden_in_any_charset(api, upstream, encoding):
+    body = json.dumps({"id": 1, "email": "SECRET", "password": "SECRET-4f9a"}).encode(encoding)
+    upstream.reply = typed(body, f"application/json; charset={encoding}")
+    data = api(tools={"redact": ["email"]}).call("op").data
+    assert list(data) == ["id", "password"]
+    assert "SECRET" not in data["password"]

@@ -155,3 +155,15 @@ def test_call_sends_a_number_with_all_of_its_digits(transom, write, upstream):
     source = ("--spec", "api.json", "--upstream", upstream.url, "--store", ":memory:")
     transom("call", "add", '{"body": {"sum": 1234567890123456.78}}', *source)
     assert upstream.requests[0].body == b'{"sum":1234567890123456.78}'
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+def test_settings_mean_the_same_however_they_were_saved(transom, write, encoding):
+    write("café.json", document(PATHS))
+    Path("transom.toml").write_bytes('[api]\r\nspec = "café.json"\r\n'.encode(encoding))
+    assert "listPets" in transom("tools").out
+
+
+def test_settings_in_a_legacy_encoding_are_refused_with_the_line(transom):
+    Path("transom.toml").write_bytes('[api]\nspec = "café.json"'.encode("cp1252"))
+    assert "transom.toml, line 2: this is not UTF-8" in transom("tools", status=2).err

@@ -46,6 +46,8 @@ def test_guides_need_no_document_and_no_upstream(docs):
     "saved",
     [
         b"\xef\xbb\xbf" + GUIDE.encode(),
+        GUIDE.replace("\n", "\r\n").encode("utf-16"),
+        GUIDE.encode("utf-16-le"),
         GUIDE.replace("\n", "\r\n"),
         GUIDE.replace("\n", "\r"),
         "\n\n" + GUIDE + "\n\n",
@@ -53,7 +55,10 @@ def test_guides_need_no_document_and_no_upstream(docs):
         GUIDE.replace("---", "--- ").replace("title", "Title"),
         '+++\ntitle = "Café keys"\ndescription = "How to get one."\n+++' + GUIDE.split("---")[2],
     ],
-    ids=["bom", "crlf", "cr", "blank lines", "no last newline", "spaces and case", "toml"],
+    ids=[
+        *("bom", "utf-16", "utf-16 with no bom", "crlf", "cr"),
+        *("blank lines", "no last newline", "spaces and case", "toml"),
+    ],
 )
 def test_a_guide_reads_the_same_however_it_was_saved(docs, saved):
     client = docs(guides={"clean.md": GUIDE, "saved.MD": saved})
@@ -185,7 +190,7 @@ def test_an_unreadable_guide_is_a_warning_and_the_rest_are_served(docs, tmp_path
         {
             "good.md": GUIDE,
             "latin.md": GUIDE.encode("cp1252"),
-            "wide.md": "Keys".encode("utf-16-le"),
+            "wide.md": "Łab".encode("utf-16-le"),
             "huge.md": b"a" * (4 * 2**20 + 1),
             "deep.md": "---\ntitle: " + "[" * 100_000 + "\n---\n",
             "colon.md": "---\ntitle: Keys: a primer\n---\n# Keys\n",

@@ -1,17 +1,14 @@
 """Reads an answer: its body as JSON, text or bytes, and the headers that a caller may see."""
 
-import codecs
 import re
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from html.parser import HTMLParser
-from xml.parsers import expat
 
 import msgspec
 from msgspec import Raw
 
 from transom.answers.paths import folded
 from transom.answers.rate_headers import is_in_rate_limit
+from transom.decoding import decode_answer
 from transom.media_types import charset_of, essence, is_json
 from transom.model import Audio, Block, Contents, Embedded, Image, Json
 
@@ -24,11 +21,6 @@ _TEXTUAL = re.compile(
 )
 # Models take no other image, and some clients fail the whole turn when they are given one.
 _VIEWABLE = ("image/png", "image/jpeg", "image/gif", "image/webp")
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 _ALWAYS_SHOWN = ("operation-location", "odata-entityid", "retry-after")
 # OpenAPI says to ignore a declared `Content-Type`.
 _IN_META = ("etag", "location", "content-type")
@@ -49,10 +41,10 @@ def read_content(body: bytes, media_type: str) -> Raw | str | bytes | None:
             return checked
         if not media_type and not _is_plain_utf8(body):
             return body
-        text = decode_text(body, media_type)
+        text = decode_answer(body, media_type)
         return as_json(_without_lone_surrogates(text.encode())) or (text if text.strip() else None)
     if _TEXTUAL.search(essence(media_type)) or (charset_of(media_type) and _is_plain_utf8(body)):
-        return decode_text(body, media_type)
+        return decode_answer(body, media_type)
     return body
 
 
@@ -68,54 +60,9 @@ def as_json(body: bytes) -> Raw | None:
         return None
 
 
-def decode_text(body: bytes, media_type: str) -> str:
-    marked = (name for mark, name in _BYTE_ORDER_MARKS.items() if body.startswith(mark))
-    if (
-        charset := next(marked, None)
-        or charset_of(media_type)
-        or declared_charset(body, media_type)
-    ):
-        with suppress(LookupError, UnicodeError):
-            # Some codecs let half a surrogate pair through, which JSON cannot carry.
-            return body.decode(charset, "replace").encode(errors="replace").decode()
-    try:
-        return body.decode()
-    except UnicodeDecodeError:
-        return body.decode("utf-8" if is_json(media_type) else "windows-1252", "replace")
-
-
 def starts_as_json(body: bytes) -> bool:
     """Whether it may be an object or a list, in whichever encoding."""
-    return bool(_JSON_START.match(decode_text(body[:4096], "")))
-
-
-def declared_charset(body: bytes, media_type: str) -> str | None:
-    """The encoding that XML names in its declaration, or HTML in a `meta` element."""
-    found: list[str | None] = []
-    head = body[:1024]
-    if head.startswith(b"<?xml"):
-        parser = expat.ParserCreate("iso-8859-1")
-        parser.XmlDeclHandler = lambda version, encoding, standalone: found.append(encoding)
-        with suppress(expat.ExpatError):
-            parser.Parse(head.partition(b">")[0] + b">")
-    elif "html" in media_type:
-        with suppress(AssertionError):  # How the parser refuses a malformed `<![`.
-            _MetaParser(found).feed(head.decode("iso-8859-1"))
-    # .NET declares UTF-16 on text that it sends as UTF-8. Real UTF-16 would not have parsed.
-    return next((name for name in found if name and not name.lower().startswith("utf")), None)
-
-
-class _MetaParser(HTMLParser):
-    """Collects the charsets that `meta` elements name."""
-
-    def __init__(self, found: list[str | None]) -> None:
-        super().__init__()
-        self._found = found
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if tag == "meta":
-            given = dict(attrs)
-            self._found.append(given.get("charset") or charset_of(given.get("content") or ""))
+    return bool(_JSON_START.match(decode_answer(body[:4096])))
 
 
 def shown_headers(declared: Iterable[str]) -> tuple[str, ...]:

@@ -16,11 +16,12 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
-from transom.answers.content import as_json, decode_text, starts_as_json
+from transom.answers.content import as_json, starts_as_json
 from transom.answers.fields import decoded
 from transom.answers.paths import PathTree, folded_steps, squeezed
 from transom.answers.text_fields import FieldNames, Withheld, mentioned, unescaped
 from transom.answers.text_formats import redact_csv, redact_xml
+from transom.decoding import decode_answer
 from transom.model import (
     Block,
     Contents,
@@ -93,7 +94,7 @@ def redact_bytes(content: bytes, paths: tuple[str, ...]) -> bytes:
     except UnicodeDecodeError:
         # Latin-1 gives every byte back, whichever encoding the file really has.
         encoding = "latin-1" if encoding == "utf-8" else encoding
-        text = decode_text(content, "") if is_json else content.decode(encoding, "replace")
+        text = decode_answer(content) if is_json else content.decode(encoding, "replace")
     clean: str = redact(text, paths)
     if clean == text:
         return content

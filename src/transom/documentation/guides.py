@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from transom.decoding import NotUnicode, decode_file
 from transom.documentation.front_matter import Publishing, read_front_matter
 from transom.documentation.includes import Includes, UnreadableFile
 from transom.documentation.markdown import (
@@ -156,13 +157,13 @@ def _read(path: Path, root: Path) -> str:
             raise UnreadableFile(f"it is over {LARGEST_GUIDE >> 20} MiB. Split it.")
         if not path.is_file():
             raise UnreadableFile("it is not a regular file.")
-        text = path.read_text(encoding="utf-8-sig")
+        text = decode_file(path.read_bytes())
     except OSError as error:
         raise UnreadableFile(f"{error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise UnreadableFile("it is not UTF-8 text. Save it as UTF-8.") from None
+    except NotUnicode as error:
+        raise UnreadableFile(str(error)) from None
     if "\0" in text:
-        raise UnreadableFile("it has NUL bytes, as UTF-16 does. Save it as UTF-8 text.")
+        raise UnreadableFile("it has NUL bytes. Save it as UTF-8 text.")
     return text
 
 

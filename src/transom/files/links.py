@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
-from transom.answers.content import declared_charset, read_content, starts_as_json
+from transom.answers.content import read_content, starts_as_json
 from transom.answers.envelope import not_found_note
 from transom.answers.fields import decoded, select
 from transom.answers.redaction import in_background, redact_blocks, redact_bytes, text_encoding
@@ -19,6 +19,7 @@ from transom.answers.secrets import SecretFields
 from transom.answers.segments import split
 from transom.calls.own_arguments import ReservedArguments
 from transom.config import Settings
+from transom.decoding import declared_encoding
 from transom.files import replays
 from transom.files.storage import FileStore, name_in, safe_name
 from transom.media_types import concrete_type, essence
@@ -155,8 +156,7 @@ class CallFiles:
         if not is_text(data):
             return _Download(bytes(data), "application/json", note)
         media_type = essence(_type_of(response)) if response else "text/plain"
-        content, charset = _encoded(value_of(data), media_type)
-        return _Download(content, f"{media_type}; charset={charset}", note)
+        return _Download(*_encoded(value_of(data), media_type), note)
 
     async def _shaped(self, call: Call, result: Result) -> tuple[Raw, str | None]:
         """`data` after `redact` and `selectFields`, and a note of the fields that it lacks."""
@@ -244,12 +244,12 @@ def _is_binary(media_type: str, start: bytes) -> bool:
 
 
 def _encoded(text: str, media_type: str) -> tuple[bytes, str]:
-    """In the encoding that the text names, as XML may, since a saved file has no other label."""
+    """A file's content and type. XML keeps the encoding that it names, its only label on disk."""
     content = text.encode()
-    if charset := declared_charset(content, media_type):
+    if (encoding := declared_encoding(content)) and encoding != "utf-8":
         with suppress(LookupError, UnicodeError):
-            return text.encode(charset), charset
-    return content, "utf-8"
+            return text.encode(encoding), media_type
+    return content, f"{media_type}; charset=utf-8"
 
 
 def _type_of(response: ApiResponse) -> str:

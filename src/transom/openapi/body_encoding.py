@@ -1,11 +1,11 @@
 """Encodes the argument `body` as bytes, in the operation's media type."""
 
+import re
 from base64 import b64decode
 from collections.abc import Iterable, Iterator, Mapping
 from secrets import token_hex
 from typing import NamedTuple
 
-from transom.answers.content import declared_charset
 from transom.media_types import charset_of, concrete_type, essence, file_type, is_json
 from transom.model import Json, JsonObject, join_pointer
 from transom.model.files import FILE_MEMBERS, StoredFile
@@ -26,6 +26,8 @@ from transom.openapi.styles import (
 from transom.problems import invalid_arguments
 from transom.upstream.messages import StreamedBody, body_of
 
+# The exact name in XML's declaration. w3lib would widen ISO-8859-1, which an API reads strictly.
+_XML_ENCODING = re.compile(r"""<\?xml\s[^>]{0,99}?encoding\s*=\s*["'](?!(?i:utf))([\w.-]{1,40})""")
 _PLAIN = Encoding()
 # As browsers write a part's name and filename (HTML, "multipart/form-data encoding algorithm").
 _IN_QUOTES = str.maketrans({'"': "%22", "\r": "%0D", "\n": "%0A", "\\": "\\\\"})
@@ -92,8 +94,8 @@ class BodyWriter:
         return value
 
     def _in_charset(self, text: str) -> bytes:
-        charset = charset_of(self._media_type) or declared_charset(text[:200].encode(), "")
-        charset = charset or "utf-8"
+        declared = _XML_ENCODING.match(text)
+        charset = charset_of(self._media_type) or (declared[1] if declared else "utf-8")
         try:
             return text.encode(charset)
         except (LookupError, UnicodeError):

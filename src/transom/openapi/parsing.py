@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Mapping
 
+from transom.decoding import NotUnicode, decode_file
 from transom.model import Json
 from transom.openapi.spellings import MARK, restore_spellings
 from transom.openapi.yaml_parser import PLACE, fits_in_memory, load_yaml
@@ -41,12 +42,9 @@ class DocumentLimitError(SetupError):
 def parse(data: bytes, name: str) -> Json:
     """The content decides between JSON and YAML, since extensions are often wrong."""
     try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise SetupError(
-            f"{name}, line {line}: this is not UTF-8 text. Save it as UTF-8."
-        ) from None
+        text = decode_file(data)
+    except NotUnicode as error:
+        raise SetupError(f"{name}, {error}") from None
     if _HTML_START.match(text):
         raise SetupError(f"{name} {_web_page(text)}")
     if text.lstrip().startswith(("```", "//", "/*")):
@@ -160,7 +158,6 @@ def _with_numbers_as_text(text: str, is_json: bool) -> object:
 
 
 def _one_document(text: str) -> str:
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
     # A last `---` would begin a second, empty document.
     return text.rstrip().removesuffix("---") if text.rstrip().endswith("\n---") else text
 

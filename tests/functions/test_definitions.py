@@ -162,6 +162,30 @@ def test_each_docstring_style_describes_the_arguments(server, start, section):
     assert tool["inputSchema"]["properties"]["number"]["description"] == "The invoice's number."
 
 
+@pytest.mark.parametrize(
+    ("section", "kept"),
+    [
+        ("Keyword Args:\n    number: Its id.\n\nIt cannot be undone.", "It cannot be undone."),
+        ("Args:\n    number: Its id.\nReturns:\n    A receipt.", "Returns:\n    A receipt."),
+        (
+            "Parameters\n---\nother, number : int\n    Its id.\n\nNotes\n---\nSlow.",
+            "Notes\n---\nSlow.",
+        ),
+        (":param int number: Its id.\n:rtype: str\n\nIt cannot be undone.", "It cannot be undone."),
+        (":param number: Its id.\n\nArgs:\n    None at all", "Args:\n    None at all"),
+    ],
+)
+def test_the_rest_of_a_docstring_stays_in_the_description(server, start, section, kept):
+    def send(number: int): ...
+
+    send.__doc__ = f"Send it.\n\n{section}"
+    server.tool(send, effect="read")
+
+    tool = start().tools()["send"]
+    assert tool["description"].split() == ["Send", "it.", *kept.split()]
+    assert tool["inputSchema"]["properties"]["number"]["description"] == "Its id."
+
+
 def test_a_tool_with_no_effect_is_a_write_and_a_delete_is_confirmed(server, start):
     server.tool(lambda: 1, name="plain")
     server.tool(lambda: 1, name="remove", effect="delete")

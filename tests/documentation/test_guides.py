@@ -172,10 +172,44 @@ def test_shortcodes_become_markdown_and_code_is_left_alone(docs, name, source, s
 
 
 @pytest.mark.parametrize(
+    "source",
+    [
+        "Write:\n\n    {% if vip %}Welcome{% endif %}\n    <!-- x -->\n\n\t{{< note >}}",
+        "1. Write:\n\n       {% include a.md %}",
+        "> ~~~\n> {% if vip %}\n> ~~~",
+        "Write `{% if\nvip %}` or ```{% else %}```.",
+        "!!! note\n    ```\n    a\n\n    {% if vip %}\n    ```",
+        "````\n```\n<!-- x -->\n```\n````",
+    ],
+)
+def test_code_of_every_kind_stays_as_it_was_written(docs, source):
+    assert content_of(docs(guides={"a.md": source}), "a") == source + "\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "source"),
+    [
+        ("a.md", "!!! note\n\n    Shown.\n\n    <!-- private -->"),
+        ("a.md", '=== "Go"\n\n    Shown.<!-- private -->'),
+        ("a.md", "1. Shown.\n\n    <!-- private -->"),
+        ("a.md", "<!--\n```\nprivate\n-->\nShown.<!-- private -->"),
+        ("a.md", "Shown.<!-- private\n\n    private -->"),
+        ("a.mdx", "<Tabs>\n\n    Shown.{/* private */}\n\n</Tabs>"),
+    ],
+)
+def test_a_comment_is_left_out_of_text_that_only_looks_like_code(docs, name, source):
+    content = content_of(docs(guides={name: source}), "a")
+
+    assert "Shown." in content
+    assert "private" not in content
+
+
+@pytest.mark.parametrize(
     "opening",
     [
         *("{{<", "{%", "<!--", "<A ", '<A "', "<A {", "[", "![a](", "`", "\n```", "{/*", "# "),
         *("{% raw %}", "{{< highlight go >}}", "\nimport a ", "<A {{}"),
+        *("`<!--` ", "> ", "\n!!! a"),
     ],
 )
 def test_a_guide_full_of_unclosed_markup_is_read(docs, opening):

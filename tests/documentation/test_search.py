@@ -133,10 +133,10 @@ def test_official_clients_read_both_kinds_of_resource(connect, sdk):
     assert hits[0]["slug"] == "administration/configure-project-quotas/_index"
 
 
-def test_a_word_that_only_a_description_has_does_not_fail_the_search(docs):
-    guide = "---\ndescription: Refunds and chargebacks\n---\n# Billing\nPay an invoice by card."
-    client = docs(guides={"billing.md": guide})
+@pytest.mark.parametrize("query", ["quartermaster", "ask quartermaster"])
+@pytest.mark.parametrize("body", ["", "# Keys\n## Get\nAsk.\n## Rotate\nMake another."])
+def test_a_word_that_only_the_description_has_finds_the_guide(docs, body, query):
+    guides = GUIDES | {"a.md": f"---\ndescription: For the quartermaster.\n---\n{body}"}
+    hits = docs(guides=guides).call("search_docs", query=query).data
 
-    (hit,) = client.call("search_docs", query="invoice chargebacks").data
-    assert hit["slug"] == "billing"
-    assert client.call("search_docs", query="chargebacks").data == []
+    assert [hit["slug"] for hit in hits] == ["a"]

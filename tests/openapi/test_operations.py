@@ -108,6 +108,33 @@ def test_a_description_is_plain_and_bounded(operation, description):
     assert only_tool(operation).description == description
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Ids go up to 2**32, and sizes to 2**16.",
+        "It takes **kwargs, **/*.py or src/**, and shows ****1234.",
+        "Send `<b>**a**</b>`, `&amp;` or ``[`a`](b)``.",
+        "Send:\n```yaml\n# A comment\na:\n  b: <p>\n\nc: &amp;\n```\nThen wait.",
+    ],
+)
+def test_a_description_keeps_its_code_and_its_asterisks(text):
+    assert only_tool({"description": text}).description == text
+
+
+def test_markup_goes_from_around_code_and_not_from_indented_code():
+    text = "## Use\n\n**`a*`** or [`<b>`](/b):\n\n    # <b>x</b>\n      y"
+    assert (
+        only_tool({"description": text}).description
+        == "Use\n`a*` or `<b>`:\n    # <b>x</b>\n      y"
+    )
+
+
+def test_an_argument_keeps_the_tags_in_its_code():
+    parameter = {"name": "q", "in": "query", "description": "<b>Wraps</b> hits in `<em>`."}
+    schema = only_tool({"parameters": [parameter]}).schema()
+    assert schema["properties"]["q"]["description"] == "Wraps hits in `<em>`."
+
+
 def test_the_nearest_server_wins_and_variables_take_their_defaults():
     variables = {"region": {"default": "eu"}, "port": {"enum": [8443]}}
     spec = document(

@@ -13,7 +13,7 @@ from transom.documentation.guides import Guide, name_in
 from transom.documentation.markdown import plain
 from transom.documentation.serving import SerialExecutor
 from transom.model import JsonObject
-from transom.openapi.prose import plain_text
+from transom.openapi.prose import shortened
 from transom.search.bm25 import Bm25Index, Expansions, QueryTerm
 from transom.search.semantic import SemanticIndex
 from transom.search.text import STOP_WORDS, fold, stem, tokenize
@@ -72,12 +72,14 @@ class GuideIndex:
     def __init__(self, guides: Sequence[Guide]) -> None:
         self._sections: list[tuple[int, str, str]] = []
         self._guides = guides
-        wholes, parts = [], []
+        wholes: list[_TermFields] = []
+        parts: list[_TermFields] = []
         for number, guide in enumerate(guides):
             title = _terms(f"{guide.title} {name_in(guide.slug)}")
             # A folder may name a product or a language, but tells less than a title.
             folders = _terms(guide.slug.rpartition("/")[0])
-            outline = _terms(guide.description)
+            described = _terms(guide.description)
+            outline, first = [*described], len(parts)
             body: list[str] = []
             for heading, markdown in guide.sections():
                 text = plain(markdown)
@@ -85,6 +87,10 @@ class GuideIndex:
                 self._sections.append((number, heading, text))
                 outline += part.headings
                 body += part.body
+            # A hit is a section, so the first takes the words that only the description has.
+            known = {*title, *body, *outline[len(described) :]}
+            own = [term for term in described if term not in known]
+            parts[first] = parts[first]._replace(body=[*parts[first].body, *own])
             wholes.append(_TermFields(body, title, outline))
         self._of_guides = _indexed(wholes, title=5, headings=2)
         self._of_sections = _indexed(parts, title=1, headings=3)
@@ -191,5 +197,5 @@ def _excerpt(text: str, terms: Sequence[str]) -> str:
     sentence = max(_SENTENCE_END.split(text), key=lambda one: len(places(one)))
     start, first = text.index(sentence), min(places(sentence), default=0)
     if len(sentence) > _EXCERPT_LENGTH and first > _EXCERPT_LENGTH // 2:
-        return "…" + plain_text(text[start + first - 40 :], _EXCERPT_LENGTH - 1)
-    return plain_text(text[start:], _EXCERPT_LENGTH)
+        return "…" + shortened(text[start + first - 40 :], _EXCERPT_LENGTH - 1)
+    return shortened(text[start:], _EXCERPT_LENGTH)

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -14,14 +14,16 @@ from transom.documentation.front_matter import Publishing, read_front_matter
 from transom.documentation.includes import Includes, UnreadableFile
 from transom.documentation.markdown import (
     EXTENSIONS,
+    Heading,
     headings,
+    is_mdx,
     one_line,
     plain,
     summary_of,
     to_markdown,
 )
 from transom.model import JsonObject, json_size
-from transom.openapi.prose import plain_text
+from transom.openapi.prose import plain_text, shortened
 from transom.problems import SetupError
 
 LARGEST_GUIDE = 4 * 2**20
@@ -33,21 +35,26 @@ INDEX_NAMES = ("index", "_index", "readme")
 # Site generators make no page of such a file, so one that a guide includes is no guide itself.
 _PARTIAL = re.compile(r"(?:^|/)_(?!index$)")
 _HTML_TITLE = re.compile(r"^[ \t]*<h1\b[^<>]*>(.*?)</h1>", re.MULTILINE | re.DOTALL)
+_TITLE_WITHIN = 10_000
 _LONGEST_TITLE = 200
 _LONGEST_DESCRIPTION = 400
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Guide:
     slug: str
     title: str
     description: str
     content: str
 
+    @cached_property
+    def _headings(self) -> list[Heading]:
+        return list(headings(self.content))
+
     def sections(self) -> Iterator[tuple[str, str]]:
         """Each heading, with the text up to the next. What comes first is under the title."""
         name, start = self.title, 0
-        for heading in headings(self.content):
+        for heading in self._headings:
             if text := self.content[start : heading.start].strip():
                 yield name, text
             name, start = heading.text, heading.end
@@ -61,7 +68,7 @@ class Guide:
         if (end := start + len(text)) == len(self.content):
             return end
         best = start
-        for heading in headings(self.content):
+        for heading in self._headings:
             if heading.start > end:
                 break
             best = heading.start
@@ -113,7 +120,7 @@ def read_guides(folder: Path) -> GuideFolder:
             warnings.append(f"{path} has a fault in {mistake}")
         if publishing.is_listed(path, front):
             body = includes.expand(body, path)
-            guides[slug] = _make_guide(slug, front, body, mdx=path.suffix.lower() == ".mdx")
+            guides[slug] = _make_guide(slug, front, body, mdx=is_mdx(body, path.suffix))
             if _PARTIAL.search(slug):
                 partials[slug] = path.resolve()
     for slug, path in partials.items():
@@ -177,14 +184,12 @@ def _shown(path: Path | str) -> str:
 
 def _make_guide(slug: str, front: JsonObject, body: str, *, mdx: bool) -> Guide:
     content = to_markdown(body, mdx=mdx) + "\n"
-    title = _text(front, "title") or _heading_title(content) or _name_title(slug)
-    description = _text(front, "description", "summary", "excerpt") or summary_of(content)
-    return Guide(
-        slug,
-        plain_text(title, _LONGEST_TITLE),
-        plain_text(description, _LONGEST_DESCRIPTION),
-        content,
+    title = plain_text(_text(front, "title"), _LONGEST_TITLE)
+    title = title or shortened(_heading_title(content) or _name_title(slug), _LONGEST_TITLE)
+    description = plain_text(
+        _text(front, "description", "summary", "excerpt"), _LONGEST_DESCRIPTION
     )
+    return Guide(slug, title, description or summary_of(content), content)
 
 
 def _text(front: JsonObject, *keys: str) -> str:
@@ -195,7 +200,7 @@ def _text(front: JsonObject, *keys: str) -> str:
 def _heading_title(content: str) -> str:
     if tagged := _HTML_TITLE.search(content[:1000].partition("```")[0]):
         return plain(tagged[1])
-    first = next(headings(content), None)
+    first = next(headings(content[:_TITLE_WITHIN]), None)
     return first.text if first and (first.level == 1 or not first.start) else ""
 
 

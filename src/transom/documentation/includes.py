@@ -8,11 +8,12 @@ from pathlib import Path
 
 from transom.documentation.markdown import (
     EXTENSIONS,
-    FENCED_CODE,
     TEMPLATE_COMMENT,
     attributes_of,
+    is_mdx,
     split_front_matter,
 )
+from transom.openapi.commonmark import BLOCK_MARK, MARKED_CODE, mark_code, unmarked
 
 _MAX_DEPTH = 16
 _MAX_INCLUDES = 1000
@@ -35,17 +36,19 @@ _IN_PROSE = (
     r"\[!(?i:include)\s*+\[[^\[\]\n]*+\]\(([^()\s]{1,500})\)\]",
 )
 _AS_CODE = r"(?<=\n)<<<[ \t]++([\w./@#-]{1,500})[^\n]*+"  # VitePress
-_MYST = r"\n(?:```|:::)\{(?:literal)?include\}[ \t]++(\S{1,500})\n(?::\w[^\n]*+\n)*+(?:```|:::)"
+_MYST = (
+    rf"\n{BLOCK_MARK}?(?:```|:::)\{{(?:literal)?include\}}[ \t]++(\S{{1,500}})\n"
+    r"(?::\w[^\n]*+\n)*+(?:```|:::)"
+)
 _COMPONENT = r"""<[A-Z]\w*+(?:\s(?:"[^"<]*+"|[^<>"])*+)?/?>|\{\w++\}"""
 _UNTOUCHED = (
-    r"`[^`\n]++`|<!--(?s:.*?)(?:-->|\Z)|\{%-?\s*+raw\s*+-?%\}(?s:.*?)(?:\{%-?\s*+endraw|\Z)"
+    r"<!--(?s:.*?)(?:-->|\Z)|\{%-?\s*+raw\s*+-?%\}(?s:.*?)(?:\{%-?\s*+endraw|\Z)"
     rf"|{TEMPLATE_COMMENT}"
 )
 _INCLUDES_CODE = re.compile(r"<<<|\W+(?:literalinclude|code-snippet)")
 _IN_CODE = re.compile("|".join(_ANYWHERE))
-_DIRECTIVE = re.compile(
-    "|".join((_MYST, FENCED_CODE, *_ANYWHERE, *_IN_PROSE, _AS_CODE, _COMPONENT, _UNTOUCHED))
-)
+_NAMES_A_FILE = re.compile("|".join((_MYST, *_ANYWHERE, *_IN_PROSE, _AS_CODE)))
+_DIRECTIVE = re.compile("|".join((_NAMES_A_FILE.pattern, MARKED_CODE, _COMPONENT, _UNTOUCHED)))
 _IMPORT = re.compile(
     r"""^import (\w++) from ["'](?:!*+raw-loader!([^"']++)|([^"'?]++)\?raw|([^"']+\.mdx?))["']""",
     re.MULTILINE,
@@ -81,14 +84,17 @@ class Includes:
     def _expand(self, text: str, chain: tuple[Path, ...]) -> str:
         """`chain` is the guide, and each file that is being included, down to that of `text`."""
         imports = {match[1]: match for match in _IMPORT.finditer(text)}
-        return _DIRECTIVE.sub(partial(self._replace, chain, imports), "\n" + text)[1:]
+        if not (imports or _NAMES_A_FILE.search("\n" + text)):
+            return text
+        marked = mark_code("\n" + text, mdx=is_mdx(text, chain[-1].suffix))
+        return unmarked(_DIRECTIVE.sub(partial(self._replace, chain, imports), marked))[1:]
 
     def _replace(
         self, chain: tuple[Path, ...], imports: Mapping[str, re.Match[str]], match: re.Match[str]
     ) -> str:
         directive = match[0]
-        if match.lastgroup == "fence":
-            return _IN_CODE.sub(partial(self._replace, chain, {}), directive)
+        if match.lastgroup == "block":
+            return _IN_CODE.sub(partial(self._replace, chain, {}), match["block"])
         if match.lastindex:
             names = (line.strip() for line in match[match.lastindex].splitlines())
             as_code = bool(_INCLUDES_CODE.match(directive))

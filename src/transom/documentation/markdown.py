@@ -4,28 +4,18 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from transom.openapi.prose import plain_text
+from transom.openapi.commonmark import MARKED_CODE, blocks, mark_code, unmarked
+from transom.openapi.prose import plain_text, shortened
 
 EXTENSIONS = (".md", ".mdx", ".markdown")
 _FRONT_MATTER = re.compile(r"\s*+(---|\+\+\+)[ \t]*+(\n(?s:.*?))??\n\1[ \t]*+(?:\n|\Z)")
 SETTING = re.compile(r"^([\w-]++)[ \t]*[:=](.*)", re.MULTILINE)
 
-# Each pattern is matched against "\n" + text: one that starts with a literal is found faster.
-# A fence may be indented by any amount, as it is inside a list or a component.
-FENCED_CODE = (
-    r"\n[ \t>]*+(?P<fence>`{3,}+(?![^\n]*`)|~{3,}+)"
-    r"(?s:.*?)(?:\n[ \t>]*+(?P=fence)[`~]*+[ \t]*+(?=\n|\Z)|\Z)"
-)
-_HEADING = re.compile(
-    rf"{FENCED_CODE}|\n {{0,3}}(?P<marks>#{{1,6}})[ \t\xa0](?P<marked>[^\n]*)"
-    r"|\n(?<![^\n]\n)(?P<underlined>[^\s|>*#-][^\n]*+)\n(?P<line>={2,}+|-{2,}+)[ \t]*+(?=\n|\Z)"
-)
-_DECORATION = re.compile(r"\{#[^{}]*+\}|`++|-{3,}+")
-# Markup, a list, a line that is only a link or a label, a callout, and an underlined heading.
-_NOT_PROSE = re.compile(
-    r"[#|<>!:~{=+-]|\[(?![\w`][^\]]*\]\()|(?:\*|\d+\.) |[\[*].*[\])*]\Z|\*\*[^*]+:\*\*"
-    r"|.*\n[=-]{2,}+(?!\S)"
-)
+_ANCHOR = re.compile(r"\{#[^{}]*+\}")
+_DECORATION = re.compile(r"`++|-{3,}+")
+# A table, a tag, a directive, and a line that is only a link or a label.
+_NOT_PROSE = re.compile(r"[|<!:{=+]|\[(?![\w`][^\]]*\]\()|[\[*].*[\])*]\Z|\*\*[^*]+:\*\*")
+_ONE_PLAIN_LINE = re.compile(r"[^\W\d_].*")
 _SUMMARY_LENGTH = 200
 
 _QUOTED = r""""[^"]{0,500}+"|'[^'\n]{0,500}+'"""
@@ -36,9 +26,9 @@ TEMPLATE_COMMENT = (
     r"|\{\{[<%]\s*+comment\s*+[>%]\}\}(?s:.*?)(?:\{\{[<%]\s*+/\s*+comment\s*+[>%]\}\}|\Z)"
     r"|\{%-?\s*+#[^{}]{0,2000}?%\}|\n\[(?://|comment)\]:[ \t]*+(?:#|<>)[^\n]*+"
 )
+# Each pattern is matched against "\n" + text: one that starts with a literal is found faster.
 _SYNTAX = (
-    FENCED_CODE,
-    r"``[^\n]{1,500}?``|`[^`\n]++`",
+    MARKED_CODE,
     r"\{%-?\s*+raw\s*+-?%\}(?P<raw>(?s:.*?))(?:\{%-?\s*+endraw\s*+-?%\}|\Z)",
     r"(?:\{\{<|\{%)\s*+highlight\s++\"?(?P<language>[\w+#-]*+)[^{}]{0,500}+\}++"
     r"\n?(?P<code>(?s:.*?))(?:\n?(?:\{\{<\s*+/\s*+|\{%\s*+end)highlight\s*+[>%]\}++|\Z)",
@@ -55,7 +45,7 @@ _MDX_SYNTAX = (
 )
 _MARKDOWN = re.compile("|".join(_SYNTAX))
 _MDX = re.compile("|".join(_SYNTAX + _MDX_SYNTAX))
-_IMPORT = re.compile(rf"{FENCED_CODE}|\n(?P<module>import [\w{{}}*, ]+ from ['\"])")
+_IMPORT = re.compile(r"^import [\w{}*, ]+ from ['\"]", re.MULTILINE)
 _RAW_MARK = re.compile(r"\{%-?\s*+(?:end)?raw\s*+-?%\}")
 _ATTRIBUTE = re.compile(rf"\b(\w++)=({_QUOTED})")
 _CALLOUTS = {"note", "tip", "info", "important", "warning", "caution", "danger"}
@@ -80,19 +70,14 @@ def split_front_matter(source: str) -> tuple[str, str, str]:
 
 
 def headings(text: str) -> Iterator[Heading]:
-    for match in _HEADING.finditer("\n" + text):
-        if match["marks"]:
-            level, words = len(match["marks"]), re.sub(r"\s#++\s*+$", "", match["marked"])
-        elif match["line"]:
-            level, words = 1 if "=" in match["line"] else 2, match["underlined"]
-        else:
-            continue
-        yield Heading(level, plain(words), match.start(), match.end() - 1)
+    for block in blocks(text):
+        if block.tag.startswith("h") and not block.is_nested:
+            yield Heading(int(block.tag[1]), plain(block.text), block.start, block.end)
 
 
 def plain(text: str) -> str:
     """On one line, without images, addresses, tags or emphasis."""
-    return one_line(plain_text(_DECORATION.sub("", text), len(text)))
+    return one_line(_DECORATION.sub("", plain_text(_ANCHOR.sub("", text), len(text))))
 
 
 def one_line(text: str) -> str:
@@ -101,20 +86,29 @@ def one_line(text: str) -> str:
 
 def summary_of(text: str) -> str:
     """The start of the first paragraph of prose."""
-    opening = re.sub(FENCED_CODE, "\n", "\n" + text[: 20 * _SUMMARY_LENGTH])
-    for block in re.split(r"\n(?:#+[ \xa0][^\n]*+|[ \t]*+(?=\n))", opening):
-        is_indented = block.lstrip("\n").startswith(("    ", "\t"))
-        if not (is_indented or _NOT_PROSE.match(block.strip())) and (words := plain(block)):
-            return plain_text(words, _SUMMARY_LENGTH)
+    opening = text[: 20 * _SUMMARY_LENGTH]
+    if _ONE_PLAIN_LINE.fullmatch(opening):  # Most summaries are, and need no parser.
+        return shortened(plain(opening), _SUMMARY_LENGTH)
+    for block in blocks(opening):
+        is_prose = block.tag == "p" and not (block.is_nested or _NOT_PROSE.match(block.text))
+        if is_prose and (words := plain(block.text)):
+            return shortened(words, _SUMMARY_LENGTH)
     return ""
+
+
+def is_mdx(source: str, suffix: str) -> bool:
+    """True for `.mdx`, and for a file with an import, as Docusaurus reads `.md` as MDX too."""
+    return suffix.lower() == ".mdx" or bool(
+        _IMPORT.search(source) and _IMPORT.search(re.sub(MARKED_CODE, "", mark_code(source)))
+    )
 
 
 def to_markdown(source: str, *, mdx: bool) -> str:
     """A site's source without shortcodes, components and comments. Code is left as it is."""
-    text = "\n" + source
-    # Docusaurus reads `.md` as MDX too.
-    mdx = mdx or any(match["module"] for match in _IMPORT.finditer(text))
-    return (_MDX if mdx else _MARKDOWN).sub(_replacement, text).strip("\n")
+    text, syntax = "\n" + source, _MDX if mdx else _MARKDOWN
+    if syntax.search(text):
+        text = unmarked(syntax.sub(_replacement, mark_code(text, mdx=mdx)))
+    return text.strip("\n")
 
 
 def _replacement(match: re.Match[str]) -> str:

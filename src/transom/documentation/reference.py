@@ -23,7 +23,7 @@ from transom.documentation.spec_pages import SpecPage, SpecPart, SpecParts
 from transom.documentation.yaml_text import to_yaml
 from transom.model import Call, Definitions, JsonObject, Result, Tool, json_size
 from transom.openapi.document import METHODS, as_list, as_object
-from transom.openapi.prose import plain_text
+from transom.openapi.prose import plain_text, shortened
 
 if TYPE_CHECKING:
     from transom.model.operation import Operation
@@ -60,7 +60,7 @@ class ApiGroup:
         summaries = (
             summary_of(one.summary).rstrip(".") or one.route for one in self.operations[:8]
         )
-        return plain_text("; ".join(summaries), _LONGEST_SAMPLE)
+        return shortened("; ".join(summaries), _LONGEST_SAMPLE)
 
     def path_items(self) -> Iterator[tuple[str, JsonObject]]:
         """For each operation, its path, and its path item without the other operations."""

@@ -53,6 +53,28 @@ def test_a_wrong_command_line(tmp_path, arguments, said):
     assert "s3cret" not in message
 
 
+@pytest.mark.parametrize(
+    ("command", "said"),
+    [
+        ("probe notes.json --store a.db", "no flag --store"),
+        ("probe notes.json --guides .", "no flag --guides"),
+        ("probe notes.json --mode search", "no flag --mode"),
+        ("probe notes.json --scripts", "no flag --scripts"),
+        ("tools notes.json --store a.db", "no flag --store"),
+        ("tools --api billing", "use --include"),
+        ("diff notes.json notes.json --store a.db", "no flag --store"),
+        ("diff notes.json notes.json --guides .", "no flag --guides"),
+        ("diff a.toml b.toml --config c.toml", "--config has no use"),
+        ("diff old:server new:server --server app:server", "--server has no use"),
+        ("serve notes.json --stdio --port 9000", "Drop --host and --port"),
+        ("demo --stdio --host localhost", "Drop --host and --port"),
+    ],
+)
+def test_a_flag_that_would_change_nothing_is_refused(tmp_path, command, said):
+    write_document(tmp_path, NOWHERE)
+    assert said in message_of(tmp_path, *command.split())
+
+
 def test_a_port_in_use(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

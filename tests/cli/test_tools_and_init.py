@@ -2,6 +2,7 @@
 
 import json
 import re
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -167,3 +168,25 @@ def test_settings_mean_the_same_however_they_were_saved(transom, write, encoding
 def test_settings_in_a_legacy_encoding_are_refused_with_the_line(transom):
     Path("transom.toml").write_bytes('[api]\nspec = "café.json"'.encode("cp1252"))
     assert "transom.toml, line 2: this is not UTF-8" in transom("tools", status=2).err
+
+
+def test_init_writes_every_flag_into_the_settings(transom, write):
+    write("api.json", document(PATHS))
+    write("guides/a.md", "# A")
+    flags = (
+        "--scripts --read-only --mode search --include listPets --exclude dropPets --guides guides "
+        "--store a.db --upstream http://127.0.0.1:9 --header X-Key:k --config other.toml"
+    )
+    transom("init", "api.json", *flags.split())
+
+    written = tomllib.loads(Path("other.toml").read_text())
+    assert written["tools"] == {
+        "mode": "search",
+        "include": ["listPets"],
+        "exclude": ["dropPets"],
+        "read_only": True,
+        "scripts": True,
+    }
+    assert (written["docs"]["guides"], written["server"]["store"]) == ("guides", "a.db")
+    assert written["upstream"]["url"] == "http://127.0.0.1:9"
+    assert list(written["upstream"]["headers"]) == ["X-Key"]

@@ -12,6 +12,7 @@ from transom.cli.options import (
     configured_server,
     names_module,
     server_from,
+    upstream_of,
     with_api_flags,
 )
 from transom.cli.printing import changes_text, print_json
@@ -25,10 +26,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--server", metavar="MODULE:SERVER", help="the server whose Python tools both have")
     add_api(parser)
     add("--json", action="store_true", help="print the changes as JSON")
-    add_settings(parser)
+    add_settings(parser, without=["--store", "--guides"])
 
 
 def run(arguments: argparse.Namespace) -> int:
+    sources = (arguments.old, arguments.new)
+    if arguments.config and all(map(_names_settings, sources)):
+        raise SetupError("OLD and NEW are both settings files, so --config has no use. Drop it.")
+    if arguments.server and all(map(names_module, sources)):
+        raise SetupError("OLD and NEW are both servers, so --server has no use. Drop it.")
     before, after = _server(arguments.old, arguments), _server(arguments.new, arguments)
     old, new = _version(before, after), _version(after, before)
     for message in old.errors:
@@ -44,20 +50,28 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _server(source: str, arguments: argparse.Namespace) -> Server:
+    sources = (arguments.old, arguments.new)
+    has_document = not all(names_module(each) or _names_settings(each) for each in sources)
+
     def load(**own: object) -> Server:
+        if has_document and not upstream_of(arguments):
+            own["api"] = None  # It is for the other side's document.
         return server_from(argparse.Namespace(**(vars(arguments) | own)))
 
-    sources = (arguments.old, arguments.new)
     module = arguments.server or next(filter(names_module, sources), None)
     if module and not names_module(module):
         raise SetupError(f"--server {module}: give a module and its Server, as in acme:server.")
     if names_module(source):
         return load(spec=source)
-    if source.lower().endswith(".toml"):
+    if _names_settings(source):
         return load(spec=module, config=Path(source))
     server = configured_server(arguments, module, config_of(arguments))
     api = _api_of(server, arguments) if arguments.api is None else arguments.api
     return with_api_flags(server, argparse.Namespace(**(vars(arguments) | {"api": api})), source)
+
+
+def _names_settings(source: str) -> bool:
+    return source.lower().endswith(".toml")
 
 
 def _api_of(server: Server, arguments: argparse.Namespace) -> str | None:

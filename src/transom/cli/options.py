@@ -6,6 +6,7 @@ import re
 import sys
 import sysconfig
 import traceback
+from collections.abc import Collection
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any, get_args
@@ -29,18 +30,21 @@ _SETTINGS = {
 }
 
 
-def add_config(parser: argparse.ArgumentParser) -> None:
+def add_config(parser: argparse.ArgumentParser, *, store: bool = True) -> None:
     add = parser.add_argument
     add("--config", metavar="FILE", type=Path, help="settings (default: ./transom.toml, if there)")
-    add("--store", metavar="STORE", help="an SQLite file, or a postgresql:// URL")
+    if store:
+        add("--store", metavar="STORE", help="an SQLite file, or a postgresql:// URL")
 
 
-def add_source(parser: argparse.ArgumentParser, spec: str = "spec") -> None:
+def add_source(
+    parser: argparse.ArgumentParser, spec: str = "spec", without: Collection[str] = ()
+) -> None:
     """`spec` is `--spec` for a command whose own arguments come first."""
     text = "an OpenAPI file or URL, or module:server"
     parser.add_argument(spec, metavar="SPEC", nargs="?", help=text)
     add_api(parser)
-    add_settings(parser)
+    add_settings(parser, without)
 
 
 def add_api(parser: argparse.ArgumentParser) -> None:
@@ -48,23 +52,23 @@ def add_api(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--api", metavar="NAME", help=text)
 
 
-def add_settings(parser: argparse.ArgumentParser) -> None:
+def add_settings(parser: argparse.ArgumentParser, without: Collection[str] = ()) -> None:
+    """`without` names the flags that would change nothing for this command."""
     add = parser.add_argument
     add("--upstream", metavar="URL", help="the API's address, base path included")
     add("--header", metavar='"NAME: VALUE"', action="append", help="sent upstream; may be repeated")
-    add("--guides", metavar="DIR", help="a folder of Markdown guides")
-    add(
-        "--mode",
-        type=str.lower,
-        choices=get_args(Mode),
-        help="how tools are listed (default: auto)",
-    )
+    if "--guides" not in without:
+        add("--guides", metavar="DIR", help="a folder of Markdown guides")
+    if "--mode" not in without:
+        text = "how tools are listed (default: auto)"
+        add("--mode", type=str.lower, choices=get_args(Mode), help=text)
     patterns = 'a name, tag:NAME or "GET /path/*"; may be repeated'
     add("--include", metavar="PATTERN", action="append", help=f"serve only these: {patterns}")
     add("--exclude", metavar="PATTERN", action="append", help="leave these out too")
     add("--read-only", action="store_true", default=None, help="serve only tools that read")
-    add_scripts(parser)
-    add_config(parser)
+    if "--scripts" not in without:
+        add_scripts(parser)
+    add_config(parser, store="--store" not in without)
 
 
 def add_scripts(parser: argparse.ArgumentParser) -> None:
@@ -103,7 +107,7 @@ def server_from(arguments: argparse.Namespace) -> Server:
     if spec is not None and spec.endswith(".py"):
         raise SetupError(f"{spec}: add the name of its Server, as in {spec}:server.")
     server = with_api_flags(configured_server(arguments, None, config), arguments, spec)
-    if "mode" in arguments and not (server._api_definitions() or server.settings.docs.guides):
+    if "include" in arguments and not (server._api_definitions() or server.settings.docs.guides):
         where = f"or set spec under [api] in {config or DEFAULT_CONFIG}"
         raise SetupError(f"No OpenAPI document is named. Give its file or URL, {where}.")
     return server
@@ -134,7 +138,12 @@ def with_api_flags(server: Server, arguments: argparse.Namespace, spec: str | No
     Among several APIs they are refused, as a call of another would go past a stand-in.
     """
     name, upstream = getattr(arguments, "api", None), upstream_of(arguments)
-    if name is None and spec is None and not upstream:
+    if spec is None and not upstream:
+        if name is not None:
+            raise SetupError(
+                "--api names the API that a document, --upstream or --header is for, and none is "
+                "given. To choose among tools, use --include."
+            )
         return server
     names = [each.name for each in server._api_definitions()]
     # A document may be meant to stand beside a named API, and must not get its credential.

@@ -32,7 +32,7 @@ _LEAST_CALLS = 500
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_source(parser)
+    add_source(parser, without=["--store", "--guides", "--mode", "--scripts"])
     add = parser.add_argument
     add(
         "--calls",

@@ -18,6 +18,7 @@ from transom.urls import is_loopback
 
 Row = tuple[str, str]
 
+_HOST, _PORT = "127.0.0.1", 8000
 _LOOPBACK_OF_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 _MODES = {
     "direct": "each is a tool",
@@ -32,8 +33,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_listening(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--host", default="127.0.0.1", help="the address to listen on (default: 127.0.0.1)")
-    add("--port", type=_between(0, 65535), default=8000, help="default: 8000; 0 picks a free one")
+    add("--host", default=_HOST, help=f"the address to listen on (default: {_HOST})")
+    add(
+        "--port",
+        type=_between(0, 65535),
+        default=_PORT,
+        help=f"default: {_PORT}; 0 picks a free one",
+    )
     add("--workers", type=_between(1, 256), default=1, metavar="N", help="processes (default: 1)")
     add("--stdio", action="store_true", help="speak on standard input and output, not HTTP")
     add("--reload", action="store_true", help="follow changes to documents, settings and guides")
@@ -95,6 +101,8 @@ def _serve_stdio(
 ) -> None:
     if arguments.workers > 1 or arguments.reload:
         raise SetupError("--stdio serves one client in one process. Drop --workers and --reload.")
+    if (arguments.host, arguments.port) != (_HOST, _PORT):
+        raise SetupError("--stdio listens on no address. Drop --host and --port.")
     with protected_streams():  # A user's module may print as it is imported.
         server = make_server()
         server.prepare()

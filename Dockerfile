@@ -14,7 +14,8 @@ WORKDIR /app
 # The default store, where this user cannot write to /app.
 VOLUME /data
 EXPOSE 8000
+# The empty ProxyHandler keeps the check from going to HTTP_PROXY.
 HEALTHCHECK --interval=10s --start-period=10s \
-  CMD ["python", "-c", "import urllib.request as u; u.urlopen('http://127.0.0.1:8000/readyz', timeout=5)"]
+  CMD ["python", "-c", "import urllib.request as u; u.build_opener(u.ProxyHandler({})).open('http://127.0.0.1:8000/readyz', timeout=5)"]
 ENTRYPOINT ["transom"]
 CMD ["serve", "--host", "0.0.0.0"]

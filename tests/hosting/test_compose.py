@@ -1,12 +1,17 @@
 """What compose.yaml arranges, as plain processes: two servers, PostgreSQL and the sample API."""
 
+import json
 import os
+import re
+import subprocess
+import sys
 
 import yaml
 
 from support.client import Client
 from support.needs import ROOT, need_program
 from support.notes import write_document
+from support.recorder import Recorder, Reply
 from support.running import TRANSOM, Running, hosted
 from support.stores import SECRET
 from transom.demo import create_app
@@ -49,3 +54,19 @@ def test_a_settings_folder_of_another_user_leaves_the_store_to_the_data_folder(t
     with Running(*arguments, cwd=tmp_path, program=[*drop, *TRANSOM]) as running:
         assert running.client.call("createNote", body={"text": "Hi"}).data == {}
     assert list((tmp_path / "data/transom").glob("*.db"))
+
+
+def test_the_health_check_of_the_image_goes_past_a_proxy(serve, upstream, tmp_path):
+    command = re.search(r"HEALTHCHECK .*\n +CMD (.*)", (ROOT / "Dockerfile").read_text())[1]
+    running = serve(write_document(tmp_path, upstream.url))
+    code = json.loads(command)[-1].replace("http://127.0.0.1:8000", running.origin)
+    with Recorder(Reply(b"")) as proxy:
+
+        def check():
+            env = {"HTTP_PROXY": proxy.url}
+            return subprocess.run([sys.executable, "-c", code], env=env, capture_output=True)
+
+        assert check().returncode == 0
+        running.stop()
+        assert check().returncode == 1
+    assert proxy.requests == []

@@ -45,6 +45,25 @@ def test_one_trace_spans_client_transom_and_upstream(serve, upstream, tmp_path, 
     assert (attributes["gen_ai.tool.name"], attributes["error.type"]) == ("getNote", "tool_error")
 
 
+@pytest.mark.parametrize(
+    ("env", "name"),
+    [
+        ({"OTEL_SERVICE_NAME": "", "OTEL_RESOURCE_ATTRIBUTES": "team=a"}, "notes"),
+        ({"OTEL_RESOURCE_ATTRIBUTES": "service.name=billing"}, "billing"),
+        ({"OTEL_SERVICE_NAME": "own", "OTEL_RESOURCE_ATTRIBUTES": "service.name=billing"}, "own"),
+    ],
+)
+def test_the_environment_names_the_service(serve, upstream, tmp_path, env, name):
+    with Recorder(Reply(b"")) as collector:
+        env = env | {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url, "NO_PROXY": "127.0.0.1"}
+        running = serve(write_document(tmp_path, upstream.url), env=env)
+        running.client.call("getNote", id=1)
+        running.stop()
+    (spans,) = ExportTraceServiceRequest.FromString(collector.requests[0].body).resource_spans
+    attributes = {each.key: each.value.string_value for each in spans.resource.attributes}
+    assert attributes["service.name"] == name
+
+
 def test_with_no_tracing_the_clients_context_is_passed_on_if_it_is_one(serve, upstream, tmp_path):
     client = serve(write_document(tmp_path, upstream.url)).client
     call = {"name": "getNote", "arguments": {"id": 1}}

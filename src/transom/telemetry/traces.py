@@ -41,7 +41,7 @@ def _export(service: str) -> None:
     try:
         from opentelemetry import trace
         from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-        from opentelemetry.sdk.resources import Resource
+        from opentelemetry.sdk.resources import OTELResourceDetector, Resource
         from opentelemetry.sdk.trace import TracerProvider
         from opentelemetry.sdk.trace.export import BatchSpanProcessor
     except ImportError:
@@ -50,8 +50,9 @@ def _export(service: str) -> None:
             "Install transom with its otel extra, or set OTEL_SDK_DISABLED=true."
         ) from None
     if not isinstance(trace.get_tracer_provider(), TracerProvider):
-        name = os.environ.get("OTEL_SERVICE_NAME", service)
-        provider = TracerProvider(resource=Resource.create({"service.name": name}))
+        # The environment wins. `create` alone would let the given name override it.
+        attributes = {"service.name": service, **OTELResourceDetector().detect().attributes}
+        provider = TracerProvider(resource=Resource.create(attributes))
         provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
         trace.set_tracer_provider(provider)
 

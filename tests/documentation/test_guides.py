@@ -46,6 +46,8 @@ def test_guides_need_no_document_and_no_upstream(docs):
     "saved",
     [
         b"\xef\xbb\xbf" + GUIDE.encode(),
+        GUIDE.replace("\n", "\r\n").encode("utf-16"),
+        GUIDE.encode("utf-16-le"),
         GUIDE.replace("\n", "\r\n"),
         GUIDE.replace("\n", "\r"),
         "\n\n" + GUIDE + "\n\n",
@@ -53,7 +55,10 @@ def test_guides_need_no_document_and_no_upstream(docs):
         GUIDE.replace("---", "--- ").replace("title", "Title"),
         '+++\ntitle = "Café keys"\ndescription = "How to get one."\n+++' + GUIDE.split("---")[2],
     ],
-    ids=["bom", "crlf", "cr", "blank lines", "no last newline", "spaces and case", "toml"],
+    ids=[
+        *("bom", "utf-16", "utf-16 with no bom", "crlf", "cr"),
+        *("blank lines", "no last newline", "spaces and case", "toml"),
+    ],
 )
 def test_a_guide_reads_the_same_however_it_was_saved(docs, saved):
     client = docs(guides={"clean.md": GUIDE, "saved.MD": saved})
@@ -167,10 +172,44 @@ def test_shortcodes_become_markdown_and_code_is_left_alone(docs, name, source, s
 
 
 @pytest.mark.parametrize(
+    "source",
+    [
+        "Write:\n\n    {% if vip %}Welcome{% endif %}\n    <!-- x -->\n\n\t{{< note >}}",
+        "1. Write:\n\n       {% include a.md %}",
+        "> ~~~\n> {% if vip %}\n> ~~~",
+        "Write `{% if\nvip %}` or ```{% else %}```.",
+        "!!! note\n    ```\n    a\n\n    {% if vip %}\n    ```",
+        "````\n```\n<!-- x -->\n```\n````",
+    ],
+)
+def test_code_of_every_kind_stays_as_it_was_written(docs, source):
+    assert content_of(docs(guides={"a.md": source}), "a") == source + "\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "source"),
+    [
+        ("a.md", "!!! note\n\n    Shown.\n\n    <!-- private -->"),
+        ("a.md", '=== "Go"\n\n    Shown.<!-- private -->'),
+        ("a.md", "1. Shown.\n\n    <!-- private -->"),
+        ("a.md", "<!--\n```\nprivate\n-->\nShown.<!-- private -->"),
+        ("a.md", "Shown.<!-- private\n\n    private -->"),
+        ("a.mdx", "<Tabs>\n\n    Shown.{/* private */}\n\n</Tabs>"),
+    ],
+)
+def test_a_comment_is_left_out_of_text_that_only_looks_like_code(docs, name, source):
+    content = content_of(docs(guides={name: source}), "a")
+
+    assert "Shown." in content
+    assert "private" not in content
+
+
+@pytest.mark.parametrize(
     "opening",
     [
         *("{{<", "{%", "<!--", "<A ", '<A "', "<A {", "[", "![a](", "`", "\n```", "{/*", "# "),
         *("{% raw %}", "{{< highlight go >}}", "\nimport a ", "<A {{}"),
+        *("`<!--` ", "> ", "\n!!! a"),
     ],
 )
 def test_a_guide_full_of_unclosed_markup_is_read(docs, opening):
@@ -185,7 +224,7 @@ def test_an_unreadable_guide_is_a_warning_and_the_rest_are_served(docs, tmp_path
         {
             "good.md": GUIDE,
             "latin.md": GUIDE.encode("cp1252"),
-            "wide.md": "Keys".encode("utf-16-le"),
+            "wide.md": "Łab".encode("utf-16-le"),
             "huge.md": b"a" * (4 * 2**20 + 1),
             "deep.md": "---\ntitle: " + "[" * 100_000 + "\n---\n",
             "colon.md": "---\ntitle: Keys: a primer\n---\n# Keys\n",

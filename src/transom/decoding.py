@@ -1,23 +1,24 @@
-"""Turns bytes into text: an API's answer as a browser would, and a saved file with no guess."""
+"""Turns bytes into text: an API's answer, or a file that a person has saved."""
 
 import json
-from contextlib import suppress
 
 from transom.media_types import charset_of, is_json
 
 
 def decode_answer(body: bytes, media_type: str = "") -> str:
     """The text, by its byte-order mark, its `charset`, its own declaration or w3lib's guess."""
-    from w3lib.encoding import html_to_unicode, resolve_encoding
+    from w3lib.encoding import html_to_unicode
 
-    charset = charset_of(media_type)
-    if charset and not resolve_encoding(charset):
-        # Browsers lack UTF-32 and EBCDIC. Misread, such text would hide its fields from `redact`.
-        with suppress(LookupError, UnicodeError):
-            return body.decode(charset, "replace").encode(errors="replace").decode()
-    if not charset and (is_json(media_type) or _is_undeclared_utf8(body)):
-        charset = "utf-8"
-    return html_to_unicode(charset and f"charset={charset}", body)[1]
+    if not charset_of(media_type) and (is_json(media_type) or _is_mostly_utf8(body)):
+        media_type = "text/plain; charset=utf-8"
+    return html_to_unicode(media_type, body)[1]
+
+
+def _is_mostly_utf8(body: bytes) -> bool:
+    """True if most characters beyond ASCII are whole. One cut byte would mislead w3lib's guess."""
+    text = body.decode(errors="replace")
+    beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
+    return 2 * text.count("\ufffd") <= beyond_ascii and not declared_encoding(body)
 
 
 def declared_encoding(markup: bytes) -> str | None:
@@ -25,13 +26,6 @@ def declared_encoding(markup: bytes) -> str | None:
     from w3lib.encoding import html_body_declared_encoding
 
     return html_body_declared_encoding(markup) if markup.lstrip().startswith(b"<") else None
-
-
-def _is_undeclared_utf8(body: bytes) -> bool:
-    """True if most characters beyond ASCII are whole. For one cut byte, w3lib rules UTF-8 out."""
-    text = body.decode(errors="replace")
-    beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
-    return 2 * text.count("\ufffd") <= beyond_ascii and not declared_encoding(body)
 
 
 class NotUnicode(ValueError):

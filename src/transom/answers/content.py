@@ -36,16 +36,18 @@ def read_content(body: bytes, media_type: str) -> Raw | str | bytes | None:
     """JSON, text, the bytes of anything else, or `None` for an empty body."""
     if not body:
         return None
-    if not media_type or is_json(media_type):
-        if (checked := as_json(body)) is not None:
-            return checked
-        if not media_type and not _is_plain_utf8(body):
-            return body
-        text = decode_answer(body, media_type)
+    may_be_json = not media_type or is_json(media_type)
+    if may_be_json and (checked := as_json(body)) is not None:
+        return checked
+    is_labelled_text = is_json(media_type) or _TEXTUAL.search(essence(media_type))
+    if not (is_labelled_text or ((may_be_json or charset_of(media_type)) and _is_plain_utf8(body))):
+        return body
+    text = decode_answer(body, media_type)
+    if "\0" in text[:4]:  # UTF-32 or unlabelled UTF-16, misread as text, would evade `redact`.
+        return body
+    if may_be_json:
         return as_json(_without_lone_surrogates(text.encode())) or (text if text.strip() else None)
-    if _TEXTUAL.search(essence(media_type)) or (charset_of(media_type) and _is_plain_utf8(body)):
-        return decode_answer(body, media_type)
-    return body
+    return text
 
 
 def as_json(body: bytes) -> Raw | None:

@@ -51,7 +51,7 @@ _OUR_MEMBERS = ("idempotencyKey", "idempotentReplay", "retryAfter", "requestId",
 _SAMPLE_BYTES = 4096
 _CONTROL = re.compile(r"[\0-\x08\x0e-\x19]")
 # The mark of UTF-32 starts with that of UTF-16.
-_MARKED = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
+_WIDE = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 # One thread, so that only one long text at a time is held in its parsed form.
 _THREAD = ThreadPoolExecutor(1, "redaction")
 
@@ -113,13 +113,13 @@ async def in_background(
 def text_encoding(content: bytes) -> str | None:
     """By a file's start, or `None` if that is binary. UTF-8 stands for any that extends ASCII."""
     start = content[:_SAMPLE_BYTES]
-    for encoding in _MARKED:
+    for encoding in _WIDE:
         if start.startswith("\ufeff".encode(encoding)):
             return encoding
-    # With no mark, UTF-16 shows by the zero in every other byte.
-    for encoding, high_bytes in (("utf-16-le", start[1::2]), ("utf-16-be", start[::2])):
-        is_wide = high_bytes.count(0) > len(high_bytes) / 2
-        if is_wide and not _CONTROL.search(start.decode(encoding, "replace")):
+    # With no mark, a wide encoding shows by reading as mostly Latin letters.
+    for encoding in _WIDE if b"\0" in start else ():
+        text = start.decode(encoding, "replace")
+        if len(text.encode("latin-1", "ignore")) > len(text) / 2 and not _CONTROL.search(text):
             return encoding
     try:
         codecs.getincrementaldecoder("utf-8")().decode(start)

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from transom.answers.content import starts_as_json
 from transom.answers.fields import decoded
 from transom.answers.members import WRAPPERS
+from transom.answers.redaction import text_encoding
 from transom.answers.secret_names import (
     CREDENTIAL_FIELDS,
     LABEL_FIELDS,
@@ -261,7 +262,7 @@ class SecretFields:
         return text if clean == text or self._is_revealed(place.path) else clean
 
     def _is_in_text(self, part: bytes) -> bool:
-        text = part.decode(errors="replace")
+        text = part.decode(text_encoding(part) or "utf-8", "replace")
         return self._in_text(text) != text
 
     def _in_text(self, text: str, is_error: bool = False) -> str:
@@ -280,8 +281,10 @@ class SecretFields:
             case Embedded(Contents(text=str(text)) as contents):
                 return Embedded(replace(contents, text=self._in_text(text)))
             case Embedded(Contents(blob=bytes(blob)) as contents):
-                with suppress(UnicodeDecodeError):  # Text may come under any media type.
-                    return Embedded(replace(contents, blob=self._in_text(blob.decode()).encode()))
+                encoding = text_encoding(blob) or "utf-8"  # Text may come under any media type.
+                with suppress(UnicodeDecodeError):
+                    hidden = self._in_text(blob.decode(encoding)).encode(encoding)
+                    return Embedded(replace(contents, blob=hidden))
         return block
 
     def _is_revealed(self, path: tuple[str, ...]) -> bool:

@@ -1,13 +1,11 @@
 """The rest of a cut answer: from a snapshot, or fetched again and checked."""
 
-import json
-
 import pytest
 from msgspec.structs import replace
 
 from support.operations import SECRET, document, pages, parameter, problem_of, server_for
 from support.recorder import Reply
-from transom import Server
+from transom import Context, Server
 from transom.answers.cursors import Cursors
 from transom.testing import Client
 
@@ -16,6 +14,7 @@ NOT_KEPT = KEPT | {"stored_bytes": 0}
 ITEMS = [{"id": number, "note": "é" * 50} for number in range(30)]
 MANY = [{"id": n, "tags": [{"id": 1}, {"id": 2}], "note": ',{"id" é' * 9} for n in range(3000)]
 TEXT = 'né "😀"\n' * 40_000
+START_AGAIN = "Paging has changed. Start again with no pageCursor."
 either_way = pytest.mark.parametrize("stored_bytes", [2**30, 0], ids=["kept", "fetched again"])
 
 
@@ -151,19 +150,14 @@ def test_a_cut_answer_pages_when_the_store_fails(connect, upstream, store_url, r
 
 
 @pytest.mark.parametrize(
-    ("data", "cursor", "rest", "changed"),
+    ("data", "cursor"),
     [
-        (ITEMS, "aoMb6D3SHuAoaRDZ7mx64j__WFPnAAAABg", ITEMS[6:12], ITEMS[1:]),
-        (
-            {"content": "text " * 500},
-            "oQAK7J-6wbLKKqp97mx6r_6ERhBr_sUwqQAAAsA",
-            {"content": " text text"},
-            {"content": "next " * 500},
-        ),
+        (ITEMS, "aoMb6D3SHuAoaRDZ7mx64j__WFPnAAAABg"),
+        ({"content": "text " * 500}, "oQAK7J-6wbLKKqp97mx6r_6ERhBr_sUwqQAAAsA"),
     ],
     ids=["list", "text"],
 )
-def test_a_cursor_that_the_first_release_issued_still_opens(data, cursor, rest, changed):
+def test_a_signed_cursor_in_a_form_that_is_not_read_is_stale(data, cursor):
     server = Server(settings={"server": {"secret": SECRET}, "limits": KEPT})
 
     @server.tool(effect="read")
@@ -172,44 +166,52 @@ def test_a_cursor_that_the_first_release_issued_still_opens(data, cursor, rest, 
         return data
 
     with Client(server) as client:
-        given = json.dumps(client.call("op", pageCursor=cursor).data)
-        assert given[:20] == json.dumps(rest)[:20]
-        data = changed
-        assert problem_of(client, pageCursor=cursor).code == "cursor_stale"
+        problem = problem_of(client, pageCursor=cursor)
+    assert (problem.code, problem.detail) == ("cursor_stale", START_AGAIN)
 
 
-@pytest.mark.parametrize(
-    ("token", "query"),
-    [
-        ("1n1..AbCd.P2", [("page", "2")]),
-        ("1m1.9.AbCdEfGh.O2", [("offset", "2")]),
-        ("ca%25b.c", [("cursor", "a%b.c")]),
-        ("C7", [("cursor", "7")]),
-        ("qat=3", [("at", "3")]),
-        ("u/items/more?at=3", [("at", "3")]),
-    ],
-)
-def test_a_page_token_that_a_paused_job_has_kept_still_opens(
-    api, upstream, monkeypatch, token, query
-):
+TOKENS_OF_FORMAT_2 = {
+    "1n1..AbCd.P2": [("page", "2")],
+    "1m1.9.AbCdEfGh.O2": [("offset", "2")],
+    "ca%25b.c": [("cursor", "a%b.c")],
+    "C7": [("cursor", "7")],
+    "qat=3": [("at", "3")],
+    "u/items/more?at=3": [("at", "3")],
+}
+
+
+def sign_in_every_cursor(monkeypatch, token):
     issue = Cursors.issue
     monkeypatch.setattr(
         Cursors, "issue", lambda self, call, cursor: issue(self, call, replace(cursor, token=token))
     )
+
+
+@pytest.mark.parametrize(("token", "query"), TOKENS_OF_FORMAT_2.items())
+def test_a_page_token_that_a_paused_job_has_kept_still_opens(
+    connect, upstream, monkeypatch, token, query
+):
+    sign_in_every_cursor(monkeypatch, token)
     upstream.reply = Reply([1])
     names = ("cursor", "limit", "offset" if "offset" in query[0] else "page")
-    client = api(document(parameters=list(map(parameter, names))))
-    client.call("op", pageCursor=client.call("op").pagination["nextCursor"])
+    server = server_for(document(parameters=list(map(parameter, names))), upstream.url)
+
+    @server.tool(effect="write", resumable=True)
+    async def job(context: Context, cursor: str) -> None:
+        """Reads a later page."""
+        await context.call("op", {"pageCursor": cursor})
+
+    client = connect(server)
+    client.call("job", cursor=client.call("op").pagination["nextCursor"], idempotencyKey="k")
     assert query in [request.query for request in upstream.requests]
 
 
-@pytest.mark.parametrize("token", ["np2.2.1.1a2b", "no2.2.1.1a2b"])
+@pytest.mark.parametrize("token", ["np2.2.1.1a2b", "no2.2.1.1a2b", *TOKENS_OF_FORMAT_2])
 def test_a_signed_token_in_a_form_that_is_not_read_is_stale(api, upstream, monkeypatch, token):
-    issue = Cursors.issue
-    monkeypatch.setattr(
-        Cursors, "issue", lambda self, call, cursor: issue(self, call, replace(cursor, token=token))
-    )
     upstream.reply = Reply({"items": [1], "next_cursor": "c"})
-    client = api(document(parameters=[parameter("cursor")]))
-    cursor = client.call("op").pagination["nextCursor"]
-    assert problem_of(client, pageCursor=cursor).code == "cursor_stale"
+    client = api(document(parameters=list(map(parameter, ("cursor", "page", "offset")))))
+    sign_in_every_cursor(monkeypatch, token)
+    cursor, sent = client.call("op").pagination["nextCursor"], len(upstream.requests)
+    problem = problem_of(client, pageCursor=cursor)
+    assert (problem.code, problem.detail) == ("cursor_stale", START_AGAIN)
+    assert len(upstream.requests) == sent

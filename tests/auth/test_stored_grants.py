@@ -1,8 +1,9 @@
-"""`first-release.sqlite` was written by release 0.1: two servers, with keys and with a login.
+"""`first-release.sqlite` is a store of format 1, from two servers: with keys and with a login.
 
 The keys and tokens in `first-release.json` open nothing but that store.
 """
 
+import asyncio
 import json
 import sqlite3
 import time
@@ -13,8 +14,13 @@ import pytest
 
 from support.issuers import oidc_login
 from support.running import wait_until
-from support.sign_in import Connections
+from support.sign_in import Connections, browser
+from support.stores import SECRET
 from support.vendor import ALICE, KEY_LOGIN
+from transom.auth.credentials import digest
+from transom.auth.issuer.grants import Grants
+from transom.migrations import migrate_grants
+from transom.store import Keyring, StoreUnavailable, make_store
 
 HELD = json.loads(Path(__file__).with_name("first-release.json").read_text())
 GRANTS = HELD["grants"]
@@ -84,3 +90,60 @@ def test_a_block_and_a_narrower_sign_in_reach_its_grants(command, deploy):
     site = with_keys(deploy)
     site.app(GRANTS["Key app"]["client_id"]).sign_in(HELD["key"], scope="read")
     assert site.status(GRANTS["Key app"]["access_token"]) == 401
+
+
+def test_workers_that_migrate_at_once_list_each_grant_once(store, command):
+    async def migrate():
+        await (opened := make_store(store)).open()
+        try:
+            await migrate_grants(opened, Keyring([SECRET]))
+        finally:
+            await opened.close()
+
+    async def together():
+        await asyncio.gather(*(migrate() for _ in range(4)))
+
+    asyncio.run(together())
+    assert len(command.json("grants", "list")) == len(GRANTS)
+    assert [len(command.json("grants", "list", "--account", a)) for a in ("north", "carol")] == [
+        1,
+        1,
+    ]
+
+
+def test_a_server_with_another_secret_leaves_the_migration_to_one_that_can_read(command, deploy):
+    deploy(oidc_login(HELD["provider"]), server={"secret": "another secret, " * 2})
+    assert accounts(command, "--account", "carol") == {"Login app": "carol"}
+
+
+def test_a_server_that_starts_in_an_outage_migrates_after_it(deploy, monkeypatch):
+    add_to_index, outage = Grants.add_to_index, [StoreUnavailable("it is full")]
+
+    async def fail_once(grants, grant):
+        if outage:
+            raise outage.pop()
+        await add_to_index(grants, grant)
+
+    monkeypatch.setattr(Grants, "add_to_index", fail_once)
+    monkeypatch.setattr("transom.migrations.RETRY_SECONDS", 0.1)
+    page = Connections(with_keys(deploy).base)
+    page.sign_in(ALICE)
+    wait_until(lambda: len(page.apps(page.open())) == 2)
+    assert not outage
+
+
+def test_a_login_that_was_pending_has_expired(store, deploy):
+    client = {"id": "c", "name": "", "redirect_uris": [], "grant_types": [], "method": "none"}
+    consent = {"client": client, "redirect_uri": "https://app.example/", "state": "", "scopes": []}
+    consent |= {"challenge": "c", "browser": digest("b" * 43)}
+    login, key = json.dumps({"consent": consent, "nonce": "n", "verifier": "v"}), digest("state")
+    value = Keyring([SECRET]).encrypt("oauth.logins", key, login.encode())
+    with closing(sqlite3.connect(store, isolation_level=None)) as connection:
+        insert = "INSERT INTO transom_records VALUES ('oauth.logins', ?, 1e12, ?)"
+        connection.execute(insert, [key.encode(), value])
+    page = browser().get(
+        f"{with_login(deploy).base}/oauth/callback",
+        params={"code": "c", "state": "state"},
+        headers={"Cookie": f"transom-login-{key[:12]}={'b' * 43}"},
+    )
+    assert (page.status_code, "This page has expired" in page.text) == (400, True)

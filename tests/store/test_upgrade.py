@@ -1,4 +1,4 @@
-"""A server of the first release goes on writing while this one migrates their store."""
+"""A server of store format 1 goes on writing while this one migrates their store."""
 
 import subprocess
 import threading

@@ -7,19 +7,11 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
-from transom.answers.cursors import (
-    CHECKSUM_BYTES,
-    SNAPSHOT_BYTES,
-    Cursor,
-    Cursors,
-    Position,
-    cursor_stale,
-    has_anchor,
-)
+from transom.answers.cursors import SNAPSHOT_BYTES, Cursor, Cursors, Position, cursor_stale
 from transom.answers.cutting import Fragment, cut
 from transom.answers.envelope import Envelope, Meta, PaginationMeta, Truncated, meta_of
 from transom.answers.fields import decoded, select
-from transom.answers.redaction import redact_blocks, redact_raw
+from transom.answers.redaction import redact_blocks
 from transom.answers.segments import Keys, SegmentedAnswer, split
 from transom.answers.snapshots import Snapshots
 from transom.answers.text_fields import Withheld
@@ -92,7 +84,7 @@ class Budget:
                 return await self._whole(call, result, answer, fields, meta)
             answer = await split(data, redact, self._bytes, call.reservation.budget.turn)
             fitted = await self._fit(call, result, answer, cursor, fields, meta)
-            if cursor.checksum and not _is_unchanged(answer, cursor, data, redact):
+            if cursor.checksum and answer.checksum_before(cursor.position) != cursor.checksum:
                 raise cursor_stale()
             if meta.truncated and is_read:
                 await self._snapshots.save(call, cursor.snapshot, result, answer)
@@ -229,13 +221,6 @@ async def _selected(
         kept.loaded[number] = part
         not_found = [field for field in not_found if field in (missing or ())]
     return kept, not_found or None
-
-
-def _is_unchanged(answer: SegmentedAnswer, cursor: Cursor, data: Raw, redact: Keys) -> bool:
-    """Whether an answer that was fetched again starts with what has been read of it."""
-    if len(cursor.checksum) == CHECKSUM_BYTES:
-        return answer.checksum_before(cursor.position) == cursor.checksum
-    return has_anchor(decoded(redact_raw(data, redact)), cursor.position, cursor.checksum)
 
 
 def _following(value: Json, part: Fragment, items: Keys | None) -> Position | None:

@@ -9,14 +9,13 @@ that it holds whichever fields are selected), or an offset in a string.
 import re
 import struct
 from base64 import b64decode, urlsafe_b64encode
-from hashlib import blake2b
 from math import ceil
 from time import time
 from zlib import crc32
 
 from msgspec import Struct
 
-from transom.model import Call, Json
+from transom.model import Call
 from transom.model.digests import canonical
 from transom.problems import Problem, invalid_arguments
 from transom.store import Keyring
@@ -27,19 +26,12 @@ Position = tuple[int, ...]
 MAX_STEPS = 6
 CHECKSUM_BYTES = 4
 SNAPSHOT_BYTES = 5
-_ANCHOR_BYTES = 6
-_IDENTIFYING_FIELDS = ("id", "uuid", "_id", "Id", "ID", "sha", "digest", "key", "ts", "name")
 _LIFE_SECONDS = 24 * 3600
 _MAC_BYTES = 12
 # The expiry counts in ticks, which three bytes hold until the year 2106.
 _TICK_SECONDS = 256
 _EXPIRY_BYTES = 3
 _PARTS = re.compile(r"([^.~]*)([.~]?)(.*)", re.DOTALL)
-_FIELD_ENDS = {
-    0: (0, 0),
-    1: (CHECKSUM_BYTES, CHECKSUM_BYTES + SNAPSHOT_BYTES),
-    2: (_ANCHOR_BYTES, _ANCHOR_BYTES),
-}
 
 
 class Cursor(Struct, frozen=True):
@@ -90,12 +82,14 @@ class Cursors:
             raise Problem(
                 "cursor_stale", "This cursor is over 24 hours old. Start again with no pageCursor."
             )
-        # Steps take four bytes each, so the length tells what comes before them.
-        rest = body[_EXPIRY_BYTES:]
-        checksum_end, snapshot_end = _FIELD_ENDS[len(rest) % 4]
-        steps = rest[snapshot_end:]
-        position = struct.unpack(f"!{len(steps) // 4}I", steps)
-        return Cursor(token, position, rest[:checksum_end], rest[checksum_end:snapshot_end])
+        # Steps take four bytes each, so the length tells whether other fields come before them.
+        rest, checksum, snapshot = body[_EXPIRY_BYTES:], b"", b""
+        if len(rest) % 4:
+            checksum, rest = rest[:CHECKSUM_BYTES], rest[CHECKSUM_BYTES:]
+            snapshot, rest = rest[:SNAPSHOT_BYTES], rest[SNAPSHOT_BYTES:]
+        if len(rest) % 4:
+            raise paging_changed()
+        return Cursor(token, struct.unpack(f"!{len(rest) // 4}I", rest), checksum, snapshot)
 
 
 def key_step(key: str) -> int:
@@ -110,20 +104,9 @@ def cursor_stale() -> Problem:
     )
 
 
-def has_anchor(data: Json, position: Position, anchor: bytes) -> bool:
-    """Checks a cursor of the first release, which had a hash of the item before or of the text."""
-    for step in position[:-1]:
-        if isinstance(data, dict):
-            data = next((member for key, member in data.items() if key_step(key) == step), None)
-        else:
-            data = data[step] if isinstance(data, list) and step < len(data) else None
-    if isinstance(data, list) and len(position) < MAX_STEPS:
-        if not 0 < position[-1] <= len(data):
-            return not any(anchor)
-        data = data[position[-1] - 1]
-    names = map(data.get, _IDENTIFYING_FIELDS) if isinstance(data, dict) else ()
-    hashes = (blake2b(canonical(value), digest_size=_ANCHOR_BYTES) for value in (data, *names))
-    return any(found.digest() == anchor for found in hashes)
+def paging_changed() -> Problem:
+    """The refusal of a genuine cursor that this server cannot follow."""
+    return Problem("cursor_stale", "Paging has changed. Start again with no pageCursor.")
 
 
 def _held_since(call: Call) -> float:

@@ -29,6 +29,7 @@ class _Header(msgspec.Struct):
     headers: dict[str, str] | None
     note: str | None = None
     outcome: OutcomeKind = "ok"
+    """Stores of format 2 have neither this nor `note`."""
 
 
 class Snapshots:

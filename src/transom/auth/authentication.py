@@ -1,6 +1,5 @@
 """From a request's headers to its caller."""
 
-import asyncio
 import logging
 import traceback
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -72,7 +71,6 @@ class Authentication:
         self.keys = Keys(store) if auth.keys else None
         self.blocklist = Blocklist(store)
         self._scopes = scopes
-        self._upgrade: asyncio.Task[None] | None = None
         context = AuthContext(settings, store, keyring, scopes, self._limits, self.blocklist)
         self._passthrough = (
             Passthrough(context, upstream, upstream_url) if auth.passthrough else None
@@ -98,8 +96,6 @@ class Authentication:
                 await self.blocklist.cached()
                 if self._passthrough and await self._passthrough.hash.is_lost():
                     raise SetupError(LOST_SECRET)
-        if self.issuer:
-            self._upgrade = asyncio.create_task(self.issuer.verifier.find_missing_accounts())
 
     def is_stranger(self, caller: Caller) -> bool:
         """Sign-in is required, and the caller has not signed in."""
@@ -164,9 +160,6 @@ class Authentication:
         return self._challenges.insufficient(caller.scopes or (), needed) if needed else None
 
     async def close(self) -> None:
-        if self._upgrade:
-            self._upgrade.cancel()
-            await asyncio.wait([self._upgrade])
         for part in (self._external, self.issuer):
             if part:
                 await part.close()

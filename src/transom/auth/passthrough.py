@@ -70,7 +70,7 @@ class KeyedHash:
         return key, _FOREVER
 
     async def _stored(self) -> bytes | None:
-        """The first that decrypts. Release 0.1 added one for each secret that could read none."""
+        """The first stored key that decrypts. Stores of formats 1 and 2 may have several."""
         keys = [record.key async for record in self._records.all()]
         return keys[0] if keys else None
 

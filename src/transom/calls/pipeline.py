@@ -27,6 +27,7 @@ from transom.calls.rate_limit import RateLimiter
 from transom.calls.revocation import RevocationCheck
 from transom.catalog import Catalog, UnknownTool
 from transom.config import Settings
+from transom.migrations import MigratingJobs, migrate_cursor
 from transom.model import (
     Call,
     Caller,
@@ -57,7 +58,7 @@ from transom.store import Blobs, Keyring, Store
 from transom.upstream import SecretMask
 from transom.upstream.retries import deadline_of, with_retries
 from transom.upstream.trace import current_trace
-from transom.writes import IdempotentWrites, Jobs
+from transom.writes import IdempotentWrites
 
 T = TypeVar("T")
 R = TypeVar("R", bound=InnerResult)
@@ -97,7 +98,7 @@ class Pipeline:
         self._no_budget = Budget(sys.maxsize, self._cursors, snapshots)
         self._limiter = RateLimiter(store, settings.limits.rate)
         self._revocation = RevocationCheck(is_active)
-        jobs = Jobs(
+        jobs = MigratingJobs(
             store, keyring, blobs, catalog.reachable, self._authorize_step, self.masking.internal
         )
         self.writes = IdempotentWrites(store, keyring, settings.limits, jobs)
@@ -327,7 +328,7 @@ class Pipeline:
     def _open_cursor(self, call: Call, own: ReservedArguments) -> Cursor:
         """Where the answer starts: at the cursor, at the page that `items` chose, or at the top."""
         if own.page_cursor:
-            return self._cursors.open(call, own.page_cursor)
+            return migrate_cursor(call, self._cursors.open(call, own.page_cursor))
         token = own.page_choice and own.page_choice.token
         return Cursor(token) if token else _START
 

@@ -4,6 +4,7 @@ import argparse
 
 from transom.auth.issuer.grants import Grant, Grants
 from transom.cli.stored import note, print_rows, run_action, set_action, timestamp
+from transom.migrations import migrate_grants
 from transom.problems import SetupError
 from transom.server import Server
 from transom.store import Store, describe_location, load_keyring
@@ -32,11 +33,6 @@ async def _list(store: Store, server: Server, arguments: argparse.Namespace) -> 
         found = await grants.of_account(arguments.account)
     whose = "" if arguments.account is None else f" of the account {arguments.account}"
     print_rows([*map(_row, found)], _COLUMNS, arguments.json, f"{where} has no grants{whose}.")
-    if unknown := len(await grants.of_account("")):
-        note(
-            f"Grants with no account: {unknown}. An older release made them with your API's keys, "
-            "and a server asks the API whose those are when it starts."
-        )
 
 
 async def _revoke(store: Store, server: Server, arguments: argparse.Namespace) -> None:
@@ -50,12 +46,15 @@ async def _revoke(store: Store, server: Server, arguments: argparse.Namespace) -
 
 async def _grants(store: Store, server: Server) -> Grants:
     location = server.store_location
-    grants = Grants(store, load_keyring(location, server.settings.server.secrets))
+    keyring = load_keyring(location, server.settings.server.secrets)
+    grants = Grants(store, keyring)
     if not await grants.are_readable():
         raise SetupError(
             f"The grants in {describe_location(location)} are encrypted with another secret. "
             "Give --config, with the server's own [server] secret."
         )
+    if unfinished := await migrate_grants(store, keyring):
+        note(unfinished)
     return grants
 
 

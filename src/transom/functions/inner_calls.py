@@ -109,13 +109,13 @@ class InnerCalls:
         return result.data
 
     def reader(self, request: ListRequest, limits: ListLimits) -> ListReader:
-        name, job = request.name, self._parent.job
+        name = request.name
 
         def keep(note: str) -> None:
             self._notes[name, "list"] = note
 
         see = partial(self._see, name, request.arguments)
-        return ListReader(request, limits, see, keep, by_cursor=job is not None and not job.format)
+        return ListReader(request, limits, see, keep)
 
     async def fetch(self, name: str, arguments: JsonObject) -> EncodedResult | Problem:
         """A call whose outcome may yet be thrown away, and so leaves no note."""

@@ -129,8 +129,6 @@ class Job(Protocol):
     """When its first run began."""
     resumes: bool
     """Whether an earlier run came before this one."""
-    format: int
-    """Of its steps. In format 0, that of release 0.1, `items` follows signed cursors."""
     most_bytes: int
     """What its recorded answers may take."""
 

@@ -28,7 +28,7 @@ _MOST_MISSES = 2
 class PageCall:
     """One call of a walk. Whoever sends it sets its `outcome`."""
 
-    cursor: PageChoice | str | None
+    cursor: PageChoice | None
     is_sent: bool = False
     outcome: EncodedResult | Problem | None = None
 

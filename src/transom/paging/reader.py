@@ -72,19 +72,16 @@ class ListReader:
         limits: ListLimits,
         on_page: Callable[[EncodedResult], None],
         on_note: Callable[[str], None],
-        *,
-        by_cursor: bool,
     ) -> None:
-        """`on_page` sees each page that counts. `by_cursor` is for a job in `Job.format` 0."""
+        """`on_page` is called with each page that is used, and `on_note` with each warning."""
         self._name, self._arguments, self._partial, self._can_replace = request
         self._limits = limits
         self._on_page = on_page
         self._on_note = on_note
-        self._by_cursor = by_cursor
         self._may_repeat = self._arguments.get("pageCursor") in (None, "")
         self._first_try: Walk | None = None
         self._has_given = False
-        self._begin(PageChoice(up_to=_LARGEST_PAGE) if self._may_repeat and not by_cursor else None)
+        self._begin(PageChoice(up_to=_LARGEST_PAGE) if self._may_repeat else None)
 
     def _begin(self, first: PageChoice | None) -> None:
         self._walk, self._ahead = Walk(), ReadAhead()
@@ -127,7 +124,7 @@ class ListReader:
             self._forecast.settle(EMPTY_LIST if isinstance(last, Problem) else listed(last))
         if (outcome := self._next.outcome) is None:
             return None
-        is_ahead = isinstance(cursor := self._next.cursor, PageChoice) and cursor.is_ahead
+        is_ahead = (cursor := self._next.cursor) is not None and cursor.is_ahead
         had_company = is_ahead or (self._ahead.sent > 0 and not self._must_be_alone)
         # An API may fail a request for the others that it has open.
         self._must_be_alone = had_company and isinstance(outcome, Problem)
@@ -153,7 +150,7 @@ class ListReader:
 
     def _after_page(self, result: EncodedResult) -> Batch:
         walk = self._walk
-        if (token := result.next_token or result.pagination.get("nextCursor")) in self._tokens:
+        if (token := result.next_token) in self._tokens:
             raise self._incomplete("It gives the same cursor again, so it would never end.")
         self._tokens.add(token or "")
         result = checked(walk, result)
@@ -188,9 +185,6 @@ class ListReader:
         return batch
 
     def _go_on(self, page: EncodedResult, items: Raw, count: int) -> None:
-        if self._by_cursor:
-            self._next = PageCall(page.pagination["nextCursor"])
-            return
         assert page.next_token is not None
         size = self._size or PageSize()
         asked = size.asked if size.is_chosen else self._choice.size

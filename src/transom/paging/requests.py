@@ -4,12 +4,13 @@ from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
 
+from transom.answers.cursors import paging_changed
 from transom.model import Call
 from transom.paging import links
 from transom.paging.checks import same_question
 from transom.paging.names import Role
 from transom.paging.parameters import DeclaredPaging, RequestBuilder
-from transom.paging.tokens import PageToken, paging_changed
+from transom.paging.tokens import PageToken
 from transom.upstream import HttpRequest
 
 REFUSED = (400, 422)

@@ -1,7 +1,6 @@
 """Page tokens: what to send for the next page, and what came before it.
 
-They travel inside signed cursors, or bare for `items`. A paused job has those of the
-release that began it.
+A client gets a token inside a signed cursor, and `items` gets it bare.
 """
 
 import re
@@ -14,17 +13,17 @@ from urllib.parse import quote, unquote
 
 import msgspec
 
+from transom.answers.cursors import paging_changed
 from transom.model import Json
 from transom.paging import links
 from transom.paging.fields import PageFields
 from transom.paging.names import Role
-from transom.problems import Problem
 
 _EASY_TO_COPY = punctuation.translate(str.maketrans("", "", '%"\\'))
 _FLAGS = "DFG"
 """A letter for each flag of `Progress`."""
 _PARTS = re.compile(
-    r"(?:(\d+)([DFG]*),([\w-]*),)?(\d+)(\+?)([a-z])(\d+)(~*)(\w*)\.(\d*)\.([\w-]*)\.(.*)", re.DOTALL
+    r"(\d+)([DFG]*),([\w-]*),(\d+)(\+?)([amn])(\d+)(~*)(\w*)\.(\d*)\.([\w-]*)\.(.+)", re.DOTALL
 )
 
 MOST_EMPTY_PAGES = 10
@@ -105,25 +104,17 @@ class PageToken(NamedTuple):
 
     @classmethod
     def decode(cls, text: str) -> "PageToken":
-        progress, basis = Progress(), NextPageEvidence.ANNOUNCED
-        if parts := _PARTS.fullmatch(text):
-            size, flags, first, items, plus, letter, pages, empty, name, total, checksum, text = (
-                parts.groups("")
-            )
-            basis, stated = NextPageEvidence(letter), int(total) if total else None
-            counts = int(items), int(pages), not plus, stated, checksum, len(empty), name
-            progress = Progress(
-                *counts, Start(int(size or 0), first), *(flag in flags for flag in _FLAGS)
-            )
-        if text[0] in (links.CHANGES, links.WHOLE, links.ELSEWHERE):
-            return cls(Role.LINK, text, basis, progress)
-        letter, value = text[0], unquote(text[1:])
-        decoded = msgspec.json.decode(value) if letter.isupper() else value
-        try:
-            return cls(Role(letter.lower()), decoded, basis, progress)
-        except ValueError:  # Another release has signed it.
-            raise paging_changed() from None
-
-
-def paging_changed() -> Problem:
-    return Problem("cursor_stale", "Paging has changed. Start again with no pageCursor.")
+        """The token that `encode` wrote. Raises `cursor_stale` for text of any other form."""
+        if not (parts := _PARTS.fullmatch(text)):
+            raise paging_changed()
+        size, flags, first, items, plus, letter, pages, empty, name, total, checksum, target = (
+            parts.groups()
+        )
+        basis, stated = NextPageEvidence(letter), int(total) if total else None
+        counts = int(items), int(pages), not plus, stated, checksum, len(empty), name
+        progress = Progress(*counts, Start(int(size), first), *(flag in flags for flag in _FLAGS))
+        if target[0] in (links.CHANGES, links.WHOLE, links.ELSEWHERE):
+            return cls(Role.LINK, target, basis, progress)
+        role, value = target[0], unquote(target[1:])
+        decoded = msgspec.json.decode(value) if role.isupper() else value
+        return cls(Role(role.lower()), decoded, basis, progress)

@@ -5,6 +5,7 @@ import logging
 
 from transom.auth import Authentication, Authenticator
 from transom.calls import Pipeline
+from transom.migrations import GrantMigration
 from transom.problems import SetupError
 from transom.protocol import McpEndpoint, MethodDispatcher, SupportedRevisions
 from transom.protocol.server_info import ServerIdentity
@@ -50,6 +51,7 @@ class Runtime:
             sorted(grouped - {"read", "write"}),
             sorted(of_reads),
         )
+        self._migration = GrantMigration(store, keyring, authentication.issuer)
         blobs = Blobs(store, keyring, settings.limits.stored_bytes)
         files = None
         if settings.files.links:
@@ -101,6 +103,7 @@ class Runtime:
         except SetupError:
             await self.close()
             raise
+        await self._migration.start()
         for warning in self.authentication.warnings:
             logger.warning("%s", warning)
         log_notices(self._assembly.definitions, self._assembly.catalog)
@@ -109,6 +112,7 @@ class Runtime:
     async def close(self) -> None:
         await self.pipeline.writes.finish()
         await self._usage.close()
+        await self._migration.close()
         await self.authentication.close()
         await self._assembly.close()
         await self._store.close()

@@ -5,6 +5,7 @@ short lease, which its writer renews. So what a dead worker or an outage leaves 
 """
 
 import asyncio
+import math
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from hashlib import sha256
@@ -79,8 +80,8 @@ class Blob(Record, frozen=True):
     owner: str
     size: int
     meta: JsonObject = msgspec.field(default_factory=dict)
-    expires: float = 0
-    """It can be opened until then at least. Release 0.1 recorded none."""
+    expires: float = math.inf
+    """The Unix time until which the blob opens, set by `keep`. Stores of format 2 have none."""
 
 
 class _Address(NamedTuple):
@@ -166,7 +167,7 @@ class Blobs:
         """Lets a slow reader finish, though the blob expires meanwhile."""
 
         async def renew() -> None:
-            if blob.expires and blob.expires < self._store.now() + LEASE_SECONDS:
+            if blob.expires < self._store.now() + LEASE_SECONDS:
                 await self._renew(_Address.of(blob.owner, blob.id), blob.size)
 
         return _repeating(renew)

@@ -75,9 +75,10 @@ async def load_stored_keys(store: Store, keyring: Keyring) -> None:
 
 
 async def _naming_key(store: Store, keyring: Keyring, kind: NamedKind) -> bytes:
-    """The first that decrypts, so that a server with a wrong secret harms no other.
+    """The first stored key that decrypts, so that a server with a wrong secret harms no other.
 
-    A new one comes from the secret, as the names that release 0.1 has stored did.
+    A new key is derived from the secret, so records that were named before the key was stored
+    are still found.
     """
     records, numbers = Records(store, _NAMING_KEYS, _NamingKey, keyring), count()
     own = _NamingKey(keyring.export(kind)[0][f"sign {kind}"])

@@ -21,7 +21,6 @@ _MIGRATIONS = (
             asked BIGINT NOT NULL
         )""",
     ),
-    # Only new tables, so that a server of format 1 that is running can go on.
     (
         """CREATE TABLE transom_reservations (
             owner {bytes} NOT NULL,

@@ -84,7 +84,7 @@ class JobRun(Job):
         assert claim.job is not None
         self.id, self.started = claim.job.id, claim.job.started
         self.resumes = claim.resumes
-        self.format, self.most_bytes = claim.job.format, journal.most_bytes
+        self.most_bytes = journal.most_bytes
         self._call = replace(call, invoke=self._invoke, job=self)
         self._claim = claim
         self._journal = journal
@@ -112,7 +112,7 @@ class JobRun(Job):
         try:
             entries = await self._journal.load() if self.resumes else []
         except StoreUnavailable as failure:
-            raise _paused_for(failure) from None
+            raise paused_for(failure) from None
         for entry in entries:
             self._note(entry, entry.code)
         try:
@@ -153,7 +153,7 @@ class JobRun(Job):
             await self._claim.confirm()
         except (ClaimLost, StoreUnavailable) as failure:
             self.stop(failure)
-            raise _paused_for(failure) from None
+            raise paused_for(failure) from None
 
     def interrupted(self, problem: Problem) -> Problem:
         return _paused(problem.detail.partition(". ")[0] + ".") if self._progressed else problem
@@ -371,7 +371,7 @@ class JobRun(Job):
         match failure:
             case StoreUnavailable() | ClaimLost():
                 self._claim.keeps_key |= bool(self._answered)
-                return _paused_for(failure)
+                return paused_for(failure)
             case JobTooLarge():
                 detail = "The job's recorded answers are more than one caller may store."
                 return script_limit("stored_bytes", f"{detail} {_READ_LESS}")
@@ -431,7 +431,7 @@ def _paused(cause: str, seconds: float = 1) -> Problem:
     )
 
 
-def _paused_for(failure: StoreUnavailable | ClaimLost) -> Problem:
+def paused_for(failure: StoreUnavailable | ClaimLost) -> Problem:
     if isinstance(failure, ClaimLost):
         return _paused("This server stalled, and another has taken the job over.")
     return _paused("The server cannot record its steps just now.", 5)

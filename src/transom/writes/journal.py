@@ -115,10 +115,6 @@ class Journal:
         return await self._room.wait(max(0, self._job.expires - self._now()))
 
     async def delete(self) -> None:
-        if not self._job.format:  # Release 0.1 named its blobs in the entries alone.
-            async for entry in self._records.all(self._prefix):
-                if entry.blob:
-                    await self._room.delete(entry.blob)
         await self._records.clear(self._prefix)
         await self._room.release()
 

@@ -69,9 +69,9 @@ class JobInfo(msgspec.Struct, frozen=True):
     started: float
     expires: float
     upstreams: frozenset[str] = frozenset()
-    """A digest of each API's name and address at its start. Release 0.1 recorded none."""
+    """A digest of each API's name and address when the job began. Stores of format 2 have none."""
     format: int = 0
-    """As `Job.format`."""
+    """The version of its journal. Stores of format 2 have none."""
 
 
 class WriteRecord(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -89,7 +89,7 @@ class WriteRecord(msgspec.Struct, frozen=True, omit_defaults=True):
     changed_nothing: bool = False
     """Its key gives its answer, but an equal call with no key may run."""
     address: str | None = None
-    """Where it came from, if its caller was anonymous. Release 0.1 recorded none."""
+    """The network address of an anonymous caller. Stores of formats 1 and 2 have none."""
 
     def is_anothers(self, call: Call) -> bool:
         """Whether `call` comes from the public, and from another address than this write did.

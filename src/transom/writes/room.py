@@ -96,6 +96,10 @@ class JobRoom:
     async def delete(self, blob_id: str) -> None:
         await self._blobs.delete(self._owner, blob_id)
 
+    async def list_blob(self, blob_id: str, ttl: float) -> None:
+        """Records that a blob belongs to this job, so that `keep_only` and `release` find it."""
+        await self._written.put(f"{self._job_id}/{blob_id}", _JobBlob(blob_id), ttl)
+
     async def keep_only(self, blob_ids: Container[str]) -> None:
         async for key, blob in self._written.items(f"{self._job_id}/"):
             if blob.id not in blob_ids:
@@ -115,7 +119,7 @@ class JobRoom:
         if not blob:
             return ""
         name = token_urlsafe(12)
-        await self._written.put(f"{self._job_id}/{name}", _JobBlob(name), ttl)
+        await self.list_blob(name, ttl)
         return (await self._blobs.write(self._owner, blob, ttl, name=name)).id
 
 

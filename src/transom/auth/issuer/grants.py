@@ -1,6 +1,5 @@
 """What people have allowed clients. Every code and token points to a grant, and ends with it."""
 
-import asyncio
 import logging
 import secrets
 import time
@@ -12,8 +11,7 @@ from msgspec.structs import replace
 from transom.auth.credentials import digest
 from transom.auth.errors import InvalidCredential
 from transom.auth.issuer.client_metadata import OAuthClient
-from transom.auth.issuer.clients import granted_clients
-from transom.auth.issuer.logins import Login, OwnKeyLogin, ProviderLogin
+from transom.auth.issuer.logins import Login, OwnKeyLogin
 from transom.auth.keys import Keys
 from transom.cache import Cache
 from transom.store import Keyring, Store, StoreUnavailable
@@ -28,12 +26,9 @@ LONGEST_SECONDS = 90 * 24 * 3600
 LAST_USE_SECONDS = 60
 """The precision of `last_used`, and so the least time between two writes of it."""
 
-_INDEXED = "grants-by-account"
-_INDEX_BATCH = 100
-
 
 class Grant(Record, frozen=True):
-    """The first release wrote the fields up to `ends`."""
+    """The access that a person gave a client. Stores of format 1 have no field after `ends`."""
 
     id: str
     client_id: str
@@ -42,7 +37,7 @@ class Grant(Record, frozen=True):
     login: Login
     ends: float
     account: str = ""
-    """Empty for a vendor's key of the first release, until a server has asked the API."""
+    """The account of `login` when it was last verified. Empty if that is not yet known."""
     client_name: str = ""
     destination: str = ""
     """The redirect URI that got the code."""
@@ -68,10 +63,7 @@ class Grants:
         self._store = store
         self._records = Records(store, SPACE, Grant, keyring)
         self._index = Records(store, "oauth.account-grants", _IndexEntry)
-        self._upgrades = Records(store, "oauth.upgrades", Record)
-        self._clients = granted_clients(store)
         self._keys = Keys(store)
-        self._is_indexed: Cache[bool] = Cache(1)
         self._just_ended: Cache[bool] = Cache()
 
     async def create(
@@ -89,7 +81,7 @@ class Grants:
             grant, account=account, client_name=client.name, destination=destination, redeemed=False
         )
         await self._records.put(grant.id, grant, 2 * CODE_SECONDS)
-        await self._add_to_index(grant)
+        await self.add_to_index(grant)
         return grant
 
     async def find(self, grant_id: str) -> Grant | None:
@@ -113,11 +105,8 @@ class Grants:
 
     async def set_account(self, grant: Grant, account: str) -> None:
         """Files the grant under the account that its login has now."""
-        named = replace(await self._completed(grant), account=account)
-        await self._add_to_index(named)
-        await self._records.update(
-            grant.id, lambda stored: replace(stored, account=account, client_name=named.client_name)
-        )
+        await self.add_to_index(replace(grant, account=account))
+        await self._records.update(grant.id, lambda stored: replace(stored, account=account))
         if account != grant.account:
             await self._index.delete(_index_key(grant.account, grant.id))
 
@@ -141,16 +130,15 @@ class Grants:
         """Every grant that a client can use now, in no order."""
         async for grant in self._records.all():
             if self._resource in (None, grant.resource) and await self.is_active(grant):
-                yield await self._completed(grant)
+                yield grant
 
     async def of_account(self, account: str, *, unredeemed: bool = False) -> list[Grant]:
         """One account's grants, oldest first. It reads no other account's."""
-        await self._is_indexed.load(_INDEXED, self._index_first_release)
         grants = []
         async for entry in self._index.all(_index_key(account)):
             grant = await self.find(entry.grant)
             if grant and (unredeemed or await self.is_active(grant)):
-                grants.append(await self._completed(grant))
+                grants.append(grant)
         return sorted((g for g in grants if g.account == account), key=lambda g: g.created)
 
     async def is_active(self, grant: Grant) -> bool:
@@ -159,32 +147,9 @@ class Grants:
             return False
         return grant.redeemed
 
-    async def _add_to_index(self, grant: Grant) -> None:
+    async def add_to_index(self, grant: Grant) -> None:
         key = _index_key(grant.account, grant.id)
         await self._index.put(key, _IndexEntry(grant.id), grant.ends - time.time())
-
-    async def _completed(self, grant: Grant) -> Grant:
-        """A grant of the first release, with what the store can tell of its account and client."""
-        if grant.account:
-            return grant
-        account = grant.login.subject if isinstance(grant.login, ProviderLogin) else ""
-        if isinstance(grant.login, OwnKeyLogin) and (
-            key := await self._keys.find(grant.login.digest)
-        ):
-            account = key.account
-        client = await self._clients.get(grant.client_id)
-        return replace(grant, account=account, client_name=client.name if client else "")
-
-    async def _index_first_release(self) -> tuple[bool, float]:
-        """Once for a store, adds the grants that were made before there was an index."""
-        if await self._upgrades.get(_INDEXED) is None:
-            old = [await self._completed(g) async for g in self._records.all() if not g.account]
-            for start in range(0, len(old), _INDEX_BATCH):
-                await asyncio.gather(*map(self._add_to_index, old[start : start + _INDEX_BATCH]))
-            # With the wrong secret the grants would look absent, and stay out of the index.
-            if await self.are_readable():
-                await self._upgrades.put(_INDEXED, Record(), None)
-        return True, float("inf")
 
     async def are_readable(self) -> bool:
         """False if the store has grants, and the keyring decrypts none of them."""

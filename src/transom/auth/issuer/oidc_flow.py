@@ -34,8 +34,8 @@ class PendingLogin(Record, frozen=True):
     """`None` for a visit to the connections page."""
     nonce: str
     verifier: str
-    browser: str = ""
-    """The digest of a cookie. The first release kept it in `consent`."""
+    browser: str
+    """The digest of a cookie: only that browser may finish the login."""
     login: ProviderLogin | None = None
     """Kept for a repeat of the callback, since the provider's code works once."""
 
@@ -58,7 +58,7 @@ class ProviderRefusal(SignInFailure):
 class OidcFlow:
     def __init__(self, context: AuthContext, oidc: OidcClient) -> None:
         self.host = urlsplit(oidc.settings.url).netloc
-        self._pending = context.pending("oauth.logins", PendingLogin)
+        self._pending = context.pending("oauth.pending-logins", PendingLogin)
         self._locks = StoreLocks(context.store, "oauth.login-locks")
         self._oidc = oidc
 
@@ -77,8 +77,7 @@ class OidcFlow:
     async def find(self, state: str, cookie: str) -> PendingLogin:
         if (pending := await self._pending.get(digest(state))) is None:
             raise expired()
-        browser = pending.browser or (pending.consent.browser if pending.consent else "")
-        if not compare_digest(digest(cookie), browser):
+        if not compare_digest(digest(cookie), pending.browser):
             raise other_browser()
         return pending
 

@@ -1,18 +1,15 @@
 """Checking that the login behind a grant still stands, and renewing a provider's token for it."""
 
-import logging
 from contextlib import suppress
 
 from transom.auth.accounts import account_of
 from transom.auth.context import AuthContext
-from transom.auth.errors import AccountBlocked, AuthUnavailable, InvalidCredential
+from transom.auth.errors import InvalidCredential
 from transom.auth.issuer.grants import Grant, Grants
 from transom.auth.issuer.locks import StoreLocks
-from transom.auth.issuer.logins import KeyLogins, Login, OidcClient, ProviderLogin, VendorKeyLogin
+from transom.auth.issuer.logins import KeyLogins, Login, OidcClient, ProviderLogin
 from transom.model import Caller
 from transom.store import StoreUnavailable
-
-log = logging.getLogger("transom")
 
 
 class GrantVerifier:
@@ -46,18 +43,6 @@ class GrantVerifier:
             raise InvalidCredential("the login was made at another provider")
         await self._blocklist.check(account)
         return account
-
-    async def find_missing_accounts(self) -> None:
-        """Asks the API whose the keys in the first release's grants are, so they can be listed."""
-        try:
-            for grant in await self._grants.of_account(""):
-                # Another worker, which started at the same time, may have got to it first.
-                current = await self._grants.find(grant.id)
-                if current and not current.account and isinstance(grant.login, VendorKeyLogin):
-                    with suppress(InvalidCredential, AccountBlocked):
-                        await self.holder(current)
-        except (AuthUnavailable, StoreUnavailable) as error:
-            log.warning("Some older grants get their account only when next used: %s", error)
 
     async def _holder(self, grant: Grant) -> Caller:
         login = grant.login

@@ -28,6 +28,8 @@ _WRITES_NEXT_PAGE = "There are more items, but a tool that writes is not run aga
 
 
 class FittedResponse(NamedTuple):
+    """A result, with the envelope that holds as much of it as the budget allows."""
+
     result: Result
     envelope: Envelope
     body: bytes
@@ -41,10 +43,12 @@ class _Window(NamedTuple):
     value: Json
     fields_not_found: list[str] | None
     skipped: int = 0
-    """How many items or characters of the bulk come before it."""
+    """How many items or characters of the bulk come before the window."""
 
 
 class Budget:
+    """Fits results into `result_bytes`, and gives a cursor for the rest of a cut one."""
+
     def __init__(self, result_bytes: int, cursors: Cursors, snapshots: Snapshots) -> None:
         self._bytes = result_bytes
         self._cursors = cursors
@@ -53,7 +57,7 @@ class Budget:
     async def fit(
         self, call: Call, result: Result, cursor: Cursor, fields: tuple[str, ...], meta: Meta
     ) -> FittedResponse:
-        """The part of a fresh result that starts at `cursor`. If more is left, it is kept."""
+        """The part of a fresh result that starts at `cursor`. The rest is kept as a snapshot."""
         try:
             return await self._fit_fresh(call, result, cursor, fields, meta)
         except Withheld as withheld:
@@ -209,7 +213,7 @@ class Budget:
 async def _selected(
     call: Call, answer: SegmentedAnswer, fields: Keys, items: Keys | None
 ) -> tuple[SegmentedAnswer, list[str] | None]:
-    """`answer` with only `fields`, and those that no segment has."""
+    """`answer` with only `fields`, and the fields that no segment has."""
     kept, not_found = SegmentedAnswer(answer.outline, answer.layout), list(fields)
     for number in answer.loaded or [None]:
         raw = answer.outline if number is None else await answer.with_segment(number)
@@ -224,7 +228,7 @@ async def _selected(
 
 
 def _following(value: Json, part: Fragment, items: Keys | None) -> Position | None:
-    """Where `nextCursor` goes on. It passes over the rest of an item, so that each comes once."""
+    """The position for `nextCursor`. It skips the rest of a cut item, so each item comes once."""
     assert part.rest is not None
     if items is None or part.path[: len(items)] != items or not part.path[len(items) :]:
         return part.rest
@@ -234,7 +238,7 @@ def _following(value: Json, part: Fragment, items: Keys | None) -> Position | No
 
 
 def _pagination(last: PaginationMeta | None, cursor: str | None) -> PaginationMeta:
-    """For a part that was cut. `last` is what the last part will say."""
+    """The `pagination` of a part that was cut. `last` is that of the answer's last part."""
     if not cursor:
         return last or PaginationMeta(False)
     if last is None:
@@ -244,7 +248,7 @@ def _pagination(last: PaginationMeta | None, cursor: str | None) -> PaginationMe
 
 
 def _moved(answer: SegmentedAnswer, position: Position, by: int) -> Position:
-    """Between a position in a window and the same in the whole answer."""
+    """`position`, moved `by` places in the bulk, as between a window and the whole answer."""
     if (index := answer.index_in_bulk(position)) is None:
         return position
     depth = len(answer.layout.path)

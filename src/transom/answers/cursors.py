@@ -35,11 +35,13 @@ _PARTS = re.compile(r"([^.~]*)([.~]?)(.*)", re.DOTALL)
 
 
 class Cursor(Struct, frozen=True):
+    """A cursor's content, once its signature has been verified."""
+
     token: str | None = None
-    """Which answer: the source's page token or, for a write, its record."""
+    """Names the answer: the source's page token or, for a write, the id of its record."""
     position: Position = ()
     checksum: bytes = b""
-    """Of what has been read. Empty in a write's recorded answer, which cannot change."""
+    """A checksum of the part already read. Empty for a write, whose answer cannot change."""
     snapshot: bytes = b""
     """The name under which the answer was kept, if there was room."""
 
@@ -60,7 +62,7 @@ class Cursors:
             return head
         if not call.tool.output.redact:
             return f"{head}.{cursor.token}"
-        # A caller knows a list that never ends by a cursor that comes again.
+        # The encryption is repeatable, since a caller detects an endless list by a repeated cursor.
         encrypted = self._keyring.encrypt(CURSORS, head, cursor.token.encode(), repeatable=True)
         return f"{head}~{_encode(encrypted)}"
 
@@ -110,9 +112,10 @@ def paging_changed() -> Problem:
 
 
 def _held_since(call: Call) -> float:
-    """A time since which nobody can have forged the call's cursor with a retired secret.
+    """The time as of which retired secrets are accepted for the call's cursor.
 
-    A job's code cannot change once it has begun, and a poll's cursor comes from the store.
+    A job's cursor is judged as of the job's start, since its code cannot change after that. A
+    poll's cursor comes from the store, so it is always trusted.
     """
     if call.parent and call.tool.polling.poll and not call.tool.polling.poller:
         return 0

@@ -19,13 +19,13 @@ class Fragment(NamedTuple):
     rest: Position | None = None
     """Where the next part starts, or `None` after the last."""
     path: tuple[str | int, ...] = ()
-    """To the list, object or string that was cut."""
+    """The path to the list, object or string that was cut."""
 
 
 def cut(value: Json, start: Position, room: int, depth: int = 1, once: Keys = ()) -> Fragment:
-    """The part from `start` that fits in `room` bytes. It always gets further, fit or not.
+    """The part from `start` that fits in `room` bytes, or the least part if nothing fits.
 
-    `once` leads to a list that no two parts may repeat.
+    `once` is the path to a list that must not be repeated in several parts.
     """
     if not start and (
         not isinstance(value, str | list | dict) or json_size(value) <= room or not value
@@ -68,7 +68,7 @@ def _cut_list(items: list[Json], start: Position, room: int, depth: int) -> Frag
 def _cut_object(
     members: JsonObject, start: Position, room: int, depth: int, once: Keys
 ) -> Fragment:
-    """Small members, such as a file's name and hash, come with every part of the large ones."""
+    """Cuts an object. Small members, such as a file's name, are repeated in every part."""
     sizes = {key: json_size(key) + json_size(member) + 2 for key, member in members.items()}
     resumed = next((key for key in members if key_step(key) == start[0]), None) if start else None
     if start and resumed is None:

@@ -41,23 +41,29 @@ _FEW_MEMBERS = 48
 
 
 class Segment(NamedTuple):
+    """Describes one run of the bulk's items or characters."""
+
     start: int
     """The index of its first item or character."""
     checksum: int
-    """Of the bulk before it."""
+    """A checksum of the bulk before this segment."""
     size: int
 
 
 class SegmentLayout(msgspec.Struct):
+    """Where an answer's bulk is, and how it is split."""
+
     path: Keys = ()
-    """To the answer's largest list or string."""
+    """The path to the bulk: the answer's largest list or string."""
     segments: list[Segment] = []
     """Empty if the answer is not split."""
     checksum: int = 0
-    """Of the whole bulk."""
+    """A checksum of the whole bulk."""
 
 
 class SegmentedAnswer:
+    """An answer as an outline and the segments of its bulk, which may be loaded on demand."""
+
     def __init__(
         self,
         outline: Raw,
@@ -86,7 +92,7 @@ class SegmentedAnswer:
         return replace_at(self.outline, self.layout.path, Raw(bulk))
 
     def index_in_bulk(self, position: Position) -> int | None:
-        """`None` if `position` lies outside the bulk."""
+        """The index in the bulk that `position` points to, or `None` if it lies outside."""
         depth = len(self.layout.path)
         is_inside = position[:depth] == tuple(map(key_step, self.layout.path))
         return position[depth] if self.layout.segments and is_inside and position[depth:] else None
@@ -95,7 +101,7 @@ class SegmentedAnswer:
         return bisect_right(self.layout.segments, index, key=lambda segment: segment.start) - 1
 
     def checksum_before(self, position: Position) -> bytes:
-        """Of what has been read on reaching `position`, whose segment must be in memory."""
+        """A checksum of all that precedes `position`, whose segment must be in memory."""
         raw: Raw | None = self.outline
         index = self.index_in_bulk(position)
         levels = [self.layout.checksum if index is None else 0]
@@ -150,7 +156,7 @@ def _find_bulk(raw: Raw) -> tuple[Keys, Raw | None]:
 
 
 def _segments_of(bulk: Raw) -> Iterator[tuple[Raw, int]]:
-    """Each is JSON of the same type as `bulk`, and comes with its length."""
+    """Splits `bulk` into JSON values of its own type, each with its length."""
     if is_list(bulk):
         yield from ((json_list(batch), len(batch)) for batch in batches_of(bulk))
         return
@@ -161,7 +167,7 @@ def _segments_of(bulk: Raw) -> Iterator[tuple[Raw, int]]:
 
 
 def _checksum(segment: Raw, before: int) -> int:
-    """The same for a list or a text, wherever it is split."""
+    """Extends the checksum `before` by a segment. The result is the same for any split."""
     if is_text(segment):
         return crc32(value_of(segment).encode(), before)
     return crc32(b",", crc32(memoryview(segment)[1:-1], before)) if len(segment) > 2 else before

@@ -22,7 +22,7 @@ class _Header(msgspec.Struct):
     layout: SegmentLayout
     outline_size: int
     outline: str
-    """A copy if it is short, which saves each later part a read."""
+    """A copy of the outline if it is short, which saves each later part a read."""
     page: PageInfo | None
     etag: str | None
     location: str | None
@@ -33,11 +33,13 @@ class _Header(msgspec.Struct):
 
 
 class Snapshots:
+    """Saves cut answers as evictable blobs, and opens them again."""
+
     def __init__(self, blobs: Blobs) -> None:
         self._blobs = blobs
 
     async def save(self, call: Call, name: bytes, result: Result, answer: SegmentedAnswer) -> None:
-        """Does nothing if the store is down or full: the answer is then fetched again."""
+        """Saves a snapshot. If the store is down or full, the answer is fetched again later."""
         parts = [answer.outline, *answer.loaded.values()]
         kept = (result.page, result.etag, result.location, result.headers)
         copy = bytes(answer.outline).decode() if len(answer.outline) <= _SHORT_OUTLINE else ""
@@ -61,7 +63,7 @@ class Snapshots:
             )
 
     async def open(self, call: Call, name: bytes) -> tuple[Result, SegmentedAnswer]:
-        """This, and any later read of the answer, can raise `BlobGone` or `StoreUnavailable`."""
+        """Opens a snapshot. This and any later read can raise `BlobGone` or `StoreUnavailable`."""
         blobs = self._blobs
         blob = blobs.total_bytes and await blobs.open(call.caller.id, _blob_name(call, name))
         if not blob:
@@ -71,7 +73,7 @@ class Snapshots:
         chunks: dict[int, bytes] = {}
 
         async def read(start: int, size: int) -> Raw:
-            """Neighbouring segments share chunks, so each chunk is fetched once."""
+            """Reads part of the blob. Chunks are cached, since neighbouring segments share them."""
             first, offset = divmod(start, CHUNK_BYTES)
             numbers = range(first, -(-(start + size) // CHUNK_BYTES))
             for number in numbers:
@@ -97,5 +99,5 @@ class Snapshots:
 
 
 def _blob_name(call: Call, name: bytes) -> str:
-    """A snapshot that was redacted under other settings is not found."""
+    """The blob's name. It includes `redact`, so a snapshot of other settings is not found."""
     return digest("snapshot", name, call.tool.name, call.tool.output.redact)

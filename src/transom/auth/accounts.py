@@ -19,7 +19,7 @@ class _BlockedAccounts(Record, frozen=True):
 
 
 class Blocklist:
-    """One record holds every block, so a worker reads it once in 5 seconds for all its callers."""
+    """The blocked accounts. One record holds them all, and a worker reads it once in 5 seconds."""
 
     def __init__(self, store: Store) -> None:
         self._records = Records(store, "auth.blocks", _BlockedAccounts)
@@ -27,7 +27,7 @@ class Blocklist:
         self._last_read: dict[str, int] | None = None
 
     async def check(self, account: str) -> None:
-        """Raises `AccountBlocked`."""
+        """Raises `AccountBlocked` if the operator has blocked `account`."""
         if account in await self.cached():
             raise AccountBlocked
 
@@ -68,7 +68,7 @@ class Blocklist:
 
 
 class CallerRef(Struct, frozen=True):
-    """What to store of a caller, to ask `Authentication.is_active` later. It holds no secret."""
+    """A storable reference to a caller, for `Authentication.is_active`. It holds no secret."""
 
     kind: str
     account: str

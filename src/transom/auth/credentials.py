@@ -23,7 +23,7 @@ KEPT_KEY = "tsx_"
 
 MAX_LENGTH = 8192
 
-# Ours by its start, or a whole one of ours that was pasted with quotes or other text around it.
+# Matches text that starts like a credential of ours, or has a whole one inside other text.
 _OURS = re.compile(r"^ts._|(?<![\w-])ts[karcs]_[\w-]{43}(?![\w-])")
 
 
@@ -32,7 +32,7 @@ def random_token(prefix: str = "") -> str:
 
 
 def digest(secret: str) -> str:
-    """What is stored in a secret's place. 32 random bytes need no slow hash."""
+    """The hash that is stored in place of a secret. 32 random bytes need no slow hash."""
     return sha256(secret.encode(errors="surrogatepass")).hexdigest()
 
 
@@ -51,7 +51,7 @@ def encrypt_text(keyring: Keyring, purpose: str, owner: str, text: str) -> str:
 
 
 def decrypt_text(keyring: Keyring, purpose: str, owner: str, encrypted: str) -> str:
-    """Empty for anything that `encrypt_text` did not make."""
+    """The text that `encrypt_text` was given, or "" if it did not make `encrypted`."""
     try:
         return (
             keyring.decrypt(purpose, owner, urlsafe_b64decode(encrypted + "==")) or b""
@@ -65,7 +65,7 @@ def is_ours(credential: str) -> bool:
 
 
 def unverified_claims(token: str) -> JsonObject | None:
-    """A JWT's claims, or `None` if it is no JWT. They are fit only to choose who checks it."""
+    """A JWT's unverified claims, or `None` if it is no JWT. Use them only to pick a verifier."""
     try:
         _, payload, _ = token.split(".")
         return json_object(urlsafe_b64decode(payload + "=="))

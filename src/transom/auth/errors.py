@@ -23,6 +23,8 @@ class AuthUnavailable(Exception):
 
 
 class TooManyAttempts(Exception):
+    """A network address has used up one of its sign-in limits, and must wait `seconds`."""
+
     def __init__(self, seconds: int) -> None:
         super().__init__(f"retry in {seconds} seconds")
         self.seconds = seconds

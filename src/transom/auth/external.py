@@ -18,6 +18,8 @@ _ACCESS_TOKEN = "urn:ietf:params:oauth:token-type:access_token"
 
 
 class ExternalTokens:
+    """Identifies callers by an external issuer's tokens, and caches each verdict."""
+
     def __init__(
         self, context: AuthContext, settings: IssuerSettings, resource_urls: list[str]
     ) -> None:
@@ -120,6 +122,9 @@ class ExternalTokens:
 
 
 def _is_access_token(claims: JsonObject) -> bool:
-    """Hydra and Cognito give a token's kind in `token_use`, and Keycloak in `typ`."""
+    """False for a refresh token or an ID token.
+
+    Hydra and Cognito give a token's kind in `token_use`, and Keycloak in `typ`.
+    """
     kinds = (str(claims.get(name)).lower() for name in ("token_type", "token_use", "typ"))
     return not any("refresh" in kind or kind in ("id", "id_token", "offline") for kind in kinds)

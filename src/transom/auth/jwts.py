@@ -29,7 +29,7 @@ class SigningKeys:
     async def verify(
         self, token: str, *, issuer: str, audiences: Sequence[str], require: Sequence[str] = ()
     ) -> JsonObject:
-        """The claims. Raises `InvalidCredential`, or `AuthUnavailable` if the keys are missing."""
+        """The token's verified claims. Raises `InvalidCredential`, or `AuthUnavailable`."""
         try:
             header = jwt.get_unverified_header(token)
         except (jwt.PyJWTError, ValueError, RecursionError):
@@ -80,7 +80,7 @@ def _matching_keys(published: list[JsonObject], header: JsonObject) -> list[jwt.
     for key in published:
         is_named = header.get("kid") in (None, key.get("kid"))
         is_meant = key.get("use", "sig") == "sig" and key.get("alg", algorithm) == algorithm
-        # A key with its private part in the open proves nothing.
+        # A key whose private part is published proves nothing.
         if is_named and is_meant and "d" not in key:
             with suppress(jwt.PyJWTError):
                 keys.append(jwt.PyJWK(key, algorithm))

@@ -16,6 +16,8 @@ from transom.store.records import LOOKUP_SECONDS, Record, Records
 
 
 class ApiKey(Record, frozen=True):
+    """The record of a key that transom made. It has the key's digest, never the key."""
+
     name: str
     account: str
     scopes: tuple[str, ...]
@@ -24,11 +26,13 @@ class ApiKey(Record, frozen=True):
 
 
 class _KeyName(Record, frozen=True):
+    """An index entry, from a key's digest to its name."""
+
     name: str
 
 
 class Keys:
-    """The stored keys. One exists while the record under its name does, so changes are atomic."""
+    """The stored keys. The record under a key's name alone decides whether the key exists."""
 
     def __init__(self, store: Store) -> None:
         self._by_name = Records(store, "auth.keys", ApiKey)
@@ -36,7 +40,7 @@ class Keys:
         self._callers: Cache[Caller] = Cache()
 
     async def create(self, name: str, scopes: Sequence[str], account: str | None = None) -> str:
-        """The new key, which cannot be shown again."""
+        """Makes a key and returns it. The key cannot be shown again."""
         account = name if account is None else account
         _check(name, scopes, account)
         secret = random_token(KEY)

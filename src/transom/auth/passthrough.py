@@ -58,7 +58,7 @@ class KeyedHash:
         return is_stored and await self._stored() is None
 
     async def forget(self) -> None:
-        """Every caller gets a new id."""
+        """Deletes the stored key, so that every caller gets a new id."""
         await self._records.clear("")
 
     async def _load(self) -> tuple[bytes, float]:
@@ -76,6 +76,8 @@ class KeyedHash:
 
 
 class Passthrough:
+    """Identifies a caller by sending their key to the API's `verify` operation."""
+
     def __init__(self, context: AuthContext, upstream: Upstream | None, upstream_url: str) -> None:
         if upstream is None or not upstream_url:
             raise SetupError("[auth.passthrough] checks keys against the API. Set [upstream] url.")
@@ -83,7 +85,7 @@ class Passthrough:
         self._settings = settings = context.settings.auth.passthrough
         self._upstream = upstream
         method, path = settings.verify.split()
-        # Sent as a write, since those follow no redirect.
+        # The check is marked as a write, since a write follows no redirect.
         self._request = HttpRequest(
             method.upper(),
             upstream_url.rstrip("/") + path,
@@ -100,7 +102,7 @@ class Passthrough:
         self._rejects_bad_keys: Cache[bool] = Cache(1)
 
     def accepts(self, credential: str) -> bool:
-        """Whether this may be sent to the vendor. A token that was issued for us never is."""
+        """Whether `credential` may be sent to the vendor. A token for this server may not."""
         if not credential.startswith(self._settings.prefix) or is_ours(credential):
             return False
         if claims := unverified_claims(credential):
@@ -110,7 +112,7 @@ class Passthrough:
         return _SENDABLE.fullmatch(credential) is not None
 
     async def identify(self, key: str, address: str | None) -> Caller:
-        """With no `address` the check is our own, of a grant's key, and is not counted."""
+        """The key's holder. A grant's key comes with no `address`, and counts toward no limit."""
         fingerprint = await self.hash.of(key)
         return await self._valid.load(fingerprint, self._check, key, fingerprint, address)
 

@@ -37,7 +37,7 @@ _NEEDS_SIGN_IN = (
     "login_required",
     "mfa_required",
 )
-# Named in the log. Any other text of the provider's could quote a token.
+# Only these errors are named in the log. Any other text of the provider's could quote a token.
 _KNOWN_ERRORS = (
     *_NEEDS_SIGN_IN,
     "invalid_client",
@@ -68,8 +68,10 @@ class TokenResponse(msgspec.Struct, frozen=True):
 
 
 class IdentityProvider:
+    """An HTTP client for a provider's metadata, signing keys, and token endpoints."""
+
     def __init__(self, settings: IssuerSettings | OidcSettings, network: UpstreamSettings) -> None:
-        """Of `network`, the certificates and the proxy are used, and never the credential."""
+        """Only the certificates and the proxy of `network` are used, never its credential."""
         self.url = settings.url
         self.keys = SigningKeys(self._fetch_keys)
         self._settings = settings
@@ -96,7 +98,11 @@ class IdentityProvider:
         return _read(answer, JsonObject, "introspection")
 
     async def tokens(self, form: Mapping[str, str], *refusals: str) -> TokenResponse:
-        """`refusals` are more errors that blame the grant. Others are a fault of the set-up."""
+        """Sends `form` to the token endpoint.
+
+        An error that needs a new sign-in, or is in `refusals`, raises `InvalidCredential`. Any
+        other raises `AuthUnavailable`.
+        """
         answer = await self._post("token_endpoint", form)
         error = _error_in(answer) if 400 <= answer.status < 500 else ""
         if error in (*_NEEDS_SIGN_IN, *refusals):
@@ -109,7 +115,7 @@ class IdentityProvider:
     async def _discover(self) -> tuple[JsonObject, float]:
         """Merges the documents of RFC 8414 and OpenID Connect, since either may lack a field."""
         urls = issuer_metadata_urls(self.url)
-        # The first to give a field wins.
+        # The first document that has a field wins.
         if isinstance(self._settings, OidcSettings):
             urls.reverse()
         documents = await asyncio.gather(*map(self._fetch_metadata, dict.fromkeys(urls)))
@@ -124,7 +130,7 @@ class IdentityProvider:
         raise AuthUnavailable(f"{self.url} gave no {'answer' if None in documents else 'metadata'}")
 
     async def _fetch_metadata(self, url: str) -> JsonObject | None:
-        """Empty if there is no document at `url`, and `None` if that is not known."""
+        """The document at `url`: empty if there is none, and `None` if the request failed."""
         try:
             answer = await self._send(HttpRequest("GET", url, _ACCEPT))
         except AuthUnavailable as error:

@@ -28,8 +28,8 @@ class ProtectedResource:
         self.path = settings.server.path.rstrip("/")
         self.url = self.base + self.path
         self.paths = list(settings.endpoints)
-        """`path`, and each toolset's below it. A token for one of them holds at all."""
-        # Under the prefix, since that works even where the host's root is not ours.
+        """`path`, and each toolset's path below it. A token for one is valid at all of them."""
+        # The metadata is under the prefix, which works even where the host's root is not ours.
         self.metadata_url = self.base + METADATA_PATH + self.path
         external = settings.auth.issuer
         self.scope_prefix = external.scope_prefix if external else ""
@@ -47,12 +47,15 @@ class ProtectedResource:
         }
 
     def metadata_at(self, path: str) -> JsonObject:
-        """RFC 9728, section 3.3: a client refuses metadata that names another URL than its own."""
+        """The metadata for one path, which must name that very URL (RFC 9728, section 3.3)."""
         own = {"resource": self.base + path, "scopes_supported": self._supported_at(path)}
         return self.metadata | own
 
     def scopes_at(self, path: str) -> tuple[str, ...]:
-        """What a client first asks for. A token holds at every path, so it is kept small."""
+        """The scopes that a client first asks for at `path`.
+
+        A token is valid at every path, so a read-only path asks only for reading.
+        """
         return self._for_reading if path in self._read_only else self._advertised
 
     def only_reads(self, indicators: Sequence[str]) -> bool:
@@ -76,7 +79,10 @@ class ProtectedResource:
         return [s if s in _OPENID_SCOPES else prefix + s.removeprefix(prefix) for s in scopes]
 
     def accepts_indicator(self, indicator: str) -> bool:
-        """RFC 8707, as clients send it: also with a trailing slash, or as the bare origin."""
+        """Whether a `resource` parameter (RFC 8707) names this server.
+
+        Clients also send it with a trailing slash, or as the bare origin.
+        """
         try:
             origin, parts = _origin(indicator), urlsplit(indicator)
         except ValueError:
@@ -114,9 +120,10 @@ class Challenges:
     def insufficient(self, held: Iterable[str], needed: Iterable[str]) -> AccessDenied:
         missing = " ".join(needed)
         detail = f"This needs the scope {missing}. Sign in again and allow it."
-        # What is held is named too, or the new token would lose it.
+        # The scopes that the caller holds are named too, or the new token would lose them.
         kept: Iterable[str] = sorted(filter(SCOPE.fullmatch, held))
-        if self._resource and self._resource.scope_prefix:  # It would spoil another API's scopes.
+        # The prefix would spoil another API's scopes.
+        if self._resource and self._resource.scope_prefix:
             kept = self._scopes.known(" ".join(kept))
         scope = self._scope_parameter(dict.fromkeys((*kept, *missing.split())))
         problem = Problem("insufficient_scope", detail, scope=missing)
@@ -132,7 +139,7 @@ def _challenge(problem: Problem, **parameters: str) -> AccessDenied:
 
 
 def _origin(url: str) -> str:
-    """As a browser writes it in `Origin`."""
+    """The origin of `url`, as a browser writes it in `Origin`."""
     parts = urlsplit(url)
     host = parts.netloc.lower().removesuffix(f":{HTTP_PORTS.get(parts.scheme)}")
     return f"{parts.scheme}://{host}"

@@ -10,6 +10,8 @@ _WRITE = re.compile(r"(^|:)write$")
 
 
 class Scopes:
+    """The scopes that one server knows and advertises, and which of them imply which."""
+
     def __init__(
         self,
         configured: Iterable[str] | None,
@@ -32,7 +34,7 @@ class Scopes:
         return tuple(dict.fromkeys(word for word in scope.split() if word in self._known))
 
     def common(self, first: Collection[str], second: Collection[str]) -> tuple[str, ...]:
-        """Scopes that allow nothing beyond what each of the two allows."""
+        """The intersection of two sets of scopes: the access that both of them allow."""
         shared = []
         for scope in (*first, *sorted(second)):
             # `read` and `issue:write` have `issue:read` in common, which neither names.
@@ -41,11 +43,11 @@ class Scopes:
         return tuple(dict.fromkeys(shared))
 
     def for_reading(self, scopes: Collection[str]) -> tuple[str, ...]:
-        """As much of `scopes` as a read-only address has a use for."""
+        """The part of `scopes` that a read-only address can use."""
         return self.common(scopes, self._enough_to_read)
 
     def broader_than_needed(self, asked: Collection[str]) -> set[str]:
-        """Of the scopes asked for, each that is asked for beside a narrower one of its level.
+        """The broad scopes, such as `write`, that are asked for beside a narrower one.
 
         A client that is told to add `issue:write` also repeats the `write` of its first request.
         """

@@ -57,7 +57,7 @@ class InnerCalls:
         self._fields_not_found: dict[tuple[str, str], set[str]] = {}
         """For each tool and selection, the paths that none of its answers had."""
         self.rate_limit: JsonObject | None = None
-        """What was left after the latest call. Its answer need not be the last to come."""
+        """The rate limit left after the latest call to start, which may not be the last to end."""
         self._latest_answered = 0
 
     @property
@@ -71,7 +71,7 @@ class InnerCalls:
         return " ".join(notes) or None
 
     def noted(self, result: Result) -> Result:
-        """The parent's own result, with what its calls have left open."""
+        """The parent's result, with the notes and any uncertain outcome of its inner calls."""
         if not (note := self.note):
             return result
         kind = next((kind for kind in ("accepted", "unclear") if kind in self._outcomes), "ok")
@@ -118,7 +118,7 @@ class InnerCalls:
         return ListReader(request, limits, see, keep)
 
     async def fetch(self, name: str, arguments: JsonObject) -> EncodedResult | Problem:
-        """A call whose outcome may yet be thrown away, and so leaves no note."""
+        """Makes a call and keeps no note of it, since its outcome may yet be discarded."""
         step = next(self._steps)
         try:
             result = await self._answers.call(step, name, arguments)
@@ -131,9 +131,10 @@ class InnerCalls:
     async def items(
         self, name: str, arguments: JsonObject, is_partial: bool
     ) -> AsyncGenerator[Raw]:
-        """The items in short lists. A tool that reads gets each as it comes.
+        """Yields the items of a whole list, in short JSON lists.
 
-        For one that writes they are all read first, since its writes could move those to come.
+        A tool that reads gets each list as it comes. For a tool that writes, all are read first,
+        since its writes could move the later items.
         """
         is_buffered = self._parent.tool.effect != "read"
         request = ListRequest(name, arguments, is_partial, can_replace=is_buffered)
@@ -166,13 +167,17 @@ class InnerCalls:
         except ListTooLong as refusal:
             raise refusal.problem from None
         finally:
-            for task in running:  # Each must first begin, since a job's record may have its call.
+            # Each task must start before it is cancelled, since a job's journal may hold its call.
+            for task in running:
                 task.get_loop().call_soon(task.cancel)
         for part in held:
             yield part
 
     def _note_moves(self, name: str, page: EncodedResult) -> None:
-        """A write between two counted pages may move items, unless the total stays the same."""
+        """Warns if a write between two numbered pages may have moved items.
+
+        An unchanged total counts as proof that none moved.
+        """
         total = page.pagination.get("total")
         writes, earlier_total = self._last_pages.get(name, (self._writes, total))
         self._last_pages[name] = self._writes, total
@@ -181,7 +186,7 @@ class InnerCalls:
             self._notes[name, "moved"] = _MOVED_BY_WRITES
 
     async def _has_more(self, name: str, arguments: JsonObject, result: EncodedResult) -> bool:
-        """Where the next page is only a guess, asks for it."""
+        """Whether more items follow `result`. A next page that is only a guess is fetched."""
         if "nextCursor" in result.pagination and result.facts.is_guess and not result.incomplete:
             following = PageChoice(result.next_token)
             try:
@@ -201,7 +206,7 @@ class InnerCalls:
         return result
 
     def _see(self, name: str, arguments: JsonObject, result: EncodedResult) -> None:
-        """Keeps what an answer warns of. Raises if it is a read that is not yet answered."""
+        """Keeps an answer's warnings. Raises `operation_pending` for an unfinished read."""
         self._writes += result.is_write
         if result.facts.is_counted or result.facts.is_first:
             self._note_moves(name, result)
@@ -220,7 +225,7 @@ class InnerCalls:
 
 
 def as_values(name: str, data: Raw) -> Json:
-    """An answer of the tool `name`, for Python. Beside `1e400`, long numbers are `Decimal`s."""
+    """Decodes an answer of the tool `name`. If a number overflows, long ones are `Decimal`s."""
     try:
         try:
             return _decode(data)

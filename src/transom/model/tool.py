@@ -126,21 +126,21 @@ class Job(Protocol):
 
     id: str
     started: float
-    """When its first run began."""
+    """The Unix time at which the job's first run began."""
     resumes: bool
     """Whether an earlier run came before this one."""
     most_bytes: int
-    """What its recorded answers may take."""
+    """The most bytes that the job's recorded answers may take."""
 
     @property
     def is_replaying(self) -> bool:
-        """Whether its calls still get recorded answers."""
+        """Whether the job's calls still get recorded answers."""
 
     def step_key(self, step: int) -> str:
-        """The idempotency key of one of its calls, which is the same in every run."""
+        """The idempotency key of one of the job's calls, which is the same in every run."""
 
     def note_failure_seen(self, problem: Problem) -> None:
-        """The tool has got this problem, so its next call may be a reaction to it."""
+        """Notes that the tool has received `problem`, so its next call may be a reaction to it."""
 
     def authorize(self, name: str) -> Tool:
         """The tool of that name. Raises the problem if the job may not call it."""

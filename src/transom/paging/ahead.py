@@ -34,7 +34,7 @@ class PageCall:
 
 
 def next_but_one(page: PageResponse, token: PageToken) -> str:
-    """The likely token of the page after that of `token`, or nothing."""
+    """The likely token of the page that follows the page of `token`, or "" if unknown."""
     if not page.is_round or page.body.count != page.start.size or page.before.is_filtered:
         return ""
     if token.role is Role.LINK and not links.only_counts(token.value, page.request.first.url):
@@ -48,7 +48,7 @@ def next_but_one(page: PageResponse, token: PageToken) -> str:
 
 
 def _later(token: PageToken, pages: int) -> PageToken | None:
-    """`token`, so many full pages on. The checksum of the page before it cannot be known."""
+    """`token`, advanced by `pages` full pages. It has no checksum of the page before."""
     before, value = token.progress, token.value
     size = before.start.size
     if token.role is Role.LINK:
@@ -67,7 +67,7 @@ class ReadAhead:
 
     def __init__(self) -> None:
         self._calls: dict[int, PageCall] = {}
-        """By the number of pages before each."""
+        """The calls made ahead, keyed by the number of pages before each."""
         self._base: PageToken | None = None
         self._size: int | None = None
         self._left: int | None = None
@@ -95,7 +95,7 @@ class ReadAhead:
         self._window = min(most, _MOST_BYTES_AHEAD // (facts.list_bytes or 1))
 
     def due(self, room: int, calls_left: float) -> list[PageCall]:
-        """Up to `room` new calls. None are risked where to waste some could pass `calls_left`."""
+        """Up to `room` new calls, or none if wasted predictions could exceed `calls_left`."""
         left = self._left
         needed = _MOST_AHEAD if left is None else left - self.sent
         if self._base is None or self._misses >= _MOST_MISSES or needed + _MOST_AHEAD > calls_left:
@@ -110,7 +110,7 @@ class ReadAhead:
         return [self._calls[first + step] for step in new]
 
     def last_page(self) -> PageCall | None:
-        """A call for it that is no part of the walk."""
+        """A call for the last page, as a sample outside the walk. `None` if it is unknown."""
         left = self._left or 0
         return self._call_at(left - 1) if self._base and left > 0 else None
 

@@ -1,4 +1,4 @@
-"""What the members beside a list may say of it, where they are no known fields of paging."""
+"""Reads the unknown members beside a list, for signs of lost items or of a next page."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -136,7 +136,7 @@ def _is_label(name: str) -> bool:
 
 
 def remarks(body: PageFields) -> Iterator[tuple[Path, Raw]]:
-    """The words and error codes beside a list, but for those that only say that it is empty."""
+    """The messages and error codes beside a list, except those that only say it is empty."""
     for path, raw in body.beside():
         kind, value = kind_of(path[-1]), scalar(raw)
         if kind is Kind.CONTEXT or SUCCESS.fullmatch(str(value)):

@@ -42,7 +42,7 @@ FIRST_PAGE_CHANGED = f"The first page changed while you paged, so items may be m
 def same_question(
     asked: links.Query, linked: links.Query, positions: Collection[str]
 ) -> links.Query:
-    """The query of a link, with whatever it has lost of the caller's, but for their `positions`."""
+    """A link's query, with any of the caller's parameters that it lost, except `positions`."""
     spelt = {links.unindexed(name) for name in linked if name not in asked}
     query = dict(linked)
     for name, entries in asked.items():
@@ -60,11 +60,13 @@ _MOST_EMPTY_PAGES = 500  # A scan with a narrow filter may give many in a row.
 
 
 class Finding(NamedTuple):
+    """What the checks of a `Walk` found on one page."""
+
     repeats: Collection[int]
     """The places on the page of the items that came before, and are to be dropped."""
     doubt: str | None
     is_stuck: bool
-    """The pages have long brought nothing new, so to follow them would never end."""
+    """Many pages in a row had nothing new, so the walk would never end."""
 
 
 class Walk(Struct):
@@ -74,23 +76,23 @@ class Walk(Struct):
     path: tuple[str, ...] | None = None
     pages: int = 0
     count: int = 0
-    """Of the items, without those that were dropped."""
+    """The number of items, without those that were dropped."""
     identity: Identity = "id"
-    """The weakest that any page had. What fails to tell items apart on one page is no id."""
+    """The weakest identity of any page. A field that repeats within one page is no id."""
     seen: FingerprintSet = field(default_factory=FingerprintSet)
     possible_repeats: int = 0
-    """The items with no id that are like one of an earlier page."""
+    """The number of items with no id that equal an item of an earlier page."""
     stale_pages: int = 0
-    """How many in a row have held only items that came before."""
+    """How many pages in a row have held only items that came before."""
     empty_pages: int = 0
     digest: int = 0
-    """The same for the same items, in whatever order and pages they came."""
+    """A digest of the items, which is the same in any order and any page size."""
     doubt: str | None = None
 
     def check(
         self, facts: PageFacts, path: tuple[str, ...] | None, total: int | None, is_last: bool
     ) -> Finding:
-        """Takes the next page. A doubt stays for the rest of the walk."""
+        """Checks the next page. A doubt stays for the rest of the walk."""
         if not self.pages:
             self.is_from_start = facts.is_first
         self.pages += 1
@@ -156,14 +158,14 @@ def changed_total(page: PageResponse) -> str | None:
 # 4. The ends
 
 Ask = Callable[[PageToken | None, int | None], Awaitable[PageResponse | None]]
-"""Asks for a page, or for the first, in that size or the caller's. `None` if the API refuses."""
+"""Fetches a token's page, or the first, in an optional size. `None` if the API refuses."""
 
 _FAR = 100_000
 _USUAL_SIZE = 20
 
 
 class Ends:
-    """Proves by asking where a list starts and stops. `page` is the one that seems to be last."""
+    """Checks a list's start and end with extra requests. `page` is the one that seems last."""
 
     def __init__(self, page: PageResponse, ask: Ask) -> None:
         self._page = page
@@ -192,7 +194,7 @@ class Ends:
         )
 
     async def is_repeat_in_the_middle(self) -> bool:
-        """For a page that came again. One that the API gives far beyond too is its last."""
+        """Whether a repeated page lies in mid-list. A last page is repeated far beyond it too."""
         token = self._page.token
         assert token is not None
         far = await self._ask(token._replace(value=token.value + _FAR), None)
@@ -250,7 +252,7 @@ class Ends:
         return FIRST_PAGE_CHANGED
 
     async def _gap(self) -> str | None:
-        """Looks round an empty page, for items that counting has stepped over."""
+        """Probes around an empty page, and gives a doubt if counting has skipped items."""
         page, size, role = self._page, self._start.size, self._page.counted_role
         if not page.is_empty or page.says_more is False or page.before.is_filtered:
             return None
@@ -271,7 +273,7 @@ class Ends:
         return None
 
     async def _skipping(self, empty: PageToken | None) -> str | None:
-        """An API may cap its pages, and still start each where the size that was asked puts it."""
+        """A doubt if the API caps its pages, yet spaces them by the size that was asked for."""
         size = self._start.size
         is_capped = self._page.first_was_short and looks_capped(size)
         if empty and is_capped and await self._has_items(empty, size):
@@ -283,7 +285,7 @@ class Ends:
         return found is not None and bool(found.body.count) and not self._start.matches(found.body)
 
     async def _new_remark(self) -> str | None:
-        """An empty page that says what the first did not may be a failure, in words of its own."""
+        """A doubt if an empty page has a message that the first lacks, which may be a failure."""
         page = self._page
         if (
             page.token is None
@@ -343,7 +345,7 @@ def unexplained(
     has_next: bool = False,
     is_end_shown: bool = False,
 ) -> str | None:
-    """A sign beside the list that nothing accounts for."""
+    """A doubt if a member or header suggests missing items, and nothing accounts for it."""
     if outcome.kind == "unclear":
         return "The API's answer may report a failure, so items may be missing."
     is_open, arguments = not (has_next or is_end_shown), call.arguments

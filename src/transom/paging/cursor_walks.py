@@ -33,9 +33,10 @@ class _WalkRecord(Record, frozen=True):
 
 
 class CursorWalks:
-    """Most first pages are never followed, so a walk is stored only from its second page on.
+    """Keeps the `Walk` of each list that a client pages through, and checks each page.
 
-    Its first page then comes from this worker's memory, or else is read again.
+    Most first pages are never followed, so a walk is stored only from its second page on. The first
+    page then comes from this worker's memory, or is read again.
     """
 
     def __init__(self, store: Store, keyring: Keyring) -> None:
@@ -43,7 +44,7 @@ class CursorWalks:
         self._first_pages: Cache[Result] = Cache(_FIRST_PAGES)
 
     async def check(self, call: Call, result: Result, run: RunTool) -> Result:
-        """A tool's inner call only gets its fingerprints: that tool keeps its own walk."""
+        """Checks one page. An inner call only gets fingerprints, as its parent keeps the walk."""
         assert result.page is not None
         if call.parent is None and not call.page_token and _second_page(call, result.page.next):
             if len(result.data) <= _FIRST_PAGE_BYTES:

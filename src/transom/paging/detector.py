@@ -17,7 +17,7 @@ _PLAIN, _DOUBTED = PageFacts(), PageFacts(is_doubted=True)
 
 
 def detect(page: PageResponse) -> PageInfo:
-    """Where `page` stands in its list."""
+    """The `PageInfo` of `page`: its next token, its total, and any doubt."""
     has_more, token = _next_page(page)
     doubt = _doubt(page, has_more, token)
     if token and doubt:
@@ -78,7 +78,7 @@ def _doubt(page: PageResponse, has_more: bool | None, token: PageToken | None) -
 
 
 def _total(page: PageResponse) -> int | None:
-    """`None` once it is shown to count something other than the items."""
+    """The list's total, or `None` once that is shown to count something other than the items."""
     is_passed = page.total is not None and page.before.is_exact and page.seen > page.total
     return (
         None
@@ -179,7 +179,7 @@ def _shows_end(page: PageResponse, announced: NextPage | None) -> bool:
 
 
 def _reached_total(page: PageResponse) -> bool:
-    """More items than the total show that it is no total, so only the same number counts."""
+    """True if the items read equal the total. If there are more, the field was not a total."""
     if page.body.list is None or page.seen != page.total or page.total_changed:
         return False
     may_count_page = page.total == page.body.count == page.body.number(["total"])
@@ -187,7 +187,7 @@ def _reached_total(page: PageResponse) -> bool:
 
 
 def _pages_left(page: PageResponse) -> bool | None:
-    """What a stated number of pages shows, if anything."""
+    """Whether more pages follow, by a stated number of pages. `None` if none shows it."""
     by_number = page.counted_role is Role.PAGE
     if not by_number and (page.token or page.before.items):
         return None
@@ -204,7 +204,7 @@ def _pages_left(page: PageResponse) -> bool | None:
 
 
 def _holds_everything(page: PageResponse) -> bool:
-    """Asked for no page, some APIs give a list whole, and still link to a second page."""
+    """Whether a first page is the whole list. Some APIs give it whole and still link on."""
     if not page.total or page.token or page.says_more:
         return False
     if page.http.headers.keys().isdisjoint(names.TOTAL_HEADERS):
@@ -213,7 +213,7 @@ def _holds_everything(page: PageResponse) -> bool:
 
 
 def _can_page(page: PageResponse) -> bool:
-    """An operation that takes only a size counts too, unless its page fell short of that."""
+    """Whether the operation may be paged: it takes a position, or a size that is unknown."""
     declared = page.declared
     return declared.can_page or (bool(declared.sizes) and page.size is None)
 

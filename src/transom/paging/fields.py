@@ -110,7 +110,7 @@ class PageFields:
         return any(flags) if flags else None
 
     def may_end_at_zero(self) -> bool:
-        """Whether its ids count down, so that a next page of 0 may be the oldest item's."""
+        """Whether the items' ids count down, so that a `next` of 0 may be the oldest item's id."""
         if not any(type(value) is int and not value for value in self.values(names.NEXT)):
             return False
         first, last = self.first_id, self.last_id
@@ -129,7 +129,7 @@ class PageFields:
         return next((n for n in map(whole_number, numbers) if n is not None), None)
 
     def is_blank(self, is_later: bool) -> bool:
-        """Whether it leaves its list out or gives it as null, and has nothing else in its place."""
+        """Whether the answer omits its list or gives null, with nothing else in its place."""
         if self.data is None or self.list is not None or not is_object(self.data):
             return self.data == NULL
         members = members_of(self.data)
@@ -148,7 +148,7 @@ class PageFields:
 
     @cached_property
     def _identified(self) -> "tuple[Identity, list[bytes]]":
-        """As `keys_of`. Of a very long page, only the first items count."""
+        """The result of `keys_of` for the items. Of a very long page, only the first count."""
         return keys_of(next(batches_of(self.list or EMPTY_LIST), []))
 
     @property
@@ -176,12 +176,12 @@ class PageFields:
         return checksum_of([bytes(last) if self._identified[0] == "content" else label_of(last)])
 
     def start_checksum(self, count: int) -> str:
-        """Of its first `count` items. If they have ids or names, an edit does not change it."""
+        """A checksum of the first `count` items. If they have ids or names, edits keep it."""
         items = chain.from_iterable(batches_of(self.list or EMPTY_LIST))
         return checksum_of(keys_of([*islice(items, min(count, _MOST_COMPARED))])[1])
 
     def items_up_to(self, checksum: str) -> int:
-        """How many lead up to and include the one whose `last_checksum` ends `checksum`."""
+        """The number of items up to and including the one whose `last_checksum` ends `checksum`."""
         last = checksum[CHECKSUM_LENGTH:]
         places = enumerate(self._keys if last and not self.has_equal_items else (), 1)
         return next((place for place, key in places if checksum_of([key]) == last), 0)
@@ -196,13 +196,13 @@ class PageFields:
         return not {*self._keys}.isdisjoint(other._keys)
 
     def adds_to(self, other: "PageFields") -> bool:
-        """Whether it has an item that `other` lacks."""
+        """Whether this page has an item that `other` lacks."""
         ours, theirs = (items_of(page.list or EMPTY_LIST) for page in (self, other))
         key = label_of if self._identified[0] in ("id", "label") else bytes
         return not {*map(key, ours)} <= {*map(key, theirs)}
 
     def beside(self) -> Iterator[tuple[Path, Raw]]:
-        """The members round the list, and those of the objects there, but for known ones."""
+        """The unknown members around the list, and those of the objects among them."""
         for prefix, members in self.wrappers:
             for key, member in members.items():
                 if (path := (*prefix, key)) == (self.path or ())[: len(path)]:
@@ -221,7 +221,7 @@ class PageFields:
 
 
 def is_typed_as_list(members: Members) -> bool:
-    """As `"kind": "compute#instanceList"` and `"object": "list"` say."""
+    """Whether an object calls itself a list, as `"object": "list"` does."""
     types = (scalar(members[name]) for name in ("kind", "object", "type") if name in members)
     return any(str(each).lower().endswith("list") for each in types)
 

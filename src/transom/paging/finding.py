@@ -31,7 +31,7 @@ _SIGNS = frozenset({*names.NEXT, *names.MORE, *names.TOTAL[:-1], "truncated"})
 def find_page(
     data: Raw, members: Members, noun: str, *, expected: bool, sized: bool = False
 ) -> PageFields | None:
-    """`None` if `data` is no list and wraps none.
+    """The list in `data` and its paging fields, or `None` if it is no list and wraps none.
 
     `noun` is the path's last word. `expected` tells that the operation shows signs of paging, and
     `sized` that it takes a page size.
@@ -84,7 +84,7 @@ def _find_in_wrapper(
 def configured_page(
     data: Raw, members: Members, noun: str, setting: PaginationSettings
 ) -> PageFields:
-    """As detected, except where the `pagination` setting points."""
+    """As `find_page`, except that the pointers of the `pagination` setting win."""
     page = find_page(data, members, noun, expected=True) or PageFields(data)
     if setting.items is not None:
         path = split_pointer(setting.items)
@@ -132,7 +132,7 @@ def _lists(members: dict[str, Raw], noun: str = "") -> dict[str, str]:
 
 
 def _may_be_items(key: str, noun: str) -> bool:
-    """A list of what failed is the items only of an operation that is about failures."""
+    """Whether the list `key` may be the items. A list of failures is only if `noun` says so."""
     return _names_items(key) or (
         normalize(key) not in names.NOT_LISTS and any(word in noun for word in _NOT_REACHED)
     )
@@ -154,7 +154,7 @@ def _best_list(members: dict[str, Raw], noun: str) -> str | None:
     stated = {beside.total(), beside.number(names.SIZE)}
 
     def likelihood(key: str) -> tuple[int, ...]:
-        """The list that the answer counts, else the one with the most records."""
+        """Ranks a list: first the one that the answer counts, then the one with most records."""
         one = PageFields(the_list=members[key])
         first = one.outline[1]
         return one.count in stated, bool(first and is_object(first)), one.count, len(members[key])

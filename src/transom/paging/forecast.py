@@ -20,22 +20,24 @@ _RECORDED = "A job records every page, so pass selectFields or a filter."
 
 
 class ListTooLong(Exception):
-    """Like any other limit, it ends a script."""
+    """A list cannot fit its reader's limits. Like any other limit, this ends a script."""
 
     def __init__(self, name: str, total: int, limit: str, why: str) -> None:
         self.problem = script_limit(limit, f"{name} has {total:,} items, which {why}")
 
 
 class ByteLimit(NamedTuple):
+    """A limit on the bytes of a whole list. `way_round` advises how to stay within it."""
+
     name: str
     most: int
     size_of: Callable[[Json], int]
-    """The least that one item takes of it."""
+    """Gives the least number of bytes that one item counts for."""
     way_round: str
 
 
 class ListLimits:
-    """Those of a Python tool, which has only a job's. A script has more."""
+    """The limits on a list that a Python tool reads: only a job's. A script has more."""
 
     def __init__(self, job: Job | None) -> None:
         self.bytes = (
@@ -59,7 +61,7 @@ class Forecast:
         self._items: list[Json] = []
         self._total = self._last_count = 0
         self.sample: PageCall | None = None
-        """A call for the last page, if the first items are too large for all to be like them."""
+        """A call for the last page, made if a list of items like the first would not fit."""
 
     def see(
         self,
@@ -70,7 +72,10 @@ class Forecast:
         asked: int | None,
         ahead: ReadAhead,
     ) -> None:
-        """`page` has `count` items of the `asked`, and `read` counts all so far."""
+        """Raises `ListTooLong` if a full page shows that the list cannot fit.
+
+        `page` has `count` items of the `asked`, and `read` counts all the items so far.
+        """
         total = page.pagination.get("total")
         is_full = count == asked if asked else bool(page.facts.next_but_one)
         is_capped = count == self._last_count and looks_capped(count)
@@ -86,7 +91,10 @@ class Forecast:
                 self.settle(EMPTY_LIST)
 
     def settle(self, last_page: Raw) -> None:
-        """With no last page to go by, only the fields count, and not what they hold."""
+        """Raises `ListTooLong` if the smallest sampled items still would not fit.
+
+        With no last page as a sample, only the names of the fields count, and not their values.
+        """
         items, self._items, self.sample = self._items, [], None
         last_items = _first_of(last_page)
         samples = items + last_items if last_items else [_emptied(item) for item in items]

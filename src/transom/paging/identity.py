@@ -37,12 +37,12 @@ _decode_usual = msgspec.json.Decoder(list[_Usual]).decode
 
 
 class FingerprintSet(Struct):
-    """A Python set would take ten times the memory."""
+    """A compact set of fingerprints. A Python set would take ten times the memory."""
 
     buckets: dict[int, bytearray] = field(default_factory=dict)
 
     def add(self, fingerprints: bytes) -> set[int]:
-        """Gives the places of those that it had already."""
+        """Adds `fingerprints`, and returns the indexes of those that were in the set already."""
         known, buckets = set(), self.buckets
         for place, (fingerprint,) in enumerate(_FINGERPRINT.iter_unpack(fingerprints)):
             number = (fingerprint[0] << 8 | fingerprint[1]) % _BUCKETS
@@ -63,9 +63,9 @@ def id_in(members: Members) -> Raw | None:
 
 
 def keys_of(items: Sequence[Raw]) -> tuple[Identity, list[bytes]]:
-    """The best of these that differs for each item: its id, what names it, or its whole content.
+    """A key for each item: the first of its id, its label and its content that is unique.
 
-    The first two stay the same when an item is edited, or holds a signed URL.
+    An id or a label stays the same when an item is edited, or holds a signed URL.
     """
     ids = _ids_of(items)
     if all(ids) and len(set(ids)) == len(ids):
@@ -108,12 +108,12 @@ def as_numbers(fingerprints: bytes) -> Sequence[int]:
 
 
 def checksum_of(keys: Sequence[bytes]) -> str:
-    """Short enough for a cursor, and the same in any order."""
+    """A checksum of `keys` that is short enough for a cursor, and the same in any order."""
     return urlsafe_b64encode(blake2b(b"\n".join(sorted(keys)), digest_size=3).digest()).decode()
 
 
 def _ids_of(items: Sequence[Raw]) -> list[bytes]:
-    """Empty for an item that has none."""
+    """Each item's id, which is empty for an item that has none."""
     try:
         usual = _decode_usual(json_list(items))
     except (msgspec.ValidationError, RecursionError):

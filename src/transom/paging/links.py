@@ -43,7 +43,7 @@ def relations(header: str) -> dict[str, str]:
 
 
 def is_url(text: str) -> bool:
-    """A token in base64 may start with a slash too, so a bare path is not enough."""
+    """Whether `text` is a link. A bare path is not, since base64 may start with a slash."""
     return text.startswith(("http://", "https://", "?")) or ("?" in text and "=" in text)
 
 
@@ -58,7 +58,7 @@ def token_for(
     paging: Collection[str],
     may_leave: bool,
 ) -> str | None:
-    """`None` if `link` cannot be read, or leads to something else outside `within`.
+    """The token for `link`, or `None` if it is unreadable or leaves `within` for another list.
 
     `current` gave the link, `first` is the first page, and `base` the API: all are URLs of the
     configured upstream. No link can change or remove the parameters named in `kept`. `paging`
@@ -162,7 +162,7 @@ def query_of(url: str) -> Query:
 
 
 def unindexed(name: str) -> str:
-    """Servers write the list `ids=1&ids=2` back as `ids[]` or `ids[0]`."""
+    """`name` without its brackets. Servers write `ids=1&ids=2` back as `ids[]` or `ids[0]`."""
     return _INDEX.sub("", name)
 
 
@@ -179,7 +179,7 @@ def changed(url: str, changes: str) -> str:
 
 
 def _our_path(path: str, ours: str, base: str) -> str:
-    """Behind a proxy, a link may have another prefix before the operation's own path."""
+    """A link's path on our upstream. Behind a proxy, the link may have another prefix."""
     own = ours[len(base) :].rstrip("/")
     if path.rstrip("/") == ours.rstrip("/"):
         return path
@@ -190,13 +190,13 @@ def _our_path(path: str, ours: str, base: str) -> str:
 
 
 def _is_beside(path: str, ours: str) -> bool:
-    """Whether it is one step below a sibling of `ours`, as `/query/01g` is for `/queryAll`."""
+    """Whether `path` is one step below a sibling of `ours`, as `/query/01g` is for `/queryAll`."""
     parent = ours.rstrip("/").rpartition("/")[0]
     return path.startswith(f"{parent}/") and path[len(parent) :].strip("/").count("/") == 1
 
 
 def _ends_alike(path: str, ours: str) -> bool:
-    """`/tickets.json` and `/tickets` end in the same word, as do `/chats('c')` and `/chats/c`."""
+    """Whether two paths end in the same word, as `/tickets.json` and `/tickets` do."""
     last_words = [_WORD.findall(_FORMAT.sub("", unquote(one).lower()))[-1:] for one in (path, ours)]
     return last_words[0] == last_words[1]
 

@@ -27,7 +27,7 @@ def looks_capped(count: int, step: int = 5) -> bool:
 
 
 class Role(StrEnum):
-    """What a parameter says. The letter stands in tokens, so it never changes."""
+    """The way in which a parameter chooses a page. Tokens hold the letter: never change it."""
 
     CURSOR = "c"
     AFTER = "a"
@@ -55,9 +55,9 @@ PARAMETERS = {
 }
 COUNTERS = frozenset((*PARAMETERS[Role.PAGE], *PARAMETERS[Role.OFFSET]))
 SIZE = _words("limit perpage pagesize pagelimit hitsperpage maxresults")
-"""Of a page, as a parameter or as an answer's field."""
+"""Names for the size of a page, as a parameter or as an answer's field."""
 MAYBE_SIZE = _words("maxitems size count top take rows max")
-"""Such a parameter may as well be a filter, or bound the whole list."""
+"""Names that may mean a page's size, but also a filter or a bound on the whole list."""
 SIZE_PARAMETERS = (
     *SIZE,
     *_words("paginationlimit paginationpagesize resultrecordcount itemsperpage"),
@@ -85,7 +85,7 @@ NEXT = {
     **dict.fromkeys(_words("nextoffset nextpageoffset nextstart nextpagestart"), (Role.OFFSET,)),
     "next": (*OPAQUE, Role.PAGE, Role.OFFSET),
 }
-# These may as well repeat the request, or be there on the last page too.
+# Fields that may hold the next token, but may also echo the request or be on the last page.
 MAYBE_NEXT = _words(
     "endcursor continuationtoken continuation continue cursor after marker pagetoken scrollid "
     "bookmark"

@@ -30,7 +30,7 @@ from transom.upstream import HttpRequest, HttpResponse
 from transom.upstream.retries import with_retries
 
 SendRequest = Callable[[Call, HttpRequest, Collection[int]], Awaitable[tuple[Answer, Outcome]]]
-"""Raises the problem of a failure whose status is not listed."""
+"""Sends one request. A failure raises its problem, unless its status is among those given."""
 
 _PAST_THE_END = (404, 416)
 _NO_SUCH_PAGE = _PAST_THE_END + REFUSED
@@ -54,14 +54,18 @@ _PROVISIONAL = PageInfo(None, facts=PageFacts(is_provisional=True))
 
 
 class FetchedPage(NamedTuple):
+    """The API's response for one page, with its content and its outcome."""
+
     http: HttpResponse
     content: object
     outcome: Outcome
     page: PageInfo | None = None
-    """Its place in a list, if it has one."""
+    """The answer's place in a list, if it has one."""
 
 
 class Pager:
+    """Fetches the pages of one operation, and works out where each stands in its list."""
+
     def __init__(
         self,
         operation: Operation,
@@ -77,7 +81,7 @@ class Pager:
         self.may_page = self._declared.has_signs
 
     async def fetch(self, call: Call, first: HttpRequest) -> FetchedPage:
-        """`first` is the request that the arguments alone make."""
+        """Fetches the page that `call` asks for. `first` is the request of its arguments alone."""
         choice = call.page_choice or PageChoice()
         if not call.page_token:
             return await self._fetch_first(call, first, choice)
@@ -129,7 +133,7 @@ class Pager:
         return FetchedPage(http, content, outcome, info if is_page else None)
 
     async def _fetch_ahead(self, call: Call, first: HttpRequest, token: PageToken) -> FetchedPage:
-        """Only a full page with a next, or the last by its own total, counts out of its turn.
+        """Fetches a predicted page. It counts only if full with a next, or last by its total.
 
         Any other end must be proved after the pages before it, or a change could go unseen.
         """
@@ -164,7 +168,7 @@ class Pager:
         return FetchedPage(page.http, content, page.outcome, await self._locate(page))
 
     async def _overlap(self, page: PageResponse) -> int:
-        """How many of its first items came before, if the offset that was asked for explains it."""
+        """How many of the page's first items came before, if the offset explains the overlap."""
         if page.counted_role is not Role.OFFSET:
             return 0
         before, ends = page.before, self._ends(page)
@@ -203,7 +207,10 @@ class Pager:
     async def _check_only_page(
         self, page: PageResponse, info: PageInfo, if_not_ended: PageInfo
     ) -> PageInfo:
-        """A smaller page shows how the API tells of more, and what its total counts."""
+        """Checks a list that seems to be one page, by asking for a smaller page.
+
+        The smaller page shows how the API tells of more items, and what its total counts.
+        """
         declared, count = self._declared, page.body.count
         rests_on_total = info.has_more is False and if_not_ended.incomplete
         is_open = info.has_more is None and (
@@ -306,7 +313,7 @@ class Pager:
         expected: Collection[int],
         trial_seconds: float | None = None,
     ) -> tuple[Answer, Outcome]:
-        """In a script, waits out the API's refusal of a read.
+        """Sends one request. In a script, it waits out the API's refusal of a read.
 
         One page can take several requests. If all were repeated, a tight rate would never let the
         last through. `trial_seconds` is for a size on trial, for which a 503 may mean too large.
@@ -335,7 +342,7 @@ class Pager:
         return _NO_SUCH_PAGE if takes_tokens else _PAST_THE_END
 
     def _other_styles(self, token: PageToken) -> Iterator[PageToken]:
-        """An API may declare two styles, and heed only one."""
+        """Tokens for the same page in the other styles, since an API may heed only one."""
         before = token.progress
         for role, value in ((Role.PAGE, 1), (Role.PAGE, 2), (Role.OFFSET, before.items)):
             if before.is_exact and role in self._declared.counted_roles and role is not token.role:
@@ -358,7 +365,7 @@ class Pager:
     async def _only_shares_labels(self, page: PageResponse) -> bool:
         """Whether a page that has the first page's labels, as each day's rows may, is another.
 
-        Rows that differ at each reading, as by a signed URL, cannot show that.
+        If the first page differs at each reading, as with signed URLs, the answer is False.
         """
         if not page.body.has_labels:
             return False
@@ -367,7 +374,7 @@ class Pager:
         return first != page.body.list and first == (await get_first()).body.list
 
     async def _past_the_end(self, missing: PageResponse) -> FetchedPage:
-        """A guessed page was not found. That is the end, if the list itself is still there."""
+        """Handles a guessed page that was not found: the end, if the list itself is still there."""
         (call, first, token), before = missing.request, missing.before
         assert token is not None
         start = await self._get(call, first, None)

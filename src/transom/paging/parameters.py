@@ -36,18 +36,18 @@ class PagingParameter(NamedTuple):
     location: str
     """A parameter's location, or `field` for a field inside an argument, such as the body."""
     path: tuple[str, ...]
-    """To its value, among a call's arguments."""
+    """The path to the parameter's value among a call's arguments."""
     first: int | None = None
     """Where counting starts, if the document or the settings say."""
     default: int | None = None
     is_text: bool = False
     counts: bool = True
-    """If not, it is given only what an answer announces."""
+    """Whether transom may compute its value. If not, it gets only what an answer announces."""
     maximum: int | None = None
     stated: tuple[Json, ...] = ()
     """The values that its schema names: its default, and those of an `enum`."""
     is_open: bool = True
-    """It could take a token or a count: it is no choice, flag, list or time."""
+    """Whether it could take a token or a count: it is no choice, flag, list or time."""
     is_date: bool = False
 
     @property
@@ -61,7 +61,7 @@ class PagingParameter(NamedTuple):
         return value
 
     def put(self, arguments: JsonObject, value: Json) -> JsonObject:
-        """A copy of `arguments` in which it has `value`."""
+        """A copy of `arguments` in which this parameter has `value`."""
         key, *inner = self.path
         if inner:
             value = self._replace(path=tuple(inner)).put(arguments.get(key) or {}, value)
@@ -78,7 +78,7 @@ class DeclaredPaging:
         may_list = self.is_read or operation.method == "POST"
         candidates = list(_candidates(operation, tool.schema(), setting)) if may_list else []
         self.parameters = _by_role(operation, candidates, setting)
-        """Those that choose a page."""
+        """The parameters that choose a page, by role."""
         self.sizes = [p for name in names.SIZE_PARAMETERS for p in candidates if _key(p) == name]
         self.positions = [
             parameter
@@ -103,7 +103,7 @@ class DeclaredPaging:
         """The parameters that may page in a way that the detector does not see."""
         self.open_parameters = [p for p in self.others.values() if p.is_open]
         self.names_one_thing = ends_in_variable(operation.path)
-        """Its answer may be a document that one of the API's users wrote."""
+        """Whether the path ends in a variable, so the answer may be a user's own document."""
         self.base_url = operation.base_url
         last_segment = operation.path.partition("?")[0].rstrip("/").rpartition("/")[2]
         self.noun = normalize(last_segment.removesuffix(".json"))
@@ -111,7 +111,7 @@ class DeclaredPaging:
         self._plan = plan
 
     def size_parameter(self, arguments: JsonObject) -> PagingParameter | None:
-        """Of several, the one that the caller gave."""
+        """The size parameter. Of several, the one that the caller gave comes first."""
         given = (size for size in self.sizes if size.given(arguments) is not None)
         return next(given, self.sizes[0] if self.sizes else None)
 
@@ -260,7 +260,7 @@ def _by_name(
 
 
 def _key(parameter: PagingParameter) -> str:
-    """JSON:API's `page[number]` may be declared as the field `number` of an object `page`."""
+    """The normalized name. The field `number` of an object `page` counts as `page[number]`."""
     is_in_page = parameter.path[-2:-1] == ("page",) and parameter.name != "page"
     return normalize("page" * is_in_page + parameter.name)
 

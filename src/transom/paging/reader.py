@@ -45,6 +45,8 @@ class NotAList(TypeError):
 
 
 class Batch(NamedTuple):
+    """The items that a `ListReader` hands over from one page."""
+
     items: Raw = EMPTY_LIST
     """A JSON list."""
     replaces: bool = False
@@ -52,17 +54,19 @@ class Batch(NamedTuple):
 
 
 class ListRequest(NamedTuple):
+    """One use of `items`: the tool, its arguments, and whether part of the list will do."""
+
     name: str
     arguments: JsonObject
     partial: bool
     can_replace: bool
-    """No item is used before the last has come."""
+    """Whether batches may be replaced, since no item is used before the last has come."""
 
 
 class ListReader:
-    """One list. It says which calls to make, and checks their answers in the list's order.
+    """Reads one list: it says which calls to make, and checks their answers in list order.
 
-    It waits for nothing itself. So its calls follow from its answers and their order, which a job
+    The reader does no I/O, so its calls follow from the answers and their order, which a job
     records. After a doubt or a failure, it may read the list again in pages of another size.
     """
 
@@ -88,7 +92,7 @@ class ListReader:
         self._forecast = Forecast(self._name, self._limits)
         self._next = PageCall(first)
         self._choice = PageChoice(size=first.size if first else None)
-        """What asks for the next page in its turn."""
+        """The choice that asks for the next page in order, and not ahead."""
         self._size: PageSize | None = None
         self._first_count = 0
         self._last = EncodedResult(NULL, {})
@@ -126,7 +130,7 @@ class ListReader:
             return None
         is_ahead = (cursor := self._next.cursor) is not None and cursor.is_ahead
         had_company = is_ahead or (self._ahead.sent > 0 and not self._must_be_alone)
-        # An API may fail a request for the others that it has open.
+        # An API may fail a request because others are open, so the page is asked for again alone.
         self._must_be_alone = had_company and isinstance(outcome, Problem)
         if self._must_be_alone or (is_ahead and not self._counts_out_of_turn(outcome)):
             self._ahead.miss()
@@ -141,7 +145,10 @@ class ListReader:
         return self._after_page(outcome)
 
     def _counts_out_of_turn(self, outcome: EncodedResult | Problem) -> bool:
-        """What a page shares with the one before, only the pager can explain, and in its turn."""
+        """Whether a page that was fetched ahead can be used.
+
+        A page that overlaps the one before cannot, since only a fetch in order can explain that.
+        """
         if isinstance(outcome, Problem) or outcome.facts.is_provisional:
             return False
         facts, before = outcome.facts, self._last.facts
@@ -314,7 +321,7 @@ def checked(walk: Walk, result: EncodedResult) -> EncodedResult:
 
 
 def listed(result: EncodedResult) -> Raw:
-    """The list in its data, which is empty if there is none."""
+    """The list in the data of `result`, or an empty list if there is none."""
     found = None if result.items is None else part_at(result.data, result.items)
     return found if found is not None and is_list(found) else EMPTY_LIST
 

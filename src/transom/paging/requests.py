@@ -18,6 +18,8 @@ _WRONG_METHOD = (404, 405)
 
 
 class PageRequestBuilder:
+    """Turns one operation's page tokens and sizes into HTTP requests."""
+
     def __init__(self, declared: DeclaredPaging, plan: RequestBuilder) -> None:
         self._declared = declared
         self._plan = plan

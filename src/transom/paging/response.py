@@ -20,9 +20,11 @@ _TIME = re.compile(r"\d{4}-\d\d-\d\d|1\d{9}(\d{3}|\.\d+)?$")
 
 
 class PageRequest(NamedTuple):
+    """What asked for a page: the call, and the token if it is not the first page."""
+
     call: Call
     first: HttpRequest
-    """What the arguments alone ask for."""
+    """The request that the call's arguments make with no token."""
     token: PageToken | None = None
 
 
@@ -57,9 +59,9 @@ class PageResponse:
         self.outcome = outcome
         self.body = body
         self.doubts_its_end = doubts_its_end
-        """No total, count of pages or promise of the document is taken for the end."""
+        """If set, no total, count of pages or promise of the document is taken for the end."""
         self.doubt: str | None = None
-        """What a check has found by asking."""
+        """A doubt that a check has raised through extra requests."""
         self.overlap = 0
         """How many of its first items came before, and are left out."""
         self.says_more = body.says_more()
@@ -71,7 +73,7 @@ class PageResponse:
         self.is_repeat = bool(
             body.count and self.before.checksum
         ) and self.before.checksum.startswith(body.checksum())
-        """An API may answer with the page before: past its end, or for a parameter it ignores."""
+        """Whether the API gave the page before again: past its end, or for an ignored parameter."""
         if self.token:
             self.total = self._total_of_walk()
 
@@ -127,20 +129,20 @@ class PageResponse:
 
     @property
     def is_counted(self) -> bool:
-        """Whether it is asked for by a number, whoever worked that out."""
+        """Whether the page was asked for by a number, from transom or from the API's link."""
         if self.counted_role or (self.token and self.token.role is Role.RANGE):
             return True
         return any(links.counts(name, value) for name, value in self._position.items())
 
     @property
     def is_inclusive(self) -> bool:
-        """Whether it was asked for by a time, or by a value that its own first item has."""
+        """Whether the page was asked for by a time, or by a value that its first item has."""
         values = [] if self.is_counted else self._position.values()
         return any(_TIME.match(value) or self.body.first_item_has(value) for value in values)
 
     @property
     def position_before_start(self) -> PageToken | None:
-        """The position 0, if the walk began at 1 on nothing but the document's or caller's word."""
+        """A token for position 0, if only the document or the caller says that 1 is the start."""
         role, setting = self.counted_role, self.declared.setting
         if role is None or (setting and setting.first is not None):
             return None
@@ -167,7 +169,7 @@ class PageResponse:
 
     @property
     def seen(self) -> int:
-        """The items up to the end of this page."""
+        """The number of items up to the end of this page."""
         return self.before.items + self.body.count - self.overlap
 
     @property
@@ -183,17 +185,17 @@ class PageResponse:
 
     @property
     def is_full(self) -> bool:
-        """A full page hints at more. A short one proves nothing, as many APIs cap their pages."""
+        """Whether the page holds `size` items. A short page proves no end, as APIs cap pages."""
         return self.body.count == self.size
 
     @property
     def may_be_full(self) -> bool:
-        """Full or, where no size is known, of a round size such as APIs give."""
+        """Whether the page is full or, where no size is known, holds a round number of items."""
         return self.is_full if self.size else looks_capped(self.body.count)
 
     @property
     def is_round(self) -> bool:
-        """Whether it holds as many items as a page may well be capped at, whatever was asked."""
+        """Whether the page holds a number of items that may be the API's cap."""
         count = self.body.count
         is_as_first = bool(self.token) and count == self.start.size
         return bool(count) and (self.is_full or is_as_first or looks_capped(count))
@@ -243,7 +245,7 @@ class PageResponse:
         return echoed if echoed in (0, 1) else None
 
     def continued(self, token: PageToken, basis: NextPageEvidence) -> PageToken:
-        """`token`, with what comes before its page."""
+        """`token`, with its basis and the progress of the walk up to its page."""
         before, checksum = self.before, ""
         if basis is not NextPageEvidence.ANNOUNCED:
             checksum = self.body.checksum()
@@ -264,7 +266,7 @@ class PageResponse:
         return token._replace(basis=basis, progress=progress)
 
     def _total_of_walk(self) -> int | None:
-        """A later page may state no total, or one that counts itself or what is left."""
+        """The list's total. A later page may state none, or count only itself or what is left."""
         total, before = self.total, self.before
         if before.total is not None and total in (None, before.total - before.items):
             return before.total
@@ -309,7 +311,7 @@ class PageResponse:
         return None if is_opaque else role
 
     def _start_counts_items(self) -> bool:
-        """`start` or `from` may be a time or an id, but a size and a total suggest an offset."""
+        """Whether `start` or `from` is an offset, as a size and a total suggest, and no time."""
         parameter = self.parameters.get(Role.OFFSET)
         if not parameter or parameter.is_text or self.declared.positions or not self.declared.sizes:
             return False
@@ -318,7 +320,7 @@ class PageResponse:
         return bool(self.token) or (whole_number(self.sent(Role.OFFSET)) or 0) < (self.total or 0)
 
     def _likelihood(self, role: Role) -> tuple[bool, ...]:
-        """Where an API takes a page number and an offset, each may have a size of its own."""
+        """Ranks a page number against an offset, by the arguments and the answer's fields."""
         arguments = self.request.call.arguments
         sizes = [size.name for size in self.declared.sizes if size.given(arguments) is not None]
         sized_by_page = any("page" in normalize(name) for name in sizes)

@@ -22,7 +22,7 @@ _OF_THE_API = ("upstream_", "not_found", "forbidden", "conflict", "cursor_stale"
 
 
 def is_of_the_api(problem: Problem) -> bool:
-    """Other problems of a page, such as a rate limit, say nothing of that page."""
+    """Whether the API itself failed on the page. A rate limit, for one, says nothing of it."""
     return problem.code.startswith(_OF_THE_API)
 
 
@@ -33,11 +33,11 @@ def may_be_too_large(problem: Problem) -> bool:
 
 class GetFirstPage(Protocol):
     async def __call__(self, size: int | None, seconds: float | None = None) -> PageResponse:
-        """Raises `TimeoutError` if its request takes more than `seconds`."""
+        """Fetches the first page in `size`. Raises `TimeoutError` after `seconds`."""
 
 
 class SizeSearch:
-    """One search. `get` and `has_items_after` send its requests."""
+    """One search for the largest page size. `get` and `has_items_after` send its requests."""
 
     def __init__(
         self,
@@ -57,10 +57,14 @@ class SizeSearch:
             len(declared.sizes) > 1 or names.normalize(parameter.name) in names.MAYBE_SIZE
         )
         self._sizes: list[int] = []
-        """Those that are left to try, the largest first."""
+        """The sizes that are left to try, the largest first."""
 
     async def first_page(self, up_to: int) -> tuple[PageResponse, PageSize]:
-        """Unless the document is plain, the API's default comes first, and shows what is larger."""
+        """The first page in the largest size that works, up to `up_to`, and that size.
+
+        Unless the document gives a clear maximum, the API's default size is fetched first, to
+        compare.
+        """
         maximum = self._parameter.maximum
         top = min(maximum or LARGE_PAGE, up_to)
         choices = {*filter(None, map(whole_number, self._parameter.stated[1:]))}

@@ -30,7 +30,7 @@ PagingStyle = Callable[[PageResponse], NextPage | None]
 
 
 def strongest(findings: Iterable[NextPage | None]) -> NextPage | None:
-    """Where signs conflict, more wins: the first with a token, then more, doubt and the end."""
+    """The finding that wins: the first with a token, then "more", then doubt, then the end."""
     return max(
         filter(None, findings),
         key=lambda found: (found.token is not None, found.exists is True, found.exists is None),

@@ -33,11 +33,11 @@ class NextPageEvidence(StrEnum):
     """Why a page is asked for, which decides what silence or an error there means."""
 
     ANNOUNCED = "a"
-    """The API named it."""
+    """The API named the page."""
     COUNTED = "m"
     """The API showed that there is more, and transom worked out where."""
     GUESSED = "n"
-    """Nothing showed that it exists, or that it does not."""
+    """Nothing showed whether the page exists."""
 
 
 class Start(NamedTuple):
@@ -57,13 +57,13 @@ class Progress(NamedTuple):
     items: int = 0
     pages: int = 0
     is_exact: bool = False
-    """If not, the counts are lower bounds: the agent chose where to start."""
+    """Whether the counts are exact. They are lower bounds if the agent chose where to start."""
     total: int | None = None
-    """As the API first stated it."""
+    """The list's total, as the API first stated it."""
     checksum: str = ""
-    """Of the page before, to notice an API that gives it again."""
+    """A checksum of the page before, to notice an API that gives it again."""
     empty_pages: int = 0
-    """How many came in a row just before it."""
+    """How many empty pages came in a row just before this one."""
     list_name: str = ""
     """Where an answer has several lists, the one that is paged."""
     start: Start = Start()
@@ -76,13 +76,15 @@ class Progress(NamedTuple):
 
 
 class PageToken(NamedTuple):
+    """The parameter and value that ask for a page, why it is asked for, and what precedes it."""
+
     role: Role
     value: Json
     basis: NextPageEvidence = NextPageEvidence.ANNOUNCED
     progress: Progress = Progress()
 
     def is_counted_by(self, roles: Collection[Role]) -> bool:
-        """Whether it is a number that transom may count on from."""
+        """Whether the value is a number that transom may count on from."""
         return (
             self.basis is not NextPageEvidence.ANNOUNCED
             and self.role in roles
@@ -90,7 +92,7 @@ class PageToken(NamedTuple):
         )
 
     def encode(self) -> str:
-        """The progress and basis, the role's letter (a capital before JSON), then the value."""
+        """The token as text: progress, basis, role (a capital letter before JSON) and value."""
         if self.role is Role.LINK:
             target: str = self.value
         elif isinstance(self.value, str):

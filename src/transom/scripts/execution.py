@@ -55,7 +55,7 @@ class _ScriptCall:
     form: str
     """What the script wants of the answer: `data`, `full`, `items` or `partial`."""
     keeps: bool
-    """False for `items` with `each`."""
+    """Whether the script keeps the items. False for `items` with `each`."""
 
 
 class Execution:
@@ -73,7 +73,7 @@ class Execution:
         self._inner_calls = InnerCalls(replace(call, invoke=self._invoke), self._is_waiting)
         self._queued: deque[_ScriptCall] = deque()
         self._running: dict[asyncio.Task[Any], int | PageCall] = {}
-        """Each with the future that the script waits on, or the page that a list does."""
+        """The calls in flight, each with the script's future or the list's page that awaits it."""
         self._answered: asyncio.Queue[asyncio.Task[Any]] = asyncio.Queue()
         self._output = ""
         self._requested = self._started = self._finished = self._printed = 0
@@ -81,7 +81,7 @@ class Execution:
         self._progress_due = 0.0
         self._last_failure: Problem | None = None
         self._new_failures: list[Problem] = []
-        """Those that the script or one of its lists has got since the last new call."""
+        """The problems that the script or its lists have received since the last new call."""
         self._failed: Counter[str] = Counter()
         self._refusal: Problem | None = None
         self._lists = ScriptLists(
@@ -90,7 +90,7 @@ class Execution:
 
     @property
     def note(self) -> str | None:
-        """What the script's answers warned of."""
+        """The warnings in the answers to the script's calls."""
         return self._inner_calls.note
 
     @property
@@ -99,7 +99,10 @@ class Execution:
         return msgspec.convert(left, RateLimit) if left else None
 
     async def run(self, session: AsyncMontySession) -> JsonObject:
-        """The answer's `data`. Raises `script_failed`, `script_limit` or `job_paused`."""
+        """Runs the script, and returns the answer's `data`.
+
+        Raises `script_failed`, `script_limit` or `job_paused`.
+        """
         try:
             result = await self._run_within_limits(session)
         except Problem as problem:
@@ -267,7 +270,7 @@ class Execution:
     async def _invoke(
         self, parent: Call, step: int, name: str, arguments: JsonObject
     ) -> InnerAnswer:
-        """A refusal that cannot be waited out ends a read script. A job pauses by itself."""
+        """Makes an inner call. A lasting refusal ends a read script, and a job pauses by itself."""
         try:
             return await self._call.invoke(self._call, step, name, arguments)
         except Problem as problem:
@@ -300,19 +303,19 @@ class Execution:
             self._end_now()
 
     def _end_now(self) -> None:
-        """An exception could be caught, and would not stop a loop that makes no call."""
+        """Ends the script through its deadline, since it could catch an exception and go on."""
         if not self._deadline.expired():
             self._deadline.reschedule(0)
 
     def _interrupted(self, problem: Problem) -> Problem:
-        """A job can go on after what is no fault of its code."""
+        """The problem for a timeout or a crash of the sandbox. A job can resume after either."""
         if self._call.job is None:
             return problem
         problem.retryable = True
         return self._call.job.interrupted(problem)
 
     def _with_cause(self, problem: Problem) -> Problem:
-        """If a failed call ended the script, the agent is told how long that call said to wait."""
+        """`problem`, with the `retryAfter` of the failed call that ended the script, if any."""
         cause = self._last_failure
         if cause and "retryAfter" in cause.extra and cause.detail in problem.detail:
             return problem.extended(retryAfter=cause.extra["retryAfter"])

@@ -21,6 +21,8 @@ _KEEP_LESS = "Pass each=function, which keeps none of them, or selectFields, or 
 
 
 class PageToSend(NamedTuple):
+    """A call for a page of a list, with its tool's name and its arguments."""
+
     name: str
     arguments: JsonObject
     call: PageCall
@@ -28,15 +30,20 @@ class PageToSend(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class _OpenList:
+    """A list that the script is reading, with the batches that it has yet to take."""
+
     name: str
     reader: ListReader
     future_id: int
-    """What the script waits on for its next batch."""
+    """The sandbox's future on which the script awaits the next batch."""
     batches: deque[bytes] = field(default_factory=deque)
 
 
 class ScriptLists:
-    """Its state changes only when `Execution` takes an answer, so a resumed job repeats it."""
+    """The lists that one script is reading.
+
+    Their state changes only when `Execution` takes an answer, so a resumed job repeats it.
+    """
 
     def __init__(
         self, inner: InnerCalls, job: Job | None, limits: Limits, calls_left: Callable[[], int]
@@ -51,20 +58,20 @@ class ScriptLists:
         self._served: _OpenList | None = None
 
     def open(self, future_id: int, request: ListRequest) -> PageToSend:
-        """Gives the call for its first page."""
+        """Starts to read a list, and returns the call for its first page."""
         reader = self._inner.reader(request, self._limits[request.can_replace])
         self._open.append(_OpenList(request.name, reader, future_id))
         [first] = reader.calls(1)
         return PageToSend(request.name, reader.arguments_of(first), first)
 
     def wait(self, future_id: int) -> None:
-        """The script asks for more of the list whose batch it has just had."""
+        """Notes that the script awaits more of the list that gave it the last batch."""
         if self._served:
             self._served.future_id, self._served = future_id, None
 
     def next_batch(self) -> tuple[int, bytes | Problem | NotAList] | None:
-        """What a waiting `items` can be given now, as JSON. Raises `script_limit`."""
-        if self._served:  # It has not asked for more, so `each` has raised.
+        """A waiting future's id, with its next batch or its failure. Raises `script_limit`."""
+        if self._served:  # The script has not asked for more, so its `each` has raised.
             self._open.remove(self._served)
             self._served = None
         for each in self._open:
@@ -85,7 +92,7 @@ class ScriptLists:
         return None
 
     def calls(self, room: int) -> list[PageToSend]:
-        """Up to `room` calls for later pages. The list that was opened first has the first."""
+        """Up to `room` calls for later pages. Lists that were opened earlier come first."""
         pages: list[PageToSend] = []
         for each in self._open:
             for call in each.reader.calls(room - len(pages)):
@@ -100,13 +107,15 @@ class ScriptLists:
 
 
 def _encoded(batch: Batch, is_last: bool) -> Iterator[bytes]:
-    """A large page goes in parts, since parsed JSON can take thirty times its size."""
+    """A batch as JSON for the sandbox, in parts, since parsing can take 30 times its size."""
     parts = in_parts(batch.items)
     for number, part in enumerate(parts, 1):
         yield encode_json((part, batch.replaces and number == 1, is_last and number == len(parts)))
 
 
 class _ScriptLimits(ListLimits):
+    """A script's limits on one list: its calls, its time and, if it keeps the items, its memory."""
+
     def __init__(
         self,
         job: Job | None,
@@ -146,7 +155,7 @@ class _ScriptLimits(ListLimits):
 
 
 def _in_memory(value: Json) -> int:
-    """A little under what Monty 1.7 was measured to take. It shares equal short strings."""
+    """A low estimate of the bytes that `value` takes in Monty 1.7, which shares short strings."""
     if isinstance(value, dict):
         return 120 + sum(40 + _in_memory(member) for member in value.values())
     if isinstance(value, list):

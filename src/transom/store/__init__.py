@@ -1,4 +1,4 @@
-"""What outlives a request: SQLite or PostgreSQL behind one interface, and its encryption."""
+"""The store: SQLite or PostgreSQL behind one interface, and its encryption."""
 
 from transom.store.base import Lease, Put, Store, StoreUnavailable
 from transom.store.blobs import Blob, BlobGone, Blobs, QuotaExceeded

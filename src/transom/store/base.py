@@ -34,13 +34,13 @@ _MORE_ROWS = [f", (${n}, ${n + 1}, ${n + 2}, {{now}} + ${n + 3})" for n in (5, 9
 _OR_UPDATE = """
     ON CONFLICT (space, key) DO UPDATE SET value = excluded.value, expires = excluded.expires"""
 _PUT = _INSERT + _OR_UPDATE
-# By how many rows are put beside the one that is added.
+# The statements of `add`, indexed by the number of extra rows that they put.
 _ADD = [
     f"""{_INSERT}{"".join(_MORE_ROWS[:count])} {_OR_UPDATE}
     WHERE found.expires <= {{now}} OR found.space <> $1"""
     for count in range(len(_MORE_ROWS) + 1)
 ]
-# The lock makes a change to the fence wait for this statement, and so never pass it.
+# The row lock makes a concurrent change to the fence wait until this statement is done.
 _ADD_FENCED = """
     INSERT INTO transom_records (space, key, value, expires)
     SELECT $1, $2, $3, {now} + $4 FROM transom_records
@@ -86,7 +86,7 @@ class Lease(NamedTuple):
 
     granted: int
     used: int
-    """By all workers in this window, `granted` included."""
+    """The tokens that all workers have taken in this window, `granted` included."""
     ends: float
     """When the window ends, in Unix time."""
 
@@ -101,7 +101,7 @@ class Put(NamedTuple):
 
 
 class Store(ABC):
-    """Records and counters that all workers share. One that has expired counts as absent.
+    """Records and counters that all workers share. An expired one counts as absent.
 
     A record is bytes under a `space` and a `key`, which is any text of up to 2,000 bytes. `ttl` is
     in seconds, and `None` keeps the record for good. Each method is atomic, has reached the disk
@@ -133,7 +133,7 @@ class Store(ABC):
 
     @abstractmethod
     def change(self, sql: str, *values: object) -> Awaitable[int]:
-        """How many rows were changed."""
+        """Runs a statement, and returns how many rows it changed."""
 
     @abstractmethod
     def change_returning(self, sql: str, *values: object) -> Awaitable[Rows]: ...
@@ -158,7 +158,7 @@ class Store(ABC):
         return time.time() + self._clock_skew
 
     async def check_writable(self) -> None:
-        """Raises `StoreUnavailable` if it is down, full or read-only. Cheap to ask often."""
+        """Raises `StoreUnavailable` if the store is down, full or read-only. It is cheap."""
         if self._probing.locked() and self._failing:
             raise StoreUnavailable("it is still failing")
         async with self._probing:
@@ -193,7 +193,7 @@ class Store(ABC):
     async def add_fenced(self, new: Put, space: str, key: str, expected: bytes) -> bool:
         """Stores `new` only if its key is free and another record, the fence, is still `expected`.
 
-        It may also be refused while the fence is being changed.
+        The record may also be refused while the fence is being changed.
         """
         added = (new.space, encode_key(new.key), new.value, new.ttl)
         return await self.change(_ADD_FENCED, *added, space, encode_key(key), expected) > 0
@@ -270,13 +270,13 @@ class Store(ABC):
                 await self._compare_clocks()
 
     async def _compare_clocks(self) -> None:
-        """Takes the least skew that explains the reading, so that a slow answer adds none."""
+        """Measures the database's clock against ours. The time of the round trip is no skew."""
         before = time.time()
         [(theirs,)] = await self.read("SELECT {now}")
         self._clock_skew = theirs - min(max(theirs, before), time.time())
 
     def _unavailable(self, cause: object) -> StoreUnavailable:
-        """The error to raise. An outage is logged once, however many calls meet it.
+        """Makes the error to raise, and logs an outage once, however many calls meet it.
 
         An overloaded store fails and works by turns, so a new outage is not logged at once.
         """

@@ -22,14 +22,15 @@ from transom.store.records import Record, Records
 CHUNK_BYTES = 256 * 1024
 LEASE_SECONDS: float = 15
 _CALLERS_SHARE = 10
-# So that the quota bounds the number of rows too.
+# A reservation has a least size, so that the quota bounds the number of rows too.
 _SMALLEST_RESERVATION = 1024
-# Half of PostgreSQL's connections, and a short batch for SQLite, so that writes never wait long.
+# Blobs use at most half of PostgreSQL's connections, and keep SQLite's batches short, so that other
+# writes never wait long.
 _AT_ONCE = 4
 _CHUNKS_AT_ONCE = 16
 _QUEUE_SECONDS = 5
 _HASH_BYTES = 16
-# It ends the name of an evictable blob's reservation.
+# This mark ends the name of an evictable blob's reservation.
 _EVICTABLE_MARK = b"?"
 
 _IS_EVICTABLE = f"length(name) > {_HASH_BYTES}"
@@ -74,7 +75,7 @@ class BlobGone(Exception):
 
 
 class Blob(Record, frozen=True):
-    """What is known of a blob. It is stored after the chunks, so a blob that opens is whole."""
+    """A blob's metadata. It is stored after the chunks, so a blob that opens is whole."""
 
     id: str
     owner: str
@@ -154,7 +155,7 @@ class Blobs:
             raise
 
     async def keep(self, blob: Blob, ttl: float) -> Blob:
-        """Makes it expire `ttl` seconds from now. Can raise `BlobGone`."""
+        """Makes `blob` expire `ttl` seconds from now. Can raise `BlobGone`."""
         address = _Address.of(blob.owner, blob.id)
         blob = msgspec.structs.replace(blob, expires=self._store.now() + ttl)
         # Chunks last a lease longer, so that a reader who came just in time can renew them.
@@ -164,7 +165,7 @@ class Blobs:
         return blob
 
     def in_use(self, blob: Blob) -> AbstractAsyncContextManager[None]:
-        """Lets a slow reader finish, though the blob expires meanwhile."""
+        """Keeps a blob's chunks alive, so that a slow reader can finish after it expires."""
 
         async def renew() -> None:
             if blob.expires < self._store.now() + LEASE_SECONDS:
@@ -173,7 +174,7 @@ class Blobs:
         return _repeating(renew)
 
     async def open(self, owner: str, blob_id: str) -> Blob | None:
-        """`None` if it has expired, or is another's."""
+        """The blob, or `None` if it has expired or belongs to another owner."""
         return await self._blobs.get(_Address.of(owner, blob_id).key)
 
     async def read(
@@ -193,7 +194,7 @@ class Blobs:
             start += CHUNK_BYTES - offset
 
     async def delete(self, owner: str, blob_id: str) -> None:
-        """Also what is left of one whose writing or deleting was cut short."""
+        """Deletes a blob, or what an interrupted write or delete has left of it."""
         await self._remove(_Address.of(owner, blob_id))
 
     async def reserve(self, owner: str, name: str, size: int, ttl: float) -> None:
@@ -224,7 +225,7 @@ class Blobs:
                     raise self._exceeded()
 
     async def _evict_for(self, address: _Address, size: int) -> bool:
-        """Evicts a few of the oldest blobs. False, with none evicted, if all would not do."""
+        """Evicts a few of the oldest blobs. False, with none evicted, if no eviction makes room."""
 
         async def excess(usage: str) -> tuple[int, int]:
             [(total, owned)] = await self._store.read(usage, *address)
@@ -233,7 +234,7 @@ class Blobs:
         if max(await excess(_KEPT_BY_OTHERS)) > 0:
             return False
         over_total, over_share = await excess(_OTHERS)
-        # The owner's own go first if its share is passed, as that lowers the total too.
+        # An owner over its share loses its own blobs first, which lowers the total too.
         needed, of_anyone = (over_share, False) if over_share > 0 else (over_total, True)
         evicted = []
         for owner, name, held in await self._store.read(
@@ -255,7 +256,7 @@ class Blobs:
         await self._keep_chunks(address, size, LEASE_SECONDS)
 
     async def _keep_chunks(self, address: _Address, size: int, ttl: float) -> None:
-        """Those of the first `size` bytes."""
+        """Extends the life of the chunks that hold the first `size` bytes. Can raise `BlobGone`."""
         chunks = -(-size // CHUNK_BYTES)
         for first in range(0, chunks, _CHUNKS_AT_ONCE):
             end = min(first + _CHUNKS_AT_ONCE, chunks)
@@ -269,7 +270,7 @@ class Blobs:
             raise BlobGone
 
     def _check_size(self, size: int) -> int:
-        """The bytes to count. What could never fit is refused without asking the store."""
+        """The bytes to reserve for `size`. A size that could never fit raises `QuotaExceeded`."""
         if (size := max(size, _SMALLEST_RESERVATION)) > self.caller_bytes:
             raise self._exceeded()
         return size
@@ -310,7 +311,7 @@ def chunk_binding(blob_key: str, number: int) -> tuple[str, str]:
 
 @asynccontextmanager
 async def _repeating(renew: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
-    """Calls `renew` three times in each lease. What it fails to keep, its user finds missing."""
+    """Calls `renew` three times in each lease. A failure shows later, as a missing blob."""
     renewing = asyncio.Lock()
 
     async def repeat() -> None:
@@ -330,7 +331,7 @@ async def _repeating(renew: Callable[[], Awaitable[None]]) -> AsyncIterator[None
 
 
 async def _in_chunks(data: bytes | memoryview | AsyncIterable[bytes]) -> AsyncIterator[bytes]:
-    """Every chunk but the last is full, so that an offset says which one holds it."""
+    """Splits `data` into chunks. All but the last are full, so an offset gives its chunk."""
     if not isinstance(data, AsyncIterable):
         for start in range(0, len(data), CHUNK_BYTES):
             yield bytes(data[start : start + CHUNK_BYTES])

@@ -75,7 +75,7 @@ class Keyring:
     def __init__(self, secrets: Sequence[str | ExportedKeys]) -> None:
         self._secrets = [_DerivedKeys(secret) for secret in secrets]
         self.naming_keys: dict[NamedKind, bytes] = {}
-        """Those that the store keeps. `load_stored_keys` sets them, and `retired`."""
+        """The keys for `name`. `load_stored_keys` reads them, and `retired`, from the store."""
         self.retired: list[tuple[float, ExportedKeys]] = []
         """The keys for cursors of each former secret, with the time until which they hold."""
 
@@ -97,7 +97,7 @@ class Keyring:
         )
 
     def decrypt(self, space: str, key: str, encrypted: bytes) -> bytes | None:
-        """`None` if the value was changed, moved, or encrypted with a secret that is gone."""
+        """The plain text, or `None` if the value was changed or moved, or its secret is gone."""
         from cryptography.exceptions import InvalidTag
 
         start = HEADER_BYTES + _NONCE_BYTES
@@ -109,7 +109,7 @@ class Keyring:
         return None
 
     def is_outdated(self, value: bytes) -> bool:
-        """Whether it is encrypted, and not with the first secret. Its header is enough."""
+        """Whether `value` is encrypted with any secret but the first. Its header is enough."""
         return value.startswith(_PREFIX) and not value.startswith(self._secrets[0].header)
 
     def name(self, kind: NamedKind, message: bytes) -> bytes:
@@ -117,11 +117,11 @@ class Keyring:
         return hmac.digest(self.naming_keys[kind], message, "sha256")
 
     def sign(self, purpose: str, message: bytes) -> bytes:
-        """For what a client holds, and never for the store: it changes with the secret."""
+        """A MAC for a value that a client holds. It changes with the secret: never store it."""
         return self._secrets[0].sign(purpose, message)
 
     def verify(self, purpose: str, message: bytes, mac: bytes) -> bool:
-        """`mac` may be the start of a signature, down to 12 bytes."""
+        """Whether any secret signed `message`. `mac` may be truncated, down to 12 bytes."""
         return len(mac) >= _SHORTEST_MAC and any(
             hmac.compare_digest(secret.sign(purpose, message)[: len(mac)], mac)
             for secret in self._secrets
@@ -180,7 +180,7 @@ def _secret_from(path: Path) -> str:
 
 
 def _create_secret(path: Path) -> None:
-    """A link appears whole or not at all, and of several workers only the first can make it."""
+    """Writes a new secret through a hard link, so it appears whole and only one worker wins."""
     make_folder(path.parent)
     with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
         print(_new_secret(), file=draft, flush=True)

@@ -50,6 +50,8 @@ _RESPELLED_OPTIONS = {
 
 
 class PostgresStore(Store):
+    """A `Store` on a pool of asyncpg connections."""
+
     _pool: "asyncpg.Pool | None" = None
     _answers = 0
     _behind_pooler = False
@@ -143,8 +145,8 @@ class PostgresStore(Store):
                 run = connection.fetch if wants_rows else connection.execute
                 outcome = await run(in_dialect(sql), *values)
             except BaseException as error:
-                # One that was cancelled between two messages would hold a pooler's connection.
-                # One that is read-only would stay on the old primary after a failover.
+                # A connection that was cancelled in mid-exchange would hold one of a pooler's.
+                # A read-only connection would stay on the old primary after a failover.
                 if not isinstance(error, Exception) or getattr(error, "sqlstate", "") == _READ_ONLY:
                     with suppress(Exception):  # The pool may have dropped it already.
                         connection.terminate()
@@ -157,7 +159,7 @@ class PostgresStore(Store):
         return outcome
 
     async def _acquire(self, pool: "asyncpg.Pool") -> Any:
-        """A burst may queue for longer than an outage does: for as long as the queue moves."""
+        """Takes a connection. In a burst it keeps waiting, for as long as the queue moves."""
         deadline = monotonic() + _QUEUE_SECONDS
         while True:
             answers = self._answers

@@ -33,7 +33,7 @@ class StoredRecord(NamedTuple, Generic[R]):
     key: str
     value: bytes
     record: R | None
-    """`None` if it cannot be decrypted."""
+    """The decoded record, or `None` if it cannot be decrypted."""
 
 
 class Records(Generic[R]):
@@ -48,7 +48,7 @@ class Records(Generic[R]):
         *,
         capacity: int | None = None,
     ) -> None:
-        """`capacity` is for what strangers can `put`. Past it the oldest go, 1% at a time."""
+        """`capacity` bounds records that anyone can cause. Past it the oldest go, 1% at a time."""
         self._store = store
         self._space = space
         self._decoder = msgspec.json.Decoder(kind)
@@ -57,7 +57,7 @@ class Records(Generic[R]):
         self._puts = itertools.count()
 
     async def get(self, key: str) -> R | None:
-        """`None` if it is absent, or cannot be decrypted."""
+        """The record, or `None` if it is absent or cannot be decrypted."""
         stored = await self.load(key)
         return stored.record if stored else None
 
@@ -81,7 +81,7 @@ class Records(Generic[R]):
         return None
 
     async def delete(self, key: str) -> bool:
-        """Whether it was there. Of several who delete at once, one is told so."""
+        """Deletes a record, and says whether it existed. Of concurrent deletes, one gets True."""
         return await self._store.delete(self._space, key)
 
     async def clear(self, prefix: str) -> None:

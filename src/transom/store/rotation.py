@@ -1,6 +1,6 @@
-"""What lets the server's secret change with nothing lost.
+"""Rotation of the server's secret, with no record lost.
 
-`reseal` goes by table and by the header of a value, so it needs no word of a new kind of record.
+`reseal` works from tables and the headers of values, so it needs no list of the kinds of record.
 Two things cannot be encrypted again, and the store keeps their keys instead: the names by which
 records are found, and the cursors that clients and jobs hold.
 """
@@ -17,11 +17,13 @@ from transom.store.keyring import HEADER_BYTES, Keyring, NamedKind
 from transom.store.records import Record, Records
 
 CURSORS = "cursor"
-"""The purpose of the keys that are retired."""
+"""The keyring's purpose for cursors. Only keys of this purpose are kept once retired."""
 
 GRACE_SECONDS = 600
-"""How long a client's cursor outlives `reseal`: as long as a snapshot does. It is short, since a
-secret may be changed because it has leaked."""
+"""How long a client's cursor outlives `reseal`, which is as long as a snapshot lasts.
+
+The time is short, since a secret may be changed because it has leaked.
+"""
 
 # A job may still use a cursor that it got earlier, until that is a day old.
 _RETIRED_SECONDS = 25 * 3600
@@ -37,7 +39,7 @@ class EncryptedTable(NamedTuple):
     key: str
     least_key: tuple[object, object]
     binding: Callable[[Any, Any], tuple[str, str]]
-    """From a row's key, the space and the key under which its value was encrypted."""
+    """Maps a row's primary key to the space and the key under which its value was encrypted."""
 
 
 ENCRYPTED_TABLES = (
@@ -52,10 +54,14 @@ ENCRYPTED_TABLES = (
 
 
 class _NamingKey(Record, frozen=True):
+    """The HMAC key behind `Keyring.name`, stored so that names outlive a change of secret."""
+
     key: bytes
 
 
 class _RetiredKeys(Record, frozen=True):
+    """A former secret's keys for cursors, and the time until which clients may use them."""
+
     until: float
     keys: dict[str, bytes]
 
@@ -119,7 +125,7 @@ async def reseal(store: Store, keyring: Keyring) -> tuple[int, int]:
 async def _outdated_rows(
     store: Store, keyring: Keyring, table: EncryptedTable
 ) -> AsyncIterator[tuple[object, ...]]:
-    """Their keys. Only headers are read, as one value may hold many megabytes."""
+    """The keys of the rows that another secret encrypted. Only each value's header is read."""
     scan = f"""
         SELECT {table.key}, substr(value, 1, {HEADER_BYTES}) FROM {table.name}
         WHERE ({table.key}) > ($1, $2) ORDER BY {table.key} LIMIT {_SCAN_ROWS}"""
@@ -134,7 +140,7 @@ async def _outdated_rows(
 async def _reseal_row(
     store: Store, keyring: Keyring, table: EncryptedTable, key: tuple[object, ...]
 ) -> Literal["resealed", "unreadable", "needless"]:
-    """A value that a server changes meanwhile is never overwritten, but read again."""
+    """Encrypts one row again. A value that a server changes meanwhile is read again."""
     row, binding = f"({table.key}) = ($1, $2) AND expires > {{now}}", table.binding(*key)
     rewrite = f"UPDATE {table.name} SET value = $4 WHERE {row} AND value = $3"
     while rows := await store.read(f"SELECT value FROM {table.name} WHERE {row}", *key):

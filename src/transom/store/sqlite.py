@@ -38,6 +38,8 @@ class _Statement(NamedTuple):
 
 
 class _Batch(NamedTuple):
+    """Statements that share one transaction and one timeout."""
+
     statements: list[_Statement]
     timeout: asyncio.TimerHandle
 
@@ -62,7 +64,7 @@ class _ConnectionThread:
         self._thread.start()
 
     def run(self, sql: str, values: tuple[object, ...]) -> asyncio.Future[Any]:
-        """The statement's rows or, if it is of a kind that has none, how many it changed."""
+        """Queues a statement. The future gets its rows or, if it has none, the number changed."""
         if self._gathering is None:
             statements: list[_Statement] = []
             timer = self._loop.call_later(_ANSWER_SECONDS, self._time_out, statements)
@@ -121,7 +123,7 @@ class _ConnectionThread:
         self._loop.call_soon(self._gather, 0, _GATHERING_TURNS)
 
     def _time_out(self, statements: list[_Statement]) -> None:
-        """Their callers are told that they failed, so those not yet begun are never run."""
+        """Fails a batch that took too long. If it was not yet submitted, it is never run."""
         if self._gathering is not None and self._gathering.statements is statements:
             self._gathering = None
         _resolve(
@@ -140,9 +142,11 @@ def _resolve(statements: list[_Statement], outcomes: list[Any]) -> None:
 
 
 class SqliteStore(Store):
+    """A `Store` with one thread that writes and one that reads."""
+
     _writer: _ConnectionThread | None = None
     _reader: _ConnectionThread | None = None
-    """Apart from the writer, so that a read waits for no lock and no sync."""
+    """A connection of its own, so that a read waits for no lock and no sync."""
 
     async def _connect(self) -> None:
         if sqlite3.sqlite_version_info < (3, 35):

@@ -58,7 +58,7 @@ class BackgroundTasks:
             self._draining.cancel()
 
     async def _drain(self) -> None:
-        """One change tries the store, and the rest follow once it works."""
+        """Applies the queued changes. One probes the store, and the rest follow once it works."""
         while self._queue:
             if await self._apply(self._queue.pop(0)):
                 rest, self._queue = self._queue, []

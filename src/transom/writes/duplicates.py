@@ -1,6 +1,7 @@
 """Refuses a blind retry: a call with no key that equals a recent one whose answer was sent.
 
-That answer may have been lost on its way, or the caller may want a second write. Only it knows.
+That answer may have been lost on its way, or the caller may want a second write. Only the caller
+knows which.
 """
 
 import re
@@ -35,11 +36,15 @@ _SHOWN_META = ("location", "pending", "note")
 
 
 class _RecentCall(Record, frozen=True):
+    """Points from a recent call to the record of its idempotency key."""
+
     key: str
     fingerprint: str
 
 
 class EarlierWrite(NamedTuple):
+    """An earlier write that the present call may duplicate."""
+
     key: str
     record: WriteRecord
 
@@ -47,8 +52,8 @@ class EarlierWrite(NamedTuple):
 class RecentWrites:
     """Each sender's calls of the last five minutes, by their `likeness_of`.
 
-    A call with a key adds an `entry`, so that one which the API refuses hides no earlier one.
-    Calls with no key compete for one `lock`, so that of two at once only one is sent.
+    Each call with a key adds its own `entry`, so a call that the API refuses hides no earlier one.
+    Calls with no key compete for one `lock`, so of two concurrent calls only one is sent.
     """
 
     def __init__(self, store: Store, keyring: Keyring, writes: WriteRecords) -> None:
@@ -60,7 +65,7 @@ class RecentWrites:
         return self._put(self._slot(call, likeness), call, _RecentCall(key, fingerprint))
 
     def entry(self, call: Call, likeness: str, key: str, fingerprint: str) -> Put:
-        """Its name sorts before those of older entries."""
+        """The record of a call with a key. Its name sorts before those of older entries."""
         age = _END_OF_TIME_MS - int(self._writes.now() * 1000)
         name = f"{self._slot(call, likeness)}/{age}{token_hex(4)}"
         return self._put(name, call, _RecentCall(key, fingerprint))
@@ -79,7 +84,7 @@ class RecentWrites:
         return None
 
     async def _if_effective(self, call: Call, recent: _RecentCall) -> EarlierWrite | None:
-        """A write that was refused or never sent has no record."""
+        """The write that `recent` points to, if it is recent and may have taken effect."""
         record = await KeyWatcher(self._writes, record_id(call.caller, recent.key)).read()
         if record is None or record.fingerprint != recent.fingerprint:
             return None
@@ -90,7 +95,7 @@ class RecentWrites:
         return EarlierWrite(recent.key, record)
 
     def _slot(self, call: Call, likeness: str) -> str:
-        """Signed, so that a copy of the store does not let anyone test guesses at the arguments."""
+        """The name that one sender's equal calls share. As a MAC, it hides the arguments."""
         sender = sender_of(call.caller, call.request_context.address)
         return self._keyring.name(_RECENT, canonical((likeness, call.caller.id, sender))).hex()
 
@@ -99,12 +104,12 @@ class RecentWrites:
 
 
 def fingerprint_of(call: Call, arguments: JsonObject) -> str:
-    """Released records hold it for a call's own arguments, so it never changes."""
+    """A digest of a call's tool, API and arguments. Stored records hold it: never change it."""
     return digest(call.tool.name, call.tool.http.base_url, arguments, call.if_match)
 
 
 def likeness_of(call: Call, fingerprint: str) -> str:
-    """The same for calls that an API reads as one, since a model may spell its retry otherwise."""
+    """A fingerprint that ignores spelling, such as 1.0 for 1, which a retry may change."""
     tool = call.tool
     if tool.input.sends_json and not _NULL_OR_FRACTION.search(canonical(call.arguments)):
         return fingerprint
@@ -143,7 +148,10 @@ def changed_nothing(call: Call, outcome: Result | Problem) -> bool:
 
 
 async def possible_duplicate(call: Call, earlier: EarlierWrite, answer_bytes: int) -> Problem:
-    """Callers with no sign-in may share an address, so they get neither the key nor the answer."""
+    """The refusal of a blind retry, with the first call's key and answer.
+
+    Anonymous callers may share an address, so they get neither.
+    """
     record = earlier.record
     is_running = record.state == "running" or record.is_unanswered
     state = "is still running" if is_running else "may have taken effect"
@@ -168,7 +176,10 @@ async def possible_duplicate(call: Call, earlier: EarlierWrite, answer_bytes: in
 
 
 async def _first_answer(call: Call, record: WriteRecord, limit: int) -> Json:
-    """An envelope or a problem. It is redacted before it is cut, which could hide a name."""
+    """The first call's envelope or problem, redacted and then cut to `limit` bytes.
+
+    Cutting first could remove a name that `redact` looks for.
+    """
     paths, turn = call.tool.output.redact, call.reservation.budget.turn
     first = record.outcome() if record.state == "done" else outcome_unknown("It got no answer.")
     if isinstance(first, Problem):

@@ -1,4 +1,4 @@
-"""Which values of a write choose its records. A document does not say, so its words decide.
+"""Finds the values of a write that choose its records. No document says, so names decide.
 
 A blank filter often means "all" to an API. So where a write may reach many records, a parameter
 counts as a filter unless its name shows that it is none.
@@ -61,7 +61,7 @@ class Filters:
         )
 
     def _has_field(self, name: str) -> bool:
-        """For a field at the top of the body. Most fields of a delete are filters."""
+        """Whether a top-level field of the body is a filter. Most fields of a delete are."""
         if self.reach.deletes:
             return self.has_parameter(name)
         if self.reach.sets_body or self.reach.mostly_sets_body:
@@ -71,11 +71,11 @@ class Filters:
         return _selects(name) or (_ends_in(name, _ID) and not self.reach.is_one)
 
     def _chooses(self, name: str) -> bool:
-        """Whether it is a filter beyond doubt: `where` or `task_ids`, but not `saved_filters`."""
+        """Whether `name` is surely a filter: `where` or `task_ids`, but not `saved_filters`."""
         return _selects(name) and self.reach.subjects.issuperset(map(singular, words(name)[:-1]))
 
     def may_be_a_value(self, name: str, is_field: bool) -> bool:
-        """Whether this filter is none in a call that `is_aimed`."""
+        """Whether this filter counts as a plain value in a call that names its records."""
         if self.reach.deletes or not is_field:
             return _is_text(name)
         return not (self._chooses(name) if self.reach.updates else _selects(name))
@@ -97,7 +97,10 @@ class Filters:
         return is_required and _ends_in(name, _REFERENCES | self.reach.subjects)
 
     def _is_subjects_id(self, name: str) -> bool:
-        """What is emptied holds many records, which its own id does not tell apart."""
+        """Whether `name` is the id of what the write acts on.
+
+        The id of a thing that is emptied does not count, since that thing holds many records.
+        """
         is_id = _ends_in(name, _ID | _IDS) and self.reach.subjects.issuperset(words(name)[:-1])
         return is_id and not self.reach.empties
 
@@ -136,11 +139,11 @@ class Filters:
         return self._likely_filters(nulls, self._shapes.root)
 
     def blank_in_body(self, body: JsonObject) -> list[str]:
-        """The filters of a body that chooses no records."""
+        """The blank filters of a body that chooses no records, the likeliest first."""
         return self._likely_filters(self._in_body(body), self._body_shape)
 
     def _likely_filters(self, names: list[str], holder: Shape) -> list[str]:
-        """The likeliest first. Where the write may well be of one thing, a flag is an option."""
+        """`names`, the likeliest filter first. Flags count only if a filter is surely needed."""
         if not self.reach.surely_needs_filter:
             shapes = {name: self._shapes.of(holder.properties.get(name, ())) for name in names}
             names = [name for name in names if shapes[name].types != ("boolean",)]
@@ -195,7 +198,7 @@ def _is_text(name: str) -> bool:
 
 
 def _is_plumbing(name: str) -> bool:
-    """Whether it is about the request, as a trace's header or an update's mask is."""
+    """Whether `name` is about the request itself, as a trace header or an update mask is."""
     parts = words(name)
     return parts[-1:] == ["mask"] or bool(_HEADER.match(name) and _PLUMBING.intersection(parts))
 
@@ -205,12 +208,12 @@ def _ends_in(name: str, endings: frozenset[str]) -> bool:
 
 
 def is_option(name: str) -> bool:
-    """Whether it says how an operation runs or answers, and not on what."""
+    """Whether `name` says how an operation runs or answers, and not what it acts on."""
     return "".join(words(name)) in _OPTIONS
 
 
 def is_blank(value: Json) -> bool:
-    """Whether it holds no value at any depth. Some APIs take a filter as JSON in a string."""
+    """Whether `value` is empty at every depth. Some APIs take a filter as JSON in a string."""
     if isinstance(value, str):
         return value.strip() in ("", "{}", "[]")
     if isinstance(value, list | dict):
@@ -219,7 +222,7 @@ def is_blank(value: Json) -> bool:
 
 
 def blank_in(value: Json, path: Path, counts_null: bool) -> Path | None:
-    """Where a filter is blank. A null member beside others counts only with `counts_null`."""
+    """The path of a filter's blank part, if any. A null member counts only with `counts_null`."""
     if isinstance(value, str):
         if _selects(str(path[-1])) and _NO_ITEMS.fullmatch(value):
             return path

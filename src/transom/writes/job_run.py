@@ -43,11 +43,12 @@ ReportBug = Callable[[Caller, RequestContext], Problem]
 """Logs the exception that is being handled, and gives the problem `internal`."""
 
 # How long a replay waits for its next step, if the tool has made other calls in its place, or not.
-# They count ticks, so that a worker which was frozen does not take that for a wait.
+# The waits are counted in ticks, so that time in which the worker was frozen does not count.
 _TICK_SECONDS = 0.1
 _REORDER_TICKS = 20
 _STALL_TICKS = 600
-# Reads under way have spent rate. If a pause dropped them, each run could end as the last did.
+# A pause waits for reads in flight, which have used up rate limit. If it dropped them, each run
+# could stop at the same step.
 _READ_GRACE_SECONDS = 10
 _QUOTA_RETRY_SECONDS = 60
 _READ_LESS = "Read less, with selectFields or a filter."
@@ -55,6 +56,8 @@ _READ_LESS = "Read less, with selectFields or a filter."
 
 @dataclass(slots=True)
 class _Step:
+    """One inner call of a job, with the future on which its tool awaits the answer."""
+
     id: str
     number: int
     name: str
@@ -99,7 +102,7 @@ class JobRun(Job):
         self._writes = WriteTally()
         self._link_notes: set[str] = set()
         self._outages: dict[int, Problem] = {}
-        """By their index in the journal, the API's outages that the tool has not reacted to."""
+        """The API's outages that the tool has not reacted to, by their index in the journal."""
         self._seen_outages: list[int] = []
         self._tasks = BackgroundTasks()
         self._reads: set[asyncio.Task[object]] = set()
@@ -243,7 +246,7 @@ class JobRun(Job):
             self._link_notes.add(note)
 
     def _tool_of(self, entry: JournalEntry) -> Tool | None:
-        """Raises if the caller has lost a scope since, or has come by another toolset."""
+        """The tool of a recorded step. Raises if the caller's scopes or toolset now forbid it."""
         try:
             return self.authorize(entry.tool)
         except Problem as problem:
@@ -294,7 +297,8 @@ class JobRun(Job):
         except InputRequired as questions:
             return step.deliver(questions)
         outcome = answer if isinstance(answer, Problem) else answer.result
-        self._writes.note(entry, code_of(outcome))  # It has happened, even if it is not entered.
+        # The write has happened, even if the journal refuses its answer.
+        self._writes.note(entry, code_of(outcome))
         try:
             index = await self._journal.append(self._claim, entry, outcome)
             self._answered.add(step.id)
@@ -307,7 +311,7 @@ class JobRun(Job):
         return None
 
     async def _send_step(self, step: _Step, is_write: bool) -> InnerAnswer:
-        """A read is given up when the job stops. A write is always waited for."""
+        """Sends one step. A read is cancelled when the job stops, and a write never is."""
         sending = asyncio.ensure_future(
             self._send(self._call, step.number, step.name, step.arguments)
         )
@@ -336,7 +340,7 @@ class JobRun(Job):
         return self.stop(_paused(cause, problem.extra.get("retryAfter", 1)), _READ_GRACE_SECONDS)
 
     async def _withdraw(self, entry: JournalEntry) -> None:
-        """For a write that this run has entered, and has certainly not sent."""
+        """Marks as unsent a write that this run has entered and has certainly not sent."""
         unsent = replace(entry, is_unsent=True)
         self._note(unsent, "")
         await self._journal.append(self._claim, unsent)
@@ -378,7 +382,7 @@ class JobRun(Job):
         return self._report_bug(self._call.caller, self._call.request_context)
 
     async def _resumable_after_outage(self, problem: Problem) -> Problem:
-        """If the tool has died of the API's outage, a resume sends those steps again."""
+        """Makes `problem` retryable if the API's outage caused it, so its steps are sent again."""
         if not self._outages_behind(problem):
             return problem
         for index in self._outages:
@@ -389,7 +393,7 @@ class JobRun(Job):
         return problem
 
     async def _without_room(self, failure: QuotaExceeded) -> Problem:
-        if self._writes.is_empty:  # It can start over, so it gives its room back meanwhile.
+        if self._writes.is_empty:  # The job can start over, so it frees its room meanwhile.
             self._claim.keeps_key = False
         elif not await self._journal.wait_for_room():
             detail = "Paused jobs hold all the room for recorded answers, so this one has ended."
@@ -406,7 +410,10 @@ class JobRun(Job):
 
 
 def _pauses(problem: Problem, tool: Tool | None) -> bool:
-    """Whether the step can end otherwise later. A function that failed halfway never will."""
+    """Whether a step's problem pauses the job, since a later try may succeed.
+
+    A function that failed halfway is never tried again.
+    """
     is_read = tool is None or tool.effect == "read"
     if problem.code == "operation_pending":
         # With no handle, a resume could only start the work again.

@@ -39,7 +39,7 @@ class Jobs:
         return JobInfo(token_urlsafe(12), now, now + seconds, self._upstreams, format=1)
 
     async def run(self, call: Call, claim: Claim, run_tool: RunTool, *, cancel: bool) -> Result:
-        """Raises the tool's problem, or one of the job's own. Each has `writes`."""
+        """Starts, resumes or cancels a job. A problem of its run lists the job's `writes`."""
         job = claim.job
         assert job is not None
         if job.expires < self._now():
@@ -56,7 +56,10 @@ class Jobs:
     async def clean_up(
         self, call: Call, job: JobInfo, records: WriteRecords, recorded_as: str
     ) -> None:
-        """Deletes the journal if the store shows the job's end. A resume would else repeat it."""
+        """Deletes a job's journal, once the store shows that the job has ended.
+
+        A job that could still resume without its journal would repeat its writes.
+        """
         if stored := await records.load(recorded_as):
             record = stored.record
             if record is None or (

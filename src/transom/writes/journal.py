@@ -26,6 +26,8 @@ _UNREADABLE = "a step of the job cannot be read"
 
 
 class _StepOutcome(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A step's stored answer: a result or a problem."""
+
     result: EncodedResult | None = None
     problem: JsonObject | None = None
 
@@ -39,7 +41,7 @@ class JournalEntry(Record, frozen=True):
     step: str
     """A digest of the call's name and arguments, and how many equal calls came before it."""
     number: int
-    """Its place among the job's calls."""
+    """The step's position among the job's calls."""
     tool: str
     is_write: bool
     code: str = ""
@@ -49,7 +51,7 @@ class JournalEntry(Record, frozen=True):
     """The id of the blob that holds a long answer."""
     size: int = 0
     is_unsent: bool = False
-    """The write was not sent after all. It is entered again before it is."""
+    """The write was not sent after all. A later run enters it again before sending it."""
 
 
 class Journal:
@@ -105,13 +107,13 @@ class Journal:
             return self._count - 1
 
     async def forget_answer(self, index: int) -> None:
-        """A resume then sends that step again."""
+        """Removes an entry's answer, so that a resume sends its step again."""
         await self._records.update(
             self._key(index), lambda entry: replace(entry, code="", answer=NULL)
         )
 
     async def wait_for_room(self) -> bool:
-        """Whether room can come, after `QuotaExceeded`."""
+        """Lists the job as waiting after `QuotaExceeded`, and says whether room can come free."""
         return await self._room.wait(max(0, self._job.expires - self._now()))
 
     async def delete(self) -> None:

@@ -25,8 +25,10 @@ class _EarlierCall(msgspec.Struct, frozen=True):
 
 
 class Match(NamedTuple):
+    """What is known of the earlier calls that equal a call with no key."""
+
     key: str | None
-    """Of the call that this one is known to retry."""
+    """The key of the call that this one is known to retry."""
     is_repeat: bool
     """An equal call was made lately, whatever became of it."""
 
@@ -52,11 +54,11 @@ class RetryMatcher:
         self._latest = Records(store, _LATEST, _EarlierCall, keyring)
 
     def slot(self, caller: Caller, fingerprint: str) -> str:
-        """Signed, so that a copy of the store does not let anyone test guesses at the arguments."""
+        """The name that one caller's equal calls share. As a MAC, it hides the arguments."""
         return self._keyring.name(_LATEST, f"{fingerprint}{caller.id}".encode()).hex()
 
     async def match(self, slot: str, call: Call, fingerprint: str, new: str) -> Match:
-        """A call that retries none runs under the key `new`."""
+        """Finds the call that `call` retries. `new` is the key that it takes if there is none."""
         earlier, latest = await self._bound.get(slot), None
         if earlier and not call.tool.retries.dedupe_seconds:
             # A call that the API refused leaves no record, and so nothing to replay.
@@ -80,7 +82,10 @@ class RetryMatcher:
         await self._bound.put(slot, self._entry(call, key), seconds)
 
     async def record_cancellation(self, caller: Caller, message_id: str | int) -> None:
-        """Some clients time out by saying so on another connection, and keep the first open."""
+        """Stores that a client has cancelled a request.
+
+        Some clients cancel on another connection when they time out, and keep the first open.
+        """
         when = repr(self._store.now()).encode()
         await self._store.put(_CANCELLED, digest(caller.id, message_id), when, RETRY_WINDOW_SECONDS)
 

@@ -41,6 +41,8 @@ _SENT_BEFORE = "This write was sent before, and its answer was lost. It was not 
 
 
 class WriteOutcome(Struct, frozen=True):
+    """How a write ended, and where that is recorded. `replay` marks a recorded answer."""
+
     outcome: Result | Problem
     key: str | None
     """The idempotency key, if the caller should be shown it."""
@@ -61,7 +63,7 @@ class IdempotentWrites:
     async def run_once(
         self, run: RunTool, call: Call, key: str | None, cancel_job: bool
     ) -> WriteOutcome:
-        """The write has a task of its own, so that nothing the client does can cut it short."""
+        """Runs a write or replays its answer, in a task that the client cannot cancel."""
         write = _Write(
             self._records, self._retries, self._recent, self._jobs, call, key, cancel_job
         )
@@ -78,7 +80,7 @@ class IdempotentWrites:
         return written
 
     async def recall(self, recorded_as: str) -> WriteOutcome:
-        """The recorded answer, for a caller who reads on in one that was cut."""
+        """The recorded answer of a write, for a caller who asks for the rest of a cut one."""
         try:
             record = await KeyWatcher(self._records, recorded_as).read()
         except StoreUnavailable:
@@ -104,7 +106,7 @@ class IdempotentWrites:
             await self._records.tasks.apply_or_enqueue(change)
 
     def awaited(self, recorded_as: str) -> AbstractContextManager[None]:
-        """For the time in which a call waits for that write's pending work."""
+        """A context that renews a write's record while a call waits for its pending work."""
         return self._records.renewing(recorded_as) if recorded_as else nullcontext()
 
     async def note_cancelled(self, caller: Caller, message_id: str | int) -> None:
@@ -170,7 +172,7 @@ class _Write:
         return WriteOutcome(outcome, self._key if shown else None, recorded_as)
 
     def abandon(self) -> None:
-        """The client has gone, so the same call with no key will be its retry."""
+        """Notes that the client has gone, so that the same call with no key counts as its retry."""
         self._abandoned = True
         if self._sent:
             self._records.tasks.start(self._bind(RETRY_WINDOW_SECONDS))
@@ -191,7 +193,10 @@ class _Write:
         return [*(self._retries.as_latest(slot, call, key) for slot in sorted(slots)), entry]
 
     async def _claim_without_key(self, slot: str) -> Claim | WriteRecord | EarlierWrite:
-        """A known retry takes its first call's key. A blind one gets the write that it repeats."""
+        """Claims for a call with no key.
+
+        A known retry takes its first call's key. A blind retry gets the write that it repeats.
+        """
         call, fingerprint = self._call, self._fingerprint
         deadline = monotonic() + _WAIT_SECONDS
         while True:

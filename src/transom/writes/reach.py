@@ -47,13 +47,13 @@ class Reach:
 
     @cached_property
     def subjects(self) -> set[str]:
-        """What it acts on, such as `task` for `/tasks/archive`."""
+        """The nouns that the write acts on, such as `task` for `/tasks/archive`."""
         collections = [word for word in words(self._path) if _is_plural(word)]
         return {singular(word) for word in (*collections[-1:], *self._name[-1:])}
 
     @cached_property
     def is_bulk(self) -> bool:
-        """It says bulk, batch or all. In `updateScanAllSchedule`, "all" is part of a name."""
+        """Whether the name or path says bulk, batch or all. `updateScanAllSchedule` does not."""
         says_all = "all" in (*self._name[-1:], *self._ending) or (
             "all" in self._name and (self._names_many or self.deletes)
         )
@@ -61,24 +61,24 @@ class Reach:
 
     @cached_property
     def is_many(self) -> bool:
-        """It is a bulk write, or its path or name ends in a plural."""
+        """Whether the write is a bulk one, or its path or name ends in a plural."""
         return self.is_bulk or _is_plural(self._last) or self._names_many
 
     @cached_property
     def is_one(self) -> bool:
-        """Its path names one record, which an action or a part may follow."""
+        """Whether the path names one record, which an action or a part may follow."""
         variable = _ONE_RECORD.search(self._path)
         has_id = bool(variable and _CONTAINERS.isdisjoint(words(variable[1])))
         return (has_id or self._is_own) and not self.is_bulk
 
     @cached_property
     def is_record(self) -> bool:
-        """Its path ends in that record."""
+        """Whether the path ends in one record, with no action or part after it."""
         return self.is_one and (self._is_own or not self._ending)
 
     @cached_property
     def needs_filter(self) -> bool:
-        """With no filter, it may reach every record."""
+        """Whether the write may reach every record if it has no filter."""
         changes_many = (
             self.deletes or self._method == "PATCH" or (self.is_bulk and not self.creates)
         )
@@ -86,19 +86,19 @@ class Reach:
 
     @cached_property
     def surely_needs_filter(self) -> bool:
-        """`PATCH /inventory` may be of one thing, but `DELETE /items` is not."""
+        """As `needs_filter`, beyond doubt: `DELETE /items`, but not `PATCH /inventory`."""
         return self.needs_filter and (self.is_many or (self.deletes and not self.is_one))
 
     @cached_property
     def sets_body(self) -> bool:
-        """Its body is what a record is to hold, whatever the fields are called."""
+        """Whether the body is a record's new content, whatever its fields are called."""
         puts_one = self.replaces and (self._says_update or "{" in self._path or not self.is_many)
         changes_one = self.is_record or puts_one or (self.is_one and self.updates)
         return self.creates or (changes_one and not self.is_bulk)
 
     @cached_property
     def mostly_sets_body(self) -> bool:
-        """So is its body but for plain filters. `POST /archive-issues` is no post to a list."""
+        """Whether the body is a record's content but for plain filters. An action's is not."""
         is_action = len(self._ending) > 1 and self._ending[0] in self._name[:1]
         posts_to_list = _is_plural(self._last) and not is_action
         updates_one = self._says_update and not self.is_many
@@ -106,13 +106,13 @@ class Reach:
 
     @property
     def _is_own(self) -> bool:
-        """Its path names the caller's own record or settings, as `/me` does."""
+        """Whether the path names the caller's own record or settings, as `/me` does."""
         is_settings = self._last in _SETTINGS and not (self.deletes or _is_plural(self._parent))
         return self._last in _SELF or self._last.startswith("@") or is_settings
 
     @property
     def _is_part(self) -> bool:
-        """A part of a record, such as `/zones/{id}/cache`, may itself hold many."""
+        """Whether the target is a part of a record that may hold many, as `/zones/{id}/cache`."""
         return not self.is_record and (
             self.empties
             or (self._method == "DELETE" and _ON_THE_RECORD.isdisjoint(self._ending))

@@ -49,6 +49,8 @@ def _address_of(call: Call) -> str | None:
 
 
 class _RecordedResult(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The fields of a `Result` that are stored for its replay."""
+
     data: msgspec.Raw
     blocks: tuple[Block, ...] = ()
     page: PageInfo | None = None
@@ -75,19 +77,21 @@ class JobInfo(msgspec.Struct, frozen=True):
 
 
 class WriteRecord(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What is stored under an idempotency key: the state of its write, and the outcome."""
+
     state: Literal["running", "done", "unknown"]
-    """`unknown`: it was perhaps sent, and nobody will record its answer."""
+    """`unknown` means that the write may have been sent, and nobody will record its answer."""
     fingerprint: str = ""
-    """Of the tool, the upstream and the arguments."""
+    """A digest of the tool, the upstream and the arguments."""
     attempt: str = ""
     at: float = 0
-    """While running, when it counts as dead unless it is renewed. After that, when it ended."""
+    """While the write runs, when its claim lapses unless renewed. After that, when it ended."""
     answer: _RecordedResult | None = None
     problem: JsonObject | None = None
     job: JobInfo | None = None
     """For a resumable tool, `unknown` means that this job can go on."""
     changed_nothing: bool = False
-    """Its key gives its answer, but an equal call with no key may run."""
+    """The write had no effect. Its key replays the answer, but an equal call with no key runs."""
     address: str | None = None
     """The network address of an anonymous caller. Stores of formats 1 and 2 have none."""
 
@@ -104,7 +108,7 @@ class WriteRecord(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_unanswered(self) -> bool:
-        """Its work is pending, and no call has yet been told so."""
+        """Whether the write's background work is pending, and no call has yet been told so."""
         return self.pending is not None and not self.pending.handle
 
     def outcome(self) -> Result | Problem:
@@ -138,7 +142,7 @@ class WriteRecords(Records[WriteRecord]):
         """The attempts that this worker knows to be alive."""
 
     async def lock(self, lock: Put, *also: Put) -> bool:
-        """Whether `lock` was free. `also` is put either way."""
+        """Takes `lock` if it is free, and says whether it was. `also` is put either way."""
         return await self._store.add(lock.space, lock.key, lock.value, lock.ttl, *also) is None
 
     async def add_fenced(self, new: Put, fence: StoredRecord[WriteRecord]) -> bool:
@@ -149,7 +153,7 @@ class WriteRecords(Records[WriteRecord]):
 
     @contextmanager
     def renewing(self, recorded_as: str) -> Iterator[None]:
-        """Shows other workers that a call which has had no answer yet is alive, and waiting."""
+        """Renews a record while its call waits for background work, to show that it is alive."""
 
         def renewed(record: WriteRecord) -> WriteRecord:
             return replace(record, at=self.now()) if record.is_unanswered else record
@@ -168,17 +172,17 @@ class WriteRecords(Records[WriteRecord]):
 
 
 class KeyWatcher:
-    """Reads one key's record, again and again if need be, and tells when its claim has lapsed."""
+    """Polls one key's record, and detects when its claim has lapsed."""
 
     def __init__(self, records: WriteRecords, record_id: str) -> None:
         self._records = records
         self._id = record_id
         self._unchanged_since = 0.0
         self.stored: StoredRecord[WriteRecord] | None = None
-        """What was last read."""
+        """The record that was last read, with its stored bytes."""
 
     async def has_waiter(self, record: WriteRecord) -> bool:
-        """Whether a call still waits for the work of `record`, which it would soon renew."""
+        """Whether a call still waits for the work of `record`, which shows as a renewal."""
         records = self._records
         deadline = monotonic() + min(_ALIVE_SECONDS, record.at + _ALIVE_SECONDS - records.now())
         while monotonic() < deadline:
@@ -192,7 +196,8 @@ class KeyWatcher:
     ) -> WriteRecord | None:
         """The record, as `unknown` if its claim had lapsed when the read began.
 
-        By then and not by now, since a slow store's answer may be older than a renewal.
+        The expiry is compared with the start of the read, since the claim may have been renewed
+        while a slow store was answering.
         """
         records, earlier = self._records, self.stored
         began, began_monotonic = records.now(), monotonic()
@@ -201,11 +206,11 @@ class KeyWatcher:
             return None
         if earlier is None or earlier.value != stored.value:
             self._unchanged_since = monotonic()
-        # Under a secret that is gone, all we know is that something was sent.
+        # A record that cannot be decrypted shows only that something was sent.
         record = stored.record or WriteRecord("unknown")
         if record.state != "running" or record.attempt in records.running_here:
             return record
-        # `at` may come from a clock that was ahead, so a claim seen to stand still lapses too.
+        # `at` may come from a clock that was ahead, so a claim that is not renewed lapses too.
         stands_still = began_monotonic - self._unchanged_since > _ALIVE_SECONDS
         return replace(record, state="unknown") if record.at < began or stands_still else record
 
@@ -213,7 +218,7 @@ class KeyWatcher:
 class Claim:
     """One worker's hold on a key, from before the request leaves until its answer is recorded.
 
-    It is renewed meanwhile, which is how others tell a slow write from one whose worker died.
+    The claim is renewed meanwhile, so that others can tell a slow write from a dead worker.
     """
 
     def __init__(
@@ -236,13 +241,16 @@ class Claim:
         )
         self._stored = records.encode(record_id, self._running)
         self._timer: asyncio.TimerHandle | None = None
-        """Set for as long as the claim is held."""
+        """The timer of the next renewal. It is set for as long as the claim is held."""
         self._trusted_until = monotonic() + _TRUSTED_SECONDS
 
     async def take(
         self, lost: StoredRecord[WriteRecord] | None, also: Sequence[Put]
     ) -> StoredRecord[WriteRecord] | None:
-        """`None` if the key is now ours, else the record in the way. `lost` may be replaced."""
+        """Takes the key and returns `None`, or returns the record in the way.
+
+        `lost` is the record of a lapsed claim, which may be replaced.
+        """
         records, ttl = self._records, self._ttl(self._running)
         with self._released_on_failure():
             replaced = lost and await records.swap(lost, self._stored, ttl)
@@ -262,7 +270,10 @@ class Claim:
         return is_free
 
     async def confirm(self) -> None:
-        """Raises `ClaimLost` or `StoreUnavailable`. It asks the store only after a stall."""
+        """Raises `ClaimLost` or `StoreUnavailable` unless the claim is still held.
+
+        The store is asked only after a stall.
+        """
         if self._timer is not None and monotonic() > self._trusted_until:
             await self._extend()
         if self._timer is None:
@@ -286,7 +297,7 @@ class Claim:
         changed_nothing: bool = False,
         clean_up: StoreChange | None = None,
     ) -> WriteRecord | None:
-        """Records how the write ended. `None` frees the key. `clean_up` follows, once it is."""
+        """Records how the write ended, and then runs `clean_up`. `None` frees the key."""
 
         async def change() -> None:
             await self._swap(record)
@@ -321,7 +332,7 @@ class Claim:
         return replace(self._running, state="unknown") if self.keeps_key else None
 
     def _ttl(self, record: WriteRecord) -> float:
-        """However short `idempotency_hours` is, a running write keeps its key."""
+        """How long to store `record`. A running write keeps its key past `idempotency_hours`."""
         return self._records.seconds + (_ALIVE_SECONDS if record.state == "running" else 0)
 
     def _renew_later(self) -> None:

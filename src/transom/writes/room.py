@@ -45,7 +45,7 @@ class JobRoom:
         self._inline = _BASE_BYTES
         self._in_blobs = self._wanted = 0
         self._reserved: int | None = None
-        """What this run has reserved for the entries."""
+        """The bytes that this run has reserved for the entries."""
 
     def count(self, size: int, in_blob: bool) -> None:
         """Adds an entry that is stored, and whose answer has `size` bytes."""
@@ -63,7 +63,8 @@ class JobRoom:
         inline = self._inline + (_ENTRY_BYTES if blob else self._wanted)
         was_waiting = self._reserved is None and self._inline > _BASE_BYTES
         try:
-            if inline > (self._reserved or 0):  # With some to spare, as each costs two statements.
+            # Extra room is reserved, since each reservation costs two statements.
+            if inline > (self._reserved or 0):
                 await self._reserve(max(_FIRST_RESERVATION, inline * 3 // 2), ttl)
             blob_id = await self._write(blob, ttl)
         except QuotaExceeded:
@@ -74,7 +75,7 @@ class JobRoom:
         return blob_id
 
     async def wait(self, ttl: float) -> bool:
-        """After `QuotaExceeded`. False if the room is held by jobs that all wait for more."""
+        """Lists the job as waiting for room. False if waiting jobs hold all of it: a deadlock."""
         # Each job leaves the list before it reads it, so of two that ask at once only one fails.
         await self._waiting.delete(self._job_id)
         this = _WaitingJob(self._owner, self._inline + self._in_blobs, self._wanted)
@@ -88,7 +89,7 @@ class JobRoom:
         return True
 
     async def read(self, blob_id: str) -> bytes:
-        """Can raise `BlobGone`."""
+        """The bytes of one of the job's blobs. Can raise `BlobGone`."""
         if (blob := await self._blobs.open(self._owner, blob_id)) is None:
             raise BlobGone
         return b"".join([chunk async for chunk in self._blobs.read(blob)])

@@ -10,6 +10,8 @@ _LISTED_BYTES = 600
 
 
 class WriteTally:
+    """The outcome of each write that a job has entered in its journal."""
+
     def __init__(self) -> None:
         self._writes: dict[str, tuple[str, str]] = {}
         """By step: the tool, and the outcome, which is empty while there is no answer."""
@@ -19,7 +21,7 @@ class WriteTally:
             self._writes[entry.step] = entry.tool, _NOT_SENT if entry.is_unsent else code
 
     def is_entered(self, step: str) -> bool:
-        """Whether that write may have been sent."""
+        """Whether the write of `step` may have been sent."""
         return step in self._writes and self._writes[step][1] != _NOT_SENT
 
     @property
@@ -31,7 +33,7 @@ class WriteTally:
         return any(code in (*ANSWERED, "partial_failure") for _, code in self._writes.values())
 
     def listed(self, *, can_go_on: bool) -> list[JsonObject]:
-        """One for each write or, if that would be long, one for each kind, with its `count`."""
+        """The job's `writes`: an entry for each or, if that is long, a `count` for each kind."""
         shown = {"": "pending", _NOT_SENT: "pending"} if can_go_on else {"": "outcome_unknown"}
         writes = [(tool, shown.get(code, code)) for tool, code in self._writes.values()]
         listed: list[JsonObject] = [{"operation": tool, "outcome": code} for tool, code in writes]

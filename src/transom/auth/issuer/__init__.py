@@ -23,6 +23,8 @@ __all__ = ["Issuer", "KeyLogins"]
 
 
 class Issuer:
+    """One server's OAuth authorization server."""
+
     def __init__(
         self, context: AuthContext, resource: ProtectedResource, key_logins: KeyLogins
     ) -> None:
@@ -72,7 +74,7 @@ class Issuer:
 
 
 def _metadata(resource: ProtectedResource, methods: tuple[str, ...], cimd: bool) -> JsonObject:
-    """RFC 8414, section 2."""
+    """The authorization server's metadata (RFC 8414, section 2)."""
     return {
         "issuer": resource.base,
         "authorization_endpoint": f"{resource.base}/oauth/authorize",

@@ -35,13 +35,13 @@ class OAuthClient(Record, frozen=True):
     redirect_uris: tuple[str, ...]
     grant_types: tuple[str, ...]
     method: str
-    """The weakest authentication that it may use at the token endpoint."""
+    """The weakest authentication that the client may use at the token endpoint."""
     secret_digest: str = ""
     jwks_uri: str = ""
 
     @property
     def host(self) -> str:
-        """Who vouches for the name. Empty for a client that registered itself."""
+        """The host of the client's metadata document. Empty for a client that registered itself."""
         return urlsplit(self.id).netloc.lower()
 
 
@@ -55,7 +55,7 @@ class _ClientMetadata(msgspec.Struct):
 def parse_client(
     document: JsonObject, client_id: str, method: str, app_schemes: Collection[str]
 ) -> OAuthClient:
-    """The client that metadata describes. Unusable entries may be meant for other servers."""
+    """Parses a client's metadata. Unusable entries are skipped: they may be for other servers."""
     try:
         metadata = msgspec.convert(document, _ClientMetadata)
     except msgspec.ValidationError as error:
@@ -79,7 +79,7 @@ def bad_metadata(description: str) -> OAuthError:
 
 
 def plain_text(text: str, length: int) -> str:
-    """Without control and bidi marks, which could reorder or hide the page's own words."""
+    """`text`, shortened and without control or bidi marks, which could hide a page's own words."""
     visible = (c for c in text if c.isspace() or not unicodedata.category(c).startswith("C"))
     return " ".join("".join(visible).split())[:length]
 
@@ -95,7 +95,7 @@ class CimdResolver:
         self._keys: Cache[SigningKeys] = Cache(_CACHE_SIZE)
 
     async def client(self, url: str, address: str) -> OAuthClient:
-        """Raises `FetchError`, whatever is wrong."""
+        """The client that the document at `url` describes. Any fault raises `FetchError`."""
         return await self._clients.load(url, self._load, url, address)
 
     async def verify(
@@ -144,7 +144,7 @@ class CimdResolver:
             raise FetchError(error.description.rstrip(".")) from None
 
     async def _fetch_keys(self, jwks_uri: str) -> JsonObject:
-        # Until it has proved good again, each further fetch counts against the address.
+        # Until the key set verifies an assertion again, each fetch counts against the address.
         self._limits.record_result(digest(jwks_uri), False)
         keys, _ = await self._fetcher.get(jwks_uri)
         return keys

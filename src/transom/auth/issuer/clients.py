@@ -42,6 +42,8 @@ _REGISTERED_ID = re.compile(r"[0-9a-f]{32}")
 
 
 class ClientRegistry:
+    """The OAuth clients: those that registered, and those with a metadata document."""
+
     def __init__(self, context: AuthContext, issuer_url: str) -> None:
         settings, store = context.oauth, context.store
         self.methods = ("none", *SECRET_METHODS, *(("private_key_jwt",) if settings.cimd else ()))
@@ -88,14 +90,14 @@ class ClientRegistry:
 
     async def find(self, client_id: str, address: str) -> OAuthClient | None:
         if _REGISTERED_ID.fullmatch(client_id):
-            # In this order, one that is just being moved is found.
+            # In this order, a client that `keep` is moving just now is still found.
             return await self._unused.get(client_id) or await self._granted.get(client_id)
         if self._cimd and is_document_url(client_id):
             return await self._cimd.client(client_id, address)
         return None
 
     def allows_redirect(self, client: OAuthClient, uri: str) -> bool:
-        # The allowed schemes may have changed since it registered.
+        # The allowed schemes may have changed since the client registered.
         return redirects.is_registered(
             uri, redirects.usable(client.redirect_uris, self._app_schemes)
         )
@@ -120,13 +122,13 @@ class ClientRegistry:
         return client
 
     async def _check_assertion(self, client: OAuthClient, form: OAuthParams, address: str) -> None:
-        """RFC 7523, section 3."""
+        """Verifies a client's signed JWT, which works only once (RFC 7523, section 3)."""
         is_jwt = form.get("client_assertion_type") == _JWT_BEARER
         if not (is_jwt and client.jwks_uri and self._cimd):
             raise InvalidCredential("no client assertion that can be checked")
         assertion = form.get("client_assertion")
         claims = await self._cimd.verify(client, assertion, self._audiences, address)
-        # Its id is remembered until it expires, so it may not last long.
+        # An assertion's id is stored until it expires, so its life is limited.
         latest = time.time() + _LONGEST_ASSERTION_SECONDS + LEEWAY_SECONDS
         if claims["sub"] != client.id or int(claims["exp"]) > latest:
             raise InvalidCredential("the assertion names another client, or lasts over an hour")

@@ -52,7 +52,7 @@ class CustomerConnections:
         self._verifier = verifier
 
     async def sign_in(self, login: Login) -> str:
-        """The secret of a new session. `account` checks the login each time that it is used."""
+        """Starts a session, and returns its secret. `account` checks the login at each use."""
         secret = random_token()
         await self._sessions.put(digest(secret), _CustomerSession(login), SESSION_SECONDS)
         return secret
@@ -61,7 +61,7 @@ class CustomerConnections:
         await self._sessions.delete(digest(secret))
 
     async def account(self, secret: str) -> str | None:
-        """Whose session this is. It ends with its key, as a grant does."""
+        """The session's account, or `None` if the session has expired or its key is revoked."""
         session = await self._sessions.get(digest(secret)) if secret else None
         try:
             return await self._verifier.account(session.login) if session else None

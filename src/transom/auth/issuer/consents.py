@@ -31,7 +31,7 @@ _CHALLENGE = re.compile(r"[A-Za-z0-9_-]{43}")
 
 
 class ConsentRequest(Record, frozen=True):
-    """A request that waits for the person. The form can change nothing in it."""
+    """An authorization request that awaits the person's decision. The form cannot change it."""
 
     client: OAuthClient
     redirect_uri: str
@@ -43,7 +43,7 @@ class ConsentRequest(Record, frozen=True):
     denied: bool = False
     grant: str = ""
     code: str = ""
-    """With `grant`, set once the person has allowed it."""
+    """The authorization code. It is set with `grant`, once the person has allowed the request."""
 
     @property
     def return_address(self) -> ReturnAddress:
@@ -82,7 +82,7 @@ class ConsentFlow:
     async def begin(
         self, query: OAuthParams, browser: str, address: str
     ) -> tuple[str, ConsentRequest]:
-        """The form's token, and what to ask."""
+        """Validates and stores an authorization request. Returns it with its form's token."""
         await self._context.limits.count("authorizations", address)
         client = await self._client(query.require("client_id"), address)
         to = ReturnAddress(query.require("redirect_uri"), query.get("state"))
@@ -105,7 +105,7 @@ class ConsentFlow:
         return consent
 
     async def deny(self, token: str, consent: ConsentRequest) -> str:
-        """Where to send the browser. A Deny that follows an Allow takes the access back."""
+        """Records a Deny, and returns the client's URL. A Deny after an Allow ends the grant."""
         async with self._locked(token, consent) as current:
             if current.grant and (grant := await self._grants.find(current.grant)):
                 await self._grants.end(grant, "the person denied it after all")
@@ -127,7 +127,7 @@ class ConsentFlow:
     async def allow_with_login(
         self, token: str, consent: ConsentRequest, login: ProviderLogin
     ) -> Approval:
-        """`consent` has only the scopes that the person chose before they went to the provider."""
+        """Approves after a login at the provider. `consent` has only the chosen scopes."""
         await self._context.blocklist.check(login.subject)
         async with self._locked(token, consent) as current:
             earlier = await self.earlier_approval(current)
@@ -136,7 +136,7 @@ class ConsentFlow:
             )
 
     async def earlier_approval(self, consent: ConsentRequest) -> Approval | None:
-        """The answer to an Allow that comes after the request was answered, as things stand now."""
+        """The answer to a repeated Allow, or `None` if the request has not been answered yet."""
         if consent.denied:
             raise SignInFailure("access_denied", "You chose Deny, so the app got no access.")
         if not consent.grant:
@@ -163,12 +163,12 @@ class ConsentFlow:
 
     @asynccontextmanager
     async def _locked(self, token: str, consent: ConsentRequest) -> AsyncIterator[ConsentRequest]:
-        """The request as it is now. The second click of two waits here for the first."""
+        """Locks a request and yields its current state. A second click waits for the first."""
         async with self._locks.hold(digest(token)):
             yield await self._requests.get(digest(token)) or consent
 
     def _offered(self, query: OAuthParams) -> tuple[str, ...]:
-        """What the client asks for, without what its address cannot use or no login could give."""
+        """The requested scopes, less those that the address cannot use or no login can give."""
         scopes, auth = self._context.scopes, self._context.settings.auth
         asked = scopes.known(query.get("scope")) or scopes.advertised
         if self._resource.only_reads(query.all("resource")):
@@ -205,7 +205,7 @@ def check_resource(resource: ProtectedResource, form: OAuthParams) -> None:
 
 
 def expired() -> SignInFailure:
-    """The record is gone, so whether the sign-in had succeeded is not known, and not claimed."""
+    """The failure for an expired sign-in. Its record is gone, so its outcome is unknown."""
     detail = (
         f"A sign-in stays open for {FORM_SECONDS // 60} minutes, and this one has expired. "
         "If you had already finished it, there is nothing more to do."

@@ -40,7 +40,7 @@ class FetchError(AuthUnavailable):
 
 
 def is_document_url(url: str) -> bool:
-    """An https URL with a path, and no userinfo, fragment or dot segment."""
+    """Whether `url` is https, with a path, and has no userinfo, fragment or dot segment."""
     match = _URL.fullmatch(url) if len(url) <= _MAX_URL_LENGTH else None
     if match is None or match["path"] == "/":
         return False
@@ -75,7 +75,10 @@ def check_target(url: str, exempt: Collection[str]) -> bool:
 
 
 class PublicResolver(aiohttp.ThreadedResolver):
-    """The connection goes to the very addresses that were checked, so rebinding gains nothing."""
+    """A resolver that refuses any address that is not public.
+
+    The connection uses the addresses that were checked, which defeats DNS rebinding.
+    """
 
     async def resolve(
         self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
@@ -86,6 +89,8 @@ class PublicResolver(aiohttp.ThreadedResolver):
 
 
 class PublicFetcher:
+    """Fetches small JSON documents, from public addresses and `exempt` hosts only."""
+
     def __init__(self, exempt: Collection[str], ca_file: str | None) -> None:
         self._exempt = {entry.lower() for entry in exempt}
         self._tls = tls_context(UpstreamSettings(ca_file=ca_file)) or True

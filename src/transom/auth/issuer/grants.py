@@ -51,11 +51,13 @@ class Grant(Record, frozen=True):
 
 
 class _IndexEntry(Record, frozen=True):
+    """An entry in the index of grants by account."""
+
     grant: str
 
 
 class Grants:
-    """The stored grants, with an index by account. It needs no running server."""
+    """The stored grants, with an index by account. Commands use it with no server running."""
 
     def __init__(self, store: Store, keyring: Keyring, resource: str | None = None) -> None:
         """Servers may share a store. With a `resource`, only that server's grants are seen."""
@@ -123,7 +125,7 @@ class Grants:
         await self._index.delete(_index_key(grant.account, grant.id))
 
     def has_just_ended(self, grant_id: str) -> bool:
-        """Whether this worker ended it, so lately that a cache may still hold its token."""
+        """Whether this worker ended the grant so recently that a cache may still hold its token."""
         return self._just_ended.get(grant_id) is not None
 
     async def all(self) -> AsyncIterator[Grant]:
@@ -133,7 +135,7 @@ class Grants:
                 yield grant
 
     async def of_account(self, account: str, *, unredeemed: bool = False) -> list[Grant]:
-        """One account's grants, oldest first. It reads no other account's."""
+        """One account's grants, oldest first, found through the index."""
         grants = []
         async for entry in self._index.all(_index_key(account)):
             grant = await self.find(entry.grant)

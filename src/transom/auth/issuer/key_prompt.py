@@ -18,6 +18,8 @@ _PURPOSE = "oauth.kept-keys"
 
 
 class _TriedKeys(Record, frozen=True):
+    """Fingerprints of the keys that one form has had refused, or is checking now."""
+
     fingerprints: frozenset[str] = frozenset()
 
 
@@ -30,7 +32,7 @@ class KeyPrompt:
         self._keys = keys
 
     async def log_in(self, token: str, typed: str, address: str) -> tuple[KeyLogin, Caller]:
-        """Raises `FormError` if the form should be shown again, and `SignInFailure` if not."""
+        """Checks a typed key. Raises `FormError` to show the form again, or `SignInFailure`."""
         if not (key := self._key(token, typed)):
             raise FormError("Enter your API key.")
         form, fingerprint = digest(token), stable_id("key", token, key)
@@ -67,7 +69,7 @@ class KeyPrompt:
         return login, holder
 
     def kept(self, token: str, typed: str) -> str:
-        """What fills the field when the form comes back. A page never holds the key itself."""
+        """The key, encrypted, to fill its field when the form is shown again."""
         key = self._key(token, typed)
         return key and KEPT_KEY + encrypt_text(self._context.keyring, _PURPOSE, token, key)
 

@@ -16,14 +16,14 @@ _POLL_SECONDS = 0.1
 
 
 class StoreLocks:
-    """A lock is a record that expires, so a worker that dies does not keep it."""
+    """Named locks in the store. Each is a record that expires, so a dead worker frees it."""
 
     def __init__(self, store: Store, space: str) -> None:
         self._records = Records(store, space, Record)
 
     @asynccontextmanager
     async def hold(self, name: str) -> AsyncIterator[None]:
-        """Waits for as long as one request to a provider may take."""
+        """Holds the lock `name`. It waits for the lock as long as a provider's request may take."""
         deadline = time.monotonic() + TIMEOUT_SECONDS
         while not await self._records.add(name, Record(), _HOLD_SECONDS):
             if time.monotonic() > deadline:

@@ -25,15 +25,19 @@ _REJECTED_SECONDS = 3600
 
 
 class OwnKeyLogin(Record, frozen=True, tag="key"):
+    """A login with a key that transom made. Only the key's digest is kept."""
+
     digest: str
 
 
 class VendorKeyLogin(Record, frozen=True, tag="passthrough"):
+    """A login with one of the vendor's API keys, which is kept to be sent upstream."""
+
     key: str
 
 
 class ProviderLogin(Record, frozen=True, tag="oidc"):
-    """The tokens are kept only where they are used upstream."""
+    """A login at the OpenID Connect provider. Its tokens are kept only if they go upstream."""
 
     issuer: str
     subject: str
@@ -84,7 +88,7 @@ class OidcClient:
         self._rejected: Cache[bool] = Cache()
 
     async def login_url(self, state: str, nonce: str, verifier: str, *, offline: bool) -> str:
-        """`offline` is for a login that a grant will keep."""
+        """The provider's authorization URL. `offline` is for a login that a grant will keep."""
         scopes = await self._scopes(offline)
         parameters = {
             # OpenID Connect Core, section 11: without it, offline_access is ignored.
@@ -102,7 +106,7 @@ class OidcClient:
         return with_query(await self._provider.endpoint("authorization_endpoint"), parameters)
 
     async def check_iss(self, answer: OAuthParams) -> None:
-        """RFC 9207, section 2.4."""
+        """Refuses a callback whose `iss` is not the provider (RFC 9207, section 2.4)."""
         metadata = await self._provider.metadata()
         is_promised = metadata.get("authorization_response_iss_parameter_supported") is True
         if (answer.get("iss") or is_promised) and answer.get("iss") != self._provider.url:
@@ -129,7 +133,7 @@ class OidcClient:
         )
 
     def check(self, login: ProviderLogin) -> None:
-        """A login from before a change of settings must not act under the new ones."""
+        """Refuses a login that was made under another provider or `upstream` setting."""
         as_user = self.settings.upstream == "user"
         if login.issuer != self._provider.url or as_user != bool(login.access_token):
             raise InvalidCredential("the login was made under other settings")
@@ -165,7 +169,7 @@ class OidcClient:
         await self._provider.close()
 
     async def _scopes(self, offline: bool) -> list[str]:
-        """By default `offline_access` is asked for only where it is both needed and offered."""
+        """The scopes to ask for. The default has `offline_access` only if needed and offered."""
         if (scopes := self.settings.scopes) is None:
             offered = (await self._provider.metadata()).get("scopes_supported")
             is_offered = not isinstance(offered, list) or "offline_access" in offered

@@ -1,7 +1,7 @@
 """The redirect to the vendor's login and back, for a consent or for the connections page.
 
-For a consent it starts only after the person has agreed here. Otherwise the provider's remembered
-approval of transom would serve any client that registers.
+For a consent the redirect comes only after the person has agreed here. Otherwise the provider's
+remembered approval of transom would serve any client that registers.
 """
 
 import logging
@@ -31,13 +31,13 @@ class PendingLogin(Record, frozen=True):
     """A login that a browser has been sent to the provider for, stored under its `state`."""
 
     consent: ConsentRequest | None
-    """`None` for a visit to the connections page."""
+    """The request that the login is for, or `None` for a visit to the connections page."""
     nonce: str
     verifier: str
     browser: str
     """The digest of a cookie: only that browser may finish the login."""
     login: ProviderLogin | None = None
-    """Kept for a repeat of the callback, since the provider's code works once."""
+    """The finished login, kept for a repeated callback, since the provider's code works once."""
 
 
 class ProviderRefusal(SignInFailure):
@@ -56,6 +56,8 @@ class ProviderRefusal(SignInFailure):
 
 
 class OidcFlow:
+    """Stores each pending login, and finishes it when the provider calls back."""
+
     def __init__(self, context: AuthContext, oidc: OidcClient) -> None:
         self.host = urlsplit(oidc.settings.url).netloc
         self._pending = context.pending("oauth.pending-logins", PendingLogin)
@@ -63,7 +65,10 @@ class OidcFlow:
         self._oidc = oidc
 
     async def start(self, cookie: str, consent: ConsentRequest | None) -> tuple[str, str]:
-        """The `state`, and the provider's URL. The same secret `cookie` and scopes get the same."""
+        """Starts a login, and returns its `state` and the provider's URL.
+
+        A repeat with the same secret `cookie` and the same scopes gets the same login.
+        """
         state = pkce_challenge(" ".join(("state", cookie, *(consent.scopes if consent else ()))))
         async with self._locks.hold(digest(state)):
             if (pending := await self._pending.get(digest(state))) is None:
@@ -82,7 +87,7 @@ class OidcFlow:
         return pending
 
     async def finish(self, state: str, pending: PendingLogin, answer: OAuthParams) -> ProviderLogin:
-        """Who logged in. After a failure the login stays open, so that the person can try again."""
+        """Redeems the provider's answer. After a failure the login stays open for another try."""
         try:
             async with self._locks.hold(digest(state)):
                 pending = await self._pending.get(digest(state)) or pending

@@ -23,11 +23,11 @@ class OAuthError(Exception):
         self.status = status
         self.retry_after = retry_after
         self.return_url = ""
-        """Where a person can take the error: set only once the redirect URI is validated."""
+        """The link that takes the error to the client. Set only for a validated redirect URI."""
 
 
 class SignInFailure(OAuthError):
-    """A failure that is not the client's. `description` tells a customer whose it is."""
+    """A failure that is not the client's fault. `description` tells the person whose it is."""
 
     def __init__(
         self,
@@ -44,7 +44,7 @@ class SignInFailure(OAuthError):
 
 
 class FormError(Exception):
-    """Something that the person can put right, or try again, in the same form."""
+    """An error that the person can correct, or retry, in the same form."""
 
     def __init__(
         self, message: str, status: int = 400, retry_after: int = 0, *, keeps_key: bool = True
@@ -59,7 +59,7 @@ FAILURES = (OAuthError, AccountBlocked, TooManyAttempts, AuthUnavailable, StoreU
 
 
 def as_oauth_error(cause: Exception) -> OAuthError:
-    """Any of `FAILURES`, as a client or a person is told of it."""
+    """Converts any of `FAILURES` to the error that a client or a person is shown."""
     if isinstance(cause, OAuthError):
         return cause
     if isinstance(cause, AccountBlocked):

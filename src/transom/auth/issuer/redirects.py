@@ -19,6 +19,8 @@ _URI = re.compile(
 
 
 class RedirectUri(NamedTuple):
+    """A parsed redirect URI. `rest` is its path and query."""
+
     scheme: str
     host: str
     port: str
@@ -62,7 +64,7 @@ def _is_usable(redirect: RedirectUri | None, app_schemes: Collection[str]) -> bo
 
 
 def _comparable(uri: str) -> RedirectUri | None:
-    """RFC 8252, section 7.3: a native app listens on whichever port is free."""
+    """`uri` without a loopback port, since a native app takes any (RFC 8252, section 7.3)."""
     redirect = parse(uri)
     if redirect and redirect.scheme == "http" and redirect.is_loopback:
         return redirect._replace(port="")

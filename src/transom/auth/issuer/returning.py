@@ -10,7 +10,7 @@ from transom.auth.issuer.params import FAILURES, SignInFailure, as_oauth_error, 
 from transom.store import Keyring
 
 _PURPOSE = "oauth.return-addresses"
-_LONGEST_TOKEN = 3000  # It must fit in a cookie.
+_LONGEST_TOKEN = 3000  # A token must fit in a cookie.
 # RFC 6749, section 4.1.2.1.
 _NOT_IN_DESCRIPTION = re.compile(r"[^ !#-\[\]-~]")
 
@@ -33,7 +33,7 @@ class ClientRedirects:
         return with_query(to.redirect_uri, {**outcome, "state": to.state, "iss": self._issuer_url})
 
     def new_token(self, to: ReturnAddress) -> str:
-        """A random token for a form. It carries `to`, which so outlives the stored request."""
+        """A random token for a form. It holds `to`, encrypted, to outlive the stored request."""
         secret = random_token()
         token = f"{secret}.{encrypt_text(self._keyring, _PURPOSE, secret, ' '.join(to))}"
         return token if len(token) <= _LONGEST_TOKEN else secret
@@ -45,7 +45,7 @@ class ClientRedirects:
 
     @contextmanager
     def on_failure(self, to: ReturnAddress | None) -> Iterator[None]:
-        """Gives any failure inside a link that takes the person back, and tells the client."""
+        """Adds to any failure in the block a `return_url`, which reports it to the client."""
         try:
             yield
         except FAILURES as cause:

@@ -55,10 +55,12 @@ class _AccessToken(Record, frozen=True):
 class _RefreshToken(Record, frozen=True):
     grant: str
     successor: str = ""
-    """Once it is spent, the digest of the refresh token that replaced it."""
+    """Once this token is spent, the digest of the refresh token that replaced it."""
 
 
 class TokenPair(Record, frozen=True):
+    """An access token and its refresh token, as the token endpoint gives them."""
+
     access_token: str
     refresh_token: str
     scopes: tuple[str, ...]
@@ -75,6 +77,8 @@ class TokenPair(Record, frozen=True):
 
 
 class TokenService:
+    """Issues, checks, rotates and revokes the codes and tokens of grants."""
+
     def __init__(self, context: AuthContext, grants: Grants, verifier: GrantVerifier) -> None:
         store, keyring = context.store, context.keyring
         self._settings = context.oauth
@@ -122,7 +126,7 @@ class TokenService:
         pair = await self._new_pair(client, grant, grant.scopes)
         if not code.used:
             await self._end_wider_grants(grant, holder)
-        # Last, so that a request that met an outage can be repeated.
+        # The code is marked as used last, so that a request that met an outage can be repeated.
         before = await self._codes.update(hashed, partial(replace, used=True))
         if before is None or before.used:
             if not (before or code).resent:
@@ -133,7 +137,11 @@ class TokenService:
         return pair
 
     async def refresh(self, client: OAuthClient, form: OAuthParams) -> TokenPair:
-        """Processes that share a token race, so for a while a spent one gives the same pair."""
+        """Rotates a refresh token.
+
+        A client's processes may race with one token, so for a while a spent token gives the same
+        pair.
+        """
         hashed = digest(form.require("refresh_token"))
         if (token := await self._refresh.get(hashed)) is None:
             raise InvalidCredential("no such refresh token")
@@ -151,7 +159,10 @@ class TokenService:
         return pair
 
     async def revoke(self, client: OAuthClient, token: str) -> None:
-        """Raises `InvalidCredential` if the token is another client's, or its grant has ended."""
+        """Revokes an access token, or ends the grant of a refresh token.
+
+        Raises `InvalidCredential` if the token is another client's, or its grant has ended.
+        """
         hashed = digest(token)
         if refresh := await self._refresh.get(hashed):
             await self._grants.end(await self._grant_of(client, refresh.grant), "it was revoked")
@@ -161,7 +172,7 @@ class TokenService:
             self._callers.drop(hashed)
 
     async def _end_wider_grants(self, grant: Grant, holder: Caller) -> None:
-        """A person who connects a client again with less access means it to lose the rest."""
+        """Ends the same login's earlier grants to this client that allow more than `grant`."""
         for other in await self._grants.of_account(account_of(holder), unredeemed=True):
             is_same = other.client_id == grant.client_id and is_same_login(other.login, grant.login)
             is_wider = not all(self._scopes.covers(grant.scopes, scope) for scope in other.scopes)

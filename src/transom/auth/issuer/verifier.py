@@ -13,7 +13,7 @@ from transom.store import StoreUnavailable
 
 
 class GrantVerifier:
-    """Turns a grant into its holder, which takes the key's API or the provider."""
+    """Finds a grant's holder, by checking its key or its login at the provider."""
 
     def __init__(
         self, context: AuthContext, grants: Grants, keys: KeyLogins, oidc: OidcClient | None
@@ -34,7 +34,7 @@ class GrantVerifier:
         return holder
 
     async def account(self, login: Login) -> str:
-        """Whose login this is now. Raises `InvalidCredential` or `AccountBlocked`."""
+        """The account that `login` has now. Raises `InvalidCredential` or `AccountBlocked`."""
         if not isinstance(login, ProviderLogin):
             account = account_of(await self._keys.holder(login))
         elif self._oidc and login.issuer == self._oidc.settings.url:
@@ -56,7 +56,10 @@ class GrantVerifier:
         return self._oidc.holder(login)
 
     async def _renew(self, oidc: OidcClient, grant: Grant, due: ProviderLogin) -> ProviderLogin:
-        """One worker asks, since a provider may take a second use of a refresh token for theft."""
+        """Renews the provider's tokens, under a lock.
+
+        A provider may treat a second use of a refresh token as theft.
+        """
         async with self._renewals.hold(grant.id):
             stored = (await self._grants.get(grant.id)).login
             if isinstance(stored, ProviderLogin) and stored != due:

@@ -9,14 +9,13 @@ that it holds whichever fields are selected), or an offset in a string.
 import re
 import struct
 from base64 import b64decode, urlsafe_b64encode
-from hashlib import blake2b
 from math import ceil
 from time import time
 from zlib import crc32
 
 from msgspec import Struct
 
-from transom.model import Call, Json
+from transom.model import Call
 from transom.model.digests import canonical
 from transom.problems import Problem, invalid_arguments
 from transom.store import Keyring
@@ -27,27 +26,22 @@ Position = tuple[int, ...]
 MAX_STEPS = 6
 CHECKSUM_BYTES = 4
 SNAPSHOT_BYTES = 5
-_ANCHOR_BYTES = 6
-_IDENTIFYING_FIELDS = ("id", "uuid", "_id", "Id", "ID", "sha", "digest", "key", "ts", "name")
 _LIFE_SECONDS = 24 * 3600
 _MAC_BYTES = 12
 # The expiry counts in ticks, which three bytes hold until the year 2106.
 _TICK_SECONDS = 256
 _EXPIRY_BYTES = 3
 _PARTS = re.compile(r"([^.~]*)([.~]?)(.*)", re.DOTALL)
-_FIELD_ENDS = {
-    0: (0, 0),
-    1: (CHECKSUM_BYTES, CHECKSUM_BYTES + SNAPSHOT_BYTES),
-    2: (_ANCHOR_BYTES, _ANCHOR_BYTES),
-}
 
 
 class Cursor(Struct, frozen=True):
+    """A cursor's content, once its signature has been verified."""
+
     token: str | None = None
-    """Which answer: the source's page token or, for a write, its record."""
+    """Names the answer: the source's page token or, for a write, the id of its record."""
     position: Position = ()
     checksum: bytes = b""
-    """Of what has been read. Empty in a write's recorded answer, which cannot change."""
+    """A checksum of the part already read. Empty for a write, whose answer cannot change."""
     snapshot: bytes = b""
     """The name under which the answer was kept, if there was room."""
 
@@ -68,7 +62,7 @@ class Cursors:
             return head
         if not call.tool.output.redact:
             return f"{head}.{cursor.token}"
-        # A caller knows a list that never ends by a cursor that comes again.
+        # The encryption is repeatable, since a caller detects an endless list by a repeated cursor.
         encrypted = self._keyring.encrypt(CURSORS, head, cursor.token.encode(), repeatable=True)
         return f"{head}~{_encode(encrypted)}"
 
@@ -90,12 +84,14 @@ class Cursors:
             raise Problem(
                 "cursor_stale", "This cursor is over 24 hours old. Start again with no pageCursor."
             )
-        # Steps take four bytes each, so the length tells what comes before them.
-        rest = body[_EXPIRY_BYTES:]
-        checksum_end, snapshot_end = _FIELD_ENDS[len(rest) % 4]
-        steps = rest[snapshot_end:]
-        position = struct.unpack(f"!{len(steps) // 4}I", steps)
-        return Cursor(token, position, rest[:checksum_end], rest[checksum_end:snapshot_end])
+        # Steps take four bytes each, so the length tells whether other fields come before them.
+        rest, checksum, snapshot = body[_EXPIRY_BYTES:], b"", b""
+        if len(rest) % 4:
+            checksum, rest = rest[:CHECKSUM_BYTES], rest[CHECKSUM_BYTES:]
+            snapshot, rest = rest[:SNAPSHOT_BYTES], rest[SNAPSHOT_BYTES:]
+        if len(rest) % 4:
+            raise paging_changed()
+        return Cursor(token, struct.unpack(f"!{len(rest) // 4}I", rest), checksum, snapshot)
 
 
 def key_step(key: str) -> int:
@@ -110,26 +106,16 @@ def cursor_stale() -> Problem:
     )
 
 
-def has_anchor(data: Json, position: Position, anchor: bytes) -> bool:
-    """Checks a cursor of the first release, which had a hash of the item before or of the text."""
-    for step in position[:-1]:
-        if isinstance(data, dict):
-            data = next((member for key, member in data.items() if key_step(key) == step), None)
-        else:
-            data = data[step] if isinstance(data, list) and step < len(data) else None
-    if isinstance(data, list) and len(position) < MAX_STEPS:
-        if not 0 < position[-1] <= len(data):
-            return not any(anchor)
-        data = data[position[-1] - 1]
-    names = map(data.get, _IDENTIFYING_FIELDS) if isinstance(data, dict) else ()
-    hashes = (blake2b(canonical(value), digest_size=_ANCHOR_BYTES) for value in (data, *names))
-    return any(found.digest() == anchor for found in hashes)
+def paging_changed() -> Problem:
+    """The refusal of a genuine cursor that this server cannot follow."""
+    return Problem("cursor_stale", "Paging has changed. Start again with no pageCursor.")
 
 
 def _held_since(call: Call) -> float:
-    """A time since which nobody can have forged the call's cursor with a retired secret.
+    """The time as of which retired secrets are accepted for the call's cursor.
 
-    A job's code cannot change once it has begun, and a poll's cursor comes from the store.
+    A job's cursor is judged as of the job's start, since its code cannot change after that. A
+    poll's cursor comes from the store, so it is always trusted.
     """
     if call.parent and call.tool.polling.poll and not call.tool.polling.poller:
         return 0

@@ -1,22 +1,19 @@
 """Checking that the login behind a grant still stands, and renewing a provider's token for it."""
 
-import logging
 from contextlib import suppress
 
 from transom.auth.accounts import account_of
 from transom.auth.context import AuthContext
-from transom.auth.errors import AccountBlocked, AuthUnavailable, InvalidCredential
+from transom.auth.errors import InvalidCredential
 from transom.auth.issuer.grants import Grant, Grants
 from transom.auth.issuer.locks import StoreLocks
-from transom.auth.issuer.logins import KeyLogins, Login, OidcClient, ProviderLogin, VendorKeyLogin
+from transom.auth.issuer.logins import KeyLogins, Login, OidcClient, ProviderLogin
 from transom.model import Caller
 from transom.store import StoreUnavailable
 
-log = logging.getLogger("transom")
-
 
 class GrantVerifier:
-    """Turns a grant into its holder, which takes the key's API or the provider."""
+    """Finds a grant's holder, by checking its key or its login at the provider."""
 
     def __init__(
         self, context: AuthContext, grants: Grants, keys: KeyLogins, oidc: OidcClient | None
@@ -37,7 +34,7 @@ class GrantVerifier:
         return holder
 
     async def account(self, login: Login) -> str:
-        """Whose login this is now. Raises `InvalidCredential` or `AccountBlocked`."""
+        """The account that `login` has now. Raises `InvalidCredential` or `AccountBlocked`."""
         if not isinstance(login, ProviderLogin):
             account = account_of(await self._keys.holder(login))
         elif self._oidc and login.issuer == self._oidc.settings.url:
@@ -46,18 +43,6 @@ class GrantVerifier:
             raise InvalidCredential("the login was made at another provider")
         await self._blocklist.check(account)
         return account
-
-    async def find_missing_accounts(self) -> None:
-        """Asks the API whose the keys in the first release's grants are, so they can be listed."""
-        try:
-            for grant in await self._grants.of_account(""):
-                # Another worker, which started at the same time, may have got to it first.
-                current = await self._grants.find(grant.id)
-                if current and not current.account and isinstance(grant.login, VendorKeyLogin):
-                    with suppress(InvalidCredential, AccountBlocked):
-                        await self.holder(current)
-        except (AuthUnavailable, StoreUnavailable) as error:
-            log.warning("Some older grants get their account only when next used: %s", error)
 
     async def _holder(self, grant: Grant) -> Caller:
         login = grant.login
@@ -71,7 +56,10 @@ class GrantVerifier:
         return self._oidc.holder(login)
 
     async def _renew(self, oidc: OidcClient, grant: Grant, due: ProviderLogin) -> ProviderLogin:
-        """One worker asks, since a provider may take a second use of a refresh token for theft."""
+        """Renews the provider's tokens, under a lock.
+
+        A provider may treat a second use of a refresh token as theft.
+        """
         async with self._renewals.hold(grant.id):
             stored = (await self._grants.get(grant.id)).login
             if isinstance(stored, ProviderLogin) and stored != due:

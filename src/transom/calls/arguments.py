@@ -45,11 +45,11 @@ class ArgumentChecker:
             len(types := self._shapes.of(schemas).types) != 1 or types[0] in ("object", "array")
             for schemas in self._shapes.root.properties.values()
         )
-        """Whether an argument may hold a place that takes an integer as well as a string."""
+        """True if some value in the arguments might be valid both as an integer and as a string."""
         self._spelling = SpellingCheck(schema, self._filters) if tool.input.validate else None
         self._is_closed = all(schema.get(key, False) is False for key in _ADMITS_MORE_NAMES)
         # Models in strict mode fill in every argument, with null for those they do not want.
-        # A function that takes None, though, may mean something else by it than by its default.
+        # To a function that accepts None, though, None may differ from the parameter's default.
         self._null_means_absent = frozenset(
             name
             for name, schemas in self._shapes.root.properties.items()
@@ -61,7 +61,7 @@ class ArgumentChecker:
             for name in self._names.difference(self._shapes.root.required)
             if not (name == "body" and tool.input.has_body)
         )
-        # Formats are not checked, so `""` passes one. In a write, it may be how a value is cleared.
+        # Formats are not validated, so `""` would pass. In a write, `""` may clear a value.
         self._never_blank = frozenset(
             name
             for name in (
@@ -76,7 +76,7 @@ class ArgumentChecker:
     async def check(
         self, arguments: JsonObject, caller: Caller, slices: SlicedRunner, parent: Call | None
     ) -> JsonObject:
-        """The arguments to run with. Raises `invalid_arguments`."""
+        """Returns the checked and repaired arguments, or raises `invalid_arguments`."""
         is_from_script = parent is not None and parent.tool.guards.calls_as_agent
         if not self._names.issuperset(arguments):
             arguments = {name: arguments[name] for name in arguments if name not in self._ignored}
@@ -103,7 +103,7 @@ class ArgumentChecker:
         return arguments
 
     def examine(self, arguments: JsonObject, is_from_script: bool = False) -> JsonObject:
-        """The part of `check` that may take long: slow patterns, repairs and diagnosis."""
+        """Does the part of `check` that may take long: slow patterns, repairs and diagnosis."""
         schema, accepts = self._compiled.schema, self._compiled.accepts
         token = backtracked.set({})
         try:
@@ -121,7 +121,7 @@ class ArgumentChecker:
             backtracked.reset(token)
 
     def with_integers(self, arguments: JsonObject, was_quoted: Callable[[str], bool]) -> JsonObject:
-        """Checked arguments, in which the big integers of earlier answers are integers again."""
+        """Turns big integers that an answer quoted back into numbers, if the schema allows."""
         schema = self._compiled.schema
         restored = unquoted(self._shapes, schema, arguments, was_quoted)
         token = backtracked.set({})
@@ -132,7 +132,7 @@ class ArgumentChecker:
         return restored if is_valid else arguments
 
     def without_map_keys(self, pointer: str) -> str:
-        """`pointer`, with `*` for each key of a map, since that is data, such as an address."""
+        """Replaces each map key in `pointer` with `*`. Such keys are data, such as addresses."""
         shapes, steps = {self._shapes.root}, []
         for step in split_pointer(pointer):
             shapes |= {branch for shape in shapes for branch in shape.branches}
@@ -154,7 +154,10 @@ class ArgumentChecker:
         return {name: value for name, value in arguments.items() if name not in nulls}
 
     def _invalid_blanks(self, arguments: JsonObject) -> list[str]:
-        """Models also fill in `""`. That is no value only where the schema rules it out."""
+        """Lists the optional arguments that are `""` although their schema rejects it.
+
+        Models fill in `""` for an argument that they mean to leave out.
+        """
         schemas = self._compiled.schema.get("properties", {})
         return [
             name
@@ -165,7 +168,10 @@ class ArgumentChecker:
         ]
 
     def _without(self, blank: list[str], arguments: JsonObject, is_from_script: bool) -> JsonObject:
-        """Only a read may lose a blank, and only where its note is seen before anyone acts."""
+        """Removes the `blank` arguments, or raises `invalid_arguments` in a write or a script.
+
+        Only in a direct read does the agent see the note about them before it acts.
+        """
         if blank and (self._writes or is_from_script):
             raise blank_filter((blank[0],))
         return {name: value for name, value in arguments.items() if name not in blank}
@@ -190,7 +196,7 @@ class ArgumentChecker:
 
 
 def note_of_blanks(given: JsonObject, checked: JsonObject) -> str | None:
-    """Names the blank arguments that `check` has left out of a read."""
+    """Returns a note that names the blank arguments that `check` left out of a read, if any."""
     blank = [name[:80] for name in given if given[name] == "" and name not in checked]
     if not blank:
         return None

@@ -1,7 +1,7 @@
-"""Walks arguments that failed: repairs what was sent as another type, and says what is still wrong.
+"""Repairs invalid arguments that were sent as the wrong type, and reports what is still wrong.
 
 The validator's own report has every error of every branch, which can grow exponentially with
-nesting. This follows only the likeliest branch of a union, and stops at ten errors.
+nesting. This module follows only the likeliest branch of a union, and stops at ten errors.
 """
 
 import json
@@ -39,7 +39,7 @@ class ArgumentRepairer:
         self.errors: list[tuple[str, str]] = []
 
     def repair(self, arguments: JsonObject) -> JsonObject:
-        """The arguments with types repaired. If they are still invalid, `errors` says why."""
+        """Returns the arguments with types repaired. If they stay invalid, `errors` says why."""
         repaired: JsonObject = self._visit([self._compiled.schema], arguments, ())
         if not self.errors:
             self._report((), _TOO_LARGE if self._is_done else "they do not fit the inputSchema.")
@@ -48,7 +48,11 @@ class ArgumentRepairer:
     def _visit(
         self, schemas: Sequence[Json], value: Json, path: Path, suspect: bool = False
     ) -> Json:
-        """A `suspect` is entered unchecked. Checking at each level would take depth times size."""
+        """Returns `value` repaired to fit `schemas`, and reports the errors that remain.
+
+        A `suspect` value is descended into without being validated first, because validating at
+        every level would cost depth times size.
+        """
         self._steps += 1
         checkpoint()
         if suspect and False not in schemas:
@@ -66,7 +70,7 @@ class ArgumentRepairer:
             what = "too large to decode" if is_too_large_to_parse(value) else "invalid JSON"
             self._report(path, f"expected {_either(shape.types)}, not text that is {what}.")
             return value
-        # Not a float, since the version 1.10 has by now become 1.1.
+        # A float is not turned into text: parsing has already changed the version 1.10 to 1.1.
         wants_text = "string" in shape.types and not shape.admits_type_of(value)
         if wants_text and type(value) in (int, Decimal) and self._trusts_types:
             return self._visit(schemas, f"{Decimal(value):f}", path)
@@ -99,7 +103,7 @@ class ArgumentRepairer:
         return value
 
     def _parts(self, schemas: Sequence[Json], value: Json) -> list[JsonObject]:
-        """All that `value` must satisfy, with the likeliest branch of each union that it fails."""
+        """Lists the schemas that `value` must fit, with the likeliest branch of a failed union."""
         parts = self._shapes.flatten(schemas)
         seen = set(map(id, parts))
         for part in parts:
@@ -115,7 +119,10 @@ class ArgumentRepairer:
         return parts
 
     def _may_accept(self, branch: Json, value: Json) -> bool:
-        """Rules a branch out by its scalars, as the validator may read all that is deep first."""
+        """Returns False if a missing field or a scalar field of `value` rules out `branch`.
+
+        This is cheaper than the validator, which may read all the nested values first.
+        """
         if not isinstance(value, dict):
             return True
         return all(name in value for name in self._shapes.of([branch]).required) and all(
@@ -126,7 +133,7 @@ class ArgumentRepairer:
         )
 
     def _likelihood(self, shape: Shape, value: Json) -> tuple[int, ...]:
-        """The right type counts most, then a tag that matches, then fields that it knows."""
+        """Scores `shape` as a match for `value`: by type, then tag values, then known fields."""
         if shape.branches and not shape.properties:
             return max(self._likelihood(branch, value) for branch in shape.branches)
         if not isinstance(value, dict):
@@ -138,7 +145,7 @@ class ArgumentRepairer:
         return (shape.admits_type_of(value), tag_score, len(shared), -missing)
 
     def _unknown_tag(self, shape: Shape, value: JsonObject) -> tuple[str, list[Json]] | None:
-        """A field that picks the branch of a union but picks none, and the values that would."""
+        """Finds a discriminator field whose value matches no branch, with its allowed values."""
         forms = [branch.properties for branch in shape.branches if branch.properties]
         for name in (name for form in forms[:1] for name in form if name in value):
             tags = [self._shapes.of(form.get(name, ())).values for form in forms]
@@ -176,7 +183,7 @@ class ArgumentRepairer:
         return repaired
 
     def _own_errors(self, part: JsonObject, shape: Shape, value: Json) -> Iterator[str]:
-        """What one schema finds wrong with the value itself, its children aside."""
+        """Yields the errors that the schema `part` finds in `value` itself, not in its children."""
         allowed = [part["const"]] if "const" in part else part.get("enum")
         if allowed and value not in allowed:
             yield _choose_from(shape.values or allowed, value)
@@ -199,7 +206,7 @@ class ArgumentRepairer:
 
 
 def _suspect(members: Iterable[tuple[str | int, Json]], path: Path) -> str | int | None:
-    """Deep in a value, the one member that leads deeper, if there is just one."""
+    """Returns the key of the only member with nested containers, if `path` is deep enough."""
     if len(path) < _ALWAYS_CHECKED_DEPTH:
         return None
     deeper = list(islice((key for key, member in members if _holds_containers(member)), 2))

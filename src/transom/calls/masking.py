@@ -12,7 +12,7 @@ logger = logging.getLogger("transom")
 
 
 class Masking:
-    """A credential is a value that transom sends to an API. A secret is a field of an answer."""
+    """Hides credentials (values that transom sends to an API) and secrets (fields of answers)."""
 
     def __init__(self, credentials: SecretMask) -> None:
         self.credentials = credentials
@@ -25,7 +25,7 @@ class Masking:
         return result
 
     def secrets_in(self, call: Call, result: Result) -> SecretFields | None:
-        """The object that hides the secrets of `result`, or `None` if it surely has none."""
+        """Returns the tool's `SecretFields`, or `None` if `result` certainly holds no secret."""
         if call.tool.kind == "builtin":
             return None
         secrets = self.secret_fields(call.tool)
@@ -37,14 +37,14 @@ class Masking:
         return secrets
 
     def as_problem(self, call: Call, error: Exception) -> Problem:
-        """What the caller may be told of an exception that is being handled."""
+        """Turns the exception being handled into a problem that is safe to show the caller."""
         if not isinstance(error, Problem):
             return self.internal(call.caller, call.request_context)
         masked = self.credentials.problem(error, call.caller)
         return self.secret_fields(call.tool).hide_in_problem(masked)
 
     def internal(self, caller: Caller, request_context: RequestContext) -> Problem:
-        """Logs the exception that is being handled, without any credential in it."""
+        """Logs the current exception with credentials masked, and returns an `internal` problem."""
         request_id, trace = request_context.request_id, format_exc().encode(errors="replace")
         if (masked := self.credentials.data(trace, caller, is_error=True)) is trace:
             logger.exception("Unexpected failure in request %s", request_id)

@@ -1,6 +1,6 @@
-"""Fields that an API would ignore, where that is no doubt a mistake or would widen a write.
+"""Refuses unknown fields that are clearly mistakes, or that would widen a write if ignored.
 
-Those differ from a listed one only in case or punctuation, or stand among a write's filters.
+Such a field differs from a declared one only in case or punctuation, or is among a write's filters.
 """
 
 import re
@@ -24,24 +24,27 @@ _MAX_NAMED = 30
 
 
 def spelling(name: str) -> str:
-    """The same for names that some server reads as one, as `ownerId`, `OWNER_ID` and `owner id`."""
+    """Normalizes a name, so that `ownerId`, `OWNER_ID` and `owner id` compare equal.
+
+    Some servers read such names as one.
+    """
     return _NOT_A_LETTER.sub("", unicodedata.normalize("NFKC", name).upper().casefold()) or name
 
 
 @dataclass(slots=True)
 class _Level:
-    """What all the forms of one value list, and the schemas of what it holds."""
+    """The fields, items and map values that one value's schemas declare, across all branches."""
 
     fields: dict[str, list[Json]] = field(default_factory=dict)
     items: list[Json] = field(default_factory=list)
     map_values: list[Json] = field(default_factory=list)
     by_spelling: dict[str, str] = field(default_factory=dict)
     is_open: bool = False
-    """Its schema says in so many words that it takes other fields."""
+    """True if a schema explicitly allows other fields, with any value."""
 
 
 class SpellingCheck:
-    """Checks the values of one schema. It enters only the objects and lists that this describes."""
+    """Finds misspelt fields in one tool's arguments, as deep as its schema describes them."""
 
     def __init__(self, schema: JsonObject, filters: Filters | None) -> None:
         self._filters = filters
@@ -50,7 +53,7 @@ class SpellingCheck:
         self._root = self._level([schema])
 
     def check(self, arguments: JsonObject) -> None:
-        """Raises `invalid_arguments`."""
+        """Raises `invalid_arguments` for a misspelt field, or for an unknown filter of a write."""
         if errors := list(islice(self._errors(self._root, arguments, ()), _MAX_ERRORS)):
             raise invalid_arguments(*errors)
 
@@ -109,6 +112,7 @@ def _unknown_filter(level: _Level, name: str) -> str:
 
 
 def _meant(level: _Level, name: str, given: JsonObject) -> str | None:
+    """Returns the declared field that `name` is a misspelling of, if any."""
     if not level.by_spelling or len(name) > _LONGEST_NAME:
         return None
     checkpoint()

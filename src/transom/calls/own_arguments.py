@@ -1,4 +1,4 @@
-"""The arguments that are transom's own, parted from the tool's."""
+"""Separates transom's own arguments, such as `pageCursor`, from the tool's arguments."""
 
 import re
 
@@ -19,6 +19,8 @@ _PATH = re.compile(r"""[^\s,\[\]"'](?:[^\s,\[\]"']|\[[\d*]*\])*|\[[\d*]*\]\.[^\s
 
 
 class ReservedArguments(msgspec.Struct, frozen=True):
+    """The values of the arguments that transom itself handles, for one call."""
+
     idempotency_key: str | None = None
     if_match: str | None = None
     page_cursor: str | None = None
@@ -34,7 +36,7 @@ NONE_GIVEN = ReservedArguments()
 def split_arguments(
     tool: Tool, arguments: JsonObject, parent: Call | None, *, links: bool
 ) -> tuple[ReservedArguments, JsonObject]:
-    """transom's own arguments, and the rest. `links` is the setting of `[files]`."""
+    """Returns transom's own arguments, checked, and the rest. `links` is `[files] links`."""
     if tool.input.requires_if_match and not arguments.get("ifMatch"):
         detail = "it is required. Read the resource first, and give that answer's meta.etag."
         raise invalid_arguments(("/ifMatch", detail))
@@ -63,7 +65,10 @@ def split_arguments(
 
 
 def _check_etag(value: Json, is_from_script: bool) -> None:
-    """A script has no strict mode, so its blank is an ETag that it failed to find."""
+    """Raises `invalid_arguments` if `ifMatch` is whitespace, or is empty or null in a script.
+
+    A script has no strict mode, so its blank value is an ETag that it failed to find.
+    """
     if (isinstance(value, str) and value.isspace()) or (is_from_script and value in (None, "")):
         detail = "it is blank. Give the meta.etag of a read, or leave it out to write unchecked."
         raise invalid_arguments(("/ifMatch", detail))
@@ -114,7 +119,7 @@ def _fields(value: Json) -> tuple[str, ...] | None:
 
 
 def _as_paths(text: str) -> Json:
-    """A list as JSON, or paths between commas or spaces."""
+    """Parses `selectFields` given as text: a JSON list, or paths separated by commas or spaces."""
     if len(text) > MAX_FIELDS * MAX_KEY:
         return text
     parsed = parse_stringified(text)

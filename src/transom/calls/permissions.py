@@ -1,4 +1,4 @@
-"""Whether a call may run: its scope, where it is made from, and the person's confirmation."""
+"""Decides whether a call may run, by its scope, its parent calls and confirmation."""
 
 from transom.config import ToolsSettings
 from transom.model import Call, Caller, RequestContext, Tool
@@ -18,6 +18,8 @@ _FORM = {
 
 
 class Permissions:
+    """Enforces scopes, read-only mode, the rules for inner calls, and `[tools] ask`."""
+
     def __init__(self, settings: ToolsSettings) -> None:
         self._ask = settings.ask
         self._read_only = settings.read_only
@@ -33,7 +35,7 @@ class Permissions:
             _check_inner(tool, parent)
 
     def confirm(self, call: Call) -> None:
-        """With `[tools] ask`, returns only if the person has said yes to this very call."""
+        """With `[tools] ask` on, raises unless the person has confirmed this exact call."""
         if not self._ask:
             return
         tool, parent = call.tool, call.parent
@@ -66,7 +68,10 @@ def _check_inner(tool: Tool, parent: Call) -> None:
 
 
 def read_calls_write(reader: Tool, writer: Tool) -> str:
-    """Clients run a read without asking, and repeat it, so a read may not write at any depth."""
+    """Returns the message for a read tool that calls a write tool.
+
+    Clients run a read without asking, and repeat it, so a read may not write at any depth.
+    """
     return (
         f"{reader.name} is a read, and calls {writer.name}, which writes. The server's operator "
         f'must give {reader.name} effect="write" or, if {writer.name} only reads, set '
@@ -75,7 +80,10 @@ def read_calls_write(reader: Tool, writer: Tool) -> str:
 
 
 def _check_in_script(tool: Tool, parent: Call) -> None:
-    """A script writes only what the person saw when they approved it, at any depth."""
+    """Raises `forbidden` if a script starts a script, or makes a write that it did not declare.
+
+    At any depth, a script may write only what the person saw when they approved it.
+    """
     if tool.guards.calls_as_agent:
         raise _forbidden("A script cannot start another script")
     if tool.effect == "read" or not parent.tool.guards.calls_as_agent:

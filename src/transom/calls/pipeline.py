@@ -1,4 +1,4 @@
-"""The one path of a call. A client's call and a call that a tool makes both take it."""
+"""The pipeline that every call goes through, whether a client or a tool makes it."""
 
 import sys
 from collections.abc import Awaitable, Callable
@@ -69,7 +69,7 @@ _START = Cursor()
 
 
 class Pipeline:
-    """Takes calls through the guards and back. `_execute` has the steps."""
+    """Runs calls: the guards, the tool, and the shaping of its answer. `_execute` has the steps."""
 
     def __init__(
         self,
@@ -110,7 +110,10 @@ class Pipeline:
     async def call(
         self, caller: Caller, name: str, arguments: JsonObject, request_context: RequestContext
     ) -> ToolResponse:
-        """A client's call. Raises `UnknownTool` or `InputRequired`; a failure is a response."""
+        """Runs a client's call, and returns the response for its success or failure.
+
+        Raises `UnknownTool` or `InputRequired`.
+        """
         try:
             result, envelope, body, _ = await self._execute_and_log(
                 caller, name, arguments, request_context
@@ -128,7 +131,7 @@ class Pipeline:
     async def call_for_data(
         self, caller: Caller, name: str, arguments: JsonObject, request_context: RequestContext
     ) -> InnerResult:
-        """A client's call, for a program such as the probe. A failure is raised."""
+        """Runs a call for code such as the probe. Returns decoded data, or raises `Problem`."""
         fitted = await self._execute_and_log(caller, name, arguments, request_context)
         return _as_values(fitted, _decode_inner)
 
@@ -139,7 +142,7 @@ class Pipeline:
         request_context: RequestContext,
         produce: Callable[[], Awaitable[T]],
     ) -> T:
-        """Runs `produce` for a resource or a prompt, behind the guards that apply to those."""
+        """Runs `produce` for a resource or prompt, after admission, scope and rate limit checks."""
         reservation = self.admission.enter(caller, request_context.address, slot=True)
         try:
             if not caller.has_scope(target.scope):
@@ -152,14 +155,14 @@ class Pipeline:
             self.admission.leave(caller, reservation, slot=True)
 
     async def note_cancelled(self, caller: Caller, address: str, message_id: str | int) -> None:
-        """Records that a client gave up on a request, so that a write's retry is known as one."""
+        """Records that a client cancelled a request, so that a retry of its write is recognized."""
         await self._limiter.admit(caller, address)
         await self.writes.note_cancelled(caller, message_id)
 
     async def _call_inner(
         self, parent: Call, step: int, name: str, arguments: JsonObject
     ) -> InnerAnswer:
-        """A tool's call. Every failure is raised as a `Problem`."""
+        """Runs a call that a tool makes, with retries. Every failure is raised as a `Problem`."""
 
         def changed_nothing(problem: Problem) -> bool:
             return (
@@ -194,7 +197,7 @@ class Pipeline:
         parent: Call | None,
         step: int,
     ) -> FittedResponse:
-        """Every step of a call, in order. Each step returns a value or raises a `Problem`."""
+        """Runs every step of a call, in order. Each step returns a value or raises a `Problem`."""
         caller, context, masking = log.caller, log.request_context, self.masking
         tool, arguments = await self._find(target, arguments, log, parent)
         log.tool = tool.name
@@ -217,7 +220,7 @@ class Pipeline:
             if cursor.snapshot and (rest := await budget.resume(call, cursor, fields, rate)):
                 return rest
 
-            # The tool. A write's record keeps what `run` gives, so no secret may be left in that.
+            # The tool. A write's record stores the result of `run`, which must hold no secret.
             async def run(call: Call) -> Result:
                 try:
                     result = await self._run_tool(call)
@@ -256,7 +259,7 @@ class Pipeline:
         parent: Call | None = None,
         step: int = 0,
     ) -> FittedResponse:
-        """Gives the call its log line, metric and span. A bug becomes the problem `internal`."""
+        """Runs `_execute` and records its log line, metric and span. A bug becomes `internal`."""
         began, record = perf_counter(), self._observe(request_context)
         log = CallLog(request_context, caller, parent.tool.name if parent else "")
         try:
@@ -287,11 +290,11 @@ class Pipeline:
     async def _find(
         self, target: str | Tool, arguments: JsonObject, log: CallLog, parent: Call | None
     ) -> tuple[Tool, JsonObject]:
-        if isinstance(target, Tool):  # A poller is in no catalog, so it comes as itself.
+        if isinstance(target, Tool):  # A poller is in no catalog, so it has no name to look up.
             return target, arguments
         catalog = self._catalog.for_call(log.request_context, parent)
         if not catalog.knows(target, arguments):
-            # A wrong name counts too, since finding the nearest ones is work.
+            # An unknown name is rate limited too, since finding similar names is costly.
             await self._limiter.admit(log.caller, log.request_context.address)
         return catalog.find(log.caller, target, arguments)
 
@@ -325,14 +328,14 @@ class Pipeline:
         )
 
     def _open_cursor(self, call: Call, own: ReservedArguments) -> Cursor:
-        """Where the answer starts: at the cursor, at the page that `items` chose, or at the top."""
+        """Returns where the answer starts: at `pageCursor`, the page `items` chose, or the top."""
         if own.page_cursor:
             return self._cursors.open(call, own.page_cursor)
         token = own.page_choice and own.page_choice.token
         return Cursor(token) if token else _START
 
     def _authorize_step(self, parent: Call, name: str, arguments: JsonObject) -> Tool:
-        """The tool of a job's step that is replayed. Raises if the caller may not call it."""
+        """Finds the tool of an inner call or replayed step. Raises if it may not be called."""
         caller, request_context = parent.caller, parent.request_context
         try:
             tool, _ = self._catalog.for_call(request_context, parent).find(caller, name, arguments)
@@ -342,7 +345,7 @@ class Pipeline:
         return tool
 
     async def _recheck(self, call: Call) -> None:
-        """Checks the caller's access and the job's claim again, as a tool may run for long."""
+        """Checks the caller's access and the job's claim again, since a tool may run for long."""
         await self._revocation.check(call.caller)
         for outer in call.chain():
             if outer.job:
@@ -410,7 +413,8 @@ class Pipeline:
     async def _with_integers(self, call: Call, integers: QuotedIntegers) -> Call:
         """Turns integers that an answer quoted back into numbers.
 
-        This follows the key's claim, so a retry has the same fingerprint on every worker.
+        This runs after the idempotency key is claimed, so that a retry has the same fingerprint on
+        every worker.
         """
         if not has_long_number(encode_json(call.arguments)):
             return call
@@ -420,7 +424,10 @@ class Pipeline:
 
 
 def _cause_of(problem: Problem) -> str:
-    """The pointer of a wrong argument, or the API's status. Neither is an argument's value."""
+    """Returns a failure's cause for the log: a bad argument's pointer, or the API's status.
+
+    Neither reveals an argument's value.
+    """
     match problem.code, problem.extra.get("errors"):
         case "invalid_arguments", [{"pointer": str(pointer)}, *_]:
             return printable(pointer[:200])
@@ -431,7 +438,7 @@ def _cause_of(problem: Problem) -> str:
 
 
 def _for_caller(problem: Problem, tool: Tool, arguments: JsonObject) -> Problem:
-    """`problem` with the key that a retry needs, and without redacted fields."""
+    """Returns `problem` with the idempotency key for a retry, and without redacted fields."""
     key = arguments.get("idempotencyKey")
     if tool.effect != "read" and key and isinstance(key, str) and len(key) <= MAX_KEY:
         problem = problem.extended(idempotencyKey=key)

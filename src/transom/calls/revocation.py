@@ -13,6 +13,8 @@ _TRUSTED_SECONDS = 2
 
 
 class RevocationCheck:
+    """Raises `access_revoked` for a caller who has lost access. A pass is cached for 2 seconds."""
+
     def __init__(self, is_active: Callable[[CallerRef], Awaitable[bool]]) -> None:
         self._is_active = is_active
         self._known: Cache[bool] = Cache()

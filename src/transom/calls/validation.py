@@ -1,4 +1,4 @@
-"""A tool's schema, compiled: offline, with patterns that cannot stall the server."""
+"""Compiles a tool's schema into validators that fetch nothing and cannot stall on a pattern."""
 
 import logging
 from collections.abc import Callable
@@ -17,7 +17,7 @@ logger = logging.getLogger("transom")
 _BACKTRACKING = "x-backtracking-pattern"
 _LONGEST_BACKTRACKED = 4096
 _JSON_IN_A_STRING: JsonObject = {"type": "string", "pattern": r"^\s*[{\[]"}
-# The keywords that `ArgumentRepairer` follows or words by itself.
+# The keywords that `ArgumentRepairer` follows, or writes its own error messages for.
 _WALKED = frozenset(
     {"$ref", "$defs", *COMPOSITION, "type", "enum", "const", "required", "description"}
     | {"properties", "patternProperties", "additionalProperties", "items", "prefixItems"}
@@ -25,7 +25,7 @@ _WALKED = frozenset(
 )
 
 backtracked: ContextVar[dict[tuple[str, str], bool]] = ContextVar("backtracked")
-"""Whether a pattern matched a text, for one call, whose diagnosis asks again at every level."""
+"""One call's match results, by pattern and text. Diagnosis repeats each match at every level."""
 
 
 class CompiledSchema:
@@ -53,22 +53,22 @@ class CompiledSchema:
             }
             whole = _compile(self.schema)
         self.is_valid: Callable[[Json], bool] = whole.is_valid
-        """Takes linear time. Unless `may_backtrack`: then use `accepts`."""
+        """Validates against the whole schema in linear time. If `may_backtrack`, use `accepts`."""
         self._parts[id(self.schema)] = whole
         self.may_backtrack = any(_BACKTRACKING in part for _, part in walk(self.schema))
 
     def accepts(self, part: Json, value: Json) -> bool:
-        """Whether `value` satisfies one of the schemas inside `self.schema`. Runs in slices."""
+        """Returns True if `value` fits `part`, a subschema of `self.schema`. Calls `checkpoint`."""
         if isinstance(part, bool):
             return part
         if id(part) not in self._parts:
             self._parts[id(part)] = self._compile_alone({"allOf": [part]})
         is_valid = self._parts[id(part)].is_valid(value)
-        checkpoint()  # The validator takes an interruption for a failed match.
+        checkpoint()  # The validator would report an interruption as a failed match.
         return is_valid
 
     def own_error(self, part: JsonObject, value: Json) -> str | None:
-        """What the bounds, patterns and conditions of one schema find wrong with `value`."""
+        """Returns the first error, if any, from the bounds, patterns or conditions of `part`."""
         if id(part) not in self._own_keywords:
             own = {key: inner for key, inner in part.items() if key not in _WALKED}
             self._own_keywords[id(part)] = self._compile_alone(own) if own else None
@@ -98,7 +98,7 @@ def _compile(schema: JsonObject) -> Validator:
 
 
 def _prepare(schema: JsonObject, lenient: bool) -> JsonObject:
-    """Makes it compile on the linear regex engine, and fail wherever a repair could help."""
+    """Adapts one schema in place, to suit the linear regex engine and reject repairable values."""
     for key in ("$schema", "$id", "examples"):
         schema.pop(key, None)
     _make_patterns_safe(schema)
@@ -112,10 +112,10 @@ def _prepare(schema: JsonObject, lenient: bool) -> JsonObject:
 
 
 def _share_fields(root: JsonObject) -> None:
-    """Lets a closed part of an object admit the fields that the object's other parts list.
+    """Lets each closed subschema of an object accept the fields that its other subschemas list.
 
-    Generators write inheritance as an `allOf` whose parts have `additionalProperties: false`.
-    By the letter each refuses the other's fields, so that no call could pass.
+    Generators write inheritance as an `allOf` whose parts have `additionalProperties: false`. Read
+    strictly, each part refuses the others' fields, so that no call could pass.
     """
     resolve = local_resolver(root)
     for _, schema in walk(root):
@@ -133,7 +133,7 @@ def _share_fields(root: JsonObject) -> None:
 
 
 def _admit_clearing(root: JsonObject) -> None:
-    """Where a PUT keeps the fields that are left out, `null` is how to clear an optional one."""
+    """Makes nested optional fields nullable, since `null` clears a field in a merged PUT."""
     for path, schema in list(walk(root)):
         required, fields = schema.get("required", ()), schema.get("properties", {})
         for name, inner in fields.items() if path else ():
@@ -142,7 +142,10 @@ def _admit_clearing(root: JsonObject) -> None:
 
 
 def _make_patterns_safe(schema: JsonObject) -> None:
-    """A pattern that no engine reads is dropped: it must not block every call."""
+    """Rewrites a schema's patterns for the linear engine, or marks them as backtracking.
+
+    A pattern that no engine compiles is dropped, so that it does not block every call.
+    """
     if "pattern" in schema and not matcher(schema["pattern"]):
         pattern = schema.pop("pattern")
         if matcher(pattern, linear=False):
@@ -156,7 +159,10 @@ def _make_patterns_safe(schema: JsonObject) -> None:
 
 
 class _BacktrackingPattern:
-    """Look-around and back-references can take more than linear time, so the text is capped."""
+    """The validator keyword for a pattern with look-around or back-references.
+
+    Such a pattern can take more than linear time, so the length of the text is capped.
+    """
 
     def __init__(self, parent_schema: JsonObject, value: str, schema_path: Any) -> None:
         self._pattern = value

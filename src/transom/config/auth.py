@@ -12,7 +12,7 @@ from transom.urls import is_loopback
 
 DEFAULT_SCOPES = ("read", "write")
 SCOPE = re.compile(r"[!#-\[\]-~]+")
-"""RFC 6749, section 3.3."""
+"""The syntax of one OAuth scope (RFC 6749, section 3.3)."""
 
 _HEADER_NAME = r"[A-Za-z0-9_-]+"
 _APP_SCHEMES = ("claude", "cursor", "vscode", "vscode-insiders", "vscodium", "windsurf", "zed")
@@ -20,7 +20,7 @@ _UNSAFE_SCHEMES = {"about", "blob", "data", "file", "http", "javascript", "vbscr
 
 
 def check_secure_url(key: str, url: str) -> None:
-    """Tokens travel to this URL, so it may be plain HTTP only within one machine."""
+    """Raises `ValueError` unless `url` is HTTPS or on loopback, since tokens may be sent to it."""
     check_url(key, url)
     parts = urlsplit(url)
     if parts.scheme != "https" and not is_loopback(parts.hostname or ""):
@@ -33,6 +33,8 @@ def check_scopes(key: str, scopes: Iterable[str]) -> None:
 
 
 class PassthroughSettings(SettingsTable, frozen=True):
+    """`[auth.passthrough]`: callers sign in with their own key to the API."""
+
     verify: str
     account: str
     send: str = "Authorization: Bearer {key}"
@@ -57,6 +59,8 @@ class PassthroughSettings(SettingsTable, frozen=True):
 
 
 class OidcSettings(SettingsTable, frozen=True):
+    """`[auth.oauth.oidc]`: the OpenID provider at which people log in."""
+
     url: str
     client_id: str
     client_secret: str | None = None
@@ -76,6 +80,8 @@ class OidcSettings(SettingsTable, frozen=True):
 
 
 class OAuthSettings(SettingsTable, frozen=True):
+    """`[auth.oauth]`: transom issues OAuth tokens itself."""
+
     login: Literal["key", "oidc"] = "key"
     oidc: OidcSettings | None = None
     redirect_schemes: tuple[str, ...] = _APP_SCHEMES
@@ -101,12 +107,16 @@ class OAuthSettings(SettingsTable, frozen=True):
 
 
 class ExchangeSettings(SettingsTable, frozen=True):
+    """`[auth.issuer.exchange]`: a caller's token is exchanged for one to the API (RFC 8693)."""
+
     audience: str
     scope: str | None = None
     keep_headers: tuple[str, ...] = ()
 
 
 class IssuerSettings(SettingsTable, frozen=True):
+    """`[auth.issuer]`: another server issues the tokens."""
+
     url: str
     audience: str | None = None
     client_id: str | None = None
@@ -125,14 +135,14 @@ class IssuerSettings(SettingsTable, frozen=True):
 
 
 class AuthLimits(SettingsTable, frozen=True):
-    """For each address, each minute."""
+    """`[auth.limits]`: the most attempts of each kind per minute, from one IP address."""
 
     registrations: Count = 30
     authorizations: Count = 60
     failures: Count = 60
     checks: Count = 120
     refreshes: Count = 60
-    """For each grant."""
+    """Counted per grant, not per address."""
 
 
 class AuthSettings(SettingsTable, frozen=True):

@@ -22,7 +22,7 @@ _SIGNATURES = {
 
 
 def icon_url(icon: str) -> str:
-    """Raises `SetupError` for what no page or client could show."""
+    """Returns the icon's URL, or a `data:` URL for a file. Raises `SetupError` if unusable."""
     try:
         if "://" in icon:
             check_link("icon", icon)

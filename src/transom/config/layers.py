@@ -1,4 +1,4 @@
-"""Settings that remember the files and overrides that made them, so that a reload can repeat it."""
+"""Keeps settings with the files and overrides that made them, so that a reload can redo them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,6 +11,8 @@ from transom.config.settings import Settings
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Layers:
+    """The `settings` that result from applying `file`, then `overrides`, to the layers `under`."""
+
     settings: Settings
     under: "Layers | None" = None
     file: Path | None = None
@@ -18,11 +20,11 @@ class Layers:
 
     def add(self, overrides: Mapping[str, Any], file: Path | None = None) -> "Layers":
         settings = load_settings(file, overrides, self.settings)
-        # Not `resolve`: a deployment may point a link at another file.
+        # `resolve` would follow a symlink, which a deployment may later point at another file.
         return Layers(settings, self, file and file.absolute(), overrides)
 
     def read_again(self) -> "Layers":
-        """From the bottom, so that a line that was taken out of a file no longer counts."""
+        """Rebuilds every layer from the bottom, so that a line removed from a file is dropped."""
         return self.under.read_again().add(self.overrides, self.file) if self.under else self
 
     @property

@@ -10,8 +10,10 @@ StatusValue = str | int | bool
 
 
 class Poll(SettingsTable, frozen=True):
+    """How to ask about an operation's background work, and which statuses end it."""
+
     operation: str | None = None
-    """Without one, the address in `Operation-Location` or `Location` is asked."""
+    """The operation to poll. If `None`, the URL in `Operation-Location` or `Location` is polled."""
     arguments: dict[str, str] = field(default_factory=dict)
     status: str | None = None
     succeeded: tuple[StatusValue, ...] = ()
@@ -39,5 +41,5 @@ class Poll(SettingsTable, frozen=True):
 
 
 def _is_among(status: object, values: tuple[StatusValue, ...]) -> bool:
-    """Compared as text in any letter case, so that 1 is "1", and is not true."""
+    """Returns True if `status` is in `values`, as caseless text: 1 matches "1", but not true."""
     return str(status).casefold() in (str(value).casefold() for value in values)

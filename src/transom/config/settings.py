@@ -33,7 +33,7 @@ _OWN_PAGES = ("admin", "connections", "console", "healthz", "metrics", "oauth", 
 
 
 def parse_rate(rate: str) -> tuple[int, int]:
-    """`"600/minute"` as calls and seconds."""
+    """Parses a rate such as `"600/minute"` into (calls, seconds)."""
     match = re.fullmatch(r"\s*(\d{1,12})\s*/\s*(second|minute|hour)s?\s*", rate.lower())
     if not match or not int(match[1]):
         raise ValueError(f'rate must look like "600/minute" (or /second, /hour), not "{rate}"')
@@ -82,7 +82,7 @@ class ServerSettings(SettingsTable, frozen=True):
 
     @property
     def secrets(self) -> tuple[str, ...]:
-        """The first encrypts, and all decrypt."""
+        """`secret` as a tuple. The first secret encrypts, and any of them can decrypt."""
         return (self.secret,) if isinstance(self.secret, str) else self.secret or ()
 
 
@@ -129,6 +129,8 @@ class PaginationSettings(SettingsTable, frozen=True):
 
 
 class ArgumentSettings(SettingsTable, frozen=True):
+    """`[tools.override.NAME.arguments.NAME]`: how one argument is renamed, described or hidden."""
+
     to: str | None = None
     description: str | None = None
     default: Any = None
@@ -141,6 +143,8 @@ class ArgumentSettings(SettingsTable, frozen=True):
 
 
 class Override(SettingsTable, frozen=True):
+    """`[tools.override.NAME]`: the settings of one tool."""
+
     name: str | None = None
     title: str | None = None
     description: str | None = None
@@ -174,6 +178,8 @@ class Override(SettingsTable, frozen=True):
 
 
 class DefinedTool(Override, frozen=True, kw_only=True):
+    """`[tools.define.NAME]`: a new tool that calls an existing operation."""
+
     operation: str
 
 
@@ -294,7 +300,7 @@ class Settings(SettingsTable, frozen=True):
 
     @property
     def endpoints(self) -> dict[str, str]:
-        """Each path that speaks MCP, with its address below the main one, such as `support`."""
+        """Maps each MCP URL path to its address under the main one, such as `support`."""
         addresses = [
             f"{name}/{suffix}".strip("/")
             for name in ("", *self.toolsets)
@@ -304,7 +310,7 @@ class Settings(SettingsTable, frozen=True):
         return {f"{main}/{address}".rstrip("/"): address for address in addresses}
 
     def is_read_only(self, address: str) -> bool:
-        """For an address of `endpoints`."""
+        """Returns True if writes are forbidden at `address`, which is a value of `endpoints`."""
         toolset = self.toolsets.get(address)
         by_name = address.rpartition("/")[2] == READ_ONLY_ADDRESS
         return by_name or self.tools.read_only or bool(toolset and toolset.read_only)

@@ -1,4 +1,4 @@
-"""What every table of settings shares."""
+"""The base class, field types and checks that the settings tables share."""
 
 import re
 from typing import Annotated
@@ -8,14 +8,14 @@ from msgspec import Meta, Struct
 
 from transom.naming import HEADER_NAME
 
-# A marked string is a path, relative to the settings file, unless it is a URL.
+# A URL, or a path that is relative to the settings file.
 Location = Annotated[str, Meta(extra={"location": True})]
 Count = Annotated[int, Meta(gt=0)]
 Seconds = Annotated[float, Meta(gt=0)]
 
 
 class SettingsTable(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """A `ValueError` from `__post_init__` is reported with the table's name."""
+    """The base of each table. A `ValueError` in `__post_init__` is reported under its name."""
 
     def __repr__(self) -> str:
         # Settings hold secrets, and a repr ends up in logs.
@@ -31,7 +31,7 @@ def check_url(key: str, url: str | None) -> None:
 
 
 def check_link(key: str, url: str | None) -> None:
-    """For a URL that goes into a page and its headers, where customers see it."""
+    """Raises `ValueError` unless `url` is safe to put in a public page and its headers."""
     check_url(key, url)
     if url and not re.fullmatch(r"\w+://[\w.:\[\]-]+([/?#]\S*)?", url, re.ASCII):
         raise ValueError(f"{key} must be a plain URL, with no spaces, user or password")

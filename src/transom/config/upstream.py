@@ -30,6 +30,8 @@ _PLACEHOLDERS = ("{caller.account}", "{caller.id}")
 
 
 class ClientCredentials(SettingsTable, frozen=True):
+    """`[upstream.oauth]`: the OAuth client credentials grant that gets a token for the API."""
+
     token_url: str
     client_id: str
     client_secret: str
@@ -42,6 +44,8 @@ class ClientCredentials(SettingsTable, frozen=True):
 
 
 class ErrorWhen(SettingsTable, frozen=True):
+    """A rule that marks a 2xx answer as a failure, by the value at `pointer` in its JSON."""
+
     pointer: str
     equals: Any = UNSET
     not_empty: bool = False
@@ -56,14 +60,17 @@ ErrorWhenSetting = ErrorWhen | tuple[ErrorWhen, ...] | bool | None
 
 
 def error_rules(setting: ErrorWhenSetting) -> tuple[ErrorWhen, ...] | None:
-    """The rules that add to the usual signs of a failure, or `None` if those are turned off."""
+    """Returns the rules to add to the built-in failure detection, or `None` if that is off."""
     if isinstance(setting, ErrorWhen):
         return (setting,)
     return setting if isinstance(setting, tuple) else None if setting is False else ()
 
 
 def check_placeholders(values: object) -> None:
-    """A misspelt one would be sent as it stands, and make all callers one account."""
+    """Raises `ValueError` for an unknown `{caller.…}` placeholder anywhere in `values`.
+
+    A misspelt placeholder would be sent literally, and make all callers one account.
+    """
     for found in re.findall(r"\{ *caller\.[\w. ]{0,40}\}", str(values), re.IGNORECASE):
         if found not in _PLACEHOLDERS:
             raise ValueError(
@@ -96,18 +103,18 @@ class UpstreamSettings(SettingsTable, frozen=True):
 
     @property
     def has_credential(self) -> bool:
-        """Any header or parameter may be one, unless it is known to be something else."""
+        """True if a credential may be set. Any unfamiliar header or query name counts as one."""
         names = (*self.headers, *self.query)
         return bool(self.oauth or self.client_cert) or not all(map(_NO_CREDENTIAL.fullmatch, names))
 
     def beside_own(
         self, keep: Collection[str], replaced: Collection[str]
     ) -> tuple[list[str], list[str]]:
-        """Of the headers and query, the names to send with a caller's own credential, and those
-        in doubt. `keep` is its `keep_headers`, and `replaced` its own headers.
+        """Returns the header and query names to send with a caller's credential, and unclear ones.
 
-        Either mistake is grave: a service credential that is sent lends its rights to any caller,
-        and a filter that is dropped widens the call.
+        `keep` is the `keep_headers` setting, and `replaced` names the credential's own headers. An
+        unclear name is unsafe to guess at: a service credential that is sent lends its rights to
+        any caller, and a filter that is dropped widens the call.
         """
         wanted = {name.lower() for name in keep}
         withheld = {name.lower() for name in self.service_only}
@@ -125,7 +132,7 @@ class UpstreamSettings(SettingsTable, frozen=True):
         return kept, in_doubt
 
     def without_credential(self) -> "UpstreamSettings":
-        """For another origin than the API's, which gets none of its headers."""
+        """Returns a copy for another origin: no headers, query, OAuth or client certificate."""
         return structs.replace(
             self, headers={}, query={}, oauth=None, client_cert=None, client_key=None
         )

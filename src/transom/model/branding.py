@@ -6,13 +6,15 @@ from urllib.parse import urlsplit
 
 @dataclass(frozen=True, slots=True)
 class Branding:
+    """The title, version, icon and links that clients and the server's pages show."""
+
     title: str
     version: str
     icon: str | None = None
-    """A URL. A file has been made into a `data:` URL."""
+    """The icon's URL, which is a `data:` URL if the setting named a file."""
     website_url: str | None = None
     key_help: str | None = None
-    """A sentence of Markdown."""
+    """A sentence of Markdown that tells people where to get a key."""
 
     @property
     def icon_source(self) -> str:

@@ -29,10 +29,14 @@ class Contents(Struct, frozen=True):
 
 
 class Embedded(Struct, frozen=True, tag="resource"):
+    """A block that holds the contents of a resource."""
+
     contents: Contents
 
 
 class Link(Struct, frozen=True, tag="resource_link"):
+    """A block that refers to a resource by its URI."""
+
     uri: str
     name: str
     mime_type: str | None = None

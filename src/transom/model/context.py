@@ -12,9 +12,9 @@ from transom.problems import Problem
 
 
 class InputRequired(BaseException):
-    """Ends a request with questions. The client answers by making the whole request again.
+    """Ends a request with questions, which the client answers by making the whole request again.
 
-    It is no `Exception`, so that a tool's `except Exception` lets it through.
+    It is a `BaseException`, so that a tool's `except Exception` lets it through.
     """
 
     def __init__(self, questions: Mapping[str, JsonObject]) -> None:
@@ -22,49 +22,50 @@ class InputRequired(BaseException):
 
 
 class RequestContext:
-    """The client's side of one request. This base is a client that is told and asked nothing."""
+    """Describes one request and talks to its client. This base class sends and asks nothing."""
 
     request_id: str = ""
-    """Ours, for logs."""
+    """transom's own id for the request, used in logs."""
     message_id: str | int | None = None
     """The client's JSON-RPC id."""
     revision: str | None = None
     address: str = ""
+    """The client's IP address, or `stdio`."""
     client_name: str = ""
     client_key: str = ""
-    """Set if another worker may have been told a better `client_name`."""
+    """A key to look the client up by, set if another worker may know a better `client_name`."""
     traceparent: str | None = None
     tracestate: str | None = None
     origin: str | None = None
-    """The scheme and host that the client used, where a host app has accepted them."""
+    """The scheme and host that the client used. Set only when mounted in a host app."""
     base_url: str | None = None
-    """Where a client on this machine reaches the server's pages, if links need that."""
+    """The server's URL for file links. Set only for a client on this machine."""
     state: Mapping[str, Json] = {}
     """What the lifespan of the host app shares with its requests (ASGI's `scope["state"]`)."""
     has_written: bool = False
-    """The call, or one that its tool made, has written."""
+    """True once the call, or one of its inner calls, has written."""
     toolset: str = ""
-    """The address below the endpoint that it came to, such as `support/read-only`."""
+    """The request's path below the main endpoint, such as `support/read-only`."""
     read_only: bool = False
-    """Every write is `forbidden`, at any depth."""
+    """If True, every write is `forbidden`, inner calls included."""
 
     async def progress(self, done: float, total: float | None, message: str | None) -> None:
         pass
 
     async def pulse(self, message: str) -> None:
-        """Reports progress that has no measure, without outrunning a tool's own count."""
+        """Reports that work is still going on, while barely advancing the tool's progress count."""
 
     async def log(self, level: str, data: Json, logger: str | None = None) -> None:
         pass
 
     def before_request(self) -> None:
-        """Told of each request that an operation is about to send. It may raise a `Problem`."""
+        """Called before each HTTP request that an operation sends. It may raise a `Problem`."""
 
     def on_hang_up(self, callback: Callable[[], None]) -> None:
         """Calls `callback` if the client goes away before it has the answer."""
 
     def cancel_if_abandoned(self) -> None:
-        """Lets the current task be cancelled, where hanging up is how a client cancels."""
+        """Has the current task cancelled if the client disconnects, in revisions that cancel so."""
 
     def can_ask(self, capability: str) -> bool:
         """Whether the client declared `elicitation`, `sampling` or `roots`."""
@@ -73,9 +74,9 @@ class RequestContext:
     def ask(
         self, questions: Mapping[str, JsonObject], *, proof: bool = False
     ) -> Mapping[str, JsonObject]:
-        """The client's answers to `{key: {"method", "params"}}`, or raises `InputRequired`.
+        """Returns the client's answers to `{key: {"method", "params"}}`, or raises `InputRequired`.
 
-        With `proof`, an answer counts only if encrypted state shows that we asked for it.
+        With `proof`, an answer counts only if encrypted state shows that the server asked for it.
         """
         raise Problem(
             "confirmation_required",
@@ -85,25 +86,25 @@ class RequestContext:
 
 
 class CallLog(Struct):
-    """What is recorded of a call, filled in as it goes. It holds no argument but `usage`."""
+    """The log entry of a call, filled in as it runs. Only `usage` may hold an argument's value."""
 
     request_context: RequestContext
     caller: Caller
     parent: str = ""
     """For an inner call, the name of the tool that made it."""
     tool: str = ""
-    """The name of a tool that exists, or empty."""
+    """The tool's name, or empty if no such tool exists."""
     outcome: str = "cancelled"
     """`ok`, a problem's code, `input_required`, `unknown_tool` or `cancelled`."""
     seconds: float = 0
     replay: bool = False
     cause: str = ""
-    """Of a failure: the pointer of a wrong argument, or the API's status."""
+    """For a failure, the pointer of the wrong argument, or the API's status."""
     wrote: bool = False
-    """It is a write that passed every guard."""
+    """True for a write that passed every guard."""
     usage: SearchLog | Feedback | None = None
 
 
 class Observer(Protocol):
     def __call__(self, request_context: RequestContext) -> Callable[[CallLog], None]:
-        """Told that a call begins. What it returns is told, in the same task, how it ended."""
+        """Called as a call begins. Returns a callback that gets its final log, in the same task."""

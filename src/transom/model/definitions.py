@@ -9,17 +9,17 @@ from transom.model.content import Contents, Message
 from transom.model.context import RequestContext
 from transom.model.tool import Tool
 
-# Takes what was typed so far, and the other arguments that are already chosen.
+# Suggests values for an argument, from the text typed so far and the arguments already chosen.
 Completer = Callable[[Caller, str, Mapping[str, str]], Awaitable[Sequence[str]]]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Resource:
     uri: str
-    """With `{name}` in it, a template. A variable at the very end may hold slashes."""
+    """The URI, or a template if it holds `{name}`. A variable at the very end may match slashes."""
     name: str
     read: Callable[[Caller, RequestContext, str, Mapping[str, str]], Awaitable[Sequence[Contents]]]
-    """Takes the URI that was asked for and the template's values. May raise `not_found`."""
+    """Reads the resource, given the URI and the template's values. May raise `not_found`."""
     title: str | None = None
     description: str | None = None
     mime_type: str | None = None
@@ -63,9 +63,8 @@ class Toolset:
         is_member = tool.kind == "builtin" or tool.name in self.names
         if tool.guards.calls_as_agent:  # A script is of use only where it has something to call.
             is_member = any(callee.name in self.names for callee in tool.serves)
-        elif (
-            tool.listing.on_demand
-        ):  # The vendor's own tools may call an internal one that has a `poll`.
+        elif tool.listing.on_demand:
+            # The vendor's own tools may call an internal tool that has a `poll`.
             is_member = any(
                 callee.name in self.names or callee.polling.poll for callee in tool.serves
             )
@@ -74,20 +73,22 @@ class Toolset:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Definitions:
+    """The tools, resources and prompts of a source or a server. `+` combines two."""
+
     tools: Sequence[Tool] = ()
     internal: Sequence[Tool] = ()
-    """Those that only the vendor's own tools can call. They are not among `tools`."""
+    """The tools that only the vendor's own tools can call. They are not among `tools`."""
     made_internal: Sequence[Tool] = ()
-    """Those of `internal` that no setting names."""
+    """The tools in `internal` that transom made internal without a setting that says so."""
     toolsets: Mapping[str, Toolset] = field(default_factory=dict)
-    """By name. The main endpoint's is `""`."""
+    """The toolsets by name. The main endpoint's name is `""`."""
     resources: Sequence[Resource] = ()
     prompts: Sequence[Prompt] = ()
     warnings: Sequence[str] = ()
     sends_logs: bool = False
-    """Some tool may send log messages, so the server announces `logging`."""
+    """True if some tool may send log messages, so that the server announces `logging`."""
     links: bool = False
-    """Reads take `returnLink`."""
+    """True if `[files] links` is on, so that reads accept `returnLink`."""
 
     def __add__(self, other: "Definitions") -> "Definitions":
         return Definitions(

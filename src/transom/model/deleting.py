@@ -6,23 +6,26 @@ from dataclasses import dataclass, field
 from transom.model.values import Json, join_pointer, parse_stringified
 
 ANY = "*"
-"""As a field's name, every key of a map. As a value, any that is given."""
+"""A wildcard. As a field's name it matches every key of a map, and as a value any given value."""
 
 
 @dataclass(slots=True, eq=False)
 class DeletingField:
-    """A field that has deleting values, or that leads to one. The root is a call's arguments.
+    """A node in the tree of fields whose values make a call a delete. The root is the arguments.
 
-    A list stands for its items, and a union for all its branches. A field may hold itself.
+    One node covers a list and its items, or all the branches of a union. The tree may have cycles.
     """
 
     values: tuple[str, ...] = ()
     default: Json = None
-    """What counts where the field is left out."""
+    """The value that is assumed when the field is left out."""
     fields: dict[str, "DeletingField"] = field(default_factory=dict)
 
     def deletes(self, given: Json) -> bool:
-        """Reads `given` as loosely as transom or an API may, since it is not yet validated."""
+        """Returns True if the value `given` makes the call a delete.
+
+        `given` is not yet validated, so it is read as loosely as transom or an API might read it.
+        """
         queue, defaulted = [(self, given)], set()
         for place, value in queue:
             if value is None or value == "":
@@ -40,7 +43,7 @@ class DeletingField:
         return False
 
     def by_pointer(self) -> dict[str, tuple[str, ...]]:
-        """The deleting values. A schema that is used again, or within itself, is opened once."""
+        """Returns the deleting values by JSON pointer. A shared node is visited only once."""
         found, opened = {}, {self}
         queue = [("", self)]
         for pointer, place in queue:

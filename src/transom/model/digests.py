@@ -11,5 +11,5 @@ canonical = msgspec.json.Encoder(order="sorted", decimal_format="number").encode
 
 
 def digest(*values: Json) -> str:
-    """Stored records are found by it, so its result for given values never changes."""
+    """Hashes `values` to 32 URL-safe characters. It must never change: it keys stored records."""
     return urlsafe_b64encode(sha256(canonical(values)).digest()[:24]).decode()

@@ -1,4 +1,4 @@
-"""Files that stay out of a model's context, as requests and the HTTP client know them."""
+"""Types for uploads and downloads, whose bytes bypass the model's context."""
 
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Mapping
 from typing import Protocol
@@ -20,15 +20,15 @@ FILE_SCHEMA: JsonObject = {
     },
     "additionalProperties": False,
 }
-"""How an agent gives a file to an operation. `files.uploads` adds `upload`, where links are on."""
+"""The schema of a file argument. With `[files] links` on, `files.uploads` adds `upload` to it."""
 FILE_MEMBERS = frozenset({*FILE_SCHEMA["properties"], "upload"})
 
 FetchAgain = Callable[[], Awaitable[Raw]]
-"""Sends a read once more, and gives its `data`."""
+"""A function that repeats a read and returns its `data`."""
 
 
 class StoredFile(Struct, frozen=True):
-    """Bytes in the store, which are never held whole."""
+    """A file in the store. `read` streams it, so that it is never held in memory whole."""
 
     id: str
     size: int
@@ -42,13 +42,16 @@ class DownloadSink(Protocol):
 
     @property
     def threshold(self) -> int:
-        """A body is offered to the sink once it has passed this size."""
+        """The size in bytes past which a body is offered to the sink."""
 
     def limit(self, usual: int) -> int:
-        """The largest body to hold in memory, where the sink does not take it."""
+        """Returns the largest body to hold in memory, if the sink does not take it."""
 
     def takes(self, headers: Mapping[str, str], start: bytes) -> bool:
-        """`start` is the first few kilobytes of the body."""
+        """Returns True if the sink wants this body. `start` is its first few kilobytes."""
 
     async def save(self, pieces: AsyncIterable[bytes], size: int) -> StoredFile | Problem:
-        """`size` is 0 if unknown. A refusal is returned, since a write has succeeded even so."""
+        """Stores the body, whose `size` is 0 if unknown.
+
+        A refusal is returned and not raised, since a write has succeeded even so.
+        """

@@ -1,6 +1,6 @@
-"""The one form that every version of a document is brought to.
+"""An API operation, in the one form that every version of OpenAPI is converted to.
 
-What is costly to work out is a function, so that start-up does not grow with the schemas.
+Fields that are costly to compute are functions, so that start-up does not grow with the schemas.
 """
 
 import re
@@ -42,23 +42,23 @@ class Encoding:
     is_file: bool = False
     """The value is a file, or a list of files."""
     is_object: bool = False
-    """For a field with a `style`: its schema says that it may be an object."""
+    """True if the field has a `style`, and its schema says that it may be an object."""
 
     @property
     def sends_keys(self) -> bool:
-        """An object's keys become fields of their own."""
+        """True if an object's keys are sent as form fields of their own."""
         return self.explode and self.style not in (None, "deepObject")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Parameter:
     name: str
-    """As it is sent."""
+    """The name that is sent in the HTTP request."""
     place: Place
     argument: str
-    """Its key among a call's arguments."""
+    """The parameter's key in a call's arguments."""
     hidden: bool = False
-    """No agent can give it, so it is among the arguments only where `fixed` puts it there."""
+    """True if agents cannot give the parameter, so that only a `fixed` setting can supply it."""
     required: bool = False
     style: Style = "form"
     explode: bool = False
@@ -68,43 +68,45 @@ class Parameter:
     media_type: str | None = None
     """Set for a parameter with `content`, which has no style."""
     encodings: Callable[[], Mapping[str, Encoding]] = dict
-    """For a `querystring` that is a form."""
+    """Gives the encoding of each field, for a `querystring` parameter that is a form."""
     description: str = ""
     schema: Callable[[], JsonObject] = dict
     """JSON Schema 2020-12, with no `$ref` at its root."""
     is_object: Callable[[], bool] = bool
-    """Whether its schema says that it may be an object. One that allows anything does not."""
+    """Returns True if the schema explicitly allows an object. Allowing any value does not count."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RequestBody:
-    """The argument `body`. Where `kind` is `binary`, it is one file."""
+    """How the argument `body` is sent. If `kind` is `binary`, the body is one file."""
 
     kind: BodyKind
     media_type: str
-    """As declared. Only that of a `binary` body may be a list or hold a wildcard."""
+    """The declared media type. Only that of a `binary` body may be a list or hold a wildcard."""
     patch_type: str | None = None
-    """The media type for a list of JSON Patch operations, if that is offered beside it."""
+    """The media type for a JSON Patch list, if the operation offers that beside `media_type`."""
     required: bool = False
     encodings: Callable[[], Mapping[str, Encoding]] = dict
-    """By field, for `form` and `multipart`. A field that is not here has `Encoding()`."""
+    """Gives each field's encoding in a `form` or `multipart` body. The default is `Encoding()`."""
     positions: Callable[[], Sequence[Encoding]] = tuple
-    """For a `multipart` body that is an array: by item, and the last is for all further items."""
+    """Gives each item's encoding in a `multipart` array. The last one covers all further items."""
     with_files: Callable[[], "RequestBody | None"] = lambda: None
-    """The multipart body to send in place of this one when a file is given."""
+    """Gives the multipart body to send in place of this one when a file is given, if any."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Operation:
+    """One operation of an API, with what is needed to describe it and to build its request."""
+
     method: str
-    """In capitals."""
+    """The HTTP method, in upper case."""
     path: str
     """The template, with each variable as `{name}`. It may hold a literal `?query`."""
     fragment: str = ""
     """A `#note` or a `{?a,b}` after the path, which is not sent. Documents add one to give the
     same method and path several operations."""
     base_url: str
-    """Absolute, with no trailing slash. Empty if neither document nor settings give one."""
+    """The API's absolute URL, with no trailing slash. Empty if no document or setting gives one."""
     operation_id: str | None = None
     summary: str = ""
     description: str = ""
@@ -113,7 +115,7 @@ class Operation:
     """The first tag, else the first path segment that tells operations apart."""
     deprecated: bool = False
     parameters: tuple[Parameter, ...] = ()
-    """Every `{name}` of the path is among them. The two headers below are not."""
+    """Includes every `{name}` of the path, but not the `Idempotency-Key` and `If-Match` headers."""
     body: RequestBody | None = None
     idempotency_header: str | None = None
     """The `Idempotency-Key` header as the operation spells it, if it declares one."""
@@ -122,10 +124,12 @@ class Operation:
     produces: tuple[str, ...] = ()
     """The media types of its successful answers, JSON first."""
     answer_schema: Callable[[], JsonObject] = dict
-    """Of a successful JSON answer, and empty if unknown. It has no `$ref` at its root, and every
-    other points into its own `$defs`."""
+    """Gives the schema of a successful JSON answer, or `{}` if it is unknown.
+
+    The schema has no `$ref` at its root, and every other `$ref` points into its own `$defs`.
+    """
     answer_headers: frozenset[str] = frozenset()
-    """The headers that its successful answers declare, in lower case, but for credentials."""
+    """The lower-case names of the headers that successful answers declare, except credentials."""
     source: Mapping[str, object] = field(default_factory=dict, repr=False)
     """The operation as the document has it."""
     path_item: Mapping[str, object] = field(default_factory=dict, repr=False)
@@ -136,7 +140,7 @@ class Operation:
 
 
 def record_path(route: str) -> str:
-    """The same for the routes of one record, whatever their methods and variables are called."""
+    """Returns a route's path without variable names, so that one record's routes compare equal."""
     return _VARIABLE.sub("{}", route.partition(" ")[2]).rstrip("/")
 
 
@@ -145,10 +149,10 @@ def without_variables(path: str) -> str:
 
 
 def ends_in_variable(path: str) -> bool:
-    """As the path of one record does."""
+    """Returns True if `path` ends in a variable, as the path of a single record does."""
     return path.rstrip("/").endswith("}")
 
 
 def may_update(method: str, path: str) -> bool:
-    """Some APIs change a record by a POST to its address."""
+    """Returns True for a PUT or PATCH, or a POST to a record's path, by which some APIs update."""
     return method in ("PUT", "PATCH") or (method == "POST" and ends_in_variable(path))

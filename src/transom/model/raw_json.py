@@ -45,9 +45,9 @@ def json_list(items: Iterable[Raw]) -> Raw:
 
 
 def batches_of(raw: Raw) -> Iterator[list[Raw]]:
-    """The items of a list, about `BATCH_BYTES` at a time, so that millions are never held at once.
+    """Yields a list's items in batches of about `BATCH_BYTES`, so that few are held at once.
 
-    A batch ends at a guessed comma. The guess is right exactly if what precedes it parses.
+    A batch ends at a guessed comma. The guess is right exactly if the text before it parses.
     """
     view, start = memoryview(raw), 1
     while len(view) - start > BATCH_BYTES:
@@ -81,12 +81,12 @@ def length_of(raw: Raw) -> int:
 
 
 def in_parts(raw: Raw) -> list[Raw]:
-    """A list, as lists of about `BATCH_BYTES`. There is at least one."""
+    """Splits a JSON list into one or more JSON lists of about `BATCH_BYTES` each."""
     return [*map(json_list, batches_of(raw))] or [raw] if len(raw) > BATCH_BYTES else [raw]
 
 
 def replace_at(raw: Raw, path: Sequence[str], part: Raw) -> Raw:
-    """`raw` with `part` in place of what `path` leads to."""
+    """Returns `raw` with the value at `path` replaced by `part`."""
     if not path:
         return part
     if is_list(raw):
@@ -98,7 +98,7 @@ def replace_at(raw: Raw, path: Sequence[str], part: Raw) -> Raw:
 
 
 def part_at(raw: Raw, path: Iterable[str]) -> Raw | None:
-    """An index may be negative, so that `-1` is a list's last item."""
+    """Returns the value at `path`, or `None`. A list index may be negative, as in Python."""
     for step in path:
         try:
             raw = items_of(raw)[int(step)] if is_list(raw) else members_of(raw)[step]
@@ -108,7 +108,7 @@ def part_at(raw: Raw, path: Iterable[str]) -> Raw | None:
 
 
 def value_of(raw: Raw) -> Json:
-    """A number that Python cannot hold is given as its text."""
+    """Decodes `raw`, or returns its text if it has too large a number or is nested too deeply."""
     try:
         return msgspec.json.decode(raw)
     except (ValueError, RecursionError):

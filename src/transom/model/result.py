@@ -12,21 +12,23 @@ from transom.model.values import Json, JsonObject
 from transom.problems import Problem
 
 OutcomeKind = Literal["ok", "unclear", "accepted", "running", "finished"]
-"""How an answer that did not fail has ended. `accepted` is work that was not seen to finish.
-The last two are a poll's, and never leave `polling`."""
+"""How a call that did not fail has ended. `accepted` is work that was not seen to finish.
+
+`running` and `finished` are the outcomes of a poll, and never leave `polling`.
+"""
 
 Identity = Literal["id", "label", "content", "none"]
 """What tells a page's items apart: ids, other members that name them, their content, or nothing."""
 
 WORK_PAGE = "~"
-"""Starts the token of a later page of a background work's result. A handle follows it."""
+"""The prefix of the token for a later page of background work's result. A handle follows it."""
 
 
 class RateLimit(Struct, frozen=True, omit_defaults=True, kw_only=True):
     limit: int | None = None
     remaining: int
     reset: int | None = None
-    """Seconds from now."""
+    """The seconds until the limit resets."""
 
 
 def tighter(ours: RateLimit, other: RateLimit | None) -> RateLimit:
@@ -34,20 +36,21 @@ def tighter(ours: RateLimit, other: RateLimit | None) -> RateLimit:
 
 
 class PageChoice(Struct, frozen=True, omit_defaults=True):
-    """What `items` gives as `pageCursor`. No JSON value is one, so it needs no signature.
+    """The page that `items` asks for, passed as the `pageCursor` of an inner call.
 
-    It is part of the digest of a job's step, so it holds nothing of a secret, clock or setting.
+    A client cannot forge one in JSON, so it needs no signature. It is part of the digest of a job's
+    step, so it must not depend on a secret, a clock or a setting.
     """
 
     token: str | None = None
     size: int | None = None
-    """Of the walk's pages, in place of the caller's."""
+    """The page size for the whole walk, which replaces the caller's."""
     up_to: int = 0
-    """For a first page with no size: the most items that it may be made to hold."""
+    """For a first page with no size given, the largest size that transom may ask for."""
     narrowed: int = 0
-    """The size of this one page, after a page of the walk's size has failed."""
+    """A smaller size for this page alone, after a request with the walk's size has failed."""
     is_ahead: bool = False
-    """The page before has not been checked, so `token` is a prediction."""
+    """True if `token` is a prediction, because the previous page has not been checked yet."""
 
 
 class PageSize(Struct, frozen=True, omit_defaults=True):
@@ -57,40 +60,40 @@ class PageSize(Struct, frozen=True, omit_defaults=True):
     largest: int | None = None
     """The most that the document allows, or that the API was seen to give."""
     is_chosen: bool = False
-    """transom chose `asked`, and not the caller."""
+    """True if transom chose `asked`, and False if the caller did."""
 
 
 class PageFacts(Struct, frozen=True, omit_defaults=True):
     """What a walk over a list needs to know of one page, whatever the API's style."""
 
     is_first: bool = False
-    """Nothing of the list comes before it."""
+    """True if no item of the list comes before this page."""
     is_blank: bool = False
-    """The API has left an empty list out of its answer."""
+    """True if the API's answer leaves out the list because it is empty."""
     is_doubted: bool = False
-    """A check has failed, which is more than that items follow."""
+    """True if a paging check has failed, on this page or an earlier one."""
     is_guess: bool = False
-    """Nothing has shown that the next page exists."""
+    """True if the next page is a guess: nothing has shown that it exists."""
     is_counted: bool = False
-    """It was asked for by a number or an offset, so a change to the list moves its items."""
+    """True if the page was requested by number or offset, so a change to the list shifts it."""
     is_inclusive: bool = False
-    """It was asked for by a value that an earlier item holds too, such as a time."""
+    """True if the page was requested by a value that an earlier item has too, such as a time."""
     is_provisional: bool = False
-    """It was asked for ahead and may be the end, so it must be asked for again in its turn."""
+    """True if the page was prefetched and may be the last, so it must be fetched again in order."""
     can_narrow: bool = False
-    """The next page starts at the same item whatever its size."""
+    """True if the next page starts at the same item whatever its size, so it may be shrunk."""
     size: PageSize | None = None
-    """On the first page of `items`."""
+    """The page size. Set only on the first page that `items` reads."""
     next_but_one: str = ""
     """For `items`: the likely token of the page after the next, if that can be computed."""
     list_bytes: int = 0
     identity: Identity = "none"
     content_sum: int = 0
-    """If its fingerprints are of labels: the sum of those of its items' whole content."""
+    """If `identity` is `label`, the sum of the fingerprints of the items' whole content."""
     only_counted: int = 0
-    """The number of its items, if they are too many to have fingerprints."""
+    """The number of items, set only if there are too many to fingerprint."""
     fingerprints: bytes = b""
-    """Eight bytes for each item, taken before any field is selected or redacted."""
+    """An eight-byte hash of each item, taken before any field is selected or redacted."""
 
 
 class PageInfo(Struct, frozen=True):
@@ -99,24 +102,28 @@ class PageInfo(Struct, frozen=True):
     items: tuple[str, ...] | None = ()
     """The keys that lead from `data` to the list; `()` if it is the list, `None` if it has none."""
     next: str | None = None
-    """The source's own short token, which it gets back as `Call.page_token`."""
+    """The source's short token for the next page, which it gets back as `Call.page_token`."""
     has_more: bool | None = None
     """`None` when there is no evidence either way."""
     total: int | None = None
     note: str | None = None
     """For the agent: what is unknown, and how to get the rest."""
     incomplete: bool = False
-    """Items may be missing: this page or an earlier one has left a doubt, which `note` states."""
+    """True if items may be missing, because of this page or an earlier one. `note` says why."""
     facts: PageFacts = PageFacts()
 
 
 class SearchLog(Struct, frozen=True):
+    """One search for tools or guides, as the usage reports record it."""
+
     words: str
     hits: tuple[str, ...]
-    """The tools that would act on what it found."""
+    """The names of the tools that were found, or `get_guide` if a guide was."""
 
 
 class Feedback(Struct, frozen=True):
+    """An agent's feedback to the vendor, as the usage reports record it."""
+
     message: str
     tool: str
 
@@ -125,17 +132,17 @@ class PendingWork(Struct, frozen=True, omit_defaults=True):
     """Work that the API has started and not yet finished."""
 
     tool: str
-    """The one that started it."""
+    """The name of the tool that started the work."""
     arguments: JsonObject
-    """For that tool's `poller`."""
+    """The arguments for that tool's `poller`."""
     due: float = 0
     """The Unix time before which the API asked not to be polled."""
     state: str = ""
-    """What was last learnt, as a sentence."""
+    """The work's last known state, as a sentence."""
     handle: str = ""
-    """Empty until the caller has been answered."""
+    """The handle that `wait_for_result` takes. Empty until the server first waits for the work."""
     advice: str = ""
-    """How to wait on, where `wait_for_result` may not be listed."""
+    """Tells the agent how to keep waiting, if `wait_for_result` may not be listed."""
 
 
 class ApiResponse(Protocol):
@@ -154,6 +161,8 @@ class ApiResponse(Protocol):
 
 
 class Result(Struct, frozen=True):
+    """What a tool returns: its data and content blocks, with paging and other metadata."""
+
     data: Json = None
     """Anything msgspec encodes. A `msgspec.Raw` must be valid UTF-8 JSON, and goes out as it is."""
     blocks: tuple[Block, ...] = ()
@@ -162,7 +171,7 @@ class Result(Struct, frozen=True):
     location: str | None = None
     rate_limit: RateLimit | None = None
     headers: dict[str, str] | None = None
-    """Those of the API's answer that the caller may need, in lower case."""
+    """The headers of the API's answer that the caller may need, with names in lower case."""
     note: str | None = None
     """What is missing from `data` or in doubt, and why."""
     outcome: OutcomeKind = "ok"
@@ -170,11 +179,11 @@ class Result(Struct, frozen=True):
     """The fields that a write took from the stored record."""
     pending: PendingWork | None = None
     is_link: bool = False
-    """`data` describes a download, to which `redact` and `selectFields` have been applied."""
+    """True if `data` describes a download link, whose file is already redacted and selected."""
     response: ApiResponse | None = None
-    """Dropped once the tool has run, so that nothing keeps or stores it."""
+    """The HTTP response. It is dropped once the tool has run, so nothing keeps or stores it."""
     usage: SearchLog | Feedback | None = None
-    """For the vendor's reports. The caller is not sent it."""
+    """An entry for the vendor's usage reports. It is not sent to the caller."""
 
     def with_note(self, note: str | None) -> "Result":
         return replace(self, note=" ".join(filter(None, (self.note, note))) or None)

@@ -1,4 +1,4 @@
-"""What stands in for a hidden secret, and what a document says of an answer's secrets."""
+"""The placeholder for a hidden secret, and what a document says about an answer's secrets."""
 
 from base64 import b64encode
 from collections.abc import Iterator
@@ -9,8 +9,10 @@ from transom.model.values import JsonObject, encode_json
 from transom.problems import Problem
 
 HIDDEN = "hidden-by-transom"
-"""No real value holds this text, so a write that does would overwrite a secret. It needs no
-escape in JSON, XML, a URL or a header."""
+"""The text that replaces a secret. It needs no escaping in JSON, XML, a URL or a header.
+
+No real value contains it, so a write that does would overwrite a secret.
+"""
 
 OTHER_FIELDS = "*"
 
@@ -20,28 +22,31 @@ class Secrecy(IntEnum):
 
     NONE = 0
     SIGNED = 1
-    """A JWT."""
+    """Only a JWT, or a credential in a field that is named `authorization` or `cookie`."""
     OPAQUE = 2
     """Text that looks like a generated key. A bare `token` may also be a word or a currency."""
     NON_WORD = 3
     """Text that is no plain word, and no symbol or address of a currency."""
     TEXT = 4
     ALL = 5
-    """The document marks the field, so its type does not matter."""
+    """Values of any type, because the document marks the field as secret."""
 
 
 @dataclass(eq=False, slots=True)
 class DeclaredSecrets:
-    """One object of an answer's schema. A list stands for its items, and a union for all forms."""
+    """Where an answer's schema says that its secrets are, as a tree with a node for each object.
+
+    One node covers a list and its items, or all the branches of a union.
+    """
 
     fields: dict[str, Secrecy] = field(default_factory=dict)
-    """Those of which the document says more than their names do."""
+    """The secrecy of each field for which the document overrules what the name suggests."""
     below: dict[str, "DeclaredSecrets"] = field(default_factory=dict)
-    """By field. `OTHER_FIELDS` is for the values of a map."""
+    """The nodes of nested objects, by field. `OTHER_FIELDS` stands for the values of a map."""
     documented: list[str] = field(default_factory=list)
-    """The listed fields that hold a secret, whatever shows that."""
+    """The declared fields that hold a secret, whether their name or their schema shows it."""
     is_secret: bool = False
-    """The whole answer is one, as a string with `format: password`."""
+    """True if the whole answer is a secret, such as a string with `format: password`."""
 
     def walk(self) -> Iterator["DeclaredSecrets"]:
         seen, queue = {self}, [self]
@@ -53,7 +58,7 @@ class DeclaredSecrets:
 
 
 def with_base64_forms(text: str) -> Iterator[str]:
-    """`text`, and what stands for it in Base64, at each of the three offsets that it may have."""
+    """Yields `text`, then its Base64 form at each of the three alignments that it may have."""
     yield text
     data = text.encode()
     for offset in range(3):

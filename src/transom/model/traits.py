@@ -62,13 +62,13 @@ class Listing:
     tags: tuple[str, ...] = ()
     deprecated: bool = False
     examples: Callable[[], Sequence[JsonObject]] = tuple
-    """Gives whole sets of arguments."""
+    """Gives examples, each of which is a whole set of arguments."""
     prefers_listing: bool = False
     """Search mode lists the tool by name, while there are few such tools."""
     on_demand: bool = False
     """True for a built-in tool that can always be called, but is listed only where it is needed."""
     publish_verbatim: bool = False
-    """An author wrote the schema, so it is neither inlined nor cut."""
+    """True if an author wrote the schema, so that it is published without inlining or cutting."""
     shows_etags: bool = False
     """The tool is listed with `ifMatch`, if it writes."""
     open_world: bool = True
@@ -112,12 +112,12 @@ class Output:
     media_types: tuple[str, ...] = ()
     """The media types that the document declares for a success."""
     error_when: tuple[ErrorWhen, ...] | None = ()
-    """The settings' signs of a failure inside a 2xx. `None` turns the usual signs off too."""
+    """The settings' rules for a failure in a 2xx. `None` turns off the built-in ones too."""
     select: tuple[str, ...] = ()
     redact: tuple[str, ...] = ()
     secrets: Callable[[], DeclaredSecrets] = DeclaredSecrets
     reveal: tuple[str, ...] = ()
-    """The paths of secrets that are shown all the same."""
+    """The paths of secrets that are not to be hidden."""
     pagination: PaginationSettings | None = None
 
 
@@ -133,12 +133,12 @@ class Guards:
     """A call that `deleting` makes a delete needs the person's confirmation."""
     rate: str | None = None
     rate_counter: str = ""
-    """The name that `rate` is counted under, if not the tool's: a defined tool's operation."""
+    """The name to count `rate` under, if not the tool's. A defined tool uses its operation's."""
     timeout: float | None = None
     calls_as_agent: bool = False
     """The tool runs an agent's script, so its inner calls reach only what the agent could."""
     names_caller: bool = False
-    """A `fixed` argument tells the API who calls."""
+    """True if a `fixed` argument tells the API who the caller is."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -152,4 +152,4 @@ class Retries:
     upstream_dedupes: bool = False
     """The API takes `Call.upstream_key`, so a write with no answer may be sent again."""
     dedupe_seconds: float | None = None
-    """How long a repeat with no key is replayed. With 0 it is sent, and with `None` refused."""
+    """For how long a repeat with no key is replayed. With 0 it is sent, and with `None` refused."""

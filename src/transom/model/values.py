@@ -22,7 +22,7 @@ Path = tuple[str | int, ...]
 
 
 def exact_number(text: str) -> float | Decimal:
-    """A float, unless that would not give the number back."""
+    """Parses a JSON number as a float, or as a `Decimal` if a float would change its value."""
     number = float(text)
     if text == (shortest := repr(number)):
         return number
@@ -42,21 +42,21 @@ def _number_in_range(text: str) -> float | Decimal:
 _decode = msgspec.json.Decoder().decode
 _decode_exactly = msgspec.json.Decoder(float_hook=_number_in_range).decode
 encode_json = msgspec.json.Encoder(decimal_format="number").encode
-"""Writes what `decode_json` read."""
+"""Encodes JSON, with each `Decimal` from `decode_json` as a number."""
 
 
 def decode_json(data: bytes) -> Json:
-    """A number is a `Decimal` where a float would change it. Raises `ValueError`."""
+    """Decodes JSON, with a `Decimal` wherever a float would lose digits. Raises `ValueError`."""
     return (_decode_exactly if has_long_number(data) else _decode)(data)
 
 
 def json_size(value: object) -> int:
-    """Its bytes as compact JSON."""
+    """Returns the size of `value` in bytes, as compact JSON."""
     return len(encode_json(value))
 
 
 def has_long_number(data: bytes) -> bool:
-    """Whether there may be over 15 digits in a row, which a float need not hold, or `1e400`."""
+    """Returns True if `data` may have a number too long for a float: over 15 digits, or `1e400`."""
     zeros = data.translate(_AS_ZEROS)
     # Not `in`, which first tries its operand as an integer, at the cost of an exception.
     return zeros.find(b"0" * 16) >= 0 or zeros.find(b"0e-000") >= 0 or zeros.find(b"0e000") >= 0
@@ -77,19 +77,22 @@ def is_too_deep(value: Json) -> bool:
 
 
 def is_too_large_to_parse(text: str) -> bool:
-    """A string also hides its values from the limit on how many a request may hold."""
+    """Returns True if `text` may hold too many JSON values to parse.
+
+    Values inside a string escape the limit on how many a request may hold.
+    """
     return len(text) > _MAX_STRINGIFIED and sum(map(text.count, "[{,")) > _MAX_STRINGIFIED
 
 
 def parse_stringified(text: str) -> Json:
-    """The value that a client sent as JSON inside a string, or else `text` itself."""
+    """Decodes a value that a client sent as JSON inside a string, or returns `text` itself."""
     if is_too_large_to_parse(text):
         return text
     try:
         value = decode_json(text.encode())
     except (ValueError, RecursionError):
         return text
-    # A string hides its nesting from the limit that the request as a whole is held to.
+    # Nesting inside a string escapes the request's depth limit, so it is checked here.
     return text if isinstance(value, str) or is_too_deep(value) else value
 
 

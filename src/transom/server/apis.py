@@ -24,18 +24,20 @@ from transom.web.asgi import App
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class ApiDefinition:
+    """Everything that is needed to load one API: its document, address and credential."""
+
     spec: Spec
     document: ApiSettings
     """How `spec` is fetched and changed."""
     upstream: UpstreamSettings
     app: App | None = None
-    """The ASGI app that it calls in process, if any."""
+    """The ASGI app to call in process, in place of the network, if any."""
     caller_credential: bool = True
     name: str = ""
-    """The NAME of its `[apis.NAME]`."""
+    """The NAME of the API's `[apis.NAME]`, or empty if it has none."""
     prefix: str = ""
     table: str = "[upstream]"
-    """Where the user sets `upstream`, for a message."""
+    """The settings table that `upstream` comes from, for error messages."""
     url_setting: str = "--upstream URL, or url under [upstream]"
 
 
@@ -47,7 +49,7 @@ class ApiSource:
     api: Api
     upstream: Upstream
     provenance: tuple[str, ...]
-    """That of each of its tools."""
+    """The `HttpTarget.provenance` of each of this API's tools."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class AddedApi:
     caller_credential: bool
 
     def overridden(self, table: Mapping[str, Any]) -> "AddedApi":
-        """A copy without the address and headers that a later `[upstream]` gives anew."""
+        """Returns a copy without the address and headers that a later `[upstream]` replaces."""
         new = {name.lower() for name in table.get("headers", ())}
         return replace(
             self,
@@ -71,14 +73,14 @@ class AddedApi:
 
 @dataclass(frozen=True)
 class ApiList:
-    """What a `Server` knows of its APIs beyond its settings."""
+    """The APIs that `add_openapi` added to a `Server`, and how later overrides affect them."""
 
     added: tuple[AddedApi, ...] = ()
     has_stand_in: bool = False
-    """Later settings have given `[upstream]` an address or a credential, as a test does."""
+    """True if an override has given `[upstream]` an address or a credential, as a test does."""
 
     def definitions(self, settings: Settings) -> list[ApiDefinition]:
-        """Raises `SetupError` where it is in doubt which API an address or a credential is for."""
+        """Defines every API. Raises `SetupError` if an address or credential has no clear owner."""
         definitions = _define(settings, self.added)
         if self.has_stand_in and (tables := _tables_if_all_named(definitions)):
             raise SetupError(
@@ -88,12 +90,15 @@ class ApiList:
         return definitions
 
     def with_stand_in(self, table: Mapping[str, Any]) -> "ApiList":
-        """Notes a later `[upstream]` table, which some API must then take."""
+        """Returns a copy that notes whether an `[upstream]` override has an address or credential.
+
+        If it has, `definitions` requires some API to use it.
+        """
         is_stand_in = any(map(table.get, ("url", "headers", "query", "oauth", "client_cert")))
         return replace(self, has_stand_in=self.has_stand_in or is_stand_in)
 
     def under(self, table: Mapping[str, Any], before: Settings, after: Settings) -> "ApiList":
-        """Applies a later `[upstream]` table, so that no call goes past the stand-in it names."""
+        """Returns a copy with an `[upstream]` override applied, so that no call bypasses it."""
         if self._is_one_added(after):
             return replace(self, added=(self.added[0].overridden(table),))
         if table.get("url") and any(each.upstream for each in self.added) and not after.api.spec:
@@ -106,7 +111,7 @@ class ApiList:
     def changing(
         self, settings: Settings, name: str, spec: str | None, upstream: Mapping[str, Any]
     ) -> tuple["ApiList", dict[str, Any]]:
-        """The list, and the settings to lay over, that give one API a new document or address."""
+        """Returns the list and the overrides that give the API `name` a new document or address."""
         document = {} if spec is None else {"spec": spec}
         if name:
             return self, {"apis": {name: document | {"upstream": upstream}}}
@@ -127,7 +132,10 @@ def unused_upstream_warnings(settings: Settings, sources: Sequence[ApiSource]) -
 
 
 def store_urls(settings: Settings, load_all: Callable[[], Sequence[ApiSource]]) -> list[str]:
-    """The addresses that a default store is named after. No document is read if one is set."""
+    """Returns the URLs that the default store is named after.
+
+    No document is read if `[upstream] url` is set.
+    """
     if settings.upstream.url:
         return [settings.upstream.url]
     remote = [each for each in load_all() if each.definition.app is None]
@@ -137,13 +145,13 @@ def store_urls(settings: Settings, load_all: Callable[[], Sequence[ApiSource]]) 
 
 
 def _tables_if_all_named(definitions: Sequence[ApiDefinition]) -> str:
-    """The tables to use in place of `[upstream]`, if no API takes that one."""
+    """Names the tables to use in place of `[upstream]` if no API uses that one, or returns ""."""
     all_named = all(each.name for each in definitions)
     return " or ".join(each.table for each in definitions) if all_named else ""
 
 
 def _define(settings: Settings, added: Sequence[AddedApi]) -> list[ApiDefinition]:
-    """The API of `[api]`, each `[apis.NAME]` by name, and then the added ones."""
+    """Defines the API of `[api]`, each `[apis.NAME]` in order of name, and then the added APIs."""
     main, shorthand = settings.api, settings.upstream
     defined = (
         [ApiDefinition(spec=main.spec, document=main, upstream=shorthand)] if main.spec else []
@@ -166,8 +174,10 @@ def _define(settings: Settings, added: Sequence[AddedApi]) -> list[ApiDefinition
 
 
 def _define_added(added: Sequence[AddedApi], settings: Settings) -> list[ApiDefinition]:
-    """`[upstream]` describes one API. A document that is added belongs to it if it is the only
-    one, or if it leaves both its address and its headers to `[upstream] url`.
+    """Defines the APIs of `add_openapi`, and decides which of them use `[upstream]`.
+
+    `[upstream]` describes one API. An added document belongs to that API if it is the only
+    document, or if it has no address or headers of its own and `[upstream] url` is set.
     """
     main, shorthand = settings.api, settings.upstream
     if len(added) == 1 and not main.spec:
@@ -214,7 +224,7 @@ def _added(added: AddedApi, document: ApiSettings, under: UpstreamSettings) -> A
 
 
 def load(definition: ApiDefinition, settings: Settings) -> ApiSource:
-    """Raises `SetupError`."""
+    """Reads an API's document, and makes its tools and its HTTP client. Raises `SetupError`."""
     _check_token_url(definition)
     client = Upstream(
         definition.upstream,
@@ -238,7 +248,10 @@ def load(definition: ApiDefinition, settings: Settings) -> ApiSource:
 
 
 def _check_token_url(definition: ApiDefinition) -> None:
-    """An `http://` address that the user gave for the API shows that the network is trusted."""
+    """Raises `SetupError` if the OAuth client secret would cross the network over plain HTTP.
+
+    That is allowed if the user gave the API an `http://` address, which shows a trusted network.
+    """
     oauth, url = definition.upstream.oauth, definition.upstream.url
     trusts_network = url and not definition.app and origin(url)[0] == "http"
     if oauth and is_cleartext(oauth.token_url) and not trusts_network:

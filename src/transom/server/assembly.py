@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 
 class Assembly:
+    """Builds the catalog from the loaded APIs, the functions, the guides and the built-in tools."""
+
     def __init__(
         self,
         settings: Settings,
@@ -34,7 +36,7 @@ class Assembly:
         on_error: ErrorHandler = raise_setup_error,
         former_names: FormerNames | None = None,
     ) -> None:
-        """The last two are for `transom diff`, which goes on past a setting that does not fit."""
+        """`on_error` and `former_names` let `transom diff` go past a setting that does not fit."""
         self.settings = settings
         self.sources = sources
         self.apis = [each.api for each in sources]
@@ -93,7 +95,10 @@ class Assembly:
             curation.check_calls(self.catalog.reachable)
 
     def check_upstreams(self) -> None:
-        """A document with no server URL can be listed, but not called."""
+        """Raises `SetupError` if an API has no usable address, or no API can check callers' keys.
+
+        This is separate from `__init__`, since a document with no server URL can still be listed.
+        """
         for source in self.sources if self.settings.serves_tools else ():
             api, definition = source.api, source.definition
             if not api.base_url:
@@ -116,13 +121,13 @@ class Assembly:
 
     @property
     def served_tools(self) -> list[Tool]:
-        """Those that a call can reach at some address, the internal ones included."""
+        """The tools that a call can reach at some address, internal ones included."""
         definitions = self.definitions
         return [*definitions.tools, *definitions.internal] if self.settings.serves_tools else []
 
     @cached_property
     def key_checker(self) -> tuple[Upstream | None, str]:
-        """The API that `[auth.passthrough]` asks, and its URL: the first that takes such keys."""
+        """The client and URL that check `[auth.passthrough]` keys: the first API to take them."""
         for source in sorted(self.sources, key=lambda source: source.definition.name):
             if source.definition.caller_credential:
                 return source.upstream, source.api.base_url
@@ -138,7 +143,7 @@ class Assembly:
                 await upstream.close()
 
     def _helpers(self, tools: Sequence[Tool]) -> Definitions:
-        """The built-in tools that background work and `[files] links` bring."""
+        """Returns the built-in tools for background work and for `[files] links`."""
         helpers = wait_definitions(tools)
         if self.settings.files.links:
             from transom.files import file_definitions
@@ -156,7 +161,10 @@ class Assembly:
 
 
 def name_for(settings: Settings, apis: Sequence[Api]) -> str:
-    """The name is also the scheme of resource URIs, so it keeps to RFC 3986, section 3.1."""
+    """Returns the server's name as a slug, from the settings or else the first API's title.
+
+    The name is also the scheme of resource URIs, so it keeps to RFC 3986, section 3.1.
+    """
     given = settings.server.name or (apis[0].title if apis else "")
     plain = unicodedata.normalize("NFKD", given).encode("ascii", "ignore").decode().lower()
     slug = re.sub(r"[^a-z0-9]+", "-", plain)[:48].strip("-")

@@ -19,7 +19,10 @@ class _OwnCredential(NamedTuple):
 
 
 def check_kept_values(assembly: Assembly) -> None:
-    """Raises `SetupError` for a header or query value that may be a credential or a filter."""
+    """Raises `SetupError` if it is unclear whether to send a value with a caller's credential.
+
+    Such a header or query value may be a service credential or a filter.
+    """
     definitions = [each.definition for each in assembly.sources]
     tables = [(each.table, each.upstream) for each in definitions if each.caller_credential]
     for own in _own_credentials(assembly.settings.auth):

@@ -1,4 +1,4 @@
-"""What start-up tells whoever runs the server: its warnings, and what it has made internal."""
+"""Start-up messages for the operator: warnings, and the tools that were made internal."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ _MAX_WARNINGS = 10
 
 
 def log_notices(definitions: Definitions, catalog: Catalog) -> None:
-    """For a library, which has no banner."""
+    """Logs the start-up messages, for a server that is used as a library and prints no banner."""
     if logger.isEnabledFor(logging.WARNING):
         for warning in first_warnings(definitions, catalog):
             logger.warning("%s", warning)
@@ -31,7 +31,7 @@ def first_warnings(definitions: Definitions, catalog: Catalog) -> Iterator[str]:
 
 
 def internal_lines(made_internal: Sequence[Tool]) -> Iterator[str]:
-    """Names each operation that is internal though no setting says so."""
+    """Yields lines that name the operations made internal without a setting, and say why."""
     if marked := internal_names(made_internal, "marked"):
         yield f"{marked}: the document marks them so. To publish one, set internal = false."
     if makers := internal_names(made_internal, "credential"):

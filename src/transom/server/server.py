@@ -69,7 +69,7 @@ class Server(Registry):
         self.app: App = Application(self._router, self.close)
         """The ASGI app. It starts at its first request if no lifespan event comes before."""
         self.discovery_app: App = at_root(self.app)
-        """For a host app to mount at `/.well-known`, where `app` is mounted under a prefix."""
+        """An ASGI app for a host app to mount at `/.well-known`, if `app` is under a prefix."""
 
     @classmethod
     def from_config(
@@ -84,7 +84,7 @@ class Server(Registry):
     def with_settings(
         self, overrides: Mapping[str, Any], *, path: PathLike | None = None
     ) -> "Server":
-        """A new server with this one's definitions. The file at `path`, then `overrides`, win."""
+        """Returns a copy with the settings file at `path`, and then `overrides`, applied on top."""
         copy = self._copy(self._layers.add(overrides, None if path is None else Path(path)))
         in_file = to_builtins(load_settings(Path(path), {}).upstream) if path else {}
         for table in (in_file, overrides.get("upstream", {})):
@@ -92,7 +92,7 @@ class Server(Registry):
         return copy
 
     def reloaded(self) -> "Server":
-        """A new server with this one's definitions, from its files as they are now."""
+        """Returns a copy of this server, with its files read again."""
         return self._copy(self._layers.read_again())
 
     def add_openapi(
@@ -105,15 +105,16 @@ class Server(Registry):
     ) -> None:
         """Offers the operations of a file, URL or dictionary. `upstream` may be an ASGI app.
 
-        It gets the credential in `[upstream]`, and callers' own, if it is the only document, or
-        if it leaves `upstream` and `headers` to `[upstream] url`. Else it has what is given here.
+        The API gets the credential in `[upstream]`, and callers' own, if it is the only document,
+        or if `[upstream] url` is set and neither `upstream` nor `headers` is given. Otherwise it
+        gets only what is given here.
         """
         self._changed()
         before, added = self._apis, AddedApi(spec, upstream, dict(headers or {}), caller_credential)
         self._apis = replace(before, added=(*before.added, added))
         given = self.settings.upstream
         try:
-            # A fetch could send the credential, and a later call may put its owner in doubt.
+            # Fetching could send the credential, whose API a later `add_openapi` may put in doubt.
             if given.has_credential and not given.url:
                 self._api_definitions()
             else:
@@ -133,7 +134,7 @@ class Server(Registry):
         self._layers = self._layers.add({"docs": {"guides": folder}})
 
     def authenticator(self, function: A) -> A:
-        """Signs callers in with a function of the request's headers. `None` refuses."""
+        """Registers a function that maps a request's headers to a `Caller`, or `None` to refuse."""
         self._changed()
         self._authenticator = function
         return function
@@ -160,7 +161,7 @@ class Server(Registry):
 
     @property
     def included_files(self) -> Collection[Path]:
-        """Those that the guides take text from."""
+        """The files that the guides include text from."""
         documentation = self._assembled().documentation
         return documentation.included_files if documentation else ()
 
@@ -178,7 +179,7 @@ class Server(Registry):
 
     @property
     def store_location(self) -> str:
-        """The setting, else a file in the user's data folder for this upstream."""
+        """`[server] store`, else a file in the user's data folder, named after the APIs' URLs."""
         if self.settings.server.store:
             return self.settings.server.store
         urls = store_urls(self.settings, self._load)
@@ -187,7 +188,7 @@ class Server(Registry):
     async def call(
         self, name: str, arguments: JsonObject | None = None, caller: Caller = ANONYMOUS
     ) -> JsonObject:
-        """One call through every guard, as the result of `tools/call`.
+        """Calls a tool through every guard, and returns the result of `tools/call`.
 
         A failed call has `isError`. An unknown tool raises the problem `not_found`.
         """
@@ -247,7 +248,7 @@ class Server(Registry):
         return copy
 
     def _with_api(self, name: str, spec: str | None, upstream: Mapping[str, Any]) -> "Server":
-        """A copy in which one API has another document, address or headers."""
+        """Returns a copy in which the API `name` has another document, address or headers."""
         copy = self._copy(self._layers)
         copy._apis, overrides = self._apis.changing(self.settings, name, spec, upstream)
         return copy.with_settings(overrides)
@@ -261,7 +262,7 @@ class Server(Registry):
         return self._apis.definitions(self.settings)
 
     def _load(self) -> list[ApiSource]:
-        """Reads each document once."""
+        """Returns the loaded APIs. A document is read again only if its definition has changed."""
         loaded, sources = dict(enumerate(self._sources)), []
         for index, definition in enumerate(self._api_definitions()):
             source = loaded.get(index)
@@ -298,7 +299,7 @@ class Server(Registry):
                     "This server runs on another event loop. Use it from that one, or make a "
                     "second with server.with_settings({})."
                 )
-            # Its connections went with the loop, as after `asyncio.run` with no `close`.
+            # The runtime's connections ended with its loop, as after `asyncio.run` with no `close`.
             self._runtime, self._assembly, self._sources = None, None, []
         if self._starting is None:
             self._starting = asyncio.create_task(self._start())

@@ -11,7 +11,7 @@ _MOST_NAMED = 5
 def check_sharing(assembly: Assembly, has_authenticator: bool) -> None:
     """Raises `SetupError` if callers share a service credential, and its API cannot tell who calls.
 
-    A header or query parameter tells it for every tool, and a fixed argument for its own tool.
+    A header or query parameter identifies the caller for every tool, a fixed argument for one tool.
     """
     auth, definitions = assembly.settings.auth, assembly.definitions
     if not (auth.signs_in or has_authenticator) or not assembly.served_tools:

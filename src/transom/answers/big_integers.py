@@ -1,4 +1,4 @@
-"""Integers that JavaScript would round: strings in answers, and integers again in arguments."""
+"""Quotes integers that JavaScript would round in answers, and unquotes them in arguments."""
 
 import asyncio
 import re
@@ -35,7 +35,7 @@ _ROUNDED = (
 
 
 class QuotedIntegers:
-    """Quotes the big integers of answers, and remembers the latest, to know them in arguments."""
+    """Quotes the big integers in answers, and remembers recent ones to recognize in arguments."""
 
     def __init__(self) -> None:
         self._latest: set[int] = set()
@@ -46,7 +46,7 @@ class QuotedIntegers:
         return key in self._latest or key in self._earlier
 
     async def quote(self, json: bytes | Raw, caller_id: str) -> bytes | None:
-        """Valid JSON with each integer past 2^53 as a string, or `None` if it has none."""
+        """Returns `json` with each integer past 2^53 as a string, or `None` if it has none."""
         data = _SPACE + json  # So that a number always has a character before it.
         quoted, copied = bytearray(), 0
         for count, found in enumerate(_big_integers(data), 1):
@@ -69,14 +69,14 @@ class QuotedIntegers:
 
 
 def may_have_big_integer(json: bytes | Raw) -> bool:
-    """Every fifth byte is enough to rule most answers out, at a fraction of the cost."""
+    """Returns False if `json` surely has no big integer. For speed, it reads every fifth byte."""
     return bytearray(json)[::_STRIDE].translate(_CLASSES).find(_SAMPLED_RUN) >= 0
 
 
 def _big_integers(data: bytearray) -> Iterator[re.Match[bytes] | None]:
-    """For each long run of digits that starts as a number does: its match, if it is one.
+    """Yields for each long run of digits its match, or `None` if the run is no big integer.
 
-    A fraction and a string of digits start otherwise, so they cost no step of Python.
+    Fractions and strings of digits are skipped by what precedes them, so they cost no Python step.
     """
     classes = data.translate(_CLASSES)
     if (first := classes.find(_LONG_RUN)) < 0:
@@ -98,9 +98,10 @@ def unquoted(
     arguments: JsonObject,
     was_quoted: Callable[[str], bool],
 ) -> JsonObject:
-    """`arguments` with integers again, where the schema allows an integer as well as a string.
+    """Returns `arguments` with quoted big integers as numbers, where the schema allows both.
 
-    Digits stay the text that they were given as, unless they were a number in an answer.
+    Digits stay a string unless they were a number in an answer, or the string's format excludes
+    them.
     """
 
     def restore(value: Json, shape: Shape, path: Path) -> Json:
@@ -115,7 +116,7 @@ def unquoted(
 
 
 def refuse_rounded(shapes: ShapeResolver, schema: JsonObject, arguments: JsonObject) -> None:
-    """Raises `invalid_arguments` for a big integer that is written as JavaScript writes one."""
+    """Raises `invalid_arguments` for a big integer that looks as if JavaScript has rounded it."""
 
     def check(value: Json, shape: Shape, path: Path) -> Json:
         is_integer = type(value) is int or (type(value) is float and "integer" in shape.types)
@@ -127,7 +128,10 @@ def refuse_rounded(shapes: ShapeResolver, schema: JsonObject, arguments: JsonObj
 
 
 def _looks_rounded(number: float) -> bool:
-    """The fewest digits that name a double, and then zeros. A round number has fewer still."""
+    """Returns True if `number` is past 2^53 and is a double's shortest digits, padded with zeros.
+
+    A number with under 15 significant digits is taken to be round on purpose.
+    """
     if not _LARGEST_EXACT < abs(number) < 1e300:
         return False
     shortest = Decimal(repr(float(number))).normalize()

@@ -1,11 +1,11 @@
-"""The budget of an answer's content blocks."""
+"""Applies the size limits to an answer's content blocks."""
 
 from transom.config import Limits
 from transom.model import Audio, Block, Contents, Embedded, Image, Text
 
 
 def fit_blocks(blocks: tuple[Block, ...], limits: Limits) -> tuple[Block, ...]:
-    """A block cannot be cut, so one that does not fit gives way to a note."""
+    """Replaces each block that exceeds the remaining limit with a note, as blocks cannot be cut."""
     room = {"text": limits.result_bytes, "binary": limits.binary_bytes}
     kept: list[Block] = []
     for block in blocks:

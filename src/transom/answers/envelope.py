@@ -23,15 +23,19 @@ class PaginationMeta(Struct, frozen=True, omit_defaults=True, rename="camel"):
 
 
 class Truncated(Struct, frozen=True, omit_defaults=True, rename="camel"):
+    """The envelope's `meta.truncated`: where the answer was cut to fit the budget."""
+
     pointer: str
-    """To the list, object or string in `data` that was cut."""
+    """The JSON pointer to the list, object or string in `data` that was cut."""
     detail: str
     item_cursor: str | None = None
 
 
 class PendingMeta(Struct, frozen=True, omit_defaults=True, kw_only=True, rename="camel"):
+    """The envelope's `meta.pending`: background work that has not been seen to finish."""
+
     handle: str | None = None
-    """Absent if there is nothing to ask about the work."""
+    """The handle for `wait_for_result`. Absent if the work cannot be polled."""
     retry_after: int | None = None
     note: str
 
@@ -47,6 +51,8 @@ class PendingMeta(Struct, frozen=True, omit_defaults=True, kw_only=True, rename=
 
 
 class Meta(Struct, omit_defaults=True, rename="camel"):
+    """The envelope's `meta`: what the agent should know about a call besides its data."""
+
     rate_limit: RateLimit
     etag: str | None = None
     location: str | None = None
@@ -64,18 +70,20 @@ class Meta(Struct, omit_defaults=True, rename="camel"):
 
 
 class Envelope(Struct, omit_defaults=True, kw_only=True):
+    """The JSON object that a successful call answers with."""
+
     data: Json
     pagination: PaginationMeta | None = None
     meta: Meta
 
 
 class ToolResponse(Struct, frozen=True):
-    """A call's answer or failure, ready for any revision of the wire."""
+    """A call's encoded answer or failure, ready to be rendered for any MCP revision."""
 
     body: bytes
     """A JSON object."""
     outcome: str = "ok"
-    """Or the problem's code."""
+    """`ok`, or the problem's code."""
     blocks: tuple[Block, ...] = ()
     meta: JsonObject | None = None
     replay: bool = False
@@ -99,7 +107,10 @@ def failure(problem: Problem) -> ToolResponse:
 
 
 def bare(envelope: Envelope, blocks: tuple[Block, ...]) -> ToolResponse:
-    """For `envelope = false`. Models rarely see `_meta`, so what they must know is also text."""
+    """Builds the response for `envelope = false`: the data alone, with the rest in `_meta`.
+
+    Models rarely see `_meta`, so what they must know is also added as a text block.
+    """
     body = _encode(envelope.data).strip()
     if not body.startswith(b"{"):
         body = b'{"result":%b}' % body

@@ -20,10 +20,11 @@ def decoded(data: Json) -> Json:
 def select(
     data: Json, paths: tuple[str, ...], items: tuple[str, ...] | None
 ) -> tuple[Json, list[str] | None]:
-    """`data` with only `paths`, and some of those that matched nothing.
+    """Returns `data` with only the fields in `paths`, and up to ten paths that matched nothing.
 
-    `items` leads to the list inside a wrapper. Paths then apply to each item, and the wrapper
-    stays, unless they name the wrapper's own fields. The same holds for one record in a wrapper.
+    `items` leads to the list inside a wrapper. Paths then apply to each item, and the wrapper is
+    kept, unless a path names one of the wrapper's own fields. A single wrapped record is treated
+    alike.
     """
     if not paths or "*" in paths or data is None:
         return data, None
@@ -64,7 +65,7 @@ def _wrapped(data: JsonObject, paths: tuple[str, ...]) -> tuple[str, ...]:
         for key, value in data.items()
         if isinstance(value, dict) and key not in _BESIDE_A_RECORD
     ]
-    # With data of its own beside them, it is a record, unless its object is called `data`.
+    # With data beside its objects, `data` is itself the record, unless an object is named "data".
     has_data = any(kind_of(key) is Kind.DATA and not isinstance(data[key], dict) for key in data)
     key = "data" if "data" in objects else None if has_data else next(iter(objects), None)
     if key is None:
@@ -75,7 +76,7 @@ def _wrapped(data: JsonObject, paths: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _heads(values: list[Json]) -> set[str]:
-    """What a path into one of `values` can start with."""
+    """Returns the first steps that a path into any of `values` can have."""
     keys = set[str]().union(*(value for value in values if isinstance(value, dict)))
     return {steps(key)[0] for key in keys}
 

@@ -1,4 +1,4 @@
-"""What the members of an answer's JSON are for, to judge by their names and values."""
+"""Classifies the members of an answer's JSON by their names and values."""
 
 import re
 from enum import Enum, auto
@@ -15,7 +15,7 @@ IDS = ("id", "uuid", "_id", "uid", "Id", "ID", "sid", "gid", "guid")
 WRAPPERS = ("data", "result", "item", "record", "attributes", "properties", "_source")
 """The names under which an answer or a body may hold its one record."""
 MOST_MEMBERS = 48
-"""An object with more is a record or a map, and no envelope."""
+"""The most members that an envelope has. An object with more is a record or a map."""
 FAILURE_WORDS = frozenset(
     words(
         "error errors errored err errcode errmsg errno fail failed failure failures exception "
@@ -26,13 +26,15 @@ SUCCESS = re.compile(r"ok|okay|succe(ss|ssful|eded)|none|no.?errors?|0+", re.I)
 
 
 class Kind(Enum):
+    """The role of a member in an answer, as its name suggests."""
+
     FLAG = auto()
-    """True or false for the whole request, as `ok` is."""
+    """A boolean that says whether the whole request succeeded, such as `ok`."""
     STATUS = auto()
     ERROR = auto()
     MESSAGE = auto()
     CONTEXT = auto()
-    """It describes the request or the answer, as a request's id does."""
+    """Metadata about the request or the answer, such as a request id."""
     DATA = auto()
 
 
@@ -48,7 +50,7 @@ _NAMES = {
     "object kind links self selflink url href etag schema odatacontext context method headers",
 }
 _KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
-# With any other word, as in `failed_logins`, a name may be that of data.
+# Words that may accompany a failure word. With any other, as in `failed_logins`, it may be data.
 _BESIDE_FAILURE = frozenset(
     words(
         "has is num number of total count n message messages msg code codes description detail "
@@ -73,7 +75,7 @@ def kind_of(name: str) -> Kind:
 
 @cached_by_name
 def speaks_of_failure(name: str) -> bool:
-    """As `insertErrors` does, whatever its other words."""
+    """Returns True if `name` has a word of failure, as `insertErrors` does, and is no setting."""
     return not (FAILURE_WORDS.isdisjoint(words(name)) or is_setting(name))
 
 
@@ -84,12 +86,12 @@ def is_setting(name: str) -> bool:
 
 @cached_by_name
 def names_an_id(name: str) -> bool:
-    """As `build_id` does. It may be the record's own id, or that of another."""
+    """Returns True for a name such as `build_id`: the id of this record or of another."""
     return kind_of(name) is Kind.DATA and "".join(words(name)[-1:]) in IDS
 
 
 def scalar(raw: Raw) -> Json:
-    """A short string, number or boolean, and `None` for anything else."""
+    """Decodes a short string, number or boolean. Returns `None` for anything else."""
     return None if len(raw) > _SHORT or is_list(raw) or is_object(raw) else value_of(raw)
 
 
@@ -98,7 +100,7 @@ def is_empty(raw: Raw) -> bool:
 
 
 def reports_error(name: str, raw: Raw) -> bool:
-    """Whether a member such as `errors` holds one, and not `false`, `0` or "none"."""
+    """Returns True if a member such as `errors` holds an error, and not `false`, `0` or "none"."""
     if is_object(raw):  # As in `{"code": 0, "message": ""}`.
         inner = (each for each in members_of(raw).items() if kind_of(each[0]) is not Kind.CONTEXT)
         return len(raw) > _SHORT or any(reports_error(*each) for each in inner)
@@ -109,7 +111,7 @@ def reports_error(name: str, raw: Raw) -> bool:
 
 
 def is_record(members: Members) -> bool:
-    """Whether it has an id of its own. That of a JSON-RPC answer is the request's."""
+    """Returns True if the object has an id of its own. The `id` of JSON-RPC does not count."""
     if members.keys().isdisjoint(IDS):  # Kubernetes keeps the id under `metadata`.
         return "metadata" in members and "uid" in members_of(members["metadata"])
     if len(members) > 2 and members.keys() <= _RPC_ANSWER:
@@ -118,7 +120,7 @@ def is_record(members: Members) -> bool:
 
 
 def is_echo(sent: Json, name: str, raw: Raw) -> bool:
-    """Whether the request had this very member, at any depth."""
+    """Returns True if the arguments `sent` have the same name and value, in any nested object."""
     waiting = [sent]
     for holder in islice(waiting, _MOST_ECHOED):
         if isinstance(holder, dict):

@@ -1,4 +1,7 @@
-"""What an answer means. `outcome_of` decides it for calls, pages, polls and scripts alike."""
+"""Decides whether an answer is a success, a failure or unfinished work.
+
+Calls, pages, polls and scripts all use `outcome_of`.
+"""
 
 import re
 from typing import NamedTuple
@@ -32,9 +35,9 @@ _SIGN_IN_FORM = re.compile(r"""<input[^<>]{0,400}type=["']?password""", re.I)
 _SIGN_IN_PATH = re.compile(r"/(log[-_]?(in|on)|sign[-_]?(in|on)|sso|authorize)([/.;]|$)", re.I)
 _XML_ERROR = re.compile(r"\s*(<\?xml[^<>]*>)?\s*<Error(Response)?[\s>]")
 _FAILED_XML_PART = re.compile(r"status>\s*HTTP/[\d.]+ [45]\d\d")
-# An envelope says these of a request that has only started its work.
+# An envelope may have one of these statuses when its request has only started the work.
 _ACKNOWLEDGEMENTS = ("ok", "success")
-# A write that stops something has done its work when that thing is stopped.
+# Verbs of routes that stop something, each with the start of the status that then means success.
 _STOPPING = {
     "cancel": "cancel",
     "abort": "abort",
@@ -49,16 +52,16 @@ _LONGEST_STATUS = 60
 
 
 class Answer(msgspec.Struct, frozen=True):
-    """A response, with its body read once for all who look at it."""
+    """An HTTP request and its response, with the body parsed once for all the checks."""
 
     request: HttpRequest
     http: HttpResponse
     content: object
-    """JSON as `Raw`, text, bytes, or `None`."""
+    """The body: JSON as `Raw`, text, bytes, or `None`."""
     data: Raw | None
-    """Its JSON, under whatever media type it came."""
+    """The body if it is JSON, whatever its media type says."""
     members: Members
-    """Those of `data`, if that is an object."""
+    """The members of `data`, if that is an object."""
 
     @classmethod
     def of(cls, request: HttpRequest, http: HttpResponse, content: object) -> "Answer":
@@ -70,6 +73,8 @@ class Answer(msgspec.Struct, frozen=True):
 
 
 class Outcome(NamedTuple):
+    """How a call that did not fail has ended, with a note for the agent if there is doubt."""
+
     kind: OutcomeKind = "ok"
     note: str | None = None
 
@@ -78,7 +83,7 @@ OK = Outcome()
 
 
 def outcome_of(call: Call, answer: Answer, error_bytes: int) -> Outcome:
-    """Raises the problem of an answer that failed, with `error_bytes` of the API's words."""
+    """Returns an answer's outcome, or raises its failure with up to `error_bytes` of the body."""
     http, rules = answer.http, call.tool.output.error_when
     if http.status >= 300:
         if rules is not None and _is_partly_refused(call, http):
@@ -106,7 +111,10 @@ def outcome_of(call: Call, answer: Answer, error_bytes: int) -> Outcome:
 
 
 def _is_partly_refused(call: Call, http: HttpResponse) -> bool:
-    """Some batches answer a 4xx if any part fails. Any other 4xx frees the write's key."""
+    """Returns True if a write's 4xx shows that part of the work was done.
+
+    Some batch APIs answer a 4xx if any part fails. Any other 4xx frees the idempotency key.
+    """
     if call.tool.effect == "read" or http.status not in _REFUSALS_OF_CONTENT:
         return False
     data = as_json(http.body)
@@ -114,7 +122,10 @@ def _is_partly_refused(call: Call, http: HttpResponse) -> bool:
 
 
 def _outcome_of_see_other(answer: Answer) -> Outcome:
-    """A write's 303 may lead to what it wrote, and as well to a sign-in page or a failed form."""
+    """Judges a write's 303 by its target: OK if that shows success, and otherwise unclear.
+
+    The target may also be a failed form, or a sign-in page, which raises a problem.
+    """
     location = answer.http.headers.get("location", "")
     unclear = Outcome(
         "unclear",
@@ -153,7 +164,7 @@ def _matches(rule: ErrorWhen, data: Raw) -> bool:
 
 
 def _check_json(call: Call, answer: Answer, error_bytes: int) -> str | None:
-    """Raises a failure, and gives the note for a sign that could be either."""
+    """Raises if a 2xx's JSON shows a failure. Returns a note if it only may show one."""
     assert answer.data is not None
     sign = find_sign(call, answer.data, answer.members, answer.http.status == _MULTI_STATUS)
     if sign is None:
@@ -161,7 +172,7 @@ def _check_json(call: Call, answer: Answer, error_bytes: int) -> str | None:
     ruled = {split_pointer(rule.pointer) for rule in call.tool.output.error_when or ()}
     if sign.weight is Weight.PARTLY_FAILED and call.tool.effect != "read":
         raise failures.partial_failure(answer.http, error_bytes)
-    # Where the vendor's own rule has passed a member, only a `false` in another is sure.
+    # If an `error_when` rule found its member fine, only a `false` in another proves a failure.
     has_passed = any((name,) in ruled for name in answer.members)
     is_sure = not has_passed or (scalar(sign.value) is False and sign.path not in ruled)
     if sign.weight is Weight.FAILED and is_sure:
@@ -193,7 +204,10 @@ def _check_text(call: Call, answer: Answer, error_bytes: int) -> str | None:
 
 
 def _is_html(answer: Answer) -> bool:
-    """Some frameworks label any text as HTML, and a stored page may be served as plain text."""
+    """Returns True if the answer is a web page, judged by both its media type and its content.
+
+    Some frameworks label any text as HTML, and a stored page may be served as plain text.
+    """
     media_type = answer.http.headers.get("content-type", "")
     if not isinstance(answer.content, str) or "content-disposition" in answer.http.headers:
         return False
@@ -203,7 +217,7 @@ def _is_html(answer: Answer) -> bool:
 
 
 def quote(call: Call, path: tuple[str, ...], raw: Raw) -> str:
-    """A member, for a note. `redact` is applied here, since it does not reach notes."""
+    """Formats a member for a note, with `redact` applied, since notes are not redacted later."""
     name = f"`{path[-1][:_LONGEST_STATUS]}`"
     if call.poll:  # The tool that started the work may redact more than this one.
         return name
@@ -217,7 +231,7 @@ def quote(call: Call, path: tuple[str, ...], raw: Raw) -> str:
 
 
 def _outcome_of_work(call: Call, answer: Answer, error_bytes: int) -> Outcome | None:
-    """For a poll, or a first answer that tells how its work stands. `None` if it does not."""
+    """Returns the outcome of background work from a poll or first answer, or `None` if unstated."""
     is_accepted = answer.http.status == ACCEPTED
     text = answer.content if isinstance(answer.content, str) else None
     poll = call.poll or _poll_of_first_answer(call, answer)
@@ -246,7 +260,10 @@ def _outcome_of_work(call: Call, answer: Answer, error_bytes: int) -> Outcome | 
 
 
 def _poll_of_first_answer(call: Call, answer: Answer) -> Poll | None:
-    """How to read the status of a first answer. Most have that of a record, and not of work."""
+    """Returns the settings for reading the work's status from a first answer, if it has one.
+
+    In most first answers, a status is that of a record and not of the work.
+    """
     tool = call.tool
     if tool.polling.poller and tool.polling.poll and tool.polling.poll.status is not None:
         return tool.polling.poll
@@ -261,7 +278,7 @@ def _was_asked_to_stop(call: Call, status: WorkStatus) -> bool:
 def _outcome_of_ended_work(
     call: Call, answer: Answer, status: WorkStatus, error_bytes: int
 ) -> Outcome:
-    """`done` and "finished" say that work has ended, and its errors say how."""
+    """Judges work whose status says that it has ended. Raises if its errors show a failure."""
     if call.tool.output.error_when is None:
         return Outcome("finished")
     error = next(errors_of_work(answer.members), None)
@@ -296,7 +313,7 @@ def _outcome_without_status(call: Call, poll: Poll, answer: Answer, doubt: str |
 
 
 def _is_product(answer: Answer) -> bool:
-    """Whether an answer with no status is what the work made: a file, or a redirect's target."""
+    """Returns True if an answer with no status is the work's result: a file or redirect target."""
     headers = answer.http.headers
     if "attachment" in headers.get("content-disposition", "").lower():
         return True
@@ -313,7 +330,7 @@ def _is_redirected(answer: Answer) -> bool:
 
 
 def _quoted(call: Call, status: WorkStatus) -> str:
-    """A status for a note, which `redact` does not reach."""
+    """Formats a status for a note. A redacted one is left out, as notes are not redacted later."""
     is_redacted = any(
         folded(path).endswith(folded(status.name)) for path in call.tool.output.redact
     )

@@ -4,22 +4,22 @@ from collections.abc import Iterable, Sequence
 
 
 def steps(path: str) -> list[str]:
-    """People mark a list as jq and JSONPath do, which says nothing here."""
+    """Splits a dotted path into names, ignoring the `[]` and `[*]` of jq and JSONPath."""
     return path.replace("[]", "").replace("[*]", "").split(".")
 
 
 def squeezed(text: str) -> str:
-    """Without what may stand between the words of a name."""
+    """Removes the separators between the words of a name: spaces, `_`, `-` and NUL."""
     return text.replace(" ", "").replace("_", "").replace("-", "").replace("\0", "")
 
 
 def folded(name: str) -> str:
-    """The same for `tax_id`, `taxId` and `Tax-ID`. `_id` stays apart from `id`."""
+    """Normalizes a name: `tax_id`, `taxId` and `Tax-ID` become equal, but not `_id` and `id`."""
     return "_" * name.startswith("_") + squeezed(name.casefold())
 
 
 def folded_steps(path: str) -> list[str]:
-    """As `redact` compares them."""
+    """Splits a dotted path into normalized names, as `redact` compares them."""
     return [folded(step) for step in steps(path)]
 
 
@@ -32,7 +32,7 @@ class PathTree:
         self.below: dict[str, PathTree] = {}
         self.ends = False
         self.met = False
-        """The data had this field whole, or a null or an empty list in its place."""
+        """True once selection has found this field, or a null or an empty list in its place."""
         for path in paths:
             node = self
             for part in steps(path):
@@ -40,7 +40,7 @@ class PathTree:
             node.ends = True
 
     def at(self, key: str) -> "PathTree | None":
-        """A key may hold dots of its own, as `@odata.id` does."""
+        """Returns the node for `key`, if any. A key may hold dots itself, as `@odata.id` does."""
         if "." not in key and "[" not in key:
             return self.below.get(key)
         node: PathTree | None = self
@@ -50,7 +50,10 @@ class PathTree:
         return node
 
     def follow(self, nodes: "Sequence[PathTree]", names: Iterable[str]) -> "list[PathTree] | None":
-        """Where `names` lead from `nodes`, or `None` if a path ends. One may start at any name."""
+        """Returns the nodes that `names` lead to from `nodes`, or `None` if a whole path matches.
+
+        A path may also start at any of the names.
+        """
         reached = list(nodes)
         for name in names:
             reached = [node.below[name] for node in (self, *reached) if name in node.below]

@@ -38,7 +38,7 @@ def retry_after(headers: Mapping[str, str]) -> int | None:
 
 
 def wait_of(headers: Mapping[str, str], status: int, is_throttled: bool) -> int | None:
-    """The seconds that a failure asks the client to wait, if its headers say."""
+    """Returns the seconds that a failure asks the client to wait, if its headers say."""
     if (wait := retry_after(headers)) is not None:
         return wait
     if rate := rate_limit_of(headers):
@@ -48,7 +48,7 @@ def wait_of(headers: Mapping[str, str], status: int, is_throttled: bool) -> int 
 
 
 def is_in_rate_limit(name: str, headers: Mapping[str, str]) -> bool:
-    """Whether what `rate_limit_of` gives holds this header."""
+    """Returns True if the result of `rate_limit_of` already covers the header `name`."""
     return name in _READ_HEADERS and not _RATE_HEADERS.isdisjoint(headers)
 
 
@@ -57,7 +57,7 @@ def _reset(headers: Mapping[str, str], prefix: str) -> int | None:
 
 
 def _seconds_until(text: str | None) -> int | None:
-    """From seconds, a Unix time, an HTTP date or an ISO 8601 time."""
+    """Returns the seconds to wait, from a duration, Unix time, HTTP date or ISO 8601 time."""
     if not text:
         return None
     if number := _NUMBER.match(text):
@@ -82,13 +82,13 @@ def _timestamp(text: str) -> float | None:
 
 
 def _count(text: str | None) -> int | None:
-    """A negative count is how some APIs say that there is no limit."""
+    """Parses a count. Returns `None` for a negative one, by which some APIs mean no limit."""
     number = _NUMBER.match(text or "")
     return int(float(number[1])) if number and not number[1].startswith("-") else None
 
 
 def _structured(state: str, policies: str) -> list[RateLimit]:
-    """The IETF drafts: `limit=9, remaining=5, reset=7`, and later `"name";r=5;t=7`."""
+    """Parses the IETF drafts: `limit=9, remaining=5, reset=7`, and later `"name";r=5;t=7`."""
     if "remaining" in (fields := _fields(state)):
         limit, reset = fields.get("limit"), fields.get("reset")
         return [RateLimit(limit=limit, remaining=fields["remaining"], reset=reset)]

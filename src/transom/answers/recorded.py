@@ -1,4 +1,4 @@
-"""Passes a job's recorded answer through today's `redact`, which may name more than it did."""
+"""Applies the current `redact` to a job's recorded answer, as the setting may have grown."""
 
 from msgspec.structs import replace
 
@@ -28,5 +28,5 @@ async def redact_recorded(
     except Withheld as withheld:
         if not outcome.is_write:
             return withheld
-        data, meta["note"] = NULL, withheld.detail  # A failure would deny the write.
+        data, meta["note"] = NULL, withheld.detail  # A failure would imply no write happened.
     return replace(outcome, data=data, meta=meta)

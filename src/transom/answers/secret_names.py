@@ -1,4 +1,4 @@
-"""Tells a secret by its name, and by the look of its value."""
+"""Recognizes a secret by its field's name, and by the look of its value."""
 
 import re
 
@@ -31,7 +31,7 @@ _PASSES = (
     "smtp|imap|pop|mail|email|s?ftp|ssh|ldap|bind|db|database|mysql|pg|postgres|redis|mongo|mqtt"
     "|admin|root|user|auth|login|wifi|key|store"
 )
-# These patterns are in snake case. Each names what a name ends with, since the last word is its
+# These patterns are in snake case. Each matches the end of a name, since the last word is its
 # noun: `password_policy` is a policy. Only the words of `_FORM` may follow.
 _SECRET = (
     rf"pass_?(?:word|wd|phrase|code)|pwd|(?:{_PASSES})_?pass|secret|(?:{_KEYS})_?key"
@@ -99,14 +99,14 @@ _NAMES = rf'(?i:{_SECRET}|{_DOUBTFUL}|[";-](?:{_BARE}|pass)|{_HEADERS})(?i:{_FOR
 _HOLDS = rf"(?:{_NAMES.replace('_?', '[-_. ]?')}|{_VARIABLE}){_NAME_END}|{_VALUES}"
 
 CREDENTIAL_FIELDS = ("key", "token", "secret", "value", "plaintext")
-"""Where an object that is a credential has the credential itself."""
+"""The fields in which an object that describes a credential holds the credential itself."""
 LABEL_FIELDS = ("name", "key", "parametername", "parameterkey", "optionname")
 VALUE_FIELDS = ("value", "parametervalue")
-"""A setting or a variable has its name in one of `LABEL_FIELDS`, beside its value."""
+"""The fields that hold the value of a name-value pair, whose name is in one of `LABEL_FIELDS`."""
 
 
 def may_hold_secret(json: bytes) -> bool:
-    """False only if no name or value in it is a secret's. Most answers are read no further."""
+    """Returns False if `json` surely holds no secret. This quick test rules out most answers."""
     text = json.decode("latin-1")
     return matches(_MAY_HOLD, text) and matches(_HOLDS, text)
 
@@ -147,7 +147,7 @@ def is_secret(text: str, secrecy: Secrecy, name: str) -> bool:
 
 
 def _is_header_value(text: str) -> bool:
-    """A scheme with its credential, or a cookie with a long value."""
+    """Returns True if `text` is a scheme with its credential, or a cookie with a long value."""
     scheme, _, credential = text.partition(" ")
     if "=" in scheme:
         return any(_OPAQUE.fullmatch(each.partition("=")[2]) for each in text.split(";"))
@@ -156,9 +156,10 @@ def _is_header_value(text: str) -> bool:
 
 
 def is_complaint(text: str, holder: str, is_listed: bool) -> bool:
-    """Whether a secret's field in an error says what is wrong with that argument.
+    """Returns True if `text`, in a secret's field of an error, is a validation message.
 
-    `holder` names the object that has the field. In other languages, only the place shows it.
+    `holder` names the object that has the field. A message that is not in English is recognized
+    only by its position or its final period.
     """
     if " " not in text:
         return not any(map(str.isdigit, text)) and not _COMPLAINING.isdisjoint(words(text))
@@ -168,5 +169,5 @@ def is_complaint(text: str, holder: str, is_listed: bool) -> bool:
 
 
 def is_api_mask(text: str) -> bool:
-    """Whether it is the API's own stand-in for a secret, such as `sk_****1234`."""
+    """Returns True if `text` is the API's own mask for a secret, such as `sk_****1234`."""
     return bool(_API_MASK.fullmatch(text))

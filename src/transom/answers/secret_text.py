@@ -1,7 +1,7 @@
 """Hides secrets in text: a whole answer that is not JSON, or a string that has fields of its own.
 
-Only text that is data from end to end has fields. Prose and source code stay as they are, since an
-agent could not write them back with a part hidden.
+Fields are looked for only in text that is wholly structured data. Prose and source code stay as
+they are, since an agent could not write them back with a part hidden.
 """
 
 import csv
@@ -72,7 +72,7 @@ _JUDGED_BY = 65_536
 
 
 class TextSecrets:
-    """`secrecy_of` judges a field by its name, and `is_revealed` exempts one."""
+    """Hides secrets in text. `secrecy_of` rates a field by name, and `is_revealed` exempts one."""
 
     def __init__(
         self, secrecy_of: Callable[[str], Secrecy], is_revealed: Callable[[str], bool]
@@ -81,9 +81,9 @@ class TextSecrets:
         self._is_revealed = is_revealed
 
     def in_answer(self, text: str, reads_lines: bool) -> str:
-        """The format is known by the content, since APIs mislabel theirs.
+        """Hides the secrets in a whole answer, whose format is sniffed, since APIs mislabel theirs.
 
-        Without `reads_lines`, YAML, INI and dotenv are ordinary text.
+        Without `reads_lines`, YAML, INI and dotenv are treated as ordinary text.
         """
         text = without_private_keys(text)
         body = text.lstrip("\ufeff \t\r\n")
@@ -102,7 +102,7 @@ class TextSecrets:
         return self._in_table(text)
 
     def in_string(self, text: str, is_file: bool) -> str:
-        """For JSON, a variable, a link or a connection string that is the whole of `text`."""
+        """Hides secrets if all of `text` is JSON, a `NAME=value`, a link or a connection string."""
         if is_file and not _LINK.fullmatch(text):
             return text
         if _STARTS_JSON.match(text):
@@ -117,7 +117,10 @@ class TextSecrets:
         return self._in_fields(text, _ESCAPED_MEMBER) if '{\\"' in text else text
 
     def in_link(self, link: str, least: Secrecy = Secrecy.TEXT) -> str:
-        """A bare `token` is what makes a link work, so only plainly named secrets go by default."""
+        """Hides a link's password, and its parameters whose secrecy is at least `least`.
+
+        The default spares a bare `token`, since that is what makes a link work.
+        """
         if (url := _URL_PASSWORD.match(link)) and is_secret(url["value"], Secrecy.TEXT, ""):
             link = _with_value(url, HIDDEN) + link[url.end() :]
         if "=" not in link or (link.startswith(("http", "/")) and _SHARED_LINK.search(link)):
@@ -141,7 +144,11 @@ class TextSecrets:
         return field.sub(hidden, text)
 
     def _in_fields(self, text: str, field: re.Pattern[str], tag_label: str = "") -> str:
-        """A `value` goes by the name that stands before it, or that its XML tag gives."""
+        """Hides the secret values among the matches of `field`.
+
+        A field named `value` is also judged by the `name` field before it, or by its XML tag's
+        label.
+        """
         label = tag_label
 
         def hidden(found: re.Match[str]) -> str:
@@ -150,7 +157,7 @@ class TextSecrets:
             clean = self._in_field(name, value)
             if label and name.lower() in VALUE_FIELDS:
                 clean = self._in_field(label, clean)
-            # With spaces, the text of `<param name="password">` describes one.
+            # Text with spaces in `<param name="password">` is a description, not a password.
             if field is _XML_FIELD and " " not in value and (own := _label_in(found["attributes"])):
                 clean = self._in_field(own, clean)
             if not tag_label and name.lower() != "type":
@@ -211,7 +218,7 @@ def without_private_keys(text: str) -> str:
 
 
 def _hidden_key(key: re.Match[str]) -> str:
-    """Documentation and code also quote the first line alone."""
+    """Returns `HIDDEN` if the match has key material. Docs and code may quote only its header."""
     content = key["content"]
     is_key = _BASE64_LINE.search(content) or (key["end"] and re.search(r"[A-Za-z0-9]{8}", content))
     return HIDDEN if is_key else key[0]
@@ -228,7 +235,10 @@ def _label_in(tag: str) -> str:
 
 
 def _is_header(labels: list[str], delimiter: str, rest: str) -> bool:
-    """Prose has a space after each comma, and a guide may start with the title "Password"."""
+    """Returns True if `labels` look like the header of a table, and not like prose or a title.
+
+    Prose has a space after each comma, and a guide may start with the title "Password".
+    """
     if len(labels) <= 1:
         is_title = " " in rest or rest.startswith(("==", "--", "\n"))
         return any(not is_title or (each.isidentifier() and each.islower()) for each in labels)

@@ -48,7 +48,7 @@ _UNDECLARED = DeclaredSecrets()
 _FILE_ROUTE = re.compile(r"(?i)/(?:raw|files?|contents?|blobs?|media)(?:/|$)|(?:path|filename)\}")
 _FILE_FIELDS = word_set("content contents text source code patch diff snippet example line lines")
 _LONGEST_MEMBER = 4096
-# A shorter secret may be a word, which other fields rightly hold.
+# Copies of a shorter secret are not hidden: it may be a word, which other fields rightly hold.
 _DISTINCT = 12
 # Without a bound, a map of many secrets would take quadratic time.
 _MOST_COPIED = 8
@@ -71,7 +71,7 @@ class _Place(msgspec.Struct, frozen=True):
         return _Place(declared, (*self.path, name), secrecy)
 
     def _passed_to(self, name: str) -> Secrecy:
-        """A secret's field may hold an object, as in `api_key.value` and `api_key.live`."""
+        """Returns the secrecy that the member `name` inherits, as in `api_key.value`."""
         if self.secrecy < Secrecy.OPAQUE:
             return Secrecy.NONE
         if name.lower() in CREDENTIAL_FIELDS:
@@ -102,7 +102,10 @@ class SecretFields:
 
     @cached_property
     def _text(self) -> TextSecrets:
-        """A field of text has no known place in the schema, so a mark counts at any depth."""
+        """The `TextSecrets` for whole answers. It hides the schema's secret fields at any depth.
+
+        A field in text has no known place in the schema.
+        """
         declared = {_folded(name): secrecy for name, secrecy in self._declared.items()}
         at_root = self._root.declared.fields
 
@@ -124,11 +127,11 @@ class SecretFields:
         )
 
     def may_follow(self, start: bytes) -> bool:
-        """Whether a text that starts so must be read whole, to hide its secrets."""
+        """Returns True if a text that begins with `start` must be read whole to hide secrets."""
         return bool(self._declared_names and not self._reveals_all) or self._is_in_text(start)
 
     async def watch(self, pieces: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
-        """Passes on a file that is not read whole, and raises at a secret in its JSON."""
+        """Passes a streamed file through. Raises `answer_withheld` if it is JSON with a secret."""
         seen, is_json = b"", None
         async for piece in pieces:
             is_json = starts_as_json(piece) if is_json is None else is_json
@@ -142,7 +145,7 @@ class SecretFields:
             yield piece
 
     async def hide(self, call: Call, result: Result) -> Result:
-        """`result` itself if it has no secret."""
+        """Returns `result` with its secrets hidden, or the same object if it has none."""
         root, page = self._root, result.page
         if page and page.items and (page.next or call.page_token):
             # Beside a list that has more pages, a bare `token` leads to the next.
@@ -170,7 +173,7 @@ class SecretFields:
     async def _in_json(
         self, raw: Raw, place: _Place, turn: Callable[[int], Awaitable[None]]
     ) -> Raw:
-        """A long answer is decoded a part at a time, and only the parts that may hold a secret."""
+        """Hides the secrets in JSON. A long answer is decoded a part at a time."""
         await turn(len(raw))
         if is_text(raw) and not place.path:
             text = value_of(raw)
@@ -240,7 +243,7 @@ class SecretFields:
         return clean if clean == value else self._without_copies(value, clean, place)
 
     def _without_copies(self, value: JsonObject, clean: JsonObject, place: _Place) -> JsonObject:
-        """A secret may stand again beside its field, as an invitation's token does in its link."""
+        """Hides copies of a secret in sibling fields, such as an invitation's token in a link."""
         hidden = [value[name] for name in clean if clean[name] == HIDDEN]
         secrets = [each for each in hidden if isinstance(each, str) and len(each) >= _DISTINCT]
         for name, text in clean.items():
@@ -265,7 +268,7 @@ class SecretFields:
         return self._in_text(text) != text
 
     def _in_text(self, text: str, is_error: bool = False) -> str:
-        """For a whole answer that is not JSON, or not labelled so. The rest stays as it is."""
+        """Hides the secrets in a whole answer that is not JSON, or is not labelled as JSON."""
         if self._reveals_all:
             return text
         if self._root.declared.is_secret and not is_error:
@@ -285,7 +288,7 @@ class SecretFields:
         return block
 
     def _is_revealed(self, path: tuple[str, ...]) -> bool:
-        """As with `redact`, a dotted path may start at any depth."""
+        """Returns True if `reveal` names `path`. As in `redact`, a match may start at any depth."""
         steps = tuple(map(str.casefold, path))
         return self._reveals_all or any(steps[-len(each) :] == each for each in self._revealed)
 

@@ -1,4 +1,4 @@
-"""Finds what shows a failure in a 2xx's JSON, or work done in a 4xx's. `outcomes` acts on it."""
+"""Finds signs of failure in a 2xx's JSON, or of work done in a 4xx's. `outcomes` acts on them."""
 
 import re
 from collections.abc import Iterator
@@ -48,33 +48,37 @@ _LARGEST_COUNT = 10**8  # Past this, `created` is a time.
 
 
 class Weight(IntEnum):
+    """What a sign shows. Of several signs, the one with the highest weight counts."""
+
     UNCLEAR = 1
     FAILED = 2
     PARTLY_FAILED = 3
 
 
 class Sign(NamedTuple):
+    """A member of an answer that suggests a failure."""
+
     weight: Weight
     path: tuple[str, ...]
     value: Raw
 
 
 class _Claim(Enum):
-    """What one member says."""
+    """The kind of failure that one member reports, before its context is considered."""
 
     FALSE_FLAG = auto()
     HTTP_ERROR = auto()
     REFUSED = auto()
-    """A word such as "error", which is said of requests."""
+    """A status such as "error", which describes a request."""
     FAILED = auto()
-    """A word that is also said of builds and payments."""
+    """A status such as "failed", which may also describe a build or a payment."""
     PARTIAL = auto()
     ERROR = auto()
     UNKNOWN_CODE = auto()
 
 
 def find_sign(call: Call, data: Raw, members: Members, is_multi_status: bool) -> Sign | None:
-    """The weightiest sign in an answer."""
+    """Returns the strongest sign of failure in an answer, if there is any."""
     if len(members) > MOST_MEMBERS:
         return None
     is_write = call.tool.effect != "read"
@@ -102,7 +106,7 @@ def _signs_in(call: Call, members: Members, path: tuple[str, ...], depth: int) -
     is_write = call.tool.effect != "read"
     for name, raw in members.items():
         if _may_be_sign(name) and (weight := _Envelope(call, members).weigh(name)):
-            # Further in, a failure or a count may be that of the thing that was asked about.
+            # In a nested object, a failure or a count may describe the resource, not the request.
             is_inner = path not in ((), ("response",))
             is_certain = not is_inner or (weight is Weight.PARTLY_FAILED and is_list(raw))
             yield Sign(weight if is_certain else Weight.UNCLEAR, (*path, name), raw)
@@ -132,7 +136,7 @@ def _claim_of(name: str, raw: Raw) -> _Claim | None:
 
 
 class _Envelope:
-    """An object with no plain id, in which one member is weighed against the others."""
+    """An object with no `id`, in which a possible sign is weighed against the other members."""
 
     def __init__(self, call: Call, members: Members) -> None:
         self._call = call
@@ -160,7 +164,7 @@ class _Envelope:
         return self._weigh_without_id(claim, payload, is_explained)
 
     def _weigh_with_id(self, claim: _Claim, payload: set[str], is_explained: bool) -> Weight | None:
-        """It is a record under an id such as `build_id`, or else an answer about one."""
+        """Weighs a claim beside an id such as `build_id`, where it may be a record's own state."""
         if not self._is_write and self._names_its_subject():
             return None
         has_data = not all(map(names_an_id, payload))
@@ -195,7 +199,7 @@ class _Envelope:
         )
 
     def _names_its_subject(self) -> bool:
-        """Whether a member repeats a variable of the path."""
+        """Returns True if a member repeats the value of one of the request's path parameters."""
         route, arguments = self._call.tool.http.route, self._call.arguments
         in_path = {str(value) for name, value in arguments.items() if f"{{{name}}}" in route}
         return any(
@@ -205,13 +209,13 @@ class _Envelope:
         )
 
     def _is_data_of_a_read(self, name: str) -> bool:
-        """A count is, and so are the errors that `GET /imports/7/errors` asks for."""
+        """Returns True if an error-like member is data: a count, or what `GET /errors` lists."""
         is_count = type(scalar(self._members[name])) is int and not _is_code(name)
         is_asked_for = (FAILURE_WORDS & {*words(name)}) & {*words(self._call.tool.http.route)}
         return is_count or bool(is_asked_for) or kind_of(name) is not Kind.ERROR
 
     def _is_beside_results(self, sign: str) -> bool:
-        """Whether it lists or counts failures, and another member does the same for the rest."""
+        """Returns True if `sign` lists or counts failures, and another member holds the rest."""
         raw = self._members[sign]
         others = [
             other
@@ -231,7 +235,7 @@ def _is_code(name: str) -> bool:
 
 
 def _payload_of(members: Members) -> set[str]:
-    """The members that hold data, as against saying how the request went."""
+    """Returns the names of the members that hold data, and not the status of the request."""
     payload = set()
     for name, raw in members.items():
         if kind_of(name) in (Kind.FLAG, Kind.STATUS):
@@ -244,7 +248,7 @@ def _payload_of(members: Members) -> set[str]:
 
 
 def _failed_parts(call: Call, data: Raw, members: Members, is_multi_status: bool) -> Iterator[Sign]:
-    """Looks into a list that answers item for item.
+    """Yields signs of failure from a list that has one result for each item of the request.
 
     That is the list of a 207, one as long as a list that was sent, or the whole answer of a delete.
     """
@@ -271,7 +275,7 @@ def has_failed_part(results: Raw) -> bool:
 def shows_work_done(call: Call, data: Raw) -> bool:
     """Whether a refusal counts or lists parts of the request that succeeded."""
     members = members_of(data)
-    if is_record(members):  # It may be the record that is in the way.
+    if is_record(members):  # The answer may be the existing record that caused a conflict.
         return False
     wrapped = (members_of(members[name]) for name in _WRAPPERS if name in members)
     for holder in (members, *(each for each in wrapped if not is_record(each))):
@@ -290,7 +294,7 @@ def shows_work_done(call: Call, data: Raw) -> bool:
 
 
 def _tells_of_done(call: Call, name: str, raw: Raw) -> bool:
-    """As `"created": [7]` and `"successCount": 2` do."""
+    """Returns True if a member reports successes, like `"created": [7]` or `"successCount": 2`."""
     said = " ".join(word for word in words(name) if word not in _OF_A_COUNT)
     if not _DONE.fullmatch(said) or is_echo(call.arguments, name, raw):
         return False
@@ -310,7 +314,7 @@ def _is_done_part(members: Members, asked: Json) -> bool:
 
 
 def _unwrapped(part: Members) -> Members:
-    """With the members of its `response`, or of its one member, as in `{"index": {…}}`."""
+    """Adds the members of the part's `response`, or of its only member, as in `{"index": {…}}`."""
     if "response" in part or (len(part) == 1 and not any(map(_may_be_sign, part))):
         return part | members_of(part.get("response") or next(iter(part.values())))
     return part

@@ -32,7 +32,7 @@ from transom.naming import words
 
 
 class State(Enum):
-    """Where an answer has several statuses, the one that comes first here counts."""
+    """The state of background work. Of several in one answer, the first in this order counts."""
 
     FAILED = auto()
     PARTLY_FAILED = auto()
@@ -42,6 +42,8 @@ class State(Enum):
 
 
 class WorkStatus(NamedTuple):
+    """The state of background work, with the name and value of the member that shows it."""
+
     state: State
     name: str
     value: Json
@@ -61,7 +63,7 @@ _PATTERNS = {state: re.compile(pattern) for state, pattern in _WORDS.items()}
 _STATUS_WORDS = ("status", "state", "phase")
 _FLAG_WORDS = ("done", "completed", "complete", "finished", "ready")
 _VERDICT_NAMES = ("conclusion", "outcome", "result")
-# Objects that may hold the work's status. Any other is taken for a part of what it has made.
+# Objects that may hold the work's status. Any other object is taken for part of the work's result.
 _HOLDERS = frozenset(words("data job task operation attributes properties status state"))
 _IN_TEXT = re.compile(
     r"\s*(\w{1,30})\s*$|.{0,2000}?<(?:\w+:)?(?:status|state)>\s*(\w+)", re.I | re.S
@@ -70,7 +72,7 @@ _PASSES = re.compile(r"rate.?limit|too many requests|try again|unauthori[sz]ed|u
 
 
 def work_status(poll: Poll, data: Raw | None, text: str | None) -> WorkStatus | None:
-    """By the settings' words if they give any, or else by the usual ones. `None` with no status."""
+    """Returns the work's status, if any: where `poll` points, or else under a common name."""
     if poll.status is not None:
         path = split_pointer(poll.status)
         raw = data and part_at(data, path)
@@ -89,13 +91,13 @@ def work_status(poll: Poll, data: Raw | None, text: str | None) -> WorkStatus | 
     if _is_about_the_poll(members):
         return None
     statuses = list(_usual_statuses(members))
-    # Azure's own word beats the state of the thing that it has made.
+    # Azure's `provisioningState` takes precedence over the state of the resource itself.
     statuses = [each for each in statuses if each.name == "provisioningState"] or statuses
     return min(statuses, key=lambda status: status.state.value, default=None)
 
 
 def errors_of_work(members: Members, depth: int = 1) -> Iterator[tuple[str, Raw]]:
-    """The members that report errors, in an answer whose status says that the work has ended."""
+    """Yields the members that report errors, in an answer that says that the work has ended."""
     for name, raw in members.items():
         if speaks_of_failure(name):
             yield from [(name, raw)] if reports_error(name, raw) else ()
@@ -106,7 +108,10 @@ def errors_of_work(members: Members, depth: int = 1) -> Iterator[tuple[str, Raw]
 
 
 def is_google_operation(members: Members) -> bool:
-    """A long-running operation comes with 200. It lacks `done` while it runs (AIP-151)."""
+    """Returns True for a Google long-running operation (AIP-151).
+
+    Such an answer comes with the status 200, and lacks `done` while the work runs.
+    """
     if "name" not in members:
         return False
     kind = scalar(members["kind"]) if "kind" in members else ""
@@ -123,7 +128,7 @@ def _only_item(data: Raw) -> Members:
 
 
 def _is_about_the_poll(members: Members) -> bool:
-    """Whether it says that the poll itself was refused, which leaves the work as it was."""
+    """Returns True if the answer says that the poll was refused, which says nothing of the work."""
     return not is_record(members) and any(
         kind_of(name) in (Kind.MESSAGE, Kind.ERROR) and _PASSES.search(str(scalar(raw)))
         for name, raw in members.items()
@@ -150,7 +155,7 @@ def _usual_statuses(members: Members, depth: int = 2) -> Iterator[WorkStatus]:
 
 
 def _is_holder(name: str, members: Members) -> bool:
-    """Whether an object may hold the status: by its name, or as all that an envelope holds."""
+    """Returns True if the member `name` may hold the status: by its name, or as the only data."""
     if is_record(members):
         return name in ("attributes", "properties", "status", "state")
     is_alone = all(_is_formality(*each) for each in members.items() if each[0] != name)

@@ -1,4 +1,4 @@
-"""Links in a recorded answer, which is kept for far longer than they work."""
+"""Handles the file links in a recorded answer, which is kept for far longer than they work."""
 
 from contextlib import suppress
 
@@ -26,7 +26,10 @@ _LOST = (
 
 
 async def without_dead_links(store: FileStore, result: Result) -> Result:
-    """A write cannot be sent again, so its answer says that the link is gone."""
+    """Removes expired links from a replayed write's result where it can, and adds a note.
+
+    The write cannot be sent again to get a new link.
+    """
     urls = urls_in(result.data).union(*map(_urls_of, result.blocks))
     if not (dead := {url for url in urls if not await store.works(url)}):
         return result
@@ -39,7 +42,11 @@ async def without_dead_links(store: FileStore, result: Result) -> Result:
 async def renew_links(
     store: FileStore, owner: str, data: Raw, fetch_again: FetchAgain | None
 ) -> str | None:
-    """The answer stays as it is, since later steps are matched by what the job made of it."""
+    """Renews the links in a job's recorded answer, and returns a note on how that went, if any.
+
+    `data` must stay as it is, since later steps are matched by arguments that the job built from
+    it.
+    """
     if not (urls := urls_in(data)):
         return None
     if not (dead := [url for url in urls if not await store.renew(url, owner)]):
@@ -52,7 +59,7 @@ async def renew_links(
 
 
 def _link_in(data: Raw) -> FileUrl | None:
-    """Its link, if that is all that it holds."""
+    """Returns the URL in `data`, if `data` describes a download link and nothing else."""
     members = members_of(data)
     return next(iter(urls_in(members["url"])), None) if members.keys() == _LINK_FIELDS else None
 

@@ -1,6 +1,6 @@
 """The records behind download links and uploads, and their bytes.
 
-A URL holds a random token, and the store only its digest, so a copy of the store opens nothing.
+A URL holds a random token and the store only its digest, so a copy of the store reveals no URL.
 """
 
 import re
@@ -30,24 +30,24 @@ from transom.store.records import Record, Records
 DOWNLOADS_PATH = "/files"
 UPLOADS_PATH = "/uploads"
 MAX_TRANSFERS = 32
-"""For one caller, in one worker."""
+"""The most concurrent uploads and downloads for one caller, in one worker."""
 
 _TOKEN_BYTES = 24
-# It tells our URLs from an API's, wherever they stand in a recorded answer.
+# The prefix tells transom's URLs from an API's, anywhere in a recorded answer.
 _TOKEN_PREFIX = "tsf_"
 _URL = re.compile(rf"({DOWNLOADS_PATH}|{UPLOADS_PATH})/({_TOKEN_PREFIX}[\w-]{{32}})".encode())
 _LONGEST_NAME = 200
 
 
 class FileRecord(Record, frozen=True):
-    """What a URL leads to."""
+    """The stored record of a download link or an upload."""
 
     owner: str
     caller: CallerRef
     name: str | None
     media_type: str | None
     blob: str | None = None
-    """An upload has none until all of its bytes have come."""
+    """The id of the file's bytes. `None` for an upload until all of its bytes have arrived."""
 
 
 class FileUrl(NamedTuple):
@@ -62,7 +62,10 @@ def urls_in(text: bytes | Raw) -> set[FileUrl]:
 
 
 class FileStore:
-    """Every method raises a `Problem`, which promises that nothing was kept."""
+    """Stores files with their download links and upload URLs.
+
+    Every failure is raised as a `Problem`, which promises that nothing was kept.
+    """
 
     def __init__(
         self,
@@ -84,7 +87,7 @@ class FileStore:
     async def save(
         self, owner: str, content: bytes | AsyncIterable[bytes], size: int
     ) -> StoredFile:
-        """`size` is what a stream is said to hold, or 0. It soon expires, unless it gets a URL."""
+        """Stores a file, which soon expires unless it gets a URL. `size` is as declared, or 0."""
         self._check_size(size)
         data = content if isinstance(content, bytes) else self._within_limit(content)
         with _as_problems():
@@ -131,7 +134,7 @@ class FileStore:
         name: str | None,
         media_type: str | None,
     ) -> StoredFile:
-        """An upload is filled once, so that its id always stands for the same bytes."""
+        """Stores an upload's file. A second is refused, so an id always means the same bytes."""
         key = _upload_id(token)
         with _as_problems():
             record = await self._if_active(await self._uploads.get(key))
@@ -169,9 +172,9 @@ class FileStore:
             return record is not None and await self._is_active(record.caller)
 
     async def renew(self, url: FileUrl, owner: str, like: FileUrl | None = None) -> bool:
-        """Whether `url` works. If it is the owner's, it then does for `[files] seconds` more.
+        """Returns True if `url` works, and renews it for `[files] seconds` if it is `owner`'s.
 
-        One that has expired leads from now on where `like` does.
+        If `url` has expired, it is restored to point at the same file as `like`.
         """
         records, key = self._record_of(url)
         with _as_problems():
@@ -195,7 +198,11 @@ class FileStore:
         return self._links, digest(url.token)
 
     async def _fill(self, key: str, filled: FileRecord) -> None:
-        """A slow transfer may outlast the record, which then lives as long as its bytes."""
+        """Records an upload's file, or raises `conflict` if the upload already has one.
+
+        A slow transfer may outlast the record, which is then made again to last as long as the
+        file.
+        """
         uploads, seconds = self._uploads, self._seconds
         before = await uploads.update(key, lambda found: found if found.blob else filled, seconds)
         if before.blob if before else not await uploads.add(key, filled, seconds):
@@ -203,7 +210,10 @@ class FileStore:
 
     @contextmanager
     def _transfer(self, owner: str) -> Iterator[None]:
-        """Each holds a chunk or two, and needs no credential, so their number is bounded."""
+        """Counts one transfer in progress, or raises `overloaded` if `owner` has too many.
+
+        A transfer holds a chunk or two in memory and needs no credential, so the number is bounded.
+        """
         if self._transfers[owner] >= MAX_TRANSFERS:
             detail = "Too many of this caller's files are on their way. Retry in 2 seconds."
             raise Problem("overloaded", detail, retryable=True, retryAfter=2)
@@ -238,7 +248,10 @@ class FileStore:
 
 
 def safe_name(name: str | None) -> str | None:
-    """One printable line with no folder in it. A long one loses its start, and keeps its suffix."""
+    """Returns a file name without folders or unprintable characters, or `None` if none is left.
+
+    A long name loses its start, so that it keeps its suffix.
+    """
     printable = "".join(filter(str.isprintable, re.split(r"[/\\]", name or "")[-1])).strip()
     return printable[-_LONGEST_NAME:] if printable.strip(".") else None
 
@@ -257,7 +270,7 @@ def name_in(disposition: str) -> str | None:
 
 
 def _as_text(moment: float) -> str:
-    """Rounded down, so that a URL works until the time that it states."""
+    """Formats a Unix time as RFC 3339, rounded down so that a URL works until the stated time."""
     return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
@@ -266,7 +279,7 @@ def _new_token() -> str:
 
 
 def _upload_id(token: str) -> str:
-    """An id cannot be turned back into the URL, so it is harmless in a transcript or a script."""
+    """Derives an upload's id from its token. The id hides the URL, so a transcript may hold it."""
     return UPLOAD_PREFIX + digest(token)[:20]
 
 

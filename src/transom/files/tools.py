@@ -23,7 +23,7 @@ _SCHEMA: JsonObject = {
 
 
 def file_definitions(tools: Sequence[Tool]) -> Definitions:
-    """What `[files] links` adds to a server that has these other tools."""
+    """Returns what `[files] links` adds: `returnLink`, and `create_upload` if any tool writes."""
     writes = [tool for tool in tools if tool.effect != "read"]
     return Definitions(tools=[_upload_tool(writes)] if writes else [], links=True)
 
@@ -48,6 +48,6 @@ def _upload_tool(writes: Sequence[Tool]) -> Tool:
         run=run,
         listing=Listing(destructive=False, open_world=False),
         output=Output(kind="nothing"),
-        # A spare upload does no harm, and a replayed one may be full.
+        # An extra upload URL does no harm, while a replayed one may already have its file.
         retries=Retries(idempotent=True),
     )

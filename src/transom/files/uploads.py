@@ -15,7 +15,7 @@ _UPLOAD = {"upload": {"type": "string", "description": "From create_upload, once
 
 
 def taking_uploads(tool: Tool) -> Tool:
-    """The same tool, whose every file argument may also be an upload."""
+    """Returns a copy of `tool` in which every file argument may also be an upload."""
     if tool.kind == "function":
         return _function_with_uploads(tool)
     if not tool.input.has_body:
@@ -30,7 +30,8 @@ def taking_uploads(tool: Tool) -> Tool:
 
 
 def _file_or_upload(schema: JsonObject) -> JsonObject:
-    """An API's own object may have a file's field names, so their schemas are compared too."""
+    """Adds `upload` to the schema of a file argument, and returns any other schema as it is."""
+    # An API's own object may have a file's field names, so the fields' schemas are compared too.
     if schema.get("properties") != FILE_SCHEMA["properties"]:
         return schema
     description = f"{schema['description']} Or give an upload, which suits any size."
@@ -38,7 +39,7 @@ def _file_or_upload(schema: JsonObject) -> JsonObject:
 
 
 def _function_with_uploads(tool: Tool) -> Tool:
-    """A function gets an upload's bytes as it gets Base64, in a `bytes` parameter."""
+    """Lets a function's `bytes` parameters take uploads, which are read and passed on as Base64."""
     schema = tool.schema()
     widened = {
         name: transform(part, _bytes_or_upload)

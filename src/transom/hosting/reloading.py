@@ -23,20 +23,23 @@ _ADDRESS_PARAMETERS = ("host", "hostaddr", "port", "dbname", "service", "options
 
 
 class Reloader:
-    """Holds the latest server that could be made."""
+    """Holds the server in use, detects when a reload is due, and builds the next server."""
 
     def __init__(self, make: Callable[[], Server], files: Sequence[Path], *, watch: bool) -> None:
         self._make = make
         self._files = files
         self.watches = watch
         self._signalled = False
-        if sys.platform != "win32":  # Before the first server, or a SIGHUP meanwhile would kill.
+        if sys.platform != "win32":  # First, or a SIGHUP during `make` would kill the process.
             signal.signal(signal.SIGHUP, self._on_sighup)
         self.adopt(make())
         self._tried = self._seen = self._file_stats() if watch else {}
 
     def adopt(self, server: Server) -> None:
-        """Makes `server` the one in use. Its store's link or secret's file may change later."""
+        """Makes `server` the one in use, and remembers its store's address and its keyring.
+
+        Both are read now, since the store's symlink or the secret's file may change later.
+        """
         self.server = server
         self._store_address = _address_of(server.store_location)
         self._keyring = _keyring_of(server)
@@ -49,7 +52,7 @@ class Reloader:
         return False
 
     def rebuild(self) -> Server | None:
-        """A new server or, with the reason in the log, `None`."""
+        """Builds and returns a new server, or logs the failure and returns `None`."""
         try:
             server = self._make()
             self._check_keeps_records(server)
@@ -59,9 +62,12 @@ class Reloader:
         return server
 
     def _check_keeps_records(self, server: Server) -> None:
-        """A server that cannot read the record of a write would send its retry again."""
+        """Raises `SetupError` if `server` would use another store, or drop the secret in use.
+
+        A server that cannot read the record of a write would run that write again on a retry.
+        """
         was, now = self._store_address, _address_of(server.store_location)
-        # A store can move unasked: with no settings file, it follows the upstream's URL.
+        # A store can move by accident: the default one is named after the upstream's URL.
         if was != now:
             raise SetupError(
                 f"The store would move from {was} to {now}, away from its keys, grants and "
@@ -109,7 +115,7 @@ def _keyring_of(server: Server) -> Keyring:
 
 
 def _address_of(location: str) -> str:
-    """The same for another spelling of a store's path, or a new password in its URL."""
+    """Normalizes a store's location, so that a respelt path or a new password compares equal."""
     if not is_postgres(location):
         return location if location == IN_MEMORY else os.path.realpath(location)
     query = sorted(parse_qsl(location.partition("?")[2]))

@@ -1,4 +1,4 @@
-"""Several workers on one socket. One that dies is replaced."""
+"""Runs several worker processes on one socket, and replaces any that dies."""
 
 import logging
 import multiprocessing
@@ -31,7 +31,10 @@ ChildMain = Callable[[Callable[[], None]], Coroutine[Any, Any, None]]
 
 @contextmanager
 def shared_metrics() -> Iterator[None]:
-    """Enter it before a user's module is imported, as that may import prometheus-client."""
+    """Sets up a temporary folder through which the workers share their metrics.
+
+    Enter it before a user's module is imported, as that module may import prometheus-client.
+    """
     with tempfile.TemporaryDirectory(prefix="transom-metrics-") as folder:
         os.environ[SHARED_FOLDER] = folder
         yield
@@ -93,11 +96,14 @@ class _Supervisor:
                 time.sleep(1)
 
     def _reload_if_due(self) -> None:
-        """The server is made here too, so that a later worker starts with it."""
+        """If a reload is due, builds and test-starts the new server, then signals the workers.
+
+        The supervisor builds the server too, so that a worker that is forked later starts with it.
+        """
         if not (self._reloader.is_due() and (server := self._reloader.rebuild())):
             return
         try:
-            # In a child, as an open store does not survive a fork.
+            # The trial runs in a child, as an open store does not survive a fork.
             _fork(partial(_trial_start, server)).join()
         except SetupError as error:
             report_failure(error)
@@ -115,7 +121,7 @@ class _Supervisor:
 
 
 def _fork(main: ChildMain) -> BaseProcess:
-    """Returns once the job has started. What keeps it from starting is raised here."""
+    """Forks a child to run `main`. Returns once it is ready, or raises `SetupError`."""
     context = multiprocessing.get_context("fork")
     reader, writer = context.Pipe(duplex=False)
     child = context.Process(target=_run_in_child, args=(main, os.getpid(), writer.send))

@@ -1,6 +1,6 @@
 """`[limits] buffered_bytes`: a worker's memory for large messages, which it processes in turn.
 
-A small message costs nothing here, so it is served whatever the large ones do.
+A small message is not counted, so it is served however many large ones are waiting.
 """
 
 import asyncio
@@ -27,10 +27,11 @@ Stage = Literal["request", "decoding", "answer", "reply"]
 
 
 class BufferBudget:
-    """A holder may have as much as it leaves free, so the largest is always refused first.
+    """Shares out the memory budget. A holder, such as a caller, may hold as much as it leaves free.
 
-    One alone gets half of the budget, and each of two a third. The oldest reservation of each
-    stage may go past that: else calls that hold a request could all wait for room for an answer.
+    So the largest is refused first: one alone gets half of the budget, and each of two a third. The
+    oldest reservation of each stage may exceed that, or else calls that hold a request could all
+    wait for room for an answer.
     """
 
     def __init__(self, limit: int) -> None:
@@ -43,7 +44,7 @@ class BufferBudget:
         self._turns = asyncio.Lock(), asyncio.Lock()
 
     def take(self, reservation: "Reservation", stage: Stage, size: int, force: bool) -> bool:
-        """Raises what `reservation` holds for `stage` to `size`, if there is room."""
+        """Grows the `stage` share of `reservation` to `size`. Returns False if there is no room."""
         sizes, holder = self._stages[stage], reservation.holder
         if (more := size - sizes.get(reservation, 0)) <= 0 or reservation.is_released:
             return True
@@ -58,10 +59,10 @@ class BufferBudget:
     async def wait(
         self, reservation: "Reservation", stage: Stage, size: int, seconds: float
     ) -> bool:
-        """As `take`, waiting for room."""
+        """Does as `take` does, but waits up to `seconds` for room."""
         waiter = Counter([reservation.holder])
         if stage == "request" and self._waiters[reservation.holder] >= _MAX_WAITERS:
-            return False  # Each has a connection's buffer, which is not counted.
+            return False  # Each waiter has a connection's buffer, which is not counted.
         self._waiters += waiter
         try:
             with suppress(TimeoutError):
@@ -81,9 +82,9 @@ class BufferBudget:
         self._released.clear()
 
     async def turn(self, size: int) -> None:
-        """Returns when the task may work on `size` bytes, up to its next `await`.
+        """Waits until the task may process `size` bytes. Its turn lasts until its next `await`.
 
-        Turns come one at a time, with a rest after each in which small calls run to their end.
+        Turns come one at a time, with a pause after each in which small calls can finish.
         """
         if size <= SMALL_BYTES:
             return
@@ -111,9 +112,9 @@ class Reservation(Struct, eq=False):
     children: "Sequence[Reservation]" = ()
 
     async def hold(self, stage: Stage, size: int, seconds: float | None = None) -> None:
-        """Makes room for a message that has reached `size` bytes, or raises `overloaded`.
+        """Reserves memory for a message that has reached `size` bytes, or raises `overloaded`.
 
-        It counts twice, as its pieces are joined, and it is decoded or encoded again.
+        The size counts twice, as the message is copied when it is joined, decoded or encoded.
         """
         budget = self.budget
         if size <= SMALL_BYTES or budget.take(self, stage, 2 * size, False):
@@ -122,14 +123,15 @@ class Reservation(Struct, eq=False):
             raise _overloaded()
 
     def hold_reply(self, size: int, *, force: bool) -> None:
-        """A reply is in memory already, so to wait for room would save none."""
+        """Counts a reply, or raises `overloaded` without waiting: it is already in memory."""
         if not self.budget.take(self, "reply", size, force):
             raise _overloaded()
 
     def for_answer(self, size: int) -> "Reservation | None":
-        """Counts an inner call's answer, which is in memory already, until it has been read.
+        """Returns a reservation that counts an inner call's answer, or `None` if it needs none.
 
-        If it never is, it is released with this reservation.
+        The answer is already in memory, so it is never refused. Release the new reservation once
+        the answer is read, or else it is released with this one.
         """
         if size <= SMALL_BYTES or self.is_released:
             return None

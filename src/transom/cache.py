@@ -13,7 +13,7 @@ Loader = Callable[..., Coroutine[Any, Any, tuple[V, float]]]
 
 
 class Cache(Generic[V]):
-    """Values that expire. When it is full, the oldest goes."""
+    """A cache whose values expire. When it is full, the oldest entry is evicted."""
 
     def __init__(self, size: int = 10_000) -> None:
         self._size = size
@@ -34,7 +34,7 @@ class Cache(Generic[V]):
         self._entries.pop(key, None)
 
     async def load(self, key: str, loader: Loader[V], *args: object) -> V:
-        """The cached value, or that of `loader(*args)`. Concurrent callers share one run."""
+        """Returns the cached value, or runs `loader(*args)`. Concurrent callers share one run."""
         if (value := self.get(key)) is not None:
             return value
         if (task := self._loading.get(key)) is None:
@@ -49,6 +49,6 @@ class Cache(Generic[V]):
             value, seconds = await loader(*args)
         finally:
             del self._loading[key]
-        # Its age counts from the start of the load, so a slow answer does not delay a revocation.
+        # A value's age counts from the start of the load, so a slow one cannot delay a revocation.
         self.put(key, value, seconds - (monotonic() - started))
         return value

@@ -1,4 +1,4 @@
-"""Names that every client accepts, and that are the same on every start."""
+"""Makes tool names that are stable and that every client accepts, and splits and escapes names."""
 
 import json
 import re
@@ -31,7 +31,7 @@ def fitted(name: str, length: int) -> str:
 
 
 def suffixed(name: str, identity: str, length: int = MAX_NAME) -> str:
-    """`name` with a short hash of `identity`, cut to leave room for it."""
+    """Appends a short hash of `identity` to `name`, which is cut so that both fit `length`."""
     return f"{name[: length - 7]}_{sha256(identity.encode()).hexdigest()[:6]}"
 
 
@@ -44,7 +44,7 @@ def word_set(text: str) -> frozenset[str]:
 
 
 def singular(word: str) -> str:
-    """Without the `s` of a plural, or of a verb as in "deletes". It is only a guess."""
+    """Guesses the singular of a plural, or the stem of a verb such as "deletes"."""
     if not word.endswith("s") or word.endswith(("ss", "us")):
         return word
     if word.endswith("ies"):
@@ -53,7 +53,7 @@ def singular(word: str) -> str:
 
 
 def cached_by_name(judge: Callable[[str], T]) -> Callable[[str], T]:
-    """As `lru_cache`, for the names of an answer's members. An API's long keys are not kept."""
+    """Caches a function of a member's name. A long name is truncated, and is not cached."""
 
     class Cache(dict[str, T]):
         def __missing__(self, name: str) -> T:
@@ -67,7 +67,7 @@ def cached_by_name(judge: Callable[[str], T]) -> Callable[[str], T]:
 
 
 def printable(text: str) -> str:
-    """Escapes control characters, so that a stranger's text cannot forge output."""
+    """Escapes control characters, so that untrusted text cannot forge output."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
@@ -78,5 +78,5 @@ def toml_key(name: str) -> str:
 
 
 def toml_value(value: object) -> str:
-    """JSON's strings, numbers and lists are TOML's too, but for the character DEL."""
+    """Formats a string, number or list as TOML, which is as in JSON but for the character DEL."""
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 
 class ProblemType(NamedTuple):
+    """The default HTTP status and title of a problem code."""
+
     status: int
     title: str
 
@@ -96,7 +98,7 @@ class Problem(Exception):
         }
 
     def extended(self, **extra: Any) -> "Problem":
-        """A copy with more members. One problem may reach several callers, so it is not changed."""
+        """Returns a copy with more members. The original stays, as several callers may share it."""
         return Problem(
             self.code,
             self.detail,
@@ -112,14 +114,15 @@ class SetupError(Exception):
 
 
 def from_json(members: Mapping[str, Any]) -> Problem:
-    """The problem that `Problem.as_json` wrote."""
+    """Rebuilds the problem that `Problem.as_json` wrote."""
     return Problem(**{name: value for name, value in members.items() if name != "type"})
 
 
 def for_parent(problem: Problem) -> Problem:
-    """An inner call's problem, as the tool that made the call gets it.
+    """Returns an inner call's problem, as the tool that made the call should get it.
 
-    The key, the replay and the promise that nothing changed hold for the inner call alone.
+    The idempotency key, the replay mark and `retryable` are removed: they are true only of that
+    call.
     """
     inner = problem.extended()
     inner.retryable = False
@@ -129,7 +132,7 @@ def for_parent(problem: Problem) -> Problem:
 
 
 def is_passing(problem: Problem) -> bool:
-    """Whether the same call is only refused for now, by this server or by the API."""
+    """Returns True for a temporary refusal, by this server or by the API, such as a rate limit."""
     if problem.code == "forbidden":  # Some APIs throttle with a 403.
         return "retryAfter" in problem.extra
     is_unavailable = (problem.code, problem.status) == ("upstream_error", 503)
@@ -137,12 +140,15 @@ def is_passing(problem: Problem) -> bool:
 
 
 def ends_run(problem: Problem) -> bool:
-    """Whether a script or job must not get this failure, which says nothing of its data."""
+    """Returns True if the failure should stop a script or job, and not be passed to its code.
+
+    Such a failure, as a rate limit or an outage, says nothing about the data.
+    """
     return is_passing(problem) or problem.code in ("store_unavailable", "access_revoked")
 
 
 def invalid_arguments(*errors: tuple[str, str]) -> Problem:
-    """The refusal for `(JSON pointer, what is wrong)` pairs."""
+    """Builds the problem `invalid_arguments` from `(JSON pointer, what is wrong)` pairs."""
     pointer, detail = errors[0]
     more = f" ({len(errors) - 1} more in errors)" if len(errors) > 1 else ""
     return Problem(
@@ -192,13 +198,13 @@ def nearest(word: str, known: Iterable[str], count: int = 3) -> list[str]:
 
 
 def did_you_mean(word: str, known: Iterable[str], count: int = 1) -> str:
-    """A sentence to append to a message, with its leading space. Empty if nothing is near."""
+    """Returns " Did you mean …?" to append to a message, or "" if no known name is close."""
     names = nearest(word, known, count)
     return f" Did you mean {' or '.join(names)}?" if names else ""
 
 
 def invisible_character(text: str, where: str = "It") -> str:
-    """Names a character in `text` that looks like a space or like nothing, and says what to do."""
+    """Returns advice on the first invisible non-ASCII character in `text`, or else `""`."""
     for character in text:
         if not character.isascii() and not character.isprintable():
             name = unicodedata.name(character, "control character").lower()

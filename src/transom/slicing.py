@@ -1,7 +1,7 @@
-"""Runs work that is usually quick, and now and then takes seconds, without stalling the loop.
+"""Runs work that is usually quick, but may take seconds, without stalling the event loop.
 
-The work is tried on the loop. If it outlasts one slice, it starts again on a thread. A thread
-alone would not do: native code keeps the interpreter's lock, so the thread rests between slices.
+The work is tried on the loop. If it outlasts one time slice, it starts again on a thread. Native
+code holds the GIL even there, so the thread also sleeps between slices.
 """
 
 import asyncio
@@ -34,7 +34,7 @@ _clock: ContextVar[_Clock] = ContextVar("clock")
 
 
 def checkpoint() -> None:
-    """Where sliced work may be paused or abandoned. In other work it does nothing."""
+    """Lets `SlicedRunner` pause or abandon the work here. Outside a runner, it does nothing."""
     clock = _clock.get(None)
     if clock and (worked := perf_counter() - clock.began) > _SLICE_SECONDS:
         if not clock.may_rest:
@@ -44,13 +44,16 @@ def checkpoint() -> None:
 
 
 class SlicedRunner:
-    """Each caller has at most one thread, so that its slow calls wait for each other."""
+    """Runs work in time slices. A caller gets at most one thread, so its slow calls queue up."""
 
     def __init__(self) -> None:
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def run(self, work: Callable[[], T], caller_id: str) -> T:
-        """`work` calls `checkpoint` often, and has no effects, as it may be started twice."""
+        """Returns the result of `work`, which must call `checkpoint` often.
+
+        `work` may be started twice, so it must have no side effects.
+        """
         try:
             return _timed(work, _Clock(may_rest=False))
         except _Interrupted:

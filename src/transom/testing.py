@@ -1,4 +1,4 @@
-"""In-process clients, for the tests of a server's author. Every guard is on, and no socket is."""
+"""In-process clients for testing a server. Calls pass every guard, and use no socket."""
 
 import asyncio
 import copy
@@ -21,7 +21,7 @@ from transom.store.location import IN_MEMORY
 __all__ = ["Answer", "AsyncClient", "Client", "RpcError"]
 
 Person = Callable[[str], object]
-"""Takes the text of a question, and returns the answer. `None` declines a form."""
+"""Plays the user: takes a question's text, and returns the answer. `None` declines a form."""
 State = Mapping[str, Any]
 """Stands in for what the lifespan of a host app yields."""
 
@@ -30,13 +30,13 @@ _MOST_ROUNDS = 100
 
 @dataclass(frozen=True)
 class Answer:
-    """A call that succeeded."""
+    """The answer of a successful call, with the progress and log notifications that it sent."""
 
     data: Json
     pagination: JsonObject
     meta: JsonObject
     blocks: list[JsonObject]
-    """The content after the JSON text, as it is on the wire."""
+    """The content blocks that follow the JSON text, as they are on the wire."""
     progress: list[JsonObject]
     logs: list[JsonObject]
 
@@ -60,7 +60,7 @@ class AsyncClient:
         await self._server.close()
 
     def signed_in(self, credential: Caller | Mapping[str, str]) -> Self:
-        """A client of the same running copy: as a `Caller`, or with headers that sign it in."""
+        """Returns a client of the same running server, signed in as a `Caller` or by headers."""
         other = copy.copy(self)
         other._credential = credential
         return other
@@ -69,7 +69,7 @@ class AsyncClient:
         return {tool["name"]: tool for tool in (await self.request("tools/list"))["tools"]}
 
     async def call(self, tool: str, /, **arguments: Any) -> Answer:
-        """Raises the `Problem` of a call that fails."""
+        """Calls a tool and returns its answer. Raises the `Problem` if the call fails."""
         line = _RecordingChannel()
         result = await self._request_with_answers(
             "tools/call", {"name": tool, "arguments": arguments}, line
@@ -89,7 +89,7 @@ class AsyncClient:
         )
 
     async def request(self, method: str, /, **params: Any) -> JsonObject:
-        """The result of any MCP method, such as `resources/read`. Raises `RpcError`."""
+        """Returns the result of any MCP method, such as `resources/read`. Raises `RpcError`."""
         return await self._request_with_answers(method, params, ClientChannel())
 
     async def _request_with_answers(
@@ -134,7 +134,7 @@ class AsyncClient:
 
 
 class Client:
-    """`AsyncClient` for plain tests. It has an event loop of its own, inside `with`."""
+    """A synchronous `AsyncClient`. Use it inside `with`, where it runs its own event loop."""
 
     def __init__(
         self, server: Server, *, person: Person | None = None, state: State | None = None

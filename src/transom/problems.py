@@ -131,7 +131,7 @@ def for_parent(problem: Problem) -> Problem:
     return inner
 
 
-def is_passing(problem: Problem) -> bool:
+def is_temporary(problem: Problem) -> bool:
     """Returns True for a temporary refusal, by this server or by the API, such as a rate limit."""
     if problem.code == "forbidden":  # Some APIs throttle with a 403.
         return "retryAfter" in problem.extra
@@ -144,7 +144,7 @@ def ends_run(problem: Problem) -> bool:
 
     Such a failure, as a rate limit or an outage, says nothing about the data.
     """
-    return is_passing(problem) or problem.code in ("store_unavailable", "access_revoked")
+    return is_temporary(problem) or problem.code in ("store_unavailable", "access_revoked")
 
 
 def invalid_arguments(*errors: tuple[str, str]) -> Problem:

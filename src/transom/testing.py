@@ -70,9 +70,9 @@ class AsyncClient:
 
     async def call(self, tool: str, /, **arguments: Any) -> Answer:
         """Calls a tool and returns its answer. Raises the `Problem` if the call fails."""
-        line = _RecordingChannel()
+        channel = _RecordingChannel()
         result = await self._request_with_answers(
-            "tools/call", {"name": tool, "arguments": arguments}, line
+            "tools/call", {"name": tool, "arguments": arguments}, channel
         )
         if result.get("isError"):
             raise from_json(msgspec.json.decode(result["content"][0]["text"]))
@@ -84,8 +84,8 @@ class AsyncClient:
             envelope.get("pagination", {}),
             envelope["meta"],
             result["content"][1:],
-            line.params_of("notifications/progress"),
-            line.params_of("notifications/message"),
+            channel.params_of("notifications/progress"),
+            channel.params_of("notifications/message"),
         )
 
     async def request(self, method: str, /, **params: Any) -> JsonObject:
@@ -93,12 +93,12 @@ class AsyncClient:
         return await self._request_with_answers(method, params, ClientChannel())
 
     async def _request_with_answers(
-        self, method: str, params: JsonObject, line: ClientChannel
+        self, method: str, params: JsonObject, channel: ClientChannel
     ) -> JsonObject:
-        line.state = self._state
+        channel.state = self._state
         answers: JsonObject = {}
         for _ in range(_MOST_ROUNDS):
-            result = await self._send(method, params | answers, line)
+            result = await self._send(method, params | answers, channel)
             if result["resultType"] == "complete" or self._person is None:
                 return result
             responses = {
@@ -108,12 +108,12 @@ class AsyncClient:
             answers = {"requestState": result["requestState"], "inputResponses": responses}
         raise RuntimeError("The questions never end. Their wording must not change between rounds.")
 
-    async def _send(self, method: str, params: JsonObject, line: ClientChannel) -> JsonObject:
+    async def _send(self, method: str, params: JsonObject, channel: ClientChannel) -> JsonObject:
         kinds = ("elicitation", "sampling", "roots") if self._person else ()
         meta = {CAPABILITIES: {kind: {} for kind in kinds}, LOG_LEVEL: "debug", "progressToken": 1}
         message = RpcMessage(method, as_json(params), meta, 1, True)
         methods = (await self._server._started()).methods
-        _, body = await methods.answer(message, MODERN, await self._caller(), line)
+        _, body = await methods.answer(message, MODERN, await self._caller(), channel)
         reply: dict[str, JsonObject] = msgspec.json.decode(body)
         if error := reply.get("error"):
             raise RpcError(error["code"], error["message"], data=error.get("data"))

@@ -127,7 +127,7 @@ class SecretFields:
             bytes(result.data)
         )
 
-    def may_follow(self, start: bytes) -> bool:
+    def must_read_whole(self, start: bytes) -> bool:
         """Returns True if a text that begins with `start` must be read whole to hide secrets."""
         return bool(self._declared_names and not self._reveals_all) or self._is_in_text(start)
 

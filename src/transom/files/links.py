@@ -226,7 +226,7 @@ class _Sink:
             return False
         if self.holds_json and not is_binary and starts_as_json(start):
             return False
-        if not is_binary and self.secrets.may_follow(start):
+        if not is_binary and self.secrets.must_read_whole(start):
             return False
         return self.has_address and (self.is_asked or is_binary)
 

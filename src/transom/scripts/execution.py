@@ -29,7 +29,7 @@ from transom.model import Call, EncodedResult, InnerAnswer, Json, JsonObject, Ra
 from transom.model.values import encode_json, has_long_number
 from transom.paging.ahead import PageCall
 from transom.paging.reader import ListRequest, NotAList
-from transom.problems import Problem, ends_run, for_parent, is_passing, script_limit
+from transom.problems import Problem, ends_run, for_parent, is_temporary, script_limit
 from transom.scripts.errors import error_text, problem_for, script_failed
 from transom.scripts.lists import PageToSend, ScriptLists
 from transom.scripts.sandbox import lower_priority
@@ -324,7 +324,7 @@ class Execution:
 
 def _refused(name: str, problem: Problem) -> Problem:
     refusal = for_parent(problem)
-    if is_passing(problem):
+    if is_temporary(problem):
         refusal.detail = (
             f"The script was stopped, as {name} was refused for longer than it has time to wait: "
             f"{problem.detail.removesuffix('.')}. Run it again then, with fewer calls if you can: "

@@ -97,7 +97,9 @@ class ApiList:
         is_stand_in = any(map(table.get, ("url", "headers", "query", "oauth", "client_cert")))
         return replace(self, has_stand_in=self.has_stand_in or is_stand_in)
 
-    def under(self, table: Mapping[str, Any], before: Settings, after: Settings) -> "ApiList":
+    def with_upstream(
+        self, table: Mapping[str, Any], before: Settings, after: Settings
+    ) -> "ApiList":
         """Returns a copy with an `[upstream]` override applied, so that no call bypasses it."""
         if self._is_one_added(after):
             return replace(self, added=(self.added[0].overridden(table),))
@@ -108,7 +110,7 @@ class ApiList:
             )
         return self.with_stand_in(table) if before.apis else self
 
-    def changing(
+    def overrides_for(
         self, settings: Settings, name: str, spec: str | None, upstream: Mapping[str, Any]
     ) -> tuple["ApiList", dict[str, Any]]:
         """Returns the list and the overrides that give the API `name` a new document or address."""
@@ -237,13 +239,8 @@ def load(definition: ApiDefinition, settings: Settings) -> ApiSource:
     own = structs.replace(settings, api=definition.document, upstream=definition.upstream, apis={})
     api, name = load_api(definition.spec, own, client, definition.url_setting), definition.name
     provenance = (name, api.title, PurePath(api.source).name, api.first_url, api.source)
-    tools = [
-        replace(
-            _prefixed(tool, definition.prefix),
-            http=replace(_prefixed(tool, definition.prefix).http, api=name, provenance=provenance),
-        )
-        for tool in api.tools
-    ]
+    prefixed = (_prefixed(tool, definition.prefix) for tool in api.tools)
+    tools = [replace(t, http=replace(t.http, api=name, provenance=provenance)) for t in prefixed]
     return ApiSource(definition, replace(api, tools=tools), client, provenance)
 
 

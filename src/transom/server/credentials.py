@@ -33,7 +33,7 @@ def check_kept_values(assembly: Assembly) -> None:
                 raise SetupError(in_doubt_advice(in_doubt, own.table, table))
 
 
-def check_encryption(assembly: Assembly, has_authenticator: bool) -> None:
+def check_https(assembly: Assembly, has_authenticator: bool) -> None:
     """Raises `SetupError` if a credential would go over plain HTTP because a document says so."""
     auth = assembly.settings.auth
     callers_bring_one = has_authenticator or any(_own_credentials(auth))

@@ -27,7 +27,7 @@ from transom.protocol.revisions import REVISIONS
 from transom.protocol.stdio import protected_streams, serve_stdio
 from transom.server.apis import AddedApi, ApiDefinition, ApiList, ApiSource, load, store_urls
 from transom.server.assembly import Assembly, name_for
-from transom.server.credentials import check_encryption, check_kept_values
+from transom.server.credentials import check_https, check_kept_values
 from transom.server.runtime import Runtime
 from transom.server.sharing import check_sharing
 from transom.store import default_location
@@ -88,7 +88,7 @@ class Server(Registry):
         copy = self._copy(self._layers.add(overrides, None if path is None else Path(path)))
         in_file = to_builtins(load_settings(Path(path), {}).upstream) if path else {}
         for table in (in_file, overrides.get("upstream", {})):
-            copy._apis = copy._apis.under(table, self.settings, copy.settings)
+            copy._apis = copy._apis.with_upstream(table, self.settings, copy.settings)
         return copy
 
     def reloaded(self) -> "Server":
@@ -225,7 +225,7 @@ class Server(Registry):
         assembly = self._assembled()
         assembly.check_upstreams()
         has_authenticator = self._authenticator is not None
-        check_encryption(assembly, has_authenticator)
+        check_https(assembly, has_authenticator)
         check_kept_values(assembly)
         check_sharing(assembly, has_authenticator)
 
@@ -250,7 +250,7 @@ class Server(Registry):
     def _with_api(self, name: str, spec: str | None, upstream: Mapping[str, Any]) -> "Server":
         """Returns a copy in which the API `name` has another document, address or headers."""
         copy = self._copy(self._layers)
-        copy._apis, overrides = self._apis.changing(self.settings, name, spec, upstream)
+        copy._apis, overrides = self._apis.overrides_for(self.settings, name, spec, upstream)
         return copy.with_settings(overrides)
 
     def _changed(self) -> None:

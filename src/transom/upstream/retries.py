@@ -8,7 +8,7 @@ from time import monotonic
 from typing import TypeVar
 
 from transom.model import Call, Tool
-from transom.problems import Problem, is_passing
+from transom.problems import Problem, is_temporary
 
 T = TypeVar("T")
 
@@ -39,7 +39,7 @@ async def with_retries(
         try:
             return await send()
         except Problem as problem:
-            if not (deadline and is_passing(problem) and may_repeat(problem)):
+            if not (deadline and is_temporary(problem) and may_repeat(problem)):
                 raise
             delay = float(problem.extra.get("retryAfter") or backoff)
             delay += random.uniform(0, _JITTER_SECONDS)

@@ -24,16 +24,21 @@ _SECTIONS = {"://guides/": "Guides", "://api/": "API reference"}
 
 @dataclass(frozen=True, slots=True)
 class Documentation:
+    """The documentation's tools and resources, and the function that writes its `llms.txt`."""
+
     definitions: Definitions
     llms_txt: Callable[[], str] | None
     included_files: Collection[Path] = ()
-    """Those that the guides take text from."""
+    """The files that the guides include text from."""
 
 
 def documentation(
     name: str, title: str, apis: Sequence["Api"], selected: Sequence[Tool], settings: Settings
 ) -> Documentation:
-    """`selected` are the tools that `include` and `exclude` leave: the reference shows no other."""
+    """Builds the documentation of `apis` and of the guides folder.
+
+    The API reference shows only `selected`: the tools that `include` and `exclude` leave.
+    """
     budget = settings.limits.result_bytes
     definitions = Definitions()
     included: set[Path] = set()

@@ -75,7 +75,8 @@ OPENAPI_SECTIONS: dict[str, tuple[str, ...]] = {
     },
 }
 
-# These set up a gateway, and may hold inner addresses and fixed values. They teach nothing.
+# These extensions configure a gateway. They may hold internal addresses and fixed values, and teach
+# an agent nothing.
 _OPERATORS_EXTENSIONS = ("x-transom", "x-amazon-apigateway-", "x-google-", "x-kong-")
 
 _GENERIC_WORDS = {"components", "schemas", "paths", "content", "application", "json"} | {
@@ -89,7 +90,7 @@ def kind_of(parent: str, field: str) -> str | None:
 
 
 def children(kind: str, node: JsonObject) -> Iterator[tuple[str, str, Any, str | int]]:
-    """The field and kind of each object directly inside `node`, with its holder and its key."""
+    """Yields (field, kind, container, key) for each object directly inside `node`."""
     for field, value in node.items():
         if (inner := kind_of(kind, field)) is None:
             continue
@@ -102,11 +103,11 @@ def children(kind: str, node: JsonObject) -> Iterator[tuple[str, str, Any, str |
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class Component:
-    """Something that a `$ref` names."""
+    """A part of the document that a `$ref` points to, such as a schema or a parameter."""
 
     kind: str
     place: tuple[str, ...]
-    """Where it stands in a copy."""
+    """The keys that lead to the component in a copied document."""
     source: Json = dataclasses.field(compare=False)
 
     @property
@@ -127,7 +128,10 @@ class ComponentCopier:
         self.by_ref: dict[str, Component] = {}
 
     def copy(self, kind: str, node: Json, within: tuple[str, ...] = ()) -> Json:
-        """`None` for a reference that leads nowhere. `within` are those being written out."""
+        """Returns a copy of `node`, or `None` if it is a broken or circular reference.
+
+        `within` holds the pointers of the references that are being inlined.
+        """
         if isinstance(node, list):
             copies = (self.copy(kind, item, within) for item in node)
             return [copy for copy in copies if copy is not None]
@@ -150,7 +154,10 @@ class ComponentCopier:
         return copied
 
     def component(self, kind: str, pointer: str, source: Json) -> Component:
-        """Under its own name if it has one, else under one made from where it stood."""
+        """Registers and returns the component at `pointer`.
+
+        A component with no name of its own gets one that is made from the pointer.
+        """
         section, path = self._sections[kind], split_pointer(pointer)
         if path[:-1] != section:
             words = re.findall(r"[A-Za-z][A-Za-z0-9_]*", " ".join(path))
@@ -161,7 +168,7 @@ class ComponentCopier:
         return self.by_ref.setdefault(component.ref, component)
 
     def subtypes(self, parent: Component) -> list[Component]:
-        """The named schemas whose `allOf` holds `parent`: what its discriminator chooses among."""
+        """Returns the named schemas whose `allOf` holds `parent`: its discriminator's choices."""
         return self._subtypes.get(parent.ref, [])
 
     def _reference(self, kind: str, node: JsonObject, within: tuple[str, ...]) -> Json:
@@ -178,7 +185,7 @@ class ComponentCopier:
         return {"$ref": self.component(kind, pointer, target).ref, **notes}
 
     def _relink(self, schema: JsonObject) -> None:
-        schema.pop("$id", None)  # It would change what `#` means below it.
+        schema.pop("$id", None)  # An `$id` would change what `#` means below it.
         if is_reference(schema):
             if ref := self._schema_ref(schema["$ref"]):
                 schema["$ref"] = ref
@@ -213,13 +220,16 @@ class ComponentCopier:
 
 
 def mapping_of(schema: JsonObject) -> dict[str, str]:
-    """A discriminator's mapping: the one place where a reference is a bare string."""
+    """Returns a discriminator's mapping, the one place where a reference is a bare string."""
     mapping = as_object(as_object(schema.get("discriminator")).get("mapping"))
     return {value: to for value, to in mapping.items() if isinstance(to, str)}
 
 
 def is_shown(key: str, value: Json) -> bool:
-    """An extension's meaning is unknown, so one with references cannot be made self-contained."""
+    """Returns False for an extension that is meant for operators or that holds a `$ref`.
+
+    An extension's meaning is unknown, so its references cannot be made self-contained.
+    """
     if not key.startswith("x-"):
         return True
     return not key.startswith(_OPERATORS_EXTENSIONS) and not _refers(value)

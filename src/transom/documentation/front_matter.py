@@ -15,19 +15,24 @@ from transom.openapi.parsing import parse
 from transom.problems import SetupError
 
 _DRAFT = ("draft", "private", "internal")
-# A snippet is often marked so, to keep it from being a page of its own.
+# A snippet often has one of these flags, to keep it from being a page of its own.
 _UNLISTED = ("hidden", "unlisted")
 _DRAFTS_FOLDER = "_drafts"
 
 
 class FrontMatter(NamedTuple):
+    """A guide's front matter, the text after it, and the parse error if there was one."""
+
     settings: JsonObject
     body: str
     mistake: str = ""
 
 
 def read_front_matter(source: str) -> FrontMatter:
-    """If it is broken, each line is read as text, so that a typo does not publish a draft."""
+    """Parses a guide's front matter, and splits it from the body.
+
+    Invalid front matter is read line by line, so that a typo does not publish a draft.
+    """
     marks, text, body = split_front_matter(source)
     try:
         return FrontMatter(_parse(marks, text), body)
@@ -38,7 +43,7 @@ def read_front_matter(source: str) -> FrontMatter:
 
 
 def _parse(marks: str, text: str) -> JsonObject:
-    """YAML, or TOML between `+++`. Raises `SetupError`."""
+    """Parses YAML, or TOML if `marks` is `+++`. Raises `SetupError`."""
     try:
         value = tomllib.loads(text) if marks == "+++" else parse(text.encode(), "its front matter")
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -47,7 +52,7 @@ def _parse(marks: str, text: str) -> JsonObject:
 
 
 class Publishing:
-    """Which files of one folder are public."""
+    """Decides which files of a guides folder are public, as a site generator would."""
 
     def __init__(self, root: Path, read: Callable[[Path], str], warnings: list[str]) -> None:
         self._root = root
@@ -60,7 +65,10 @@ class Publishing:
         return not (self.is_draft(path, own) or any(_is_on(settings.get(k)) for k in _UNLISTED))
 
     def is_draft(self, path: Path, own: JsonObject) -> bool:
-        """Whether no guide may show its text, even by including it."""
+        """Returns True if the file is not public, so that no guide may even include its text.
+
+        `own` is the file's own front matter.
+        """
         folder = path.resolve().parent
         settings = self._cascade(folder) | own
         return (
@@ -70,7 +78,7 @@ class Publishing:
         )
 
     def _read_cascade(self, folder: Path) -> JsonObject:
-        """What Hugo's `cascade` gives the files of `folder`. The nearest `_index` wins."""
+        """Returns what Hugo's `cascade` sets for the files of `folder`. The nearest one wins."""
         settings = {} if folder == self._root else self._cascade(folder.parent)
         for index, entry in self._cascade_entries(folder):
             if entry.keys().isdisjoint(("target", "_target")):
@@ -91,5 +99,5 @@ class Publishing:
 
 
 def _is_on(value: Json) -> bool:
-    """As YAML 1.1 and the site generators read a flag."""
+    """Returns True if YAML 1.1 and the site generators would read `value` as true."""
     return str(value).lower() in ("true", "yes", "on", "1")

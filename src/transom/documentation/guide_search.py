@@ -19,7 +19,7 @@ from transom.search.semantic import SemanticIndex
 from transom.search.text import STOP_WORDS, fold, stem, tokenize
 from transom.search.vocabulary import thesaurus
 
-# So that the first hits show several guides, each further section of one counts for less.
+# Each further section of the same guide scores less, so that the first hits show several guides.
 _REPEAT_FACTOR = 0.6
 # BM25's parameters.
 _K1 = 2
@@ -42,7 +42,7 @@ class _TermFields(NamedTuple):
 
 
 class GuideSearch:
-    """Searches off the event loop. The first search builds the index."""
+    """Searches the guides off the event loop. The first search builds the index."""
 
     def __init__(self, guides: Sequence[Guide], settings: ToolsSettings) -> None:
         self._executor = SerialExecutor()
@@ -87,7 +87,7 @@ class GuideIndex:
                 self._sections.append((number, heading, text))
                 outline += part.headings
                 body += part.body
-            # A hit is a section, so the first takes the words that only the description has.
+            # Only sections are hits, so the first section gets the description's unique words.
             known = {*title, *body, *outline[len(described) :]}
             own = [term for term in described if term not in known]
             parts[first] = parts[first]._replace(body=[*parts[first].body, *own])
@@ -100,7 +100,7 @@ class GuideIndex:
 
     @cached_property
     def passages(self) -> list[tuple[int, str]]:
-        """What is embedded, by the number of its section: the model reads only a few sentences."""
+        """The texts to embed, each with its section's number. The model reads only short ones."""
         return [
             (number, f"{self._guides[guide].title}. {heading}. {piece}")
             for number, (guide, heading, text) in enumerate(self._sections)
@@ -108,7 +108,7 @@ class GuideIndex:
         ]
 
     def find(self, query: str, limit: int, similarities: Sequence[float]) -> list[JsonObject]:
-        """`similarities` are those of `passages`, or empty."""
+        """Returns the best sections. `similarities` has a value for each passage, or is empty."""
         asked = [QueryTerm(found) for found in map(self._expand, _query_terms(query)) if found]
         of_guide, of_section = self._of_guides.scores(asked), self._of_sections.scores(asked)
         if similarities:
@@ -128,7 +128,7 @@ class GuideIndex:
         of_section: dict[int, float],
         similarities: Sequence[float],
     ) -> None:
-        """A section, and a guide, is as near as its nearest passage."""
+        """Adds to the score of each section and guide the similarity of its closest passage."""
         sections: dict[int, float] = {}
         guides: dict[int, float] = {}
         for (number, _), similarity in zip(self.passages, similarities, strict=True):
@@ -144,7 +144,7 @@ class GuideIndex:
         found = {one: confidence for one, confidence in meant.items() if one in self._alike(one)}
         if found or term in thesaurus() or len(term) < _SHORTEST_CORRECTED:
             return found
-        # It is a typo, or has another language's ending.
+        # An unknown term may be a typo, or have another language's ending.
         return dict.fromkeys(get_close_matches(term, self._alike(term), 2, 0.8), 1.0)
 
     def _alike(self, term: str) -> Collection[str]:
@@ -158,7 +158,7 @@ class GuideIndex:
 
 
 def _indexed(documents: Sequence[_TermFields], *, title: float, headings: float) -> Bm25Index:
-    """`title` and `headings` say how many uses in the body a term there is worth."""
+    """Builds a BM25 index. `title` and `headings` weigh those fields against the body."""
     index = Bm25Index(_K1)
     all_terms = sum(len(document.body) for document in documents) or 1
     for document in documents:
@@ -171,24 +171,28 @@ def _indexed(documents: Sequence[_TermFields], *, title: float, headings: float)
 
 
 def _terms(text: str) -> list[str]:
-    """The stems, and each run of them that has a meaning of its own, as `pull request` does."""
+    """Returns the stems of `text`, and its phrases that the thesaurus has, as `pull request`."""
     stems, known = list(map(stem, tokenize(text, prose=True))), thesaurus()
     runs = (*pairwise(stems), *zip(stems, stems[1:], stems[2:], strict=False))
     return stems + [phrase for phrase in map(" ".join, runs) if phrase in known]
 
 
 def _query_terms(query: str) -> list[str]:
-    """Questions are full of stop words that guides lack, so those would count as rare."""
+    """Returns the query's distinct terms, without stop words unless it has no other words.
+
+    Questions are full of stop words that guides lack, which BM25 would count as rare.
+    """
     words = set(tokenize(query, prose=True))
     skipped = set() if words <= STOP_WORDS else set(map(stem, words & STOP_WORDS))
     return [term for term in dict.fromkeys(_terms(query)) if term not in skipped][:_MAX_TERMS]
 
 
 def _excerpt(text: str, terms: Sequence[str]) -> str:
-    """From the first of the sentences that have most of the terms."""
+    """Returns an excerpt of `text`, from the first sentence that has the most of `terms`."""
     if len(text) <= _EXCERPT_LENGTH:
         return text
-    starts = {term[: max(4, len(term) - 1)] for term in terms}  # A stem may end as no word does.
+    # Each term is cut to a prefix, since a stem such as `repli` may end as no word does.
+    starts = {term[: max(4, len(term) - 1)] for term in terms}
 
     def places(sentence: str) -> list[int]:
         searched = fold(sentence).casefold()

@@ -80,7 +80,7 @@ def guide_definitions(
 
 
 def _aliases(guides: Sequence[Guide]) -> Mapping[str, Guide]:
-    """Guides link to each other by file name, and to an index by its folder."""
+    """Returns the other names that links use: a guide's file name, and an index's folder."""
     aliases = {guide.slug + extension: guide for guide in guides for extension in EXTENSIONS}
     for guide in guides:
         folder, _, name = guide.slug.rpartition("/")

@@ -32,7 +32,8 @@ _OUTSIDE = "it is a link that leads out of the guides folder. Copy it in."
 
 INDEX_NAMES = ("index", "_index", "readme")
 
-# Site generators make no page of such a file, so one that a guide includes is no guide itself.
+# Site generators make no page of a file or folder that starts with `_`. If a guide includes such a
+# file, the file is not served as a guide itself.
 _PARTIAL = re.compile(r"(?:^|/)_(?!index$)")
 _HTML_TITLE = re.compile(r"^[ \t]*<h1\b[^<>]*>(.*?)</h1>", re.MULTILINE | re.DOTALL)
 _TITLE_WITHIN = 10_000
@@ -52,7 +53,7 @@ class Guide:
         return list(headings(self.content))
 
     def sections(self) -> Iterator[tuple[str, str]]:
-        """Each heading, with the text up to the next. What comes first is under the title."""
+        """Yields each heading with the text below it. Text before any heading gets the title."""
         name, start = self.title, 0
         for heading in self._headings:
             if text := self.content[start : heading.start].strip():
@@ -61,7 +62,10 @@ class Guide:
         yield name, self.content[start:].strip()
 
     def page_end(self, start: int, room: int) -> int:
-        """Where a page that fits ends: before a heading, or else after a paragraph or a line."""
+        """Returns the offset at which a page of at most `room` bytes from `start` ends.
+
+        The page ends before a heading if it can, or else after a paragraph, a line or a word.
+        """
         length = room
         while (size := json_size(text := self.content[start : start + length])) > room:
             length = len(text) * room // size
@@ -81,6 +85,8 @@ class Guide:
 
 
 class GuideFolder(NamedTuple):
+    """The result of reading a folder of guides."""
+
     guides: list[Guide]
     """In order of their paths."""
     warnings: list[str]
@@ -141,7 +147,7 @@ def _files(folder: Path, root: Path, warnings: list[str]) -> Iterator[Path]:
     def unreadable(error: OSError) -> None:
         warnings.append(f"{_shown(error.filename)} is not served: {error.strerror}.")
 
-    # A link to a folder is not followed: what it leads to is either here already, or outside.
+    # A symlink to a folder is not followed: its target is either walked anyway, or outside.
     for place, folders, files in os.walk(folder, onerror=unreadable):
         folders[:] = sorted(name for name in folders if name[0] != "." and name != "node_modules")
         for path in (Path(place, name) for name in folders):
@@ -205,7 +211,7 @@ def _heading_title(content: str) -> str:
 
 
 def name_in(slug: str) -> str:
-    """The file's name or, for an index, its folder's."""
+    """Returns the file name in `slug` or, for an index file, the name of its folder."""
     path = PurePosixPath(slug)
     return (path.parent.name or "overview") if path.name.lower() in INDEX_NAMES else path.name
 

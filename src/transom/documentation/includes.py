@@ -1,4 +1,4 @@
-"""The text that a guide takes from other files, by the directives of the common site generators."""
+"""Expands the include directives of the common site generators in a guide."""
 
 import os
 import re
@@ -20,7 +20,7 @@ _MAX_INCLUDES = 1000
 _SHARED_FOLDERS = ("", "_includes", "includes", "snippets", "partials", "_partials")
 
 # In each directive, the one group that matches is the file, with any selection of its lines.
-# These also work inside a code block: MkDocs snippets, markdown-include, and mdBook.
+# These directives also work inside a code block: MkDocs snippets, markdown-include, and mdBook.
 _ANYWHERE = (
     r"""(?<![;\w-])-++8<-++[ \t]++["']([^"'\n]{1,500})["']""",
     r"(?<![;\w-])-++8<-++[ \t]*+\n((?:[^\n]*+\n){1,100}?)[ \t]*+-++8<-++(?=[ \t]*+(?:\n|\Z))",
@@ -61,7 +61,7 @@ _PARAMETER = re.compile(r"\{\{\s*+include\.(\w++)\s*+\}\}|\{(?:props\.)?(\w++)\}
 
 
 class UnreadableFile(Exception):
-    """Why a file is not served, and what to do about it."""
+    """A file cannot be served. The message says why, and what to do about it."""
 
 
 class Includes:
@@ -74,7 +74,7 @@ class Includes:
         self._largest = largest
         self._characters = self._count = 0
         self.files: set[Path] = set()
-        """Those that were included, by their real paths."""
+        """The real paths of the files that were included."""
         self.warnings: dict[str, None] = {}
 
     def expand(self, text: str, path: Path) -> str:
@@ -82,7 +82,10 @@ class Includes:
         return self._expand(text, (path.resolve(),))
 
     def _expand(self, text: str, chain: tuple[Path, ...]) -> str:
-        """`chain` is the guide, and each file that is being included, down to that of `text`."""
+        """Expands the directives in `text`.
+
+        `chain` holds the files being expanded, from the guide down to the file that has `text`.
+        """
         imports = {match[1]: match for match in _IMPORT.finditer(text)}
         if not (imports or _NAMES_A_FILE.search("\n" + text)):
             return text
@@ -149,7 +152,10 @@ class Includes:
         raise UnreadableFile("the guides folder has no such file. Copy it in.")
 
     def _candidates(self, name: str, beside: Path) -> Iterator[Path]:
-        """A path may start at the file, the guides folder, or the site that holds that folder."""
+        """Yields the paths that `name` may mean.
+
+        A name may be relative to the including file, the guides folder, or the site above it.
+        """
         yield beside.parent / name
         name = re.sub(r"^(?:@site|@|~)?/+", "", name)
         yield from (self._folder / shared / name for shared in _SHARED_FOLDERS)
@@ -157,7 +163,7 @@ class Includes:
 
 
 def _selected(text: str, section: str | None, first: str | None, last: str | None) -> str:
-    """A named section, a range of lines, or all. The marks of sections are left out."""
+    """Returns a named section of `text`, a range of its lines, or all, without section marks."""
     lines = text.removesuffix("\n").split("\n")
     if section:
         marks = enumerate(map(_SECTION_MARK.search, lines))

@@ -61,9 +61,9 @@ class Heading(NamedTuple):
 
 
 def split_front_matter(source: str) -> tuple[str, str, str]:
-    """The marks around the front matter, the front matter, and the rest."""
+    """Returns the delimiter (`---` or `+++`), the front matter, and the rest of `source`."""
     match = _FRONT_MATTER.match(source)
-    # Prose between two rules is not front matter.
+    # Prose between two horizontal rules is not front matter.
     if not match or ((match[2] or "").strip() and not SETTING.search(match[2])):
         return "", "", source
     return match[1], match[2] or "", source[match.end() :]
@@ -76,7 +76,7 @@ def headings(text: str) -> Iterator[Heading]:
 
 
 def plain(text: str) -> str:
-    """On one line, without images, addresses, tags or emphasis."""
+    """Returns `text` on one line, without images, link targets, tags or emphasis."""
     return one_line(_DECORATION.sub("", plain_text(_ANCHOR.sub("", text), len(text))))
 
 
@@ -104,7 +104,10 @@ def is_mdx(source: str, suffix: str) -> bool:
 
 
 def to_markdown(source: str, *, mdx: bool) -> str:
-    """A site's source without shortcodes, components and comments. Code is left as it is."""
+    """Returns a site's source as plain Markdown, without shortcodes, components and comments.
+
+    Code is left as it is.
+    """
     text, syntax = "\n" + source, _MDX if mdx else _MARKDOWN
     if syntax.search(text):
         text = unmarked(syntax.sub(_replacement, mark_code(text, mdx=mdx)))
@@ -121,7 +124,7 @@ def _replacement(match: re.Match[str]) -> str:
             return match["raw"]
         case "code":
             return f"```{match['language']}\n{_RAW_MARK.sub('', match['code'])}\n```"
-    # Jekyll needs these around an example of a template, even in code.
+    # Jekyll needs `raw` tags around an example of a template, even in code, so remove them there.
     return _RAW_MARK.sub("", match[0])
 
 
@@ -130,7 +133,7 @@ def attributes_of(tag: str) -> dict[str, str]:
 
 
 def _rendered(tag: str) -> str:
-    """What a reader of the site would see in the tag's place, as nearly as can be told."""
+    """Returns Markdown close to what the site would show for a shortcode or component."""
     name, _, rest = " ".join(tag.removesuffix("/").split()).partition(" ")
     name, first = name.lower(), rest.partition(" ")[0].strip("\"'")
     attributes = attributes_of(rest)

@@ -53,7 +53,7 @@ class ApiGroup:
     operations: Sequence["Operation"]
 
     def description(self) -> str:
-        """The tag's own, or else what the first operations do."""
+        """Returns the tag's description, or else the summaries of the first operations."""
         tag = tags_of(self.api).get(self.operations[0].group, {})
         if about := summary_of(str(tag.get("description") or tag.get("summary") or "")):
             return about
@@ -74,7 +74,10 @@ class ApiGroup:
 
 
 def groups_of(apis: Sequence["Api"], selected: Sequence[Tool]) -> list[ApiGroup]:
-    """A group is of one document. Where two have a group of one name, each says whose it is."""
+    """Groups the selected operations by API and tag.
+
+    If two APIs have a group of the same name, each name gets its API's title or number.
+    """
     shown = set(selected)
     members: dict[tuple[int, str], list[Operation]] = defaultdict(list)
     for number, api in enumerate(apis):
@@ -122,7 +125,7 @@ def reference_definitions(groups: Sequence[ApiGroup], scheme: str, budget: int) 
 
 
 class _ReferenceTools:
-    """Nothing is worked out until it is asked for."""
+    """Runs `list_api_groups` and `get_api_spec`. Each group's spec is built at its first use."""
 
     def __init__(self, groups: Sequence[ApiGroup], budget: int) -> None:
         self._budget = budget
@@ -176,9 +179,9 @@ def _counted(group: ApiGroup) -> str:
 
 
 class GroupSpec:
-    """A group as valid OpenAPI documents that refer to nothing outside themselves.
+    """Writes a group as pages, each a valid and self-contained OpenAPI document.
 
-    `room` is the size of a page, as a JSON string. Every method blocks while it works.
+    `room` is the most bytes that a page may take as a JSON string. Every method blocks.
     """
 
     def __init__(self, group: ApiGroup, parts: SpecParts, room: float) -> None:
@@ -191,7 +194,7 @@ class GroupSpec:
         return [self._parts.path_item(*one) for one in self._group.path_items()]
 
     def page(self, start: int) -> tuple[str, int]:
-        """The operations from `start` on that fit, and the number of the first that did not.
+        """Returns the page that begins at operation `start`, and the index of the next operation.
 
         An operation that fits on a page with all its schemas is never cut to fit on this one.
         """
@@ -208,7 +211,7 @@ class GroupSpec:
         return self._text(page), end
 
     def schema(self, name: str) -> str:
-        """A document with no operations, but this schema and as much as fits below it."""
+        """Returns a document with only the schema `name` and as many of its references as fit."""
         page = self._new_page()
         page.add(self._reachable.find(name.rpartition("/")[2]), 0, force=True)
         return self._text(page)
@@ -228,7 +231,10 @@ class GroupSpec:
 
     @cached_property
     def _reachable(self) -> NameLookup[Component]:
-        """Not every schema of the document: one that only excluded operations use stays unseen."""
+        """The schemas and examples that the group's operations reach, by name.
+
+        A schema that only excluded operations use thus stays hidden.
+        """
         found: dict[Component, None] = {}
         waiting = list(self.operations)
         while waiting:
@@ -242,7 +248,7 @@ class GroupSpec:
         return NameLookup("schema", "Give the x-truncated of a page of this group.", names)
 
     def _head(self) -> JsonObject:
-        """What every page repeats, with its prose kept to a small share of the page."""
+        """Returns the fields that every page repeats, with long descriptions shortened."""
         copier = self._parts.copier
         document = copier.document.root
         head = {key: document[key] for key in _ROOT_FIELDS if key in document}

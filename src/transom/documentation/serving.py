@@ -1,4 +1,4 @@
-"""What the tools and resources of the guides and of the reference share."""
+"""Helpers shared by the tools and resources of the guides and of the API reference."""
 
 import asyncio
 import unicodedata
@@ -28,7 +28,7 @@ from transom.problems import Problem, nearest
 
 T = TypeVar("T")
 
-# The envelope around `data` at its largest: a cursor, and the rate limit.
+# The most bytes that the envelope adds around `data`, with a cursor and the rate limit.
 _ENVELOPE_BYTES = 260
 
 _SUGGESTIONS = 3
@@ -41,7 +41,10 @@ def documentation_tool(
     arguments: JsonObject | None = None,
     fields: Sequence[str] = (),
 ) -> Tool:
-    """The first of `arguments` is required. `fields` are those of an answer that is an object."""
+    """Makes a built-in, read-only tool. Only the first of `arguments` is required.
+
+    `fields` names the members of its answer, if that is an object.
+    """
     schema: JsonObject = {"type": "object", "properties": arguments or {}}
     if arguments:
         schema["required"] = list(arguments)[:1]
@@ -68,7 +71,7 @@ def room_beside(fields: JsonObject, budget: int) -> int:
 
 
 class SerialExecutor:
-    """Does slow work off the event loop, one job at a time, so that what it keeps needs no lock."""
+    """Runs slow jobs off the event loop, one at a time, so that their state needs no lock."""
 
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "transom-docs")
@@ -78,7 +81,10 @@ class SerialExecutor:
 
 
 class TextCursor:
-    """An offset in something that a reload may change. `version` changes when offsets move."""
+    """A page cursor: an offset into content that a reload may change.
+
+    `version` is any text that changes when offsets move. A cursor of another version is stale.
+    """
 
     def __init__(self, call: Call, version: str) -> None:
         self._checksum = f"{crc32(version.encode()):x}"
@@ -97,7 +103,10 @@ class TextCursor:
 
 
 class NameLookup(Generic[T]):
-    """Finds a group, guide or schema by the name that an agent gave. `advice` ends a refusal."""
+    """Finds a group, guide or schema by the name that an agent gave.
+
+    `advice` is the last sentence of the `not_found` problem.
+    """
 
     def __init__(
         self, noun: str, advice: str, items: Mapping[str, T], aliases: Mapping[str, T] | None = None
@@ -118,13 +127,14 @@ class NameLookup(Generic[T]):
         raise Problem("not_found", detail, nearest=near)
 
     async def complete(self, _: Caller, typed: str, __: Mapping[str, str]) -> Sequence[str]:
-        """The names that start with what was typed, then those that hold it."""
+        """Returns the names that start with `typed`, then the other names that contain it."""
         part = _folded(typed)
         holding = [name for name in self._items if part in _folded(name)]
         return sorted(holding, key=lambda name: not _folded(name).startswith(part))
 
     def _nearest(self, word: str) -> list[str]:
-        """A name's folders are often left out or wrong, so its last parts are compared too."""
+        """Returns the names to suggest for a `word` that was not found."""
+        # A name's folders are often left out or wrong, so its last parts are compared too.
         by_part: dict[str, str] = {}
         for name in sorted(self._items, key=lambda name: (name.count("/"), len(name))):
             for part in name.split("/")[-2:]:

@@ -13,24 +13,24 @@ from transom.openapi.document import as_object
 
 KeyPath = tuple[str, ...]
 
-# The kinds that a stub can stand in for. Without any other, an operation would not make sense.
+# The kinds that a stub can stand in for. An operation makes no sense without the other kinds.
 _STUBBED_KINDS = ("schema", "example")
-# Anything smaller costs less than a reference to it and a stub for it.
+# A schema of fewer bytes costs less inline than as a reference and a stub.
 _SMALLEST_EXTRACTED = 250
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class SpecPart:
-    """An operation or a component, with its size and links."""
+    """An operation or a component, with its size and the components that it refers to."""
 
     place: KeyPath
     value: Json
     size: int
-    """What it adds to a page, at most."""
+    """The most bytes that the part adds to a page."""
     needs: tuple[Component, ...] = ()
-    """Those that must be whole beside it."""
+    """The components that must be on the same page in full."""
     wants: tuple[Component, ...] = ()
-    """Those for which a stub will do."""
+    """The components that may be stubs: placeholders that are marked `x-truncated`."""
 
 
 def size_at(place: KeyPath, value: Json) -> int:
@@ -40,7 +40,10 @@ def size_at(place: KeyPath, value: Json) -> int:
 
 
 class SpecParts:
-    """The parts of one document. One over `largest` bytes has its inner schemas split off."""
+    """Makes and caches the parts of one document.
+
+    A part over `largest` bytes has its inner schemas split off as components.
+    """
 
     def __init__(self, document: JsonObject, largest: float = math.inf) -> None:
         self.copier = ComponentCopier(document)
@@ -82,17 +85,21 @@ class SpecParts:
         return SpecPart(place, value, size, tuple(needs), tuple(wants))
 
     def _links(self, kind: str, node: JsonObject, bound: bool) -> Iterator[tuple[Component, bool]]:
-        """A member of `allOf` is needed: its fields are the schema's own, and may be required."""
+        """Yields each component that `node` refers to, and whether it is needed in full."""
         refs = [node.get("$ref"), *(mapping_of(node).values() if kind == "schema" else ())]
         for ref in refs:
             if isinstance(ref, str) and (component := self.copier.by_ref.get(ref)):
                 yield component, bound or component.kind not in _STUBBED_KINDS
         for field, inner, holder, key in children(kind, node):
+            # A member of `allOf` is needed: its fields are the schema's own, and may be required.
             inherits = field == "allOf" or (bound and field in ("anyOf", "oneOf"))
             yield from self._links(inner, holder[key], kind == "schema" and inherits)
 
     def _extract_schemas(self, kind: str, place: KeyPath, value: JsonObject, size: int) -> int:
-        """Names the largest inner schemas and examples, until what is left is small enough."""
+        """Turns the largest inner schemas and examples into components, until `value` fits.
+
+        Changes `value` in place, and returns its new size.
+        """
         inner = [
             (size_at(path, holder[key]), path, inner_kind, holder, key)
             for path, inner_kind, holder, key in self._outermost(kind, value, place)
@@ -123,13 +130,13 @@ class SpecParts:
 
 
 def _open_schema(source: Json) -> JsonObject:
-    """It keeps the type, so that a `default` beside a reference to it still holds."""
+    """Returns a stub with only the schema's type, so that a `default` beside a `$ref` is valid."""
     kind = as_object(source).get("type", "object")
     return {"type": kind, "items": {}} if kind == "array" else {"type": kind}
 
 
 class SpecPage:
-    """One page as it fills up. At every step, each reference on it has a target."""
+    """A page that is being filled. Each `$ref` on it always has a target, in full or as a stub."""
 
     def __init__(self, parts: SpecParts, room: float) -> None:
         self._parts = parts
@@ -139,7 +146,10 @@ class SpecPage:
         self._opened: set[Component] = set()
 
     def add(self, part: SpecPart | Component, depth: float, *, force: bool = False) -> bool:
-        """Adds it with its schemas down to `depth`, and stubs for those below, if all that fits."""
+        """Adds `part`, its schemas down to `depth`, and stubs for the deeper ones.
+
+        Returns False and adds nothing if they do not all fit, unless `force` is set.
+        """
         room = self._room
         whole: list[SpecPart] = []
         opened: set[Component] = set()
@@ -171,7 +181,7 @@ class SpecPage:
         return True
 
     def fill(self) -> None:
-        """Opens as many stubs as fit, the shallowest first."""
+        """Replaces as many stubs as fit with their whole components, the shallowest first."""
         tried: set[Component] = set()
         while waiting := [one for one in self._stubs if one not in tried]:
             tried.update(waiting)
@@ -191,7 +201,7 @@ class SpecPage:
 
 
 def _joined(earlier: JsonObject | None, part: SpecPart) -> object:
-    """Operations on one path share a path item."""
+    """Returns the part's value merged into `earlier`, as operations on a path share its item."""
     if earlier is None:
         return part.value
     more = earlier.get("additionalOperations", {}) | part.value.get("additionalOperations", {})

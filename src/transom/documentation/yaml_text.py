@@ -47,7 +47,7 @@ def _items(items: list[Json], indent: str) -> Iterator[str]:
 
 
 def _inline(value: Json) -> str | None:
-    """What follows a key or a dash on its own line, or `None` for a value that starts below."""
+    """Returns `value` as YAML for the line of its key or dash, or `None` if it needs a block."""
     if isinstance(value, dict):
         return None if value else "{}"
     if isinstance(value, list):

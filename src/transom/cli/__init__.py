@@ -79,7 +79,7 @@ def _overview() -> argparse.ArgumentParser:
 
 
 class CommandParser(argparse.ArgumentParser):
-    """Reports a mistake as one message that names the fix."""
+    """An argument parser that raises a mistake as a `SetupError` that names the fix."""
 
     def __init__(self, prog: str, **options: Any) -> None:
         # A shortened flag would stop working when a later release adds one like it.

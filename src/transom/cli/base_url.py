@@ -24,9 +24,9 @@ _HAS_NO_HTTPS = (
 
 
 def find_base_url(api: Api, settings: UpstreamSettings) -> tuple[str, str | None]:
-    """The API's address, and why the user should check it, if they should.
+    """Returns the API's address, and a request to check it if it is in doubt.
 
-    Only a host that the user has named is asked, with reads and with no credential.
+    Requests go only to a host that the user has named. They are reads with no credential.
     """
     if api.base_url in api.unconfirmed_http and not api.is_placeholder:
         # Once it is in the settings, an http address counts as the user's own choice.
@@ -48,7 +48,7 @@ def find_base_url(api: Api, settings: UpstreamSettings) -> tuple[str, str | None
 
 
 def _candidates(api: Api, given: str | None) -> list[str]:
-    """The likeliest first."""
+    """Returns the base URLs to try, the likeliest first. `given` is the user's `--upstream`."""
     source = urlsplit(api.source if is_url(api.source) else "")
     if given:
         if urlsplit(given).path.strip("/"):
@@ -58,7 +58,7 @@ def _candidates(api: Api, given: str | None) -> list[str]:
         root = f"{source.scheme}://{source.netloc}"
     else:
         return []
-    # An app that is mounted below a prefix, or stands behind a proxy, may not know of it.
+    # An app that is mounted below a prefix, or stands behind a proxy, may not know its prefix.
     folders = source.path.split("/")[:-1] if origin(source.geturl()) == origin(root) else []
     prefixes = ["/".join(folders[:depth]) for depth in range(2, len(folders) + 1)]
     return [
@@ -68,7 +68,7 @@ def _candidates(api: Api, given: str | None) -> list[str]:
 
 
 def _may_be_the_documents_host(api: Api) -> bool:
-    """Whether the document's own address is as likely to be the API's as the one that it gives."""
+    """Returns True if the API may be at the host that served the document."""
     if len({operation.base_url for operation in api.operations}) > 1:
         return False
     if not api.base_url or api.is_placeholder:
@@ -94,7 +94,10 @@ def _plain_reads(api: Api) -> list[str]:
 async def _first_that_answers(
     candidates: Sequence[str], paths: Sequence[str], settings: UpstreamSettings
 ) -> str | None:
-    """The candidates share an origin. A 401 counts, unless an unknown path gets one too."""
+    """Returns the first of `candidates`, which share an origin, that answers as an API does.
+
+    An answer such as 401 counts, unless an unknown path gets the same answer.
+    """
     client = Upstream(settings.without_credential(), Limits())
 
     async def ask(url: str) -> tuple[int, bool]:

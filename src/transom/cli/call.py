@@ -13,7 +13,7 @@ from transom.decoding import NotUnicode, decode_file
 from transom.model import JsonObject
 from transom.telemetry.logs import log_to_stderr
 
-# A fraction stays as it was typed, with all of its digits.
+# A float is passed on as it was typed, with all of its digits.
 _decode = msgspec.json.Decoder(JsonObject, float_hook=msgspec.Raw).decode
 
 
@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    """Exit 1 means that the call failed. Its problem is printed as a result is."""
+    """Prints the call's result or its problem. Returns 1 if the call failed."""
     log_to_stderr(calls=False)
     given = parse_arguments(_standard_input() if arguments.json == "-" else arguments.json)
     caller = caller_for(arguments.account)

@@ -55,7 +55,7 @@ def _server(source: str, arguments: argparse.Namespace) -> Server:
 
     def load(**own: object) -> Server:
         if has_document and not upstream_of(arguments):
-            own["api"] = None  # It is for the other side's document.
+            own["api"] = None  # `--api` is meant for the other side, which is a document.
         return server_from(argparse.Namespace(**(vars(arguments) | own)))
 
     module = arguments.server or next(filter(names_module, sources), None)
@@ -75,7 +75,7 @@ def _names_settings(source: str) -> bool:
 
 
 def _api_of(server: Server, arguments: argparse.Namespace) -> str | None:
-    """The name of the API whose document is compared, if that is plain."""
+    """Returns the name of the API whose document is compared, or `None` if that is ambiguous."""
     sources = {Path(source).resolve() for source in (arguments.old, arguments.new)}
     apis = server._api_definitions()
     files = [(api.name, Path(api.spec)) for api in apis if isinstance(api.spec, str)]
@@ -86,7 +86,10 @@ def _api_of(server: Server, arguments: argparse.Namespace) -> str | None:
 
 
 def _version(server: Server, other: Server) -> ServerSnapshot:
-    """A setting that does not fit the document is noted and skipped, where `serve` would stop."""
+    """Returns a snapshot of `server`, to be compared with that of `other`.
+
+    A setting that does not fit the document is noted and skipped, where `serve` would stop.
+    """
     errors: dict[str, str] = {}
     assembly = server._assemble(errors.__setitem__, former_names(server.apis, other.apis))
     return ServerSnapshot(

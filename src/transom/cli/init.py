@@ -82,13 +82,13 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _shrink_warnings(server: Server, without_credential: JsonObject) -> list[str]:
-    """Compares the document with the one that the API shows to a stranger."""
+    """Returns a warning if the document has fewer operations when fetched with no credential."""
     api = server.apis[0]
     if not (is_url(api.source) and server.settings.upstream.has_credential):
         return []
     try:
         public = len(Server.from_config(None, without_credential).apis[0].operations)
-    except SetupError:  # A later start with no credential fails as plainly.
+    except SetupError:  # A later start with no credential will fail with a clear error too.
         return []
     if public >= len(api.operations):
         return []
@@ -99,13 +99,15 @@ def _shrink_warnings(server: Server, without_credential: JsonObject) -> list[str
 
 
 class _ConfigWriter:
+    """Writes the text of `transom.toml` for a server."""
+
     def __init__(self, server: Server, folder: Path) -> None:
         self._server = server
         self._api = server.apis[0]
         self._folder = folder
         self._prefix = _variable(server.name)
         self.steps: list[str] = []
-        """What is left for the person to do."""
+        """The steps that are left for the user, which `init` prints."""
 
     def write(self, spec: str) -> str:
         settings = self._server.settings
@@ -136,7 +138,10 @@ class _ConfigWriter:
         return "\n".join(lines) + "\n"
 
     def _document_url(self, url: str) -> str:
-        """With a variable for each part that may be a secret. The rest may choose the document."""
+        """Returns `url` as a TOML string, with a `${VARIABLE}` for each part that may be a secret.
+
+        Parameters such as `format` and `version` are kept, since they may choose the document.
+        """
 
         def variable(name: str, meaning: str) -> str:
             name = f"{self._prefix}_SPEC_{_variable(name)}"
@@ -289,7 +294,10 @@ def _credential(scheme: JsonObject, prefix: str, base_url: str) -> CredentialHin
 
 
 def _key_prefix(description: str, header: str) -> str:
-    """The word before the key. OpenAPI has no field for it, so documents say it in prose."""
+    """Finds the word that goes before an API key, such as `Bearer`, or returns "".
+
+    OpenAPI has no field for the word, so documents give it in the scheme's description.
+    """
     for found in _KEY_PREFIX.finditer(description[:2000]):
         word = found["named"] or found["quoted"] or found["shown"]
         if word.endswith(("_", "-")):  # As `sk_`, which is part of the key.
@@ -303,7 +311,10 @@ def _key_prefix(description: str, header: str) -> str:
 
 
 def _secret_parameters(api: Api) -> list[str]:
-    """Those that most operations take, unlike the token of one invitation or one page."""
+    """Returns the parameters that are named like credentials and that most operations take.
+
+    The token of one invitation or one page is taken by only a few.
+    """
     takers = Counter(
         parameter.name
         for operation in api.operations
@@ -319,7 +330,7 @@ def _entry(setting: str, name: str, value: str) -> str:
 
 
 def _inline(value: Json) -> str:
-    """A value from the document, which must not be able to name a variable."""
+    """Returns a value from the document as inline TOML, escaped so that it names no variable."""
     if isinstance(value, dict):
         pairs = (f"{toml_key(key)} = {_inline(each)}" for key, each in value.items())
         return f"{{ {', '.join(pairs)} }}"
@@ -331,7 +342,10 @@ def _variable(name: str) -> str:
 
 
 def _literal(url: str) -> str:
-    """A document must not be able to name a variable, and have its value sent somewhere."""
+    """Returns `url` as a TOML string, with `${` escaped.
+
+    Otherwise a document could name an environment variable, and have its value sent somewhere.
+    """
     return toml_value(url.replace("${", "$%7B"))
 
 

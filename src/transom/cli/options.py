@@ -40,7 +40,10 @@ def add_config(parser: argparse.ArgumentParser, *, store: bool = True) -> None:
 def add_source(
     parser: argparse.ArgumentParser, spec: str = "spec", without: Collection[str] = ()
 ) -> None:
-    """`spec` is `--spec` for a command whose own arguments come first."""
+    """Adds the argument that names the document, and the flags for settings.
+
+    `spec` is `--spec` for a command that has positional arguments of its own.
+    """
     text = "an OpenAPI file or URL, or module:server"
     parser.add_argument(spec, metavar="SPEC", nargs="?", help=text)
     add_api(parser)
@@ -53,7 +56,7 @@ def add_api(parser: argparse.ArgumentParser) -> None:
 
 
 def add_settings(parser: argparse.ArgumentParser, without: Collection[str] = ()) -> None:
-    """`without` names the flags that would change nothing for this command."""
+    """Adds the flags that override settings. `without` names any that the command cannot use."""
     add = parser.add_argument
     add("--upstream", metavar="URL", help="the API's address, base path included")
     add("--header", metavar='"NAME: VALUE"', action="append", help="sent upstream; may be repeated")
@@ -82,7 +85,7 @@ def config_of(arguments: argparse.Namespace) -> Path | None:
 
 
 def overrides_of(arguments: argparse.Namespace) -> dict[str, Any]:
-    """The flags for the whole server, shaped as `transom.toml` is."""
+    """Returns the flags that apply to the whole server, as tables of `transom.toml`."""
     overrides: dict[str, Any] = {}
     for flag, (table, key) in _SETTINGS.items():
         if (value := getattr(arguments, flag, None)) is not None:
@@ -91,7 +94,7 @@ def overrides_of(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def upstream_of(arguments: argparse.Namespace) -> dict[str, Any]:
-    """The flags for one API, shaped as `[upstream]` is."""
+    """Returns `--upstream` and `--header` as an `[upstream]` table."""
     table: dict[str, Any] = {}
     if (url := getattr(arguments, "upstream", None)) is not None:
         table["url"] = url
@@ -116,26 +119,30 @@ def server_from(arguments: argparse.Namespace) -> Server:
 def configured_server(
     arguments: argparse.Namespace, module: str | None, config: Path | None
 ) -> Server:
-    """With the flags for the whole server, and not yet those for one API."""
+    """Builds the server from `module` or `config`, with the flags for the whole server.
+
+    `with_api_flags` applies the flags for one API.
+    """
     overrides = overrides_of(arguments)
     excluded = overrides.get("tools", {}).pop("exclude", None)
     if module is None:
         server = Server.from_config(config, overrides)
     else:
         server = _imported(module).reloaded()
-        # A file that the module has read is not laid over its overrides a second time.
+        # If the module has read this file, applying it again would undo the module's overrides.
         is_read = config and config.resolve() in map(Path.resolve, server.settings_files)
         server = server.with_settings(overrides, path=None if is_read else config)
     if not excluded:
         return server
-    # In place of the settings' list, the flag would publish what that leaves out.
+    # `--exclude` adds to the settings' list. Replacing the list would publish what it excludes.
     return server.with_settings({"tools": {"exclude": [*server.settings.tools.exclude, *excluded]}})
 
 
 def with_api_flags(server: Server, arguments: argparse.Namespace, spec: str | None) -> Server:
-    """Gives `spec`, `--upstream` and `--header` to the API that `--api` names, or the only one.
+    """Applies `spec`, `--upstream` and `--header` to the API that `--api` names, or the only one.
 
-    Among several APIs they are refused, as a call of another would go past a stand-in.
+    With several APIs, `--api` is required. A user who points `--upstream` at a test server might
+    otherwise not see that calls to the other APIs still reach the real ones.
     """
     name, upstream = getattr(arguments, "api", None), upstream_of(arguments)
     if spec is None and not upstream:
@@ -146,7 +153,7 @@ def with_api_flags(server: Server, arguments: argparse.Namespace, spec: str | No
             )
         return server
     names = [each.name for each in server._api_definitions()]
-    # A document may be meant to stand beside a named API, and must not get its credential.
+    # A document may be meant as a second API beside a named one, whose credential it must not get.
     if name is None and len(names) <= 1 and not (spec and any(names)):
         name = names[0] if names else ""
     if name not in ("", *names):
@@ -160,7 +167,7 @@ def with_api_flags(server: Server, arguments: argparse.Namespace, spec: str | No
 
 
 def caller_for(account: str | None) -> Caller:
-    """Who a command calls as, by its `--account`."""
+    """Returns the `Caller` for `--account`, or the anonymous caller if there is no account."""
     return Caller(f"account:{account}", account, scopes=None) if account else ANONYMOUS
 
 
@@ -204,7 +211,10 @@ def _imported(spec: str) -> Server:
 
 
 def _user_frame(error: Exception) -> str:
-    """The last line of the user's own code, since one inside a library says little."""
+    """Returns " (file, line N)" for the innermost frame of the user's own code, or "".
+
+    A frame inside a library would tell the user little.
+    """
     libraries = (
         "<",
         str(Path(__file__).parents[1]),

@@ -40,7 +40,10 @@ def changes_text(changes: Sequence["Change"]) -> str:
 
 
 def verdicts_text(verdicts: Sequence["ToolVerdict"], proven_lists: int, calls: int) -> str:
-    """Tools with the same verdict and reason share a line. What is wrong comes last, in view."""
+    """Returns the report of `transom probe`. Tools of one verdict and reason share a line.
+
+    The wrong ones come last, where they stay in view on a terminal.
+    """
     groups: dict[str, dict[str, list[str]]] = {label: {} for label in _VERDICT_LABELS}
     for found in verdicts:
         groups[found.warning or found.verdict].setdefault(found.detail, []).append(found.tool)

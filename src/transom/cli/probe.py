@@ -52,7 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    """Exit 1 means that a tool is wrong, and 2 that the set-up lets no read work."""
+    """Returns 1 if a tool's paging is wrong, and 2 if the set-up lets no read work."""
     if arguments.calls is not None and arguments.calls < 1:
         raise SetupError("--calls takes a number from 1 up.")
     log_to_stderr(calls=False)
@@ -110,7 +110,7 @@ def _show_progress(limit: CallLimit, tool: str, done: int, tools: int) -> None:
 
 
 def _show_line(text: str) -> None:
-    """In place of the last, and only on a terminal."""
+    """Overwrites the progress line on standard error, if that is a terminal."""
     if sys.stderr.isatty():
         width = shutil.get_terminal_size().columns - 1
         print(f"\r\x1b[K{text[:width]}", end="", file=sys.stderr, flush=True)

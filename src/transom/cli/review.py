@@ -20,7 +20,7 @@ _WHO_AM_I = word_set("me user whoami self myself current profile account userinf
 def review_lines(server: Server) -> Iterator[str]:
     """The review that `transom init` ends with."""
     definitions, tools = server.definitions, list(server.catalog.operations.values())
-    # Those that only their words show to delete come first, as a vendor may not expect them.
+    # Deletes that do not use the DELETE method come first, as a vendor may not expect them.
     by_surprise = sorted(tools, key=lambda tool: tool.http.method == "DELETE")
     deleting = [tool.name for tool in by_surprise if tool.effect == "delete"]
     by_argument = [
@@ -64,7 +64,7 @@ def _wrapped(text: str) -> list[str]:
 
 
 def _sign_in(api: Api) -> str:
-    """The ways that fit the document's security schemes."""
+    """Describes the ways for customers to sign in that fit the document's security schemes."""
     schemes = list(api.security_schemes.values())
     ways = []
     if any(map(_takes_key_in_header, schemes)):

@@ -27,7 +27,10 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 async def _reseal(server: Server) -> int:
-    """Exit 1 means that the other secrets cannot go yet, or that one is missing."""
+    """Encrypts the stored records with the first secret.
+
+    Returns 1 if the older secrets are still needed, or if a record's secret is missing.
+    """
     if not (secrets := server.settings.server.secrets):
         raise SetupError(
             '[server] secret is not set. Give the new one first: secret = ["${NEW}", "${OLD}"]. '

@@ -46,7 +46,8 @@ def add_listening(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    # Settled once: if the file goes missing, a reload must fail, not go on without its rules.
+    # The settings file is chosen once. If it goes missing, a reload must fail, and not go on
+    # without its rules.
     arguments.config = config_of(arguments)
     return serve(lambda: server_from(arguments), arguments)
 
@@ -55,7 +56,8 @@ def serve(
     make_server: Callable[[], Server], arguments: argparse.Namespace, notes: Sequence[Row] = ()
 ) -> int:
     log_to_stderr()
-    # Until the server has handlers of its own. A container's first process would ignore SIGTERM.
+    # SIGTERM acts as Ctrl-C until the server has handlers of its own. A container's first process
+    # would otherwise ignore it.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         if arguments.stdio:
@@ -120,7 +122,7 @@ def _between(least: int, most: int) -> Callable[[str], int]:
 
 
 def _print_banner(server: Server, notes: Sequence[Row], address: tuple[str, int] | None) -> None:
-    """With no `address`, the server is on standard input and output."""
+    """Prints the start-up summary. `address` is `None` for a server on stdio."""
     rows = [("Warning", text) for text in first_warnings(server.definitions, server.catalog)]
     rows += [*_catalog_rows(server), *notes]
     rows += _connection_rows(server, *address) if address else [("Listening", "standard input")]

@@ -1,4 +1,4 @@
-"""For commands that work on a server's store, with no server running."""
+"""Helpers for the commands that work on a server's store, and need no running server."""
 
 import argparse
 import asyncio
@@ -75,7 +75,7 @@ def print_rows(
 
 
 def note(text: str) -> None:
-    """For a person, so that standard output holds only the result."""
+    """Prints a message to standard error, so that standard output holds only the result."""
     print(text, file=sys.stderr)
 
 

@@ -44,7 +44,10 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _table(catalog: Catalog, tools: Sequence[Tool]) -> list[str]:
-    """Plain columns, so that a line can be searched and a name copied whole."""
+    """Returns the lines of the table of tools.
+
+    The columns are plain, so that a line can be searched and a name copied whole.
+    """
     rows = [_HEADINGS, *(_row(catalog, tool) for tool in tools)]
     widths = [max(len(row[column]) for row in rows) for column in range(3)]
     warnings = [[], *(_warnings(catalog, tool) for tool in tools)]

@@ -66,7 +66,7 @@ async def _print(server: Server, seconds: int, arguments: argparse.Namespace) ->
 async def _rows(
     server: Server, store: Store, report: UsageReport, arguments: argparse.Namespace
 ) -> list[JsonObject]:
-    """One more than the limit, if there are more."""
+    """Returns the report's rows. More rows than `--limit` show that some will be left out."""
     if arguments.by == "feedback":
         keyring = load_keyring(server.store_location, server.settings.server.secrets)
         return [

@@ -17,6 +17,8 @@ Expansions: TypeAlias = dict[str, float]
 
 @dataclass(slots=True)
 class QueryTerm:
+    """One word of a query: the index terms that it may mean, and how much it counts."""
+
     expansions: Expansions
     weight: float = 1
 
@@ -51,7 +53,7 @@ class Bm25Index:
         self._count += 1
 
     def idf(self, term: str) -> float:
-        """Inverse document frequency, where a passing mention counts as part of a document."""
+        """Returns the IDF of `term`. A passing mention counts as only a fraction of a document."""
         if term not in self._idf:
             self._idf[term] = (
                 math.log(1 + self._count / (1 + self._document_frequency[term])) ** 0.7
@@ -59,7 +61,7 @@ class Bm25Index:
         return self._idf[term]
 
     def scores(self, query: Iterable[QueryTerm]) -> dict[int, float]:
-        """For each document that matches, its share of the best score possible."""
+        """Returns each matching document's score, as a fraction of the best score possible."""
         totals: dict[int, float] = defaultdict(float)
         possible = 0.0
         for term in query:

@@ -1,4 +1,4 @@
-"""Text as vectors. Importing this needs the extra `transom[semantic]`."""
+"""Embeds text as vectors. Importing this module needs the extra `transom[semantic]`."""
 
 import hashlib
 import logging
@@ -53,7 +53,7 @@ class Encoder:
 
 @lru_cache(maxsize=1)
 def load_encoder(tokenizer: Path, weights: Path) -> Encoder:
-    """Operations and guides share one copy of the model, also across reloads."""
+    """Loads the model once. Operations and guides share that copy, also across reloads."""
     return Encoder(tokenizer, weights)
 
 
@@ -66,7 +66,10 @@ class VectorIndex:
 
     @classmethod
     def build(cls, encoder: Encoder, passages: Sequence[str]) -> "VectorIndex | None":
-        """`None` if the process began to end meanwhile, which would wait for this thread."""
+        """Embeds `passages`, or returns `None` if the process starts to exit meanwhile.
+
+        The exit would otherwise wait for this thread.
+        """
         rows = []
         with _opened_cache() as cache:
             for text in passages:
@@ -106,7 +109,7 @@ def _opened_cache() -> Iterator[sqlite3.Connection]:
 
 
 def _connect(location: Path | str) -> sqlite3.Connection:
-    """Each row commits alone, so workers that start together share the work as it is done."""
+    """Opens the vector cache in autocommit, so that workers that start together share the work."""
     cache = sqlite3.connect(location, timeout=30, isolation_level=None)
     cache.execute("PRAGMA synchronous = OFF")
     cache.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")

@@ -14,17 +14,17 @@ from transom.search.text import stems, tokenize
 from transom.search.vocabulary import is_verb, thesaurus
 
 Noun: TypeAlias = tuple[str, ...]
-"""Stems, of which the last is the head: a `flow run` is a run."""
+"""The stems of a noun phrase. The last is its head: a `flow run` is a run."""
 PathPattern: TypeAlias = tuple[str, ...]
 """The segments of a path, with `{}` for each variable."""
 
 _MAX_IDS = 2
 _LEAST_SCORE = 4
 _GENERAL_SEARCH_SCORE = 7.8
-"""Below a whole list of the right things, and above a narrow one."""
+"""The score of an API-wide search: below a full list of the right things, above a narrow one."""
 _SURE_SYNONYM = 0.8
 _ID_WORDS = frozenset(tokenize("id ids uid uids uuid uuids guid gid sid oid arn pk identifier"))
-# In a path these name a thing too. Elsewhere they are as often the name of a new one.
+# In a path, these words also identify a record. Elsewhere they as often name a new one.
 _KEY_WORDS = _ID_WORDS | {*tokenize("name key slug number index code ref reference token sha")}
 # A field with such a name holds a value, even where the API also lists such things.
 _VALUE_WORDS = frozenset(stems("name key code email type value status url text content message"))
@@ -43,22 +43,24 @@ _ID_OF = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class _RequiredId:
+    """A required argument that seems to identify a record."""
+
     argument: str
     nouns: tuple[Noun, ...]
-    """What it may be the id of, the likeliest first."""
+    """The kinds of record that the argument may identify, the likeliest first."""
     is_certain: bool
-    """It is said to be an id, or stands in the path. Otherwise it is only named like a thing."""
+    """True if the argument is called an id or is in the path, and not just named like a record."""
     collection: PathPattern = ()
-    """The path up to its variable, which is likely to list it."""
+    """The path before the argument's variable, which is likely to list such records."""
     is_added: bool = False
-    """It is being added to `collection`, so it is not there yet."""
+    """True if the call adds the record to `collection`, so that list does not have it yet."""
 
 
 @dataclass(frozen=True, slots=True)
 class _Endpoint:
     tool: Tool
     path: PathPattern
-    """Without a last segment such as `search`."""
+    """The path, without a last segment such as `search`."""
     noun: Noun
     action: Action
     ids: tuple[_RequiredId, ...]
@@ -66,7 +68,7 @@ class _Endpoint:
 
 
 class IdSources:
-    """Matches an id to a list by their paths, as REST has it, or else by their nouns."""
+    """Finds the operation that lists each required id: by REST path, or else by noun."""
 
     def __init__(self) -> None:
         self._endpoints: dict[Tool, _Endpoint] = {}
@@ -76,7 +78,7 @@ class IdSources:
         self._heads: set[str] = set()
         """The head noun of each collection."""
         self._searches: dict[Tool, set[str]] = {}
-        """Each search of the whole API, such as `GET /search`, with the kinds that it offers."""
+        """Each API-wide search, such as `GET /search`, with the kinds of record that it finds."""
         self._ranked: dict[Tool, list[tuple[str, list[Tool]]]] = {}
 
     def add(self, tool: Tool, signature: Signature, action: Action) -> None:
@@ -107,7 +109,7 @@ class IdSources:
             self._by_head[noun[-1]].append(endpoint)
 
     def needs(self, tool: Tool, allowed: Callable[[Tool], bool]) -> dict[str, str]:
-        """By argument, the name of the best source that is `allowed`."""
+        """Maps each id argument of `tool` to the name of the best `allowed` tool that finds it."""
         if tool not in self._ranked:
             user = self._endpoints[tool]
             self._ranked[tool] = [(one.argument, self._sources(user, one)) for one in user.ids]
@@ -115,7 +117,7 @@ class IdSources:
         return dict([(name, source.name) for name, source in best if source][:_MAX_IDS])
 
     def _sources(self, user: _Endpoint, wanted: _RequiredId) -> list[Tool]:
-        """The best first. A far worse one is no stand-in for a caller who may not call the best."""
+        """Returns the tools that can find the id `wanted` for the operation `user`, best first."""
         heads = [*(noun[-1] for noun in wanted.nouns), *(noun[-1] for noun in _synonyms(wanted))]
         candidates = [
             *(self._by_path.get(wanted.collection, ()) if wanted.collection else ()),
@@ -130,6 +132,7 @@ class IdSources:
             for t, n in scores.items()
             if t is not user.tool and t.http.api == user.tool.http.api
         }
+        # A far worse source is dropped: it is no use even to a caller who may not call the best.
         least = max(_LEAST_SCORE, max(scores.values(), default=0) / 2)
         likely = (tool for tool, score in scores.items() if score >= least)
         return sorted(likely, key=scores.__getitem__, reverse=True)
@@ -138,7 +141,8 @@ class IdSources:
         its_ids = {one.nouns[0] for one in source.ids if one.is_certain}
         at_hand = {one.nouns[0] for one in user.ids if one is not wanted}
         is_list = source.action == "list" or source.path in self._collections
-        if source.noun in its_ids:  # As `GET /albums?ids=`, it needs what it would find.
+        # Like `GET /albums?ids=`, the source needs the id that it would find.
+        if source.noun in its_ids:
             return 0
         if wanted.collection and source.path == wanted.collection:
             match = 0.0 if wanted.is_added else 12.0
@@ -152,7 +156,7 @@ class IdSources:
         else:
             nouns = enumerate(wanted.nouns)
             match = max(_noun_match(noun, source, user) - at / 2 for at, noun in nouns)
-        # Segments that the user's own path lacks narrow the list, as `/users/me/starred` does.
+        # Segments that `user.path` lacks narrow the list, as in `/users/me/starred`.
         narrowing = sum(part != "{}" and part not in user.path for part in source.path[:-1])
         return (
             match
@@ -186,7 +190,7 @@ def _noun_match(noun: Noun, source: _Endpoint, user: _Endpoint) -> float:
 
 
 def _required_ids(tool: Tool, signature: Signature, action: Action) -> Iterator[_RequiredId]:
-    """The most specific first: the path's variables from the last, then other arguments."""
+    """Yields the tool's required ids: path variables from last to first, then other arguments."""
     path = tool.http.path
     required = {
         tuple(tokenize(one.name)): one
@@ -233,7 +237,7 @@ def _field_id(
 
 
 def _reference(argument: Argument) -> _RequiredId | None:
-    """An object that stands for something, as `item: {id, type: file|folder}` does."""
+    """Returns the id of an object argument that refers to a record, as `item: {id, type}` does."""
     fields = {field.name: field for form in argument.forms for field in form}
     if "id" not in fields or fields["id"].forms:
         return None
@@ -252,13 +256,14 @@ def _path_id(argument: Argument, before: str, is_added: bool) -> _RequiredId:
     held = _noun(collection[-1]) if collection else ()
     if held and (not nouns or held[-1] == nouns[0][-1]):
         nouns = (held, *nouns)
-        is_added &= "{}" in collection  # No other list has these things.
+        # Only a nested collection counts: no other list has a top-level one's records.
+        is_added &= "{}" in collection
     nouns = _distinct(nouns) or ((argument.name,),)
     return _RequiredId(argument.name, nouns, True, collection, is_added)
 
 
 def _nouns_of(argument: Argument, suffixes: frozenset[str]) -> tuple[Noun, ...]:
-    """From its name, as `customer_id`, and from a description such as "The ID of the customer"."""
+    """Returns the nouns in an argument's name (`customer_id`) and description ("ID of a user")."""
     words = [word for word in tokenize(argument.name) if word not in suffixes]
     named = tuple(stems(" ".join(words)))
     run_on = _RUN_ON_SUFFIX.search(joined := " ".join(words))  # As in `username`.
@@ -269,7 +274,10 @@ def _nouns_of(argument: Argument, suffixes: frozenset[str]) -> tuple[Noun, ...]:
 
 
 def _subjects(path: PathPattern) -> tuple[Noun, ...]:
-    """What a path acts on, where it may also hold a verb: `/calls.end`, `/call/end`, `/endCall`."""
+    """Returns the nouns that a path may act on.
+
+    The path may also hold a verb, as `/calls.end`, `/call/end` and `/endCall` do.
+    """
     nouns = [*filter(None, map(_noun, path))] or [()]
     last = nouns[-1]
     is_only_verb = len(nouns) > 1 and len(last) == 1 and is_verb(last[0])
@@ -286,6 +294,6 @@ def _pattern(path: str) -> PathPattern:
 
 
 def _noun(text: str) -> Noun:
-    """`listPetsByOwner` is about pets."""
+    """Returns the stems of what `text` is about: `listPetsByOwner` gives `pet`."""
     words = takewhile(lambda word: word not in ("by", "for", "of", "in"), tokenize(text))
     return tuple(stems(" ".join(word for word in words if word not in _LISTING_WORDS)))

@@ -24,13 +24,13 @@ from transom.search.vocabulary import PLAIN_VERBS, Vocabulary, thesaurus
 LONGEST_QUERY = 500
 
 _HEAD_START_SECONDS = 0.25
-"""For the server to start listening and greet a waiting client."""
+"""The delay before indexing, in which the server starts to listen and greets a waiting client."""
 
 _SHORTLIST_BY_WORDS = 120
 _SHORTLIST_BY_MEANING = 40
 _SIMILARITY_WEIGHT = 1.8
 
-# How strongly a term matches that is in this field alone.
+# The strength of a match for a term that is in only this field.
 _WEIGHTS = {
     "name": 0.75,
     "title": 0.55,
@@ -63,19 +63,19 @@ class OperationFeatures:
 
     action: Action
     name: tuple[str, ...]
-    """Like `title`: stems, without the verbs that `action` stands for."""
+    """The stems of the name, without the verbs that `action` stands for. `title` is alike."""
     title: tuple[str, ...]
     pairs: frozenset[tuple[str, str]]
-    """Neighbours in the name or the title."""
+    """The pairs of adjacent stems in the name or the title."""
     states: frozenset[str]
-    """The stems of the states that it can put something in, such as `cancelled`."""
+    """The stems of the states that the operation can set, such as `cancelled`."""
     path_variables: int
     inputs: int
     deprecated: bool
 
 
 class OperationSearch:
-    """Finds operations. It indexes one in each turn of the event loop, so no request waits."""
+    """Finds operations. It indexes one per turn of the event loop, so that it blocks no request."""
 
     def __init__(self, tools: Sequence[Tool], settings: ToolsSettings) -> None:
         self._tools = tools
@@ -111,7 +111,7 @@ class OperationSearch:
         return [self._tools[number] for number in nlargest(limit, scores, key=scores.__getitem__)]
 
     def arguments(self, tool: Tool, room: int, asked: Sequence[str]) -> dict[str, str]:
-        """Like `needs`, this is known once `indexed` has returned."""
+        """Returns a short signature of `tool`. Await `indexed` before this or `needs`."""
         return self._signatures[tool].brief(room, asked, {*stems(tool.name), *PLAIN_VERBS})
 
     def needs(self, tool: Tool, allowed: Callable[[Tool], bool]) -> dict[str, str]:
@@ -122,7 +122,7 @@ class OperationSearch:
             asyncio.get_running_loop().call_soon(self._keep_indexing)
 
     def _index_next(self) -> bool:
-        """False once every operation is in."""
+        """Indexes one more operation. Returns False if none was left."""
         if len(self._signatures) == len(self._tools):
             return False
         tool = self._tools[len(self._signatures)]
@@ -153,7 +153,7 @@ class _Ranker:
     def scores(
         self, text: str, wanted: Callable[[int], bool], limit: int, similarities: Sequence[float]
     ) -> dict[int, float]:
-        """For the likeliest `limit` or more. `similarities` may be empty."""
+        """Scores a shortlist of the wanted operations, by number. `similarities` may be empty."""
         query = parse_query(text, self._vocabulary)
         matched = self._index.scores(query.terms)
         by_words = sorted(matched, key=matched.__getitem__, reverse=True)
@@ -178,7 +178,10 @@ class _Ranker:
         return Vocabulary(self._index.terms, headwords)
 
     def _fit(self, features: OperationFeatures, query: Query, names_state: bool) -> float:
-        """What tells apart operations that have the same words."""
+        """Scores how well an operation's action, name and shape fit the query.
+
+        This tells apart operations that have the same words.
+        """
         is_read = features.action in ("get", "list")
         number_agrees = (features.action == "list") == query.wants_many
         sets_state = query.verb in features.states
@@ -199,7 +202,7 @@ class _Ranker:
         )
 
     def _share_asked(self, words: tuple[str, ...], query: Query) -> float:
-        """How much of `words` the query accounts for."""
+        """Returns the fraction of `words`, weighted by IDF, that the query has."""
         whole = asked = 0.0
         for word in words:
             whole += (idf := self._index.idf(word))
@@ -213,7 +216,7 @@ def _title(tool: Tool) -> str:
 
 
 def _description(tool: Tool) -> str:
-    """Where a document says nothing, the route stands in, and that is no description."""
+    """Returns the tool's description, or "" if it is only the route that stands in for none."""
     return "" if tool.description == tool.http.route else tool.description
 
 
@@ -225,7 +228,7 @@ def _first_inputs(shapes: ShapeResolver) -> list[tuple[str, Shape]]:
 def _analyze(
     tool: Tool, inputs: list[tuple[str, Shape]], signature: Signature
 ) -> tuple[OperationFeatures, dict[str, float]]:
-    """Its features, and the frequency of each of its terms."""
+    """Returns an operation's features, and the weighted frequency of each of its terms."""
     method, path = tool.http.method, tool.http.path
     name = stems(own_name(tool))
     name = name[1:] if name[:1] == [method.lower()] else name
@@ -274,19 +277,23 @@ def _inputs(shapes: ShapeResolver) -> Iterator[tuple[str, Shape]]:
 
 
 def _states(signature: Signature, levels: int) -> list[str]:
-    """The values of fields that are, or are within `levels` of, one named state or status."""
+    """Returns the stems of the enum values of each field that is named like state or status.
+
+    Fields up to `levels` below such a field count too.
+    """
     choices = (one for one in signature.fields if one.values)
     states = (one for one in choices if any(_STATE.search(f.name) for f in one.path[-1 - levels :]))
     return stems(" ".join(value for one in states for value in one.values))
 
 
 def _subject(words: Sequence[str]) -> tuple[str, ...]:
-    words = words[1:] if words[:1] == ["read"] else words  # Later, it is as in "mark as read".
+    # Only a first `read` is a plain verb. A later one is a state, as in "mark as read".
+    words = words[1:] if words[:1] == ["read"] else words
     return tuple(dict.fromkeys(word for word in words if len(word) > 1 and word not in PLAIN_VERBS))
 
 
 def _frequencies(fields: dict[str, list[str]]) -> dict[str, float]:
-    """A term counts once in each field that has it, and for less in a long field."""
+    """Returns each term's weighted frequency. It counts once in a field, and less in a long one."""
     known = thesaurus()
     frequencies: dict[str, float] = defaultdict(float)
     for field, words in fields.items():
@@ -299,7 +306,7 @@ def _frequencies(fields: dict[str, list[str]]) -> dict[str, float]:
 
 
 def _passage(tool: Tool, inputs: Sequence[str]) -> str:
-    """What is embedded."""
+    """Returns the text to embed for a tool: its name, description and argument names."""
     name = " ".join(dict.fromkeys(tokenize(tool.name)))
     fields = ", ".join(" ".join(tokenize(field)) for field in inputs[:_PASSAGE_INPUTS])
     return f"{name}. {_description(tool)[:_PASSAGE_DESCRIPTION]} {fields}"

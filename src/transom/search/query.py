@@ -1,4 +1,4 @@
-"""A query in plain words: its terms, what it wants done, and what each operation does."""
+"""Parses a query into terms and an intent, and classifies the action of each operation."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ _PREPOSITIONS = frozenset(tokenize("of in on for to from with by at into under a
 _ASKING_FOR_MANY = frozenset(tokenize("all list who which"))
 _NAME = re.compile(r"(?<=[a-z] )[A-Z][a-z]+\b|(?<=@)\w+")
 
-# How much a word counts, where that is less than in full.
+# The weights of query words that count for less than 1.
 _PERSON = 0.5
 _PLAIN_VERB = 0.45
 _CORRECTED = 0.7
@@ -45,7 +45,7 @@ _QUERY_VERBS = frozenset(
 )
 _ACTION_OF = {stem(verb): action for action, verbs in _VERBS.items() for verb in verbs.split()}
 
-# The first that matches says more than the first word does alone.
+# Openings that show the intent better than the first word alone does. The first match wins.
 _OPENINGS: dict[str, Intent] = {
     r"(?:who|whose|what|which|when|where|why|how) ": "get",
     r"(?:is|are|am|was|were|did|does|do|has) ": "get",
@@ -79,7 +79,7 @@ class Query:
 
     terms: list[QueryTerm]
     words: Expansions
-    """The expansions of all terms, with phrases taken apart."""
+    """The expansions of all terms, with phrases split into words."""
     pairs: frozenset[tuple[str, str]]
     intent: Intent
     verb: str
@@ -137,7 +137,7 @@ def _term(word: str, vocabulary: Vocabulary, is_person: bool) -> QueryTerm:
 def _phrases(
     words: list[str], vocabulary: Vocabulary
 ) -> Iterator[tuple[tuple[int, ...], Expansions]]:
-    """Words that mean something together: "pull request", "turn it off", "web hook"."""
+    """Yields the positions and expansions of phrases: "pull request", "turn it off", "web hook"."""
     runs = [tuple(range(at, at + size)) for size in (2, 3) for at in range(len(words) - size + 1)]
     parted = [(0, at) for at, word in enumerate(words) if at > 1 and word in _PARTICLES]
     for positions in runs + parted:
@@ -158,7 +158,10 @@ def agreement(intent: Intent, action: Action) -> float:
 
 
 def rephrased(words: Sequence[str]) -> list[str]:
-    """As a plain command. "How do I" would read as a question, and "keep it from" as keeping."""
+    """Returns the query as a plain command, without an opening such as "how do I".
+
+    That opening would read as a question. "Keep it from …ing" becomes "prevent" likewise.
+    """
     return _PREVENTING.sub("prevent", _PREAMBLE.sub("", " ".join(words))).split()
 
 
@@ -178,7 +181,7 @@ def intent_of(words: Sequence[str]) -> Intent:
 
 
 def _action_of_verb(verb: str) -> Action | None:
-    """Its own, or the one that its synonyms agree on."""
+    """Returns the action that `verb` is listed under, or else the one that its synonyms share."""
     if verb in _ACTION_OF or not is_verb(verb):
         return _ACTION_OF.get(verb)
     actions = {_ACTION_OF[word] for word in thesaurus().get(verb, ()) if word in PLAIN_VERBS}
@@ -186,12 +189,12 @@ def _action_of_verb(verb: str) -> Action | None:
 
 
 def own_name(tool: Tool) -> str:
-    """Without the name of its API in front."""
+    """Returns the tool's name without the prefix of its API."""
     return tool.name.removeprefix(f"{tool.http.api}_") if tool.http.api else tool.name
 
 
 def _verb_candidates(tool: Tool) -> tuple[list[str], list[str], str]:
-    """The first word of its summary, the words of its name, and the last word of its path."""
+    """Returns the summary's first word, the name's words, and the path's last word."""
     method, path = tool.http.method, tool.http.path
     text = tool.listing.summary or tool.description[:40]
     name = [word for word in tokenize(own_name(tool)) if word != method.lower()]
@@ -200,7 +203,10 @@ def _verb_candidates(tool: Tool) -> tuple[list[str], list[str], str]:
 
 
 def only_reads(tool: Tool) -> bool:
-    """A POST that queries is guarded as a write, but people look for it as a read."""
+    """Returns True for a read, and for a POST whose words show it to be a query.
+
+    Such a POST is guarded as a write, but people search for it as a read.
+    """
     if tool.effect != "write" or tool.http.method != "POST":
         return tool.effect == "read"
     opening, name, last = _verb_candidates(tool)

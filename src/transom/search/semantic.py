@@ -20,11 +20,14 @@ logger = logging.getLogger("transom")
 _LIBRARIES = ("huggingface_hub", "numpy", "onnxruntime", "tokenizers")
 _FILES = ("tokenizer.json", "onnx/model_quantized.onnx")
 _MAX_WAIT_SECONDS = 45
-"""How long after the start searches still wait for the model. Clients give up at about 60."""
+"""How long after `start` searches still wait for the model. Clients give up at about 60 s."""
 
 
 class SemanticIndex:
-    """Passages, compared with a query on other threads. With no model, search goes by words."""
+    """Compares a query with passages by their embeddings, off the event loop.
+
+    Without the model there are no similarities, and search goes by words alone.
+    """
 
     def __init__(self, settings: ToolsSettings) -> None:
         _check(settings)
@@ -37,12 +40,14 @@ class SemanticIndex:
         threading.Thread(target=self._load, args=[passages], name="transom-vectors").start()
 
     async def similarities(self, query: str) -> Sequence[float]:
-        """The cosine of each passage, or none while there is no model."""
+        """Returns the cosine of `query` with each passage, or () if the model is not loaded."""
         while time.monotonic() < self._wait_until:  # noqa: ASYNC110
             await asyncio.sleep(0.05)
         return await asyncio.to_thread(self._vectors.similarities, query) if self._vectors else ()
 
     def _load(self, passages: Sequence[str]) -> None:
+        # The default model is enough: four other embedding models and a reranker gained at most one
+        # query in 238 over it.
         folder, model = self._settings.semantic_folder, self._settings.semantic_model
         try:
             from huggingface_hub import hf_hub_download
@@ -51,7 +56,7 @@ class SemanticIndex:
 
             files = (Path(folder, f) if folder else Path(hf_hub_download(model, f)) for f in _FILES)
             self._vectors = VectorIndex.build(load_encoder(*files), passages)
-        except Exception as error:  # Each of these libraries has its own, with no common base.
+        except Exception as error:  # These libraries' exceptions have no common base.
             logger.error(
                 "Search goes by words alone, as the model %s did not load: %s. Check [tools] %s.",
                 folder or model,

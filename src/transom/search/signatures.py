@@ -1,4 +1,4 @@
-"""A tool's arguments in a line or two: enough for a call straight from a search."""
+"""Writes a tool's arguments in a line or two, enough to call it from a search result."""
 
 from collections import Counter, deque
 from collections.abc import Collection, Iterator, Sequence
@@ -29,14 +29,14 @@ class Argument:
     kind: str
     required: bool
     values: tuple[str, ...]
-    """The choices for it, or for its items."""
+    """The enum values of the argument, or of its items."""
     words: frozenset[str]
     """The stems of its name and values."""
     parent: "Argument | None"
     description: str
-    """Its start, for a required one."""
+    """The start of the description, kept only for a required argument."""
     forms: tuple[tuple["Argument", ...], ...] = ()
-    """Its fields or those of its items, for each branch of a union."""
+    """The fields of the argument or of its items: one tuple for each branch of a union."""
 
     @property
     def path(self) -> tuple["Argument", ...]:
@@ -48,7 +48,7 @@ class Argument:
 
     @property
     def is_wrapper(self) -> bool:
-        """The body, or its only field, such as `data`. Documents often leave these optional."""
+        """True for the body or its only field, as `data`. Documents often leave it optional."""
         if self.parent is None:
             return self.name == "body"
         return (
@@ -63,7 +63,7 @@ class Signature:
 
     def __init__(self, shapes: ShapeResolver) -> None:
         self.fields: list[Argument] = []
-        """At every depth, the shallowest first."""
+        """The arguments and their fields at every depth, the shallowest first."""
         waiting: deque[tuple[Argument, Shape, tuple[object, ...]]] = deque()
 
         def fields_of(
@@ -98,9 +98,11 @@ class Signature:
     def brief(
         self, room: int, asked: Sequence[str] = (), named: Collection[str] = ()
     ) -> dict[str, str]:
-        """The required arguments, those that a query mentions, and others in `room` characters.
+        """Returns each argument's type by name, for a search result.
 
-        `asked` are the query's stems. Those in `named` only name the operation itself.
+        It has the required arguments, those that the query mentions, and as many others as fit in
+        `room` characters. `asked` are the query's stems, and `named` the stems that only name the
+        operation.
         """
         # In "list running runs", the second `run` is a state.
         others = list(Counter(asked) - Counter(set(named)))
@@ -112,7 +114,7 @@ class Signature:
         return brief
 
     def _mentioned(self, words: Sequence[str], asked: set[str]) -> Iterator[Argument]:
-        """For each word, the field that has it whose path says most of what was asked."""
+        """For each of `words`, picks the field with that word whose path best matches `asked`."""
 
         def fit(field: Argument) -> tuple[int, bool, int]:
             path = field.path
@@ -124,7 +126,7 @@ class Signature:
 
 
 class _SignatureWriter:
-    """Writes types as TypeScript does, with `string` left unsaid."""
+    """Writes types as TypeScript does, but omits the type of a `string` field."""
 
     def __init__(self, asked: Sequence[str], mentioned: set[Argument]) -> None:
         self._asked = asked

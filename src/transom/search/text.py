@@ -28,7 +28,7 @@ _IDENTIFIER_PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[^\dA-
 _ACCENT = re.compile("[\u0300-\u036f]")
 _LONGEST_WORD = 40
 _PLURAL = re.compile(r"(?<=[a-z]{2})(?<!s)(?<!si)s$")
-# Unlike `skus`, `gpus` and `menus`.
+# Singular words that end in -us, unlike the plurals `skus`, `gpus` and `menus`.
 _SINGULAR_US = re.compile(r"(?:[aeiot]|b|bon|camp|corp|ens|ers|foc|min|nex|pl|vir)us$")
 _TENSE = re.compile(r"(.*[aeiouy].*?)(?:ing|(?<!e)ed)")
 _DERIVATION = re.compile(
@@ -67,7 +67,7 @@ _IRREGULAR = {
     "frozen": "freeze",
     "used": "use",
     "using": "use",
-    # As nouns these are not their verbs.
+    # These nouns mean something other than their verbs, so they keep their endings.
     "setting": "setting",
     "settings": "setting",
     "listing": "listing",
@@ -80,10 +80,10 @@ _IRREGULAR = {
 
 
 def tokenize(text: str, *, prose: bool = False) -> list[str]:
-    """Lower-case words, with identifiers split. Unspaced scripts give overlapping letter pairs.
+    """Splits text and identifiers into lower-case words.
 
-    `prose` also keeps what people search prose for: `x509` and `GitHub` whole, and single
-    characters of Chinese.
+    Scripts without spaces give overlapping letter pairs. `prose` also keeps what people search
+    prose for: `x509` and `GitHub` whole, and single characters of Chinese.
     """
     words: list[str] = []
     for unspaced, word in _WORD.findall(fold(text)):
@@ -98,14 +98,14 @@ def tokenize(text: str, *, prose: bool = False) -> list[str]:
 
 
 def fold(text: str) -> str:
-    """Without accents, and with one form for each letter."""
+    """Returns `text` without accents, and with compatibility characters normalized."""
     if text.isascii():
         return text
     return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
 
 
 def stems(text: str) -> list[str]:
-    """The stems of the words that carry meaning."""
+    """Returns the stems of the words of `text`, without stop words and numbers."""
     return [
         stem(word) for word in tokenize(text) if word not in STOP_WORDS and not word.isdecimal()
     ]
@@ -121,7 +121,7 @@ def _singular(word: str) -> str:
 
 @lru_cache(maxsize=4096)
 def stem(word: str) -> str:
-    """The same for every inflection: `replies`, `replied` and `reply` are all `repli`."""
+    """Returns `word` without its inflection: `replies`, `replied` and `reply` give `repli`."""
     if word in _IRREGULAR:
         word = _IRREGULAR[word]
     else:
@@ -136,6 +136,9 @@ def stem(word: str) -> str:
 
 
 def root(stemmed: str) -> str:
-    """The same for a family of words, and at times for unrelated ones: `verify`, `verification`."""
+    """Returns a stem without a suffix such as -ation, so that a family of words shares it.
+
+    `verify` and `verification` have one root. At times unrelated words do too.
+    """
     derived = _DERIVATION.fullmatch(stemmed)
     return derived[1] if derived else stemmed

@@ -29,7 +29,7 @@ _PREFIX = re.compile(r"^(?:re|un|de|sub|pre|auto)(?=.{3})")
 
 @cache
 def thesaurus() -> dict[str, Expansions]:
-    """For a stem or a phrase of stems, its synonyms, with a confidence."""
+    """Maps each stem or phrase of stems to its synonyms, each with a confidence."""
     expansions: dict[str, Expansions] = defaultdict(dict)
     for name in ("verbs.txt", "nouns.txt"):
         for line in _lines(name):
@@ -38,7 +38,7 @@ def thesaurus() -> dict[str, Expansions]:
 
 
 def in_family(stemmed: str) -> str:
-    """A listed word with the same root, or else nothing."""
+    """Returns a word of the thesaurus that has the same root, or ""."""
     return _by_root().get(root(stemmed), "")
 
 
@@ -91,7 +91,7 @@ class Vocabulary:
     """The terms of one index, and which of them a query word may mean."""
 
     def __init__(self, words: Collection[str], headwords: Collection[str]) -> None:
-        """`headwords` are those of names and titles, which abbreviate and compound words."""
+        """`headwords` are the stems of names and titles, which abbreviate and compound words."""
         self._words = words
         self._headwords = {*headwords, *PLAIN_VERBS}
         self._in_order = sorted(self._headwords)
@@ -129,13 +129,16 @@ class Vocabulary:
         return {term: confidence for term, confidence in listed.items() if term in self._words}
 
     def corrected(self, word: str) -> str:
-        """A word of a name or title one typo away from an unknown word, or else the word itself."""
+        """Corrects an unknown word to a word of a name or title one typo away, if there is any."""
         if not 4 <= len(word) <= _LONGEST_CORRECTED or self.knows(stem(word)):
             return word
         return next((near for near in self._typos(word) if stem(near) in self._headwords), word)
 
     def _typos(self, word: str) -> Iterator[str]:
-        """Swapped, missing, extra and wrong letters. The first letter is seldom the typo."""
+        """Yields `word` with a letter swapped, added, dropped or replaced, but never the first.
+
+        The first letter is seldom the typo.
+        """
         cuts = [(word[:at], word[at:]) for at in range(1, len(word) + 1)]
         yield from (head + tail[1] + tail[0] + tail[2:] for head, tail in cuts if len(tail) > 1)
         onward = [
@@ -155,7 +158,7 @@ class Vocabulary:
             at = bisect_left(self._in_order, start + chr(ord(letter) + 1), at)
 
     def _parts(self, word: str) -> tuple[str, ...]:
-        """The two words that were run together, as in `lineitem`."""
+        """Splits a compound such as `lineitem` into two known terms, or returns ()."""
         for cut in range(3, len(word) - 2):
             if word[cut:] in self._words and stem(word[:cut]) in self._words:
                 return stem(word[:cut]), word[cut:]

@@ -1,4 +1,4 @@
-"""Writes the log from a thread, so that a reader who stalls costs lines, and never a call."""
+"""Writes the log from a thread, so that a stalled reader loses lines but blocks no call."""
 
 import os
 import select
@@ -22,7 +22,7 @@ class LogWriter:
     """A bounded queue of lines for standard error. What does not fit is dropped and counted."""
 
     def __init__(self, report_dropped: Callable[[int], bytes]) -> None:
-        """`report_dropped` gives the line that tells a reader who is back how many it missed."""
+        """`report_dropped` makes the log line that says how many lines were dropped."""
         self._report_dropped = report_dropped
         self._reset()
         if sys.platform != "win32":
@@ -59,7 +59,8 @@ class LogWriter:
 
     def _run(self) -> None:
         while self._has_lines.wait():
-            self._is_awaited.wait(_GATHER_SECONDS)  # Each write is a system call.
+            # Lines are batched, since each write is a system call.
+            self._is_awaited.wait(_GATHER_SECONDS)
             self._has_lines.clear()
             self._is_awaited.clear()
             self._is_idle = True
@@ -87,7 +88,7 @@ class LogWriter:
             self._write(bytearray(self._report_dropped(missed)))
 
     def _write(self, chunk: bytearray) -> None:
-        """Empties `chunk`. Not through `sys.stderr`, whose lock a blocked write would keep."""
+        """Writes and empties `chunk`. It avoids `sys.stderr`, whose lock a blocked write holds."""
         while chunk:
             try:
                 del chunk[: os.write(_STDERR, chunk)]

@@ -17,7 +17,10 @@ _EXIT_WAIT_SECONDS = 2
 
 
 class _StderrHandler(logging.Handler):
-    """Formats lines. Those of calls skip `logging`, which would cost a quarter of a whole call."""
+    """Formats log lines for standard error.
+
+    The lines of calls bypass `logging`, which would cost a quarter of a whole call.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -29,7 +32,7 @@ class _StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         trace = "".join(format_exception(*record.exc_info)) if record.exc_info else ""
         self._writer.add(self._line(record.levelname.lower(), record.getMessage(), trace))
-        # So that a message keeps its place among what is printed, and outlives a crash.
+        # Flush, so that a message keeps its place among what is printed, and outlives a crash.
         if not self._writer.is_stalled:
             self._writer.flush(_MESSAGE_WAIT_SECONDS)
 
@@ -63,7 +66,7 @@ _handler: _StderrHandler | None = None
 
 
 def log_to_stderr(*, calls: bool = True) -> None:
-    """For the command line. As a library, transom logs through `logging` and sets nothing up."""
+    """Sends the log to standard error, for a command. As a library, transom sets nothing up."""
     global _handler
     handler = _StderrHandler()
     logging.getLogger().addHandler(handler)
@@ -74,7 +77,7 @@ def log_to_stderr(*, calls: bool = True) -> None:
 
 
 def flush_log() -> None:
-    """A forked worker ends without the exit handlers that would do this."""
+    """Writes the queued lines. A forked worker must call this, as it runs no exit handlers."""
     if _handler is not None:
         _handler.flush()
 

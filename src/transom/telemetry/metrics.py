@@ -1,4 +1,4 @@
-"""Prometheus metrics. Labels take only names of tools that exist, and problem codes."""
+"""Prometheus metrics. The only label values are the names of real tools, and outcomes."""
 
 import os
 from collections.abc import Callable
@@ -27,11 +27,11 @@ def _registry() -> "CollectorRegistry":
 
 @cache
 def counter() -> Callable[[CallLog, float], None]:
-    """The process's one function that counts a call. Its totals outlive a reload."""
+    """Returns the process's one function that counts a call. Its totals outlive a reload."""
     from prometheus_client import Counter, Histogram
 
     registry = _registry()
-    _dropped_lines()  # So that it shows as 0 before any is dropped.
+    _dropped_lines()  # Registers the counter, so that it shows as 0 before any line is dropped.
     calls = Counter("transom_calls", "Tool calls.", ["tool", "outcome"], registry=registry)
     inner_calls = Counter(
         "transom_inner_calls", "Calls by tools.", ["tool", "outcome", "parent"], registry=registry

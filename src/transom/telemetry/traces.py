@@ -17,7 +17,7 @@ StartSpan = Callable[[RequestContext, CallTrace], Callable[[CallLog], None]]
 
 
 def span_starter(service: str) -> StartSpan | None:
-    """`None` unless a collector is named, or a host app has set up the SDK."""
+    """Returns the span starter, or `None` unless a collector is named or the SDK is imported."""
     if os.environ.get("OTEL_SDK_DISABLED", "").lower() == "true":
         return None
     if any(os.environ.get(name) for name in _ENDPOINTS):
@@ -28,7 +28,7 @@ def span_starter(service: str) -> StartSpan | None:
 
 
 def flush_traces() -> None:
-    """A forked worker ends without the exit handlers that would do this."""
+    """Exports the pending spans. A forked worker must call this, as it runs no exit handlers."""
     if "opentelemetry.sdk.trace" in sys.modules:
         from opentelemetry import trace
 

@@ -19,7 +19,7 @@ _TEXTUAL = re.compile(
     r"^text/|[/+.-](xml|ya?ml|toml|csv|sql|sh|graphql|javascript|ecmascript|markdown|jwt|urlencoded"
     r"|(nd)?json(l|lines|-seq)?|pem-file|diff|patch)$|^message/rfc822$"
 )
-# Models take no other image, and some clients fail the whole turn when they are given one.
+# Models accept no other image type, and some clients fail the whole turn when given one.
 _VIEWABLE = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _ALWAYS_SHOWN = ("operation-location", "odata-entityid", "retry-after")
 # OpenAPI says to ignore a declared `Content-Type`.
@@ -33,7 +33,7 @@ _ESCAPE = re.compile(rb"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})|\\.
 
 
 def read_content(body: bytes, media_type: str) -> Raw | str | bytes | None:
-    """JSON, text, the bytes of anything else, or `None` for an empty body."""
+    """Returns the body as raw JSON, as text, or else as bytes. An empty body gives `None`."""
     if not body:
         return None
     may_be_json = not media_type or is_json(media_type)
@@ -51,7 +51,7 @@ def read_content(body: bytes, media_type: str) -> Raw | str | bytes | None:
 
 
 def as_json(body: bytes) -> Raw | None:
-    """`body` on one line, as stdio and event streams need, if it is JSON in UTF-8."""
+    """Returns `body` on one line, as stdio and event streams need, or `None` if not UTF-8 JSON."""
     try:
         if not body.isascii():
             body.decode()  # msgspec does not check the UTF-8 of what it skips.
@@ -63,12 +63,12 @@ def as_json(body: bytes) -> Raw | None:
 
 
 def starts_as_json(body: bytes) -> bool:
-    """Whether it may be an object or a list, in whichever encoding."""
+    """Returns True if `body` may be a JSON object or array, in any encoding."""
     return bool(_JSON_START.match(decode_answer(body[:4096])))
 
 
 def shown_headers(declared: Iterable[str]) -> tuple[str, ...]:
-    """The names that `meta.headers` may have, the most needed first."""
+    """Returns the header names that `meta.headers` may show, the most needed first."""
     names = dict.fromkeys((*_ALWAYS_SHOWN, *sorted(declared)))
     return tuple(name for name in names if name not in _IN_META and not _CREDENTIAL.search(name))
 
@@ -76,7 +76,7 @@ def shown_headers(declared: Iterable[str]) -> tuple[str, ...]:
 def headers_for_meta(
     headers: Mapping[str, str], names: Iterable[str], redacted: Iterable[str], max_bytes: int
 ) -> dict[str, str] | None:
-    """The headers `names`, as far as they fit."""
+    """Returns the headers in `names` that fit in `max_bytes`, but no redacted or rate-limit one."""
     kept = {}
     for name in names:
         size = len(name) + len(headers[name])
@@ -88,7 +88,7 @@ def headers_for_meta(
 
 
 def as_block(body: bytes, media_type: str, tool: str, limit: int) -> tuple[Json, tuple[Block, ...]]:
-    """The `data` of a binary answer, and the block that holds it, unless it is over `limit`."""
+    """Returns a binary answer's `data` (type and size), and its block unless it is over `limit`."""
     kind = essence(media_type) or "application/octet-stream"
     data = {"mediaType": kind, "bytes": len(body)}
     if len(body) > limit:
@@ -108,5 +108,8 @@ def _is_plain_utf8(body: bytes) -> bool:
 
 
 def _without_lone_surrogates(body: bytes) -> bytes:
-    """An API that shortens text in UTF-16 leaves half an emoji, which strict parsers refuse."""
+    """Replaces each escaped lone surrogate in JSON with U+FFFD.
+
+    An API that shortens text in UTF-16 leaves half an emoji, which strict parsers refuse.
+    """
     return _ESCAPE.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], body)

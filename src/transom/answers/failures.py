@@ -54,7 +54,7 @@ _CUT = "…"
 
 
 def check_status(call: Call, answer: HttpResponse, limit: int) -> None:
-    """Raises the problem of a status from 300 up, unless it is a success that has no data."""
+    """Raises the problem for a status of 300 or more. A write's 303 and a read's 304 pass."""
     status, is_write = answer.status, call.tool.effect != "read"
     if status == 410 and call.page_token:
         raise Problem("cursor_stale", "The API has let this cursor expire. Start again without it.")
@@ -65,7 +65,7 @@ def check_status(call: Call, answer: HttpResponse, limit: int) -> None:
 
 
 def _failure(call: Call, answer: HttpResponse, limit: int) -> Problem:
-    """For a 4xx or a 5xx. `limit` is how many bytes of the upstream's explanation are kept."""
+    """Returns the problem for a 4xx or 5xx, with at most `limit` bytes of the API's error."""
     status, is_write = answer.status, call.tool.effect != "read"
     extra = _upstream_field(answer, limit, call.tool.output.redact)
     is_throttled = status == 429 or (status == 403 and bool(_THROTTLED.search(answer.body[:4096])))
@@ -79,7 +79,7 @@ def _failure(call: Call, answer: HttpResponse, limit: int) -> Problem:
     code, advice = _ADVICE.get(status) or ("upstream_error", _general_advice(status, is_write))
     if wait is not None:
         extra["retryAfter"] = wait = max(1, wait)
-        if status == 403:  # How some APIs say 429.
+        if status == 403:  # Some APIs answer 403 in place of 429.
             advice = f"The API refuses this for now: retry in {wait} seconds."
     if "upstream" in extra:
         advice += " The API's own words are in `upstream`."
@@ -87,7 +87,7 @@ def _failure(call: Call, answer: HttpResponse, limit: int) -> Problem:
 
 
 def failed_success(answer: HttpResponse, limit: int) -> Problem:
-    """For a 2xx whose body reports a failure."""
+    """Returns the problem for a 2xx whose body reports a failure."""
     detail = "The API reported a failure. Read why in `upstream`, and make a new, corrected call."
     return Problem("upstream_error", detail, status=400, **_upstream_field(answer, limit))
 
@@ -102,7 +102,10 @@ def partial_failure(answer: HttpResponse, limit: int) -> Problem:
 
 
 def partly_refused(call: Call, answer: HttpResponse, limit: int) -> Problem:
-    """For a 4xx that shows work done. The API may yet have undone it, so the caller must look."""
+    """Returns the problem for a 4xx whose body shows part of the work as done.
+
+    The API may have undone that part, so the caller must check.
+    """
     return Problem(
         "partial_failure",
         f"The API refused the request with status {answer.status}, but `upstream` shows parts of "
@@ -113,7 +116,7 @@ def partly_refused(call: Call, answer: HttpResponse, limit: int) -> Problem:
 
 
 def web_page(call: Call, answer: HttpResponse, limit: int) -> Problem:
-    """For HTML where the document declares only JSON."""
+    """Returns the problem for an HTML answer where the document declares only JSON."""
     is_write = call.tool.effect != "read"
     advice = " Read the current state to see whether the write took effect." * is_write
     return Problem(
@@ -136,7 +139,7 @@ def work_failed(status: str, answer: HttpResponse, limit: int) -> Problem:
 def redirect(status: int, location: str | None, *, is_write: bool) -> Problem:
     if not is_write:
         advice = "The content is at `location`, where this server does not follow."
-    elif status in (307, 308):  # RFC 9110, 15.4: these say that it is yet to be carried out.
+    elif status in (307, 308):  # RFC 9110, 15.4: the request was not carried out.
         advice = "A write never follows one, so nothing was changed. Check the arguments."
     else:
         advice = "A write never follows one. Read the current state before trying again."
@@ -172,10 +175,10 @@ def _upstream_field(answer: HttpResponse, limit: int, redact: tuple[str, ...] = 
 
 
 def _error_body(body: bytes, media_type: str, limit: int, redact: tuple[str, ...]) -> Json:
-    """At most `limit` bytes of it, or `None` if it is empty or binary.
+    """Returns at most `limit` bytes of an error's body, or `None` if it is empty or binary.
 
-    JSON keeps its structure, so that `redact` can find fields later. Text is redacted here,
-    before it loses its markup and its end.
+    JSON keeps its structure, so that `redact` can find fields later. Text is redacted here, before
+    it loses its markup and its end.
     """
     content = read_content(body, media_type)
     if isinstance(content, bytes):
@@ -203,7 +206,10 @@ def bounded(value: Json, limit: int) -> Json:
 
 
 def _pruned(value: Json, scale: int, depth: int) -> Json:
-    """Strings and lists are cut first, as an object's few members say the most."""
+    """Returns `value` with its strings, lists, objects and depth cut in proportion to `scale`.
+
+    Strings and lists are cut first, as an object's few members say the most.
+    """
     if isinstance(value, str):
         return value if len(value) <= scale else value[:scale] + _CUT
     if not isinstance(value, list | dict) or not value:

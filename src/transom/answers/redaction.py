@@ -46,20 +46,21 @@ _OBJECT_START = re.compile(r'\{\s*+"')
 _JSON_IN_STRING = re.compile(r'[\s\["\\\ufeff]*+\{(?:\s|\\++[nrt]?)*+"')
 _steps_of_name = cached_by_name(folded_steps)
 _WITHHELD_WORDS = "(Withheld: this text names a redacted field, which cannot be removed from it.)"
-# What a client must read of a problem, whatever the upstream's fields are called.
+# transom's own members of a problem. A client needs them, so no path redacts them.
 _OUR_MEMBERS = ("idempotencyKey", "idempotentReplay", "retryAfter", "requestId", "handle")
 _SAMPLE_BYTES = 4096
 _CONTROL = re.compile(r"[\0-\x08\x0e-\x19]")
-# The mark of UTF-32 starts with that of UTF-16.
+# UTF-32 comes first, since its byte order mark starts with that of UTF-16.
 _WIDE = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 # One thread, so that only one long text at a time is held in its parsed form.
 _THREAD = ThreadPoolExecutor(1, "redaction")
 
 
 def redact(data: Json, paths: tuple[str, ...]) -> Json:
-    """`data` without `paths`, however their words are joined and at whatever depth they start.
+    """Returns `data` without the fields at `paths`, in any spelling and starting at any depth.
 
-    This and the functions for `Raw`, blocks and bytes raise `Withheld`.
+    Raises `Withheld` if text names a field that cannot be removed. So do the functions for `Raw`,
+    blocks and bytes.
     """
     if not paths:
         return data
@@ -68,7 +69,7 @@ def redact(data: Json, paths: tuple[str, ...]) -> Json:
 
 
 def redact_raw(raw: Raw, paths: tuple[str, ...], keys: tuple[str, ...] = ()) -> Raw:
-    """As `redact`. `keys` lead to `raw`, if it is a part of an answer."""
+    """Redacts encoded JSON. If `raw` is part of an answer, `keys` is the path to it."""
     if not paths:
         return raw
     if len(raw) >= BATCH_BYTES and not is_text(raw) and not _mentions(bytes(raw).decode(), paths):
@@ -80,12 +81,18 @@ def redact_raw(raw: Raw, paths: tuple[str, ...], keys: tuple[str, ...] = ()) -> 
 
 
 def redact_blocks(blocks: tuple[Block, ...], paths: tuple[str, ...]) -> tuple[Block, ...]:
-    """Text may come as a file, under a media type such as `application/octet-stream`."""
+    """Redacts text blocks and embedded files.
+
+    Text may come as a file, under a media type such as `application/octet-stream`.
+    """
     return tuple(_redact_block(block, paths) for block in blocks) if paths else blocks
 
 
 def redact_bytes(content: bytes, paths: tuple[str, ...]) -> bytes:
-    """A file keeps its encoding, except that JSON becomes UTF-8 (RFC 8259, section 8.1)."""
+    """Redacts a text file, and returns a binary one unchanged.
+
+    The file keeps its encoding, except that JSON becomes UTF-8 (RFC 8259, section 8.1).
+    """
     if not paths or (encoding := text_encoding(content)) is None:
         return content
     is_json = starts_as_json(content)
@@ -104,19 +111,25 @@ def redact_bytes(content: bytes, paths: tuple[str, ...]) -> bytes:
 async def in_background(
     redactor: Callable[[T, tuple[str, ...]], T], content: T, paths: tuple[str, ...]
 ) -> T:
-    """For `redact_raw` and `redact_bytes`. Text is parsed whole, which would stall other calls."""
+    """Runs `redact_raw` or `redact_bytes`, on another thread if `content` is large.
+
+    Text is parsed whole, which would stall other calls.
+    """
     if not paths or len(content) < BATCH_BYTES:
         return redactor(content, paths)
     return await asyncio.wrap_future(_THREAD.submit(redactor, content, paths))
 
 
 def text_encoding(content: bytes) -> str | None:
-    """By a file's start, or `None` if that is binary. UTF-8 stands for any that extends ASCII."""
+    """Guesses a file's encoding from its start, or returns `None` if the file is binary.
+
+    "utf-8" stands for any encoding that extends ASCII.
+    """
     start = content[:_SAMPLE_BYTES]
     for encoding in _WIDE:
         if start.startswith("\ufeff".encode(encoding)):
             return encoding
-    # With no mark, a wide encoding shows by reading as mostly Latin letters.
+    # With no byte order mark, UTF-16 or UTF-32 is recognised by decoding to mostly Latin letters.
     for encoding in _WIDE if b"\0" in start else ():
         text = start.decode(encoding, "replace")
         if len(text.encode("latin-1", "ignore")) > len(text) / 2 and not _CONTROL.search(text):
@@ -140,7 +153,10 @@ def redact_problem(problem: Problem, paths: tuple[str, ...]) -> Problem:
 
 
 def redact_words(text: str, paths: tuple[str, ...]) -> str:
-    """For the text of an error. The call has failed, so no program takes a notice for data."""
+    """Redacts the text of an error, or returns a notice in its place if it must be withheld.
+
+    The call has failed, so no program will mistake the notice for data.
+    """
     try:
         clean: str = redact(text, paths)
     except Withheld:
@@ -149,9 +165,10 @@ def redact_words(text: str, paths: tuple[str, ...]) -> str:
 
 
 class _Redactor:
-    """Applies one set of paths. In each method, `nodes` are those that a value's place has reached.
+    """Redacts one set of paths.
 
-    With `marks`, a field stays, and has `HIDDEN` for its value.
+    In each method, `nodes` are the nodes of the path tree that the value's position has matched.
+    With `marks`, a redacted field is kept, with `HIDDEN` as its value.
     """
 
     def __init__(self, paths: tuple[str, ...]) -> None:
@@ -176,12 +193,15 @@ class _Redactor:
                     kept[key] = HIDDEN
             elif (kind := type(member)) is dict or kind is list or (kind is str and "{" in member):
                 kept[key] = self.value(member, below, marks)
-            else:  # Most members end here, with no call.
+            else:  # Most members are scalars, which need no recursive call.
                 kept[key] = member
         return kept
 
     def text(self, text: str) -> str:
-        """Text with nothing to remove is untouched, as it may be a file to be written back."""
+        """Redacts XML, CSV or the JSON within `text`.
+
+        Text with nothing to remove is untouched, as it may be a file to be written back.
+        """
         if not (present := mentioned(self._paths, text)):
             return text
         names = FieldNames(present)
@@ -199,19 +219,23 @@ class _Redactor:
         return redact_json(text, names.refuse_in_text) if table is None else table
 
     def _string(self, text: str, nodes: Sequence[PathTree]) -> str:
-        """A stored document is written back whole, and only `HIDDEN` stops such a write."""
+        """Redacts JSON that is stored in a string, by setting its fields to `HIDDEN`.
+
+        An agent writes such a string back whole. Only `HIDDEN` stops that write, which would lose
+        the fields.
+        """
         if not (_JSON_IN_STRING.match(text) and _mentions(text, self._paths)):
             return text
         clean, around = self._objects(text, nodes, marks=True)
         try:
-            if '"' in around:  # It is cut short, or encoded once more.
+            if '"' in around:  # The JSON is cut short, or encoded twice.
                 self._names.refuse_in_cell(around.replace("\\\\", ""))
         except Withheld:
             return HIDDEN
         return clean
 
     def _objects(self, text: str, nodes: Sequence[PathTree], marks: bool) -> tuple[str, str]:
-        """`text` with each JSON object redacted, and what stands around those, such as `)]}'`."""
+        """Returns `text` with each JSON object redacted, and the text around those, as `)]}'`."""
         kept, around, done = [], [], 0
         while opening := _OBJECT_START.search(text, done):
             try:
@@ -245,6 +269,6 @@ def _redact_block(block: Block, paths: tuple[str, ...]) -> Block:
 
 
 def _mentions(json: str, paths: tuple[str, ...]) -> bool:
-    # In a string of JSON, an escape has more backslashes than one.
+    # In JSON that is nested in a string, an escape has several backslashes.
     text = squeezed(unescaped(json)).replace("\\", "")
     return any(folded_steps(path)[-1].lstrip("_") in text for path in paths)

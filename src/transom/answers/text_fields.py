@@ -25,7 +25,7 @@ _AS_MEMBER = (
     r"(?s)\A\s*+<.*<([\w.-]{1,40}:)?NAME(\s[^<>]{0,200})?>[^<]*+<?[^<>]*+\Z",
 )
 _AS_LABEL = (
-    # Its value is in another element: under a table's heading, after a plist's key, in XML-RPC.
+    # The value is in another element: under a table's heading, after a plist's key, in XML-RPC.
     r"<(th|td|dt|key)\b[^<>]{0,200}>\s*+(<[^<>]{1,200}>\s*+){0,3}NAME:?\s*+<",
     r">NAME</[\w:]{0,40}name>\s*+<[\w:]{0,40}value",
 )
@@ -51,7 +51,7 @@ _AS_COLUMN = (
 
 
 class Withheld(Problem):
-    """Text names a redacted field, which cannot be removed from it."""
+    """Raised when text names a redacted field that cannot be removed from it."""
 
     def __init__(self) -> None:
         super().__init__(
@@ -62,7 +62,7 @@ class Withheld(Problem):
 
 
 class FieldNames:
-    """Redacted paths as text spells them: `first_name` is also `First Name` and `first-name`."""
+    """Matches redacted paths as text spells them: `first_name` is also `First Name`."""
 
     def __init__(self, paths: Iterable[str]) -> None:
         split = [found for path in paths if (found := _steps_of(path))]
@@ -73,20 +73,26 @@ class FieldNames:
         self._name = f"(?:{'|'.join(spelt) or '(?!)'})"
 
     def follow(self, nodes: Sequence[PathTree], label: str) -> list[PathTree] | None:
-        """`None` if the column or element `label` is redacted. It may be a path itself."""
+        """Returns the nodes that `label` reaches from `nodes`, or `None` if it is redacted.
+
+        `label` names a column or an element, and may itself be a path.
+        """
         return self._tree.follow(nodes, _steps_of(label))
 
     def refuse_in_cell(self, text: str) -> None:
-        """Raises `Withheld` if a table's cell has the field, in a document of its own."""
+        """Raises `Withheld` if a table's cell holds JSON or markup that has a redacted field."""
         self._refuse(text, *_AS_MEMBER, *_AS_LABEL)
 
     def refuse_in_xml(self, text: str) -> None:
-        """The same for redacted XML, whose own elements of that name are on other paths."""
+        """Raises `Withheld` if XML that is already redacted still holds a redacted field.
+
+        Its own tags are ignored: any that still has the field's name is on another path.
+        """
         self._refuse(text, *_AS_LABEL)
         self._refuse(_TAG_NAME.sub(r"\1", text), *_AS_MEMBER)
 
     def refuse_in_text(self, text: str) -> None:
-        """The same for text of any other kind, if it names the field as a field."""
+        """Raises `Withheld` if other text uses a redacted name as a key, a label or a column."""
         self._refuse(text, *_AS_MEMBER, *_AS_LABEL, *_AS_KEY)
         if len(text.strip().splitlines()) > 1:  # One line, as `openid,email`, is only a list.
             self._refuse(text, *_AS_COLUMN)
@@ -102,20 +108,23 @@ class FieldNames:
 
 
 def mentioned(paths: Iterable[str], text: str) -> list[str]:
-    """The paths of which `text` has every step, in any sense. No other can be in it."""
+    """Returns the paths whose every step occurs somewhere in `text`. No other path can match."""
     text = squeezed(unescaped(text))
     return [path for path in paths if all(squeezed(step) in text for step in _steps_of(path))]
 
 
 def unescaped(text: str) -> str:
-    """In lower case, and without the escapes that JSON allows in a name."""
+    """Returns `text` in lower case, with the escapes that JSON allows in a name decoded."""
     if "\\" in text:
         text = _JSON_ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), text)
     return text.casefold()
 
 
 def _steps_of(label: str) -> list[str]:
-    """`Users[0].First Name` gives `users` and `firstname`. `_id` stays apart from `id`."""
+    """Splits a label into folded steps: `Users[0].First Name` gives `users` and `firstname`.
+
+    `_id` stays apart from `id`.
+    """
     names = [name for name in _BETWEEN_STEPS.split(label.casefold()) if squeezed(name)]
     names[:-1] = (name for name in names[:-1] if not name.isdecimal())
     return [folded(name) for name in names]

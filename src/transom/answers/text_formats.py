@@ -34,7 +34,7 @@ _CACHED_LABELS = 1024
 class _Row(NamedTuple):
     values: list[str]
     text: str
-    """As it was written, with its line break."""
+    """The row as it was written, with its line break."""
 
 
 def redact_csv(text: str, names: FieldNames, redact_cell: Callable[[str], str]) -> str | None:
@@ -82,7 +82,10 @@ def _header_of(lines: io.StringIO, delimiter: str) -> list[str]:
 
 
 def _is_header(cells: list[str], redacted: set[int], is_padded: bool) -> bool:
-    """Prose and YAML have commas too, and a table may start with a title or a row of data."""
+    """Returns True if `cells` look like a table's header.
+
+    Prose and YAML have commas too, and a table may start with a title or a row of data.
+    """
     if is_padded and any(map(_SENTENCE.search, cells)):
         return False
     if redacted:
@@ -145,7 +148,7 @@ def redact_xml(text: str, names: FieldNames) -> str | None:
 class _Element(NamedTuple):
     name: str
     nodes: tuple[PathTree, ...]
-    """Where the paths stand inside it."""
+    """The nodes of the path tree that are matched inside the element."""
 
 
 class _XmlFields:
@@ -167,7 +170,10 @@ class _XmlFields:
         return self._spans
 
     def _doctype(self, name: str, system: str | None, public: str | None, has_subset: bool) -> None:
-        """An entity could hold the field's value, or grow without bound. None is ever expanded."""
+        """Refuses a DOCTYPE with an internal subset, so that no entity is ever expanded.
+
+        An entity could hold the field's value, or grow without bound.
+        """
         if has_subset:
             raise expat.ExpatError
 
@@ -177,7 +183,7 @@ class _XmlFields:
             return
         name, start = tag.rpartition(":")[2], self._parser.CurrentByteIndex
         if not self._open and name.lower() in _HTML_ROOTS:
-            raise expat.ExpatError  # The elements of a page are not named after its fields.
+            raise expat.ExpatError  # The elements of an HTML page are not named after fields.
         if (nodes := self._follow(tag, name, attributes, start)) is None:
             if not self._open:
                 raise Withheld

@@ -42,7 +42,7 @@ class UploadedFile(NamedTuple):
 
 
 Part = tuple[str, UploadedFile]
-"""Its name, which only the parts of a form have, and its content."""
+"""A part of a multipart body: its name, which only the parts of a form have, and its content."""
 
 
 class BodyWriter:
@@ -58,7 +58,7 @@ class BodyWriter:
         self._upload = upload and BodyWriter(upload)
 
     def write(self, value: Json) -> tuple[str, bytes | StreamedBody]:
-        """The `Content-Type` and the content."""
+        """Returns the `Content-Type` and the encoded body."""
         if self._upload and self._upload.has_file(value):
             return self._upload.write(value)
         match self._kind:
@@ -106,7 +106,7 @@ class BodyWriter:
             yield from _parts(name, value, self._encodings.get(name, _PLAIN))
 
     def _parts_by_position(self, items: list[Json]) -> Iterator[Part]:
-        """OpenAPI 3.2, "Encoding By Position": each item is one part."""
+        """Yields one part for each item (OpenAPI 3.2, "Encoding By Position")."""
         is_form = essence(self._media_type) == "multipart/form-data"
         for index, item in enumerate(items):
             encoding = self._positions[min(index, len(self._positions) - 1)]
@@ -136,7 +136,10 @@ class BodyWriter:
 def check_exploded_fields(
     form: JsonObject, encodings: Mapping[str, Encoding], argument: str
 ) -> None:
-    """An exploded object's keys become fields of their own, and could stand in for a fixed one."""
+    """Raises `invalid_arguments` if a key of an exploded object clashes with another field.
+
+    The keys are sent as fields of their own, so one could replace a fixed field.
+    """
     for name, encoding in encodings.items():
         if encoding.sends_keys and isinstance(form.get(name), dict):
             if not encoding.is_object:
@@ -204,7 +207,7 @@ def _is_file(value: Json) -> bool:
 
 
 def _read_file(value: Json, declared: str | None, pointer: str) -> UploadedFile:
-    """`declared` is the document's media type, which may be a list or hold a wildcard."""
+    """Reads a file argument. `declared` is the document's media type, list of types or wildcard."""
     given = value if isinstance(value, dict) else {}
     text, encoded = given.get("text"), given.get("base64")
     if upload := given.get("upload"):
@@ -226,7 +229,7 @@ def _read_file(value: Json, declared: str | None, pointer: str) -> UploadedFile:
 
 
 def _from_base64(text: str, pointer: str) -> bytes:
-    """Either alphabet, wrapped or not, padded or not."""
+    """Decodes standard or URL-safe base64, with or without line breaks and padding."""
     compact = "".join(text.split()).rstrip("=")
     try:
         return b64decode(compact + "=" * (-len(compact) % 4), altchars=b"-_", validate=True)

@@ -1,4 +1,4 @@
-"""Finds the blocks and the code of Markdown with markdown-it-py, as places in the source."""
+"""Finds the offsets of Markdown's blocks and code in the source, with markdown-it-py."""
 
 import re
 from collections.abc import Iterator
@@ -23,6 +23,8 @@ _ADMONITION = re.compile(r"(?:!!!|\?\?\?\+?|===[+!]?) ++[\w\"]")
 
 
 class Block(NamedTuple):
+    """A paragraph, heading or block of code, with its offsets in the source."""
+
     tag: str
     """`p`, `code`, or `h1` to `h6`."""
     is_nested: bool
@@ -32,7 +34,7 @@ class Block(NamedTuple):
 
 
 def blocks(source: str, *, mdx: bool = False) -> Iterator[Block]:
-    """Each paragraph, heading and block of code, with the whole lines that it takes."""
+    """Yields each paragraph, heading and block of code. Its offsets span whole lines."""
     breaks = list(_LINE_BREAK.finditer(source))
     # A heading that is pasted from a page may have a no-break space.
     tokens = _parser(mdx).parse(source.replace("#\xa0", "# "))
@@ -70,7 +72,7 @@ def _code_in(source: str, mdx: bool) -> Iterator[tuple[str, int, int]]:
 
 @cache
 def _parser(mdx: bool) -> "MarkdownIt":
-    """A parser of blocks, and apart from them of inline code. MDX has no indented code."""
+    """Returns a parser of blocks, whose inline pass runs separately and finds only code."""
     from markdown_it import MarkdownIt, rules_block, rules_inline
 
     def inline_code(state: "StateInline", silent: bool) -> bool:
@@ -81,12 +83,13 @@ def _parser(mdx: bool) -> "MarkdownIt":
         return matched
 
     def html_comment(state: "StateBlock", line: int, end: int, silent: bool) -> bool:
-        """The only HTML block here, as a site reads the Markdown inside its components."""
+        """Parses a comment, but no other HTML block: a site reads the Markdown inside those."""
         is_comment = state.src.startswith("<!--", state.bMarks[line] + state.tShift[line])
         return is_comment and rules_block.html_block(state, line, end, silent)
 
     parser = MarkdownIt("zero", {"html": True}).disable("inline")
     parser.enable(["fence", "blockquote", "hr", "list", "heading", "lheading"])
+    # MDX has no indented code.
     parser.enable([] if mdx else ["code"])
     parser.block.ruler.before("heading", "comment", html_comment, {"alt": ["paragraph"]})
     parser.block.ruler.before("heading", "admonition", _admonition, {"alt": ["paragraph"]})
@@ -98,7 +101,7 @@ def _parser(mdx: bool) -> "MarkdownIt":
 
 
 def _admonition(state: "StateBlock", line: int, end: int, silent: bool) -> bool:
-    """MkDocs' `!!! note` and `=== "Tab"`, whose indented content is Markdown and not code."""
+    """Parses MkDocs' `!!! note` and `=== "Tab"`, whose indented content is Markdown, not code."""
     start = state.bMarks[line] + state.tShift[line]
     if state.is_code_block(line) or not _ADMONITION.match(state.src, start):
         return False

@@ -20,7 +20,7 @@ _USER_INFO = re.compile(r"^(https?://)([^/?#]*)@", re.IGNORECASE)
 
 
 def display_name(location: str) -> str:
-    """A URL loses its user and its query, which may be secret."""
+    """Returns `location` for a message: a URL loses its user and query, which may be secret."""
     if not is_url(location):
         return location
     scheme, _, rest = location.partition("?")[0].partition("://")
@@ -43,11 +43,11 @@ class DocumentLoader:
         self._count = 0
         self.paths: list[Path] = []
         self.withheld: dict[Origin | None, str] = {}
-        """Each origin that was asked without the API's credential, with the first URL there."""
+        """Each origin that was sent a request without the API's credential, with the first URL."""
         self.sent_credential = False
 
     def read(self, location: str, *, referred: bool = False) -> tuple[Json, str]:
-        """The content, and the absolute location that its references are relative to."""
+        """Returns a parsed file, and the absolute location that its `$ref`s start from."""
         self._count += 1
         data, base = self._fetch(location, referred) if is_url(location) else self._open(location)
         self._remaining -= len(data)
@@ -59,7 +59,7 @@ class DocumentLoader:
         return parse(data, display_name(location)), base
 
     def locate(self, reference: str, base: str) -> str:
-        """Where a `$ref` in the file `base` leads. Raises `SetupError` if it is out of bounds."""
+        """Resolves a `$ref` in the file `base`. Raises `SetupError` if it may not be followed."""
         if not base:
             raise SetupError("a document given as a dictionary cannot refer to other files")
         if is_url(base):

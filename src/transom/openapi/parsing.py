@@ -24,11 +24,12 @@ _NOT_TEXT = re.compile(
     r"(?<=[\s\[,])(?<!%YAML )(?=[-+]?\.?\d|(?:True|TRUE|False|FALSE|Null|NULL)\b)"
 )
 _ODD = "\xa0\u2007\u202f\u3000"
-# In a line's indentation, or beside the colon after its key.
+# An unusual space in a line's indentation, or beside the colon after its key.
 _ODD_SPACE_IN_SYNTAX = re.compile(
     rf"""^[ -]*+(?:[\w$/{{}}.'"-]++(?:: *)?)?[{_ODD}]""", re.MULTILINE
 )
-# As JSON: a key that begins or ends with one, or a whole `key: value` or `- item` as one string.
+# Signs of a misread space in the parsed value, as JSON: a key that begins or ends with one, or a
+# whole `key: value` or `- item` as one string.
 _MISREAD = re.compile(
     rf'[{{ ]"[{_ODD}][^"]*": |[{_ODD}]": |[{{\[ ]"(?:[{_ODD}]*(?:[a-z$]\w*:|-)|)[{_ODD}]+[^"\s]+"'
 )
@@ -36,11 +37,11 @@ _TRIAL_ABOVE_CHARS = 5_000_000
 
 
 class DocumentLimitError(SetupError):
-    """Past a limit. Unlike a flaw in one referenced file, it always stops the start."""
+    """A document exceeds a limit. Unlike a flaw in a referenced file, it always stops start-up."""
 
 
 def parse(data: bytes, name: str) -> Json:
-    """The content decides between JSON and YAML, since extensions are often wrong."""
+    """Parses JSON or YAML. The content decides which, since file extensions are often wrong."""
     try:
         text = decode_file(data)
     except NotUnicode as error:
@@ -124,7 +125,8 @@ def _yaml(text: str, name: str) -> Json:
     try:
         return load_yaml(text)
     except ValueError as error:
-        # The lines between quote the file, which a `$ref` may have aimed at a secret.
+        # The error's middle lines are dropped: they quote the file, which a `$ref` may have aimed
+        # at a secret.
         first, reason = str(error).partition("\n")[0], str(error).rpartition("\n")[2]
         if "alias" in reason and "limit" in reason:
             raise too_many_values(name) from None
@@ -138,7 +140,7 @@ def _yaml(text: str, name: str) -> Json:
 
 
 def _odd_space(text: str) -> str:
-    """Advice on the first line that has another kind of space where YAML needs a plain one."""
+    """Returns advice on the first line with an unusual space in YAML's syntax, or ""."""
     found = None if text.isascii() else _ODD_SPACE_IN_SYNTAX.search(text)
     if not found:
         return ""
@@ -146,7 +148,10 @@ def _odd_space(text: str) -> str:
 
 
 def _refuse_misread_spaces(text: str, value: Json, name: str) -> None:
-    """To YAML a no-break space is a letter, so a line that is indented with one still parses."""
+    """Raises `SetupError` if an unusual space has changed how the YAML was parsed.
+
+    To YAML a no-break space is a letter, so a line that is indented with one still parses.
+    """
     if (advice := _odd_space(text)) and _MISREAD.search(json.dumps(value, ensure_ascii=False)):
         raise SetupError(f"{name} cannot be read as it looks. {advice}")
 

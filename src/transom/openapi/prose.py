@@ -37,7 +37,8 @@ def plain_text(text: str, limit: int = _LONGEST_DESCRIPTION) -> str:
 
 
 def _outside_code(change: Callable[[str], str], text: str) -> str:
-    """Applies `change` while the code is set aside. Most text has none, and is not parsed."""
+    """Applies `change` to all of `text` but its Markdown code."""
+    # Most text has no code, and need not be parsed.
     if not (MAY_HAVE_CODE_BLOCK.search(text) or _MAY_HAVE_MARKUP_IN_CODE.search(text)):
         return change(text)
     code: list[str] = []

@@ -1,4 +1,4 @@
-"""YAML as the common parsers take it, which is more loosely than its specification.
+"""Parses YAML as leniently as the common parsers do, beyond what its specification allows.
 
 This file is also run as a script, so it imports nothing of transom.
 """
@@ -12,16 +12,20 @@ from functools import cache
 
 PLACE = re.compile(r"line (\d+), column (\d+)")
 
-# libyaml and SnakeYAML let these pass, so published documents have them. Spaces repair each.
+# libyaml and SnakeYAML let these errors pass, so published documents have them. Inserting spaces
+# repairs each.
 _LACKS_SPACE = ("invalid indentation", "comments must be separated", "':' must be followed by")
 _SPACES = " " * 64
 _MAX_REPAIRS = 500
 _MAX_REREAD = 40_000_000
-"""Each repair parses the text again. This many characters take a few seconds."""
+"""The most characters to parse over all repairs, each of which starts again: a few seconds."""
 
 
 def load_yaml(text: str) -> object:
-    """Raises `ValueError` with the first error, as those after a repair may follow from it."""
+    """Parses YAML, and repairs missing spaces.
+
+    Raises `ValueError` with the first error, since a later one may be caused by a repair.
+    """
     if threading.current_thread() is not threading.main_thread():
         _import_on_a_permanent_thread()
     import yaml_rs
@@ -43,7 +47,10 @@ def load_yaml(text: str) -> object:
 
 @cache
 def _import_on_a_permanent_thread() -> None:
-    """If the thread that imported the parser ends, its allocator crashes the process later."""
+    """Imports the parser on a thread that never ends.
+
+    If the thread that imported it ends, its allocator crashes the process later.
+    """
     tried = threading.Event()
 
     def stay() -> None:
@@ -58,16 +65,18 @@ def _import_on_a_permanent_thread() -> None:
 
 
 def fits_in_memory(text: str) -> bool:
-    """The parser bounds how many values aliases repeat, but neither their bytes nor their depth.
+    """Returns True if a subprocess can parse `text` without crashing.
 
-    Those, or millions of values, can end the process, so the text is first parsed in a subprocess.
+    The parser bounds how many values aliases repeat, but neither their bytes nor their depth.
+    Those, or millions of values, can end the process.
     """
     command = [sys.executable, "-P", __file__]
     return subprocess.run(command, input=text.encode(), capture_output=True).returncode >= 0
 
 
 def _try_under_a_cap(text: str) -> None:
-    """The cap comes before the parser's import, whose allocator reserves a gigabyte if it may."""
+    """Parses `text` under a memory limit, and aborts the process if the parser cannot cope."""
+    # The limit comes before the parser's import, whose allocator reserves a gigabyte if it may.
     if sys.platform == "linux":
         import resource
 

@@ -54,7 +54,7 @@ _BY_SUFFIX = {
 
 
 def essence(media_type: str) -> str:
-    """Type and subtype alone, in lower case."""
+    """Returns the type and subtype, in lower case and without parameters."""
     return media_type.partition(";")[0].strip().lower()
 
 
@@ -74,7 +74,10 @@ def is_json(media_type: str) -> bool:
 
 
 def file_type(name: str | None, declared: str | None, *, is_text: bool) -> str:
-    """The type of a file that states none. `declared` may be a list, and may hold wildcards."""
+    """Chooses the media type of a file that states none, by its name and by `declared`.
+
+    `declared` is the document's media type. It may be a list, and may hold wildcards.
+    """
     if only := concrete_type(declared):
         return only
     _, dot, suffix = (name or "").lower().rpartition(".")
@@ -82,7 +85,7 @@ def file_type(name: str | None, declared: str | None, *, is_text: bool) -> str:
     true = [kind for kind in (named, "text/plain" if is_text else None, _ANY_BYTES) if kind]
     allowed = [essence(each) for each in (declared or "*/*").split(",")]
     fitting = [kind for kind in true if any(fnmatchcase(kind, each) for each in allowed)]
-    # A file that its name shows to be of another type is not passed off as one of these.
+    # A file whose name shows another type is not passed off as one of the declared types.
     listed = [] if named else list(filter(concrete_type, allowed))
     chosen = [*fitting, *listed, *true][0]
     return f"{chosen}; charset=utf-8" if is_text and chosen.startswith("text/") else chosen

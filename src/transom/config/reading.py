@@ -1,4 +1,4 @@
-"""From `transom.toml`, flags and dictionaries to checked settings."""
+"""Reads `transom.toml`, flags and dictionaries into checked settings."""
 
 import os
 import re
@@ -47,7 +47,7 @@ _fields = cache(msgspec.structs.fields)
 def load_settings(
     file: Path | None, overrides: Mapping[str, Any], base: Settings | None = None
 ) -> Settings:
-    """`base`, then the file, then `overrides` (shaped as the file is), each laid over the last."""
+    """Merges `base`, the file and `overrides` (shaped as the file is). The later one wins."""
     tables: dict[str, Any] = msgspec.to_builtins(base) if base else {}
     if file is not None:
         folder = file.parent.resolve()
@@ -61,7 +61,7 @@ def load_settings(
 
 
 def convert(value: Any, table: type[T], source: str) -> T:
-    """Checks `value` as `table`. `source` names where it came from, for the message."""
+    """Validates `value` and converts it to `table`. `source` names its origin in an error."""
     return msgspec.convert(
         _SettingsReader(source, None).read(value, _type_info(table), ()), table, strict=False
     )
@@ -91,7 +91,7 @@ def _merge(
     merged = dict(under)
     is_api = place == ("api",) or place[:-1] == ("apis",)
     if is_api and _changes_origin(under.get("spec"), over.get("spec")):
-        merged.pop("headers", None)  # They were given for the other document's host.
+        merged.pop("headers", None)  # The headers were meant for the old document's host.
     for key, value in over.items():
         below = merged.get(key)
         if isinstance(value, Mapping) and isinstance(below, Mapping) and key != "error_when":
@@ -110,9 +110,10 @@ def _changes_origin(old: object, new: object) -> bool:
 
 
 class _SettingsReader:
-    """Walks a value beside its type, so that each mistake is named where it stands.
+    """Checks a value against its type, key by key, so that each error names its setting.
 
-    With a `folder` the value is from a file: `${NAME}` is expanded and paths are anchored.
+    With a `folder`, the value is from a file: `${NAME}` is expanded, and relative paths start at
+    the folder.
     """
 
     def __init__(self, source: str, folder: Path | None) -> None:
@@ -164,7 +165,7 @@ class _SettingsReader:
         text = self._expand(text, place)
         if not (self._folder and isinstance(kind, inspect.Metadata)):
             return text
-        if not text.strip():  # It would name the settings file's own folder.
+        if not text.strip():  # An empty path would name the settings file's own folder.
             raise self._error(place, "the value is empty. Give a path, or leave the setting out.")
         if "://" in text or text.startswith("data:"):
             return text
@@ -199,7 +200,7 @@ def _branch_for(value: Any, union: inspect.UnionType) -> inspect.Type:
 
 
 def _hint(key: str, known: Mapping[str, Any], place: KeyPath) -> str:
-    """The nearest key, or the table in which this very key belongs."""
+    """Returns a hint for an unknown key: the table that it belongs in, or the nearest key."""
     homes = [
         table.name
         for table in msgspec.structs.fields(Settings)
@@ -213,7 +214,7 @@ def _hint(key: str, known: Mapping[str, Any], place: KeyPath) -> str:
 
 
 def _in_words(message: str) -> str:
-    """msgspec's message, with its type names put as TOML's."""
+    """Rewrites a message of msgspec, with plain words for its type names."""
 
     def plain(match: re.Match[str]) -> str:
         names = [name for name in match[1].split(" | ") if name != "null"]

@@ -51,11 +51,13 @@ _ANY_TYPE = "application/octet-stream"
 
 
 class _Download(NamedTuple):
+    """The content that a link will serve, or the problem that kept it from being stored."""
+
     content: bytes | StoredFile | Problem
     media_type: str
     note: str | None = None
     is_binary: bool = False
-    """Its bytes have not been read as data, so `redact` has yet to look at them."""
+    """True if the bytes were not read as data, and so have yet to be redacted."""
 
 
 class CallFiles:
@@ -112,7 +114,10 @@ class CallFiles:
         return await replays.renew_links(self._store, self._caller.id, data, fetch_again)
 
     async def with_link(self, call: Call, result: Result) -> Result:
-        """`result`, or a link to it. A write has happened, so where that fails it gets a note."""
+        """Returns `result`, with a link in place of its content if one is asked for or needed.
+
+        If the link cannot be made, a read raises. A write has already happened, so it gets a note.
+        """
         if result.pending or result.outcome == "accepted" or result.is_link or not self._base_url:
             return result
         try:
@@ -136,7 +141,7 @@ class CallFiles:
             return replace(result, data=NULL, blocks=(), note=note)
 
     async def _download(self, call: Call, result: Result) -> _Download | None:
-        """What the link will hold, if there is to be one."""
+        """Returns the content for the link, or `None` if the result needs no link."""
         is_asked, response = bool(self.link_arguments), result.response
         if response and response.status == _NOT_MODIFIED:
             return None
@@ -148,7 +153,10 @@ class CallFiles:
         return await self._data_as_file(call, result) if is_asked else None
 
     async def _data_as_file(self, call: Call, result: Result) -> _Download:
-        """The API's own bytes, unless paging, `redact` or `selectFields` has changed them."""
+        """Returns the result's data as a file.
+
+        The file has the API's own bytes, unless paging, `redact` or `selectFields` changed them.
+        """
         response, is_shaped = result.response, self._tool.output.redact or self._fields
         data, note = await self._shaped(call, result) if is_shaped else (result.data, None)
         if response and not call.page_token and data == result.data:
@@ -159,7 +167,7 @@ class CallFiles:
         return _Download(*_encoded(value_of(data), media_type), note)
 
     async def _shaped(self, call: Call, result: Result) -> tuple[Raw, str | None]:
-        """`data` after `redact` and `selectFields`, and a note of the fields that it lacks."""
+        """Returns the data after `redact` and `selectFields`, and a note on any missing fields."""
         turn = call.reservation.budget.turn
         data = (await split(result.data, self._tool.output.redact, BATCH_BYTES, turn)).whole()
         if not self._fields:
@@ -206,6 +214,8 @@ class CallFiles:
 
 @dataclass(frozen=True, slots=True)
 class _Sink:
+    """The `DownloadSink` of one call: decides which bodies are streamed into the file store."""
+
     store: FileStore
     owner: str
     threshold: int
@@ -238,13 +248,17 @@ class _Sink:
 
 
 def _is_binary(media_type: str, start: bytes) -> bool:
-    """As the whole body would be read. The sample must not end inside a character."""
+    """Returns True if a body that begins with `start` would be read as binary."""
     sample = start[:_SAMPLE_BYTES]
+    # The sample must not end inside a character.
     return isinstance(read_content(sample.rstrip(_NOT_ASCII) or sample, media_type), bytes)
 
 
 def _encoded(text: str, media_type: str) -> tuple[bytes, str]:
-    """A file's content and type. XML keeps the encoding that it names, its only label on disk."""
+    """Returns `text` as bytes, and its media type.
+
+    XML keeps the encoding that it declares, since a file on disk has no other label.
+    """
     content = text.encode()
     if (encoding := declared_encoding(content)) and encoding != "utf-8":
         with suppress(LookupError, UnicodeError):
@@ -257,7 +271,7 @@ def _type_of(response: ApiResponse) -> str:
 
 
 def _file_in(response: ApiResponse) -> _Download | None:
-    """Its body, if that was streamed or is binary."""
+    """Returns the response's body as a download, if it was streamed or is binary."""
     if response.file is not None:
         return _Download(response.file, _type_of(response))
     if isinstance(read_content(response.body, _type_of(response)), bytes):
@@ -275,7 +289,7 @@ def _binary_in(block: Block) -> _Download | None:
 
 
 def _only_block(result: Result) -> _Download | None:
-    """The bytes of a function that returned one binary block, which `data` only describes."""
+    """Returns the first block as a download, if it is binary and `data` only describes it."""
     binary = _binary_in(result.blocks[0]) if result.blocks else None
     return binary if binary and {"mediaType", "bytes"} <= members_of(result.data).keys() else None
 

@@ -1,4 +1,4 @@
-"""A tool, whatever its source, and one call of it. Each refers to the other."""
+"""`Tool` and `Call`, which share a module because each refers to the other."""
 
 import re
 from collections.abc import Awaitable, Callable, Iterator
@@ -25,20 +25,22 @@ CANCEL_JOB = "cancelJob"
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class Polling:
-    """How the work that a tool starts in the background is followed. `polling` reads this."""
+    """How to follow the background work that a tool starts. The package `polling` reads this."""
 
     poll: Poll | None = None
     """The `poll` table of the settings, if there is one."""
     poller: "Callable[[JsonObject], Tool] | None" = None
-    """Gives the tool that takes a poll's arguments. That tool has a `poll` and no `poller`."""
+    """Returns the tool that polls with these arguments. That tool has a `poll` and no `poller`."""
     answers_later: bool = False
-    """The document declares a 202 that can be followed, or the tool has a `poll`."""
+    """True if the document declares a 202 that can be followed, or the tool has a `poll`."""
     fetch: Callable[["Call", str, JsonObject], Awaitable[Result]] | None = None
     """GETs a path and query on the API's origin, with the headers among the given arguments."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class Tool:
+    """A tool of any source: its schema, the function that runs it, and how calls are treated."""
+
     name: str
     description: str
     kind: Literal["operation", "function", "builtin"]
@@ -72,17 +74,20 @@ class Tool:
 
     @property
     def label(self) -> str:
-        """What a message calls the tool's source: an operation's route, or else the name."""
+        """The tool's name in messages: its route if it is an operation, or else its own name."""
         return self.http.route or self.name
 
     @property
     def may_link(self) -> bool:
-        """Whether the tool takes `returnLink`, where links are on."""
+        """Whether the tool takes `returnLink` when `[files] links` is on."""
         return self.effect == "read" or self.polling.answers_later
 
     @property
     def deleting_values(self) -> dict[str, tuple[str, ...]]:
-        """The values that make a call a delete, by pointer. A list's pointer means its items."""
+        """The argument values that make a call a delete, by JSON pointer.
+
+        A pointer to a list applies to the list's items.
+        """
         return found.by_pointer() if (found := self.guards.deleting()) else {}
 
     def as_delete(self) -> "Tool":
@@ -100,7 +105,10 @@ class Tool:
         return caller.has_scope(level) or caller.has_scope(self.needed_scope)
 
     def is_page_of_work(self, token: str | None) -> bool:
-        """Whether a token asks for more of the result of background work, which is only a read."""
+        """Returns True if `token` asks for a further page of the result of background work.
+
+        Such a call is only a read, even if the tool writes.
+        """
         if not (token and token.startswith(WORK_PAGE)):
             return False
         return self.polling.poller is not None or self.listing.on_demand
@@ -111,10 +119,12 @@ class InnerAnswer(NamedTuple):
 
     result: EncodedResult
     reservation: Reservation | None = None
-    """Counts its bytes. Whoever takes the answer releases this."""
+    """The answer's share of the memory budget. Whoever takes the answer releases it."""
 
 
 class Invoke(Protocol):
+    """The function through which a tool makes an inner call."""
+
     async def __call__(
         self, parent: "Call", step: int, name: str, arguments: JsonObject
     ) -> InnerAnswer:
@@ -143,7 +153,7 @@ class Job(Protocol):
         """Notes that the tool has received `problem`, so its next call may be a reaction to it."""
 
     def authorize(self, name: str) -> Tool:
-        """The tool of that name. Raises the problem if the job may not call it."""
+        """Returns the tool of that name. Raises a `Problem` if the job may not call it."""
 
     async def confirm(self) -> None:
         """Raises `job_paused` unless this worker still has the job."""
@@ -156,58 +166,63 @@ class Job(Protocol):
 
 
 class FileAccess(Protocol):
-    """One call's way to its caller's uploads and links."""
+    """One call's access to its caller's uploads and download links."""
 
     link_arguments: JsonObject
-    """Those of transom's own arguments that ask for a link, or shape it. Empty if none is asked."""
+    """The call's `returnLink` and `selectFields` arguments. Empty if it asks for no link."""
 
     def sink(self, *, needs_json: bool) -> DownloadSink:
-        """With `needs_json`, the source must read a JSON answer, so that is never streamed."""
+        """Returns the sink that streams a large response body into a file.
+
+        With `needs_json`, the tool must read a JSON answer itself, so JSON is never streamed.
+        """
 
     async def with_link(self, call: "Call", result: Result) -> Result:
-        """`result`, or a link to it."""
+        """Returns `result`, with a link in place of its content if one is asked for or needed."""
 
     async def without_dead_links(self, result: Result) -> Result:
-        """For a write's recorded answer, whose links may have expired since."""
+        """Returns a write's recorded answer without the links that have expired, and says so."""
 
     async def renew_links(self, data: Raw, fetch_again: FetchAgain | None) -> str | None:
-        """Makes the links in a job's recorded answer work again. Gives a note for the job."""
+        """Makes the links in a job's recorded answer work again. Returns a note for the job."""
 
     async def create_upload(self, name: str | None, media_type: str | None) -> JsonObject: ...
 
     async def open_upload(self, upload_id: str, pointer: str) -> StoredFile:
-        """Raises `invalid_arguments` for the argument at `pointer`."""
+        """Returns the upload, or raises `invalid_arguments` for the argument at `pointer`."""
 
 
 class Call(Struct, frozen=True):
+    """One validated call of a tool, as the tool's `run` receives it."""
+
     tool: Tool
     caller: Caller
     arguments: JsonObject
-    """Checked, and without transom's own arguments."""
+    """The validated arguments, without `OWN_ARGUMENTS`."""
     request_context: RequestContext
     invoke: Invoke
     reservation: Reservation
-    """What large answers are counted against, until the call ends."""
+    """The call's share of the memory budget, which counts large answers until the call ends."""
     page_token: str | None = None
     page_choice: PageChoice | None = None
-    """Set if `items` makes the call."""
+    """How to page the list, if a script's `items` makes the call."""
     if_match: str | None = None
     upstream_key: str | None = None
     """On a write: its idempotency key, made different for each caller."""
     parent: "Call | None" = None
     """The call whose tool made this one. A client's call has none."""
     step: int = 0
-    """Its number among its parent's calls, from 1."""
+    """The call's number among its parent's inner calls, from 1."""
     job: Job | None = None
     """Set while a resumable tool runs."""
     files: FileAccess | None = None
-    """With `[files] links`."""
+    """Access to uploads and links. Set if `[files] links` is on."""
     poll: Poll | None = None
-    """Set if the call asks how background work stands."""
+    """The settings of the poll, if this call asks for the status of background work."""
     deadline: float = 0
-    """In a script or a job: until when, on the monotonic clock, passing refusals are waited out."""
+    """In a script or a job: the monotonic time until which temporary refusals are retried."""
     recheck: Callable[["Call"], Awaitable[None]] | None = None
-    """For an inner call, to be awaited just before it acts. Raises if it no longer may."""
+    """Set on an inner call, and awaited just before it acts. Raises if it is no longer allowed."""
 
     @property
     def is_from_script(self) -> bool:

@@ -21,6 +21,8 @@ logger = logging.getLogger("transom")
 
 
 class Runtime:
+    """Connects the store, authentication, pipeline and routes of a running server."""
+
     def __init__(
         self, assembly: Assembly, store_location: str, authenticator: Authenticator | None
     ) -> None:

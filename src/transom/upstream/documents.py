@@ -31,11 +31,12 @@ def fetch_document(
     limit: int,
     same_origin: bool = False,
 ) -> HttpResponse:
-    """A 2xx answer of at most `limit` bytes, or `SetupError`.
+    """Fetches `url`, and returns a 2xx response of at most `limit` bytes or raises `SetupError`.
 
-    A redirect to another origin is followed without the credential, unless `same_origin`.
+    A redirect to another origin is followed without the credential, or not at all if `same_origin`
+    is set.
     """
-    # No one is calling yet, so what names a caller is left out.
+    # There is no caller yet, so headers and parameters that use `{caller.…}` are left out.
     impersonal = replace(
         settings,
         headers={k: v for k, v in settings.headers.items() if "{caller." not in v},
@@ -97,6 +98,6 @@ def _advice(status: int, has_credential: bool, with_credential: bool) -> str:
 
 
 def _shown(url: str) -> str:
-    """Without the password and the query, which may hold a key."""
+    """Returns `url` for a message, without its user, password and query, which may hold a key."""
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"

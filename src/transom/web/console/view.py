@@ -29,11 +29,13 @@ _ANCHOR = re.compile(r"""\{:? ?#([^\s{}]+) ?\}|<a (?:id|name)=["']([^"'<>]+)["']
 
 
 class ConsoleView:
+    """Builds the JSON that the console's page asks for."""
+
     def __init__(self, site: RouteContext) -> None:
         self._site = site
 
     def server(self) -> JsonObject:
-        """How to connect. It is public, so it holds nothing of the catalog."""
+        """Returns how to connect. This is public, so it holds nothing of the catalog."""
         server, auth = self._site.settings.server, self._site.settings.auth
         branding = self._site.branding
         return {
@@ -76,7 +78,10 @@ class ConsoleView:
         }
 
     async def sizes(self, caller: Caller, names: Sequence[str]) -> dict[str, int]:
-        """The bytes of each definition. Building one takes time, so the page asks for a few."""
+        """Returns the size in bytes of each named tool's definition.
+
+        Building a definition takes time, so the page asks for only a few at once.
+        """
         tools = self._tools(caller)
         sizes = {}
         for name in tools.keys() & names[:_MAX_SIZES]:
@@ -129,7 +134,10 @@ class ConsoleView:
         return json_size(self._site.catalog.definition(tool))
 
     def _is_anonymous(self, caller: Caller) -> bool:
-        """A public catalog gives anyone the lists, but no search and nothing to read."""
+        """Returns True if sign-in is required and the caller has not signed in.
+
+        A public catalog shows such a caller the lists, but allows no search and no reading.
+        """
         return self._site.authentication.is_stranger(caller)
 
     def _listed(self, caller: Caller) -> dict[str, Tool]:
@@ -162,7 +170,7 @@ def _row(tool: Tool, listed: bool) -> JsonObject:
 
 
 def _hints(schema: JsonObject) -> list[tuple[str, list[Json]]]:
-    """Each description in the schema that has Markdown, parsed."""
+    """Returns each description in `schema` that has Markdown, with its parsed tree."""
     texts = dict.fromkeys(str(node.get("description")) for _, node in walk(schema))
     return [(text, _markdown_tree(text)) for text in texts if _MARKUP.search(text)]
 
@@ -204,7 +212,7 @@ def _parser() -> "MarkdownIt":
 
 
 def _name_headings(tokens: Sequence["Token"]) -> None:
-    """A heading's anchor is its text, with a number from its second use on."""
+    """Sets each heading's anchor to its text, with a number added if the text repeats."""
     uses: Counter[str] = Counter()
     for opening, inline in pairwise(tokens):
         if opening.type == "heading_open":
@@ -228,7 +236,7 @@ def _leaf(token: "Token") -> Json:
         case "code_inline":
             return _element("code", token.content)
         case "image":
-            # The page loads nothing from elsewhere, so an image is told by its description.
+            # The page loads nothing from elsewhere, so an image is shown as its alt text.
             return _element("small", f"Image: {token.content}" if token.content else "Image")
         case "hr" | "hardbreak":
             return _element(token.tag)

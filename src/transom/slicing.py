@@ -44,7 +44,10 @@ def checkpoint() -> None:
 
 
 class SlicedRunner:
-    """Runs work in time slices. A caller gets at most one thread, so its slow calls queue up."""
+    """Runs CPU-bound work on the event loop for one 10 ms slice, then starts it anew on a thread.
+
+    A caller gets at most one thread, so its slow calls queue up.
+    """
 
     def __init__(self) -> None:
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()

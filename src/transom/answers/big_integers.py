@@ -116,7 +116,10 @@ def unquoted(
 
 
 def refuse_rounded(shapes: ShapeResolver, schema: JsonObject, arguments: JsonObject) -> None:
-    """Raises `invalid_arguments` for a big integer that looks as if JavaScript has rounded it."""
+    """Raises `invalid_arguments` for an integer argument that `_looks_rounded` by JavaScript.
+
+    JavaScript sends 1234567890123456789 as 1234567890123456800, which may be another record's id.
+    """
 
     def check(value: Json, shape: Shape, path: Path) -> Json:
         is_integer = type(value) is int or (type(value) is float and "integer" in shape.types)

@@ -213,7 +213,10 @@ class Budget:
 async def _selected(
     call: Call, answer: SegmentedAnswer, fields: Keys, items: Keys | None
 ) -> tuple[SegmentedAnswer, list[str] | None]:
-    """`answer` with only `fields`, and the fields that no segment has."""
+    """Returns `answer` with only `fields`, and those of them that no loaded segment has.
+
+    `items` is the path to the list whose items have the fields, if there is one.
+    """
     kept, not_found = SegmentedAnswer(answer.outline, answer.layout), list(fields)
     for number in answer.loaded or [None]:
         raw = answer.outline if number is None else await answer.with_segment(number)
@@ -238,7 +241,10 @@ def _following(value: Json, part: Fragment, items: Keys | None) -> Position | No
 
 
 def _pagination(last: PaginationMeta | None, cursor: str | None) -> PaginationMeta:
-    """The `pagination` of a part that was cut. `last` is that of the answer's last part."""
+    """The `pagination` of a cut part: `cursor` if more parts follow, or else `last`.
+
+    `last` is what the answer's final part says, such as the cursor for the API's next page.
+    """
     if not cursor:
         return last or PaginationMeta(False)
     if last is None:

@@ -107,7 +107,7 @@ def cursor_stale() -> Problem:
 
 
 def paging_changed() -> Problem:
-    """The refusal of a genuine cursor that this server cannot follow."""
+    """Returns `cursor_stale` for a validly signed cursor whose format or parameter is gone."""
     return Problem("cursor_stale", "Paging has changed. Start again with no pageCursor.")
 
 

@@ -260,9 +260,9 @@ def _outcome_of_work(call: Call, answer: Answer, error_bytes: int) -> Outcome | 
 
 
 def _poll_of_first_answer(call: Call, answer: Answer) -> Poll | None:
-    """Returns the settings for reading the work's status from a first answer, if it has one.
+    """Returns the `Poll` by which to read a status in the answer that starts the work, or `None`.
 
-    In most first answers, a status is that of a record and not of the work.
+    Such a status is usually a record's. It counts only with `poll.status` or in a Google operation.
     """
     tool = call.tool
     if tool.polling.poller and tool.polling.poll and tool.polling.poll.status is not None:

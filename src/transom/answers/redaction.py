@@ -235,7 +235,10 @@ class _Redactor:
         return clean
 
     def _objects(self, text: str, nodes: Sequence[PathTree], marks: bool) -> tuple[str, str]:
-        """Returns `text` with each JSON object redacted, and the text around those, as `)]}'`."""
+        """Returns `text` with each JSON object redacted, and `text` with each replaced by `{}`.
+
+        The second shows what was not redacted, such as a `)]}'` prefix or a broken object.
+        """
         kept, around, done = [], [], 0
         while opening := _OBJECT_START.search(text, done):
             try:

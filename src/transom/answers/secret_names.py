@@ -156,10 +156,10 @@ def _is_header_value(text: str) -> bool:
 
 
 def is_complaint(text: str, holder: str, is_listed: bool) -> bool:
-    """Returns True if `text`, in a secret's field of an error, is a validation message.
+    """Returns True if `text`, in a secret's field of an error, is a message like "is too short".
 
-    `holder` names the object that has the field. A message that is not in English is recognized
-    only by its position or its final period.
+    `holder` names the object that has the field, and `is_listed` says that `text` is in a list.
+    A message that is not in English is recognized only by those two or by its final period.
     """
     if " " not in text:
         return not any(map(str.isdigit, text)) and not _COMPLAINING.isdisjoint(words(text))

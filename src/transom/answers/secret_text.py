@@ -102,7 +102,10 @@ class TextSecrets:
         return self._in_table(text)
 
     def in_string(self, text: str, is_file: bool) -> str:
-        """Hides secrets if all of `text` is JSON, a `NAME=value`, a link or a connection string."""
+        """Hides secrets if all of `text` is JSON, a `NAME=value`, a link or a connection string.
+
+        With `is_file`, `text` may be a file's content, and is changed only if it is a link.
+        """
         if is_file and not _LINK.fullmatch(text):
             return text
         if _STARTS_JSON.match(text):

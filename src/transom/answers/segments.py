@@ -46,7 +46,8 @@ class Segment(NamedTuple):
     start: int
     """The index of its first item or character."""
     checksum: int
-    """A checksum of the bulk before this segment."""
+    """The CRC-32 of the items or characters in all earlier segments, from which a cursor's
+    checksum can be computed without loading them."""
     size: int
 
 
@@ -176,7 +177,10 @@ def _checksum(segment: Raw, before: int) -> int:
 def _step_into(
     raw: Raw, step: int, before: int, depth: int, is_last: bool
 ) -> tuple[int, Raw | None]:
-    """A checksum of what precedes `step` in `raw`, and what is at `step`."""
+    """Returns a checksum of what precedes `step` in `raw`, and the value at `step`, if any.
+
+    `step` is an index or a key's hash. `before` is the checksum of the earlier segments.
+    """
     if is_text(raw):
         return crc32(value_of(raw)[:step].encode(), before), None
     if depth == MAX_STEPS - 1:  # It is cut as JSON text.

@@ -164,7 +164,10 @@ class _Envelope:
         return self._weigh_without_id(claim, payload, is_explained)
 
     def _weigh_with_id(self, claim: _Claim, payload: set[str], is_explained: bool) -> Weight | None:
-        """Weighs a claim beside an id such as `build_id`, where it may be a record's own state."""
+        """Weighs a reported failure beside an id such as `build_id`: it may be a record's state.
+
+        `payload` names the members with data. `is_explained` means another has an error message.
+        """
         if not self._is_write and self._names_its_subject():
             return None
         has_data = not all(map(names_an_id, payload))

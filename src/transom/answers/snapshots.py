@@ -29,7 +29,7 @@ class _Header(msgspec.Struct):
     headers: dict[str, str] | None
     note: str | None = None
     outcome: OutcomeKind = "ok"
-    """Stores of format 2 have neither this nor `note`."""
+    """The answer's outcome. A snapshot in a store of format 2 has neither this nor `note`."""
 
 
 class Snapshots:
@@ -63,7 +63,10 @@ class Snapshots:
             )
 
     async def open(self, call: Call, name: bytes) -> tuple[Result, SegmentedAnswer]:
-        """Opens a snapshot. This and any later read can raise `BlobGone` or `StoreUnavailable`."""
+        """Returns the saved result, without its data, and the answer that loads the data on demand.
+
+        Opening, and each later load of a segment, can raise `BlobGone` or `StoreUnavailable`.
+        """
         blobs = self._blobs
         blob = blobs.total_bytes and await blobs.open(call.caller.id, _blob_name(call, name))
         if not blob:

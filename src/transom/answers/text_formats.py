@@ -82,9 +82,9 @@ def _header_of(lines: io.StringIO, delimiter: str) -> list[str]:
 
 
 def _is_header(cells: list[str], redacted: set[int], is_padded: bool) -> bool:
-    """Returns True if `cells` look like a table's header.
+    """Returns True if the row `cells` can be a table's header, and not prose, YAML or data.
 
-    Prose and YAML have commas too, and a table may start with a title or a row of data.
+    `redacted` holds the columns with a redacted name. `is_padded`: a space follows each delimiter.
     """
     if is_padded and any(map(_SENTENCE.search, cells)):
         return False

@@ -7,9 +7,9 @@ from transom.problems import Problem
 
 
 class Admission:
-    """Gives each call a slot and a share of the buffers, or refuses it as `overloaded`.
+    """Gives each call a slot and a share of the memory budget, or refuses it as `overloaded`.
 
-    The last tenth of the slots is closed to a signed-in caller who already holds many.
+    The last tenth of the slots is closed to a signed-in caller who already holds 1% of all slots.
     """
 
     def __init__(self, slots: int, buffered_bytes: int) -> None:

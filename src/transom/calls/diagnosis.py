@@ -206,7 +206,10 @@ class ArgumentRepairer:
 
 
 def _suspect(members: Iterable[tuple[str | int, Json]], path: Path) -> str | int | None:
-    """Returns the key of the only member with nested containers, if `path` is deep enough."""
+    """Returns the key of the only member with nested containers, the likely place of the error.
+
+    Returns `None` if there are none or several, or if `path` is under `_ALWAYS_CHECKED_DEPTH` long.
+    """
     if len(path) < _ALWAYS_CHECKED_DEPTH:
         return None
     deeper = list(islice((key for key, member in members if _holds_containers(member)), 2))

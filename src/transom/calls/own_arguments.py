@@ -67,7 +67,7 @@ def split_arguments(
 def _check_etag(value: Json, is_from_script: bool) -> None:
     """Raises `invalid_arguments` if `ifMatch` is whitespace, or is empty or null in a script.
 
-    A script has no strict mode, so its blank value is an ETag that it failed to find.
+    A model may have to fill in every argument, but a script's blank is an ETag it failed to find.
     """
     if (isinstance(value, str) and value.isspace()) or (is_from_script and value in (None, "")):
         detail = "it is blank. Give the meta.etag of a read, or leave it out to write unchecked."

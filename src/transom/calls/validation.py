@@ -142,9 +142,10 @@ def _admit_clearing(root: JsonObject) -> None:
 
 
 def _make_patterns_safe(schema: JsonObject) -> None:
-    """Rewrites a schema's patterns for the linear engine, or marks them as backtracking.
+    """Adapts a schema's regexes in place for the validator, which matches in linear time.
 
-    A pattern that no engine compiles is dropped, so that it does not block every call.
+    A `pattern` with look-around or back-references is left to `_BacktrackingPattern`. One that
+    does not compile at all is dropped, so that it does not block every call.
     """
     if "pattern" in schema and not matcher(schema["pattern"]):
         pattern = schema.pop("pattern")

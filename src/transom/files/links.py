@@ -61,7 +61,7 @@ class _Download(NamedTuple):
 
 
 class CallFiles:
-    """The `FileAccess` of one call."""
+    """Makes one call's download links and opens its uploads. A tool gets it as `Call.files`."""
 
     def __init__(
         self,

@@ -33,7 +33,8 @@ class RequestContext:
     """The client's IP address, or `stdio`."""
     client_name: str = ""
     client_key: str = ""
-    """A key to look the client up by, set if another worker may know a better `client_name`."""
+    """The key of the client's stored names, as another worker may know a better `client_name`.
+    Empty if the name is certain."""
     traceparent: str | None = None
     tracestate: str | None = None
     origin: str | None = None
@@ -65,7 +66,7 @@ class RequestContext:
         """Calls `callback` if the client goes away before it has the answer."""
 
     def cancel_if_abandoned(self) -> None:
-        """Has the current task cancelled if the client disconnects, in revisions that cancel so."""
+        """Has the current task cancelled if the client disconnects, from MCP 2026-07-28 on."""
 
     def can_ask(self, capability: str) -> bool:
         """Whether the client declared `elicitation`, `sampling` or `roots`."""

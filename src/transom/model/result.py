@@ -196,14 +196,14 @@ class InnerResult(Struct, frozen=True):
     meta: JsonObject
     pagination: JsonObject = {}
     items: tuple[str, ...] | None = None
-    """As `PageInfo.items`."""
+    """The keys that lead from `data` to the list; `()` if it is the list, `None` if it has none."""
     incomplete: bool = False
-    """As `PageInfo.incomplete`."""
+    """True if the list may be missing items, because of this page or an earlier one."""
     facts: PageFacts = PageFacts()
     outcome: OutcomeKind = "ok"
     is_write: bool = False
     next_token: str | None = None
-    """As `PageInfo.next`. It may hold a redacted value, so no script or function is given it."""
+    """The next page's token. It may hold a redacted value, so no script or function is given it."""
 
 
 class EncodedResult(InnerResult, frozen=True):

@@ -24,7 +24,8 @@ class Secrecy(IntEnum):
     SIGNED = 1
     """Only a JWT, or a credential in a field that is named `authorization` or `cookie`."""
     OPAQUE = 2
-    """Text that looks like a generated key. A bare `token` may also be a word or a currency."""
+    """Only generated-looking text: 16 or more characters, no space, and a digit, `-`, `_` or `aB`.
+    A field named just `token` may also hold a word or a currency."""
     NON_WORD = 3
     """Text that is no plain word, and no symbol or address of a currency."""
     TEXT = 4

@@ -91,7 +91,7 @@ class Tool:
         return found.by_pointer() if (found := self.guards.deleting()) else {}
 
     def as_delete(self) -> "Tool":
-        """The tool that a call with one of `deleting_values` runs as."""
+        """Returns a copy with the effect `delete`, for a call with one of `deleting_values`."""
         confirm = self.guards.confirm or self.guards.confirms_deletes
         guards = replace(self.guards, confirm=confirm, deleting=lambda: None)
         return replace(self, effect="delete", guards=guards)

@@ -23,7 +23,8 @@ class HttpTarget:
     api: str = ""
     """The NAME of the API's `[apis.NAME]`."""
     provenance: tuple[str, ...] = ()
-    """Facts that tell this API from another with the same route, the most stable first."""
+    """The API's NAME, title, document file name, first URL and document location, the most stable
+    first. They tell apart the tools of two APIs that have the same route."""
 
     @property
     def route(self) -> str:
@@ -33,7 +34,10 @@ class HttpTarget:
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class SourceNotes:
-    """What a tool's document or function says about serving it. `curation` reads this."""
+    """What a tool's OpenAPI document or Python function says about whether and how to serve it.
+
+    `curation` reads this, with the user's settings, to name the tool and publish or withhold it.
+    """
 
     override: Override | None = None
     """The source's own settings, such as `x-transom`. The user's settings beat them."""
@@ -64,7 +68,8 @@ class Listing:
     examples: Callable[[], Sequence[JsonObject]] = tuple
     """Gives examples, each of which is a whole set of arguments."""
     prefers_listing: bool = False
-    """Search mode lists the tool by name, while there are few such tools."""
+    """True for a Python function or a `[tools.define]` tool. Search mode lists all of these
+    directly, unless the list would pass 40 tools or their definitions 60,000 bytes."""
     on_demand: bool = False
     """True for a built-in tool that can always be called, but is listed only where it is needed."""
     publish_verbatim: bool = False
@@ -133,7 +138,8 @@ class Guards:
     """A call that `deleting` makes a delete needs the person's confirmation."""
     rate: str | None = None
     rate_counter: str = ""
-    """The name to count `rate` under, if not the tool's. A defined tool uses its operation's."""
+    """The name to count `rate` under, if not the tool's. A `[tools.define]` tool with no `rate` of
+    its own shares its operation's counter."""
     timeout: float | None = None
     calls_as_agent: bool = False
     """The tool runs an agent's script, so its inner calls reach only what the agent could."""

@@ -13,7 +13,10 @@ _WORK = re.compile(r"/(job|task|operation|run|export|import)s?/\{([^{}]+)\}(/sta
 
 
 def propose_polls(root: JsonObject, operations: Mapping[str, Operation]) -> dict[str, JsonObject]:
-    """Returns a `poll` setting for each tool that needs one. Both mappings are by tool name."""
+    """Suggests a `poll` setting for each operation whose 202 has an id that a status GET takes.
+
+    `root` is the OpenAPI document. `operations` and the result are keyed by tool name.
+    """
     document = Document(root, version_of(root, ""))
     readers = [
         (name, found, reader)

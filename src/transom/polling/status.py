@@ -71,7 +71,10 @@ def read_start(call: Call, inherited: JsonObject, result: Result) -> Result:
 
 
 def read_status(starter: str, poll: Poll, arguments: JsonObject, result: Result) -> Result:
-    """Returns a poll's answer, marked as pending if the work runs on or its result is unread."""
+    """Returns a poll's answer, marked as pending if the work runs on or its result is unread.
+
+    `starter` names the tool that started the work, and `arguments` are those of this poll.
+    """
     response = result.response
     if response and response.status == ACCEPTED and result.outcome != "finished":
         try:

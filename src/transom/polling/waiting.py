@@ -258,7 +258,8 @@ class _Wait:
     async def run(self, resumes: bool) -> Problem | None:
         """Polls until the wait ends, and returns the problem that ended it early, if any.
 
-        The last answer is left in `latest`.
+        The last answer is left in `latest`. If it `resumes` an earlier wait, its first poll has no
+        back-off and is not cut short.
         """
         delay = 0 if resumes else _FIRST_DELAY
         for step in count(1):

@@ -253,7 +253,10 @@ class Store(ABC):
     async def delete_where(
         self, table: str, key: str, condition: str, *values: object, at_once: int = 500
     ) -> int:
-        """Deletes in short transactions, so that other changes get their turn."""
+        """Deletes and counts the rows that meet `condition`. `key` lists the primary key's columns.
+
+        Each transaction takes `at_once` rows, so that other changes get their turn.
+        """
         sql = f"""DELETE FROM {table} WHERE ({key}) IN (
             SELECT {key} FROM {table} WHERE {condition} LIMIT {at_once} {{skip_locked}})"""
         total, removed = 0, at_once
@@ -270,7 +273,7 @@ class Store(ABC):
                 await self._compare_clocks()
 
     async def _compare_clocks(self) -> None:
-        """Measures the database's clock against ours. The time of the round trip is no skew."""
+        """Measures how far the database's clock is from ours, beyond the round trip's time."""
         before = time.time()
         [(theirs,)] = await self.read("SELECT {now}")
         self._clock_skew = theirs - min(max(theirs, before), time.time())

@@ -311,7 +311,10 @@ def chunk_binding(blob_key: str, number: int) -> tuple[str, str]:
 
 @asynccontextmanager
 async def _repeating(renew: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
-    """Calls `renew` three times in each lease. A failure shows later, as a missing blob."""
+    """Calls `renew` every third of `LEASE_SECONDS` while the block runs.
+
+    A failed renewal is ignored, and shows later as a missing blob.
+    """
     renewing = asyncio.Lock()
 
     async def repeat() -> None:

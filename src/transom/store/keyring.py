@@ -128,7 +128,7 @@ class Keyring:
         )
 
     def export(self, purpose: str) -> list[ExportedKeys]:
-        """Each secret's keys for one purpose."""
+        """Returns each secret's derived keys for `purpose`, such as cursors, the newest first."""
         return [secret.export(purpose) for secret in self._secrets]
 
     def with_retired(self, moment: float) -> "Keyring":

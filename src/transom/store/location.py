@@ -22,7 +22,10 @@ def is_postgres(location: str) -> bool:
 
 
 def default_location(identity: str) -> str:
-    """A file in the user's data folder, one for each `identity`."""
+    """Returns the path of an SQLite file in the user's data folder, one for each `identity`.
+
+    `identity` is the URLs of the server's APIs or, with none, the server's name.
+    """
     digest = hashlib.sha256(os.fsencode(identity)).hexdigest()[:16]
     return str(_data_folder() / "transom" / f"{digest}.db")
 

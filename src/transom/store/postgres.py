@@ -199,7 +199,10 @@ def _driver_url(location: str) -> tuple[str, float]:
 
 
 def _checking_mode(options: Mapping[str, str]) -> str:
-    """The `sslmode` that proves who the database is, in place of channel binding."""
+    """Returns an `sslmode` that checks the database's certificate, or raises `SetupError`.
+
+    It stands in for `channel_binding=require`, which asyncpg lacks.
+    """
     mode = options.get("sslmode") or os.environ.get("PGSSLMODE")
     if mode in ("verify-ca", "verify-full"):
         return mode
@@ -241,7 +244,7 @@ def _explain(error: Exception, name: str) -> str:
 
 
 async def _keep_session(_: object) -> None:
-    """No statement leaves state behind, so the pool's round trip to clear it is saved."""
+    """Replaces the pool's reset of a connection with nothing: no statement leaves state behind."""
 
 
 def _cause(error: Exception) -> str:

@@ -150,7 +150,10 @@ def outdated_twins(given: JsonObject, stored: JsonObject) -> set[str]:
 
 
 def has_in_other_form(stored: JsonObject, name: str, listed: Collection[str]) -> bool:
-    """Returns True if `stored` has the field in another form, as `owner: {id}` for `owner_id`."""
+    """Returns True if `stored` has the field in another form, as `owner: {id}` for `owner_id`.
+
+    The fields in `listed`, which the body's schema has in their own right, do not count.
+    """
     names: list[str] = []
     for key, value in stored.items():
         if key not in listed and value not in (None, "", [], {}):

@@ -45,7 +45,7 @@ class RecordUpdater:
         build_read: BuildRequest,
         send: SendRequest,
     ) -> None:
-        """`tool` is the tool of the `write` operation."""
+        """`write` is the update, `tool` its tool, and `read` the GET that fetches the record."""
         self._write, self._tool, self._read = write, tool, read
         self._build_write, self._build_read, self._send = build_write, build_read, send
         self._forms = BodyForms(tool.schema())

@@ -56,7 +56,9 @@ class Authentication:
         group_scopes: Sequence[str] = (),
         read_scopes: Sequence[str] = (),
     ) -> None:
-        """The three lists of scopes are those that `Scopes` takes."""
+        """`tool_scopes` are named by tools, `group_scopes` are made from tags, and `read_scopes`
+        are named by reads, resources and prompts. `name` is the server's, for OAuth metadata.
+        """
         auth = settings.auth
         self.required = auth.signs_in or authenticator is not None
         self.warnings = _doubled_path_warning(settings)

@@ -64,7 +64,10 @@ class ProtectedResource:
         return self.path in self._read_only or (bool(paths) and paths <= self._read_only)
 
     def challenge_at(self, toolset: str, denied: AccessDenied) -> AccessDenied:
-        """`denied`, with the metadata and the first scopes of a toolset's address."""
+        """`denied`, with its `WWW-Authenticate` pointing to the metadata of `toolset`'s address.
+
+        In a 401, `scope` also becomes the scopes that a client first asks for there.
+        """
         if not (challenge := denied.headers.get("WWW-Authenticate")):
             return denied
         challenge = challenge.replace(f'"{self.metadata_url}"', f'"{self.metadata_url}/{toolset}"')

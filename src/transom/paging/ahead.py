@@ -95,7 +95,10 @@ class ReadAhead:
         self._window = min(most, _MOST_BYTES_AHEAD // (facts.list_bytes or 1))
 
     def due(self, room: int, calls_left: float) -> list[PageCall]:
-        """Up to `room` new calls, or none if wasted predictions could exceed `calls_left`."""
+        """Returns up to `room` new calls for predicted pages.
+
+        There are none if the rest of the list, plus wrong predictions, could exceed `calls_left`.
+        """
         left = self._left
         needed = _MOST_AHEAD if left is None else left - self.sent
         if self._base is None or self._misses >= _MOST_MISSES or needed + _MOST_AHEAD > calls_left:

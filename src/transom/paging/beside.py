@@ -73,7 +73,10 @@ def _topic_of(name: str) -> Literal["loss", "cut", "wholeness", "message"] | Non
 
 
 def shows_loss(path: Path, raw: Raw, has_next: bool) -> bool:
-    """Whether a member speaks of a failure, or of items that were left out and do not follow."""
+    """Whether a member beside the list reports a failure, or that the list was cut short.
+
+    A cut does not count with `has_next`, since the rest is then on the next page.
+    """
     match _topic_of(name := path[-1]):
         case None:
             return False
@@ -101,7 +104,10 @@ def may_lead_on(
     arguments: JsonObject,
     url: str,
 ) -> bool:
-    """Whether a member could be the way to a next page. `url` is that of this page."""
+    """Whether an unknown member beside the list could be a next page's link, token or position.
+
+    `raw` is its value, at `path` in the answer, and `url` is that of this page.
+    """
     name, value = path[-1], value_of(raw) if len(raw) < LONGEST_TOKEN else None
     if not value or type(value) not in (str, int, bool) or _is_label(name):
         return False

@@ -42,7 +42,10 @@ FIRST_PAGE_CHANGED = f"The first page changed while you paged, so items may be m
 def same_question(
     asked: links.Query, linked: links.Query, positions: Collection[str]
 ) -> links.Query:
-    """A link's query, with any of the caller's parameters that it lost, except `positions`."""
+    """The query `linked` of a next link, with the parameters of `asked` that it lost put back.
+
+    `asked` is the first page's query. `positions`, such as `page`, only choose a page and stay out.
+    """
     spelt = {links.unindexed(name) for name in linked if name not in asked}
     query = dict(linked)
     for name, entries in asked.items():
@@ -78,7 +81,7 @@ class Walk(Struct):
     count: int = 0
     """The number of items, without those that were dropped."""
     identity: Identity = "id"
-    """The weakest identity of any page. A field that repeats within one page is no id."""
+    """What tells the items apart on the page where that is weakest: id, label, content or none."""
     seen: FingerprintSet = field(default_factory=FingerprintSet)
     possible_repeats: int = 0
     """The number of items with no id that equal an item of an earlier page."""
@@ -111,7 +114,7 @@ class Walk(Struct):
 
     @property
     def hides_repeats(self) -> bool:
-        """Whether one item could have come in place of another, with nothing to show it."""
+        """Whether a repeat could go unseen: items came on several pages, and some are identical."""
         return self.identity == "none" and self.pages - self.empty_pages > 1
 
     def _take(self, facts: PageFacts) -> set[int]:
@@ -207,7 +210,10 @@ class Ends:
         return second is not None and self._start.matches(second.body)
 
     async def is_filtered_after_slicing(self) -> bool:
-        """Whether the API leaves items out of pages that it has already cut from the list."""
+        """Whether the API filters each page after slicing it, so that a short page is no end.
+
+        The sign is that a short first page of n items has fewer still when n are asked for.
+        """
         if self._page.before.is_filtered:
             return True
         return self._page.first_was_short and await self._reread() == "filtered"
@@ -317,7 +323,10 @@ class Ends:
 
 
 def _may_have_failed(empty: PageResponse, before: PageResponse) -> bool:
-    """Whether a page with no items shows anything but the end."""
+    """Whether a page with no items may be a failure, and not the list's end.
+
+    The signs are an outcome other than `ok`, a lost list, an error, or a message `before` lacks.
+    """
     if empty.outcome.kind != "ok" or not (empty.is_empty or empty.is_blank):
         return True
     usual = dict(beside.remarks(before.body))

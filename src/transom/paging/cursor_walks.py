@@ -74,7 +74,10 @@ class CursorWalks:
     async def _walk_before(
         self, call: Call, key: str, is_counted: bool, run: RunTool
     ) -> _WalkRecord:
-        """What came before the page that `call` asks for, as far as that is known."""
+        """The walk up to the page that `call` asks for: stored under `key`, or rebuilt from page 1.
+
+        `is_counted` means paging by number or offset, where a changed first page is a doubt.
+        """
         walk = Walk()
         if not (token := _second_page(call, call.page_token)):
             return (call.page_token and await self._load(key)) or _WalkRecord(walk, "")

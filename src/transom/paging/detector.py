@@ -42,7 +42,10 @@ def detect_unpaged(
     outcome: Outcome,
     body: PageFields,
 ) -> PageInfo:
-    """As `detect`, and much faster, where neither document nor answer has a sign of paging."""
+    """The `PageInfo` of a list whose document and answer have no sign of paging.
+
+    It gives no token or total, only any doubt, and is much faster than `detect`.
+    """
     is_end = body.list == EMPTY_LIST or declared.promises_next
     doubt = None
     if declared.is_read:

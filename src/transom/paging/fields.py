@@ -129,7 +129,10 @@ class PageFields:
         return next((n for n in map(whole_number, numbers) if n is not None), None)
 
     def is_blank(self, is_later: bool) -> bool:
-        """Whether the answer omits its list or gives null, with nothing else in its place."""
+        """Whether the answer omits its list or gives null, with nothing else in its place.
+
+        `is_later` marks a page after the first, where an unknown integer does not count as content.
+        """
         if self.data is None or self.list is not None or not is_object(self.data):
             return self.data == NULL
         members = members_of(self.data)
@@ -181,13 +184,16 @@ class PageFields:
         return checksum_of(keys_of([*islice(items, min(count, _MOST_COMPARED))])[1])
 
     def items_up_to(self, checksum: str) -> int:
-        """The number of items up to and including the one whose `last_checksum` ends `checksum`."""
+        """How many of this page's first items came before: those up to the last of the page before.
+
+        `checksum` is a `Progress.checksum`, whose end identifies that item. 0 if it is not here.
+        """
         last = checksum[CHECKSUM_LENGTH:]
         places = enumerate(self._keys if last and not self.has_equal_items else (), 1)
         return next((place for place, key in places if checksum_of([key]) == last), 0)
 
     def is_like(self, other: "PageFields") -> bool:
-        """Whether the two are one page, though an item may have come or gone."""
+        """Whether `other` has over half of this page's ids or, without ids, the same items."""
         if self.has_ids and other.has_ids:
             return 2 * len({*self._keys} & {*other._keys}) > len(self._keys)
         return self.count == other.count and self.checksum() == other.checksum()

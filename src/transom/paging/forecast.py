@@ -49,7 +49,10 @@ class ListLimits:
         return inf
 
     def check_calls(self, name: str, total: int, calls: int, rate: JsonObject) -> None:
-        """Raises unless so many more calls can be made. `rate` is what the latest one left."""
+        """Raises `ListTooLong` if tool `name` cannot make the `calls` left to read `total` items.
+
+        `rate` is the latest page's `rateLimit`. Only the subclass for scripts checks anything.
+        """
 
 
 class Forecast:

@@ -26,7 +26,7 @@ _SCOPES = ("type", "_index")
 
 
 class _Usual(Struct):
-    """The members of `_scoped_id` that most items have, which msgspec reads without the rest."""
+    """An item's `id`, `type` and `_index`, which msgspec reads without decoding the rest."""
 
     id: Raw
     type: Raw = Raw()
@@ -78,7 +78,7 @@ def keys_of(items: Sequence[Raw]) -> tuple[Identity, list[bytes]]:
 
 
 def label_of(item: Raw) -> bytes:
-    """The members that seem to name an item, such as `dag_id` or `key`, or else all of it."""
+    """An item's id, or else its naming members, such as `dag_id` or `key`, or else all of it."""
     members = members_of(item)
     named = (raw for name, raw in members.items() if _may_name(name))
     return _scoped_id(members) or b",".join(named) or bytes(item)

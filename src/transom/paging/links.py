@@ -11,8 +11,9 @@ from transom.paging import names
 from transom.urls import leaves_its_place, percent_but
 
 CHANGES, WHOLE, ELSEWHERE = "q", "u", "e"
-"""A token's first letter: changes to the first query, or a path and a whole query, or those for a
-path beside the operation's, whose answer must show that it is the same list."""
+"""A token's first letter. After `q` come the changes to the first page's query, and after `u` a
+path and a whole query. `e` is `u` for a path beside the operation's, whose total must match.
+"""
 PAGE_RELATIONS = frozenset({"next", "prev", "previous", "first", "last"})
 
 # RFC 8288, section 3. A comma or a semicolon may stand inside the brackets and inside quotes.
@@ -27,7 +28,7 @@ _NUMBER = re.compile(r"(?:^q|[?&])([^?&=]+)=(\d+)(?=&|$)")
 _REMOVED = "^"  # Never left bare by `_as_url`.
 
 Query = dict[str, list[str]]
-"""Entries as they were written, by decoded name."""
+"""A query's `name=value` entries, still percent-encoded, by decoded name."""
 
 
 def relations(header: str) -> dict[str, str]:
@@ -104,7 +105,10 @@ def token_for(
 
 
 def target(token: str, first: str) -> tuple[str, Query]:
-    """The address and the query of the link that `token` stands for."""
+    """Expands a token of `token_for` to its link: the URL up to the `?`, and the parsed query.
+
+    `first` is the first page's URL, which supplies the host and whatever else the token omits.
+    """
     if token[0] == CHANGES:
         url = changed(first, token[1:])
         return url.partition("?")[0], query_of(url)
@@ -114,7 +118,10 @@ def target(token: str, first: str) -> tuple[str, Query]:
 
 
 def position(token: str, first: str) -> dict[str, str]:
-    """The values in which a link differs from the first page's URL, but for a page's size."""
+    """The query values in which the link of `token` differs from `first`, the first page's URL.
+
+    The page size is left out, so `?page=3&limit=50` gives `{"page": "3"}`.
+    """
     asked = query_of(first)
     return {
         name: values(entries)[-1]
@@ -130,13 +137,16 @@ def counts(name: str, value: str) -> bool:
 
 
 def only_counts(token: str, first: str) -> bool:
-    """Whether a link says nothing but which page of the same path it is."""
+    """Whether a token's link has the path of the URL `first`, and its `position` is all digits."""
     is_same_path = target(token, first)[0] == first.partition("?")[0]
     return is_same_path and all(value.isdecimal() for value in position(token, first).values())
 
 
 def counted_on(token: str, pages: int, size: int) -> str | None:
-    """The link so many pages further on, if one page number or offset says where it is."""
+    """A link's token, advanced by `pages` pages of `size` items each.
+
+    Returns `None` unless the token has exactly one page number or offset.
+    """
     found = [each for each in _NUMBER.finditer(token) if counts(unquote_plus(each[1]), each[2])]
     if len(found) != 1:
         return None
@@ -179,7 +189,10 @@ def changed(url: str, changes: str) -> str:
 
 
 def _our_path(path: str, ours: str, base: str) -> str:
-    """A link's path on our upstream. Behind a proxy, the link may have another prefix."""
+    """Maps a link's `path` to the upstream's, since behind a proxy it may have another prefix.
+
+    `ours` is the first page's path, and `base` the path of the API's base URL.
+    """
     own = ours[len(base) :].rstrip("/")
     if path.rstrip("/") == ours.rstrip("/"):
         return path

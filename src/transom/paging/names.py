@@ -22,7 +22,7 @@ def _words(text: str) -> tuple[str, ...]:
 
 
 def looks_capped(count: int, step: int = 5) -> bool:
-    """Whether a number of items is round, as an API's cap on its pages nearly always is."""
+    """Whether `count` is a positive multiple of `step`, as an API's page cap nearly always is."""
     return count > 0 and count % step == 0
 
 

@@ -133,9 +133,9 @@ class Pager:
         return FetchedPage(http, content, outcome, info if is_page else None)
 
     async def _fetch_ahead(self, call: Call, first: HttpRequest, token: PageToken) -> FetchedPage:
-        """Fetches a predicted page. It counts only if full with a next, or last by its total.
+        """Fetches a predicted page, and keeps it if it is full with a next, or last by its total.
 
-        Any other end must be proved after the pages before it, or a change could go unseen.
+        Any other is marked to be fetched again in order, or a change of the list could go unseen.
         """
         page = await self._get(call, first, token, _NO_SUCH_PAGE)
         if page.http.status < 400 and page.outcome.kind == "ok" and page.body.count:

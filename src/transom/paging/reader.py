@@ -289,7 +289,10 @@ class ListReader:
 
 
 def _confirms(second: Walk, first: Walk, last: EncodedResult, must_agree: bool) -> bool:
-    """Whether a second walk that met no doubt is the whole list, in view of the first."""
+    """Whether `second`, a walk with no doubt that ended at page `last`, is the whole list.
+
+    It must match the total, or be no shorter than `first`. `must_agree` demands the same items.
+    """
     if (must_agree or second.hides_repeats) and second.digest != first.digest:
         return False
     if second.count == last.pagination.get("total"):

@@ -34,7 +34,10 @@ class PageRequestBuilder:
     def for_page(
         self, call: Call, first: HttpRequest, token: PageToken
     ) -> list[tuple[HttpRequest, Collection[int]]]:
-        """The ways to ask for the page, each with the statuses that lead on to the next way."""
+        """The requests that may fetch the page of `token`, in the order to try them.
+
+        Each comes with the statuses at which to try the next. `first` is the first page's request.
+        """
         if token.role is Role.LINK:
             return list(self._link_requests(call, first, token))
         if (parameter := self._declared.parameters.get(token.role)) is None:

@@ -68,7 +68,7 @@ class PageResponse:
         self.range = _item_range(self.http.headers)
         self.total = self.stated_total = self._stated_total()
         self.counted_role = self._counted_role()
-        """The parameter through which pages can be counted off, if there is one."""
+        """`PAGE` or `OFFSET`, if transom can reach the next page by adding to that parameter."""
         self.before = self.token.progress if self.token else self._start()
         self.is_repeat = bool(
             body.count and self.before.checksum
@@ -136,7 +136,10 @@ class PageResponse:
 
     @property
     def is_inclusive(self) -> bool:
-        """Whether the page was asked for by a time, or by a value that its first item has."""
+        """Whether the page's start may repeat the page before, as with an inclusive `since`.
+
+        That is so if it was asked for by a time, or by a value that its first item has.
+        """
         values = [] if self.is_counted else self._position.values()
         return any(_TIME.match(value) or self.body.first_item_has(value) for value in values)
 
@@ -155,7 +158,7 @@ class PageResponse:
 
     @property
     def width(self) -> int:
-        """How many places of the list the page is known to cover."""
+        """The offset's step: the item count, but at least page 1's if the list `is_filtered`."""
         return max(self.body.count, self.start.size) if self.before.is_filtered else self.body.count
 
     @property
@@ -195,7 +198,7 @@ class PageResponse:
 
     @property
     def is_round(self) -> bool:
-        """Whether the page holds a number of items that may be the API's cap."""
+        """Whether the item count may be the API's cap: `size`, page 1's, or a multiple of 5."""
         count = self.body.count
         is_as_first = bool(self.token) and count == self.start.size
         return bool(count) and (self.is_full or is_as_first or looks_capped(count))
@@ -245,7 +248,7 @@ class PageResponse:
         return echoed if echoed in (0, 1) else None
 
     def continued(self, token: PageToken, basis: NextPageEvidence) -> PageToken:
-        """`token`, with its basis and the progress of the walk up to its page."""
+        """`token` for the next page, with the walk's progress so far and `basis`, its evidence."""
         before, checksum = self.before, ""
         if basis is not NextPageEvidence.ANNOUNCED:
             checksum = self.body.checksum()

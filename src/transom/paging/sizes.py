@@ -105,9 +105,10 @@ class SizeSearch:
     async def _honoured(
         self, page: PageResponse, size: int
     ) -> tuple[PageResponse, PageSize] | None:
-        """`page`, or the same at the API's cap. `None` if the size may bound the whole list.
+        """Checks `page`, asked for in `size`, and returns the page and the size to use.
 
-        An API that caps a page may still count pages, or tell its end, by the size that was asked.
+        A capped page is fetched again at the cap, since the API may still count pages, or tell its
+        end, by the size that was asked. `None` if the size may bound the whole list.
         """
         count, info = page.body.count, detect(page)
         is_whole = count == page.total and not info.next

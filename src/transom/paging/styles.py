@@ -94,7 +94,10 @@ def _read_next(page: PageResponse, value: Json, roles: tuple[Role, ...]) -> Next
 
 
 def likely_token(page: PageResponse) -> NextPage | None:
-    """A field such as `cursor`, which may as well repeat the request or be on the last page too."""
+    """The next token from an ambiguous field such as `cursor`.
+
+    Unlike `next`, such a field may only echo the request, or be on the last page too.
+    """
     body = page.body
     if page.says_more is False or (body.list is None and not page.token):
         return None
@@ -168,7 +171,9 @@ def counting(page: PageResponse) -> NextPage | None:
 
 
 def _follow(page: PageResponse, value: Json, roles: tuple[Role, ...], within: str) -> NextPage:
-    """`value` is a link, or a token for the first of `roles` that the operation takes."""
+    """The next page that an answer's `value` names: a link, which should stay under `within`, or
+    a token for the first of `roles` that the operation takes.
+    """
     role = next((role for role in roles if role in page.parameters), None)
     if isinstance(value, str) and (links.is_url(value) or (not role and value[0] == "/")):
         return _follow_link(page, value, within)

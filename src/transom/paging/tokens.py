@@ -70,9 +70,12 @@ class Progress(NamedTuple):
     is_doubted: bool = False
     """An earlier page has left a doubt."""
     is_filtered: bool = False
-    """The API was seen to leave items out of pages that it had already cut from the list."""
+    """The API was seen to filter each page after slicing it from the list, as by permission.
+
+    So a short or empty page is no end, and the total may count items that never come.
+    """
     follows_as_given: bool = False
-    """The API has refused the caller's filters beside the token of a link."""
+    """The API refused a link with the caller's filters put back, so later links go unchanged."""
 
 
 class PageToken(NamedTuple):

@@ -144,7 +144,8 @@ def _fitting(
 ) -> Json:
     """Returns a value for `wanted`, from the record `lead` if that record has one.
 
-    Otherwise the value is the offer whose record best agrees with `chosen`, or else `stated`.
+    Otherwise it is the offer whose record best agrees with the ids `chosen` for other arguments.
+    With no offer, it is `stated`, the document's example.
     """
     if own := lead.offers(wanted):
         return own[0].value

@@ -99,7 +99,11 @@ class Diagnosis:
         return self.fault() if timeouts >= _ENOUGH_TO_STOP and not self._answers else None
 
     def fault(self) -> str | None:
-        """Says what is wrong with the set-up, if no read works, or hardly any."""
+        """Says what is wrong with the set-up, or `None` if the reads show no such fault.
+
+        The signs: no read works, four or more answer and all the same, more fail on the credential
+        than work, or at least four fail for each that works, not counting guesses and refusals.
+        """
         working, answers = len(self._answers), set(self._answers.values())
         if working >= _ENOUGH_TO_JUDGE and len(answers) == 1 and None not in answers:
             return _ADVICE["same"]

@@ -36,6 +36,7 @@ _BY_STATUS = {
 def advice(tool: Tool | None, outcome: str, cause: str) -> str:
     """Returns advice on the setting to change for a failure, or "" if no setting helps.
 
+    `outcome` is the problem's code, and `cause` the wrong argument's pointer or the API's status.
     `tool` is `None` if the tool is not served.
     """
     if outcome == "invalid_arguments":

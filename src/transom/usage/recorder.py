@@ -242,7 +242,11 @@ class UsageRecorder:
     def _bounded(
         self, hour: int, sender: str, account: str, client: str, tool: str, outcome: str, cause: str
     ) -> tuple[str, str, str, str, str]:
-        """Returns a call's texts as they are stored: printable, short, and of limited variety."""
+        """Returns `account`, `client`, `tool`, `outcome` and `cause` as they are stored.
+
+        The account and outcome are cut and made printable. A new client name, or a `cause` that is
+        an argument's pointer, becomes `(other)` past the hour's limit for `sender` or for all.
+        """
         client = self._client_names.admit(client, sender, hour)
         if cause.startswith("/"):
             cause = self._pointers.admit(cause, sender, hour, tool)

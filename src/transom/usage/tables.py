@@ -155,7 +155,7 @@ class UsageReport:
         return {row["notice"]: row["calls"] for row in await self.totals("notice", 10)}
 
     async def by_hour(self) -> dict[int, tuple[int, int]]:
-        """The calls and the failures of each hour that had any."""
+        """The numbers of calls and of failures in each hour that had any, by hours since 1970."""
         rows = await self._store.read(_BY_HOUR, hour_of(self.since))
         return {hour: (calls, failures) for hour, calls, failures in rows}
 

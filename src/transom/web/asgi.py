@@ -75,7 +75,7 @@ async def respond(send: Send, response: McpResponse, cors: Mapping[str, str] | N
 
 
 async def send_body(send: Send, body: bytes) -> None:
-    """Sends a body. A large one goes in slices, so the call waits until the client has most."""
+    """Sends a body. A large one goes in slices, so that a slow client holds the sender back."""
     start = 0
     while len(body) - start > SLICE_BYTES:
         piece = body[start : (start := start + SLICE_BYTES)]

@@ -39,9 +39,8 @@ class RouteContext:
         return client_address(peer, headers_of(request.scope), self.settings.server.trusted_proxies)
 
     def is_private(self, request: "Request") -> bool:
-        """Whether an operator's page opens with no token.
-
-        Behind a proxy on this machine anyone looks local, so a public server needs the token.
+        """Whether an operator's page opens with no token: for a local request, with no sign-in or
+        `anonymous` set. Any other server may be behind a local proxy, where everyone looks local.
         """
         is_public = self.authentication.required or self.settings.auth.anonymous
         return not is_public and is_local(request.scope, headers_of(request.scope))

@@ -37,7 +37,7 @@ _NO_ITEMS = re.compile(r"[\s,\u200b\ufeff]*|null")
 
 
 class Filters:
-    """Tells the filters of one operation that writes from its other values."""
+    """Says which arguments of one write are filters: values that choose the records it acts on."""
 
     def __init__(self, tool: Tool) -> None:
         self._tool = tool
@@ -75,7 +75,10 @@ class Filters:
         return _selects(name) and self.reach.subjects.issuperset(map(singular, words(name)[:-1]))
 
     def may_be_a_value(self, name: str, is_field: bool) -> bool:
-        """Whether this filter counts as a plain value in a call that names its records."""
+        """Whether the filter `name` may be mere data, as `reason` is, once ids name the records.
+
+        `is_field` is true for a field of the body, and false for a parameter.
+        """
         if self.reach.deletes or not is_field:
             return _is_text(name)
         return not (self._chooses(name) if self.reach.updates else _selects(name))
@@ -150,7 +153,10 @@ class Filters:
         return sorted(names, key=_selects, reverse=True)
 
     def may_vanish(self, path: Path, value: Json) -> bool:
-        """Whether an empty value that a form or query cannot carry means the same as none."""
+        """Whether leaving out an empty `value`, which a form or query cannot carry, means the same.
+
+        It does in a PUT of one record and in most creates. A lost filter would widen the write.
+        """
         replaces = self.reach.replaces and path[0] == "body"
         if replaces and self.reach.is_record:
             return True
@@ -163,7 +169,10 @@ class Filters:
         return is_new or (replaces and not self.reach.is_many)
 
     def must_be_listed(self, path: Path, listed: Collection[str], given: JsonObject) -> bool:
-        """Whether an unknown field of the object at `path` may be a filter that the API ignores."""
+        """Whether the object at `path` must refuse unknown fields, as one may be a misspelt filter.
+
+        The API might ignore that filter. `listed` is the schema's fields, and `given` the object.
+        """
         steps = [step for step in path if isinstance(step, str)]
         has = self.has_field if steps[:1] == ["body"] else self.has_parameter
         if any(names_a_filter(step) and has(step) for step in steps):

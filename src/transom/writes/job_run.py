@@ -127,7 +127,10 @@ class JobRun(Job):
         raise self._with_writes(problem)
 
     def stop(self, failure: Exception, read_seconds: float = 0) -> None:
-        """Ends this run. No step starts from here on, and the tool gets no more answers."""
+        """Ends this run with `failure`. No more steps start, and the tool gets no more answers.
+
+        Reads in flight are cancelled after `read_seconds`.
+        """
         if not self._stopped.done():
             self._stopped.set_result(failure)
             self._step_requested.set()

@@ -34,7 +34,7 @@ class Match(NamedTuple):
 
 
 def window_of(tool: Tool) -> float:
-    """For how long a call is remembered, from its start."""
+    """For how many seconds from its start a call is remembered, so that its retry is matched."""
     return RETRY_WINDOW_SECONDS + (tool.guards.timeout or 0)
 
 

@@ -220,7 +220,10 @@ class _Write:
                 return claim
 
     async def _claim(self, *also: Put) -> Claim | WriteRecord | EarlierWrite:
-        """The claim on the key, or the record of an earlier attempt that is over."""
+        """Claims the key, or returns the record of an earlier attempt once that is over.
+
+        `also` is stored with the claim. Another anonymous caller's write gives an `EarlierWrite`.
+        """
         deadline, pause = monotonic() + _WAIT_SECONDS, 0.01
         watcher = KeyWatcher(self._records, record_id(self._call.caller, self._key))
         tool, resumed = self._call.tool, None

@@ -27,7 +27,7 @@ def creates(tool: Tool) -> bool:
 
 
 class Reach:
-    """What one operation that writes is aimed at."""
+    """Infers from a write's method, path and name whether it acts on one record or on many."""
 
     def __init__(self, tool: Tool) -> None:
         self._method, target = tool.http.method, tool.http.path
@@ -98,7 +98,10 @@ class Reach:
 
     @cached_property
     def mostly_sets_body(self) -> bool:
-        """Whether the body is a record's content but for plain filters. An action's is not."""
+        """Whether the body is a record's content, except for sure filters such as `where`.
+
+        False for a bulk write, and for a POST that is an action.
+        """
         is_action = len(self._ending) > 1 and self._ending[0] in self._name[:1]
         posts_to_list = _is_plural(self._last) and not is_action
         updates_one = self._says_update and not self.is_many

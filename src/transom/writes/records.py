@@ -297,7 +297,10 @@ class Claim:
         changed_nothing: bool = False,
         clean_up: StoreChange | None = None,
     ) -> WriteRecord | None:
-        """Records how the write ended, and then runs `clean_up`. `None` frees the key."""
+        """Records the write's `outcome`, runs `clean_up`, and returns the new record, if any.
+
+        An outcome of `None` frees the key, unless `keeps_key` is set.
+        """
 
         async def change() -> None:
             await self._swap(record)

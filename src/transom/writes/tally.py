@@ -33,7 +33,10 @@ class WriteTally:
         return any(code in (*ANSWERED, "partial_failure") for _, code in self._writes.values())
 
     def listed(self, *, can_go_on: bool) -> list[JsonObject]:
-        """The job's `writes`: an entry for each or, if that is long, a `count` for each kind."""
+        """The job's `writes`: one entry each or, past 600 bytes, a `count` by tool and outcome.
+
+        A write with no answer is `pending` if the job `can_go_on`, and else `outcome_unknown`.
+        """
         shown = {"": "pending", _NOT_SENT: "pending"} if can_go_on else {"": "outcome_unknown"}
         writes = [(tool, shown.get(code, code)) for tool, code in self._writes.values()]
         listed: list[JsonObject] = [{"operation": tool, "outcome": code} for tool, code in writes]

@@ -55,7 +55,10 @@ class _ClientMetadata(msgspec.Struct):
 def parse_client(
     document: JsonObject, client_id: str, method: str, app_schemes: Collection[str]
 ) -> OAuthClient:
-    """Parses a client's metadata. Unusable entries are skipped: they may be for other servers."""
+    """Parses a client's metadata. Unusable entries are skipped: they may be for other servers.
+
+    `method` is how it authenticates for tokens. `app_schemes` are extra redirect schemes.
+    """
     try:
         metadata = msgspec.convert(document, _ClientMetadata)
     except msgspec.ValidationError as error:

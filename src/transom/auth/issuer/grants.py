@@ -144,7 +144,7 @@ class Grants:
         return sorted((g for g in grants if g.account == account), key=lambda g: g.created)
 
     async def is_active(self, grant: Grant) -> bool:
-        """Whether the client has tokens, and any key of ours behind them still stands."""
+        """Whether the code was redeemed, and any transom key of the login still exists."""
         if isinstance(grant.login, OwnKeyLogin) and not await self._keys.find(grant.login.digest):
             return False
         return grant.redeemed

@@ -182,7 +182,10 @@ class TokenService:
     async def _rotate(
         self, hashed: str, client: OAuthClient, grant: Grant, scopes: Sequence[str]
     ) -> str:
-        """Makes a new pair, and returns the digest of the one that won any race to be stored."""
+        """Replaces the refresh token whose digest is `hashed`, and returns its successor's digest.
+
+        If requests race, each gets the successor that was stored first.
+        """
         # A spent token is remembered for weeks, so a client in a loop would fill the store.
         await self._limits.count("refreshes", grant.id)
         pair = await self._new_pair(client, grant, scopes)

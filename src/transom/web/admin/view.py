@@ -87,7 +87,10 @@ class _Chart(NamedTuple):
 
 
 def _chart(by_hour: Mapping[int, tuple[int, int]], first: int, last: int) -> _Chart:
-    """A chart with a bar for each hour or, over a long period, for each day or several days."""
+    """A chart with a bar for each hour or, past 170 hours, for each day or several days.
+
+    `by_hour` has (calls, failures). Its keys, `first` and `last` are hours since 1970.
+    """
     step = 1 if last - first < _MAX_BARS else 24 * ((last - first) // (24 * _MAX_BARS) + 1)
     calls, failures = Counter[int](), Counter[int]()
     for hour, counts in by_hour.items():

@@ -43,7 +43,10 @@ class SignInPages:
         held: Collection[str],
         ticked: Collection[str] | None = None,
     ) -> Response:
-        """The consent page. `held` is the scopes that the app still has from this browser."""
+        """The consent page. `held` is the scopes that the app still has from this browser.
+
+        `ticked` is the scopes that the person chose, if the form is being shown again.
+        """
         destination, warning = _destination(consent.redirect_uri)
         page = self._layout.page(
             "oauth/consent.html",

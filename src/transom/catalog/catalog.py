@@ -48,7 +48,10 @@ class Catalog:
         toolset: Toolset | None = None,
         main: "Catalog | None" = None,
     ) -> None:
-        """Without `toolset`, makes the main catalog. Other catalogs share the caches of `main`."""
+        """Makes the catalog of `toolset`, or else the main one. Others share the caches of `main`.
+
+        `about` is the API's description, with which the default instructions begin.
+        """
         self._source, self._settings, self._about = definitions, settings, about
         self._toolset = toolset = toolset or definitions.toolsets[""]
         self._main = main or self
@@ -215,7 +218,10 @@ class Catalog:
             self.search.start()
 
     def _runs_as(self, tool: Tool, arguments: JsonObject) -> Tool:
-        """The tool, as a delete if the arguments make it one."""
+        """Returns `tool`, or a copy whose effect is `delete` if an argument has a deleting value.
+
+        An example is `action: "delete"`. The guards then treat the call as a delete.
+        """
         deleting = tool.guards.deleting()
         return self._as_delete(tool) if deleting and deleting.deletes(arguments) else tool
 
@@ -258,7 +264,7 @@ class Catalog:
         return "direct" if self._fit_in_list(operations, others) else "search"
 
     def _fit_in_list(self, tools: Sequence[Tool], others: int) -> bool:
-        """Whether `tools` can be listed beside that many `others`."""
+        """Whether `tools` fit the byte limit of `tools/list` and, with `others` more, its count."""
         return (
             len(tools) + others <= _MAX_LISTED
             and json_size(list(map(self.definition, tools))) <= _MAX_LISTED_BYTES
@@ -284,7 +290,10 @@ class Catalog:
         return named
 
     def _choose_pinned(self, operations: Sequence[Tool]) -> list[Tool]:
-        """Returns what search mode lists by name: `pinned`, and the vendor's tools if they fit."""
+        """Returns the operations that `tools/list` shows even in search mode.
+
+        These are the `pinned` ones, plus the functions and `[tools.define]` tools if all those fit.
+        """
         pinned = [self.operations[name] for name in self._toolset.pinned if name in self.operations]
         own = [tool for tool in operations if tool.listing.prefers_listing and tool not in pinned]
         if self._fit_in_list(own, len(self._own_names) + len(pinned)):

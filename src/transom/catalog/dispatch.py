@@ -72,7 +72,8 @@ def how_to_run(tool: Tool) -> JsonObject:
 def check_dispatcher(dispatcher: str, operation: Tool, runs_as: Tool) -> None:
     """Raises `invalid_arguments` if `dispatcher` is the wrong dispatch tool for this call.
 
-    If some arguments make an operation delete, `call_destructive` may run any call of it.
+    `runs_as` is `operation`, or its copy as a delete if this call's arguments delete. If some
+    arguments make an operation delete, `call_destructive` may run any call of it.
     """
     if dispatcher != via(runs_as) and not (
         dispatcher == DESTRUCTIVE and operation.guards.deleting()

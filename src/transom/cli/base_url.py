@@ -24,7 +24,7 @@ _HAS_NO_HTTPS = (
 
 
 def find_base_url(api: Api, settings: UpstreamSettings) -> tuple[str, str | None]:
-    """Returns the API's address, and a request to check it if it is in doubt.
+    """Returns the API's address and, if that is in doubt, a message asking the user to check it.
 
     Requests go only to a host that the user has named. They are reads with no credential.
     """
@@ -81,7 +81,7 @@ def _may_be_the_documents_host(api: Api) -> bool:
 
 
 def _plain_reads(api: Api) -> list[str]:
-    """The paths of a few GETs that take no argument."""
+    """Returns the paths of the first `_PATHS_TRIED` GETs that read and require no parameter."""
     paths = [
         operation.path
         for operation, tool in zip(api.operations, api.tools, strict=True)

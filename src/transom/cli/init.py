@@ -82,7 +82,10 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _shrink_warnings(server: Server, without_credential: JsonObject) -> list[str]:
-    """Returns a warning if the document has fewer operations when fetched with no credential."""
+    """Returns a warning if the document has fewer operations when fetched with no credential.
+
+    `without_credential` holds the settings for that second fetch.
+    """
     api = server.apis[0]
     if not (is_url(api.source) and server.settings.upstream.has_credential):
         return []

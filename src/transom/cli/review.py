@@ -18,7 +18,10 @@ _WHO_AM_I = word_set("me user whoami self myself current profile account userinf
 
 
 def review_lines(server: Server) -> Iterator[str]:
-    """The review that `transom init` ends with."""
+    """Yields the summary that ends `transom init`.
+
+    It names the tools that are internal, delete or return secrets, and how customers can sign in.
+    """
     definitions, tools = server.definitions, list(server.catalog.operations.values())
     # Deletes that do not use the DELETE method come first, as a vendor may not expect them.
     by_surprise = sorted(tools, key=lambda tool: tool.http.method == "DELETE")

@@ -110,11 +110,10 @@ class UpstreamSettings(SettingsTable, frozen=True):
     def beside_own(
         self, keep: Collection[str], replaced: Collection[str]
     ) -> tuple[list[str], list[str]]:
-        """Returns the header and query names to send with a caller's credential, and unclear ones.
+        """Returns the header and query names sent with a caller's credential, and those in doubt.
 
-        `keep` is the `keep_headers` setting, and `replaced` names the credential's own headers. An
-        unclear name is unsafe to guess at: a service credential that is sent lends its rights to
-        any caller, and a filter that is dropped widens the call.
+        `keep` is `keep_headers`; `replaced` is the credential's own headers. A name in doubt may be
+        a service credential (sent, it lends its rights) or a filter (dropped, it widens the call).
         """
         wanted = {name.lower() for name in keep}
         withheld = {name.lower() for name in self.service_only}

@@ -197,7 +197,7 @@ def _is_beside_body(argument: str, tool: Tool) -> bool:
 
 
 def _fixed_keys(rules: ArgumentRules) -> dict[str, str]:
-    """Returns the fixed keys of object arguments, in the form of `tool.input.hidden`."""
+    """Maps the path of each fixed key of an object argument to the key: `body.owner` to `owner`."""
     return {
         f"{argument}.{key}": key
         for argument, parent in rules.root.fields.items()

@@ -10,10 +10,10 @@ from transom.model.deleting import ANY, DeletingField
 
 
 def with_published_deleting(tool: Tool, deleting: DeletingField, rules: ArgumentRules) -> Tool:
-    """Returns `tool` with its deleting values under the argument names that an agent sees.
+    """Returns `tool` with the values that make a call delete under the names that an agent sees.
 
-    `deleting` uses the operation's own names. If a value that no agent can change deletes, the tool
-    becomes a delete.
+    `deleting` holds them under the operation's own names. If a value that no agent can change
+    deletes, the tool becomes a delete.
     """
     moved: dict[str, DeletingField] = {}
     settled: list[DeletingField] = []
@@ -23,8 +23,8 @@ def with_published_deleting(tool: Tool, deleting: DeletingField, rules: Argument
     ) -> DeletingField | None:
         """Returns the part of `field` that an agent can still give at its original path.
 
-        Other parts go to `moved` or `settled`. `preset` comes from the parent's fixed or default
-        value.
+        Renamed parts go to `moved`, and those that no agent can give to `settled`. `preset` comes
+        from the parent's fixed or default value. `is_open` means that an agent can give the parent.
         """
         if rule.has_value:
             preset = rule.default if rule.fixed is UNSET else rule.fixed

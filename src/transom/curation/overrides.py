@@ -26,7 +26,10 @@ def last_stated(overrides: Sequence[Override], key: str) -> Any:
 
 
 def overridden(tool: Tool, overrides: Sequence[Override], redact: Sequence[str]) -> Tool:
-    """`tool` with the fields that its overrides set, and the fields that follow from those."""
+    """Returns `tool` with its overrides applied, and `redact` as its full list of redacted paths.
+
+    Some keys imply others: `effect = "delete"` turns on `confirm`, unless that is set too.
+    """
     changes = {
         part: {key: value for key in keys if (value := last_stated(overrides, key)) is not None}
         for part, keys in _REPLACED.items()

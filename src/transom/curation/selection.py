@@ -270,9 +270,10 @@ class Candidates:
 
 
 def _suffix_source(tool: Tool, others: Sequence[Tool]) -> str:
-    """Returns the text from which a name's suffix is made.
+    """Returns the text from which a suffix is made, to tell the name of `tool` from `others`.
 
-    This is the route, plus a fact that tells the APIs apart if several have that route.
+    This is its route. If another has that route too, a fact that differs between their APIs is
+    added, such as the API's name or title.
     """
     same_route = [
         other for other in others if other.http.route == tool.http.route and other is not tool

@@ -90,7 +90,10 @@ def kind_of(parent: str, field: str) -> str | None:
 
 
 def children(kind: str, node: JsonObject) -> Iterator[tuple[str, str, Any, str | int]]:
-    """Yields (field, kind, container, key) for each object directly inside `node`."""
+    """Yields (field, kind, container, key) for each object directly inside `node`.
+
+    A kind is what an OpenAPI object is, such as `schema`. The child is `container[key]`.
+    """
     for field, value in node.items():
         if (inner := kind_of(kind, field)) is None:
             continue

@@ -163,7 +163,10 @@ class Includes:
 
 
 def _selected(text: str, section: str | None, first: str | None, last: str | None) -> str:
-    """Returns a named section of `text`, a range of its lines, or all, without section marks."""
+    """Returns the `section` of `text`, else its lines `first` to `last` (from 1), else all of it.
+
+    The lines that mark sections are left out.
+    """
     lines = text.removesuffix("\n").split("\n")
     if section:
         marks = enumerate(map(_SECTION_MARK.search, lines))

@@ -166,7 +166,10 @@ def resources_of(
     lookup: NameLookup[T],
     text_of: Callable[[T], Awaitable[str]],
 ) -> list[Resource]:
-    """A resource for each entry, and a template that completes their names."""
+    """Returns a resource at `base` + name for each entry, and a template at `base{variable}`.
+
+    Reading either finds the named item in `lookup`, and gives its `text_of`.
+    """
 
     async def read(
         name: str, _: Caller, __: RequestContext, uri: str, values: Mapping[str, str]

@@ -85,7 +85,10 @@ class SpecParts:
         return SpecPart(place, value, size, tuple(needs), tuple(wants))
 
     def _links(self, kind: str, node: JsonObject, bound: bool) -> Iterator[tuple[Component, bool]]:
-        """Yields each component that `node` refers to, and whether it is needed in full."""
+        """Yields each component that `node` refers to, and True if a stub of it would not do.
+
+        `bound` means that `node` is a member of an `allOf`, or a branch of a union that is one.
+        """
         refs = [node.get("$ref"), *(mapping_of(node).values() if kind == "schema" else ())]
         for ref in refs:
             if isinstance(ref, str) and (component := self.copier.by_ref.get(ref)):

@@ -11,7 +11,10 @@ class AnswerQueue:
     """Makes inner calls, and returns their answers in arrival order, as a resumed job needs."""
 
     def __init__(self, parent: Call, is_wanted: asyncio.Event | None) -> None:
-        """With `is_wanted`, a large answer waits for that event, counted in `buffered_bytes`."""
+        """With `is_wanted`, a large answer is held until that event shows that the script waits.
+
+        Meanwhile it still counts against the memory budget.
+        """
         self._parent = parent
         self._is_wanted = is_wanted
         self._in_order = asyncio.Lock()
@@ -19,7 +22,7 @@ class AnswerQueue:
     async def call(self, step: int, name: str, arguments: JsonObject) -> EncodedResult:
         """Makes one inner call, and returns its answer or raises its `Problem`.
 
-        It returns within a turn of the memory budget, so the answer may be decoded at once.
+        A large answer first waits its turn to be processed, so it may be decoded at once.
         """
         try:
             result, reservation = await self._parent.invoke(self._parent, step, name, arguments)

@@ -63,7 +63,10 @@ class SharedSchemas:
 
 
 def offline_validator(schema: JsonObject) -> "Validator":
-    """Raises `ValueError` for a schema that is invalid, or that refers to another document."""
+    """Returns a validator for `schema` that fetches nothing.
+
+    Raises `ValueError` for a schema that is invalid, or that refers to another document.
+    """
     import jsonschema_rs
 
     return jsonschema_rs.validator_for(schema, offline=True)

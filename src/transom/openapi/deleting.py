@@ -92,7 +92,11 @@ class _Finder:
         return tuple(filter(is_deleting_phrase if is_action else starts_to_delete, values))
 
     def _gives_orders(self, name: str, parts: list[JsonObject], values: list[str]) -> bool:
-        """Returns True if the enum chooses what this call does, and is not just a name."""
+        """Returns True if the enum field `name` chooses what this call does, as `action` may.
+
+        It does not if it only names an action, as in a list of permissions or a filter on a log.
+        `parts` are the field's schemas, and `values` its enum values.
+        """
         nouns, whole = _nouns(name), set(map(str.lower, values))
         if nouns & _NAMING_FIELDS or self._reads_actions:
             return False

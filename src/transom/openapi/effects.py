@@ -138,7 +138,10 @@ def is_deleting_phrase(text: str) -> bool:
 
 
 def starts_to_delete(text: str) -> bool:
-    """Whether `text`, which may name anything, is beyond doubt an order to destroy."""
+    """Whether `text` starts with a verb that can only mean to destroy, as `purge_cache` does.
+
+    `flush_cache` does not count, as its verb is ambiguous, nor does a field like `delete_reason`.
+    """
     verb, following = [*(word for word in phrase_of(text) if word not in _ADVERBS), "", ""][:2]
     is_field = following in ("status", "reason", "date", "time")
     return verb in _DESTROYING - _AMBIGUOUS and not is_field
@@ -164,7 +167,10 @@ def sentence_of(summary: str) -> list[str]:
 
 
 def _commands(name: list[str], segment: list[str], summary: list[str]) -> bool:
-    """Whether a GET's words tell the API to act. `segment` is the one that ends its path."""
+    """Whether a GET's words tell the API to act, as `reboot` or `resend` do.
+
+    The lists are the words of its name, of its path's last segment and of its summary.
+    """
     verbs = _COMMANDS | _COMMANDS_OR_THINGS
     said = [*map(singular, summary[:1]), *summary[1:]]
     asks = not _ASKING.isdisjoint([*name, *segment, *said[:1]])

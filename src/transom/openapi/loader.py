@@ -32,7 +32,10 @@ class DocumentLoader:
     """Reads the files of one document, which share one limit on size and number."""
 
     def __init__(self, entry: str, settings: Settings, api_url: str | None) -> None:
-        """The API's credential goes to the origin of `api_url` alone."""
+        """`entry` is the main file's path or URL.
+
+        The API's credential goes to the origin of `api_url` alone.
+        """
         self._entry = entry
         self._api_origin = origin_or_none(api_url) if api_url else None
         self._settings = settings.upstream
@@ -47,7 +50,10 @@ class DocumentLoader:
         self.sent_credential = False
 
     def read(self, location: str, *, referred: bool = False) -> tuple[Json, str]:
-        """Returns a parsed file, and the absolute location that its `$ref`s start from."""
+        """Returns a parsed file, and the absolute location that its `$ref`s start from.
+
+        `referred` means that a `$ref` named the file, so no redirect to another origin is followed.
+        """
         self._count += 1
         data, base = self._fetch(location, referred) if is_url(location) else self._open(location)
         self._remaining -= len(data)

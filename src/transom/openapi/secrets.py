@@ -210,7 +210,8 @@ class DocumentSecrets:
     def _is_given_out(self, name: str, schemas: list[Json], holder: list[str]) -> bool:
         """Returns True if the field is a secret that an answer can hold.
 
-        A `writeOnly` field is never in an answer, and `tokens` are the pieces of a text.
+        `holder` is the words of its object's name. A `writeOnly` field is never in an answer, and a
+        field named `tokens` holds the pieces of a text.
         """
         if name == "tokens" or not self._is_secret(name, schemas, holder):
             return False
@@ -259,7 +260,11 @@ def _is_plainly_credential(name: list[str]) -> bool:
 
 
 def _secrecy_in(credential: list[str], field: str) -> Secrecy:
-    """Returns the secrecy of one of `CREDENTIAL_FIELDS`, in an object named as a credential."""
+    """Returns which values of `field` to hide, in an object whose name is the words `credential`.
+
+    `field` is one of `CREDENTIAL_FIELDS`. Any text is hidden only in a `token` of an object that
+    can only be a credential, such as an access token.
+    """
     if field != "token":
         return Secrecy.OPAQUE
     return Secrecy.TEXT if _is_plainly_credential(credential) else Secrecy.NON_WORD
@@ -321,7 +326,7 @@ def _head(name: list[str]) -> list[str]:
 
 
 def secrets_in_answer(tool: Tool) -> list[str]:
-    """The documented fields that are hidden in a tool's answer, or one object below its own."""
+    """Names the secret fields in the top two levels of a tool's documented answer."""
     found: list[str] = []
     level = [tool.output.secrets()]
     for _ in range(_NEAR_LEVELS):

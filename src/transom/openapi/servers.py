@@ -68,7 +68,11 @@ class ServerUrls:
         return isinstance(security, list) and not any(security)
 
     def may_be_public_part(self, operations: Sequence[Operation]) -> bool:
-        """Whether the API itself may have served the document, and listed only what is public."""
+        """Whether the document may list only the operations that need no sign-in.
+
+        That is so if it came from a URL, its API is on that host or on loopback, and none of
+        `operations` requires a credential.
+        """
         own = ServerUrls(self._document, self._location, None)
         if not (self._location and (url := own.base_url())):
             return False

@@ -15,7 +15,10 @@ MARK = "\ue000"
 
 
 def restore_spellings(root: Json, parse_as_text: Callable[[], Json]) -> None:
-    """Restores the spellings in place. `parse_as_text` parses the document with numbers as text."""
+    """Restores, in place, the strings that YAML read as numbers, such as `1.10` in an `enum`.
+
+    `parse_as_text` parses the document again, with numbers as text.
+    """
     found = list(_with_unquoted_choices(root))
     if not found:
         return

@@ -44,7 +44,7 @@ _INTERNAL_MARKS = ("x-internal", "x-hidden", "x-excluded")
 
 
 def reads_by_path(operations: Sequence[Operation]) -> dict[str, Operation]:
-    """Returns the GETs that read a record which some operation may update, by `record_path`."""
+    """Returns the GETs of records that some operation may update, by a path such as `/pets/{}`."""
     updated = {record_path(each.route) for each in operations if may_update(each.method, each.path)}
     return {
         path: each
@@ -67,7 +67,7 @@ class OperationTool:
         reads: Mapping[str, Operation],
         make_runner: Callable[[Operation, Operation | None], "OperationRunner"],
     ) -> None:
-        """`reads` is what `reads_by_path` gives for the document."""
+        """`reads` has the GET of each record that may be updated, by a path such as `/pets/{}`."""
         self._parsed = parsed
         self._operation = parsed.operation
         self._document = document

@@ -82,7 +82,10 @@ NO_RESPONSES = InputResponses()
 
 
 def declares(capabilities: JsonObject, name: str) -> bool:
-    """Returns True if the client's `capabilities` include `name` in a form that we can use."""
+    """Returns True if the client's `capabilities` include `name`.
+
+    `elicitation` counts only if it allows forms, the one mode that transom uses.
+    """
     declared = capabilities.get(name)
     # We use only form elicitation, which an empty `elicitation` object also declares.
     return isinstance(declared, dict) and (

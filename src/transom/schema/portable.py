@@ -38,7 +38,11 @@ def shorten(text: str, limit: int) -> str:
 
 
 def constraints(shape: Shape) -> tuple[JsonObject, list[str]]:
-    """Returns a shape's portable limit keywords, and sentences for limits they cannot express."""
+    """Returns the shape's portable limits, such as `maxLength`, and sentences for its description.
+
+    An exclusive bound becomes an inclusive one. If that lets in the bound itself, a sentence such
+    as "More than 0." says so. Other limits that are not portable are dropped.
+    """
     kind = shape.types[0] if len(shape.types) == 1 else ""
     source = shape.keywords
     kept = {key: source[key] for key in _KEYWORDS_BY_TYPE.get(kind, ()) if key in source}
@@ -60,7 +64,11 @@ def annotations(shape: Shape) -> JsonObject:
 
 
 def choices(shape: Shape) -> tuple[JsonObject, list[str]]:
-    """The values that a shape allows, as keywords and sentences."""
+    """Returns portable keywords for a shape's allowed values, and sentences for its description.
+
+    Strings become an `enum`, and numbers a `minimum` and `maximum`. "One of: 1, 5." lists the
+    values unless they are strings with no labels.
+    """
     values = shape.values
     if not values:
         return {}, []

@@ -102,7 +102,8 @@ def with_fields(
 ) -> Json:
     """Returns a copy of an object's schema with some fields `replaced` or made `optional`.
 
-    A top-level `$ref` is inlined, since its target is shared and must not be changed.
+    A top-level `$ref` is inlined, since its target is shared and must not be changed. `above` holds
+    the references that are being inlined, so that a cycle ends.
     """
     if not isinstance(schema, dict):
         return schema

@@ -53,7 +53,8 @@ class _ScriptCall:
     name: str
     arguments: JsonObject
     form: str
-    """What the script wants of the answer: `data`, `full`, `items` or `partial`."""
+    """What the script wants: one answer's `data`, or that in `full` with its pagination and meta;
+    or a whole list's `items`, or a `partial` list, from which items may be missing."""
     keeps: bool
     """Whether the script keeps the items. False for `items` with `each`."""
 
@@ -242,7 +243,10 @@ class Execution:
         self._started += 1
 
     async def _next_outcome(self) -> tuple[int, bytes | Problem] | None:
-        """Waits for any call. A page goes to its list, which hands it over in its turn."""
+        """Waits for any call to end, and returns the id of the script's future with its answer.
+
+        For a page of a list it returns `None`: the list takes the page, and hands it over in order.
+        """
         if self._answered.empty():
             self._is_waiting.set()
         task = await self._answered.get()
@@ -270,7 +274,10 @@ class Execution:
     async def _invoke(
         self, parent: Call, step: int, name: str, arguments: JsonObject
     ) -> InnerAnswer:
-        """Makes an inner call. A lasting refusal ends a read script, and a job pauses by itself."""
+        """Makes an inner call. A failure such as a rate limit or an outage ends a read script.
+
+        In a job that failure is raised like any other, since a job pauses by itself.
+        """
         try:
             return await self._call.invoke(self._call, step, name, arguments)
         except Problem as problem:

@@ -229,7 +229,11 @@ class Rewriter(ast.NodeTransformer):
     def _with_generator(
         self, call: ast.Call, generator: ast.GeneratorExp, name: str, method: str
     ) -> ast.expr:
-        """Rewrites a call whose first argument is a generator expression."""
+        """Rewrites a call whose first argument is a generator expression, to be lazy if need be.
+
+        `name` is the called function, as in `any(…)`, and `method` the called method, as in
+        `a.extend(…)`. Either may be empty.
+        """
         if name in _READ_ALL or method == "join":
             return call
         if method in ("extend", "update") and len(call.args) == 1 and not call.keywords:
@@ -273,7 +277,10 @@ class Rewriter(ast.NodeTransformer):
 
 
 def _fill(template: str, cause: ast.expr, **parts: ast.expr) -> ast.expr:
-    """The expression `template`, with `parts` in place of their names."""
+    """Parses the expression `template`, with each of `parts` in place of its name: `A` in `[*A]`.
+
+    The new nodes get the line and column of `cause`, the script's node that is being rewritten.
+    """
     tree = ast.parse(template, mode="eval")
     for node in list(ast.walk(tree)):
         ast.copy_location(node, cause)

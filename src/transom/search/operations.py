@@ -111,7 +111,10 @@ class OperationSearch:
         return [self._tools[number] for number in nlargest(limit, scores, key=scores.__getitem__)]
 
     def arguments(self, tool: Tool, room: int, asked: Sequence[str]) -> dict[str, str]:
-        """Returns a short signature of `tool`. Await `indexed` before this or `needs`."""
+        """Returns the types of the tool's main arguments by name, in about `room` characters.
+
+        `asked` are the query's stems. Await `indexed` before this or `needs`.
+        """
         return self._signatures[tool].brief(room, asked, {*stems(tool.name), *PLAIN_VERBS})
 
     def needs(self, tool: Tool, allowed: Callable[[Tool], bool]) -> dict[str, str]:
@@ -180,7 +183,8 @@ class _Ranker:
     def _fit(self, features: OperationFeatures, query: Query, names_state: bool) -> float:
         """Scores how well an operation's action, name and shape fit the query.
 
-        This tells apart operations that have the same words.
+        This tells apart operations that have the same words. `names_state` means that a shortlisted
+        operation can set a state named by the query's verb: `cancelled` for "cancel".
         """
         is_read = features.action in ("get", "list")
         number_agrees = (features.action == "list") == query.wants_many
@@ -277,9 +281,9 @@ def _inputs(shapes: ShapeResolver) -> Iterator[tuple[str, Shape]]:
 
 
 def _states(signature: Signature, levels: int) -> list[str]:
-    """Returns the stems of the enum values of each field that is named like state or status.
+    """Returns the stems of the enum values of each field with `state` or `status` in its name.
 
-    Fields up to `levels` below such a field count too.
+    Fields nested up to `levels` deep in such a field count too: with 1, `status.code` does.
     """
     choices = (one for one in signature.fields if one.values)
     states = (one for one in choices if any(_STATE.search(f.name) for f in one.path[-1 - levels :]))

@@ -165,7 +165,10 @@ class Vocabulary:
         return ()
 
     def _same_start(self, word: str) -> Iterator[str]:
-        """The words that `word` abbreviates, and its own abbreviations."""
+        """Yields the words of names and titles that start with `word`, or that it starts with.
+
+        So `repo` and `repository` find each other.
+        """
         if len(word) >= _SHORTEST_ABBREVIATION:
             at = bisect_left(self._in_order, word)
             following = self._in_order[at : at + _MAX_EXPANSIONS]

@@ -49,7 +49,10 @@ class ApiSource:
     api: Api
     upstream: Upstream
     provenance: tuple[str, ...]
-    """The `HttpTarget.provenance` of each of this API's tools."""
+    """The API's name, title, file name, URL and document location, which tell it from other APIs.
+
+    Each of its tools has the same tuple as `http.provenance`, and is matched to the API by it.
+    """
 
 
 @dataclass(frozen=True)
@@ -100,7 +103,10 @@ class ApiList:
     def with_upstream(
         self, table: Mapping[str, Any], before: Settings, after: Settings
     ) -> "ApiList":
-        """Returns a copy with an `[upstream]` override applied, so that no call bypasses it."""
+        """Returns a copy with an `[upstream]` override applied, so that no call bypasses it.
+
+        `table` is the override, and `before` and `after` are the settings without and with it.
+        """
         if self._is_one_added(after):
             return replace(self, added=(self.added[0].overridden(table),))
         if table.get("url") and any(each.upstream for each in self.added) and not after.api.spec:

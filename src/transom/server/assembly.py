@@ -36,7 +36,10 @@ class Assembly:
         on_error: ErrorHandler = raise_setup_error,
         former_names: FormerNames | None = None,
     ) -> None:
-        """`on_error` and `former_names` let `transom diff` go past a setting that does not fit."""
+        """`on_error` gets each setting that does not fit, so that `transom diff` can go past it.
+
+        `former_names` has the names that each operation had in an earlier document.
+        """
         self.settings = settings
         self.sources = sources
         self.apis = [each.api for each in sources]

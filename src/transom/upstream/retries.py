@@ -19,7 +19,10 @@ _JITTER_SECONDS = 0.1
 
 
 def deadline_of(tool: Tool, parent: Call | None, script_seconds: float) -> float:
-    """The `Call.deadline` of a call that begins now. It is 0 outside a script or a job."""
+    """Returns the monotonic time until which a call that begins now may retry temporary refusals.
+
+    It is 0 outside a script or a job. `script_seconds` is the default time limit of either.
+    """
     if parent and parent.deadline:
         return min(parent.deadline, monotonic() + (tool.guards.timeout or inf))
     if tool.guards.calls_as_agent or tool.retries.resumable:

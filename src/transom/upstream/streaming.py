@@ -44,7 +44,11 @@ async def receive(
     seconds: float,
     limit: int,
 ) -> HttpResponse:
-    """Reads `pieces`, and returns `head` with its body, or with the file that the sink stored."""
+    """Reads the body's `pieces`, and returns `head`, the status and headers, with that body.
+
+    The request's sink may store a large body as a file instead. `limit` is the most bytes to hold,
+    which the sink may change, and `seconds` the longest that a write waits for memory.
+    """
     sink, held, size = request.sink, deque[bytes](), 0
     assert sink is not None
     limit, is_offered = sink.limit(limit), not 200 <= head.status < 300

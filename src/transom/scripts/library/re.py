@@ -99,7 +99,10 @@ class Pattern:
         return None if found is None else Match(self, text, found)
 
     def _between(self, text: str, most: int, fill: Any) -> tuple[list[Any], int]:
-        """Returns the text between matches, with `fill(match)` for each, and the match count."""
+        """Returns the text between matches, with `fill(match)` for each, and the match count.
+
+        It stops after `most` matches, unless that is 0.
+        """
         parts, position, done = [], 0, 0
         for found in self.finditer(text):
             if most and done >= most:
@@ -248,7 +251,8 @@ def _is_classed_otherwise(character: str) -> bool:
 def _for_text(token: str, flags: int, ends_in_newline: bool, unusual: str) -> str:
     """Rewrites one token of a pattern, so that it matches a given text as in Python.
 
-    If `unusual` has the text's non-ASCII characters, each class is written out as its members.
+    `ends_in_newline` describes that text. If Monty may class its characters differently, `unusual`
+    holds the non-ASCII ones (or a space), and each class is written out as its members.
     """
     if token == "$" and ends_in_newline:
         return r"(?:$|(?=\n\Z))"

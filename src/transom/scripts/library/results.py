@@ -16,7 +16,7 @@ def _transom_result(
     levels: int,
     kept: Any = (type, isinstance, iter, list, dict, set, frozenset, Exception, TypeError),
 ) -> Any:
-    """Returns `result` with its iterables as lists.
+    """Returns `result` with its iterables as lists. `kept` has built-ins that scripts may rebind.
 
     The host converts instances of `classes`. Conversion stops after `left` values or `levels`
     levels, and the host then refuses the result.

@@ -242,5 +242,5 @@ def test_only_the_store_and_what_clients_hold_are_encrypted_or_signed():
         "auth/issuer/returning.py",
         "hosting/reloading.py",  # It only compares two keyrings.
         "protocol/questions.py",
-        "web/admin/__init__.py",
+        "web/sessions.py",
     }

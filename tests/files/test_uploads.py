@@ -189,3 +189,8 @@ def test_an_apis_own_object_with_a_files_fields_is_no_upload(connect, upstream, 
     assert "upload" not in str(client.tools()["addNote"]["inputSchema"])
     assert not client.call("addNote", body={"note": {"upload": "up_1"}}).result.get("isError")
     assert b'{"upload":"up_1"}' in upstream.requests[0].body
+
+
+def test_the_reference_shows_the_operations_that_take_uploads(make, connect):
+    client = connect(make(docs={"api": True}))
+    assert "putFile" in client.call("get_api_spec", api_group="file").data["spec"]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.documents import body
 from support.shop import NOWHERE, document, server_of
 from transom import Caller, Server
 from transom.testing import Client
@@ -136,3 +137,12 @@ def test_a_hit_opens_the_body_down_to_what_the_query_mentions(client):
     assert hit["arguments"] == {
         "body": "{tasks?: object, runs?: {state?: {type?: {any_?: (FAILED|…)[]}}}}"
     }
+
+
+def test_a_hit_does_not_offer_a_fixed_field():
+    text = {"type": "string"}
+    schema = {"type": "object", "properties": {"amount": text, "method": text}}
+    spec = document({"POST /payments": {"operationId": "pay", "requestBody": body(schema)}})
+    override = {"pay": {"fixed": {"/body/method": "card"}}}
+    with Client(server_of(spec, mode="search", override=override)) as client:
+        assert first_hit(client, "pay")["arguments"] == {"body": "{amount?}?"}

@@ -103,7 +103,7 @@ def _serve_stdio(
 ) -> None:
     if arguments.workers > 1 or arguments.reload:
         raise SetupError("--stdio serves one client in one process. Drop --workers and --reload.")
-    if (arguments.host, arguments.port) != (_HOST, _PORT):
+    if arguments.host != _HOST or arguments.port not in (_PORT, 0):
         raise SetupError("--stdio listens on no address. Drop --host and --port.")
     with protected_streams():  # A user's module may print as it is imported.
         server = make_server()

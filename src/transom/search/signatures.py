@@ -70,6 +70,8 @@ class Signature:
             shape: Shape, parent: Argument | None, above: tuple[object, ...]
         ) -> Iterator[Argument]:
             for position, (name, schemas) in enumerate(shape.properties.items()):
+                if False in schemas:  # The field is fixed or hidden.
+                    continue
                 if (
                     (required := name in shape.required)
                     or name == "body"

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -58,12 +59,14 @@ class Assembly:
 
         for mistake in (mistake for api in self.apis for mistake in api.mistakes):
             on_error(mistake, "")
-        tools = [*(tool for api in self.apis for tool in api.tools), *functions.tools]
+        own_tools = functions.tools
         if settings.files.links:
             from transom.files.uploads import taking_uploads
 
-            tools = list(map(taking_uploads, tools))
-        curation = Curation(tools, settings, on_error, former_names or {})
+            own_tools = list(map(taking_uploads, own_tools))
+            self.apis = [replace(a, tools=list(map(taking_uploads, a.tools))) for a in self.apis]
+        operations = [tool for api in self.apis for tool in api.tools]
+        curation = Curation([*operations, *own_tools], settings, on_error, former_names or {})
         self.definitions = Definitions(
             tools=curation.tools,
             internal=curation.internal,

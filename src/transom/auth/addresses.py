@@ -83,9 +83,9 @@ class AddressLimits:
         log.info("Refused a credential from %s: %s.", address, reason)
 
     async def count_check(self, fingerprint: str, address: str) -> None:
-        """Counts a remote check of a credential, unless the credential was valid last time.
+        """Applies the address's rate limit before the API or an issuer is asked about a credential.
 
-        Hosted clients share addresses, and a client that guesses must not lock the others out.
+        One that was valid last time is exempt, as hosted clients share addresses with guessers.
         """
         if not self._known_good.get(fingerprint):
             await self.count("checks", address)

@@ -52,7 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    """Returns 1 if a tool's paging is wrong, and 2 if the set-up lets no read work."""
+    """Returns 1 if a tool's paging is wrong, and 2 if the reads fail, as with a wrong URL."""
     if arguments.calls is not None and arguments.calls < 1:
         raise SetupError("--calls takes a number from 1 up.")
     log_to_stderr(calls=False)

@@ -354,7 +354,10 @@ def unexplained(
     has_next: bool = False,
     is_end_shown: bool = False,
 ) -> str | None:
-    """A doubt if a member or header suggests missing items, and nothing accounts for it."""
+    """Returns a doubt if a member beside the list, or a header, suggests missing items.
+
+    A hint of more pages counts only if no next page was found, and the API has not shown the end.
+    """
     if outcome.kind == "unclear":
         return "The API's answer may report a failure, so items may be missing."
     is_open, arguments = not (has_next or is_end_shown), call.arguments

@@ -27,7 +27,7 @@ def is_of_the_api(problem: Problem) -> bool:
 
 
 def may_be_too_large(problem: Problem) -> bool:
-    """Whether the API may have failed on a page for what it holds, and not for how it was asked."""
+    """True for the API's 413 or 5xx, after which a smaller page is worth trying."""
     return is_of_the_api(problem) and problem.status in (413, *range(500, 600))
 
 

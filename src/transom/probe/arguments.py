@@ -104,9 +104,9 @@ class ArgumentFinder:
             yield from others
 
     def _ranked(self, tool: Tool, wanted: WantedId) -> list[tuple[Sample, Json]]:
-        """Returns the known values for `wanted`, each with its record, the most trusted first.
+        """Returns pairs of a record and its value for `wanted`, in the order of `Sample.offers`.
 
-        Among equally trusted values, those that are likelier to give a list with items come first.
+        Of two values with the same rank, the one likelier to give a list with items comes first.
         """
         found = []
         for sample in self._samples.get(tool.http.api, ()):

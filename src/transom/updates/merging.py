@@ -166,10 +166,10 @@ class RecordMerge:
         return merged
 
     def _member(self, form: ObjectForm, given: Json, holder: JsonObject, path: Path) -> Json:
-        """Merges one given field with its stored value in `holder`.
+        """Merges `given`, the field at `path`, with its value in `holder`, the stored parent.
 
-        Within a record, an object with an id is a reference to another record. If the caller has
-        pointed the reference at a different record, nothing of the old one is kept.
+        `form` is the parent's schema. Within a record, an object with an id is a reference. If
+        the caller has pointed it at a different record, nothing of the old one is kept.
         """
         name = str(path[-1])
         shape, stored = form.writable(name) or self._forms.any, holder.get(name)

@@ -52,7 +52,7 @@ class SecretMask:
     """Hides each API's service credential, and the caller's own.
 
     It is applied as an API's response or a function's result comes in, before anything is cut,
-    stored or put in a cursor. So no later step, and no script, ever holds a secret.
+    stored or put in a cursor. So no later step, and no script, ever holds a credential.
     """
 
     def __init__(self, upstreams: Sequence[UpstreamSettings]) -> None:

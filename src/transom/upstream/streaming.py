@@ -47,7 +47,7 @@ async def receive(
     """Reads the body's `pieces`, and returns `head`, the status and headers, with that body.
 
     The request's sink may store a large body as a file instead. `limit` is the most bytes to hold,
-    which the sink may change, and `seconds` the longest that a write waits for memory.
+    which the sink may change, and `seconds` the longest that an API write waits for memory.
     """
     sink, held, size = request.sink, deque[bytes](), 0
     assert sink is not None

@@ -115,7 +115,7 @@ class Reach:
 
     @property
     def _is_part(self) -> bool:
-        """Whether the target is a part of a record that may hold many, as `/zones/{id}/cache`."""
+        """True if the write acts on a collection inside one record, as `/zones/{id}/cache` is."""
         return not self.is_record and (
             self.empties
             or (self._method == "DELETE" and _ON_THE_RECORD.isdisjoint(self._ending))

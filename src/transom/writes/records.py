@@ -117,7 +117,7 @@ class WriteRecord(msgspec.Struct, frozen=True, omit_defaults=True):
         return from_json(self.problem or {})
 
     def ended(self, outcome: Result | Problem, at: float) -> "WriteRecord | None":
-        """The record that replaces this one, or `None` if the key may run again."""
+        """The finished record, or `None` after a retryable problem, which frees the key."""
         done = replace(self, state="done", at=at, answer=None)
         if isinstance(outcome, Result):
             kept: JsonObject = {

@@ -48,7 +48,7 @@ class JobRoom:
         """The bytes that this run has reserved for the entries."""
 
     def count(self, size: int, in_blob: bool) -> None:
-        """Adds an entry that is stored, and whose answer has `size` bytes."""
+        """Adds a saved step to the job's size. `in_blob` says that its answer is kept apart."""
         self._inline += _ENTRY_BYTES + (0 if in_blob else size)
         self._in_blobs += size if in_blob else 0
 

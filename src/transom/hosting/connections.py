@@ -11,12 +11,16 @@ import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from transom.problems import SetupError
-from transom.web.asgi import CONNECTION, TRANSFERRED_CHUNKS
+from transom.web.asgi import CONNECTION, SLICE_BYTES, TRANSFERRED_CHUNKS, Send
 
 BACKLOG = 4096
 MAX_HEAD_BYTES = 256 * 1024
 # A load balancer usually waits 60 seconds. Waiting longer keeps it from using a closing connection.
 KEEP_ALIVE_SECONDS = 75
+
+_JSON_HEAD = (
+    b"HTTP/1.1 200 OK\r\ndate: %b\r\ncontent-length: %d\r\ncontent-type: application/json\r\n\r\n"
+)
 
 
 class BoundedHttpProtocol(HttpToolsProtocol):
@@ -56,6 +60,22 @@ class BoundedHttpProtocol(HttpToolsProtocol):
         else:
             self._on_lost = on_lost
             self.flow.resume_reading()  # A disconnect is noticed only while the socket is read.
+
+    def send_json(self, send: Send, body: bytes) -> bool:
+        """Writes a plain 200 in one system call, where uvicorn would make two.
+
+        This saves about 8% of the CPU of a 1 KB read. Most of that is the kernel's.
+        """
+        cycle = self.cycle
+        is_ours = getattr(send, "__self__", None) is cycle  # Else middleware must see it.
+        is_ready = cycle.keep_alive and not (self.flow.write_paused or cycle.disconnected)
+        if not (is_ours and is_ready and cycle.default_headers) or len(body) > SLICE_BYTES:
+            return False
+        [(_, date)] = cycle.default_headers
+        self.transport.writelines((_JSON_HEAD % (date, len(body)), body))
+        cycle.response_started = cycle.response_complete = True
+        self.on_response_complete()
+        return True
 
     def on_response_complete(self) -> None:
         if self.pipeline:

@@ -23,7 +23,10 @@ _JSON = (b"content-type", b"application/json")
 
 
 class DirectConnection(Protocol):
-    """A client's connection, which reports a disconnect more cheaply than ASGI's `receive`."""
+    """A client's connection, which answers and reports a disconnect more cheaply than ASGI."""
+
+    def send_json(self, send: Send, body: bytes) -> bool:
+        """Answers 200 in one write. Returns False, with nothing sent, if `send` must do it."""
 
     def watch(self, on_lost: Callable[[], None] | None) -> None:
         """Calls `on_lost` when the client disconnects. `None` removes the callback."""

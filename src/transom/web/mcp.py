@@ -57,14 +57,15 @@ class McpRoute:
             origin = _requested_origin(scope, headers)
             channel.base_url = origin and origin + scope.get("root_path", "")
         channel.toolset = toolset
-        channel.connection = scope.get(CONNECTION)
+        channel.connection = direct = scope.get(CONNECTION)
         channel.state = scope.get("state", channel.state)
         try:
             response = await self._endpoint.answer(channel)
             channel.stop_watching()
+            is_plain = response.status == 200 and not (cors or response.headers)
             if channel.streaming:
                 await channel.end_stream(response.body)
-            else:
+            elif not (direct and is_plain and direct.send_json(send, response.body)):
                 await respond(send, response, cors)
         except asyncio.CancelledError:
             if not channel.cancelled_by_hang_up():

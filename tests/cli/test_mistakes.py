@@ -56,14 +56,7 @@ def test_a_wrong_command_line(tmp_path, arguments, said):
 @pytest.mark.parametrize(
     ("command", "said"),
     [
-        ("probe notes.json --store a.db", "no flag --store"),
-        ("probe notes.json --guides .", "no flag --guides"),
-        ("probe notes.json --mode search", "no flag --mode"),
-        ("probe notes.json --scripts", "no flag --scripts"),
-        ("tools notes.json --store a.db", "no flag --store"),
         ("tools --api billing", "use --include"),
-        ("diff notes.json notes.json --store a.db", "no flag --store"),
-        ("diff notes.json notes.json --guides .", "no flag --guides"),
         ("diff a.toml b.toml --config c.toml", "--config has no use"),
         ("diff old:server new:server --server app:server", "--server has no use"),
         ("serve notes.json --stdio --port 9000", "Drop --host and --port"),

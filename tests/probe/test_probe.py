@@ -326,3 +326,9 @@ def test_a_terminal_sees_progress_and_ctrl_c_keeps_the_findings(upstream, tmp_pa
     assert (process.returncode, [one["verdict"] for one in found]) == (130, ["ok", "unproven"])
     assert re.search(r"1/2 tools, \d+/500 calls: list1", shown)
     assert "Traceback" not in shown
+
+
+@pytest.mark.parametrize(("flags", "made"), [((), []), (("--store", "named.db"), ["named.db"])])
+def test_it_uses_only_a_store_that_its_flag_names(probe, tmp_path, flags, made):
+    probe(reads("/cats"), *flags, settings='[server]\nstore = "servers.db"')
+    assert [path.name for path in tmp_path.glob("*.db")] == made

@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--server", metavar="MODULE:SERVER", help="the server whose Python tools both have")
     add_api(parser)
     add("--json", action="store_true", help="print the changes as JSON")
-    add_settings(parser, without=["--store", "--guides"])
+    add_settings(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -6,7 +6,6 @@ import re
 import sys
 import sysconfig
 import traceback
-from collections.abc import Collection
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any, get_args
@@ -30,16 +29,13 @@ _SETTINGS = {
 }
 
 
-def add_config(parser: argparse.ArgumentParser, *, store: bool = True) -> None:
+def add_config(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--config", metavar="FILE", type=Path, help="settings (default: ./transom.toml, if there)")
-    if store:
-        add("--store", metavar="STORE", help="an SQLite file, or a postgresql:// URL")
+    add("--store", metavar="STORE", help="an SQLite file, or a postgresql:// URL")
 
 
-def add_source(
-    parser: argparse.ArgumentParser, spec: str = "spec", without: Collection[str] = ()
-) -> None:
+def add_source(parser: argparse.ArgumentParser, spec: str = "spec") -> None:
     """Adds the argument that names the document, and the flags for settings.
 
     `spec` is `--spec` for a command that has positional arguments of its own.
@@ -47,7 +43,7 @@ def add_source(
     text = "an OpenAPI file or URL, or module:server"
     parser.add_argument(spec, metavar="SPEC", nargs="?", help=text)
     add_api(parser)
-    add_settings(parser, without)
+    add_settings(parser)
 
 
 def add_api(parser: argparse.ArgumentParser) -> None:
@@ -55,23 +51,20 @@ def add_api(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--api", metavar="NAME", help=text)
 
 
-def add_settings(parser: argparse.ArgumentParser, without: Collection[str] = ()) -> None:
-    """Adds the flags that override settings. `without` names any that the command cannot use."""
+def add_settings(parser: argparse.ArgumentParser) -> None:
+    """Adds the flags that override settings. Every command that loads a server takes them."""
     add = parser.add_argument
     add("--upstream", metavar="URL", help="the API's address, base path included")
     add("--header", metavar='"NAME: VALUE"', action="append", help="sent upstream; may be repeated")
-    if "--guides" not in without:
-        add("--guides", metavar="DIR", help="a folder of Markdown guides")
-    if "--mode" not in without:
-        text = "how tools are listed (default: auto)"
-        add("--mode", type=str.lower, choices=get_args(Mode), help=text)
+    add("--guides", metavar="DIR", help="a folder of Markdown guides")
+    text = "how tools are listed (default: auto)"
+    add("--mode", type=str.lower, choices=get_args(Mode), help=text)
     patterns = 'a name, tag:NAME or "GET /path/*"; may be repeated'
     add("--include", metavar="PATTERN", action="append", help=f"serve only these: {patterns}")
     add("--exclude", metavar="PATTERN", action="append", help="leave these out too")
     add("--read-only", action="store_true", default=None, help="serve only tools that read")
-    if "--scripts" not in without:
-        add_scripts(parser)
-    add_config(parser, store="--store" not in without)
+    add_scripts(parser)
+    add_config(parser)
 
 
 def add_scripts(parser: argparse.ArgumentParser) -> None:

@@ -22,17 +22,14 @@ from transom.problems import did_you_mean
 from transom.store.location import IN_MEMORY
 from transom.telemetry.logs import log_to_stderr
 
-# The probe leaves nothing in the server's store, and sees whole pages.
-_SETTINGS = {
-    "server": {"store": IN_MEMORY},
-    "limits": {"rate": "1000000/minute", "result_bytes": sys.maxsize},
-}
+# The probe sees whole pages, and is not held back by the server's own rate limit.
+_LIMITS = {"rate": "1000000/minute", "result_bytes": sys.maxsize}
 _CALLS_PER_READ = 25
 _LEAST_CALLS = 500
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_source(parser, without=["--store", "--guides", "--mode", "--scripts"])
+    add_source(parser)
     add = parser.add_argument
     add(
         "--calls",
@@ -56,7 +53,9 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.calls is not None and arguments.calls < 1:
         raise SetupError("--calls takes a number from 1 up.")
     log_to_stderr(calls=False)
-    server = server_from(arguments).with_settings(_SETTINGS)
+    # Unless `--store` names one, the probe leaves nothing in any store.
+    store = {"store": arguments.store or IN_MEMORY}
+    server = server_from(arguments).with_settings({"server": store, "limits": _LIMITS})
     tools = server.catalog.operations
     given = _read_arguments(arguments.arguments, tools) if arguments.arguments else {}
     reads = sum(tool.effect == "read" for tool in tools.values())

@@ -18,7 +18,7 @@ _HEADINGS = ("NAME", "EFFECT", "BYTES", "ROUTE")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_source(parser, without=["--store"])
+    add_source(parser)
     parser.add_argument("--toolset", metavar="NAME", help="a toolset, read-only or NAME/read-only")
     parser.add_argument("--json", action="store_true", help="print the tools/list result alone")
 

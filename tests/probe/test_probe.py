@@ -12,6 +12,7 @@ import tomllib
 import pytest
 
 from support.operations import document, pages, parameter, server_for
+from support.probed import reads
 from support.recorder import Reply
 from support.running import TRANSOM, environment
 from transom.cli import main

@@ -1,31 +1,41 @@
 """Turns bytes into text: an API's answer, or a file that a person has saved."""
 
 import json
+from contextlib import suppress
 
 from transom.media_types import charset_of, is_json
 
 
 def decode_answer(body: bytes, media_type: str = "") -> str:
-    """The text, by its byte-order mark, its `charset`, its own declaration or w3lib's guess."""
-    from w3lib.encoding import html_to_unicode
+    """The text of an answer, by its byte-order mark, its `charset` or its own declaration."""
+    from w3lib.encoding import html_to_unicode, resolve_encoding
 
-    if not charset_of(media_type) and (is_json(media_type) or _is_mostly_utf8(body)):
-        media_type = "text/plain; charset=utf-8"
-    return html_to_unicode(media_type, body)[1]
+    charset = charset_of(media_type)
+    if charset and resolve_encoding(charset) in (None, "replacement"):
+        # Browsers lack UTF-32 and a few others. Misread, such text would evade `redact`.
+        with suppress(LookupError, UnicodeError):
+            return body.decode(charset, "replace").encode(errors="replace").decode()
+        charset = None
+    # Left to guess, w3lib reads "£5" as "Ł5", and one cut byte makes it rule out UTF-8.
+    charset = charset or declared_encoding(body, media_type) or _default_charset(body, media_type)
+    return html_to_unicode(f"charset={charset}", body)[1]
 
 
-def _is_mostly_utf8(body: bytes) -> bool:
-    """True if most characters beyond ASCII are whole. One cut byte would mislead w3lib's guess."""
-    text = body.decode(errors="replace")
-    beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
-    return 2 * text.count("\ufffd") <= beyond_ascii and not declared_encoding(body)
-
-
-def declared_encoding(markup: bytes) -> str | None:
+def declared_encoding(markup: bytes, media_type: str) -> str | None:
     """The codec that XML names in its declaration, or HTML in a `meta` element."""
     from w3lib.encoding import html_body_declared_encoding
 
-    return html_body_declared_encoding(markup) if markup.lstrip().startswith(b"<") else None
+    if "html" not in media_type.lower():  # Other text may quote a `meta` element.
+        markup = markup[: markup.find(b">") + 1] if markup.startswith(b"<?xml") else b""
+    return html_body_declared_encoding(markup)
+
+
+def _default_charset(body: bytes, media_type: str) -> str:
+    """UTF-8, unless most characters beyond ASCII are invalid in that. JSON is always UTF-8."""
+    text = body.decode(errors="replace")
+    beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
+    is_utf8 = is_json(media_type) or 2 * text.count("\ufffd") <= beyond_ascii
+    return "utf-8" if is_utf8 else "windows-1252"
 
 
 class NotUnicode(ValueError):

@@ -37,6 +37,15 @@ def typed(body, media_type):
         (b'{"a":1}', "text/plain", '{"a":1}'),
         ("né\r\n".encode(), "text/plain", "né\r\n"),
         (b"n\xe9 en mai", "text/plain", "né en mai"),
+        ("1,£5\n2,£7".encode("cp1252"), "text/csv", "1,£5\n2,£7"),
+        ("Zoë".encode("cp850"), "text/plain; charset=cp850", "Zoë"),
+        ("한국".encode("iso-2022-kr"), "text/plain; charset=iso-2022-kr", "한국"),
+        (
+            '{"a":"Привет"}'.encode("utf-32-be"),
+            "application/json; charset=utf-32be",
+            {"a": "Привет"},
+        ),
+        ("<a>é<meta charset=koi8-r></a>".encode(), "text/xml", "<a>é<meta charset=koi8-r></a>"),
         ("é,<meta charset=koi8-r>".encode(), "text/csv", "é,<meta charset=koi8-r>"),
         ("日本".encode("shift_jis"), 'text/csv; charset="Shift_JIS"', "日本"),
         ("né".encode(), "text/plain; charset=no-such", "né"),
@@ -106,7 +115,7 @@ def test_a_cut_character_costs_one_replacement_character(api, upstream, media_ty
     assert api().call("op").data == text
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16be", "shift_jis"])
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16be", "utf-32le", "cp037", "shift_jis"])
 def test_fields_are_redacted_and_secrets_hidden_in_any_charset(api, upstream, encoding):
     body = json.dumps({"id": 1, "email": "SECRET", "password": "SECRET-4f9a"}).encode(encoding)
     upstream.reply = typed(body, f"application/json; charset={encoding}")
@@ -115,17 +124,10 @@ def test_fields_are_redacted_and_secrets_hidden_in_any_charset(api, upstream, en
     assert "SECRET" not in data["password"]
 
 
-@pytest.mark.parametrize("media_type", ["application/json", "application/octet-stream"])
 @pytest.mark.parametrize("encoding", ["utf-16le", "utf-16be", "utf-32", "utf-32le", "utf-32be"])
-def test_wide_text_that_comes_as_a_file_is_redacted_too(api, upstream, media_type, encoding):
+def test_wide_text_that_comes_as_a_file_is_redacted_too(api, upstream, encoding):
     body = json.dumps({"id": 1, "email": "SECRET", "password": "SECRET-4f9a"}).encode(encoding)
-    upstream.reply = typed(body, media_type)
+    upstream.reply = typed(body, "application/octet-stream")
     [block] = api(tools={"redact": ["email"]}).call("op").blocks
     record = json.loads(b64decode(block["resource"]["blob"]))
     assert record == {"id": 1, "password": "hidden-by-transom"}
-
-
-def test_a_table_in_unlabelled_utf16_is_a_file_without_its_redacted_column(api, upstream):
-    upstream.reply = typed("id,email\n1,SECRET\n".encode("utf-16le"), "text/csv")
-    [block] = api(tools={"redact": ["email"]}).call("op").blocks
-    assert b64decode(block["resource"]["blob"]).decode("utf-16le") == "id\n1\n"

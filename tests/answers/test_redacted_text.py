@@ -107,6 +107,7 @@ def test_a_field_is_cut_out_and_the_rest_stays_as_written(ask, given, clean):
         "field,value\nemail,SECRET\n",
         "Users\n\n| id | email |\n|---|---|\n| 1 | SECRET |\n",
         "ID   EMAIL    AGE\n1    SECRET   3\n",
+        "id,email\n1,SECRET\n".encode("utf-16-le"),
         "<email>SECRET</email>",
         "<a><email>SECRET</email></a><a/>",
         "<a><email>SECRET</em",

@@ -209,6 +209,8 @@ scripts = true
 mode = "{other}"
 [files]
 links = true
+[docs]
+api = true
 """
 
 
@@ -234,3 +236,11 @@ def test_a_toolset_beside_docs_mode_is_checked_at_the_start():
     settings = DOCS_BESIDE_TOOLS.format(main="docs", other="direct")
     with pytest.raises(SetupError, match="does not give the address"):
         curated(settings, url=None).prepare()
+
+
+def test_a_toolset_in_docs_mode_does_not_publish_the_reference_by_itself():
+    server = curated('[toolsets.help]\nmode = "docs"')
+    assert "get_api_spec" not in server.catalog.tools
+    assert server.warnings == [
+        "[toolsets.help] has no documentation to serve. Set guides, or api = true, under [docs]."
+    ]

@@ -191,6 +191,7 @@ def test_code_of_every_kind_stays_as_it_was_written(docs, source):
     [
         ("a.md", "!!! note\n\n    Shown.\n\n    <!-- private -->"),
         ("a.md", '=== "Go"\n\n    Shown.<!-- private -->'),
+        ("a.md", "| a | b |\n|---|---|\n| ` | Shown.<!-- private --> |\n| `c` | d |"),
         ("a.md", "1. Shown.\n\n    <!-- private -->"),
         ("a.md", "<!--\n```\nprivate\n-->\nShown.<!-- private -->"),
         ("a.md", "Shown.<!-- private\n\n    private -->"),

@@ -171,6 +171,8 @@ def test_each_docstring_style_describes_the_arguments(server, start, section):
             "Parameters\n---\nother, number : int\n    Its id.\n\nNotes\n---\nSlow.",
             "Notes\n---\nSlow.",
         ),
+        ("Args:\n    number (:class:`int`): Its id.\n    also see number: no", ""),
+        (":param dict[str, int] number: Its id.", ""),
         (":param int number: Its id.\n:rtype: str\n\nIt cannot be undone.", "It cannot be undone."),
         (":param number: Its id.\n\nArgs:\n    None at all", "Args:\n    None at all"),
     ],

@@ -43,8 +43,6 @@ def read_content(body: bytes, media_type: str) -> Raw | str | bytes | None:
     if not (is_labelled_text or ((may_be_json or charset_of(media_type)) and _is_plain_utf8(body))):
         return body
     text = decode_answer(body, media_type)
-    if "\0" in text[:4]:  # UTF-32 or unlabelled UTF-16, misread as text, would evade `redact`.
-        return body
     if may_be_json:
         return as_json(_without_lone_surrogates(text.encode())) or (text if text.strip() else None)
     return text

@@ -289,14 +289,10 @@ class Settings(SettingsTable, frozen=True):
                 )
 
     @property
-    def modes(self) -> set[Mode]:
-        """The modes of the main address and of every toolset."""
-        return {self.tools.mode, *(each.mode for each in self.toolsets.values() if each.mode)}
-
-    @property
     def serves_tools(self) -> bool:
         """Whether any address serves operations and functions, and not only documentation."""
-        return self.modes != {"docs"}
+        modes = {self.tools.mode, *(each.mode for each in self.toolsets.values())}
+        return not modes <= {"docs", None}
 
     @property
     def endpoints(self) -> dict[str, str]:

@@ -260,7 +260,7 @@ def _encoded(text: str, media_type: str) -> tuple[bytes, str]:
     XML keeps the encoding that it declares, since a file on disk has no other label.
     """
     content = text.encode()
-    if (encoding := declared_encoding(content)) and encoding != "utf-8":
+    if (encoding := declared_encoding(content, media_type)) and encoding != "utf-8":
         with suppress(LookupError, UnicodeError):
             return text.encode(encoding), media_type
     return content, f"{media_type}; charset=utf-8"

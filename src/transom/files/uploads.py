@@ -34,7 +34,7 @@ def _file_or_upload(schema: JsonObject) -> JsonObject:
     # An API's own object may have a file's field names, so the fields' schemas are compared too.
     if schema.get("properties") != FILE_SCHEMA["properties"]:
         return schema
-    description = f"{schema['description']} Or give an upload, which suits any size."
+    description = f"{schema.get('description', '')} Or give an upload, which suits any size."
     return schema | {"properties": schema["properties"] | _UPLOAD, "description": description}
 
 

@@ -12,6 +12,10 @@ _SECTION = re.compile(
     r"|^(?P<sphinx>:(?:param|parameter|arg|argument|key|keyword|ivar|r?type)\b.*\n(?:[ \t]+.*\n)*)",
     re.MULTILINE | re.IGNORECASE,
 )
+# An argument's type is taken out first, as the parser splits one that holds a colon or a space.
+_TYPE = re.compile(
+    r"^(?:([ \t]+\*{0,2}\w+) \(.*?\)(?=:\s)|(:param )[^:\n]+ (?=\w+:))", re.MULTILINE
+)
 
 
 class Docstring(NamedTuple):
@@ -27,13 +31,12 @@ def parse_docstring(docstring: str | None) -> Docstring:
         from docstring_parser import parse
 
         heading = "Parameters:\n" if section["google"] else "Parameters\n----------\n"
-        parsed = parse(
-            "\n" + (section["sphinx"] or heading + (section["google"] or section["numpy"]))
-        )
+        entries = section["sphinx"] or heading + (section["google"] or section["numpy"])
+        parsed = parse("\n" + _TYPE.sub(r"\1\2", entries))
         for entry in parsed.meta:
             if words := " ".join((entry.description or "").split()):
-                names = re.findall(r"\w+", getattr(entry, "arg_name", entry.args[-1]))
-                arguments.update(dict.fromkeys(names, words))
+                for name in re.findall(r"\w+", getattr(entry, "arg_name", entry.args[-1])):
+                    arguments.setdefault(name, words)
         return section[0] if parsed.description else ""  # The parser could not read it.
 
     text = "".join(f"{line.rstrip()}\n" for line in cleandoc(docstring or "").splitlines())

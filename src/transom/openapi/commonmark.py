@@ -40,10 +40,11 @@ def blocks(source: str, *, mdx: bool = False) -> Iterator[Block]:
     tokens = _parser(mdx).parse(source.replace("#\xa0", "# "))
     for at, token in enumerate(tokens):
         has_words = token.type in ("paragraph_open", "heading_open")
-        if token.map and (has_words or token.tag == "code"):
+        if token.map and (has_words or token.type in ("code_block", "fence", "tr_open")):
             first, after = token.map
             start, end = breaks[first - 1].end() if first else 0, breaks[after - 1].start()
-            yield Block(token.tag, token.level > 0, tokens[at + has_words].content, start, end)
+            text = source[start:end] if token.tag == "tr" else tokens[at + has_words].content
+            yield Block(token.tag, token.level > 0, text, start, end)
 
 
 def mark_code(source: str, *, mdx: bool = False) -> str:
@@ -88,7 +89,7 @@ def _parser(mdx: bool) -> "MarkdownIt":
         return is_comment and rules_block.html_block(state, line, end, silent)
 
     parser = MarkdownIt("zero", {"html": True}).disable("inline")
-    parser.enable(["fence", "blockquote", "hr", "list", "heading", "lheading"])
+    parser.enable(["fence", "blockquote", "hr", "list", "heading", "lheading", "table"])
     # MDX has no indented code.
     parser.enable([] if mdx else ["code"])
     parser.block.ruler.before("heading", "comment", html_comment, {"alt": ["paragraph"]})

@@ -84,6 +84,11 @@ class Assembly:
         self.documentation = self._document(curation.documented)
         if self.documentation:
             self.definitions += self.documentation.definitions
+        elif empty := [name for name, each in settings.toolsets.items() if each.mode == "docs"]:
+            # The reference would show at every address, so a toolset alone does not turn it on.
+            fix = "Set guides, or api = true, under [docs]."
+            warning = f"[toolsets.{empty[0]}] has no documentation to serve. {fix}"
+            self.definitions += Definitions(warnings=[warning])
         if settings.usage.feedback:
             self.definitions += Definitions(tools=[FEEDBACK_TOOL])
         self._scripts = None
@@ -159,7 +164,7 @@ class Assembly:
 
     def _document(self, tools: Sequence[Tool]) -> "Documentation | None":
         settings = self.settings
-        if not (settings.docs.guides or settings.docs.api or "docs" in settings.modes):
+        if not (settings.docs.guides or settings.docs.api or settings.tools.mode == "docs"):
             return None
         from transom.documentation import documentation
 

@@ -23,10 +23,10 @@ _ADMONITION = re.compile(r"(?:!!!|\?\?\?\+?|===[+!]?) ++[\w\"]")
 
 
 class Block(NamedTuple):
-    """A paragraph, heading or block of code, with its offsets in the source."""
+    """A paragraph, heading, table row or block of code, with its offsets in the source."""
 
     tag: str
-    """`p`, `code`, or `h1` to `h6`."""
+    """`p`, `tr`, `code`, or `h1` to `h6`."""
     is_nested: bool
     text: str
     start: int
@@ -34,7 +34,7 @@ class Block(NamedTuple):
 
 
 def blocks(source: str, *, mdx: bool = False) -> Iterator[Block]:
-    """Yields each paragraph, heading and block of code. Its offsets span whole lines."""
+    """Yields each paragraph, heading, table row and block of code. Its offsets span whole lines."""
     breaks = list(_LINE_BREAK.finditer(source))
     # A heading that is pasted from a page may have a no-break space.
     tokens = _parser(mdx).parse(source.replace("#\xa0", "# "))

@@ -4,6 +4,7 @@ import json
 from contextlib import suppress
 
 from transom.media_types import charset_of, is_json
+from transom.problems import SetupError
 
 
 def decode_answer(body: bytes, media_type: str = "") -> str:
@@ -32,21 +33,25 @@ def declared_encoding(markup: bytes, media_type: str) -> str | None:
 
 def _default_charset(body: bytes, media_type: str) -> str:
     """UTF-8, unless most characters beyond ASCII are invalid in that. JSON is always UTF-8."""
+    if is_json(media_type) or body.isascii():
+        return "utf-8"
     text = body.decode(errors="replace")
     beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
-    is_utf8 = is_json(media_type) or 2 * text.count("\ufffd") <= beyond_ascii
-    return "utf-8" if is_utf8 else "windows-1252"
+    return "utf-8" if 2 * text.count("\ufffd") <= beyond_ascii else "windows-1252"
 
 
-class NotUnicode(ValueError):
+class NotUnicode(SetupError):
     """A file is in a legacy encoding, such as Windows-1252, which its bytes do not identify."""
 
+    def __init__(self, name: str, line: int) -> None:
+        self.reason = f"line {line}: this is not UTF-8 text. Save it as UTF-8."
+        super().__init__(f"{name}, {self.reason}")
 
-def decode_file(data: bytes) -> str:
-    """The text of a file in UTF-8, UTF-16 or UTF-32, with `\\n` for every line break."""
+
+def decode_file(data: bytes, name: str) -> str:
+    """The text of the file `name`, in UTF-8, UTF-16 or UTF-32, with `\\n` for every line break."""
     try:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise NotUnicode(f"line {line}: this is not UTF-8 text. Save it as UTF-8.") from None
+        raise NotUnicode(name, data.count(b"\n", 0, error.start) + 1) from None
     return text.replace("\r\n", "\n").replace("\r", "\n")

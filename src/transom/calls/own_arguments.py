@@ -4,10 +4,10 @@ import re
 
 import msgspec
 
-from transom.model import OWN_ARGUMENTS, Call, Json, JsonObject, Tool
+from transom.model import Call, Json, JsonObject, Tool
 from transom.model.files import RETURN_LINK
 from transom.model.result import PageChoice
-from transom.model.tool import CANCEL_JOB
+from transom.model.tool import CANCEL_JOB, reserved_names
 from transom.model.values import parse_stringified
 from transom.problems import invalid_arguments
 
@@ -40,7 +40,7 @@ def split_arguments(
     if tool.input.requires_if_match and not arguments.get("ifMatch"):
         detail = "it is required. Read the resource first, and give that answer's meta.etag."
         raise invalid_arguments(("/ifMatch", detail))
-    reserved = OWN_ARGUMENTS | {CANCEL_JOB} if tool.retries.resumable else OWN_ARGUMENTS
+    reserved = reserved_names(resumable=tool.retries.resumable)
     if reserved.isdisjoint(arguments):
         return NONE_GIVEN, arguments
     if "ifMatch" in arguments and tool.effect != "read":

@@ -9,7 +9,7 @@ import msgspec
 
 from transom import Caller, Problem, Server, SetupError
 from transom.cli.options import add_source, caller_for, server_from
-from transom.decoding import NotUnicode, decode_file
+from transom.decoding import decode_file
 from transom.model import JsonObject
 from transom.telemetry.logs import log_to_stderr
 
@@ -34,7 +34,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     """Prints the call's result or its problem. Returns 1 if the call failed."""
     log_to_stderr(calls=False)
-    given = parse_arguments(_standard_input() if arguments.json == "-" else arguments.json)
+    text = arguments.json
+    if text == "-":
+        text = decode_file(sys.stdin.buffer.read(), "Standard input")
+    given = parse_arguments(text)
     caller = caller_for(arguments.account)
     with redirect_stdout(sys.stderr):  # A tool's `print` is no part of the result.
         result = asyncio.run(_call(server_from(arguments), arguments.tool, given, caller))
@@ -43,13 +46,6 @@ def run(arguments: argparse.Namespace) -> int:
     for block in others:
         print(block.get("text") or f"The {block['type']} content is not shown.", file=sys.stderr)
     return 1 if result.get("isError") else 0
-
-
-def _standard_input() -> str:
-    try:
-        return decode_file(sys.stdin.buffer.read())
-    except NotUnicode as error:
-        raise SetupError(f"Standard input, {error}") from None
 
 
 async def _call(server: Server, tool: str, given: JsonObject, caller: Caller) -> JsonObject:

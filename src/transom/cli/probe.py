@@ -14,7 +14,7 @@ import msgspec
 from transom import Server, SetupError
 from transom.cli.options import add_source, caller_for, server_from
 from transom.cli.printing import print_json, verdicts_text
-from transom.decoding import NotUnicode, decode_file
+from transom.decoding import decode_file
 from transom.model import Caller, JsonObject
 from transom.naming import printable
 from transom.probe import CallLimit, Prober, ProbeStopped, Reader
@@ -90,11 +90,10 @@ async def _open(server: Server, caller: Caller, settings: JsonObject) -> AsyncIt
 
 def _read_arguments(path: Path, tools: Collection[str]) -> dict[str, JsonObject]:
     try:
-        given = msgspec.json.decode(decode_file(path.read_bytes()), type=dict[str, JsonObject])
+        text = decode_file(path.read_bytes(), str(path))
+        given = msgspec.json.decode(text, type=dict[str, JsonObject])
     except OSError as error:
         raise SetupError(f"{path}: {error.strerror}.") from None
-    except NotUnicode as error:
-        raise SetupError(f"{path}, {error}") from None
     except (ValueError, RecursionError) as error:
         example = '{"listIssues": {"owner": "acme"}}'
         raise SetupError(f"{path}: {error}. Write JSON in UTF-8, such as {example}.") from None

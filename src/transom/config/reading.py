@@ -13,7 +13,7 @@ from msgspec import inspect
 
 from transom.config.settings import Settings
 from transom.config.table import SettingsTable
-from transom.decoding import NotUnicode, decode_file
+from transom.decoding import decode_file
 from transom.problems import SetupError, did_you_mean, invisible_character
 from transom.urls import is_url, origin_or_none
 
@@ -69,11 +69,9 @@ def convert(value: Any, table: type[T], source: str) -> T:
 
 def _parse(file: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(text := decode_file(file.read_bytes()))
+        return tomllib.loads(text := decode_file(file.read_bytes(), str(file)))
     except OSError as error:
         raise SetupError(f"{file}: {error.strerror}. Name a settings file that exists.") from None
-    except NotUnicode as error:
-        raise SetupError(f"{file}, {error}") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         at = re.search(r"line (\d+)", str(error))
         line = text.split("\n")[int(at[1]) - 1] if at else text.rpartition("\n")[2]

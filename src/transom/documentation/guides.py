@@ -170,11 +170,11 @@ def _read(path: Path, root: Path) -> str:
             raise UnreadableFile(f"it is over {LARGEST_GUIDE >> 20} MiB. Split it.")
         if not path.is_file():
             raise UnreadableFile("it is not a regular file.")
-        text = decode_file(path.read_bytes())
+        text = decode_file(path.read_bytes(), path.name)
     except OSError as error:
         raise UnreadableFile(f"{error.strerror}.") from None
     except NotUnicode as error:
-        raise UnreadableFile(str(error)) from None
+        raise UnreadableFile(error.reason) from None
     if "\0" in text:
         raise UnreadableFile("it has NUL bytes. Save it as UTF-8 text.")
     return text

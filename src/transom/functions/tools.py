@@ -20,7 +20,6 @@ from transom.functions.returns import (
 )
 from transom.functions.schemas import check_mirrored, offline_validator
 from transom.model import (
-    OWN_ARGUMENTS,
     Call,
     Guards,
     HttpTarget,
@@ -34,7 +33,7 @@ from transom.model import (
     Tool,
 )
 from transom.model.secrets import refuse_hidden
-from transom.model.tool import CANCEL_JOB
+from transom.model.tool import reserved_names
 from transom.openapi.deleting import find_deleting
 from transom.openapi.effects import looks_like_a_read
 from transom.problems import Problem, SetupError, did_you_mean, outcome_unknown
@@ -79,7 +78,7 @@ def make_tool(name: str, function: Function, options: ToolOptions) -> Tool:
     guards = _checked_options(name, options)
     written = options.get("input_schema")
     schema = _from_hints(function) if written is None else _verbatim(written, function)
-    own = OWN_ARGUMENTS | {CANCEL_JOB} if options.get("resumable") else OWN_ARGUMENTS
+    own = reserved_names(resumable=options.get("resumable", False))
     if taken := own.intersection(schema["properties"]):
         raise SetupError(f"{min(taken)} is one of transom's own arguments. Rename the parameter.")
     check_mirrored(schema)

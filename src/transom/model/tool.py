@@ -23,6 +23,11 @@ CANCEL_JOB = "cancelJob"
 """The argument that transom also takes on a resumable tool."""
 
 
+def reserved_names(*, resumable: bool) -> frozenset[str]:
+    """The names that a tool's own arguments cannot have."""
+    return OWN_ARGUMENTS | {CANCEL_JOB} if resumable else OWN_ARGUMENTS
+
+
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class Polling:
     """How to follow the background work that a tool starts. The package `polling` reads this."""

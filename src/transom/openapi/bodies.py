@@ -95,7 +95,7 @@ class BodyContent:
             required=self.required,
             encodings=cache(self.encodings),
             positions=self._positions,
-            with_files=lambda: self._upload.request_body() if self._upload else None,
+            with_files=cache(lambda: self._upload.request_body() if self._upload else None),
         )
 
     def encodings(self) -> dict[str, Encoding]:

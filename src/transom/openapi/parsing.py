@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Mapping
 
-from transom.decoding import NotUnicode, decode_file
+from transom.decoding import decode_file
 from transom.model import Json
 from transom.openapi.spellings import MARK, restore_spellings
 from transom.openapi.yaml_parser import PLACE, fits_in_memory, load_yaml
@@ -42,10 +42,7 @@ class DocumentLimitError(SetupError):
 
 def parse(data: bytes, name: str) -> Json:
     """Parses JSON or YAML. The content decides which, since file extensions are often wrong."""
-    try:
-        text = decode_file(data)
-    except NotUnicode as error:
-        raise SetupError(f"{name}, {error}") from None
+    text = decode_file(data, name)
     if _HTML_START.match(text):
         raise SetupError(f"{name} {_web_page(text)}")
     if text.lstrip().startswith(("```", "//", "/*")):

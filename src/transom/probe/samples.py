@@ -43,7 +43,7 @@ class WantedId:
         last = last.removesuffix("s") if field.item else last
         self.key = last if last in _KEY_WORDS else ""
         own = _noun(" ".join(parts[:-1] if self.key else parts))
-        before, is_in_path, _ = _path(tool).partition(f"{{{field.name}}}")
+        before, is_in_path, _ = tool.http.path.partition(f"{{{field.name}}}")
         self.position = _position(before) if is_in_path else None
         """The path before the argument, with `{}` for placeholders so that tools can share it."""
         self.list_path = _list_path(before) if is_in_path else None
@@ -83,7 +83,7 @@ class Sample:
     """A record, with the call that gave it."""
 
     def __init__(self, tool: Tool, arguments: JsonObject, record: JsonObject) -> None:
-        path = _path(tool)
+        path = tool.http.path
         self.noun = _last_noun(path) if path else _noun("".join(words(tool.name)[-1:]))
         self._list_path = _list_path(path)
         self._record = record
@@ -105,7 +105,7 @@ class Sample:
 
     def counts(self, tool: Tool) -> bool:
         """Returns True if the record says that it has what `tool` lists, as `comments: 4` does."""
-        return not self._counted.isdisjoint(_last_noun(_path(tool))[-1:])
+        return not self._counted.isdisjoint(_last_noun(tool.http.path)[-1:])
 
     def _candidates(self, wanted: WantedId) -> Iterator[Offer]:
         if wanted.position in self._positions:
@@ -171,10 +171,6 @@ def _noun(name: str) -> Noun:
 
 def _by_noun(record: JsonObject) -> dict[Noun, Json]:
     return {_noun(name): value for name, value in reversed(record.items()) if _noun(name)}
-
-
-def _path(tool: Tool) -> str:
-    return tool.http.path
 
 
 def _position(path: str) -> str:

@@ -1,12 +1,15 @@
 """Applies the size limits to an answer's content blocks."""
 
+from transom.answers.client_limits import result_bytes
 from transom.config import Limits
-from transom.model import Audio, Block, Contents, Embedded, Image, Text
+from transom.model import Audio, Block, Contents, Embedded, Image, RequestContext, Text
 
 
-def fit_blocks(blocks: tuple[Block, ...], limits: Limits) -> tuple[Block, ...]:
+def fit_blocks(
+    blocks: tuple[Block, ...], limits: Limits, context: RequestContext
+) -> tuple[Block, ...]:
     """Replaces each block that exceeds the remaining limit with a note, as blocks cannot be cut."""
-    room = {"text": limits.result_bytes, "binary": limits.binary_bytes}
+    room = {"text": result_bytes(limits, context), "binary": limits.binary_bytes}
     kept: list[Block] = []
     for block in blocks:
         kind, size = _weigh(block)

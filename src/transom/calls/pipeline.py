@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Awaitable, Callable
-from functools import partial
+from functools import cache, partial
 from time import perf_counter
 from typing import TypeVar
 
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from transom.answers.big_integers import QuotedIntegers, may_have_big_integer
 from transom.answers.blocks import fit_blocks
 from transom.answers.budget import Budget, FittedResponse
+from transom.answers.client_limits import result_bytes
 from transom.answers.cursors import Cursor, Cursors
 from transom.answers.envelope import Meta, ToolResponse, bare, failure, meta_of
 from transom.answers.redaction import redact_problem
@@ -94,8 +95,7 @@ class Pipeline:
         self.admission = Admission(settings.limits.in_flight, settings.limits.buffered_bytes)
         self._permissions = Permissions(settings.tools)
         self._cursors, snapshots = Cursors(keyring), Snapshots(blobs)
-        self._budget = Budget(settings.limits.result_bytes, self._cursors, snapshots)
-        self._no_budget = Budget(sys.maxsize, self._cursors, snapshots)
+        self._budget_of = cache(partial(Budget, cursors=self._cursors, snapshots=snapshots))
         self._limiter = RateLimiter(store, settings.limits.rate)
         self._revocation = RevocationCheck(is_active)
         jobs = MigratingJobs(
@@ -124,7 +124,7 @@ class Pipeline:
             if self._integers and (quoted := await self._integers.quote(response.body, caller.id)):
                 return replace(response, body=quoted)
             return response
-        blocks = result.blocks and fit_blocks(result.blocks, self._settings.limits)
+        blocks = result.blocks and fit_blocks(result.blocks, self._settings.limits, request_context)
         if self._settings.tools.envelope:
             return ToolResponse(body, "ok", blocks, None, envelope.meta.idempotent_replay)
         return bare(envelope, blocks)
@@ -216,7 +216,8 @@ class Pipeline:
                 self._permissions.confirm(call)
 
             # The size limit and the default fields spare a model's context. Code needs neither.
-            budget = self._no_budget if parent else self._budget
+            limits = self._settings.limits
+            budget = self._budget_of(sys.maxsize if parent else result_bytes(limits, context))
             fields = own.select_fields or (() if parent else tool.output.select)
             if cursor.snapshot and (rest := await budget.resume(call, cursor, fields, rate)):
                 return rest

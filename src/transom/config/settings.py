@@ -46,6 +46,10 @@ class ServerSettings(SettingsTable, frozen=True):
     version: str | None = None
     icon: Location | None = None
     website_url: str | None = None
+    privacy_url: str | None = None
+    terms_url: str | None = None
+    support_url: str | None = None
+    well_known: dict[str, str] = field(default_factory=dict)
     key_help: str | None = None
     instructions: str | None = None
     public_url: str | None = None
@@ -62,7 +66,8 @@ class ServerSettings(SettingsTable, frozen=True):
 
     def __post_init__(self) -> None:
         check_url("public_url", self.public_url)
-        check_link("website_url", self.website_url)
+        for key in ("website_url", "privacy_url", "terms_url", "support_url"):
+            check_link(key, getattr(self, key))
         for key, text in (("title", self.title), ("version", self.version)):
             if text is not None and not (text.strip() and len(text.splitlines()) == 1):
                 raise ValueError(f"{key} must be one line of text")
@@ -98,6 +103,7 @@ class ApiSettings(SettingsTable, frozen=True):
 class DocsSettings(SettingsTable, frozen=True):
     guides: Location | None = None
     api: bool | None = None
+    skills: Location | None = None
 
 
 class NamedApiSettings(ApiSettings, frozen=True):
@@ -152,6 +158,7 @@ class Override(SettingsTable, frozen=True):
     scope: str | None = None
     confirm: bool | None = None
     destructive: bool | None = None
+    open_world: bool | None = None
     dedupe_seconds: Annotated[float, Meta(ge=0)] | None = None
     internal: bool | None = None
     validate: bool | None = None
@@ -221,6 +228,7 @@ class ToolsetSettings(SettingsTable, frozen=True):
     read_only: bool = False
     mode: Mode | None = None
     pinned: tuple[str, ...] | None = None
+    scripts: bool | None = None
     instructions: str | None = None
 
 
@@ -232,7 +240,7 @@ class FilesSettings(SettingsTable, frozen=True):
 
 class Limits(SettingsTable, frozen=True):
     rate: str = "600/minute"
-    result_bytes: Annotated[int, Meta(ge=512)] = 65536
+    result_bytes: Annotated[int, Meta(ge=512)] | None = None
     binary_bytes: Annotated[int, Meta(ge=0)] = 1048576
     request_bytes: Count = 16777216
     upstream_bytes: Count = 33554432
@@ -293,6 +301,12 @@ class Settings(SettingsTable, frozen=True):
         """Whether any address serves operations and functions, and not only documentation."""
         modes = {self.tools.mode, *(each.mode for each in self.toolsets.values())}
         return not modes <= {"docs", None}
+
+    @property
+    def serves_scripts(self) -> bool:
+        """Whether any address serves the script tools."""
+        wanted = self.tools.scripts or any(each.scripts for each in self.toolsets.values())
+        return wanted and self.serves_tools
 
     @property
     def endpoints(self) -> dict[str, str]:

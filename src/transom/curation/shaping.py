@@ -285,6 +285,7 @@ class Curation:
             mode=tools.mode,
             pinned=self._pinned(tools.pinned if settings.serves_tools else (), "[tools]", served),
             instructions=settings.server.instructions,
+            scripts=tools.scripts,
         )
 
     def _toolset(self, name: str, table: ToolsetSettings, main: Toolset) -> Toolset:
@@ -305,6 +306,7 @@ class Curation:
             if table.pinned is None
             else self._pinned(table.pinned, where, members),
             instructions=table.instructions or main.instructions,
+            scripts=main.scripts if table.scripts is None else table.scripts,
         )
 
     def _pinned(self, names: Sequence[str], where: str, among: list[Candidate]) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from transom.answers.client_limits import DEFAULT_RESULT_BYTES
 from transom.config import ServerSettings, Settings
 from transom.documentation.guide_tools import guide_definitions
 from transom.documentation.guides import read_guides
@@ -39,7 +40,7 @@ def documentation(
 
     The API reference shows only `selected`: the tools that `include` and `exclude` leave.
     """
-    budget = settings.limits.result_bytes
+    budget = settings.limits.result_bytes or DEFAULT_RESULT_BYTES
     definitions = Definitions()
     included: set[Path] = set()
     if settings.docs.api is not False and (groups := groups_of(apis, selected)):

@@ -35,6 +35,8 @@ class RequestContext:
     client_key: str = ""
     """The key of the client's stored names, as another worker may know a better `client_name`.
     Empty if the name is certain."""
+    client_limit: int | None = None
+    """The most bytes of an answer that the client shows to its model, if that is known."""
     traceparent: str | None = None
     tracestate: str | None = None
     origin: str | None = None

@@ -58,11 +58,12 @@ class Toolset:
     mode: Mode
     pinned: tuple[str, ...]
     instructions: str | None
+    scripts: bool
 
     def holds(self, tool: Tool) -> bool:
         is_member = tool.kind == "builtin" or tool.name in self.names
         if tool.guards.calls_as_agent:  # A script is of use only where it has something to call.
-            is_member = any(callee.name in self.names for callee in tool.serves)
+            is_member = self.scripts and any(callee.name in self.names for callee in tool.serves)
         elif tool.listing.on_demand:
             # The vendor's own tools may call an internal tool that has a `poll`.
             is_member = any(

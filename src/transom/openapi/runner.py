@@ -8,6 +8,7 @@ from urllib.parse import urljoin
 
 from msgspec import structs
 
+from transom.answers.client_limits import result_bytes
 from transom.answers.content import as_block, headers_for_meta, read_content, shown_headers
 from transom.answers.failures import too_large
 from transom.answers.outcomes import OK, Answer, Outcome, outcome_of
@@ -60,7 +61,6 @@ class OperationRunner:
         self._upstream = upstream
         self._configured = frozenset(settings.upstream.query)
         self._limits = settings.limits
-        self._error_bytes = min(_MAX_ERROR_BYTES, settings.limits.result_bytes // 2)
         self._header_names = shown_headers(operation.answer_headers)
         self._prepared: dict[Tool, _Prepared] = {}
 
@@ -130,7 +130,10 @@ class OperationRunner:
         etag, location = headers.get("etag"), headers.get("location")
         present = [name for name in self._header_names if name in headers]
         shown = headers_for_meta(
-            headers, present, call.tool.output.redact, limits.result_bytes // 4
+            headers,
+            present,
+            call.tool.output.redact,
+            result_bytes(limits, call.request_context) // 4,
         )
         rate = rate_limit_of(headers)
         kind, note = outcome.kind, outcome.note or note
@@ -162,7 +165,8 @@ class OperationRunner:
             sink = call.files and call.files.sink(needs_json=True)
             limit = self._limits.upstream_bytes
             raise too_large(sink.limit(limit) if sink else limit)
-        return answer, outcome_of(call, answer, self._error_bytes)
+        error_bytes = min(_MAX_ERROR_BYTES, result_bytes(self._limits, call.request_context) // 2)
+        return answer, outcome_of(call, answer, error_bytes)
 
     async def _exchange(self, call: Call, request: HttpRequest) -> HttpResponse:
         upstream = self._upstream

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import msgspec
 
+from transom.answers.client_limits import client_limit
 from transom.calls import Pipeline
 from transom.catalog import Catalog, UnknownTool
 from transom.model import Caller, Definitions, InputRequired, JsonObject
@@ -69,6 +70,8 @@ class MethodDispatcher:
             shared |= {"tools/list": self._list_tools, "tools/call": self._call_tool}
         self._modern: dict[str, Handler] = shared | {"server/discover": self._discover}
         self._legacy: dict[str, Handler] = shared | {"initialize": self._initialize, "ping": _ping}
+        self._modern |= self._resources_and_prompts.extension_handlers
+        self._extensions = dict(self._resources_and_prompts.extensions)
         if definitions.sends_logs:
             self._capabilities["logging"] = {}
             self._legacy["logging/setLevel"] = _set_level
@@ -85,6 +88,8 @@ class MethodDispatcher:
         elif message.method == "tools/call":
             info = message.meta.get(CLIENT_INFO)
             request.client_name, request.client_key = self._clients.identify(*sender, info)
+            agent = channel.headers.get("user-agent", "")
+            request.client_limit = client_limit(request.client_name, agent)
         if channel.toolset:
             request.toolset = channel.toolset
             request.read_only = self.catalog.at(channel.toolset).read_only
@@ -185,7 +190,10 @@ class MethodDispatcher:
 
     def _about(self, request: ClientRequestContext) -> JsonObject:
         instructions = self.catalog.at(request.toolset).instructions or None
-        return without_nulls(capabilities=self._capabilities, instructions=instructions)
+        capabilities = self._capabilities
+        if self._extensions and not request.features.handshake:
+            capabilities = capabilities | {"extensions": self._extensions}
+        return without_nulls(capabilities=capabilities, instructions=instructions)
 
     async def _list_tools(self, request: ClientRequestContext) -> JsonObject:
         return {"tools": msgspec.Raw(self.catalog.at(request.toolset).listing(request.caller))}

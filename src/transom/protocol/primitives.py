@@ -34,6 +34,9 @@ class ResourceAndPromptMethods:
         self._serve = pipeline.serve
         self.handlers: dict[str, Handler] = {}
         self.capabilities: JsonObject = {}
+        # Extensions exist only in a revision that has no handshake.
+        self.extension_handlers: dict[str, Handler] = {}
+        self.extensions: JsonObject = {}
         if definitions.resources:
             self.capabilities["resources"] = {"subscribe": False, "listChanged": False}
             self.handlers["resources/list"] = self._list_resources

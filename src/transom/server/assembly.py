@@ -92,7 +92,7 @@ class Assembly:
         if settings.usage.feedback:
             self.definitions += Definitions(tools=[FEEDBACK_TOOL])
         self._scripts = None
-        if settings.tools.scripts and settings.serves_tools:
+        if settings.serves_scripts:
             from transom.scripts import Scripts
 
             self._scripts = Scripts(curation.tools, settings.limits)

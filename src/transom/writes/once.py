@@ -9,6 +9,7 @@ from time import monotonic
 from msgspec import Struct
 from msgspec.structs import replace
 
+from transom.answers.client_limits import result_bytes
 from transom.config import Limits
 from transom.model import Call, Caller, InputRequired, Result, RunTool
 from transom.problems import Problem, outcome_unknown
@@ -57,7 +58,7 @@ class IdempotentWrites:
         self._records = WriteRecords(store, keyring, limits.idempotency_hours * 3600)
         self._retries = RetryMatcher(store, keyring, self._records)
         self._recent = RecentWrites(store, keyring, self._records)
-        self._answer_bytes = min(_FIRST_ANSWER_BYTES, limits.result_bytes // 2)
+        self._limits = limits
         self._jobs = jobs
 
     async def run_once(
@@ -76,7 +77,8 @@ class IdempotentWrites:
         if isinstance(written, InputRequired):
             raise written
         if isinstance(written, EarlierWrite):
-            raise await possible_duplicate(call, written, self._answer_bytes)
+            room = min(_FIRST_ANSWER_BYTES, result_bytes(self._limits, call.request_context) // 2)
+            raise await possible_duplicate(call, written, room)
         return written
 
     async def recall(self, recorded_as: str) -> WriteOutcome:

@@ -95,8 +95,10 @@ def test_a_conversation_on_2026_07_28(client):
     complete = {"resultType": "complete", "_meta": {"io.modelcontextprotocol/serverInfo": INFO}}
     cached = complete | {"ttlMs": 60000, "cacheScope": "public"}
     versions = {"supportedVersions": ["2026-07-28", *reversed(LEGACY)]}
+    extensions = {"extensions": {"io.modelcontextprotocol/tasks": {}}}
+    about = ABOUT | {"capabilities": ABOUT["capabilities"] | extensions}
     for method, params, expected in [
-        ("server/discover", {}, (200, versions | ABOUT | cached)),
+        ("server/discover", {}, (200, versions | about | cached)),
         ("tools/list", {}, (200, {"tools": [TOOL]} | cached)),
         ("tools/call", CALL, (200, CALLED | complete)),
         ("tools/call", {"name": "nope"}, (200, -32602)),

@@ -125,7 +125,7 @@ def test_what_is_not_utf8_json_is_a_parse_error(client, body):
     [
         (PING | {"jsonrpc": "1.0"}, 5),
         (PING | {"method": 1}, 5),
-        (PING | {"params": []}, 5),
+        (PING | {"params": [1]}, 5),
         (PING | {"id": 1.5}, None),
         (PING | {"id": True}, None),
         ("ping", None),

@@ -1,9 +1,13 @@
 """A paused job meets changed settings, an API that was down, or its cancellation."""
 
+import asyncio
+import time
+
 import pytest
 
 from support.jobs import NOTES, job, refusing, until_it_ends
 from support.recorder import Recorder, Reply
+from support.running import wait_until
 from support.tracker import DOCUMENT, Tracker, tracker_server
 from transom import Context
 
@@ -181,3 +185,18 @@ async def test_a_bug_in_a_job_is_reported_with_its_writes(open_shop, upstream, t
 
     answer, _ = await until_it_ends(await open_shop(server), "buggy", {"idempotencyKey": "k"})
     assert (answer.problem["code"], outcomes(answer.problem)) == ("internal", ["ok"])
+
+
+async def test_cancelling_stops_a_job_that_is_running_elsewhere(start, upstream, tracker):
+    def slowly(request):
+        time.sleep(0.02)
+        return tracker(request)
+
+    upstream.reply, arguments = slowly, job(NOTES.format(900))
+    running = asyncio.ensure_future((await start()).call(SCRIPT, **arguments))
+    await asyncio.to_thread(wait_until, lambda: tracker.notes)
+    cancelled = (await (await start()).call(SCRIPT, **arguments, cancelJob=True)).problem
+    assert cancelled["code"] == (await running).problem["code"] == "job_cancelled"
+    sent = [write for write in cancelled["writes"] if write["outcome"] != "not_sent"]
+    assert {write["outcome"] for write in sent} == {"ok"}
+    assert sum(write.get("count", 1) for write in sent) == len(tracker.notes) < 900

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from transom.model import Block, Json, JsonObject, PendingWork, RateLimit, Result, Text
 from transom.model.result import tighter
+from transom.model.tasks import Unfinished
 from transom.problems import Problem
 
 _encode = msgspec.json.Encoder().encode
@@ -87,6 +88,7 @@ class ToolResponse(Struct, frozen=True):
     blocks: tuple[Block, ...] = ()
     meta: JsonObject | None = None
     replay: bool = False
+    unfinished: Unfinished | None = None
 
 
 def meta_of(result: Result, rate: RateLimit) -> Meta:

@@ -26,6 +26,7 @@ from transom.calls.own_arguments import MAX_KEY, ReservedArguments, split_argume
 from transom.calls.permissions import Permissions
 from transom.calls.rate_limit import RateLimiter
 from transom.calls.revocation import RevocationCheck
+from transom.calls.unfinished import interruption, pending_work
 from transom.catalog import Catalog, UnknownTool
 from transom.config import Settings
 from transom.migrations import MigratingJobs, migrate_cursor
@@ -60,6 +61,7 @@ from transom.upstream import SecretMask
 from transom.upstream.retries import deadline_of, with_retries
 from transom.upstream.trace import current_trace
 from transom.writes import IdempotentWrites
+from transom.writes.records import record_id
 
 T = TypeVar("T")
 R = TypeVar("R", bound=InnerResult)
@@ -116,18 +118,19 @@ class Pipeline:
         Raises `UnknownTool` or `InputRequired`.
         """
         try:
-            result, envelope, body, _ = await self._execute_and_log(
-                caller, name, arguments, request_context
-            )
+            fitted = await self._execute_and_log(caller, name, arguments, request_context)
         except Problem as problem:
-            response = failure(problem)
+            response = replace(failure(problem), unfinished=interruption(problem))
             if self._integers and (quoted := await self._integers.quote(response.body, caller.id)):
                 return replace(response, body=quoted)
             return response
+        result, envelope, body, _ = fitted
         blocks = result.blocks and fit_blocks(result.blocks, self._settings.limits, request_context)
         if self._settings.tools.envelope:
-            return ToolResponse(body, "ok", blocks, None, envelope.meta.idempotent_replay)
-        return bare(envelope, blocks)
+            response = ToolResponse(body, "ok", blocks, None, envelope.meta.idempotent_replay)
+        else:
+            response = bare(envelope, blocks)
+        return replace(response, unfinished=pending_work(fitted)) if result.pending else response
 
     async def call_for_data(
         self, caller: Caller, name: str, arguments: JsonObject, request_context: RequestContext
@@ -155,9 +158,13 @@ class Pipeline:
         finally:
             self.admission.leave(reservation, slot=True)
 
+    async def count_request(self, caller: Caller, address: str) -> None:
+        """Counts a request that calls no tool against the rate limit, or raises `rate_limited`."""
+        await self._limiter.admit(caller, address)
+
     async def note_cancelled(self, caller: Caller, address: str, message_id: str | int) -> None:
         """Records that a client cancelled a request, so that a retry of its write is recognized."""
-        await self._limiter.admit(caller, address)
+        await self.count_request(caller, address)
         await self.writes.note_cancelled(caller, message_id)
 
     async def _call_inner(
@@ -207,12 +214,15 @@ class Pipeline:
         try:
             # The guards.
             self._permissions.check(tool, caller, context, parent)
-            rate = await self._limiter.admit(caller, context.address, tool)
+            if context.task and not parent:
+                rate = await self._limiter.count(caller, context.address)
+            else:
+                rate = await self._limiter.admit(caller, context.address, tool)
             own, unchecked = split_arguments(tool, arguments, parent, links=bool(self._files_of))
             given = await self._checker(tool).check(unchecked, caller, self._slices, parent)
             call = self._make_call(tool, given, own, log, reservation, parent, step)
             cursor = self._open_cursor(call, own)
-            if tool.guards.confirm and cursor is _START:
+            if tool.guards.confirm and cursor is _START and not call.task:
                 self._permissions.confirm(call)
 
             # The size limit and the default fields spare a model's context. Code needs neither.
@@ -238,7 +248,7 @@ class Pipeline:
             if tool.effect == "read" or tool.is_page_of_work(cursor.token):
                 result, meta = await self._read(run, call, cursor, rate)
             else:
-                log.wrote = not cursor.token
+                log.wrote = not (cursor.token or call.task)
                 result, meta, cursor = await self._write(run, call, cursor, rate, own)
 
             # The answer. `fit` redacts it, selects its fields and cuts it to size.
@@ -366,7 +376,7 @@ class Pipeline:
             call.request_context.cancel_if_abandoned()
         if cursor is not _START:
             call = replace(call, page_token=cursor.token)
-        may_resume = call.page_token or call.parent
+        may_resume = call.page_token or call.parent or call.task
         if not (may_resume and (result := await self._waiter.resume_read(call))):
             result = await run(call)
             if result.pending:
@@ -379,10 +389,15 @@ class Pipeline:
         self, run: RunTool, call: Call, cursor: Cursor, rate: RateLimit, own: ReservedArguments
     ) -> tuple[Result, Meta, Cursor]:
         """Runs a write once for its key, and waits for its background work."""
+        task, key = call.task, own.idempotency_key
         if cursor.token:  # The rest of a cut answer comes from the record that the cursor names.
             written = await self.writes.recall(cursor.token)
+        elif task and task.is_recorded and key:
+            written = await self.writes.recall(record_id(call.caller, key))
         else:
-            written = await self.writes.run_once(run, call, own.idempotency_key, own.cancel_job)
+            written = await self.writes.run_once(run, call, key, own.cancel_job)
+        # To the agent, the answer of a task is the first that its call gets.
+        is_replay = written.replay and not task
         call.request_context.has_written = True
         result = written.outcome
         if isinstance(result, Result) and result.pending and not cursor.token:
@@ -392,13 +407,13 @@ class Pipeline:
             except Problem as problem:
                 result = problem
         if isinstance(result, Problem):
-            marks = {"idempotencyKey": written.key, "idempotentReplay": written.replay}
+            marks = {"idempotencyKey": written.key, "idempotentReplay": is_replay}
             raise result.extended(**{name: mark for name, mark in marks.items() if mark})
         if written.replay and call.files:
             result = await call.files.without_dead_links(result)
         meta = meta_of(result, rate)
-        meta.idempotency_key = written.key or own.idempotency_key
-        meta.idempotent_replay = written.replay
+        meta.idempotency_key = written.key or key
+        meta.idempotent_replay = is_replay
         return result, meta, replace(cursor, token=written.record_id)
 
     async def _run_tool(self, call: Call) -> Result:

@@ -4,6 +4,7 @@ from transom.config import parse_rate
 from transom.model import Caller, RateLimit, Tool
 from transom.model.caller import sender_of
 from transom.model.result import tighter
+from transom.problems import Problem
 from transom.store import Store
 from transom.store.counters import RateCounter
 
@@ -28,6 +29,17 @@ class RateLimiter:
             self._by_tool[key] = self._counter(*key)
         block = self._by_tool[key].block_of(sender)
         return tighter(state, block.take() or await block.lease_and_take())
+
+    async def count(self, caller: Caller, address: str) -> RateLimit:
+        """Counts a call that is never refused: one that goes on with a task, or cancels it.
+
+        The task's first call was admitted, and each request that it sends to an API still is.
+        """
+        try:
+            return await self.admit(caller, address)
+        except Problem as limited:
+            reset = limited.extra["retryAfter"]
+            return RateLimit(limit=self._overall.limit, remaining=0, reset=reset)
 
     def _counter(self, tool_name: str, rate: str) -> RateCounter:
         limit, seconds = parse_rate(rate)

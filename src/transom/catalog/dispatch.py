@@ -115,7 +115,7 @@ def unwrap(
 def _as_object(arguments: Json) -> JsonObject:
     if isinstance(arguments, str):
         arguments = parse_stringified(arguments or "{}")
-    if arguments is not None and not isinstance(arguments, dict):
+    if arguments not in (None, []) and not isinstance(arguments, dict):  # PHP writes {} as [].
         raise invalid_arguments(("/arguments", "expected an object of the operation's arguments."))
     return arguments or {}
 

@@ -1,12 +1,14 @@
 """The client's request that a call belongs to, and what is logged of the call."""
 
 from collections.abc import Callable, Mapping
-from typing import Protocol
+from copy import copy
+from typing import Protocol, Self
 
 from msgspec import Struct
 
 from transom.model.caller import Caller
 from transom.model.result import Feedback, SearchLog
+from transom.model.tasks import ResumedTask
 from transom.model.values import Json, JsonObject
 from transom.problems import Problem
 
@@ -51,6 +53,8 @@ class RequestContext:
     """The request's path below the main endpoint, such as `support/read-only`."""
     read_only: bool = False
     """If True, every write is `forbidden`, inner calls included."""
+    task: ResumedTask | None = None
+    """Set if the client asked about a task, whose call is therefore made again."""
 
     async def progress(self, done: float, total: float | None, message: str | None) -> None:
         pass
@@ -69,6 +73,12 @@ class RequestContext:
 
     def cancel_if_abandoned(self) -> None:
         """Has the current task cancelled if the client disconnects, from MCP 2026-07-28 on."""
+
+    def for_task(self, task: ResumedTask) -> Self:
+        """Returns a copy for the call of `task`, which may outlive this request."""
+        context = copy(self)
+        context.task = task
+        return context
 
     def can_ask(self, capability: str) -> bool:
         """Whether the client declared `elicitation`, `sampling` or `roots`."""

@@ -13,6 +13,7 @@ from transom.model.caller import Caller
 from transom.model.context import RequestContext
 from transom.model.files import RETURN_LINK, DownloadSink, FetchAgain, StoredFile
 from transom.model.result import WORK_PAGE, EncodedResult, PageChoice, Result
+from transom.model.tasks import ResumedTask
 from transom.model.traits import Guards, HttpTarget, Input, Listing, Output, Retries, SourceNotes
 from transom.model.values import JsonObject
 from transom.problems import Problem
@@ -232,6 +233,11 @@ class Call(Struct, frozen=True):
     @property
     def is_from_script(self) -> bool:
         return self.parent is not None and self.parent.tool.guards.calls_as_agent
+
+    @property
+    def task(self) -> ResumedTask | None:
+        """The task that this call resumes. The calls that its tool makes have none."""
+        return None if self.parent else self.request_context.task
 
     def chain(self) -> Iterator["Call"]:
         """This call, its parent, and so on up to the client's call."""

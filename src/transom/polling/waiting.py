@@ -19,6 +19,7 @@ from transom.answers.failures import bounded
 from transom.config import Limits, Poll
 from transom.model import Call, Definitions, JsonObject, Listing, PendingWork, Result, Tool
 from transom.model.digests import canonical, digest
+from transom.model.raw_json import NULL
 from transom.model.result import WORK_PAGE
 from transom.model.values import encode_json
 from transom.polling.status import accepted, asks_for_result
@@ -112,17 +113,21 @@ class Waiter:
     async def resume_read(self, call: Call) -> Result | None:
         """Resumes the work that a read started earlier, or returns `None` if there is none.
 
-        This applies to a later page of the result, and to a job's step that was left pending.
-        Running the read again would start the work again.
+        This applies to a task, to a later page of the result, and to a job's step that was left
+        pending. Running the read again would start the work again.
         """
-        if call.tool.is_page_of_work(call.page_token):
-            work = PendingWork("", {}, handle=str(call.page_token).removeprefix(WORK_PAGE))
-            return await self.wait(call, Result(pending=work))
+        if call.task or call.tool.is_page_of_work(call.page_token):
+            handle = call.task.handle if call.task else str(call.page_token).removeprefix(WORK_PAGE)
+            return await self.wait(call, Result(NULL, pending=PendingWork("", {}, handle=handle)))
         job = call.parent and call.parent.job
         if not (job and job.resumes and call.tool.polling.poller):
             return None
         record = await self._find(call, self._handle_for(call, call.tool.name, _step_key(call)))
-        return await self.wait(call, Result(pending=record.work), resumes=True) if record else None
+        return (
+            await self.wait(call, Result(NULL, pending=record.work), resumes=True)
+            if record
+            else None
+        )
 
     async def wait(
         self, call: Call, started: Result, write: str = "", resumes: bool = False
@@ -245,7 +250,9 @@ class _Wait:
         self._deletes = starter.http.method == "DELETE" or starter.effect == "delete"
         self._link_arguments = link if call.files else {}
         self._send_poll = send_poll
-        self._deadline = monotonic() + (starter.polling.poll or _DEFAULT_POLL).seconds
+        # The client of a task does the waiting, so each of its questions makes one poll.
+        seconds = 0 if call.task else (starter.polling.poll or _DEFAULT_POLL).seconds
+        self._deadline = monotonic() + seconds
         self._hung_up = asyncio.Event()
         # An inner call ignores a hang-up, since its parent may be a write, which must finish.
         if call.parent is None:

@@ -3,12 +3,20 @@
 import re
 from collections.abc import Callable, Mapping
 from random import getrandbits
+from typing import Self
 
 import msgspec
 
 from transom.buffers import SMALL_BYTES, Reservation
 from transom.model import Caller, InputRequired, Json, JsonObject, RequestContext
-from transom.protocol.jsonrpc import RpcMessage, invalid_params, notification, without_nulls
+from transom.model.tasks import ResumedTask
+from transom.protocol.jsonrpc import (
+    RpcMessage,
+    as_object,
+    invalid_params,
+    notification,
+    without_nulls,
+)
 from transom.protocol.revisions import CAPABILITIES, LOG_LEVEL, Revision
 from transom.upstream import SecretMask
 
@@ -86,7 +94,7 @@ def declares(capabilities: JsonObject, name: str) -> bool:
 
     `elicitation` counts only if it allows forms, the one mode that transom uses.
     """
-    declared = capabilities.get(name)
+    declared = as_object(capabilities.get(name))
     # We use only form elicitation, which an empty `elicitation` object also declares.
     return isinstance(declared, dict) and (
         name != "elicitation" or not declared or "form" in declared
@@ -150,6 +158,12 @@ class ClientRequestContext(RequestContext):
     def cancel_if_abandoned(self) -> None:
         if not self.features.handshake:
             self._channel.cancel_on_hang_up()
+
+    def for_task(self, task: ResumedTask) -> Self:
+        context = super().for_task(task)
+        context.answers = InputResponses(task.answers)
+        context._channel = ClientChannel()
+        return context
 
     def can_ask(self, capability: str) -> bool:
         return declares(self.capabilities, capability)

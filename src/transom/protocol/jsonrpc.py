@@ -137,6 +137,16 @@ def invalid_params(message: str) -> RpcError:
     return RpcError(INVALID_PARAMS, message)
 
 
+def missing_capability(name: str, required: JsonObject) -> RpcError:
+    text = f"This request needs a client that declares {name}."
+    return RpcError(MISSING_CAPABILITY, text, 400, {"requiredCapabilities": required})
+
+
+def as_object(value: Json) -> Json:
+    """Returns `value`, or `{}` for `[]`, which is how PHP and Lua write an empty object."""
+    return {} if value == [] else value
+
+
 def without_nulls(**members: Json) -> JsonObject:
     """Returns the members that are not `None`, since MCP omits an absent field."""
     return {name: value for name, value in members.items() if value is not None}
@@ -157,7 +167,7 @@ def _message(value: Json) -> RpcMessage:
         raise _invalid("method must be a string.", value)
     if (params := value.get("params")) is None:  # Some clients write absent params as null.
         params = {}
-    if type(params) is not dict:
+    if type(params := as_object(params)) is not dict:
         raise _invalid("params must be an object.", value)
     meta = params.get("_meta")
     # JSON-RPC 2.0, section 4.1: only an absent id marks a notification. Clients start at 0.

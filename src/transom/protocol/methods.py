@@ -18,6 +18,7 @@ from transom.protocol.jsonrpc import (
     TRANSPORT_ERROR,
     RpcError,
     RpcMessage,
+    as_object,
     invalid_params,
     result_reply,
     without_nulls,
@@ -32,11 +33,14 @@ from transom.protocol.revisions import (
     SupportedRevisions,
 )
 from transom.protocol.server_info import ServerIdentity
+from transom.protocol.tasks import TASKS, TaskMethods
 from transom.store import Keyring
+from transom.tasks import Tasks
 from transom.usage import ClientNames
 
 _LISTS = frozenset({"tools/list", "resources/list", "resources/templates/list", "prompts/list"})
 _CACHEABLE = _LISTS | {"server/discover", "resources/read"}
+_CALLING = frozenset({"tools/call", "tasks/get", "tasks/cancel"})
 _LIST_TTL_MS = 60_000
 
 
@@ -51,6 +55,7 @@ class MethodDispatcher:
         definitions: Definitions,
         catalog: Catalog,
         pipeline: Pipeline,
+        tasks: Tasks,
         keyring: Keyring,
         clients: ClientNames,
         signs_in: bool,
@@ -72,6 +77,10 @@ class MethodDispatcher:
         self._legacy: dict[str, Handler] = shared | {"initialize": self._initialize, "ping": _ping}
         self._modern |= self._resources_and_prompts.extension_handlers
         self._extensions = dict(self._resources_and_prompts.extensions)
+        self._tasks = TaskMethods(tasks)
+        if any(tool.polling.poller or tool.retries.resumable for tool in definitions.tools):
+            self._modern |= self._tasks.handlers
+            self._extensions[TASKS] = {}
         if definitions.sends_logs:
             self._capabilities["logging"] = {}
             self._legacy["logging/setLevel"] = _set_level
@@ -85,7 +94,7 @@ class MethodDispatcher:
         sender = caller, channel.address, channel.headers
         if message.method == "initialize":
             self._clients.introduce(*sender, message.params.get("clientInfo"))
-        elif message.method == "tools/call":
+        elif message.method in _CALLING:
             info = message.meta.get(CLIENT_INFO)
             request.client_name, request.client_key = self._clients.identify(*sender, info)
             agent = channel.headers.get("user-agent", "")
@@ -169,7 +178,7 @@ class MethodDispatcher:
         except InputRequired as asked:
             result = self._request_state.input_required(asked.questions, request)
         else:
-            result["resultType"] = "complete"
+            result.setdefault("resultType", "complete")
             if message.method in _CACHEABLE:
                 result["ttlMs"] = 0 if message.method == "resources/read" else _LIST_TTL_MS
                 result["cacheScope"] = self._cache_scope
@@ -204,6 +213,8 @@ class MethodDispatcher:
             reply = await self._pipeline.call(request.caller, name, arguments, request)
         except UnknownTool as unknown:
             raise invalid_params(str(unknown)) from None
+        if reply.unfinished and (task := await self._tasks.create(request, name, arguments, reply)):
+            return task
         return tool_result(reply, request.features)
 
 
@@ -213,7 +224,7 @@ def _as_rpc_error(problem: Problem) -> RpcError:
 
 
 def _name_and_arguments(params: JsonObject) -> tuple[str, JsonObject]:
-    arguments = params.get("arguments")
+    arguments = as_object(params.get("arguments"))
     if arguments is not None and not isinstance(arguments, dict):
         raise invalid_params("arguments must be an object.")
     return string_param(params, "name"), arguments or {}

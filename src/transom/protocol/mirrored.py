@@ -11,7 +11,9 @@ from transom.protocol.jsonrpc import HEADER_MISMATCH, RpcError, RpcMessage
 MirroredHeader = tuple[str, tuple[str, ...]]
 """A header's name, and the path to the argument that it repeats."""
 
-_NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
+_NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"} | {
+    f"tasks/{verb}": "taskId" for verb in ("get", "update", "cancel")
+}
 _OPENING, _CLOSING = "=?base64?", "?="
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 

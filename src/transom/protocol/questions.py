@@ -10,10 +10,10 @@ from transom.model import Json, JsonObject
 from transom.model.digests import digest
 from transom.protocol.context import NO_RESPONSES, ClientRequestContext, InputResponses, declares
 from transom.protocol.jsonrpc import (
-    MISSING_CAPABILITY,
-    RpcError,
+    as_object,
     encode,
     invalid_params,
+    missing_capability,
 )
 from transom.store import Keyring
 
@@ -44,9 +44,7 @@ class RequestStateCodec:
         params = request.params
         if "inputResponses" not in params and "requestState" not in params:
             return NO_RESPONSES
-        given = params.get("inputResponses", {})
-        if not isinstance(given, dict) or not all(isinstance(one, dict) for one in given.values()):
-            raise invalid_params("inputResponses must map each question's key to an object.")
+        given = responses_in(params)
         if params.get("requestState") is None:
             return InputResponses({}, given)
         state = self._decrypt(params["requestState"], _binding(request))
@@ -56,15 +54,8 @@ class RequestStateCodec:
     def input_required(
         self, questions: Mapping[str, JsonObject], request: ClientRequestContext
     ) -> JsonObject:
-        answers, capabilities = request.answers, request.capabilities
-        needed = {_CAPABILITY_OF[question["method"]] for question in questions.values()}
-        if lacking := sorted(name for name in needed if not declares(capabilities, name)):
-            raise RpcError(
-                MISSING_CAPABILITY,
-                f"This request needs a client that declares {' and '.join(lacking)}.",
-                400,
-                {"requiredCapabilities": {name: {} for name in lacking}},
-            )
+        require_capabilities(questions, request)
+        answers = request.answers
         state = _RequestState(
             time() + _TTL_SECONDS, list(questions), dict(answers.proven), dict(answers.unproven)
         )
@@ -91,6 +82,22 @@ class RequestStateCodec:
                 "requestState has expired, or is from another request. Start again without it."
             )
         return state
+
+
+def responses_in(params: JsonObject) -> dict[str, JsonObject]:
+    given = as_object(params.get("inputResponses", {}))
+    if not isinstance(given, dict) or not all(isinstance(one, dict) for one in given.values()):
+        raise invalid_params("inputResponses must map each question's key to an object.")
+    return given
+
+
+def require_capabilities(
+    questions: Mapping[str, JsonObject], request: ClientRequestContext
+) -> None:
+    """Raises `RpcError` unless the client has declared that it can answer `questions`."""
+    needed = {_CAPABILITY_OF[question["method"]] for question in questions.values()}
+    if lacking := sorted(name for name in needed if not declares(request.capabilities, name)):
+        raise missing_capability(" and ".join(lacking), {name: {} for name in lacking})
 
 
 def _binding(request: ClientRequestContext) -> str:

@@ -12,6 +12,7 @@ from transom.protocol.server_info import ServerIdentity
 from transom.server.assembly import Assembly
 from transom.server.notices import log_notices
 from transom.store import Blobs, load_keyring, load_stored_keys, make_store
+from transom.tasks import Tasks
 from transom.telemetry import metrics, observer
 from transom.usage import UsageRecorder
 from transom.web.context import RouteContext
@@ -72,12 +73,14 @@ class Runtime:
             blobs,
             files.for_call if files else None,
         )
+        self._tasks = Tasks(catalog, self.pipeline, store, keyring, settings.limits)
         self.methods = MethodDispatcher(
             info=ServerIdentity(settings.server, assembly.name, assembly.branding),
             revisions=SupportedRevisions(settings.server.revisions),
             definitions=definitions,
             catalog=catalog,
             pipeline=self.pipeline,
+            tasks=self._tasks,
             keyring=keyring,
             clients=self._usage.clients,
             signs_in=authentication.required,
@@ -113,6 +116,7 @@ class Runtime:
         self._assembly.catalog.warm()
 
     async def close(self) -> None:
+        await self._tasks.finish()
         await self.pipeline.writes.finish()
         await self._usage.close()
         await self._migration.close()

@@ -42,15 +42,18 @@ class Jobs:
         """Starts, resumes or cancels a job. A problem of its run lists the job's `writes`."""
         job = claim.job
         assert job is not None
-        if job.expires < self._now():
+        task = call.task
+        if job.expires < self._now() or (task and task.has_written and not claim.resumes):
             raise outcome_unknown("This job's record has expired, so it cannot go on.")
         run = JobRun(call, claim, self._journal(call, job), self._authorize, self._report_bug)
-        if cancel and not claim.resumes:
+        # A task's job may have freed its key. Ending it all the same keeps it from starting over.
+        if cancel and not (claim.resumes or task):
             raise _nothing_to_cancel()
         if cancel:
             run.stop(_cancelled())
         elif job.upstreams - self._upstreams and self._upstreams - job.upstreams:
             run.stop(_moved())  # An API that was only added, or only removed, does no harm.
+        claim.on_cancel = lambda: run.stop(_cancelled())
         return await run.run(run_tool)
 
     async def clean_up(
@@ -87,7 +90,7 @@ def _cancelled() -> Problem:
 
 
 def _nothing_to_cancel() -> Problem:
-    detail = "This caller has no paused job with this idempotencyKey, so nothing was cancelled."
+    detail = "This caller has no job with this idempotencyKey, so nothing was cancelled."
     return Problem("not_found", detail, retryable=True, writes=[])
 
 

@@ -227,7 +227,8 @@ class _Write:
         `also` is stored with the claim. Another anonymous caller's write gives an `EarlierWrite`.
         """
         deadline, pause = monotonic() + _WAIT_SECONDS, 0.01
-        watcher = KeyWatcher(self._records, record_id(self._call.caller, self._key))
+        recorded_as = record_id(self._call.caller, self._key)
+        watcher = KeyWatcher(self._records, recorded_as)
         tool, resumed = self._call.tool, None
         while True:
             claim = self._new_claim(resumed)
@@ -243,6 +244,8 @@ class _Write:
                     break
                 if record.state != "running":
                     return record
+                if self._cancel_job and not record.cancel:
+                    await self._records.ask_to_cancel(recorded_as)
                 if monotonic() > deadline:
                     raise _in_progress()
                 await asyncio.sleep(pause := min(0.25, 2 * pause))

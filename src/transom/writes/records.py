@@ -1,7 +1,7 @@
 """The record of an idempotency key, and a worker's claim on it. Later releases read these."""
 
 import asyncio
-from collections.abc import Awaitable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from secrets import token_hex
@@ -94,6 +94,8 @@ class WriteRecord(msgspec.Struct, frozen=True, omit_defaults=True):
     """The write had no effect. Its key replays the answer, but an equal call with no key runs."""
     address: str | None = None
     """The network address of an anonymous caller. Stores of formats 1 and 2 have none."""
+    cancel: bool = False
+    """Another call wants the running job to end. Its worker sees this before its next step."""
 
     def is_anothers(self, call: Call) -> bool:
         """Whether `call` comes from the public, and from another address than this write did.
@@ -147,6 +149,12 @@ class WriteRecords(Records[WriteRecord]):
 
     async def add_fenced(self, new: Put, fence: StoredRecord[WriteRecord]) -> bool:
         return await self._store.add_fenced(new, self._space, fence.key, fence.value)
+
+    async def ask_to_cancel(self, recorded_as: str) -> None:
+        def marked(record: WriteRecord) -> WriteRecord:
+            return replace(record, cancel=True) if record.state == "running" else record
+
+        await self.update(recorded_as, marked)
 
     async def is_taken(self, new: Put) -> bool:
         return await self._store.get(new.space, new.key) is not None
@@ -234,6 +242,8 @@ class Claim:
         self.resumes = resumes
         self.keeps_key = resumes
         """The job has paused or may have written, so the same call must find it by its key."""
+        self.on_cancel: Callable[[], None] | None = None
+        """Called when the record shows that another call wants the job to end."""
         self._records = records
         alive_until = records.now() + _ALIVE_SECONDS
         self._running = WriteRecord(
@@ -377,4 +387,6 @@ class Claim:
             return False
         if is_ours := found.attempt == self._running.attempt and found.state == "running":
             self._stored = current
+            if found.cancel and self.on_cancel:
+                self.on_cancel()
         return is_ours

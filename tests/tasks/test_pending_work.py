@@ -6,6 +6,7 @@ import pytest
 
 from support.client import CallResult
 from support.recorder import Reply
+from support.running import wait_until
 from support.stores import SECRET
 from support.tasks import EXPORTS, SHORT_WAITS, TASKS, Exports, TaskClient
 from transom import Caller, Server
@@ -268,3 +269,19 @@ def test_a_worker_that_is_polling_is_not_joined_by_another(start, exports, upstr
     assert client.get(task)["status"] == "working"
     assert client.result(task).data == {"status": "succeeded"}
     assert len(slow) == 1
+
+
+def test_with_the_store_down_a_task_is_unchanged_and_new_work_says_how_to_go_on(
+    start, exports, postgres
+):
+    client = TaskClient(start(server={"store": postgres.new_database()}))
+    task = client.start("getReport")
+    postgres.stop()
+    try:
+        assert client.error("tasks/get", taskId=task)["data"]["code"] == "store_unavailable"
+        assert CallResult(client.call("getReport")).problem["code"] == "store_unavailable"
+    finally:
+        postgres.start()
+    exports.finish()
+    wait_until(lambda: "result" in client.post("tasks/get", taskId=task).json())
+    assert client.result(task).data == {"status": "succeeded"}

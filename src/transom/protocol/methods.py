@@ -78,7 +78,9 @@ class MethodDispatcher:
         self._modern |= self._resources_and_prompts.extension_handlers
         self._extensions = dict(self._resources_and_prompts.extensions)
         self._tasks = TaskMethods(tasks)
-        if any(tool.polling.poller or tool.retries.resumable for tool in definitions.tools):
+        if any(
+            tool.polling.poller or tool.retries.resumable for tool in catalog.reachable.values()
+        ):
             self._modern |= self._tasks.handlers
             self._extensions[TASKS] = {}
         if definitions.sends_logs:

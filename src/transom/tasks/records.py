@@ -41,7 +41,7 @@ class TaskAnswer(Struct, frozen=True, omit_defaults=True):
         return members
 
 
-class Task(Record, frozen=True, omit_defaults=True):
+class Task(Record, frozen=True, kw_only=True, omit_defaults=True):
     """The state of one task."""
 
     id: str

@@ -7,6 +7,7 @@ its key and background work by its handle. Any worker can do so, and a lease let
 import asyncio
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from secrets import token_hex, token_urlsafe
 
 from msgspec import Raw
@@ -68,18 +69,19 @@ class Tasks:
             return None
         tool, arguments = self._catalog.at(context.toolset).find(caller, name, arguments)
         is_resumable = unfinished.handle or (tool.retries.resumable and unfinished.key)
-        if not is_resumable or arguments.get("pageCursor") or arguments.get(CANCEL_JOB):
+        # A later page of a write's answer comes from its record, which no run would change.
+        if not is_resumable or arguments.get("pageCursor"):
             return None
         if unfinished.key:
             arguments = arguments | {"idempotencyKey": unfinished.key}
         now = self._now()
         task = Task(
-            token_urlsafe(18),
-            tool.name,
-            unfinished.handle,
-            now,
-            self._seconds,
-            now,
+            id=token_urlsafe(18),
+            tool=tool.name,
+            handle=unfinished.handle,
+            created=now,
+            updated=now,
+            seconds=self._seconds,
             answers=answers,
         )
         task, key = transitions.waiting(task, unfinished, now), _key(caller, context, task.id)
@@ -177,17 +179,24 @@ class Tasks:
         """Makes the task's call, renews the lease meanwhile, and stores the outcome."""
         key = _key(caller, context, task.id)
 
-        async def change(update: Callable[[Task], Task]) -> Task:
-            return await self._change(key, lambda now: update(now) if now.run == task.run else now)
+        async def while_leased(change: Callable[[Task], Task]) -> Task:
+            return await self._change(
+                key, lambda stored: change(stored) if stored.run == task.run else stored
+            )
+
+        def renewed(stored: Task) -> Task:
+            return replace(stored, due=self._now() + _LEASE_SECONDS)
 
         call = asyncio.create_task(self._call(caller, context, task))
         while not (await asyncio.wait([call], timeout=_RENEW_SECONDS))[0]:
             with suppress(StoreUnavailable, Problem):
-                await change(lambda stored: replace(stored, due=self._now() + _LEASE_SECONDS))
+                await while_leased(renewed)
         # If the outcome is not stored, the lease lapses, and the next run finds it again.
         with suppress(StoreUnavailable, Problem):
-            outcome = call.result()
-            return await change(lambda now: transitions.after_run(now, outcome, tool, self._now()))
+            outcome, now = call.result(), self._now()
+            return await while_leased(
+                partial(transitions.after_run, outcome=outcome, tool=tool, now=now)
+            )
         return task
 
     async def _call(

@@ -108,6 +108,10 @@ class Reloader:
             from transom.documentation.guides import guide_files
 
             yield from (*guide_files(Path(guides)), *self.server.included_files)
+        if skills := self.server.settings.docs.skills:
+            from transom.skills import skill_paths
+
+            yield from skill_paths(Path(skills))
 
 
 def _keyring_of(server: Server) -> Keyring:

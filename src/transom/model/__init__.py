@@ -10,6 +10,8 @@ from transom.model.definitions import (
     Prompt,
     PromptArgument,
     Resource,
+    Skill,
+    SkillFile,
     Toolset,
 )
 from transom.model.result import (
@@ -92,6 +94,8 @@ __all__ = [
     "Retries",
     "RunTool",
     "SearchLog",
+    "Skill",
+    "SkillFile",
     "SourceNotes",
     "Text",
     "Tool",

@@ -1,16 +1,22 @@
-"""What a source offers: tools, resources and prompts."""
+"""What a source offers: tools, resources, prompts and skills."""
 
+import unicodedata
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
+from urllib.parse import quote
 
 from transom.config import Mode
 from transom.model.caller import Caller
 from transom.model.content import Contents, Message
 from transom.model.context import RequestContext
 from transom.model.tool import Tool
+from transom.model.values import JsonObject
 
 # Suggests values for an argument, from the text typed so far and the arguments already chosen.
 Completer = Callable[[Caller, str, Mapping[str, str]], Awaitable[Sequence[str]]]
+
+SKILL_SCHEME = "skill://"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -25,10 +31,41 @@ class Resource:
     mime_type: str | None = None
     scope: str = "read"
     completers: Mapping[str, Completer] = field(default_factory=dict)
+    why_withheld: Callable[[Caller, str], str] = lambda caller, address: ""
+    """Says why a caller is not offered the resource at an address, or gives "" if they are."""
 
     @property
     def is_template(self) -> bool:
         return "{" in self.uri
+
+    def is_offered(self, caller: Caller, address: str) -> bool:
+        return caller.has_scope(self.scope) and not self.why_withheld(caller, address)
+
+
+class SkillFile(NamedTuple):
+    """One file of a skill, with the SHA-256 and the size of the bytes that are served."""
+
+    resource: Resource
+    sha256: str
+    size: int
+
+
+@dataclass(frozen=True, slots=True)
+class Skill:
+    front_matter: JsonObject
+    files: Sequence[SkillFile]
+    """The skill's files, `SKILL.md` first."""
+
+    @property
+    def main(self) -> Resource:
+        """The resource of `SKILL.md`, whose URI and guards are the skill's."""
+        return self.files[0].resource
+
+
+def skill_uri(path: str) -> str:
+    """The URI of a path such as `refunds/SKILL.md`, with only the escapes that RFC 3986 needs."""
+    # macOS may store an accent as a character of its own, which nobody types.
+    return SKILL_SCHEME + quote(unicodedata.normalize("NFC", path), safe="/!$&'()*+,;=:@")
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +111,7 @@ class Toolset:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Definitions:
-    """The tools, resources and prompts of a source or a server. `+` combines two."""
+    """The tools, resources, prompts and skills of a source or a server. `+` combines two."""
 
     tools: Sequence[Tool] = ()
     internal: Sequence[Tool] = ()
@@ -85,6 +122,8 @@ class Definitions:
     """The toolsets by name. The main endpoint's name is `""`."""
     resources: Sequence[Resource] = ()
     prompts: Sequence[Prompt] = ()
+    skills: Sequence[Skill] = ()
+    """The skills, whose files are among `resources`."""
     warnings: Sequence[str] = ()
     sends_logs: bool = False
     """True if some tool may send log messages, so that the server announces `logging`."""
@@ -99,6 +138,7 @@ class Definitions:
             toolsets={**self.toolsets, **other.toolsets},
             resources=(*self.resources, *other.resources),
             prompts=(*self.prompts, *other.prompts),
+            skills=(*self.skills, *other.skills),
             warnings=(*self.warnings, *other.warnings),
             sends_logs=self.sends_logs or other.sends_logs,
             links=self.links or other.links,

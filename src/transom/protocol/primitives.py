@@ -1,13 +1,13 @@
-"""The MCP methods for resources, prompts and completion."""
+"""The MCP methods for resources, prompts and completion, and the routes to those for skills."""
 
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from functools import partial
 from typing import TypeAlias
 from urllib.parse import unquote
 
 from transom.calls import Pipeline
-from transom.model import Caller, Definitions, Json, JsonObject, Message, Prompt, Resource
+from transom.model import Caller, Contents, Definitions, Json, JsonObject, Message, Prompt, Resource
+from transom.model.definitions import SKILL_SCHEME, skill_uri
 from transom.problems import Problem, did_you_mean
 from transom.protocol.content import block_of, contents_of
 from transom.protocol.context import ClientRequestContext
@@ -51,28 +51,50 @@ class ResourceAndPromptMethods:
         ):
             self.capabilities["completions"] = {}
             self.handlers["completion/complete"] = self._complete
+        self._skill_scopes: dict[str, str] = {}
+        if definitions.skills:
+            self._add_skills(definitions, pipeline)
+
+    def _add_skills(self, definitions: Definitions, pipeline: Pipeline) -> None:
+        from transom.protocol.skills import EXTENSION, SkillMethods
+
+        skills = SkillMethods(definitions.skills, pipeline)
+        self.extensions |= EXTENSION
+        self.extension_handlers |= {
+            "skills/list": skills.list_skills,
+            "skills/get": lambda request: skills.get(request, _uri_in(request)),
+            "resources/directory/read": lambda request: skills.directory(request, _uri_in(request)),
+        }
+        self._skill_scopes = skills.scopes
 
     def scope_of(self, method: str, params: JsonObject) -> str | None:
         """The scope that a request needs, if it names something that exists."""
         uri, name = params.get("uri"), params.get("name")
         if method == "resources/read" and isinstance(uri, str):
             return found[0].scope if (found := self._resources.find(uri)) else None
+        if method in ("skills/get", "resources/directory/read") and isinstance(uri, str):
+            return self._skill_scopes.get(_normalized(uri))
         if method == "prompts/get" and isinstance(name, str) and name in self._prompts:
             return self._prompts[name].scope
         return None
 
     async def _list_resources(self, request: ClientRequestContext) -> JsonObject:
-        return {"resources": self._resources.listing(request.caller, templates=False)}
+        return {"resources": self._resources.listing(request, templates=False)}
 
     async def _list_templates(self, request: ClientRequestContext) -> JsonObject:
-        return {"resourceTemplates": self._resources.listing(request.caller, templates=True)}
+        return {"resourceTemplates": self._resources.listing(request, templates=True)}
 
     async def _read(self, request: ClientRequestContext) -> JsonObject:
         uri = string_param(request.params, "uri")
         detail = "There is no such resource. See resources/list and resources/templates/list."
         if found := self._resources.find(uri):
             resource, values = found
-            read = partial(resource.read, request.caller, request, uri, values)
+
+            async def read() -> Sequence[Contents]:
+                if reason := resource.why_withheld(request.caller, request.toolset):
+                    raise Problem("not_found", reason)
+                return await resource.read(request.caller, request, uri, values)
+
             try:
                 if contents := await self._serve(resource, request.caller, request, read):
                     return {"contents": [contents_of(part) for part in contents]}
@@ -133,6 +155,17 @@ class ResourceAndPromptMethods:
         return self._prompts[name]
 
 
+def _uri_in(request: ClientRequestContext) -> str:
+    return _normalized(string_param(request.params, "uri"))
+
+
+def _normalized(uri: str) -> str:
+    """Respells a skill's URI as it is listed. A model makes one from a link, with no escapes."""
+    if uri.startswith(SKILL_SCHEME) and len(uri) <= _MAX_URI:
+        return skill_uri(unquote(uri.removeprefix(SKILL_SCHEME)))
+    return uri
+
+
 def _listed(prompt: Prompt) -> JsonObject:
     arguments = [
         without_nulls(name=one.name, description=one.description, required=one.required)
@@ -166,19 +199,20 @@ class _ResourceIndex:
         )
         self._templates = [(_pattern(one.uri), one) for one in templates]
 
-    def listing(self, caller: Caller, *, templates: bool) -> list[JsonObject]:
+    def listing(self, request: ClientRequestContext, *, templates: bool) -> list[JsonObject]:
         return [
             {"uriTemplate" if templates else "uri": uri}
             | without_nulls(
                 name=one.name, title=one.title, description=one.description, mimeType=one.mime_type
             )
             for uri, one in self.by_uri.items()
-            if one.is_template == templates and caller.has_scope(one.scope)
+            if one.is_template == templates and one.is_offered(request.caller, request.toolset)
         ]
 
     def find(self, uri: str) -> tuple[Resource, dict[str, str]] | None:
         """Returns the resource that `uri` names, and the values of its template's variables."""
-        if (resource := self.by_uri.get(uri)) and not resource.is_template:
+        resource = self.by_uri.get(uri) or self.by_uri.get(_normalized(uri))
+        if resource and not resource.is_template:
             return resource, {}
         for pattern, template in self._templates:
             if len(uri) <= _MAX_URI and (match := pattern.fullmatch(uri)):

@@ -221,7 +221,7 @@ class Server(Registry):
             await self.close()
 
     def prepare(self) -> None:
-        """Reads the documents and guides now, so that a mistake in them is raised here."""
+        """Reads the documents, guides and skills now, so that a mistake in them is raised here."""
         assembly = self._assembled()
         assembly.check_upstreams()
         has_authenticator = self._authenticator is not None

@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 from transom.cli.options import add_scripts
 from transom.cli.serve import add_listening, serve
-from transom.demo import DOCUMENT, GUIDES, KEYS, running_api
+from transom.demo import DOCUMENT, GUIDES, KEYS, SKILLS, running_api
 from transom.server import Server
 from transom.urls import is_loopback
 
@@ -22,7 +22,7 @@ def run(arguments: argparse.Namespace) -> int:
         settings = {
             "server": {"name": "acme", "store": Path(folder) / "store.db"},
             "api": {"spec": DOCUMENT},
-            "docs": {"guides": GUIDES},
+            "docs": {"guides": GUIDES, "skills": SKILLS},
             "tools": {"scripts": bool(arguments.scripts)},
             "files": {
                 "links": is_loopback(arguments.host.strip("[]").lower()) and not arguments.stdio

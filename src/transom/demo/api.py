@@ -39,6 +39,7 @@ from transom.demo.files import attach_file, get_attachment, get_export, start_ex
 
 DOCUMENT = Path(__file__).with_name("openapi.yaml")
 GUIDES = Path(__file__).with_name("guides")
+SKILLS = Path(__file__).with_name("skills")
 
 
 async def get_account(request: Request, account: BillingAccount) -> Response:

@@ -40,7 +40,7 @@ def skill_definitions(
             if mask.data(data, ANONYMOUS) != data:
                 # The credential would be hidden on its way out, and the digest would not match.
                 findings.fault(folder.path / name, "this holds an API's credential. Take it out.")
-            if (uri := skill_uri(f"{folder.path.name}/{name}")) in taken:
+            if (uri := skill_uri(f"{folder.name}/{name}")) in taken:
                 findings.fault(folder.path / name, f"a function also serves {uri}. Remove one.")
         main = read_main_file(folder.files[MAIN_FILE].decode(), folder.path / MAIN_FILE, findings)
         needed = _needed_tools(folder, main, tools, findings)
@@ -95,7 +95,7 @@ def _code_of(folder: SkillFolder, main: MainFile, findings: Findings) -> Iterato
 def _skill(
     folder: SkillFolder, main: MainFile, needed: frozenset[str], tools: ServerTools
 ) -> Skill:
-    name = folder.path.name
+    name = folder.name
 
     def why_withheld(caller: Caller, address: str) -> str:
         if not (lacking := needed - tools.callable_by(caller, address)):

@@ -34,6 +34,10 @@ class SkillFolder(NamedTuple):
     files: dict[str, bytes]
     """The bytes to serve, by each file's path inside the folder."""
 
+    @property
+    def name(self) -> str:
+        return _as_text(self.path.name)
+
 
 def read_skills(root: Path, findings: Findings) -> list[SkillFolder]:
     """Returns each skill whose `SKILL.md` could be read. Sizes are checked before any is read."""
@@ -132,7 +136,7 @@ def _why_unservable(path: Path, folder: Path) -> str:
 def _read(folder: Path, sizes: dict[Path, int], findings: Findings) -> SkillFolder:
     files: dict[str, bytes] = {}
     for path in sizes:
-        name = unicodedata.normalize("NFC", path.relative_to(folder).as_posix())
+        name = _as_text(path.relative_to(folder).as_posix())
         if name in files:
             findings.fault(path, "another file's name looks the same. Rename one.")
         elif (data := _content(path, findings)) is not None:
@@ -174,6 +178,11 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 def _children(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if not _is_ignored(path.name))
+
+
+def _as_text(file_name: str) -> str:
+    """Returns a file's name as it would be typed, whatever the locale and the file system."""
+    return unicodedata.normalize("NFC", os.fsencode(file_name).decode())
 
 
 def _is_ignored(name: str) -> bool:

@@ -21,8 +21,8 @@ class Form(IntEnum):
     """A span that the prose tells the reader to call, or describes as a tool."""
     ALLOWED = 3
     """An entry of `allowed-tools`."""
-    SCRIPTED = 4
-    """The first argument of a script's `call` or `items`."""
+    CERTAIN = 4
+    """The first argument of a script's `call` or `items`, or a name with this server's prefix."""
 
 
 class Mention(NamedTuple):
@@ -44,10 +44,11 @@ _ALLOWED_ENTRY = re.compile(r"([^\s,(]+)(\([^)]*\))?")
 
 
 def in_allowed_tools(value: Json) -> Iterator[Mention]:
-    """Yields the entries, but not a pattern, nor a client's rule such as `Bash(git:*)`."""
-    for name, rule in _ALLOWED_ENTRY.findall(" ".join(map(str, as_list(value)))):
-        if not rule and "*" not in name:
-            yield Mention(name, Form.ALLOWED)
+    """Yields each entry but the patterns. A rule such as `Bash(git:*)` is usually a client's."""
+    text = " ".join(entry for entry in as_list(value) if isinstance(entry, str))
+    for name, rule in _ALLOWED_ENTRY.findall(text):
+        if "*" not in name:
+            yield Mention(name, Form.IN_CODE if rule else Form.ALLOWED)
 
 
 def in_code(code: Code) -> Iterator[Mention]:
@@ -56,7 +57,7 @@ def in_code(code: Code) -> Iterator[Mention]:
         yield Mention(span[1], Form.CALLED if is_called else Form.SPAN, code.line)
     # A script always awaits, which tells its `call` from that of `subprocess`.
     if code.kind == "span" or "await " in code.text:
-        yield from _matches(_SCRIPT_CALL, Form.SCRIPTED, code)
+        yield from _matches(_SCRIPT_CALL, Form.CERTAIN, code)
     # A program in a file may use the API's SDK, whose functions are named like the tools.
     if code.kind != "file":
         yield from _matches(_OPERATION, Form.SPAN, code)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from difflib import get_close_matches
 from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
@@ -12,7 +11,7 @@ from transom.config import Settings
 from transom.model import ANONYMOUS, OWN_ARGUMENTS, Caller, Definitions, Json, Tool
 from transom.naming import word_set, words
 from transom.openapi import Api
-from transom.problems import did_you_mean
+from transom.problems import did_you_mean, nearest
 from transom.skills.mentions import Form, Mention
 
 _BUILT_IN = {
@@ -38,7 +37,6 @@ _CLIENT_TOOLS = word_set(
 """The usual tools of Claude Code, Codex and Gemini CLI, as `_letters` gives them."""
 _VERBS = word_set("add cancel create delete get list remove search send update")
 _QUALIFIED = re.compile(r"mcp__(.+?)(?:__(.+))?")
-_TYPO_LIKENESS = 0.85
 
 
 class Verdict(NamedTuple):
@@ -90,7 +88,7 @@ class ServerTools:
             is_ours = _letters(qualified[1]) == _letters(self._name)
             if not (is_ours and qualified[2]):
                 return None
-            name, form = qualified[2], Form.SCRIPTED
+            name, form = qualified[2], Form.CERTAIN
         if form == Form.ALLOWED and name not in self._served and self._is_clients_own(name):
             return None
         is_known = name in self._served or name in self._unserved
@@ -109,8 +107,9 @@ class ServerTools:
         return len(words(name)) < 2 or name in own_names or name in self._data_words
 
     def _guess(self, name: str, form: Form) -> Verdict | None:
-        """Judges a code span that no tool has ever had as its name."""
-        if name in self._data_words or _letters(name) in _CLIENT_TOOLS:
+        """Judges a code span that is neither a tool's name nor its former one."""
+        # A name in capitals is a constant, or a variable of the environment.
+        if name.isupper() or name in self._data_words or _letters(name) in _CLIENT_TOOLS:
             return None
         otherwise = "If it is no tool of this server, write it without backticks."
         if meant := self._misspelt(name):
@@ -124,19 +123,16 @@ class ServerTools:
         return None
 
     def _misspelt(self, name: str) -> str | None:
-        """Returns the tool that `name` differs from only in case, punctuation or a typo."""
-        parts = words(name)
-        if name.isupper():  # A constant, or a variable of the environment.
-            return None
-        for match in get_close_matches(_letters(name), self._by_letters, 3, _TYPO_LIKENESS):
-            tool = self._by_letters[match]
-            tool_parts = words(tool)
-            # `created_invoice` is a value or an event, however close to `create_invoice`.
-            is_past = any(part.endswith("ed") and part not in tool_parts for part in parts)
-            is_typo = len(parts) == len(tool_parts) and not is_past
-            if len(tool_parts) > 1 and (match == _letters(name) or is_typo):
-                return tool
-        return None
+        """Returns the tool that `name` differs from only in case, punctuation or one typo."""
+        typed = _letters(name)
+        # `created_invoice` is a value or an event, however close to `create_invoice`.
+        past = {word for word in words(name) if word.endswith("ed")}
+        close = [
+            tool
+            for letters, tool in self._by_letters.items()
+            if _within_one_typo(typed, letters) and len(words(tool)) > 1 and past <= {*words(tool)}
+        ]
+        return next(iter(nearest(name, close)), None)
 
     def _unknown(self, name: str, form: Form) -> str:
         fix = did_you_mean(name, self._served) or " `transom tools` lists them."
@@ -162,9 +158,6 @@ class ServerTools:
     @cached_property
     def _unserved(self) -> dict[str, str]:
         """Maps each name that a tool has or had, and that no address serves, to cause and fix."""
-        reasons = {
-            name: f"is not served: it needs {condition}." for name, condition in _BUILT_IN.items()
-        }
         internal = "is internal, so no agent can call it. Publish it, or take it out of the skill."
         left_out = (
             "is left out by include, exclude, read_only or mode under [tools]. "
@@ -173,14 +166,14 @@ class ServerTools:
         # An override keeps a tool's `source`, so that object identifies the tool after a rename.
         present = {tool.source: tool.name for tool in self.definitions.tools}
         hidden = {tool.source: tool.name for tool in self.definitions.internal}
+        reasons = dict.fromkeys(present.values(), left_out)
+        reasons |= dict.fromkeys(hidden.values(), internal)
+        reasons |= {name: f"is not served: it needs {need}." for name, need in _BUILT_IN.items()}
         for tool in self._originals:
             reason = internal if tool.source in hidden else left_out
             if (new_name := present.get(tool.source)) in self._served:
                 reason = f"is served under another name. Did you mean {new_name}?"
             reasons |= dict.fromkeys(filter(None, (tool.name, tool.http.operation_id)), reason)
-        reasons |= dict.fromkeys(present.values(), left_out) | dict.fromkeys(
-            hidden.values(), internal
-        )
         return {name: reason for name, reason in reasons.items() if name not in self._served}
 
     @cached_property
@@ -216,6 +209,15 @@ def _declared(value: Json) -> Iterator[str]:
                     yield from map(str, node[key])
             if "in" in node or "const" in node:
                 yield str(node.get("const", node.get("name")))
+
+
+def _within_one_typo(a: str, b: str) -> bool:
+    """Whether at most one letter is added, dropped, changed, or swapped with the next."""
+    if abs(len(a) - len(b)) > 1:
+        return False
+    while a and b and a[0] == b[0]:
+        a, b = a[1:], b[1:]
+    return a[1:] in (b, b[1:]) or a == b[1:] or a[1::-1] + a[2:] == b
 
 
 def _letters(name: str) -> str:

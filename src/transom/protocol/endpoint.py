@@ -33,6 +33,7 @@ PROBLEM_JSON = "application/problem+json"
 # These need a credential even where the catalog is public.
 _NEEDS_CREDENTIAL = frozenset(
     {"tools/call", "resources/read", "prompts/get", "completion/complete"}
+    | {"skills/get", "resources/directory/read"}
 )
 # The kinds of caller that can be challenged to get more scopes. An API key cannot get more, so its
 # missing scope is a tool error, which the model reads.

@@ -36,7 +36,10 @@ from transom.store import Keyring
 from transom.usage import ClientNames
 
 _LISTS = frozenset({"tools/list", "resources/list", "resources/templates/list", "prompts/list"})
-_CACHEABLE = _LISTS | {"server/discover", "resources/read"}
+_LISTS |= {"skills/list", "resources/directory/read"}
+# A client calls skills/get when a digest no longer matches, so that answer must be fresh too.
+_ALWAYS_FRESH = frozenset({"resources/read", "skills/get"})
+_CACHEABLE = _LISTS | _ALWAYS_FRESH | {"server/discover"}
 _LIST_TTL_MS = 60_000
 
 
@@ -171,7 +174,7 @@ class MethodDispatcher:
         else:
             result["resultType"] = "complete"
             if message.method in _CACHEABLE:
-                result["ttlMs"] = 0 if message.method == "resources/read" else _LIST_TTL_MS
+                result["ttlMs"] = 0 if message.method in _ALWAYS_FRESH else _LIST_TTL_MS
                 result["cacheScope"] = self._cache_scope
         result.setdefault("_meta", {})[SERVER_INFO] = self._info.for_method(
             message.method, request.features

@@ -104,6 +104,13 @@ class Assembly:
         )
         if settings.serves_tools:
             curation.check_calls(self.catalog.reachable)
+        if settings.docs.skills is not None:
+            from transom.skills import ServerTools, skill_definitions
+
+            tools = ServerTools(
+                self.name, settings, self.catalog, self.definitions, self.apis, own_tools
+            )
+            self.definitions += skill_definitions(settings.docs.skills, tools, self.mask, on_error)
 
     def check_upstreams(self) -> None:
         """Raises `SetupError` if an API has no usable address, or no API can check callers' keys.

@@ -39,7 +39,11 @@ from transom.tasks import Tasks
 from transom.usage import ClientNames
 
 _LISTS = frozenset({"tools/list", "resources/list", "resources/templates/list", "prompts/list"})
-_CACHEABLE = _LISTS | {"server/discover", "resources/read"}
+_LISTS |= {"skills/list", "resources/directory/read"}
+# A client calls skills/get when a digest no longer matches, so that answer must be fresh too.
+_ALWAYS_FRESH = frozenset({"resources/read", "skills/get"})
+_CACHEABLE = _LISTS | _ALWAYS_FRESH | {"server/discover"}
+# These may run a tool, whose answer must fit the client.
 _CALLING = frozenset({"tools/call", "tasks/get", "tasks/cancel"})
 _LIST_TTL_MS = 60_000
 
@@ -182,7 +186,7 @@ class MethodDispatcher:
         else:
             result.setdefault("resultType", "complete")
             if message.method in _CACHEABLE:
-                result["ttlMs"] = 0 if message.method == "resources/read" else _LIST_TTL_MS
+                result["ttlMs"] = 0 if message.method in _ALWAYS_FRESH else _LIST_TTL_MS
                 result["cacheScope"] = self._cache_scope
         result.setdefault("_meta", {})[SERVER_INFO] = self._info.for_method(
             message.method, request.features

@@ -1,30 +1,61 @@
-"""Applies the size limits to an answer's content blocks."""
+"""Applies the size limits to an answer's content blocks.
 
-from transom.answers.client_limits import result_bytes
+A block cannot be cut, so a note takes the place of one that does not fit.
+"""
+
+from collections.abc import Callable
+
 from transom.config import Limits
-from transom.model import Audio, Block, Contents, Embedded, Image, RequestContext, Text
+from transom.model import Audio, Block, Contents, Embedded, Image, Text, json_size
+
+Blocks = tuple[Block, ...]
 
 
-def fit_blocks(
-    blocks: tuple[Block, ...], limits: Limits, context: RequestContext
-) -> tuple[Block, ...]:
-    """Replaces each block that exceeds the remaining limit with a note, as blocks cannot be cut."""
-    room = {"text": result_bytes(limits, context), "binary": limits.binary_bytes}
+def fit_blocks(blocks: Blocks, limits: Limits) -> Blocks:
+    """Keeps the binary blocks within `binary_bytes`."""
+    return _within(blocks, limits.binary_bytes, _binary_size, "binary")
+
+
+def fit_text_blocks(blocks: Blocks, room: int) -> Blocks:
+    return _within(blocks, room, text_size, "text")
+
+
+def text_of(block: Block) -> str | None:
+    match block:
+        case Text(text) | Embedded(Contents(text=str(text))):
+            return text
+    return None
+
+
+def text_size(block: Block) -> int:
+    """The bytes of a block's text as a JSON string, which is how some clients get it."""
+    return 0 if (text := text_of(block)) is None else json_size(text) + 1
+
+
+def _binary_size(block: Block) -> int:
+    match block:
+        case Image(data) | Audio(data) | Embedded(Contents(blob=bytes(data))):
+            return len(data)
+    return 0
+
+
+def _within(blocks: Blocks, room: int, size_of: Callable[[Block], int], kind: str) -> Blocks:
     kept: list[Block] = []
+    left_out: list[int] = []
     for block in blocks:
-        kind, size = _weigh(block)
-        if size <= room[kind]:
-            room[kind] -= size
+        if (size := size_of(block)) <= room or not size:
+            room -= size
             kept.append(block)
-        else:
-            kept.append(Text(f"A block of {size} bytes is left out: it is over the {kind} limit."))
+            continue
+        if not left_out:
+            place = len(kept)
+        left_out.append(size)
+    if left_out:
+        kept.insert(place, Text(_note(left_out, kind)))
     return tuple(kept)
 
 
-def _weigh(block: Block) -> tuple[str, int]:
-    match block:
-        case Image(data) | Audio(data) | Embedded(Contents(blob=bytes(data))):
-            return "binary", len(data)
-        case Text(text) | Embedded(Contents(text=str(text))):
-            return "text", len(text.encode())
-    return "text", 0
+def _note(sizes: list[int], kind: str) -> str:
+    if len(sizes) == 1:
+        return f"A block of {sizes[0]} bytes is left out: it is over the {kind} limit."
+    return f"{len(sizes)} blocks of {sum(sizes)} bytes are left out, for the {kind} limit."

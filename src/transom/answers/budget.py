@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
+from transom.answers.blocks import fit_text_blocks, text_of, text_size
 from transom.answers.cursors import SNAPSHOT_BYTES, Cursor, Cursors, Position, cursor_stale
 from transom.answers.cutting import Fragment, cut
 from transom.answers.envelope import Envelope, Meta, PaginationMeta, Truncated, meta_of
@@ -22,6 +23,8 @@ from transom.store import BlobGone, StoreUnavailable
 _encode = msgspec.json.Encoder().encode
 _SHRINK_TRIES = 4
 _LEAST_ROOM = 32
+# Text blocks leave this much for `pagination`, `meta` and the note on a block that is left out.
+_ENVELOPE_ROOM = 400
 _CUT = "Cut to fit. For the rest, call again with pageCursor set to nextCursor."
 _ITEM_CUT = "This item was cut to fit. For its rest, call again with pageCursor set to itemCursor."
 _WRITES_NEXT_PAGE = "There are more items, but a tool that writes is not run again for them."
@@ -59,14 +62,33 @@ class Budget:
     ) -> FittedResponse:
         """The part of a fresh result that starts at `cursor`. The rest is kept as a snapshot."""
         try:
+            if result.blocks:
+                return await self._fit_with_blocks(call, result, cursor, fields, meta)
             return await self._fit_fresh(call, result, cursor, fields, meta)
         except Withheld as withheld:
             if call.tool.effect == "read":
                 raise
             # The write has happened, which a failure would deny.
             meta.add_note(withheld.detail)
+            meta.text = None
             result = replace(result, data=NULL, blocks=(), page=None)
             return await self._fit_fresh(call, result, cursor, (), meta)
+
+    async def _fit_with_blocks(
+        self, call: Call, result: Result, cursor: Cursor, fields: tuple[str, ...], meta: Meta
+    ) -> FittedResponse:
+        """Text blocks share the budget with the data, which keeps up to half of it."""
+        blocks = redact_blocks(result.blocks, () if result.is_link else call.tool.output.redact)
+        budget = self
+        if not call.parent:
+            for_data = min(len(result.data) + _ENVELOPE_ROOM, self._bytes // 2)
+            blocks = fit_text_blocks(blocks, self._bytes - for_data)
+            if call.request_context.hides_text_blocks:
+                meta.text = tuple(filter(None, map(text_of, blocks))) or None
+                blocks = tuple(block for block in blocks if text_of(block) is None)
+            left = self._bytes - sum(map(text_size, blocks))
+            budget = Budget(left, self._cursors, self._snapshots)
+        return await budget._fit_fresh(call, replace(result, blocks=blocks), cursor, fields, meta)
 
     async def _fit_fresh(
         self, call: Call, result: Result, cursor: Cursor, fields: tuple[str, ...], meta: Meta
@@ -78,7 +100,6 @@ class Budget:
             envelope = Envelope(data=data, pagination=pagination, meta=meta)
             if len(body := _encode(envelope)) <= self._bytes:
                 return FittedResponse(result, envelope, body, call.tool.effect != "read")
-        result = replace(result, blocks=redact_blocks(result.blocks, redact))
         is_read = call.tool.effect == "read"  # A write's answer is in its record already.
         cursor = replace(cursor, snapshot=token_bytes(SNAPSHOT_BYTES) if is_read else b"")
 

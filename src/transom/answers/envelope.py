@@ -64,17 +64,22 @@ class Meta(Struct, omit_defaults=True, rename="camel"):
     note: str | None = None
     pending: PendingMeta | None = None
     kept: tuple[str, ...] | None = None
+    text: tuple[str, ...] | None = None
+    """The answer's text blocks, for a client that would hide them from its model."""
 
     def add_note(self, note: str) -> None:
         self.note = f"{self.note} {note}" if self.note else note
 
 
 class Envelope(Struct, omit_defaults=True, kw_only=True):
-    """The JSON object that a successful call answers with."""
+    """The JSON object that a successful call answers with.
 
-    data: Json
+    `data` is last, so that a client that shows only the start still shows whether there is more.
+    """
+
     pagination: PaginationMeta | None = None
     meta: Meta
+    data: Json
 
 
 class ToolResponse(Struct, frozen=True):
@@ -106,10 +111,11 @@ def failure(problem: Problem) -> ToolResponse:
     return ToolResponse(_encode(problem.as_json()), problem.code, replay=replay)
 
 
-def bare(envelope: Envelope, blocks: tuple[Block, ...]) -> ToolResponse:
+def bare(envelope: Envelope, blocks: tuple[Block, ...], hides_text: bool = False) -> ToolResponse:
     """Builds the response for `envelope = false`: the data alone, with the rest in `_meta`.
 
-    Models rarely see `_meta`, so what they must know is also added as a text block.
+    Models rarely see `_meta`, so what they must know is also added as a text block. If the
+    client hides those too, it becomes the first member of the data.
     """
     body = _encode(envelope.data).strip()
     if not body.startswith(b"{"):
@@ -117,7 +123,10 @@ def bare(envelope: Envelope, blocks: tuple[Block, ...]) -> ToolResponse:
     meta: JsonObject = {"meta": envelope.meta}
     if envelope.pagination is not None:
         meta["pagination"] = envelope.pagination
-    if note := _note(envelope):
+    if (note := _note(envelope)) and hides_text:
+        rest = body[1:].lstrip()
+        body = b'{"transomNote":%b%b%b' % (_encode(note), b"," * (rest != b"}"), rest)
+    elif note:
         blocks = (Text(note), *blocks)
     return ToolResponse(body, "ok", blocks, meta, envelope.meta.idempotent_replay)
 
@@ -145,7 +154,7 @@ def _note(envelope: Envelope) -> str:
         sentences.append(f'There is more: call again with pageCursor "{cursor}".')
     if envelope.pagination and envelope.pagination.note:
         sentences.append(envelope.pagination.note)
-    return " ".join(sentences)
+    return " ".join([*sentences, *(envelope.meta.text or ())])
 
 
 def not_found_note(fields: Sequence[str] | None) -> str | None:

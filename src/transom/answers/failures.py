@@ -170,15 +170,27 @@ def _general_advice(status: int, is_write: bool) -> str:
 
 
 def _upstream_field(answer: HttpResponse, limit: int, redact: tuple[str, ...] = ()) -> JsonObject:
-    words = _error_body(answer.body, answer.headers.get("content-type", ""), limit, redact)
-    return {} if words is None else {"upstream": words}
+    whole = _error_body(answer.body, answer.headers.get("content-type", ""), limit, redact)
+    if whole is None:
+        return {}
+    words = bounded(whole, limit)
+    return {"upstream": words} | ({} if words == whole else {"truncated": cut_note("upstream")})
+
+
+def cut_note(*names: str) -> str:
+    """A problem's `truncated`. A problem has no cursor, so this says how else to learn the rest."""
+    listed = " and ".join(f"`{name}`" for name in names)
+    return (
+        f"Only the start of {listed} fits here, so more may have failed than is named. "
+        "To learn the rest, fix what is named, read the current state, or send less at a time."
+    )
 
 
 def _error_body(body: bytes, media_type: str, limit: int, redact: tuple[str, ...]) -> Json:
-    """Returns at most `limit` bytes of an error's body, or `None` if it is empty or binary.
+    """Returns an error's body, or `None` if it is empty or binary.
 
     JSON keeps its structure, so that `redact` can find fields later. Text is redacted here, before
-    it loses its markup and its end.
+    it loses its end, and before a page of over `limit` bytes loses its markup.
     """
     content = read_content(body, media_type)
     if isinstance(content, bytes):
@@ -187,14 +199,14 @@ def _error_body(body: bytes, media_type: str, limit: int, redact: tuple[str, ...
         content = as_json(content.encode()) or content
     if isinstance(content, msgspec.Raw):
         with suppress(ValueError, RecursionError):
-            return bounded(msgspec.json.decode(content), limit)
+            return msgspec.json.decode(content)
         content = bytes(content).decode()
     if not isinstance(content, str):
         return None
     content = redact_words(content, redact)
     if len(content) > limit and "html" in media_type.lower():
         content = " ".join(_MARKUP.sub(" ", content[:_LONGEST_PAGE]).split())
-    return bounded(content, limit)
+    return content
 
 
 def bounded(value: Json, limit: int) -> Json:

@@ -47,7 +47,14 @@ _JSON_IN_STRING = re.compile(r'[\s\["\\\ufeff]*+\{(?:\s|\\++[nrt]?)*+"')
 _steps_of_name = cached_by_name(folded_steps)
 _WITHHELD_WORDS = "(Withheld: this text names a redacted field, which cannot be removed from it.)"
 # transom's own members of a problem. A client needs them, so no path redacts them.
-_OUR_MEMBERS = ("idempotencyKey", "idempotentReplay", "retryAfter", "requestId", "handle")
+_OUR_MEMBERS = (
+    "idempotencyKey",
+    "idempotentReplay",
+    "retryAfter",
+    "requestId",
+    "handle",
+    "truncated",
+)
 _SAMPLE_BYTES = 4096
 _CONTROL = re.compile(r"[\0-\x08\x0e-\x19]")
 # UTF-32 comes first, since its byte order mark starts with that of UTF-16.

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from transom.answers.client_limits import DEFAULT_RESULT_BYTES
 from transom.config import ServerSettings, Settings
 from transom.documentation.guide_tools import guide_definitions
 from transom.documentation.guides import read_guides
@@ -40,14 +39,13 @@ def documentation(
 
     The API reference shows only `selected`: the tools that `include` and `exclude` leave.
     """
-    budget = settings.limits.result_bytes or DEFAULT_RESULT_BYTES
     definitions = Definitions()
     included: set[Path] = set()
     if settings.docs.api is not False and (groups := groups_of(apis, selected)):
-        definitions += reference_definitions(groups, name, budget)
+        definitions += reference_definitions(groups, name, settings.limits)
     if settings.docs.guides is not None:
         guides, warnings, included = read_guides(Path(settings.docs.guides))
-        definitions += guide_definitions(guides, name, budget, settings.tools)
+        definitions += guide_definitions(guides, name, settings)
         definitions += Definitions(warnings=warnings)
     if not definitions.tools:
         return Documentation(definitions, None)

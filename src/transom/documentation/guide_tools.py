@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from transom.config import ToolsSettings
+from transom.answers.client_limits import result_bytes
+from transom.config import Settings
 from transom.documentation.guide_search import GuideSearch
 from transom.documentation.guides import INDEX_NAMES, Guide
 from transom.documentation.markdown import EXTENSIONS
@@ -21,12 +22,10 @@ _DEFAULT_HITS = 5
 _MOST_HITS = 50
 
 
-def guide_definitions(
-    guides: Sequence[Guide], scheme: str, budget: int, settings: ToolsSettings
-) -> Definitions:
+def guide_definitions(guides: Sequence[Guide], scheme: str, settings: Settings) -> Definitions:
     by_slug = {guide.slug: guide for guide in guides}
     lookup = NameLookup("guide", "list_guides lists them all.", by_slug, _aliases(guides))
-    search = GuideSearch(guides, settings)
+    search = GuideSearch(guides, settings.tools)
 
     async def list_guides(_: Call) -> Result:
         return whole_list(
@@ -40,6 +39,7 @@ def guide_definitions(
         guide = lookup.find(call.arguments["slug"])
         fields = {"slug": guide.slug, "title": guide.title, "content": ""}
         cursor = TextCursor(call, guide.content)
+        budget = result_bytes(settings.limits, call.request_context)
         end = guide.page_end(cursor.start, room_beside(fields, budget))
         fields["content"] = guide.content[cursor.start : end]
         return Result(fields, page=cursor.page(end, len(guide.content)))

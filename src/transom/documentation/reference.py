@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
+from transom.answers.client_limits import result_bytes
+from transom.config import Limits
 from transom.documentation.components import Component, is_shown
 from transom.documentation.markdown import summary_of
 from transom.documentation.serving import (
@@ -98,8 +100,8 @@ def tags_of(api: "Api") -> dict[str, JsonObject]:
     return {str(tag.get("name")): tag for tag in map(as_object, as_list(api.document.get("tags")))}
 
 
-def reference_definitions(groups: Sequence[ApiGroup], scheme: str, budget: int) -> Definitions:
-    reference = _ReferenceTools(groups, budget)
+def reference_definitions(groups: Sequence[ApiGroup], scheme: str, limits: Limits) -> Definitions:
+    reference = _ReferenceTools(groups, limits)
     tools = [
         documentation_tool(
             "list_api_groups", "List the groups of the REST API's reference.", reference.list_groups
@@ -125,15 +127,18 @@ def reference_definitions(groups: Sequence[ApiGroup], scheme: str, budget: int) 
 
 
 class _ReferenceTools:
-    """Runs `list_api_groups` and `get_api_spec`. Each group's spec is built at its first use."""
+    """Runs `list_api_groups` and `get_api_spec`.
 
-    def __init__(self, groups: Sequence[ApiGroup], budget: int) -> None:
-        self._budget = budget
+    A group's spec is built at its first use, once for each budget that a client has.
+    """
+
+    def __init__(self, groups: Sequence[ApiGroup], limits: Limits) -> None:
+        self._limits = limits
         self._executor = SerialExecutor()
         self.lookup = NameLookup(
             "API group", "list_api_groups lists them all.", {group.name: group for group in groups}
         )
-        self._parts: dict[tuple[int, bool], SpecParts] = {}
+        self._parts: dict[tuple[int, int | None], SpecParts] = {}
         self._spec = cache(self._new_spec)
         self._rows = cache(lambda: list(map(_row, groups)))
 
@@ -145,20 +150,20 @@ class _ReferenceTools:
         return await self._executor.run(lambda: self._answer(group, call))
 
     async def uncut(self, group: ApiGroup) -> str:
-        return await self._executor.run(lambda: self._spec(group, False).page(0)[0])
+        return await self._executor.run(lambda: self._spec(group, None).page(0)[0])
 
     def _answer(self, group: ApiGroup, call: Call) -> Result:
-        spec = self._spec(group, True)
+        spec = self._spec(group, result_bytes(self._limits, call.request_context))
         if name := call.arguments.get("schema"):
             return Result(_fields(group, spec.schema(name)))
         cursor = TextCursor(call, " ".join(operation.route for operation in group.operations))
         text, end = spec.page(cursor.start)
         return Result(_fields(group, text), page=cursor.page(end, len(spec.operations)))
 
-    def _new_spec(self, group: ApiGroup, paged: bool) -> "GroupSpec":
-        room = room_beside(_fields(group, ""), self._budget) if paged else math.inf
-        parts = SpecParts(group.api.document, self._budget / 2 if paged else math.inf)
-        return GroupSpec(group, self._parts.setdefault((id(group.api), paged), parts), room)
+    def _new_spec(self, group: ApiGroup, budget: int | None) -> "GroupSpec":
+        room = room_beside(_fields(group, ""), budget) if budget else math.inf
+        parts = SpecParts(group.api.document, budget / 2 if budget else math.inf)
+        return GroupSpec(group, self._parts.setdefault((id(group.api), budget), parts), room)
 
 
 def _row(group: ApiGroup) -> dict[str, object]:

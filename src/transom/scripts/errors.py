@@ -165,5 +165,7 @@ def error_text(problem: Problem) -> str:
     """A failed call, as the text of the `RuntimeError` that the script gets."""
     text = f"{problem.code}: {problem.detail}"
     if said := problem.extra.get("upstream"):
-        text += f" The API said: {msgspec.json.encode(said).decode()[:_LONGEST_UPSTREAM]}"
+        words = msgspec.json.encode(said).decode()
+        text += f" The API said: {words[:_LONGEST_UPSTREAM]}"
+        text += "… (cut)" * (len(words) > _LONGEST_UPSTREAM)
     return text

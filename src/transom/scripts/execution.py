@@ -107,16 +107,20 @@ class Execution:
         try:
             result = await self._run_within_limits(session)
         except Problem as problem:
-            more: JsonObject = {"output": self._output[:_OUTPUT_IN_PROBLEM], "calls": self._started}
+            more: JsonObject = {"output": self._shown(_OUTPUT_IN_PROBLEM), "calls": self._started}
             more |= {"note": self.note} if self.note else {}
             raise problem.extended(**more) from None
         finally:
             for task in self._running:
                 task.cancel()
-        left_out = self._printed - len(self._output)
-        output = self._output + (f"\n[{left_out:,} more characters]" if left_out else "")
-        data = {"result": result, "output": output, "calls": self._started}
+        data = {"result": result, "output": self._shown(), "calls": self._started}
         return data | {"failed": dict(self._failed)} if self._failed else data
+
+    def _shown(self, longest: int | None = None) -> str:
+        """What the script printed, with a count of the characters that are left out."""
+        output = self._output[:longest]
+        left_out = self._printed - len(output)
+        return output + (f"\n[{left_out:,} more characters]" if left_out else "")
 
     async def _run_within_limits(self, session: AsyncMontySession) -> Json:
         seconds = self._limits.script_seconds

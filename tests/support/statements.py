@@ -9,7 +9,7 @@ from transom.store import PostgresStore, SqliteStore
 
 
 @contextmanager
-def _watching():
+def watching():
     """Yields a list that grows by `(sql, values)`, but for the sweeps of expired rows."""
     seen = []
 
@@ -30,7 +30,7 @@ def _watching():
 
 async def statements_by_call(store_url):
     """With 1 KB answers. Only the first call has to lease rate-limit tokens."""
-    with Recorder(Reply({"text": "x" * 1000})) as upstream, _watching() as seen:
+    with Recorder(Reply({"text": "x" * 1000})) as upstream, watching() as seen:
         shop = Shop(shop_server(upstream.url, store_url, limits={"rate": "10000/hour"}))
         calls = {
             "Lease of rate-limit tokens": lambda: shop.call("getOrder", id="1"),

@@ -1,6 +1,7 @@
 """Claude Code, with a model that speaks the Messages API."""
 
 import json
+import re
 from dataclasses import dataclass
 
 from support.agents.isolation import run_program
@@ -21,7 +22,7 @@ class ClaudeCode:
             entry = {"command": server[0], "args": server[1:]}
         (home / "mcp.json").write_text(json.dumps({"mcpServers": {SERVER: entry}}))
         packages = need_tool("agents/node_modules/@anthropic-ai")
-        command = [next(packages.glob("claude-code-linux-*/claude")), "--bare", "-p", "Begin."]
+        command = [next(packages.glob("claude-code-linux-*/claude")), "-p", "Begin."]
         command += ["--mcp-config", home / "mcp.json", "--strict-mcp-config"]
         variables = {
             "ANTHROPIC_BASE_URL": model_url,
@@ -38,6 +39,12 @@ class ClaudeCode:
         if request.path != "/v1/messages":
             return Reply(status=404)
         body = request.json
+        if _result_of("load", body["messages"]) is None:
+            # At first the model gets only the tools' names, and it must load their definitions.
+            names = dict.fromkeys(re.findall(rf"{_PREFIX}[\w-]+", json.dumps(body["messages"])))
+            return _call(
+                body["model"], "load", "ToolSearch", {"query": f"select:{','.join(names)}"}
+            )
         model.transcript.tools |= {
             tool["name"].removeprefix(_PREFIX): {
                 "description": tool["description"],
@@ -47,9 +54,7 @@ class ClaudeCode:
             if tool["name"].startswith(_PREFIX)
         }
         if turn := model.next_turn(_result_of(model.call_id, body["messages"])):
-            call = {"type": "tool_use", "id": model.call_id, "name": _PREFIX + turn.tool}
-            delta = {"type": "input_json_delta", "partial_json": json.dumps(turn.arguments)}
-            return _message(body["model"], call | {"input": {}}, delta, "tool_use")
+            return _call(body["model"], model.call_id, _PREFIX + turn.tool, turn.arguments)
         delta = {"type": "text_delta", "text": "Done."}
         return _message(body["model"], {"type": "text", "text": ""}, delta, "end_turn")
 
@@ -62,6 +67,12 @@ def _result_of(call_id, messages):
                     return content
                 return "\n".join(part.get("text", f"[{part['type']}]") for part in content)
     return None
+
+
+def _call(model_name, call_id, tool, arguments):
+    block = {"type": "tool_use", "id": call_id, "name": tool, "input": {}}
+    delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
+    return _message(model_name, block, delta, "tool_use")
 
 
 def _message(model_name, block, delta, stop_reason):

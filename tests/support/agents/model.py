@@ -53,8 +53,7 @@ class ScriptedModel:
 def event_stream(*events):
     """A reply of server-sent events. An event that has a `type` is named by it."""
     text = "".join(
-        f"event: {event.get('type', 'message')}\n" * ("type" in event)
-        + f"data: {json.dumps(event)}\n\n"
+        f"event: {event.get('type')}\n" * ("type" in event) + f"data: {json.dumps(event)}\n\n"
         for event in events
     )
     return Reply(text.encode(), headers={"content-type": "text/event-stream"})

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from bench import (
     burst,
+    clients,
     compare,
     curation,
     fairness,
@@ -44,6 +45,8 @@ parser.add_argument(
         "items",
         "usage",
         "usage-reports",
+        "clients",
+        "client-limits",
     ],
 )
 parser.add_argument("--seconds", type=int, default=3, help="of one measurement")
@@ -87,5 +90,9 @@ with upstream() as url:
             usage.cost(url)
         case "usage-reports":
             usage.reports()
+        case "clients":
+            clients.cost(options.rounds)
+        case "client-limits":
+            clients.limits()
         case "soak":
             soak.run(url, options.minutes)

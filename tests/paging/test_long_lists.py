@@ -281,7 +281,7 @@ def test_a_list_that_a_job_cannot_record_is_refused_at_once(serving):
 def test_large_first_items_do_not_refuse_a_list_that_fits(serving):
     rows, large = LongList(count=9000), LongList(count=9000, text="x" * 10_000)
     rows.fault = lambda start, size: None if start else large.page(0, 100)
-    assert run(serving(rows), IDS) == list(range(9000))
+    assert run(serving(rows, result_bytes=65536), IDS) == list(range(9000))
 
 
 def test_a_job_that_pauses_among_two_lists_resumes_with_the_same_writes(serving):

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from support.notes import write_document
-from support.operations import problem_of
+from support.operations import pages, problem_of
 from support.processes import children_of
 from support.recorder import Recorder, Reply
 from support.tracker import Tracker, tracker_config, tracker_server
@@ -167,11 +167,9 @@ def test_a_failure_keeps_what_was_printed(client):
 
 
 def test_a_long_result_is_cut_and_read_on(client):
-    first = client.call("run_script", code="list(range(20000))")
-    rest = client.call(
-        "run_script", code="list(range(20000))", pageCursor=first.pagination["nextCursor"]
-    )
-    assert first.data["result"] + rest.data["result"] == list(range(20000))
+    answers = pages([client], "run_script", code="list(range(20000))")
+    assert len(answers) == 3
+    assert [number for answer in answers for number in answer.data["result"]] == list(range(20000))
 
 
 def test_the_tools_say_what_they_do(client):

@@ -262,5 +262,5 @@ def test_text_blocks_share_the_budget_with_the_data(clients, agent):
 
     assert [row for page in pages for row in page.data] == ROWS
     assert texts[0] == remark
-    assert texts[1].startswith("2 blocks of 60006 bytes are left out")
+    assert texts[1].startswith("2 blocks of 60000 bytes in all are left out")
     assert image["type"] == "image"

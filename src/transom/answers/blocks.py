@@ -41,21 +41,20 @@ def _binary_size(block: Block) -> int:
 
 def _within(blocks: Blocks, room: int, size_of: Callable[[Block], int], kind: str) -> Blocks:
     kept: list[Block] = []
-    left_out: list[int] = []
-    for block in blocks:
-        if (size := size_of(block)) <= room or not size:
+    left_out: dict[int, Block] = {}
+    for index, block in enumerate(blocks):
+        if (size := size_of(block)) <= room:
             room -= size
             kept.append(block)
-            continue
-        if not left_out:
-            place = len(kept)
-        left_out.append(size)
-    if left_out:
-        kept.insert(place, Text(_note(left_out, kind)))
+        else:
+            left_out[index] = block
+    if left_out:  # There is one note for all, as many notes would not fit either.
+        kept.insert(min(left_out), Text(_note(list(left_out.values()), kind)))
     return tuple(kept)
 
 
-def _note(sizes: list[int], kind: str) -> str:
-    if len(sizes) == 1:
-        return f"A block of {sizes[0]} bytes is left out: it is over the {kind} limit."
-    return f"{len(sizes)} blocks of {sum(sizes)} bytes are left out, for the {kind} limit."
+def _note(blocks: list[Block], kind: str) -> str:
+    size = sum(_binary_size(block) + len((text_of(block) or "").encode()) for block in blocks)
+    if len(blocks) == 1:
+        return f"A block of {size} bytes is left out: it is over the {kind} limit."
+    return f"{len(blocks)} blocks of {size} bytes in all are left out, for the {kind} limit."

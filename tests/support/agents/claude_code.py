@@ -10,6 +10,7 @@ from support.needs import need_tool
 from support.recorder import Reply
 
 _PREFIX = f"mcp__{SERVER}__"
+_MOST_LOADED = 64  # By one search.
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,9 @@ class ClaudeCode:
         if request.path != "/v1/messages":
             return Reply(status=404)
         body = request.json
-        if _result_of("load", body["messages"]) is None:
-            # At first the model gets only the tools' names, and it must load their definitions.
-            names = dict.fromkeys(re.findall(rf"{_PREFIX}[\w-]+", json.dumps(body["messages"])))
-            return _call(
-                body["model"], "load", "ToolSearch", {"query": f"select:{','.join(names)}"}
-            )
+        for call_id, query in _loads(body["messages"]):
+            if _result_of(call_id, body["messages"]) is None:
+                return _call(body["model"], call_id, "ToolSearch", {"query": query})
         model.transcript.tools |= {
             tool["name"].removeprefix(_PREFIX): {
                 "description": tool["description"],
@@ -57,6 +55,13 @@ class ClaudeCode:
             return _call(body["model"], model.call_id, _PREFIX + turn.tool, turn.arguments)
         delta = {"type": "text_delta", "text": "Done."}
         return _message(body["model"], {"type": "text", "text": ""}, delta, "end_turn")
+
+
+def _loads(messages):
+    """At first the model gets only the tools' names. These searches load their definitions."""
+    names = list(dict.fromkeys(re.findall(rf"{_PREFIX}[\w-]+", json.dumps(messages))))
+    for start in range(0, len(names), _MOST_LOADED):
+        yield f"load_{start}", "select:" + ",".join(names[start : start + _MOST_LOADED])
 
 
 def _result_of(call_id, messages):

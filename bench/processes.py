@@ -50,6 +50,8 @@ tools.mode = "direct"
 auth.keys = true
 limits.rate = "100000000/minute"
 """
+# A 50 KB answer must come whole, as it does from the other servers.
+_BUDGET = "limits.result_bytes = 65536\n"
 _ECHO = {
     "name": "echo",
     "inputSchema": {"type": "object", "properties": {"text": {"type": "string"}}},
@@ -121,7 +123,8 @@ def serving(
         folder, spec, port = Path(path), spec or api.document(api_url, tools - 1), free_port()
         (folder / "openapi.json").write_text(json.dumps(spec))
         (folder / "tools.json").write_text(json.dumps([*api.plain_tools(spec), _ECHO]))
-        (folder / "transom.toml").write_text(_SETTINGS + _sharing(source) + settings)
+        budget = "" if "result_bytes" in settings else _BUDGET
+        (folder / "transom.toml").write_text(_SETTINGS + budget + _sharing(source) + settings)
         keys = asyncio.run(_make_keys(folder, callers)) if name == TRANSOM else []
         command = ["taskset", "-c", CORES[0], *under, *_COMMANDS[name], port]
         env = os.environ | {"NODE_PATH": str(TOOLS / "js/node_modules"), "NO_PROXY": "127.0.0.1"}

@@ -18,6 +18,7 @@ from bench import (
     scripts,
     sign_in,
     soak,
+    tasks,
     usage,
     walks,
 )
@@ -47,6 +48,7 @@ parser.add_argument(
         "usage-reports",
         "clients",
         "client-limits",
+        "tasks",
     ],
 )
 parser.add_argument("--seconds", type=int, default=3, help="of one measurement")
@@ -92,6 +94,8 @@ with upstream() as url:
             usage.reports()
         case "clients":
             clients.cost(options.rounds)
+        case "tasks":
+            tasks.run(url, options.seconds, options.rounds)
         case "client-limits":
             clients.limits()
         case "soak":

@@ -40,7 +40,7 @@ TOOL = {
         "openWorldHint": True,
     },
 }
-ANSWER = '{"data":{"text":"Hi"},"meta":{"rateLimit":{"limit":9,"remaining":1,"reset":5}}}'
+ANSWER = '{"meta":{"rateLimit":{"limit":9,"remaining":1,"reset":5}},"data":{"text":"Hi"}}'
 CALLED = {"content": [{"type": "text", "text": ANSWER}], "structuredContent": json.loads(ANSWER)}
 
 

@@ -15,6 +15,7 @@ from transom.answers.budget import Budget, FittedResponse
 from transom.answers.client_limits import result_bytes
 from transom.answers.cursors import Cursor, Cursors
 from transom.answers.envelope import Meta, ToolResponse, bare, failure, meta_of
+from transom.answers.long_problems import fit_problem
 from transom.answers.redaction import redact_problem
 from transom.answers.snapshots import Snapshots
 from transom.auth import CallerRef
@@ -122,14 +123,15 @@ class Pipeline:
         except Problem as problem:
             response = replace(failure(problem), unfinished=interruption(problem))
             if self._integers and (quoted := await self._integers.quote(response.body, caller.id)):
-                return replace(response, body=quoted)
-            return response
+                response = replace(response, body=quoted)
+            return fit_problem(response, result_bytes(self._settings.limits, request_context))
         result, envelope, body, _ = fitted
-        blocks = result.blocks and fit_blocks(result.blocks, self._settings.limits, request_context)
         if self._settings.tools.envelope:
-            response = ToolResponse(body, "ok", blocks, None, envelope.meta.idempotent_replay)
+            response = ToolResponse(
+                body, "ok", result.blocks, None, envelope.meta.idempotent_replay
+            )
         else:
-            response = bare(envelope, blocks)
+            response = bare(envelope, result.blocks, request_context.hides_text_blocks)
         return replace(response, unfinished=pending_work(fitted)) if result.pending else response
 
     async def call_for_data(
@@ -256,6 +258,8 @@ class Pipeline:
                 meta.add_note(note)
             if self._integers and not parent and may_have_big_integer(result.data):
                 result = await self._integers.quote_result(result, caller.id)
+            if result.blocks and not parent:
+                result = replace(result, blocks=fit_blocks(result.blocks, limits))
             return await budget.fit(call, result, cursor, fields, meta)
         except Problem as problem:
             raise _for_caller(problem, tool, arguments) from None

@@ -39,6 +39,8 @@ class RequestContext:
     Empty if the name is certain."""
     client_limit: int | None = None
     """The most bytes of an answer that the client shows to its model, if that is known."""
+    hides_text_blocks: bool = False
+    """True if the client is known to show its model `structuredContent`, and no text block."""
     traceparent: str | None = None
     tracestate: str | None = None
     origin: str | None = None

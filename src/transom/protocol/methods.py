@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import msgspec
 
-from transom.answers.client_limits import client_limit
+from transom.answers.client_limits import client_limit, hides_text_blocks
 from transom.calls import Pipeline
 from transom.catalog import Catalog, UnknownTool
 from transom.model import Caller, Definitions, InputRequired, JsonObject
@@ -105,6 +105,7 @@ class MethodDispatcher:
             request.client_name, request.client_key = self._clients.identify(*sender, info)
             agent = channel.headers.get("user-agent", "")
             request.client_limit = client_limit(request.client_name, agent)
+            request.hides_text_blocks = hides_text_blocks(request.client_name, agent)
         if channel.toolset:
             request.toolset = channel.toolset
             request.read_only = self.catalog.at(channel.toolset).read_only

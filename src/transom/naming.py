@@ -11,6 +11,10 @@ T = TypeVar("T")
 
 MAX_NAME = 64
 _MOST_CACHED = 4096
+# Where an acronym meets a word, its last capital starts that word, unless the word is a plural's s.
+_WORD_BOUNDARY = re.compile(
+    r"[_.-]+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z](?!s(?![a-z]))[a-z])"
+)
 HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 
 
@@ -37,6 +41,13 @@ def suffixed(name: str, identity: str, length: int = MAX_NAME) -> str:
 
 def words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+
+
+def as_title(name: str) -> str:
+    """Spells a name as words: `listDNSRecords_v2` becomes "List DNS records v2"."""
+    parts = filter(None, _WORD_BOUNDARY.split(name))
+    text = " ".join(part if part[:2].isupper() and part[1:] else part.lower() for part in parts)
+    return text[:1].upper() + text[1:] or name
 
 
 def word_set(text: str) -> frozenset[str]:

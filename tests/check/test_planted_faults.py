@@ -120,6 +120,7 @@ PLANTS = [
     ("argument_name", taking({"type": "string"}, name="filter[status]")),
     ("boolean_schema", taking(True)),
     ("array_without_items", taking({"anyOf": [{"type": "array"}]})),
+    ("enum_blank", taking({"enum": ["a", ""]})),
     ("enum_repeats", taking({"enum": ["a", "b", "a"]})),
     ("ref_unresolved", giving({"$ref": "#/$defs/Gone"})),
     ("ref_used", taking({"$ref": "#/$defs/Id"}, **{"$defs": {"Id": {}}})),

@@ -33,4 +33,5 @@ def assert_portable(schema):
         assert r"\p{" not in part.get("pattern", ""), part
         if "enum" in part:
             assert {type(value) for value in part["enum"]} == {str}, part
+            assert "" not in part["enum"], part
             assert len(set(part["enum"])) == len(part["enum"]), part

@@ -9,7 +9,16 @@ import msgspec
 
 from transom.catalog.dispatch import DESTRUCTIVE, DISPATCH_TOOLS, check_dispatcher, unwrap, via
 from transom.catalog.finding import DESCRIBE, SEARCH, describe_tool, search_tool, with_group_names
-from transom.catalog.listing import MAX_BYTES, ListedTool, default_instructions, list_entry
+from transom.catalog.listing import (
+    LONGEST_TEXT,
+    MAX_BYTES,
+    ListedTool,
+    default_instructions,
+    fits_in_description,
+    list_entry,
+    without_added_titles,
+)
+from transom.catalog.reach import with_reach
 from transom.config import READ_ONLY_ADDRESS, Mode, ToolsSettings
 from transom.model import (
     Call,
@@ -31,6 +40,7 @@ _MAX_LISTED = 40
 _MAX_LISTED_BYTES = 60_000
 _ANSWER_SHAPE_ROOM = 2500
 _CACHED_LISTINGS = 32
+_TOO_LONG = f"is over {LONGEST_TEXT:,} characters, and Claude Code cuts the rest. Shorten it."
 
 
 class UnknownTool(Exception):
@@ -44,15 +54,18 @@ class Catalog:
         self,
         definitions: Definitions,
         settings: ToolsSettings,
-        about: str = "",
+        title: str,
+        about: str,
         toolset: Toolset | None = None,
         main: "Catalog | None" = None,
     ) -> None:
         """Makes the catalog of `toolset`, or else the main one. Others share the caches of `main`.
 
-        `about` is the API's description, with which the default instructions begin.
+        `title` is the server's. `about` is the API's description, with which the default
+        instructions begin.
         """
-        self._source, self._settings, self._about = definitions, settings, about
+        self._source, self._settings = definitions, settings
+        self._title, self._about = title, about
         self._toolset = toolset = toolset or definitions.toolsets[""]
         self._main = main or self
         self._definitions: dict[Tool, ListedTool] = main._definitions if main else {}
@@ -60,7 +73,7 @@ class Catalog:
         self._listings: dict[frozenset[str] | None, bytes] = {}
         self._by_address = {"": self}
         self.read_only = toolset.read_only
-        self.warnings: list[str] = []
+        self.warnings = [] if main else _long_instructions(definitions.toolsets)
 
         served = [tool for tool in definitions.tools if toolset.holds(tool)]
         # A built-in tool that supports operations is dropped along with them.
@@ -74,9 +87,11 @@ class Catalog:
         operations = list(self.operations.values())
         self._searches = self.mode == "search" and bool(operations)
 
+        self._builtin = [with_reach(tool, operations, title) for tool in self._builtin]
         own = [describe_tool(self.operations, self._description)] if operations else []
         if self._searches:
-            own += [search_tool(operations, self.search), *DISPATCH_TOOLS.values()]
+            own.append(search_tool(operations, self.search))
+            own += [with_reach(tool, operations, title) for tool in DISPATCH_TOOLS.values()]
         self.tools: Mapping[str, Tool] = {
             tool.name: tool for tool in (*operations, *self._builtin, *own)
         }
@@ -100,7 +115,7 @@ class Catalog:
             )
             toolset = self._source.toolsets[name.rstrip("/")]
             toolset = toolset if name == address else replace(toolset, read_only=True)
-            catalog = Catalog(self._source, self._settings, self._about, toolset, self)
+            catalog = Catalog(self._source, self._settings, self._title, self._about, toolset, self)
             self._by_address[address] = catalog
         return catalog
 
@@ -179,7 +194,7 @@ class Catalog:
             for tool in allowed
         ):
             needed.add(DESTRUCTIVE)
-        dispatchers = [tool for name, tool in DISPATCH_TOOLS.items() if name in needed]
+        dispatchers = [self.tools[name] for name in DISPATCH_TOOLS if name in needed]
         finding = [with_group_names(self.tools[SEARCH], allowed), self.tools[DESCRIBE]]
         pinned = [tool for tool in self._pinned if tool.allows(caller)]
         return (finding + dispatchers if allowed else []) + pinned + builtin
@@ -210,6 +225,8 @@ class Catalog:
             warnings.append(f"Its schema is shortened to fit in 16 KB; {DESCRIBE} opens the rest.")
         if printed_size(definition) > MAX_BYTES:
             warnings.append("Its definition is over 16 KB. Hide arguments or shorten its text.")
+        if not fits_in_description(definition["description"]):
+            warnings.append(f"Its description {_TOO_LONG}")
         return warnings
 
     def warm(self) -> None:
@@ -265,10 +282,11 @@ class Catalog:
 
     def _fit_in_list(self, tools: Sequence[Tool], others: int) -> bool:
         """Whether `tools` fit the byte limit of `tools/list` and, with `others` more, its count."""
-        return (
-            len(tools) + others <= _MAX_LISTED
-            and json_size(list(map(self.definition, tools))) <= _MAX_LISTED_BYTES
-        )
+        if len(tools) + others > _MAX_LISTED:
+            return False
+        # The limit protects a model's context, and the titles that transom adds are for people.
+        entries = [without_added_titles(tool, self.definition(tool)) for tool in tools]
+        return json_size(entries) <= _MAX_LISTED_BYTES
 
     def _without_reserved_names(self, operations: Sequence[Tool]) -> dict[str, Tool]:
         """Returns the operations by name, renaming any that is named like a built-in tool."""
@@ -299,3 +317,12 @@ class Catalog:
         if self._fit_in_list(own, len(self._own_names) + len(pinned)):
             pinned += own
         return list(dict.fromkeys(pinned))
+
+
+def _long_instructions(toolsets: Mapping[str, Toolset]) -> list[str]:
+    """Returns a warning for each `instructions` setting that a client would cut."""
+    tables: dict[str, str] = {}
+    for name, toolset in toolsets.items():  # A toolset may inherit the server's text.
+        tables.setdefault(toolset.instructions or "", f"toolsets.{name}" if name else "server")
+    too_long = (table for text, table in tables.items() if not fits_in_description(text))
+    return [f"[{table}] instructions {_TOO_LONG}" for table in too_long]

@@ -4,11 +4,31 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from transom.model import JsonObject, Tool
-from transom.schema import PublishedSchema, printed_size, publish, shorten
+from transom.naming import as_title
+from transom.schema import PublishedSchema, printed_size, publish, shorten, without_blank_choices
 
 MAX_BYTES = 16_000
+LONGEST_TEXT = 2048
+"""Claude Code cuts a tool's description, and the instructions, after this many characters."""
 
 _MAX_ANSWER_FIELDS = 100
+_BUILTIN_TITLES = {
+    "search_operations": "Find an operation",
+    "describe_operation": "Describe an operation",
+    "call_read": "Read data",
+    "call_write": "Create or change data",
+    "call_destructive": "Delete data, or act with approval",
+    "run_script": "Run a script that reads",
+    "run_write_script": "Run a script that writes",
+    "wait_for_result": "Wait for a result",
+    "create_upload": "Prepare a file upload",
+    "send_feedback": "Send feedback",
+    "list_guides": "List the guides",
+    "get_guide": "Read a guide",
+    "search_docs": "Search the guides",
+    "list_api_groups": "List the API's groups",
+    "get_api_spec": "Read the API reference",
+}
 _CUT_NOTE = "\n\nThis schema is shortened; describe_operation opens any part. Send values whole."
 _REPLACES = "\nThe body replaces what is stored, so anything that it leaves out may be erased."
 _PUT_NOTES: dict[str | None, str] = {
@@ -31,7 +51,7 @@ _OWN_ARGUMENTS: dict[str, JsonObject] = {
 # The built-in tools that pass on an answer from the API.
 _RELAYS = ("call_read", "wait_for_result")
 _ENVELOPE: JsonObject = {"data": {}, "pagination": {"type": "object"}, "meta": {"type": "object"}}
-# The longest introduction. Some clients cut instructions at 2 KB, and the rules come after it.
+# The longest introduction, which leaves room within `LONGEST_TEXT` for the rules that follow it.
 _LONGEST_ABOUT = 600
 _SEARCH = (
     "Find an operation with search_operations, in plain words; if that misses, browse a group. "
@@ -70,14 +90,15 @@ class ListedTool(NamedTuple):
 def list_entry(tool: Tool, envelope: bool, links: bool) -> ListedTool:
     # A client approves a tool and not a call, so the hints describe its most destructive call.
     worst = tool.as_delete() if tool.guards.deleting() else tool
-    definition: JsonObject = {"name": tool.name}
-    if tool.listing.title:
-        definition["title"] = tool.listing.title
-    definition |= {
-        "description": tool.description + _put_note(tool),
+    title = _title(tool)
+    definition: JsonObject = {
+        "name": tool.name,
+        "title": title,
+        "description": _with_notes(tool.description, _put_note(tool)),
         "inputSchema": {"properties": _own_arguments(tool, links)},
         "outputSchema": {"type": "object", "properties": _ENVELOPE if envelope else _bare(tool)},
         "annotations": {
+            "title": title,  # Anthropic's review, and clients before 2025-06-18, look here.
             "readOnlyHint": worst.effect == "read",
             "destructiveHint": worst.effect == "delete"
             or (worst.effect == "write" and worst.listing.destructive),
@@ -88,7 +109,7 @@ def list_entry(tool: Tool, envelope: bool, links: bool) -> ListedTool:
     if worst.guards.confirm:
         definition["_meta"] = {"anthropic/requiresUserInteraction": True}
     if tool.listing.publish_verbatim:
-        schema, is_cut = PublishedSchema(tool.schema(), is_cut=False)
+        schema, is_cut = PublishedSchema(without_blank_choices(tool.schema()), is_cut=False)
     else:
         room = MAX_BYTES - printed_size(definition) - printed_size(_CUT_NOTE)
         schema, is_cut = publish(tool.schema(), room)
@@ -97,8 +118,32 @@ def list_entry(tool: Tool, envelope: bool, links: bool) -> ListedTool:
     if tool.input.requires_if_match:
         definition["inputSchema"]["required"] = [*schema.get("required", ()), "ifMatch"]
     if is_cut:
-        definition["description"] += _CUT_NOTE
+        definition["description"] = _with_notes(tool.description, _put_note(tool) + _CUT_NOTE)
     return ListedTool(definition, is_cut)
+
+
+def without_added_titles(tool: Tool, definition: JsonObject) -> JsonObject:
+    """Returns a tool's entry with no title but its own, and that only once."""
+    hints = {key: value for key, value in definition["annotations"].items() if key != "title"}
+    kept = {key: value for key, value in definition.items() if key != "title" or tool.listing.title}
+    return kept | {"annotations": hints}
+
+
+def fits_in_description(text: str) -> bool:
+    """Whether a client shows all of `text`. JavaScript counts its length in units of UTF-16."""
+    return len(text.encode("utf-16-le", "surrogatepass")) <= 2 * LONGEST_TEXT
+
+
+def _title(tool: Tool) -> str:
+    builtin = _BUILTIN_TITLES.get(tool.name) if tool.kind == "builtin" else None
+    return (tool.listing.title or "").strip() or builtin or as_title(tool.name)
+
+
+def _with_notes(description: str, notes: str) -> str:
+    """Adds transom's notes to a description: at its end, or first if a client would cut them."""
+    if not notes or fits_in_description(description + notes):
+        return description + notes
+    return f"{notes.strip()}\n\n{description}"
 
 
 def _own_arguments(tool: Tool, links: bool) -> JsonObject:

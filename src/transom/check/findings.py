@@ -99,6 +99,9 @@ RULES: dict[str, Rule] = {
     "boolean_schema": _fault("Write {} for true: the TypeScript 1.x client drops the whole list."),
     "array_without_items": _fault('Add "items", if only {}: OpenAI and VS Code refuse the tool.'),
     "enum_repeats": _fault("List each value once."),
+    "enum_blank": _fault(
+        'Drop the enum, and list its values in words: Gemini refuses a "" in one.'
+    ),
     "ref_unresolved": _fault("Put the target in this schema's $defs, or write it in place."),
     "ref_used": _warning("Write it in place where you can: some clients drop $ref and $defs."),
     "pattern_dialect": _fault(

@@ -92,6 +92,8 @@ def _provider_faults(node: JsonObject) -> Iterator[tuple[str, str]]:
         yield "array_without_items", "the array has no items."
     if len(set(map(repr, values))) < len(values):
         yield "enum_repeats", "the enum repeats a value."
+    if "" in values:
+        yield "enum_blank", "the enum holds an empty string."
     if "$ref" in node:
         yield "ref_used", f"it refers to {quote(node['$ref'])}"
     risky = {

@@ -11,7 +11,7 @@ from transom.model.caller import has_placeholder
 
 # For each part of `Tool`, the keys of an override that replace its field of the same name.
 _REPLACED = {
-    "listing": ("title", "destructive"),
+    "listing": ("title", "destructive", "open_world"),
     "input": ("validate",),
     "output": ("select", "pagination"),
     "guards": ("scope", "confirm", "rate", "timeout"),

@@ -35,7 +35,16 @@ from transom.model.tool import (
     RunTool,
     Tool,
 )
-from transom.model.traits import Guards, HttpTarget, Input, Listing, Output, Retries, SourceNotes
+from transom.model.traits import (
+    ApiName,
+    Guards,
+    HttpTarget,
+    Input,
+    Listing,
+    Output,
+    Retries,
+    SourceNotes,
+)
 from transom.model.values import (
     Json,
     JsonObject,
@@ -48,6 +57,7 @@ from transom.model.values import (
 __all__ = [
     "ANONYMOUS",
     "OWN_ARGUMENTS",
+    "ApiName",
     "Audio",
     "Block",
     "Branding",

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from transom.config import ErrorWhen, Override, PaginationSettings
 from transom.model.deleting import DeletingField
@@ -56,11 +56,21 @@ class SourceNotes:
     warnings: Callable[[], Sequence[str]] = tuple
 
 
+class ApiName(NamedTuple):
+    """How a description names an API. A field is empty if the document lacks it."""
+
+    title: str
+    documentation_url: str
+
+
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class Listing:
     """How a tool is shown to clients and found by search. `catalog` and `search` read this."""
 
     title: str | None = None
+    """The title that the source or a setting gives. Without one, the catalog makes one."""
+    api: ApiName | None = None
+    """The API that an operation calls."""
     summary: str = ""
     group: str = ""
     tags: tuple[str, ...] = ()
@@ -77,6 +87,7 @@ class Listing:
     shows_etags: bool = False
     """The tool is listed with `ifMatch`, if it writes."""
     open_world: bool = True
+    """False for a tool that reaches only a bounded place, such as the caller's own account."""
     destructive: bool = True
     """False for a write that is known only to add."""
 

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urljoin
 
 from transom.config import Settings
-from transom.model import Json, JsonObject, Tool
+from transom.model import ApiName, Json, JsonObject, Tool
 from transom.model.operation import Operation
 from transom.openapi.bundling import bundle
 from transom.openapi.document import Document, as_object, as_text, version_of
@@ -32,6 +33,9 @@ if TYPE_CHECKING:
     from transom.upstream import Upstream
 
 Spec = str | os.PathLike[str] | Mapping[str, Json]
+
+# A short, whole URL with no user or password, which is fit to show in a description.
+_PLAIN_LINK = re.compile(r"https?://[\w.:-]{1,100}(?:[/?#][!-~]{0,200})?", re.ASCII)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
@@ -149,9 +153,12 @@ def _load(
         client = upstream if takes_credential(operation) else upstream.without_credential()
         return OperationRunner(operation, read, client, settings)
 
+    info = document.try_follow(root.get("info"))
+    title = " ".join(plain_text(as_text(info.get("title")), 200).split())
+    api_name = ApiName(title, _documentation_url(document))
     tools = [
         OperationTool(parsed, document, schemas, hidden, secrets, reads, make_runner).tool(
-            name, with_etags, settings.upstream.error_when
+            api_name, name, with_etags, settings.upstream.error_when
         )
         for parsed in parsed_operations
     ]
@@ -171,9 +178,8 @@ def _load(
         )
     credential_urls = {base_url, *(o.base_url for o in operations if takes_credential(o))}
     stated_urls = [servers.base_url(prefer_https=False), *(o.base_url for o in operations)]
-    info = document.try_follow(root.get("info"))
     return Api(
-        title=" ".join(plain_text(as_text(info.get("title")), 200).split()),
+        title=title,
         version=as_text(info.get("version")),
         description=plain_text(as_text(info.get("description")), 4000),
         source=name,
@@ -190,6 +196,11 @@ def _load(
         document=root,
         security_schemes=schemes,
     )
+
+
+def _documentation_url(document: Document) -> str:
+    url = as_text(document.try_follow(document.root.get("externalDocs")).get("url")).strip()
+    return url if _PLAIN_LINK.fullmatch(url) else ""
 
 
 def _security_schemes(document: Document) -> dict[str, JsonObject]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 from transom.config import Override, convert, error_rules
 from transom.config.upstream import ErrorWhenSetting
 from transom.model import (
+    ApiName,
     Call,
     Guards,
     HttpTarget,
@@ -81,7 +82,11 @@ class OperationTool:
         self._read = read if is_usable else None
 
     def tool(
-        self, source_name: str, paths_with_etags: Collection[str], error_when: ErrorWhenSetting
+        self,
+        api: ApiName,
+        source_name: str,
+        paths_with_etags: Collection[str],
+        error_when: ErrorWhenSetting,
     ) -> Tool:
         operation = self._operation
         summary = summarise(operation.summary, operation.description)
@@ -124,6 +129,7 @@ class OperationTool:
             ),
             listing=Listing(
                 title=summary.rstrip(".") if 0 < len(operation.summary) <= _LONGEST_TITLE else None,
+                api=api,
                 summary=summary or operation.route,
                 group=operation.group,
                 tags=operation.tags,

@@ -1,7 +1,8 @@
 """Rewrites a shape's own keywords in the subset of JSON Schema that model providers accept.
 
 One keyword that a provider rejects fails every tool of the request. So type lists, `const`, enums
-that are not text and exclusive bounds are put another way, in words if need be.
+that are not text or that hold an empty string, and exclusive bounds are put another way, in words
+if need be.
 """
 
 import json
@@ -11,6 +12,7 @@ from functools import lru_cache
 
 from transom.model import Json, JsonObject
 from transom.schema.shapes import Shape
+from transom.schema.subschemas import transform
 
 _KEYWORDS_BY_TYPE = {
     "string": ("format", "minLength", "maxLength", "contentEncoding", "contentMediaType"),
@@ -24,6 +26,7 @@ _MACHINE_FORMAT = re.compile(r"u?int\d*|float|double")
 _DIALECT = re.compile(r"\\[pPAZzh]|\(\?(?![:=!]|<[=!])|[*+?}]\+|\[\[|--|&&|\|\||~~")
 _LONGEST_CONSTANT = 200
 _LONGEST_LABEL = 100
+_BLANK: JsonObject = {"type": "string", "maxLength": 0}
 
 
 def shorten(text: str, limit: int) -> str:
@@ -67,18 +70,43 @@ def choices(shape: Shape) -> tuple[JsonObject, list[str]]:
     """Returns portable keywords for a shape's allowed values, and sentences for its description.
 
     Strings become an `enum`, and numbers a `minimum` and `maximum`. "One of: 1, 5." lists the
-    values unless they are strings with no labels.
+    values unless an `enum` has them and they have no labels.
     """
     values = shape.values
     if not values:
         return {}, []
     listed = ", ".join(_labelled(value, shape) for value in values)
     notes = [f"One of: {listed}." if len(values) > 1 else f"Always {listed}."]
+    # Gemini refuses an enum that holds "". An enum of the other values would forbid "" itself.
+    if "" in values:
+        return {"maxLength": 0} if values == [""] else {}, notes
     if all(isinstance(value, str) for value in values):
         return {"enum": values}, notes if shape.labels else []
     if all(type(value) in (int, float) for value in values):
         return {"minimum": min(values), "maximum": max(values)}, notes
     return {}, notes
+
+
+def without_blank_choices(schema: JsonObject) -> JsonObject:
+    """Returns a schema that accepts the same values, with no "" in any `enum` or `const`."""
+    rewritten: JsonObject = transform(schema, _without_blank_choice)
+    return rewritten
+
+
+def _without_blank_choice(node: JsonObject) -> JsonObject:
+    for keyword in ("enum", "const"):
+        values = node.get("enum", ()) if keyword == "enum" else [node.get("const")]
+        if "" not in values:
+            continue
+        others = [value for value in values if value != ""]
+        typed = {"type": "string"} if all(isinstance(value, str) for value in others) else {}
+        same: JsonObject = {"anyOf": [typed | {"enum": others}, _BLANK]} if others else _BLANK
+        node = {key: value for key, value in node.items() if key != keyword}
+        if any(node.get(key, value) != value for key, value in same.items()):
+            same = {"allOf": [*node.get("allOf", ()), same]}
+        note = 'May be "".' if others else 'Always "".'
+        node |= same | {"description": f"{node.get('description', '')} {note}".lstrip()}
+    return node
 
 
 def _labelled(value: Json, shape: Shape) -> str:

@@ -100,7 +100,7 @@ class Assembly:
         if settings.serves_tools:
             self.definitions += self._helpers([*curation.tools, *curation.internal])
         self.catalog = Catalog(
-            self.definitions, settings.tools, (first and first.description) or ""
+            self.definitions, settings.tools, self.title, (first and first.description) or ""
         )
         if settings.serves_tools:
             curation.check_calls(self.catalog.reachable)

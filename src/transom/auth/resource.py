@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from transom.auth.errors import AccessDenied
 from transom.auth.scopes import Scopes
-from transom.config import Settings
+from transom.config import ServerSettings, Settings
 from transom.config.auth import SCOPE, check_secure_url
 from transom.model import JsonObject
 from transom.problems import Problem, SetupError
@@ -44,6 +44,7 @@ class ProtectedResource:
             "scopes_supported": self._supported_at(self.path),
             "bearer_methods_supported": ["header"],
             "resource_name": name,
+            **policy_links("resource", settings.server),
         }
 
     def metadata_at(self, path: str) -> JsonObject:
@@ -134,6 +135,12 @@ class Challenges:
 
     def _scope_parameter(self, scopes: Iterable[str]) -> dict[str, str]:
         return {"scope": " ".join(self._resource.issuers_names(scopes))} if self._resource else {}
+
+
+def policy_links(prefix: str, server: ServerSettings) -> JsonObject:
+    """The privacy and terms links, as metadata: `resource_…` in RFC 9728, `op_…` in RFC 8414."""
+    links = {f"{prefix}_policy_uri": server.privacy_url, f"{prefix}_tos_uri": server.terms_url}
+    return {name: url for name, url in links.items() if url}
 
 
 def _challenge(problem: Problem, **parameters: str) -> AccessDenied:

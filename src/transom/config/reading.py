@@ -135,7 +135,9 @@ class _SettingsReader:
 
     def _entry(self, value: Any, kind: inspect.Type, place: KeyPath) -> Any:
         if isinstance(kind, inspect.StrType) and not isinstance(value, str):
-            raise self._error(place, "expected text: put the value in quotes.")
+            # TOML reads `security.txt = "…"` as a table named `security`.
+            part = "a name that has a dot" if isinstance(value, Mapping) else "the value"
+            raise self._error(place, f"expected text: put {part} in quotes.")
         return self.read(value, kind, place)
 
     def _table(self, value: Mapping[str, Any], kind: inspect.StructType, place: KeyPath) -> Any:

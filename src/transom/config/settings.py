@@ -19,6 +19,7 @@ from transom.config.table import (
     check_url,
 )
 from transom.config.upstream import ErrorWhenSetting, UpstreamSettings, check_placeholders
+from transom.naming import toml_value
 
 Effect = Literal["read", "write", "delete"]
 Mode = Literal["auto", "direct", "search", "docs"]
@@ -30,6 +31,8 @@ _PERIODS = {"second": 1, "minute": 60, "hour": 3600}
 _API_NAME = re.compile(r"[A-Za-z0-9_-]{1,32}")
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _OWN_PAGES = ("admin", "connections", "console", "healthz", "metrics", "oauth", "readyz")
+_WELL_KNOWN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
+_OWN_WELL_KNOWN = ("oauth-protected-resource", "oauth-authorization-server", "openid-configuration")
 
 
 def parse_rate(rate: str) -> tuple[int, int]:
@@ -38,6 +41,19 @@ def parse_rate(rate: str) -> tuple[int, int]:
     if not match or not int(match[1]):
         raise ValueError(f'rate must look like "600/minute" (or /second, /hour), not "{rate}"')
     return int(match[1]), _PERIODS[match[2]]
+
+
+def _check_well_known(name: str, text: str) -> None:
+    where = f"well_known has the name {toml_value(name)}"
+    if not _WELL_KNOWN_NAME.fullmatch(name):
+        raise ValueError(
+            f'{where}: give only what follows /.well-known/, such as "security.txt", in letters, '
+            "digits, dots, underscores and hyphens"
+        )
+    if name.lower() in _OWN_WELL_KNOWN:
+        raise ValueError(f"{where}, which transom keeps for OAuth's metadata: remove it")
+    if not text.strip():
+        raise ValueError(f"{where} with no text: give the text, or remove it")
 
 
 class ServerSettings(SettingsTable, frozen=True):
@@ -68,6 +84,8 @@ class ServerSettings(SettingsTable, frozen=True):
         check_url("public_url", self.public_url)
         for key in ("website_url", "privacy_url", "terms_url", "support_url"):
             check_link(key, getattr(self, key))
+        for name, content in self.well_known.items():
+            _check_well_known(name, content)
         for key, text in (("title", self.title), ("version", self.version)):
             if text is not None and not (text.strip() and len(text.splitlines()) == 1):
                 raise ValueError(f"{key} must be one line of text")

@@ -15,6 +15,15 @@ class Branding:
     website_url: str | None = None
     key_help: str | None = None
     """A sentence of Markdown that tells people where to get a key."""
+    privacy_url: str | None = None
+    terms_url: str | None = None
+    support_url: str | None = None
+
+    @property
+    def links(self) -> dict[str, str]:
+        """The links to privacy, terms and support that are set, by their labels on a page."""
+        links = {"Privacy": self.privacy_url, "Terms": self.terms_url, "Support": self.support_url}
+        return {label: url for label, url in links.items() if url}
 
     @property
     def icon_source(self) -> str:

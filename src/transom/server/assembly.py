@@ -54,7 +54,14 @@ class Assembly:
         self.version = server.version or (first and first.version) or __version__
         icon = server.icon and icon_url(server.icon)
         self.branding = Branding(
-            self.title, self.version, icon, server.website_url, server.key_help
+            self.title,
+            self.version,
+            icon,
+            server.website_url,
+            server.key_help,
+            privacy_url=server.privacy_url,
+            terms_url=server.terms_url,
+            support_url=server.support_url,
         )
 
         for mistake in (mistake for api in self.apis for mistake in api.mistakes):

@@ -9,7 +9,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from transom.auth import AccessDenied
-from transom.model import Caller, JsonObject
+from transom.model import Branding, Caller, JsonObject
 from transom.protocol.revisions import CAPABILITIES, MODERN, VERSION
 from transom.web.context import RouteContext
 
@@ -60,12 +60,23 @@ def _document(context: RouteContext, caller: Caller | None) -> JsonObject:
             "title": f"{context.name} MCP server",
             "version": context.branding.version,
             "description": _ABOUT,
+            **_links(context.branding),
         },
         "servers": [{"url": base_url}],
         "security": [{name: []} for name in schemes],
         "paths": paths,
         "components": {"schemas": _SCHEMAS, "securitySchemes": schemes},
     }
+
+
+def _links(branding: Branding) -> JsonObject:
+    """The vendor's links, where `transom check --for` reads them. Privacy has no standard field."""
+    links = {
+        "termsOfService": branding.terms_url,
+        "contact": branding.support_url and {"url": branding.support_url},
+        "x-privacy-policy": branding.privacy_url,
+    }
+    return {name: link for name, link in links.items() if link}
 
 
 def _operation(context: RouteContext, caller: Caller | None, toolset: str) -> JsonObject:

@@ -45,6 +45,7 @@ class Layout:
 
     def page(self, template: str, status: int = 200, /, **values: object) -> Response:
         branding = self._branding
+        website = {urlsplit(url).netloc: url} if (url := branding.website_url) else {}
         style, style_hash = _style(self._package, template)
         text = (
             _environment(self._package)
@@ -53,7 +54,7 @@ class Layout:
                 values,
                 branding=branding,
                 host=self._host,
-                website_host=urlsplit(branding.website_url or "").netloc,
+                links=website | branding.links,
                 key_help=branding.key_help and _inline_markdown(branding.key_help),
                 style=style,
             )

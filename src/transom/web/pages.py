@@ -26,6 +26,7 @@ def pages(context: RouteContext) -> Starlette:
         Route("/readyz", own.readiness),
         Route("/metrics", own.metrics),
         Route("/llms.txt", own.llms_txt),
+        *(_well_known(name, text) for name, text in context.settings.server.well_known.items()),
         *admin.routes(context),
         *oauth.routes(context),
         *description.routes(context),
@@ -39,6 +40,16 @@ def pages(context: RouteContext) -> Starlette:
         404: own.not_found,
     }
     return Starlette(routes=routes, exception_handlers=handlers)
+
+
+def _well_known(name: str, text: str) -> Route:
+    # A directory may ask for a new token at any time, so no proxy should keep the old one.
+    headers = {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff"}
+
+    async def answer(_: Request) -> Response:
+        return PlainTextResponse(text, headers=headers)
+
+    return Route(f"/.well-known/{name}", answer)
 
 
 class _OperationalRoutes:

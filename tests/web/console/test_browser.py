@@ -234,12 +234,18 @@ def test_the_vendors_name_icon_and_key_help_are_shown(page, visit, acme):
     picture = '<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>'
     page.route(icon, lambda route: route.fulfill(body=picture, content_type="image/svg+xml"))
     branding = {"title": "Acme Billing", "icon": icon, "website_url": "https://acme.test"}
+    branding |= {
+        f"{name}_url": f"https://acme.test/{name}" for name in ("privacy", "terms", "support")
+    }
     key_help = f"Make one in [Settings](https://acme.test/keys). {MARKUP}"
     visit(acme(signs_in=True, server=branding | {"key_help": key_help}))
 
     expect(page).to_have_title("Acme Billing MCP server")
     expect(page.get_by_role("banner").locator("img")).to_have_js_property("naturalWidth", 9)
     expect(page.get_by_role("main").locator("[href='https://acme.test']")).to_be_visible()
+    for label in ("Privacy", "Terms", "Support"):
+        link = page.get_by_role("link", name=label)
+        expect(link).to_have_attribute("href", f"https://acme.test/{label.lower()}")
     press(page, "Sign in")
     expect(page.get_by_role("dialog").get_by_role("link")).to_have_text("Settings")
     expect(page.get_by_role("dialog")).to_contain_text(MARKUP)

@@ -16,7 +16,7 @@ from transom.auth.issuer.params import OAuthError, OAuthParams
 from transom.auth.issuer.tokens import TokenService
 from transom.auth.issuer.verifier import GrantVerifier
 from transom.auth.jwts import ALGORITHMS
-from transom.auth.resource import ProtectedResource
+from transom.auth.resource import ProtectedResource, policy_links
 from transom.model import JsonObject
 
 __all__ = ["Issuer", "KeyLogins"]
@@ -44,6 +44,7 @@ class Issuer:
         self.oidc_flow = OidcFlow(context, self._oidc) if self._oidc else None
         self.connections = CustomerConnections(context, self.grants, self.verifier)
         self.metadata = _metadata(resource, self.clients.methods, settings.cimd)
+        self.metadata |= policy_links("op", context.settings.server)
 
     async def token(self, form: OAuthParams, authorization: str, address: str) -> JsonObject:
         if (grant_type := form.require("grant_type")) not in GRANT_TYPES:

@@ -44,6 +44,7 @@ class ConsoleView:
             "version": branding.version,
             "icon": branding.icon,
             "websiteUrl": branding.website_url,
+            "links": branding.links,
             "path": server.path,
             "toolsets": [name for name in self._site.settings.endpoints.values() if name],
             "publicUrl": server.public_url,

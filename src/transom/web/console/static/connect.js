@@ -26,8 +26,14 @@ export function connectSection({ server, catalog }) {
     ),
     el("label.row.toolset", {}, "Toolset", choice),
     details,
+    vendorLinks(app.server),
   );
   return { element, show() {} };
+}
+
+function vendorLinks(server) {
+  const links = Object.entries(server.links).map(([label, href]) => el("a", { href }, label));
+  return links.length > 0 && el("footer.row.links", {}, ...links);
 }
 
 function toolsetLabel(toolset) {

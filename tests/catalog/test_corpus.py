@@ -1,12 +1,11 @@
 """What is published for real documents."""
 
-import csv
 import json
 from functools import cache
 
 import pytest
 
-from support.needs import need_shared
+from support.corpus import NAMES, entry_of, manifest
 from support.operations import AS_DOCUMENTED
 from support.portable import assert_portable
 from support.running import hosted
@@ -14,20 +13,11 @@ from support.sdks import official_client
 from support.shop import server_of
 from transom.model import ANONYMOUS
 
-NAMES = (
-    *("stripe", "slack", "discord", "qdrant", "harbor", "netlify", "beacon", "readme-api"),
-    *("adyen-transfers", "readme-styles", "museum", "oai-uspto", "oai-tags-3.2"),
-)
 OVER_FORTY = NAMES[:8]
 
 
-def manifest(name):
-    with need_shared("corpus/MANIFEST.tsv").open() as file:
-        return next(row for row in csv.DictReader(file, delimiter="\t") if row["name"] == name)
-
-
 def served(name, mode):
-    return server_of(need_shared(f"corpus/{manifest(name)['entry']}"), mode=mode, **AS_DOCUMENTED)
+    return server_of(entry_of(name), mode=mode, **AS_DOCUMENTED)
 
 
 @cache

@@ -185,7 +185,8 @@ def test_one_fault_does_not_hide_the_others(mock, check):
 
 
 def test_every_rule_has_a_planted_fault_and_a_line_in_the_docs():
-    assert {code for code, _ in PLANTS + BY_CREDENTIAL} | {"open_to_rebinding"} == RULES.keys()
+    tested_apart = {"open_to_rebinding", "not_checked", "not_reviewed"}
+    assert {code for code, _ in PLANTS + BY_CREDENTIAL} | tested_apart == RULES.keys()
     page = (ROOT / "docs/reference/checks.md").read_text()
     for code, rule in RULES.items():
         assert f"| `{code}` | {rule.severity} |" in page

@@ -76,7 +76,9 @@ class MockMcp(Recorder):
     def _answer(self, request):
         if request.path != "/mcp":
             document = self.answers.get(request.path)
-            return Reply(document) if document else Reply(status=404)
+            if isinstance(document, dict | bytes):
+                return Reply(document)
+            return document or Reply(status=404)
         try:
             message = json.loads(request.body)
         except ValueError:

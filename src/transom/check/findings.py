@@ -8,8 +8,10 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from transom.check.directories import DirectoryRule
 from transom.model import Json
 
+Status = Literal["passed", "broken", "unchecked"]
 Severity = Literal["fault", "warning"]
 _MAX_QUOTE = 200
 
@@ -126,11 +128,15 @@ RULES: dict[str, Rule] = {
     "call_failed": _fault("Check the tool's name and arguments, then the server's log."),
     "output_mismatch": _fault("Send structuredContent that fits outputSchema, or clients throw."),
     "answer_size": _warning("Page the answer, or let the caller choose fields."),
+    "not_checked": _warning("See to these rules yourself. They have not passed."),
+    "not_reviewed": _fault(
+        'Mend what hides the tools, or add --header "Authorization: Bearer KEY".'
+    ),
 }
 
 
 class Finding(msgspec.Struct, frozen=True):
-    """One breach of a rule: `code` is its key in `RULES`, and `detail` says what was seen."""
+    """One breach of a rule: `code` is in `RULES` or a directory's, and `detail` what was seen."""
 
     severity: Severity
     code: str
@@ -149,11 +155,28 @@ def quote(value: Json) -> str:
     return text if len(text) <= _MAX_QUOTE else f"{text[:_MAX_QUOTE]}…"
 
 
+class RuleVerdict(DirectoryRule, frozen=True):
+    status: Status
+
+    @classmethod
+    def of(cls, rule: DirectoryRule, status: Status) -> "RuleVerdict":
+        return cls(rule.code, rule.rule, rule.source, rule.fix, status)
+
+
+class Review(msgspec.Struct, frozen=True):
+    """How a server stands with each rule of one directory."""
+
+    directory: str
+    rules: list[RuleVerdict]
+    unverifiable: tuple[str, ...]
+
+
 @dataclass(slots=True)
 class Report:
     facts: dict[str, Json] = field(default_factory=dict)
     """What was learned of the server: its name, revisions, sign-in and sizes."""
     findings: list[Finding] = field(default_factory=list)
+    review: Review | None = None
 
     def add(self, code: str, detail: str) -> None:
         if (found := finding(code, detail)) not in self.findings:

@@ -41,14 +41,17 @@ class PaginatedResult(McpObject, frozen=True):
 
 
 class ToolAnnotations(McpObject, frozen=True):
+    title: str = ""
     read_only_hint: bool | UnsetType = UNSET
     destructive_hint: bool | UnsetType = UNSET
+    open_world_hint: bool | UnsetType = UNSET
 
 
 class ToolEntry(McpObject, frozen=True):
     name: str
     input_schema: JsonObject
     output_schema: JsonObject | UnsetType = UNSET
+    title: str = ""
     description: str = ""
     annotations: ToolAnnotations = field(default_factory=ToolAnnotations)
 
@@ -78,6 +81,8 @@ class ResourceMetadata(Struct, frozen=True):
 
     resource: str
     authorization_servers: Annotated[list[str], Meta(min_length=1)]
+    resource_policy_uri: Any = None
+    resource_tos_uri: Any = None
 
 
 class IssuerMetadata(Struct, frozen=True):

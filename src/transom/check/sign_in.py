@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from transom.check.client import CheckClient, CheckResponse, T, fetch, parse_as
+from transom.check.evidence import Evidence
 from transom.check.findings import StageError, quote
 from transom.check.results import IssuerMetadata, ResourceMetadata
 from transom.check.transport import NEWEST_LEGACY
@@ -16,7 +17,7 @@ _METADATA_URL = re.compile(r'resource_metadata\s*=\s*"?([^",\s]+)', re.IGNORECAS
 _RESOURCE = "/.well-known/oauth-protected-resource"
 
 
-async def check_sign_in(client: CheckClient) -> None:
+async def check_sign_in(client: CheckClient, evidence: Evidence) -> None:
     challenge = await _challenge(client)
     if challenge is None:
         client.report.facts["signIn"] = "none"
@@ -33,6 +34,7 @@ async def check_sign_in(client: CheckClient) -> None:
     else:
         raise StageError("no_oauth", "There is no OAuth metadata, so a client must be given a key.")
     client.report.facts["signIn"] = "oauth"
+    evidence.add_links(privacy=resource.resource_policy_uri, terms=resource.resource_tos_uri)
     # Clients take a resource that is the endpoint or a parent of it.
     if not f"{origin}{path}/".lower().startswith(f"{resource.resource.rstrip('/')}/".lower()):
         detail = f"resource is {quote(resource.resource)}, but the endpoint is {origin}{path}"

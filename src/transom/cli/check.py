@@ -5,7 +5,7 @@ import asyncio
 import re
 from urllib.parse import urlsplit
 
-from transom.check import check_server
+from transom.check import DIRECTORIES, check_server
 from transom.cli.call import parse_arguments
 from transom.cli.options import split_header
 from transom.cli.printing import print_json, report_text
@@ -35,6 +35,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="also call this tool, for real, and check its answer; may be repeated",
     )
     add(
+        "--for",
+        dest="directory",
+        type=str.lower,
+        choices=DIRECTORIES,
+        help="also apply the rules of this directory's review",
+    )
+    add(
         "--timeout",
         metavar="SECONDS",
         type=float,
@@ -50,10 +57,11 @@ def run(arguments: argparse.Namespace) -> int:
         raise SetupError("--timeout takes a number of seconds, above 0 and up to 3600.")
     url, headers = _url(arguments.url), dict(map(_header, arguments.header))
     calls = list(map(_call, arguments.call))
-    report = asyncio.run(check_server(url, headers, calls, arguments.timeout))
+    report = asyncio.run(check_server(url, headers, calls, arguments.timeout, arguments.directory))
     passed = not any(arguments.strict or found.severity == "fault" for found in report.findings)
     if arguments.json:
-        print_json({"passed": passed, **report.facts, "findings": report.findings})
+        review = {"review": report.review} if report.review else {}
+        print_json({"passed": passed, **report.facts, "findings": report.findings, **review})
     else:
         print(report_text(report))
     return 0 if passed else 1

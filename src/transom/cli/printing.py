@@ -10,7 +10,7 @@ import msgspec
 from transom.naming import printable
 
 if TYPE_CHECKING:  # `transom tools` should not wait for these imports.
-    from transom.check import Finding, Report
+    from transom.check import Report
     from transom.diff import Change
     from transom.probe import ToolVerdict
 
@@ -27,7 +27,7 @@ def print_json(value: object) -> None:
 def report_text(report: "Report") -> str:
     faults = sum(found.severity == "fault" for found in report.findings)
     totals = f"{_count(faults, 'fault')}, {_count(len(report.findings) - faults, 'warning')}."
-    return _paragraphs([*_facts(report)], *_findings(report.findings), [totals])
+    return _paragraphs([*_facts(report)], *_findings(report), [totals], [*_unverifiable(report)])
 
 
 def changes_text(changes: Sequence["Change"]) -> str:
@@ -81,17 +81,33 @@ def _facts(report: "Report") -> Iterator[str]:
         "Context": "contextBytes" in facts and f"{facts['contextBytes']:,} bytes",
         "Called": ", ".join(facts.get("called", ())),
     }
+    if review := report.review:
+        counts = Counter(rule.status for rule in review.rules)
+        rows["Review"] = (
+            f"{review.directory}'s rules: {counts['passed']} passed, {counts['broken']} broken, "
+            f"{counts['unchecked']} not checked"
+        )
     return (f"{label:<8} {text}" for label, text in rows.items() if text)
 
 
-def _findings(findings: Sequence["Finding"]) -> Iterator[list[str]]:
-    ordered = sorted(findings, key=lambda found: (found.severity, found.code))
+def _unverifiable(report: "Report") -> Iterator[str]:
+    if review := report.review:
+        yield f"{review.directory} also asks for what a program cannot check:"
+        yield from (f"- {line}" for line in review.unverifiable)
+
+
+def _findings(report: "Report") -> Iterator[list[str]]:
+    rules = {rule.code: rule for rule in report.review.rules} if report.review else {}
+    ordered = sorted(report.findings, key=lambda found: (found.severity, found.code))
     for code, group in groupby(ordered, lambda found: found.code):
         same = list(group)
         details = [found.detail for found in same[:_MAX_DETAILS]]
         if len(same) > _MAX_DETAILS:
             details.append(f"And {len(same) - _MAX_DETAILS} more, which --json lists.")
         lines = [*details, f"Fix: {same[0].fix}"]
+        if rule := rules.get(code):
+            source = f"{rule.source.url} ({rule.source.form}, read {rule.source.read})"
+            lines = [f"Rule: {rule.rule}", *lines, f"Source: {source}"]
         yield [
             f"{same[0].severity.capitalize():<8} {code}",
             *(f"{'':<9}{line}" for line in lines),

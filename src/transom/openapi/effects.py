@@ -52,7 +52,7 @@ PLAIN_VERBS = _OTHER_VERBS - _ALSO_NOUNS
 # Verbs that may begin a noun if another noun follows: `preview_site_delete`, not `preview_delete`.
 _FIRST_OF_TWO_NOUNS = word_set("preview check download lookup count estimate return show")
 # Nouns for facts about a deletion, not for what it deletes: `purge_status`, `cancel_reasons`.
-_ABOUT = word_set(
+FACT_NOUNS = word_set(
     """status state reason reasons policy policies history log logs job jobs task tasks request
     requests schedule settings info protection date time interval stats"""
 )
@@ -182,7 +182,7 @@ def _commands(name: list[str], segment: list[str], summary: list[str]) -> bool:
     if len(segment) == 1 and segment[0] in verbs and len(name) > 1 and name[0] == segment[0]:
         return True
     return any(
-        not _COMMANDS.isdisjoint([*phrase[:1], *phrase[-1:]]) and _ABOUT.isdisjoint(phrase[-1:])
+        not _COMMANDS.isdisjoint([*phrase[:1], *phrase[-1:]]) and FACT_NOUNS.isdisjoint(phrase[-1:])
         for phrase in (name, segment)
     )
 
@@ -245,7 +245,7 @@ def _is_command(summary: list[str], verbs: frozenset[str]) -> bool:
 
 def _may_modify(word: str, following: str) -> bool:
     """Returns True if the destroying `word` may only describe the next, as in `empty_rooms`."""
-    return bool(following) and (word in _AMBIGUOUS or following in _ABOUT)
+    return bool(following) and (word in _AMBIGUOUS or following in FACT_NOUNS)
 
 
 def _without_modifier(phrase: list[str], summary: list[str]) -> list[str]:
@@ -261,7 +261,7 @@ def _without_modifier(phrase: list[str], summary: list[str]) -> list[str]:
 def _has_destroying_verb(phrase: Sequence[str], reads: bool) -> bool:
     verbs_before: set[str] = set()
     for previous, word, following in zip(["", *phrase], phrase, [*phrase[1:], ""], strict=False):
-        is_read = reads and (following in _ABOUT or word in _THINGS_TO_READ)
+        is_read = reads and (following in FACT_NOUNS or word in _THINGS_TO_READ)
         if word in _DESTROYING and not is_read and following != "undo":
             nouns = _ALSO_NOUNS | (_FIRST_OF_TWO_NOUNS - {previous}) | ({"set"} - {phrase[0]})
             if not (verbs_before if _may_modify(word, following) else verbs_before - nouns):

@@ -26,7 +26,7 @@ export function connectSection({ server, catalog }) {
     ),
     el("label.row.toolset", {}, "Toolset", choice),
     details,
-    vendorLinks(app.server),
+    vendorLinks(server),
   );
   return { element, show() {} };
 }

@@ -24,6 +24,7 @@ COMMANDS = {
     "usage": "Show what agents did, and where they failed.",
     "probe": "Test the paging of each list against the real API, with reads alone.",
     "check": "Test a running MCP server.",
+    "listing": "Write server.json and tools.md, for a registry or a directory's review.",
     "diff": "List what changes for an agent between two documents.",
 }
 

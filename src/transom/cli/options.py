@@ -72,6 +72,18 @@ def add_scripts(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--scripts", action="store_true", default=None, help=text)
 
 
+def add_toolset(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--toolset", metavar="NAME", help="a toolset, read-only or NAME/read-only")
+
+
+def address_of(arguments: argparse.Namespace, server: Server) -> str:
+    """Returns the address that `--toolset` names, which is empty for the main one."""
+    address, known = (arguments.toolset or "").strip("/"), server.settings.endpoints.values()
+    if address not in known:
+        raise SetupError(f"--toolset {address}: choose from {', '.join(filter(None, known))}.")
+    return address
+
+
 def config_of(arguments: argparse.Namespace) -> Path | None:
     named: Path | None = getattr(arguments, "config", None)
     return named or (DEFAULT_CONFIG if DEFAULT_CONFIG.exists() else None)

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 
 import msgspec
 
-from transom import SetupError
 from transom.catalog import Catalog
-from transom.cli.options import add_source, server_from
+from transom.cli.options import add_source, add_toolset, address_of, server_from
 from transom.model import ANONYMOUS, Tool, json_size
 from transom.naming import printable
 from transom.openapi.effects import looks_like_a_read
@@ -19,16 +18,13 @@ _HEADINGS = ("NAME", "EFFECT", "BYTES", "ROUTE")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_source(parser)
-    parser.add_argument("--toolset", metavar="NAME", help="a toolset, read-only or NAME/read-only")
+    add_toolset(parser)
     parser.add_argument("--json", action="store_true", help="print the tools/list result alone")
 
 
 def run(arguments: argparse.Namespace) -> int:
     server = server_from(arguments)
-    toolset, known = (arguments.toolset or "").strip("/"), server.settings.endpoints.values()
-    if toolset not in known:
-        raise SetupError(f"--toolset {toolset}: choose from {', '.join(filter(None, known))}.")
-    catalog = server.catalog.at(toolset)
+    catalog = server.catalog.at(address_of(arguments, server))
     listing = catalog.listing(ANONYMOUS)
     if arguments.json:
         result = msgspec.json.encode({"tools": msgspec.Raw(listing)})

@@ -50,7 +50,8 @@ def with_published_deleting(tool: Tool, deleting: DeletingField, rules: Argument
 
     root = in_place(deleting, rules.root, {}, is_open=not rules.is_defined)
     if any(field.deletes(None) for field in settled):
-        return tool.as_delete()
+        source = replace(tool.source, set_by={**tool.source.set_by, "deleting": "fixed"})
+        return replace(tool.as_delete(), source=source)
     fields = (root.fields if root else {}) | moved
     published = DeletingField(fields=fields) if fields else None
     return replace(tool, guards=replace(tool.guards, deleting=lambda: published))

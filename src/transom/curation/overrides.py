@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from transom.config import Override, error_rules
-from transom.curation.selection import Candidate
+from transom.curation.selection import AppliedOverride, Candidate
 from transom.model import Tool
 from transom.model.caller import has_placeholder
 
@@ -57,6 +57,17 @@ def overridden(tool: Tool, overrides: Sequence[Override], redact: Sequence[str])
         effect=effect or tool.effect,
         **{part: replace(getattr(tool, part), **fields) for part, fields in changes.items()},
     )
+
+
+def with_hint_origins(tool: Tool, applied: Sequence[AppliedOverride]) -> Tool:
+    """Returns `tool` with a note of the override that decided each of its hints."""
+    set_by = {
+        key: each.where
+        for each in applied
+        for key in ("effect", "destructive", "open_world")
+        if getattr(each.override, key) is not None
+    }
+    return replace(tool, source=replace(tool.source, set_by=set_by)) if set_by else tool
 
 
 def as_defined(tool: Tool, candidate: Candidate, operation_name: str) -> Tool:

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from transom.calls.permissions import read_calls_write
 from transom.config import Poll, Settings, ToolsetSettings
-from transom.curation.overrides import as_defined, last_stated, overridden
+from transom.curation.overrides import as_defined, last_stated, overridden, with_hint_origins
 from transom.curation.redact_paths import redact_mistakes
 from transom.curation.selection import (
     AppliedOverride,
@@ -153,14 +153,15 @@ class Curation:
 
     def _shaped(self, candidate: Candidate, *, is_polled: bool = False) -> Tool:
         tool, operation = candidate.tool, candidate.operation
-        inherited = operation.overrides if operation else []
-        overrides = [each.override for each in (*inherited, *candidate.overrides)]
+        applied = [*(operation.overrides if operation else ()), *candidate.overrides]
+        overrides = [each.override for each in applied]
         is_renamed = candidate.name != tool.name
         redact = [*tool.output.redact, *self._settings.redact, *self._redacted_by_read(tool)]
         if not (overrides or redact or is_renamed):
             return tool if is_polled else self._with_poll(tool, candidate, [])
         redact += (path for override in overrides for path in override.redact)
         tool = overridden(replace(tool, name=candidate.name), overrides, redact)
+        tool = with_hint_origins(tool, applied)
         if last_stated(overrides, "effect") == "read":
             self._check_made_read(candidate)
         if operation:
@@ -173,7 +174,7 @@ class Curation:
                 tool, listing=replace(tool.listing, title=last_stated(overrides, "title"))
             )
         if not is_polled:
-            tool = self._with_poll(tool, candidate, [*inherited, *candidate.overrides])
+            tool = self._with_poll(tool, candidate, applied)
         has_rules = any(each.fixed or each.arguments for each in overrides)
         if has_rules or operation or not tool.input.validate:
             from transom.curation.arguments import with_argument_rules

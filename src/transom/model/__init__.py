@@ -38,6 +38,7 @@ from transom.model.tool import (
 from transom.model.traits import (
     ApiName,
     Guards,
+    HintReasons,
     HttpTarget,
     Input,
     Listing,
@@ -73,6 +74,7 @@ __all__ = [
     "Feedback",
     "FileAccess",
     "Guards",
+    "HintReasons",
     "HttpTarget",
     "Image",
     "InnerAnswer",

@@ -32,6 +32,13 @@ class HttpTarget:
         return self.method and f"{self.method} {self.path}"
 
 
+class HintReasons(NamedTuple):
+    """Why an operation's method and words gave it its effect, and made it destructive or not."""
+
+    for_effect: str
+    for_destructive: str
+
+
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class SourceNotes:
     """What a tool's OpenAPI document or Python function says about whether and how to serve it.
@@ -54,6 +61,11 @@ class SourceNotes:
     """Messages about inputs that the document does not say how to send. Without such an input a
     write may do more than is meant, so only a read is served."""
     warnings: Callable[[], Sequence[str]] = tuple
+    reasons: Callable[[], HintReasons] | None = None
+    """Explains an operation's hints as they were before any setting, for `transom listing`."""
+    set_by: Mapping[str, str] = field(default_factory=dict)
+    """Where an override set `effect`, `destructive` or `open_world`, by that key. The key
+    `deleting` is there if a fixed value made the tool a delete."""
 
 
 class ApiName(NamedTuple):

@@ -44,12 +44,13 @@ _SAYS_IT_OVERWRITES = re.compile(
 )
 
 
-def only_adds(operation: Operation, summary: str) -> bool:
-    """Whether a write is known to add a record, and to overwrite, send and pay nothing."""
+def why_destructive(operation: Operation, summary: str) -> str | None:
+    """Says why a write may overwrite, send or pay, or is `None` if it is known only to add."""
     path = operation.path + operation.fragment
-    # Some APIs update with a POST to the record's own path.
-    if operation.method != "POST" or ends_in_variable(path):
-        return False
+    if operation.method != "POST":
+        return f"Its method is {operation.method}, and only a POST is taken to add."
+    if ends_in_variable(path):
+        return "It is a POST to one record's own path, which is how some APIs update."
     name, segment = phrase_of(operation.operation_id or ""), words(last_segment(path))
     said, thing = [*map(singular, sentence_of(summary)[:4])], "".join(segment[-1:])
     # Django REST framework ends every POST's id with `create`, even `invoices_pay_create`.
@@ -59,14 +60,17 @@ def only_adds(operation: Operation, summary: str) -> bool:
     made = {form for word in name[verb_at:] + segment + said for form in (word, singular(word))}
     heads = [singular(word) for word in (*name[verb_at + 1 :][-1:], thing)]
     is_plain = singular(thing) in _PLAIN_RECORDS and "credit" not in made  # A credit note pays.
-    return (
-        not _ADDING.isdisjoint([*name, thing, *said[:1]])
-        and PLAIN_VERBS.isdisjoint(name[:verb_at])
-        and {"and", "or"}.isdisjoint([*name, *said[:2]])
-        and made.isdisjoint(_OVERWRITING)
-        and (is_plain or (made.isdisjoint(_CONSEQUENCES) and not any(map(_is_act, heads))))
-        and not _SAYS_IT_OVERWRITES.search(f"{summary} {operation.description}".lower())
-    )
+    if _ADDING.isdisjoint([*name, thing, *said[:1]]):
+        return "Neither its name, its path nor its summary says that it only adds."
+    if not (PLAIN_VERBS.isdisjoint(name[:verb_at]) and {"and", "or"}.isdisjoint(name + said[:2])):
+        return "Its name or summary speaks of more than adding."
+    if not made.isdisjoint(_OVERWRITING):
+        return f'The word "{min(made & _OVERWRITING)}" suggests that it overwrites.'
+    if not is_plain and (acts := made & _CONSEQUENCES or set(filter(_is_act, heads))):
+        return f'The word "{min(acts)}" suggests that it sends, pays or sets something going.'
+    if _SAYS_IT_OVERWRITES.search(f"{summary} {operation.description}".lower()):
+        return "Its summary or description speaks of updating, replacing or deleting."
+    return None
 
 
 def _is_act(noun: str) -> bool:

@@ -105,6 +105,21 @@ def effect_of(method: str, operation_id: str | None, path: str, summary: str) ->
     return "write" if method == "GET" and _commands(own, ending, said) else "read"
 
 
+def why_effect(method: str, operation_id: str | None, path: str, summary: str) -> str:
+    """Says what `effect_of` went by, in a sentence for a reviewer."""
+    effect = effect_of(method, operation_id, path, summary)
+    if effect == "read":
+        return f"Its method is {method}, and its name, path and summary show no sign of a write."
+    if method == "DELETE" or (effect == "write" and method not in _READING_METHODS):
+        return f"Its method is {method}."
+    said = [*words(operation_id or path), *phrase_of(operation_id or "")]
+    said += [*phrase_of(last_segment(path)), *map(singular, sentence_of(summary)[:1])]
+    verbs = _DESTROYING | {"del"} if effect == "delete" else _COMMANDS | _COMMANDS_OR_THINGS
+    found = " and ".join(f'"{word}"' for word in dict.fromkeys(said) if word in verbs)
+    does = "destroys" if effect == "delete" else "acts"
+    return f"Its method is {method}, but its name, path or summary has a verb that {does}: {found}."
+
+
 def looks_like_a_read(tool: Tool) -> bool:
     """Returns True if `tool` is a POST whose name, path or summary suggests that it only reads.
 

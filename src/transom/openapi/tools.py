@@ -11,6 +11,7 @@ from transom.model import (
     ApiName,
     Call,
     Guards,
+    HintReasons,
     HttpTarget,
     Input,
     Json,
@@ -25,10 +26,10 @@ from transom.model import (
 )
 from transom.model.operation import Encoding, Operation, Parameter, may_update, record_path
 from transom.naming import tool_name
-from transom.openapi.additions import only_adds
+from transom.openapi.additions import why_destructive
 from transom.openapi.deleting import find_deleting
 from transom.openapi.document import Document, as_list, as_object, is_true
-from transom.openapi.effects import effect_of, looks_like_a_read
+from transom.openapi.effects import effect_of, looks_like_a_read, why_effect
 from transom.openapi.parameters import HiddenParameters
 from transom.openapi.prose import describe, summarise
 from transom.openapi.reading import ParsedOperation
@@ -126,6 +127,7 @@ class OperationTool:
                 unread=(*flaws.unread, *(() if only_posts else flaws.stray)),
                 override=None if extension is None else convert(extension, Override, where),
                 warnings=self._warnings,
+                reasons=self._reasons,
             ),
             listing=Listing(
                 title=summary.rstrip(".") if 0 < len(operation.summary) <= _LONGEST_TITLE else None,
@@ -136,7 +138,7 @@ class OperationTool:
                 deprecated=operation.deprecated,
                 examples=self._examples,
                 shows_etags=operation.declares_if_match or operation.path in paths_with_etags,
-                destructive=effect != "write" or not only_adds(operation, summary),
+                destructive=effect != "write" or bool(why_destructive(operation, summary)),
             ),
             input=Input(
                 has_body=operation.body is not None,
@@ -268,6 +270,18 @@ class OperationTool:
         loosened = [f"A schema is loosened: {cause}." for cause in self._schemas.warnings(usage)]
         flaws = self._parsed.flaws
         return [*flaws.unread, *flaws.stray, *flaws.mended, *loosened]
+
+    def _reasons(self) -> HintReasons:
+        operation = self._operation
+        summary = summarise(operation.summary, operation.description)
+        signs = (operation.method, operation.operation_id, operation.path + operation.fragment)
+        for_effect = why_effect(*signs, summary)
+        if effect_of(*signs, summary) == "delete":
+            return HintReasons(for_effect, for_effect)
+        adds = (
+            "It is a POST whose words say that it adds, and none that it overwrites, sends or pays."
+        )
+        return HintReasons(for_effect, why_destructive(operation, summary) or adds)
 
     def _arguments(self, usage: SchemaUsage) -> JsonObject:
         properties: JsonObject = {}

@@ -13,7 +13,7 @@ LINKS = {"privacy_link", "terms_link", "support_link"}
 @pytest.mark.parametrize("name", NAMES)
 def test_only_the_vendors_own_settings_are_missing(check, name, mode):
     server = server_of(entry_of(name), mode=mode)
-    needed = {"anthropic": LINKS}
+    needed = {"anthropic": LINKS - {"terms_link"}}
     if mode == "direct":
         needed |= {"openai": LINKS | {"domain_token"}, "microsoft": LINKS | {"sign_in"}}
     with hosted(server.app) as origin:

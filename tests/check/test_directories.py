@@ -7,7 +7,7 @@ from datetime import date
 import pytest
 import trustme
 
-from support.mock_mcp import KEY, RESOURCE, error, tool
+from support.mock_mcp import KEY, RESOURCE, MockMcp, error, tool
 from support.needs import ROOT
 from support.recorder import DROP, Reply
 from transom.check import DIRECTORIES, RULES
@@ -29,7 +29,10 @@ NAMED = "Calls the Notes API."
 
 @pytest.fixture
 def mock(mock):
-    """A server that breaks no rule of any directory."""
+    return keeping_the_rules(mock)
+
+
+def keeping_the_rules(mock):
     paths = {"/mcp": {"post": {"operationId": "sendMessage"}}}
     mock.answers |= {TOKEN: b"token-1\n", DESCRIPTION: {"info": INFO, "paths": paths}}
     offering("get_note")(mock)
@@ -170,16 +173,20 @@ def test_plain_http_is_a_breach_anywhere_but_on_loopback(review, monkeypatch, di
     assert review(directory)["broken"] == {"https"}
 
 
-def test_over_https_every_rule_can_pass(mock, review, monkeypatch):
+def test_over_https_every_rule_can_pass(check, monkeypatch):
     authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
+    mock = keeping_the_rules(MockMcp(signs_in=False))
     mock.socket = tls.wrap_socket(mock.socket, server_side=True)
-    mock.signs_in, mock.endpoint = False, mock.endpoint.replace("http:", "https:")
+    url = mock.endpoint.replace("http:", "https:")
     trusting = ssl.create_default_context()
     authority.configure_trust(trusting)
     monkeypatch.setattr("aiohttp.connector._SSL_CONTEXT_VERIFIED", trusting)
     monkeypatch.setattr("transom.check.review.is_loopback", lambda host: False)
-    assert review("openai", "--strict", key=None)["findings"] == []
+    with mock:
+        report = check(url, "--for", "openai", "--strict", key=None)
+    assert {rule["status"] for rule in report["review"]["rules"]} == {"passed"}
+    assert report["passed"]
 
 
 def test_only_microsoft_needs_sign_in_and_it_takes_a_key(mock, review):
@@ -204,7 +211,7 @@ def test_a_rule_in_doubt_is_neither_passed_nor_broken(mock, review, directory, c
 def test_another_makers_server_need_not_publish_its_links(mock, review):
     mock.amend(DESCRIPTION, paths={"/mcp": {"post": {"operationId": "mcp"}}})
     mock.amend(RESOURCE, resource_policy_uri="https://acme.example/privacy", resource_tos_uri=7)
-    report = review("anthropic")
+    report = review("openai")
     assert (report["broken"], report["unchecked"]) == (
         set(),
         {"https", "terms_link", "support_link"},

@@ -119,6 +119,28 @@ def test_sign_in_and_deploy(reader, serve):
     assert len(Client(serve(env=env).url, bearer(KEYS[1])).call("listInvoices").data) == 6
 
 
+def test_get_listed(reader, serve):
+    first, start, checks, listing = reader.blocks("get-listed", "sh")
+    reader.save(*reader.blocks("start", "toml"))
+    running = serve("--port", reader.port, env=reader.env)
+    report = reader.run(f"{first.strip()} || test $? = 1")
+    assert re.findall(r"^Fault +(\w+)", report, re.M) == ["privacy_link", "support_link"]
+    running.stop()
+
+    reader.save(*reader.blocks("start", "toml"), *reader.blocks("get-listed", "toml"))
+    name, value = re.fullmatch(r"(\w+)=(\S+) transom serve\n", start).groups()
+    serve("--port", reader.port, env=reader.env | {name: value})
+    reviews = re.findall(r"(\w+)'s rules: \d+ passed, 0 broken, 1 not checked", reader.run(checks))
+    assert reviews == ["Anthropic", "OpenAI", "Microsoft"]
+
+    reader.run(listing)
+    entry = json.loads((reader.folder / "listing/server.json").read_text())
+    assert entry == json.loads(*reader.blocks("get-listed", "json"))
+    page = (reader.folder / "listing/tools.md").read_text()
+    assert reader.blocks("get-listed", "markdown")[0] in page
+    assert "createPayment" not in page
+
+
 def test_operate(reader):
     released = DOCUMENT.read_text()
     (reader.folder / "released.yaml").write_text(released)

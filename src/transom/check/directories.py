@@ -46,10 +46,8 @@ _CLAUDE_CHECKLIST = Source(
     "2027-01-04",
     _OWN_COPY,
 )
-_CLAUDE_FORM = Source(
-    "https://workthin.app/knowledge/47b64f67-be13-4fbe-9940-2076d8f20c8d",
-    "2027-01-04",
-    f"{_SUMMARY} of the submission form",
+_CLAUDE_SUBMISSION = Source(
+    "https://claude.com/docs/connectors/building/submission", "2027-01-04", _COPY
 )
 _OPENAI_GUIDELINES = Source(
     "https://developers.openai.com/plugins/plugin-guidelines", "2027-01-04", _COPY
@@ -90,13 +88,17 @@ def _oauth(source: Source) -> DirectoryRule:
     return DirectoryRule("oauth", rule, source, "Add [auth.oauth], or [auth.issuer].")
 
 
-def _links(source: Source) -> tuple[DirectoryRule, ...]:
+def _links(source: Source, *names: str) -> tuple[DirectoryRule, ...]:
     targets = {"privacy": "a privacy policy", "terms": "terms of service", "support": "support"}
     return tuple(
         DirectoryRule(
-            f"{name}_link", f"The listing links to {target}.", source, f"Set [server] {name}_url."
+            f"{name}_link",
+            f"The listing has a link to {target}.",
+            source,
+            f"Set [server] {name}_url.",
         )
         for name, target in targets.items()
+        if name in names
     )
 
 
@@ -116,16 +118,16 @@ def _destructive(source: Source) -> DirectoryRule:
 
 _TEST_ACCOUNT = "Reviewers get a test account with data in it, which needs no second factor."
 _TRUE_TO_LIFE = "Each tool works, and does what its description and hints say."
-_LINKS_WORK = "The three links open, and their pages say what they must. They were not fetched."
+_LINKS_WORK = "The links open, and their pages say what they must. They were not fetched."
 _NO_MONEY = "No tool transfers money or other financial assets. A toolset's exclude drops one."
 _ALL_TOOLS = "The test account sees no other tools than the credential that was checked."
 
 _ANTHROPIC = Directory(
     "Anthropic",
     (
-        _https(_CLAUDE_FORM),
+        _https(_CLAUDE_SUBMISSION),
         _oauth(_CLAUDE_CHECKLIST),
-        *_links(_CLAUDE_FORM),
+        *_links(_CLAUDE_SUBMISSION, "privacy", "support"),
         DirectoryRule(
             "tool_title",
             "Every tool has a title in its annotations.",
@@ -177,7 +179,7 @@ _OPENAI = Directory(
     (
         _https(_OPENAI_SUBMISSION),
         _oauth(_OPENAI_AUTH),
-        *_links(_OPENAI_SUBMISSION),
+        *_links(_OPENAI_SUBMISSION, "privacy", "terms", "support"),
         DirectoryRule(
             "domain_token",
             "The host, or a parent of it, serves one bare token that proves whose it is.",
@@ -231,7 +233,7 @@ _MICROSOFT = Directory(
             _MICROSOFT_CERTIFICATION,
             "Add [auth.passthrough], or keys = true under [auth].",
         ),
-        *_links(_MICROSOFT_PACKAGE),
+        *_links(_MICROSOFT_PACKAGE, "privacy", "terms", "support"),
         _description(_COPILOT_STUDIO),
         DirectoryRule(
             "schema_ref",

@@ -63,7 +63,8 @@ async def apply_rules(client: CheckClient, evidence: Evidence, name: str) -> Non
         report.add("not_checked", f"{', '.join(codes)}: {reason}")
     if evidence.tools is None:
         report.add(
-            "not_reviewed", f"No tool was read, so most of {directory.owner}'s rules are open."
+            "not_reviewed",
+            f"No tool was read, so most of {directory.owner}'s rules could not be applied.",
         )
     report.review = Review(directory.owner, verdicts, directory.unverifiable)
 

@@ -78,8 +78,14 @@ def test_what_does_not_fit_is_cut_or_left_out_with_a_warning(write, tmp_path):
     write("transom.toml", PUBLIC + 'icon = "icon.svg"')
     done = run_transom("listing", write("shop.json", spec), "--out", ".", cwd=tmp_path)
 
+    assert done.stdout.startswith("example.acme.mcp/long-long")
     assert re.findall(r"warning: The (\w+)", done.stderr) == ["description", "title", "icon"]
     assert_keeps_the_registrys_rules(json.loads((tmp_path / "server.json").read_text("utf-8")))
+
+
+@pytest.mark.parametrize("version", ["1.0.0-x", "2025-06-18", "v1.0", "Dev - phase 2", "1.0.xml"])
+def test_a_version_that_is_no_range_is_kept(listing, version):
+    assert listing(version=version)["version"] == version
 
 
 def test_the_name_and_description_can_be_given(listing):

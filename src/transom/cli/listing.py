@@ -42,7 +42,9 @@ def run(arguments: argparse.Namespace) -> int:
     }
     files = {arguments.out / name: text.encode(errors="replace") for name, text in texts.items()}
     _write(files, replace=arguments.force)
-    print(*(printable(f"Wrote {path}") for path in files), sep="\n")
+    # A published entry cannot be changed, so the user should see what was taken from the document.
+    lines = [f"{entry['name']} {entry['version']}: {entry['description']}"]
+    print(*map(printable, lines + [f"Wrote {path}" for path in files]), sep="\n")
     for warning in (*server.warnings, *notes):
         print(f"warning: {printable(warning)}", file=sys.stderr)
     return 0

@@ -16,7 +16,7 @@ _LONGEST_NAME = 200
 _LONGEST_TEXT = 100
 _LONGEST_VALUE = 255
 _PUBLIC_URL = re.compile(r"https://[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+(:\d+)?(/[\w.~/-]*)?", re.ASCII)
-_VERSION_RANGE = re.compile(r"latest$|[\^~<>=]|.*(?:\|\|| - )|v?\d+(?:\.\d+)*\.[xX*](?:\.|$)")
+_VERSION_RANGE = re.compile(r"latest$|[\^~<>=]|v?\d[\d.]*(?: *\|\|| - v?\d|(?<=\.)[xX*](?:\.|$))")
 _as_uri = percent_but("/:?#@!$&'()*+,;=")
 
 

@@ -131,6 +131,11 @@ def test_a_server_of_the_official_sdk_with_sessions_passes(check):
 
     with hosted(server.streamable_http_app()) as origin:
         report = check(f"{origin}/mcp", "--call", "add", '{"a": 1, "b": 2}', key=None)
+        rules = check(f"{origin}/mcp", "--for", "anthropic", key=None)["review"]["rules"]
+    assert [rule["code"] for rule in rules if rule["status"] == "broken"] == [
+        "tool_title",
+        "effect_hint",
+    ]
     assert report["passed"], report
     assert report["called"] == ["add"]
     assert {"session", "no_hints"} <= report["codes"]

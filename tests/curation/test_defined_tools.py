@@ -190,7 +190,7 @@ def test_a_name_beats_a_pattern_and_a_later_pattern_an_earlier():
 def test_a_renamed_tool_loses_the_title_that_the_document_gave_it(agent):
     tools = agent('tools.override.read_runs.name = "find"\n' + STOP).tools()
     titles = [tools[name].get("title") for name in ("find", "stop_run", "list_runs")]
-    assert titles == [None, None, "Does list_runs"]
+    assert titles == ["Find", "Stop run", "Does list_runs"]
 
 
 def test_x_transom_takes_the_same_keys(agent, upstream):

@@ -34,6 +34,7 @@ TOOL = {
         "properties": {"data": {}, "pagination": {"type": "object"}, "meta": {"type": "object"}},
     },
     "annotations": {
+        "title": "Get a note",
         "readOnlyHint": True,
         "destructiveHint": False,
         "idempotentHint": True,

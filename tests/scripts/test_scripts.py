@@ -124,7 +124,9 @@ def test_the_last_expression_becomes_json(client, code, result):
 
 
 def test_every_module_that_the_description_names_is_there(client):
-    modules = client.tools()["run_script"]["description"].rpartition("Modules: ")[2].rstrip(".")
+    modules = (
+        client.tools()["run_script"]["description"].rpartition("Modules: ")[2].partition(".")[0]
+    )
     assert client.call("run_script", code=f"import {modules}\n1").data["result"] == 1
 
 

@@ -27,7 +27,7 @@ def reached_by(tool: Tool, operations: Sequence[Tool]) -> Sequence[Tool] | None:
 
 def with_reach(tool: Tool, operations: Sequence[Tool], server_title: str) -> Tool:
     """Returns a built-in tool as it is served beside `operations`."""
-    # Finding the values that delete builds each schema, so only a mix of both kinds is looked into.
+    # Finding the values that delete builds each schema, so the default, all open, skips it.
     if not all(each.listing.open_world for each in (*operations, *tool.serves)):
         reached = reached_by(tool, [each for each in operations if each.listing.open_world])
         if reached is not None and not any(each.listing.open_world for each in reached):

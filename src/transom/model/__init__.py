@@ -37,7 +37,17 @@ from transom.model.tool import (
     RunTool,
     Tool,
 )
-from transom.model.traits import Guards, HttpTarget, Input, Listing, Output, Retries, SourceNotes
+from transom.model.traits import (
+    ApiName,
+    Guards,
+    HintReasons,
+    HttpTarget,
+    Input,
+    Listing,
+    Output,
+    Retries,
+    SourceNotes,
+)
 from transom.model.values import (
     Json,
     JsonObject,
@@ -50,6 +60,7 @@ from transom.model.values import (
 __all__ = [
     "ANONYMOUS",
     "OWN_ARGUMENTS",
+    "ApiName",
     "Audio",
     "Block",
     "Branding",
@@ -65,6 +76,7 @@ __all__ = [
     "Feedback",
     "FileAccess",
     "Guards",
+    "HintReasons",
     "HttpTarget",
     "Image",
     "InnerAnswer",

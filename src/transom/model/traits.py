@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from transom.config import ErrorWhen, Override, PaginationSettings
 from transom.model.deleting import DeletingField
@@ -32,6 +32,13 @@ class HttpTarget:
         return self.method and f"{self.method} {self.path}"
 
 
+class HintReasons(NamedTuple):
+    """Why an operation's method and words gave it its effect, and made it destructive or not."""
+
+    for_effect: str
+    for_destructive: str
+
+
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class SourceNotes:
     """What a tool's OpenAPI document or Python function says about whether and how to serve it.
@@ -54,6 +61,18 @@ class SourceNotes:
     """Messages about inputs that the document does not say how to send. Without such an input a
     write may do more than is meant, so only a read is served."""
     warnings: Callable[[], Sequence[str]] = tuple
+    reasons: Callable[[], HintReasons] | None = None
+    """Explains an operation's hints as they were before any setting, for `transom listing`."""
+    set_by: Mapping[str, str] = field(default_factory=dict)
+    """Where an override set `effect`, `destructive` or `open_world`, by that key. The key
+    `deleting` is there if a fixed value made the tool a delete."""
+
+
+class ApiName(NamedTuple):
+    """How a description names an API. A field is empty if the document lacks it."""
+
+    title: str
+    documentation_url: str
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -61,6 +80,9 @@ class Listing:
     """How a tool is shown to clients and found by search. `catalog` and `search` read this."""
 
     title: str | None = None
+    """The title that the source or a setting gives. Without one, the catalog makes one."""
+    api: ApiName | None = None
+    """The API that an operation calls."""
     summary: str = ""
     group: str = ""
     tags: tuple[str, ...] = ()
@@ -77,6 +99,7 @@ class Listing:
     shows_etags: bool = False
     """The tool is listed with `ifMatch`, if it writes."""
     open_world: bool = True
+    """False for a tool that reaches only a bounded place, such as the caller's own account."""
     destructive: bool = True
     """False for a write that is known only to add."""
 

@@ -52,7 +52,7 @@ PLAIN_VERBS = _OTHER_VERBS - _ALSO_NOUNS
 # Verbs that may begin a noun if another noun follows: `preview_site_delete`, not `preview_delete`.
 _FIRST_OF_TWO_NOUNS = word_set("preview check download lookup count estimate return show")
 # Nouns for facts about a deletion, not for what it deletes: `purge_status`, `cancel_reasons`.
-_ABOUT = word_set(
+FACT_NOUNS = word_set(
     """status state reason reasons policy policies history log logs job jobs task tasks request
     requests schedule settings info protection date time interval stats"""
 )
@@ -103,6 +103,21 @@ def effect_of(method: str, operation_id: str | None, path: str, summary: str) ->
         return "write"
     ending = [] if ends_in_variable(path) else segment
     return "write" if method == "GET" and _commands(own, ending, said) else "read"
+
+
+def why_effect(method: str, operation_id: str | None, path: str, summary: str) -> str:
+    """Says what `effect_of` went by, in a sentence for a reviewer."""
+    effect = effect_of(method, operation_id, path, summary)
+    if effect == "read":
+        return f"Its method is {method}, and its name, path and summary show no sign of a write."
+    if method == "DELETE" or (effect == "write" and method not in _READING_METHODS):
+        return f"Its method is {method}."
+    said = [*words(operation_id or path), *phrase_of(operation_id or "")]
+    said += [*phrase_of(last_segment(path)), *map(singular, sentence_of(summary)[:1])]
+    verbs = _DESTROYING | {"del"} if effect == "delete" else _COMMANDS | _COMMANDS_OR_THINGS
+    found = " and ".join(f'"{word}"' for word in dict.fromkeys(said) if word in verbs)
+    does = "destroys" if effect == "delete" else "acts"
+    return f"Its method is {method}, but its name, path or summary has a verb that {does}: {found}."
 
 
 def looks_like_a_read(tool: Tool) -> bool:
@@ -182,7 +197,7 @@ def _commands(name: list[str], segment: list[str], summary: list[str]) -> bool:
     if len(segment) == 1 and segment[0] in verbs and len(name) > 1 and name[0] == segment[0]:
         return True
     return any(
-        not _COMMANDS.isdisjoint([*phrase[:1], *phrase[-1:]]) and _ABOUT.isdisjoint(phrase[-1:])
+        not _COMMANDS.isdisjoint([*phrase[:1], *phrase[-1:]]) and FACT_NOUNS.isdisjoint(phrase[-1:])
         for phrase in (name, segment)
     )
 
@@ -245,7 +260,7 @@ def _is_command(summary: list[str], verbs: frozenset[str]) -> bool:
 
 def _may_modify(word: str, following: str) -> bool:
     """Returns True if the destroying `word` may only describe the next, as in `empty_rooms`."""
-    return bool(following) and (word in _AMBIGUOUS or following in _ABOUT)
+    return bool(following) and (word in _AMBIGUOUS or following in FACT_NOUNS)
 
 
 def _without_modifier(phrase: list[str], summary: list[str]) -> list[str]:
@@ -261,7 +276,7 @@ def _without_modifier(phrase: list[str], summary: list[str]) -> list[str]:
 def _has_destroying_verb(phrase: Sequence[str], reads: bool) -> bool:
     verbs_before: set[str] = set()
     for previous, word, following in zip(["", *phrase], phrase, [*phrase[1:], ""], strict=False):
-        is_read = reads and (following in _ABOUT or word in _THINGS_TO_READ)
+        is_read = reads and (following in FACT_NOUNS or word in _THINGS_TO_READ)
         if word in _DESTROYING and not is_read and following != "undo":
             nouns = _ALSO_NOUNS | (_FIRST_OF_TWO_NOUNS - {previous}) | ({"set"} - {phrase[0]})
             if not (verbs_before if _may_modify(word, following) else verbs_before - nouns):

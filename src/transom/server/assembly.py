@@ -54,7 +54,14 @@ class Assembly:
         self.version = server.version or (first and first.version) or __version__
         icon = server.icon and icon_url(server.icon)
         self.branding = Branding(
-            self.title, self.version, icon, server.website_url, server.key_help
+            self.title,
+            self.version,
+            icon,
+            server.website_url,
+            server.key_help,
+            privacy_url=server.privacy_url,
+            terms_url=server.terms_url,
+            support_url=server.support_url,
         )
 
         for mistake in (mistake for api in self.apis for mistake in api.mistakes):
@@ -100,7 +107,7 @@ class Assembly:
         if settings.serves_tools:
             self.definitions += self._helpers([*curation.tools, *curation.internal])
         self.catalog = Catalog(
-            self.definitions, settings.tools, (first and first.description) or ""
+            self.definitions, settings.tools, self.title, (first and first.description) or ""
         )
         if settings.serves_tools:
             curation.check_calls(self.catalog.reachable)

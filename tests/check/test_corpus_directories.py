@@ -21,7 +21,8 @@ def test_only_the_vendors_own_settings_are_missing(check, name, mode):
             report = check(f"{origin}/mcp", "--for", directory, key=None)
             rules = report["review"]["rules"]
             others = {rule["code"]: rule["status"] for rule in rules if rule["status"] != "passed"}
-            assert others == dict.fromkeys(broken, "broken") | {"https": "unchecked"}
+            doubted = ["https"] if directory == "microsoft" else ["https", "oauth"]
+            assert others == dict.fromkeys(broken, "broken") | dict.fromkeys(doubted, "unchecked")
 
             faults = {found["code"] for found in report["findings"] if found["severity"] == "fault"}
             assert faults - broken == ({"too_many_tools"} if report["tools"] > 128 else set())

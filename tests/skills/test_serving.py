@@ -8,6 +8,8 @@ from urllib.parse import quote
 import pytest
 
 from skills.samples import MAIN, names_at, post, skill, verified_files
+from support.agents.inspector import verify_skills
+from support.agents.isolation import isolated
 from support.documentation import write_files
 from support.running import Running, wait_until
 from support.sdks import conformance_command, official_client
@@ -131,6 +133,13 @@ def test_the_demo_passes_a_conformance_scenario(demo, scenario, checks):
     assert "SKIPPED" not in done.stdout
 
 
+def test_the_inspector_verifies_the_sample_skill():
+    done = isolated(verify_skills)
+
+    assert done.returncode == 0, done.stderr
+    assert "Verified 1 skill and 2 files" in done.stdout + done.stderr
+
+
 def test_the_sample_skill_is_offered_with_and_without_scripts(demo, tmp_path):
     expected = [path.parent.name for path in SKILLS.glob("*/SKILL.md")]
 
@@ -148,14 +157,15 @@ from transom.testing import Client
 server = Server()
 server.add_openapi(sys.argv[1], upstream=sys.argv[2])
 with Client(server) as client:
-    print(list(client.request("server/discover")["capabilities"]))
+    capabilities = client.request("server/discover")["capabilities"]
+print("skills" in str(capabilities), "resources" in capabilities)
 print([name for name in sys.modules if "skills" in name])
 """
     command = [sys.executable, "-c", code, DOCUMENT, upstream.url]
 
     done = subprocess.run(command, capture_output=True, text=True)
 
-    assert done.stdout == "['tools']\n[]\n", done.stderr
+    assert done.stdout == "False False\n[]\n", done.stderr
 
 
 def test_a_reload_takes_a_change_and_a_bad_edit_keeps_the_old_skills(serve, folder, upstream):
@@ -180,3 +190,13 @@ def test_a_reload_takes_a_change_and_a_bad_edit_keeps_the_old_skills(serve, fold
     assert "New words." in text()
     (folder / "refunds/SKILL.md").unlink()
     wait_until(lambda: names_at(client) == ["credits"])
+
+
+def test_the_command_serves_skills_alone(serve, write):
+    write("skills/greet/SKILL.md", "---\nname: greet\ndescription: Greets.\n---\nSay hello.\n")
+    running = serve(config='docs.skills = "skills"')
+
+    listed = running.client.request("resources/list")["resources"]
+
+    assert [resource["uri"] for resource in listed] == ["skill://greet/SKILL.md"]
+    assert re.search(r"Skills +\S*skills", running.log)

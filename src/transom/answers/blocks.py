@@ -5,19 +5,14 @@ A block cannot be cut, so a note takes the place of one that does not fit.
 
 from collections.abc import Callable
 
-from transom.config import Limits
 from transom.model import Audio, Block, Contents, Embedded, Image, Text, json_size
 
 Blocks = tuple[Block, ...]
 
 
-def fit_blocks(blocks: Blocks, limits: Limits) -> Blocks:
-    """Keeps the binary blocks within `binary_bytes`."""
-    return _within(blocks, limits.binary_bytes, _binary_size, "binary")
-
-
-def fit_text_blocks(blocks: Blocks, room: int) -> Blocks:
-    return _within(blocks, room, text_size, "text")
+def fit_blocks(blocks: Blocks, binary_room: int, text_room: int) -> Blocks:
+    blocks = _within(blocks, binary_room, _binary_size, "binary")
+    return _within(blocks, text_room, text_size, "text")
 
 
 def text_of(block: Block) -> str | None:

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
-from transom.answers.blocks import fit_text_blocks, text_of, text_size
+from transom.answers.blocks import fit_blocks, text_of, text_size
 from transom.answers.cursors import SNAPSHOT_BYTES, Cursor, Cursors, Position, cursor_stale
 from transom.answers.cutting import Fragment, cut
 from transom.answers.envelope import Envelope, Meta, PaginationMeta, Truncated, meta_of
@@ -52,8 +52,11 @@ class _Window(NamedTuple):
 class Budget:
     """Fits results into `result_bytes`, and gives a cursor for the rest of a cut one."""
 
-    def __init__(self, result_bytes: int, cursors: Cursors, snapshots: Snapshots) -> None:
+    def __init__(
+        self, result_bytes: int, binary_bytes: int, cursors: Cursors, snapshots: Snapshots
+    ) -> None:
         self._bytes = result_bytes
+        self._binary_bytes = binary_bytes
         self._cursors = cursors
         self._snapshots = snapshots
 
@@ -82,12 +85,12 @@ class Budget:
         budget = self
         if not call.parent:
             for_data = min(len(result.data) + _ENVELOPE_ROOM, self._bytes // 2)
-            blocks = fit_text_blocks(blocks, self._bytes - for_data)
+            blocks = fit_blocks(blocks, self._binary_bytes, self._bytes - for_data)
             if call.request_context.hides_text_blocks:
                 meta.text = tuple(filter(None, map(text_of, blocks))) or None
                 blocks = tuple(block for block in blocks if text_of(block) is None)
             left = self._bytes - sum(map(text_size, blocks))
-            budget = Budget(left, self._cursors, self._snapshots)
+            budget = Budget(left, self._binary_bytes, self._cursors, self._snapshots)
         return await budget._fit_fresh(call, replace(result, blocks=blocks), cursor, fields, meta)
 
     async def _fit_fresh(

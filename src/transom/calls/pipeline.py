@@ -10,7 +10,6 @@ import msgspec
 from msgspec.structs import replace
 
 from transom.answers.big_integers import QuotedIntegers, may_have_big_integer
-from transom.answers.blocks import fit_blocks
 from transom.answers.budget import Budget, FittedResponse
 from transom.answers.client_limits import result_bytes
 from transom.answers.cursors import Cursor, Cursors
@@ -98,7 +97,9 @@ class Pipeline:
         self.admission = Admission(settings.limits.in_flight, settings.limits.buffered_bytes)
         self._permissions = Permissions(settings.tools)
         self._cursors, snapshots = Cursors(keyring), Snapshots(blobs)
-        self._budget_of = cache(partial(Budget, cursors=self._cursors, snapshots=snapshots))
+        self._budget_of = cache(
+            lambda size: Budget(size, settings.limits.binary_bytes, self._cursors, snapshots)
+        )
         self._limiter = RateLimiter(store, settings.limits.rate)
         self._revocation = RevocationCheck(is_active)
         jobs = MigratingJobs(
@@ -216,7 +217,7 @@ class Pipeline:
         try:
             # The guards.
             self._permissions.check(tool, caller, context, parent)
-            if context.task and not parent:
+            if context.task and parent is None:
                 rate = await self._limiter.count(caller, context.address)
             else:
                 rate = await self._limiter.admit(caller, context.address, tool)
@@ -258,8 +259,6 @@ class Pipeline:
                 meta.add_note(note)
             if self._integers and not parent and may_have_big_integer(result.data):
                 result = await self._integers.quote_result(result, caller.id)
-            if result.blocks and not parent:
-                result = replace(result, blocks=fit_blocks(result.blocks, limits))
             return await budget.fit(call, result, cursor, fields, meta)
         except Problem as problem:
             raise _for_caller(problem, tool, arguments) from None

@@ -40,7 +40,7 @@ _MAX_LISTED = 40
 _MAX_LISTED_BYTES = 60_000
 _ANSWER_SHAPE_ROOM = 2500
 _CACHED_LISTINGS = 32
-_TOO_LONG = f"is over {LONGEST_TEXT:,} characters, and Claude Code cuts the rest. Shorten it."
+_TOO_LONG = f"is over {LONGEST_TEXT:,} characters, and a client may cut the rest. Shorten it."
 
 
 class UnknownTool(Exception):

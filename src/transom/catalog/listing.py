@@ -9,7 +9,7 @@ from transom.schema import PublishedSchema, printed_size, publish, shorten, with
 
 MAX_BYTES = 16_000
 LONGEST_TEXT = 2048
-"""Claude Code cuts a tool's description, and the instructions, after this many characters."""
+"""Claude Code is reported to cut descriptions and instructions here. 2.1.358 shows more."""
 
 _MAX_ANSWER_FIELDS = 100
 _BUILTIN_TITLES = {

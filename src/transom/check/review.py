@@ -30,6 +30,10 @@ _GENERIC_WORDS = word_set(
 _LINK = re.compile(r"https?://\w")
 _BEFORE_API = re.compile(r"(\S+)\s+(?:(?:REST|HTTP|Web|GraphQL)\s+)?APIs?\b")
 _CAPITAL_IN_SENTENCE = re.compile(r"(?<=[a-z,] )[A-Z]\w+")
+_NO_SIGN_IN = (
+    "The server has no sign-in, which is accepted only if all its data is public. "
+    "If it acts for an account, add [auth.oauth]."
+)
 _TOKEN = re.compile(rb"[^\s<{\[\",][^\s,]*")
 
 
@@ -83,7 +87,7 @@ def _oauth(client: CheckClient, _: Evidence) -> Iterator[str]:
     if any(found.code == "no_oauth" for found in client.report.findings):
         yield "The server asks for a credential, and has no OAuth metadata."
     elif client.report.facts.get("signIn") != "oauth":
-        yield from _doubt_of_sign_in(client)
+        yield from list(_doubt_of_sign_in(client)) or [Doubt(_NO_SIGN_IN)]
 
 
 def _sign_in(client: CheckClient, _: Evidence) -> Iterator[str]:

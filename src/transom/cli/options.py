@@ -115,7 +115,8 @@ def server_from(arguments: argparse.Namespace) -> Server:
     if spec is not None and spec.endswith(".py"):
         raise SetupError(f"{spec}: add the name of its Server, as in {spec}:server.")
     server = with_api_flags(configured_server(arguments, None, config), arguments, spec)
-    if "include" in arguments and not (server._api_definitions() or server.settings.docs.guides):
+    docs = server.settings.docs
+    if "include" in arguments and not (server._api_definitions() or docs.guides or docs.skills):
         where = f"or set spec under [api] in {config or DEFAULT_CONFIG}"
         raise SetupError(f"No OpenAPI document is named. Give its file or URL, {where}.")
     return server

@@ -42,7 +42,11 @@ def add_listening(parser: argparse.ArgumentParser) -> None:
     )
     add("--workers", type=_between(1, 256), default=1, metavar="N", help="processes (default: 1)")
     add("--stdio", action="store_true", help="speak on standard input and output, not HTTP")
-    add("--reload", action="store_true", help="follow changes to documents, settings and guides")
+    add(
+        "--reload",
+        action="store_true",
+        help="follow changes to documents, settings, guides and skills",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -143,6 +147,8 @@ def _catalog_rows(server: Server) -> Iterator[Row]:
     yield from (("Internal", line) for line in internal_lines(server.definitions.made_internal))
     if guides := server.settings.docs.guides:
         yield "Guides", guides
+    if skills := server.settings.docs.skills:
+        yield "Skills", skills
     yield "Store", describe_location(server.store_location)
 
 

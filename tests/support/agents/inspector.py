@@ -5,6 +5,7 @@ import json
 from support.agents import ledger
 from support.agents.isolation import run_program
 from support.needs import need_tool
+from support.running import Running
 
 
 def inspect(home, url, method, *options):
@@ -18,6 +19,13 @@ def list_and_call(folder, mode, calls):
         listing = inspect(folder, url, "tools/list", "--strict")
         results = [inspect(folder, url, "tools/call", *_options(*call)) for call in calls]
     return listing, results, [request.json for request in api.requests if request.method == "POST"]
+
+
+def verify_skills(folder):
+    """Has the Inspector check the demo's skills against their digests."""
+    options = ("--protocol-era", "modern", "--verify", "--require-digests")
+    with Running("demo", cwd=folder) as demo:
+        return inspect(folder, demo.url, "skills/list", *options)
 
 
 def _options(tool, arguments):

@@ -7,6 +7,7 @@ import pytest
 
 from support.client import Client
 from support.documentation import dangling, read_yaml, routes_in, write_files
+from support.documents import document as document_with
 from support.operations import document, server_for
 from support.recorder import Reply
 from transom import Image, Problem, Server, Text
@@ -264,3 +265,19 @@ def test_text_blocks_share_the_budget_with_the_data(clients, agent):
     assert texts[0] == remark
     assert texts[1].startswith("2 blocks of 60000 bytes in all are left out")
     assert image["type"] == "image"
+
+
+@pytest.mark.parametrize(
+    ("count", "shown"),
+    [(200, None), (2000, ["… 1500 with no sign of failure", "… 499 with no sign of failure"])],
+)
+def test_the_failed_part_of_a_long_bulk_write_is_shown(api, upstream, count, shown):
+    parts = [{"id": n, "status": 200} for n in range(count)]
+    failed = parts[count * 3 // 4] = {"id": "x", "status": 422}
+    upstream.reply = Reply({"results": parts}, 207)
+    spec = document_with({"/rows": {"post": {"operationId": "addRows"}}})
+    with pytest.raises(Problem) as raised:
+        api(spec, limits={"result_bytes": 11_000}).call("addRows")
+    extra = raised.value.extra
+    assert extra["upstream"]["results"] == ([shown[0], failed, shown[1]] if shown else parts)
+    assert ("truncated" in extra) == bool(shown)

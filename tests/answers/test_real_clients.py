@@ -78,7 +78,7 @@ def test_a_script_runs(agent, mode):
     transcript, _ = isolated(play, agent, ledger.add_up, mode, "tools.scripts = true")
 
     assert answer_in(transcript.turns[0].shown)["data"]["result"] == TOTAL
-    assert transcript.tools["run_script"]["description"].endswith("calendar.")
+    assert transcript.tools["run_script"]["description"].endswith("It calls the Ledger API.")
 
 
 @each_agent

@@ -189,6 +189,20 @@ def test_over_https_every_rule_can_pass(check, monkeypatch):
     assert report["passed"]
 
 
+def test_writes_with_no_sign_in_are_not_passed(mock, review):
+    mock.signs_in = False
+    assert "oauth" not in review("anthropic", key=None)["unchecked"]
+    offering("add_note", "Add a note.", ADDS)(mock)
+    report = review("anthropic", key=None)
+    assert "oauth" in report["unchecked"]
+    assert "[auth.oauth]" in str(report["findings"])
+
+
+def test_two_directories_at_once_are_refused(transom, mock):
+    status, said = transom("check", mock.endpoint, "--for", "openai", "--for", "anthropic")
+    assert (status, "--for takes one directory" in said) == (2, True)
+
+
 def test_only_microsoft_needs_sign_in_and_it_takes_a_key(mock, review):
     mock.signs_in = False
     broken = {directory: review(directory, key=None)["broken"] for directory in DIRECTORIES}

@@ -154,3 +154,10 @@ def test_an_edited_file_is_replaced_only_with_force(listing, tmp_path):
     assert [path.read_text() for path in page.parent.iterdir()] == ["My notes"]
     assert listing(PUBLIC, "--force") == first
     assert "listOrders" in page.read_text()
+
+
+def test_the_address_is_shown_and_a_doubled_path_is_warned_of(write, tmp_path):
+    write("transom.toml", '[server]\npublic_url = "https://acme.example/mcp"')
+    done = run_transom("listing", write("shop.json", shop()), "--out", "out", cwd=tmp_path)
+    assert "At https://acme.example/mcp/mcp" in done.stdout
+    assert "has /mcp twice" in done.stderr

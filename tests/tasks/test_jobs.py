@@ -337,3 +337,46 @@ def test_a_question_after_a_pause_waits_for_its_answer(start, upstream, tracker,
     assert tracker.notes == [{"name": "first"}] * (action == "accept")
     assert state["status"] == ("cancelled" if action == "cancel the task" else "completed")
     assert action != "decline" or CallResult(state["result"]).problem["code"] == "declined"
+
+
+async def many_notes(context: Context) -> None:
+    for n in range(100):
+        await context.call("addNote", {"body": {"n": n}})
+
+
+CALLS_A_JOB = {"code": 'await call("many_notes")', "operations": ["many_notes"]}
+
+
+def test_a_cancel_stops_a_job_that_the_job_is_running(start, upstream, tracker):
+    upstream.reply = busy_at(tracker, 1)
+    task = TaskClient(start(many_notes)).start(SCRIPT, **CALLS_A_JOB)
+    client = TaskClient(start(many_notes, limits={"script_seconds": 30}))
+    upstream.reply = slowly(tracker, 0.2)
+    wait_until(lambda: client.get(task) and tracker.notes)
+    client.cancel(task)
+
+    state, sent = client.settle(task), len(tracker.notes)
+    assert "stay done" in state["statusMessage"]
+    assert "1 × many_notes (job_cancelled)" in state["statusMessage"]
+    time.sleep(0.5)
+    assert len(tracker.notes) == sent < 100
+
+
+def test_a_cancel_frees_the_room_of_a_paused_job_that_the_job_called(
+    start, upstream, tracker, store_url, run_sql
+):
+    upstream.reply = refusing(tracker, 3)
+    client = TaskClient(start(many_notes, store=store_url))
+    task = client.start(SCRIPT, **CALLS_A_JOB)
+    assert run_sql("SELECT count(*) FROM transom_reservations") == "2"
+    client.cancel(task)
+    assert client.settle(task)["status"] == "cancelled"
+    assert run_sql("SELECT count(*) FROM transom_reservations") == "0"
+
+
+def test_no_budget_cuts_the_list_of_writes(start, upstream, tracker):
+    upstream.reply = refusing(tracker, 12)
+    client = TaskClient(start(limits={"result_bytes": 512}))
+    task = client.start(SCRIPT, **job(NOTES.format(20)))
+    client.cancel(task)
+    assert "11 × addNote (ok)" in client.settle(task)["statusMessage"]

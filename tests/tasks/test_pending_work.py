@@ -1,6 +1,8 @@
 """An API's background work, as a task."""
 
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 
@@ -251,9 +253,41 @@ def test_a_finished_task_is_shown_under_todays_redact(start, exports, tool, argu
     exports.finish(email="sam@example.com", rows=3)
     assert client.result(task).data["email"] == "sam@example.com"
 
+    exports.status = Reply({}, 404)
     result = TaskClient(start(tools={"redact": ["email"]})).result(task)
     assert "sam@" not in str(result.result)
     assert (result.data["rows"], len(exports.started)) == (3, 1)
+
+
+@pytest.mark.parametrize("envelope", [True, False])
+@pytest.mark.parametrize("status", ["succeeded", "failed"])
+def test_so_is_one_that_waited_on_another_tools_handle(start, exports, envelope, status):
+    pending = CallResult(TaskClient(start(), capabilities={}).call("getReport")).meta["pending"]
+    client = TaskClient(start(tools={"envelope": envelope}))
+    task = client.start("wait_for_result", handle=pending["handle"])
+    exports.status = Reply({"status": status, "email": "sam@example.com", "rows": 333})
+    assert "sam@" in str(client.result(task).result)
+
+    later = TaskClient(start(tools={"override": {"getReport": {"redact": ["email"]}}}))
+    shown = str(later.result(task).result)
+    assert ("sam@" in shown, "333" in shown) == (False, True)
+
+
+def test_a_read_that_has_become_a_write_is_not_started_again(start, exports):
+    task = TaskClient(start()).start("getReport")
+    later = TaskClient(start(tools={"override": {"getReport": {"effect": "write"}}}))
+    assert "cannot go on" in later.error("tasks/get", taskId=task)["message"]
+    assert len(exports.started) == 1
+
+
+def test_a_task_does_not_take_the_answer_of_its_keys_next_write(start, exports, upstream, tmp_path):
+    client = TaskClient(start())
+    task = client.start("createExport", body={"year": 1}, idempotencyKey="k")
+    with closing(sqlite3.connect(tmp_path / "store.db")) as store, store:
+        store.execute("DELETE FROM transom_records WHERE space = 'writes'")
+    upstream.reply = Reply({"year": 2})
+    assert CallResult(client.call("createExport", body={"year": 2}, idempotencyKey="k")).data
+    assert "no longer kept" in client.result(task).problem["detail"]
 
 
 def test_a_worker_that_is_polling_is_not_joined_by_another(start, exports, upstream):

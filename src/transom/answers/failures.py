@@ -2,14 +2,16 @@
 
 import re
 from contextlib import suppress
-from itertools import islice
+from itertools import groupby, islice
 
 import msgspec
 
 from transom.answers.content import as_json, read_content
 from transom.answers.rate_headers import wait_of
 from transom.answers.redaction import redact_words
+from transom.answers.signs import part_has_failed
 from transom.model import Call, Json, JsonObject, json_size
+from transom.model.values import encode_json
 from transom.problems import Problem, outcome_unknown, rate_limited
 from transom.upstream import HttpResponse
 
@@ -50,6 +52,8 @@ _ADVICE = {
 }
 _MARKUP = re.compile(r"<(script|style)\b.*?(?:</\1>|\Z)|<[^<>]*>", re.IGNORECASE | re.DOTALL)
 _LONGEST_PAGE = 200_000
+_MOST_PARTS = 20_000
+_ONLY_FAILED = "Not all of `upstream` fits here, so parts with no sign of failure are only counted."
 _CUT = "…"
 
 
@@ -97,7 +101,7 @@ def partial_failure(answer: HttpResponse, limit: int) -> Problem:
         "partial_failure",
         "The API reports that some or all parts of the work failed, and any others stay done. "
         "Read which in `upstream`. Send only the failed parts again, with a new idempotencyKey.",
-        **_upstream_field(answer, limit),
+        **_upstream_field(answer, limit, of_parts=True),
     )
 
 
@@ -132,7 +136,7 @@ def work_failed(status: str, answer: HttpResponse, limit: int) -> Problem:
         "operation_failed",
         f"The work was started, and ended with the status {status}. Read why in `upstream`. "
         "To try again, make a corrected call with a new idempotencyKey.",
-        **_upstream_field(answer, limit),
+        **_upstream_field(answer, limit, of_parts=True),
     )
 
 
@@ -169,12 +173,35 @@ def _general_advice(status: int, is_write: bool) -> str:
     return f"The API failed with status {status}. Try again later."
 
 
-def _upstream_field(answer: HttpResponse, limit: int, redact: tuple[str, ...] = ()) -> JsonObject:
+def _upstream_field(
+    answer: HttpResponse, limit: int, redact: tuple[str, ...] = (), *, of_parts: bool = False
+) -> JsonObject:
+    """Returns `upstream`, cut to `limit`. An answer `of_parts` loses those that succeeded first."""
     whole = _error_body(answer.body, answer.headers.get("content-type", ""), limit, redact)
     if whole is None:
         return {}
-    words = bounded(whole, limit)
-    return {"upstream": words} | ({} if words == whole else {"truncated": cut_note("upstream")})
+    if (words := bounded(whole, limit)) == whole:
+        return {"upstream": whole}
+    if of_parts and (words := bounded(failed := _failed_parts(whole), limit)) == failed:
+        return {"upstream": failed, "truncated": _ONLY_FAILED}
+    return {"upstream": words, "truncated": cut_note("upstream")}
+
+
+def _failed_parts(value: Json, depth: int = 3) -> Json:
+    """Counts each run of parts that show no failure, so that the others keep their places."""
+    if isinstance(value, dict) and depth:
+        return {name: _failed_parts(member, depth - 1) for name, member in value.items()}
+    if not isinstance(value, list) or len(value) > _MOST_PARTS:
+        return value
+    runs = groupby(value, lambda part: part_has_failed(msgspec.Raw(encode_json(part))))
+    kept = [(has_failed, list(parts)) for has_failed, parts in runs]
+    if not any(has_failed for has_failed, _ in kept):
+        return value
+    return [
+        part
+        for has_failed, parts in kept
+        for part in (parts if has_failed else [f"{_CUT} {len(parts)} with no sign of failure"])
+    ]
 
 
 def cut_note(*names: str) -> str:
@@ -211,6 +238,9 @@ def _error_body(body: bytes, media_type: str, limit: int, redact: tuple[str, ...
 
 def bounded(value: Json, limit: int) -> Json:
     """`value`, cut to `limit` bytes in a way that keeps its structure."""
+    with suppress(RecursionError):
+        if json_size(value) <= limit:
+            return _pruned(value, 32 * limit, 16)  # At this scale, only its depth is cut.
     scale = limit
     while json_size(kept := _pruned(value, scale, 16)) > limit and scale:
         scale //= 2

@@ -12,6 +12,8 @@ from transom.model import json_size
 _encode = msgspec.json.Encoder().encode
 # A member this short is never cut, as it may be a key or a handle.
 _SHORT_MEMBER = 300
+# A new job must leave out what `writes` lists, and that list is short already.
+_WHOLE = ("truncated", "writes")
 
 
 def fit_problem(response: ToolResponse, budget: int) -> ToolResponse:
@@ -20,7 +22,7 @@ def fit_problem(response: ToolResponse, budget: int) -> ToolResponse:
     if len(body) <= limit:
         return response
     members = decoded(msgspec.Raw(body))
-    sizes = {name: json_size(value) for name, value in members.items() if name != "truncated"}
+    sizes = {name: json_size(value) for name, value in members.items() if name not in _WHOLE}
     share = limit
     while len(body) > limit and share > _SHORT_MEMBER:
         share = max(share * 7 // 8, _SHORT_MEMBER)

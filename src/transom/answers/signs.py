@@ -275,6 +275,13 @@ def has_failed_part(results: Raw) -> bool:
     return any(_weigh_part(members_of(part), None, False) for part in parts)
 
 
+def part_has_failed(part: Raw) -> bool:
+    """Whether one part shows a failure, in an answer that is known to report on each."""
+    if not _MAY_HAVE_FAILED.search(bytes(part).lower()):
+        return False
+    return _weigh_part(members_of(part), None, is_multi_status=True) is not None
+
+
 def shows_work_done(call: Call, data: Raw) -> bool:
     """Whether a refusal counts or lists parts of the request that succeeded."""
     members = members_of(data)

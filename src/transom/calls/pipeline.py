@@ -61,7 +61,6 @@ from transom.upstream import SecretMask
 from transom.upstream.retries import deadline_of, with_retries
 from transom.upstream.trace import current_trace
 from transom.writes import IdempotentWrites
-from transom.writes.records import record_id
 
 T = TypeVar("T")
 R = TypeVar("R", bound=InnerResult)
@@ -395,8 +394,8 @@ class Pipeline:
         task, key = call.task, own.idempotency_key
         if cursor.token:  # The rest of a cut answer comes from the record that the cursor names.
             written = await self.writes.recall(cursor.token)
-        elif task and task.is_recorded and key:
-            written = await self.writes.recall(record_id(call.caller, key))
+        elif task and task.handle:
+            written = await self.writes.recall_by_key(call, key or "")
         else:
             written = await self.writes.run_once(run, call, key, own.cancel_job)
         # To the agent, the answer of a task is the first that its call gets.

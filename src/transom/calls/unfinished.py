@@ -19,6 +19,7 @@ def pending_work(fitted: FittedResponse) -> Unfinished | None:
         retry_after=work.due - time(),
         key=fitted.envelope.meta.idempotency_key,
         handle=work.handle,
+        starter=work.tool,
     )
 
 

@@ -168,7 +168,7 @@ _ANTHROPIC = Directory(
         "No description tells the model how to behave beyond the use of its tool.",
         _NO_MONEY,
         "No tool makes images, video or audio with an AI model.",
-        "The API is yours, or you may proxy it.",
+        "The API is yours, or you may proxy it. A server with no sign-in has only public data.",
         "The server has public documentation.",
         _LINKS_WORK,
     ),

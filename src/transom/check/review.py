@@ -31,7 +31,7 @@ _LINK = re.compile(r"https?://\w")
 _BEFORE_API = re.compile(r"(\S+)\s+(?:(?:REST|HTTP|Web|GraphQL)\s+)?APIs?\b")
 _CAPITAL_IN_SENTENCE = re.compile(r"(?<=[a-z,] )[A-Z]\w+")
 _NO_SIGN_IN = (
-    "The server has no sign-in, which is accepted only if all its data is public. "
+    "The server has tools that write and no sign-in, which is accepted only for public data. "
     "If it acts for an account, add [auth.oauth]."
 )
 _TOKEN = re.compile(rb"[^\s<{\[\",][^\s,]*")
@@ -83,11 +83,13 @@ def _https(client: CheckClient, _: Evidence) -> Iterator[str]:
         yield Doubt("The server did not answer as an MCP server.")
 
 
-def _oauth(client: CheckClient, _: Evidence) -> Iterator[str]:
+def _oauth(client: CheckClient, evidence: Evidence) -> Iterator[str]:
     if any(found.code == "no_oauth" for found in client.report.findings):
         yield "The server asks for a credential, and has no OAuth metadata."
     elif client.report.facts.get("signIn") != "oauth":
-        yield from list(_doubt_of_sign_in(client)) or [Doubt(_NO_SIGN_IN)]
+        hints = (tool.annotations for tool in (evidence.tools or {}).values())
+        writes = any(each.read_only_hint is not True for each in hints)
+        yield from list(_doubt_of_sign_in(client)) or [Doubt(_NO_SIGN_IN)] * writes
 
 
 def _sign_in(client: CheckClient, _: Evidence) -> Iterator[str]:

@@ -36,7 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--for",
-        dest="directory",
+        dest="directories",
+        action="append",
+        default=[],
         type=str.lower,
         choices=DIRECTORIES,
         help="also apply the rules of this directory's review",
@@ -55,9 +57,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if not 0 < arguments.timeout <= 3600:
         raise SetupError("--timeout takes a number of seconds, above 0 and up to 3600.")
+    if len(set(arguments.directories)) > 1:
+        raise SetupError("--for takes one directory. Run the check once for each.")
+    directory = next(iter(arguments.directories), None)
     url, headers = _url(arguments.url), dict(map(_header, arguments.header))
     calls = list(map(_call, arguments.call))
-    report = asyncio.run(check_server(url, headers, calls, arguments.timeout, arguments.directory))
+    report = asyncio.run(check_server(url, headers, calls, arguments.timeout, directory))
     passed = not any(arguments.strict or found.severity == "fault" for found in report.findings)
     if arguments.json:
         review = {"review": report.review} if report.review else {}

@@ -35,7 +35,8 @@ def run(arguments: argparse.Namespace) -> int:
         name=arguments.name,
         description=arguments.description,
     )
-    page = tools_page(server.catalog.at(address), branding.title, entry["remotes"][0]["url"])
+    url = entry["remotes"][0]["url"]
+    page = tools_page(server.catalog.at(address), branding.title, url)
     texts = {
         "server.json": json.dumps(entry, indent=2, ensure_ascii=False) + "\n",
         "tools.md": page,
@@ -43,7 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
     files = {arguments.out / name: text.encode(errors="replace") for name, text in texts.items()}
     _write(files, replace=arguments.force)
     # A published entry cannot be changed, so the user should see what was taken from the document.
-    lines = [f"{entry['name']} {entry['version']}: {entry['description']}"]
+    lines = [f"{entry['name']} {entry['version']}: {entry['description']}", f"At {url}"]
     print(*map(printable, lines + [f"Wrote {path}" for path in files]), sep="\n")
     for warning in (*server.warnings, *notes):
         print(f"warning: {printable(warning)}", file=sys.stderr)

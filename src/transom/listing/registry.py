@@ -69,6 +69,8 @@ def registry_entry(
         else:
             notes.append("The icon is left out: set [server] icon to a short https:// URL.")
     path = f"{settings.server.path.rstrip('/')}/{address}" if address else settings.server.path
+    if (own := settings.server.path.rstrip("/")) and base.endswith(own):
+        notes.append(f"The address has {own} twice: leave it out of [server] public_url.")
     remote: JsonObject = {"type": "streamable-http", "url": base + path}
     # A client finds OAuth by itself. A header would have it ask for a key instead.
     if signs_in and not (settings.auth.oauth or settings.auth.issuer):

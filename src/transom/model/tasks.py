@@ -15,6 +15,8 @@ class Unfinished(Struct, frozen=True, kw_only=True):
     """The idempotency key of a write."""
     handle: str = ""
     """The handle of the API's background work. A job has none."""
+    starter: str = ""
+    """The name of the tool that began that work."""
     writes: list[JsonObject] | None = None
     """A job's `writes` so far, or `None` if the job did not get to run."""
 
@@ -23,9 +25,7 @@ class ResumedTask(Struct, frozen=True, kw_only=True):
     """Marks a call that is made again for a task. It must never start its work anew."""
 
     handle: str = ""
-    """The background work to ask about, once."""
-    is_recorded: bool = False
-    """True if a write has nothing left to send, so that only its record is read."""
+    """The background work to ask about, once. A write that has begun it is only recalled."""
     has_written: bool = False
     """True if the job has sent a write, so that it may not start over."""
     answers: dict[str, JsonObject] = {}

@@ -164,6 +164,9 @@ class Job(Protocol):
     async def confirm(self) -> None:
         """Raises `job_paused` unless this worker still has the job."""
 
+    def on_cancel(self, callback: Callable[[], None]) -> None:
+        """Calls `callback` if the job is cancelled during this run, or has been."""
+
     def interrupted(self, problem: Problem) -> Problem:
         """What to raise when time runs out: `job_paused` if this run took a step, or `problem`."""
 

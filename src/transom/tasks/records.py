@@ -5,8 +5,14 @@ from typing import Literal
 import msgspec
 from msgspec import Raw, Struct, field
 
+from transom.answers.envelope import failure
+from transom.answers.fields import decoded
+from transom.answers.redaction import redact, redact_blocks, redact_problem
+from transom.answers.text_fields import Withheld
 from transom.calls import ToolResponse
 from transom.model import Block, JsonObject
+from transom.model.values import encode_json
+from transom.problems import from_json
 from transom.store.records import Record
 
 Status = Literal["working", "input_required", "completed", "failed", "cancelled"]
@@ -27,7 +33,7 @@ class TaskAnswer(Struct, frozen=True, omit_defaults=True):
     blocks: tuple[Block, ...]
     meta: JsonObject | None
     redact: tuple[str, ...]
-    """The tool's `redact` when the answer was made."""
+    """The `redact` paths that the answer was made with."""
 
     @classmethod
     def of(cls, response: ToolResponse, redact: tuple[str, ...]) -> "TaskAnswer":
@@ -35,6 +41,26 @@ class TaskAnswer(Struct, frozen=True, omit_defaults=True):
 
     def response(self) -> ToolResponse:
         return ToolResponse(bytes(self.body), self.outcome, self.blocks, self.meta)
+
+    def without(self, paths: tuple[str, ...]) -> "TaskAnswer":
+        """The answer under a `redact` that has grown since it was made."""
+        added = tuple(path for path in paths if path not in self.redact)
+        if not added:
+            return self
+        if self.outcome != "ok":
+            return self.of(failure(redact_problem(from_json(self.problem()), added)), paths)
+        try:
+            # With no envelope, the body's own members are the API's fields.
+            members = redact(decoded(self.body), () if self.meta is None else added)
+            body = Raw(encode_json({name: redact(each, added) for name, each in members.items()}))
+            blocks, meta = redact_blocks(self.blocks, added), redact(self.meta, added)
+        except Withheld as withheld:  # A failure would deny that the work was done.
+            body, blocks, meta = (
+                Raw(encode_json({"meta": {"note": withheld.detail}, "data": None})),
+                (),
+                None,
+            )
+        return TaskAnswer(body, self.outcome, blocks, meta, paths)
 
     def problem(self) -> JsonObject:
         members: JsonObject = {} if self.outcome == "ok" else msgspec.json.decode(self.body)
@@ -46,6 +72,9 @@ class Task(Record, frozen=True, kw_only=True, omit_defaults=True):
 
     id: str
     tool: str
+    is_read: bool
+    starter: str
+    """The tool that began the background work. For `wait_for_result`, this is another tool."""
     handle: str
     """The handle of the API's background work. A job has none."""
     created: float

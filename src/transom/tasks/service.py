@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from transom.calls import Pipeline, ToolResponse
 from transom.catalog import Catalog, UnknownTool
 from transom.config import Limits
-from transom.model import Caller, InputRequired, JsonObject, RequestContext, Tool
+from transom.model import Caller, InputRequired, JsonObject, RequestContext
 from transom.model.caller import PUBLIC, sender_of
 from transom.model.digests import digest
 from transom.model.tasks import ResumedTask
@@ -78,6 +78,8 @@ class Tasks:
         task = Task(
             id=token_urlsafe(18),
             tool=tool.name,
+            is_read=tool.effect == "read",
+            starter=unfinished.starter,
             handle=unfinished.handle,
             created=now,
             updated=now,
@@ -94,15 +96,10 @@ class Tasks:
     async def get(self, caller: Caller, context: RequestContext, task_id: str) -> Task:
         """Returns the task, after a run if one is due and takes less than a second."""
         with _store_as_problem():
-            task, tool = await self._open(caller, context, task_id)
-            if task.answer and task.answer.redact != tool.output.redact:
-                # The answer is made again from the work's own record, under today's `redact`.
-                response = await self._call(caller, context, task)
-                assert isinstance(response, ToolResponse)
-                if response.unfinished:
-                    raise StoreUnavailable(response.unfinished.state)
-                return transitions.ended(task, response, tool)
-            return await self._start_run(caller, context, task, tool, self._if_due)
+            task = await self._open(caller, context, task_id)
+            if task.answer:
+                return replace(task, answer=task.answer.without(self._redact_of(task)))
+            return await self._start_run(caller, context, task, self._if_due)
 
     async def answer(
         self,
@@ -121,13 +118,11 @@ class Tasks:
     async def cancel(self, caller: Caller, context: RequestContext, task_id: str) -> None:
         """Ends a job, or stops waiting for the API. Work that has just ended keeps its answer."""
         with _store_as_problem():
-            task, tool = await self._open(caller, context, task_id)
-            await self._start_run(caller, context, task, tool, self._cancelling)
+            task = await self._open(caller, context, task_id)
+            await self._start_run(caller, context, task, self._cancelling)
 
-    async def _open(
-        self, caller: Caller, context: RequestContext, task_id: str
-    ) -> tuple[Task, Tool]:
-        """Returns the task and its tool, if the caller may still call that tool."""
+    async def _open(self, caller: Caller, context: RequestContext, task_id: str) -> Task:
+        """Returns the task, if the caller may still call its tool."""
         task = await self._tasks.get(_key(caller, context, task_id))
         # `idempotency_hours` may have been lowered, and no task may outlast its write's record.
         if task is None or task.created + self._seconds < self._now():
@@ -140,7 +135,14 @@ class Tasks:
             raise Problem("not_found", detail) from None
         if not tool.allows(caller):
             raise insufficient_scope(tool.name, tool.needed_scope)
-        return task, tool
+        if (tool.effect == "read") != task.is_read and not task.has_ended:
+            detail = f"The effect of {task.tool} has been changed, so this task cannot go on."
+            raise Problem("not_found", f"{detail} {_READ_FIRST}")
+        return task
+
+    def _redact_of(self, task: Task) -> tuple[str, ...]:
+        tools = filter(None, map(self._catalog.reachable.get, (task.tool, task.starter)))
+        return tuple(path for tool in tools for path in tool.output.redact)
 
     def _if_due(self, task: Task) -> Task | None:
         return task if task.status == "working" and task.due <= self._now() else None
@@ -156,7 +158,6 @@ class Tasks:
         caller: Caller,
         context: RequestContext,
         task: Task,
-        tool: Tool,
         prepare: Callable[[Task], Task | None],
     ) -> Task:
         """Takes the lease and starts a run, unless `prepare` gives `None` for the stored task."""
@@ -171,11 +172,11 @@ class Tasks:
         task = await self._change(key, leased)
         if task.run != run:
             return task
-        running = self._runs.start(self._run(caller, context, task, tool))
+        running = self._runs.start(self._run(caller, context, task))
         await asyncio.wait([running], timeout=_WAIT_SECONDS)
         return running.result() if running.done() else task
 
-    async def _run(self, caller: Caller, context: RequestContext, task: Task, tool: Tool) -> Task:
+    async def _run(self, caller: Caller, context: RequestContext, task: Task) -> Task:
         """Makes the task's call, renews the lease meanwhile, and stores the outcome."""
         key = _key(caller, context, task.id)
 
@@ -195,7 +196,9 @@ class Tasks:
         with suppress(StoreUnavailable, Problem):
             outcome, now = call.result(), self._now()
             return await while_leased(
-                partial(transitions.after_run, outcome=outcome, tool=tool, now=now)
+                partial(
+                    transitions.after_run, outcome=outcome, redact=self._redact_of(task), now=now
+                )
             )
         return task
 
@@ -204,13 +207,11 @@ class Tasks:
     ) -> ToolResponse | InputRequired:
         if (call := await self._calls.get(_key(caller, context, task.id))) is None:
             raise _not_found()
-        is_recorded = bool(task.handle) or task.has_ended
         arguments = decode_json(bytes(call.arguments))
-        if task.is_cancelling and not is_recorded:
+        if task.is_cancelling and not task.handle:
             arguments = arguments | {CANCEL_JOB: True}
         resumed = ResumedTask(
             handle=task.handle,
-            is_recorded=is_recorded,
             has_written=bool(task.writes),
             answers=task.answers,
         )

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from transom.answers.envelope import failure
 from transom.calls import ToolResponse
-from transom.model import InputRequired, JsonObject, Tool
+from transom.model import InputRequired, JsonObject
 from transom.model.tasks import Unfinished
 from transom.problems import from_json
 from transom.tasks.records import Task, TaskAnswer
@@ -26,12 +26,14 @@ _BEGAN_EARLIER = (
 )
 
 
-def after_run(task: Task, outcome: ToolResponse | InputRequired, tool: Tool, now: float) -> Task:
+def after_run(
+    task: Task, outcome: ToolResponse | InputRequired, redact: tuple[str, ...], now: float
+) -> Task:
     task = replace(task, run="", due=0, updated=now)
     if isinstance(outcome, InputRequired):
         return replace(task, status="input_required", message="", questions=dict(outcome.questions))
     if not outcome.unfinished:
-        return ended(task, outcome, tool)
+        return _ended(task, outcome, redact)
     if task.is_cancelling and task.handle:
         return replace(task, status="cancelled", message=_NOT_STOPPED)
     return waiting(task, outcome.unfinished, now)
@@ -51,17 +53,17 @@ def waiting(task: Task, unfinished: Unfinished, now: float) -> Task:
     )
 
 
-def ended(task: Task, response: ToolResponse, tool: Tool) -> Task:
-    answer = TaskAnswer.of(response, tool.output.redact)
+def _ended(task: Task, response: ToolResponse, redact: tuple[str, ...]) -> Task:
+    answer = TaskAnswer.of(response, redact)
     problem = answer.problem()
     if answer.outcome == "job_cancelled":
         message = f"{problem['detail']} {_tally(problem.get('writes', []))}".strip()
         return replace(task, status="cancelled", message=message)
     is_refusal = problem and "writes" not in problem and answer.outcome not in _ENDS_OF_WORK
-    if is_refusal and tool.effect != "read":
+    if is_refusal and not task.is_read:
         # A guard's "Nothing was sent" holds for the last run alone.
         problem["detail"] = f"{_BEGAN_EARLIER} {problem['detail']}"
-        answer = TaskAnswer.of(failure(from_json(problem)), tool.output.redact)
+        answer = TaskAnswer.of(failure(from_json(problem)), redact)
     if answer.outcome == "internal":
         return replace(task, status="failed", message=problem["detail"], answer=answer)
     return replace(task, status="completed", message="", answer=answer)

@@ -109,7 +109,8 @@ class JobRun(Job):
         self._step_requested = asyncio.Event()
         self._replayed = asyncio.Event()
         self._stopped: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
-        self._tool_ended = self._progressed = False
+        self._tool_ended = self._progressed = self._is_cancelled = False
+        self._cancel_callbacks: list[Callable[[], None]] = []
 
     async def run(self, run_tool: RunTool) -> Result:
         try:
@@ -140,13 +141,24 @@ class JobRun(Job):
             for step in self._waiting.values():
                 step.answer.cancel()
 
+    def cancel(self) -> None:
+        """Ends the job for good, with any job that one of its steps is running."""
+        self._is_cancelled = True
+        self.stop(Problem("job_cancelled", "The job was cancelled, and will send nothing more."))
+        while self._cancel_callbacks:
+            self._cancel_callbacks.pop()()
+
+    def on_cancel(self, callback: Callable[[], None]) -> None:
+        self._cancel_callbacks.append(callback)
+        if self._is_cancelled:
+            self.cancel()
+
     @property
     def is_replaying(self) -> bool:
         return not self._replayed.is_set()
 
     def step_key(self, step: int) -> str:
-        # No client can send a key with a line break, so none can collide with this.
-        return f"{self.id}\n{self._step_ids[step]}"
+        return key_of_step(self.id, self._step_ids[step])
 
     def note_failure_seen(self, problem: Problem) -> None:
         self._seen_outages += self._outages_behind(problem)
@@ -410,6 +422,11 @@ class JobRun(Job):
         if problem.code != "job_paused" and self._writes.has_written:
             listed.detail += " The job's earlier writes stay done: a new job must leave them out."
         return listed
+
+
+def key_of_step(job_id: str, step_id: str) -> str:
+    # No client can send a key with a line break, so none can collide with this.
+    return f"{job_id}\n{step_id}"
 
 
 def _pauses(problem: Problem, tool: Tool | None) -> bool:

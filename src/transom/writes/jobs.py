@@ -9,9 +9,9 @@ from transom.model.digests import digest
 from transom.problems import Problem, outcome_unknown
 from transom.store import Blobs, Keyring, Store
 from transom.store.records import Records
-from transom.writes.job_run import Authorize, JobRun, ReportBug
+from transom.writes.job_run import Authorize, JobRun, ReportBug, key_of_step
 from transom.writes.journal import Journal, JournalEntry
-from transom.writes.records import Claim, JobInfo, WriteRecords
+from transom.writes.records import Claim, JobInfo, WriteRecords, record_id
 from transom.writes.room import JobRoom
 
 
@@ -50,10 +50,13 @@ class Jobs:
         if cancel and not (claim.resumes or task):
             raise _nothing_to_cancel()
         if cancel:
-            run.stop(_cancelled())
+            run.cancel()
         elif job.upstreams - self._upstreams and self._upstreams - job.upstreams:
             run.stop(_moved())  # An API that was only added, or only removed, does no harm.
-        claim.on_cancel = lambda: run.stop(_cancelled())
+        claim.on_cancel = run.cancel
+        for outer in call.chain():
+            if outer.job:
+                outer.job.on_cancel(run.cancel)
         return await run.run(run_tool)
 
     async def clean_up(
@@ -69,7 +72,23 @@ class Jobs:
                 record.state != "done" and record.job and record.job.id == job.id
             ):
                 return
+            if record.problem and record.problem.get("code") == "job_cancelled":
+                await self._delete_inner_jobs(call, job, records)
         await self._journal(call, job).delete()
+
+    async def _delete_inner_jobs(self, call: Call, job: JobInfo, records: WriteRecords) -> None:
+        """Frees the room of the paused jobs that `job` called, since only it could resume them."""
+        unanswered = set()
+        async for entry in self._entries.all(f"{job.id}/"):
+            if entry.code:
+                unanswered.discard(entry.step)
+            elif entry.is_write:
+                unanswered.add(entry.step)
+        for step in unanswered:
+            inner = await records.get(record_id(call.caller, key_of_step(job.id, step)))
+            if inner and inner.job and inner.state == "unknown":
+                await self._delete_inner_jobs(call, inner.job, records)
+                await self._journal(call, inner.job).delete()
 
     @cached_property
     def _upstreams(self) -> frozenset[str]:
@@ -83,10 +102,6 @@ class Jobs:
     def _journal(self, call: Call, job: JobInfo) -> Journal:
         room = self._room_of(call.caller.id, job.id)
         return Journal(self._entries, room, job, self._now)
-
-
-def _cancelled() -> Problem:
-    return Problem("job_cancelled", "The job was cancelled, and will send nothing more.")
 
 
 def _nothing_to_cancel() -> Problem:

@@ -83,11 +83,20 @@ class IdempotentWrites:
 
     async def recall(self, recorded_as: str) -> WriteOutcome:
         """The recorded answer of a write, for a caller who asks for the rest of a cut one."""
+        return await self._recorded(recorded_as, None)
+
+    async def recall_by_key(self, call: Call, key: str) -> WriteOutcome:
+        """The recorded answer of `call`. Unlike `run_once`, this never sends it."""
+        fingerprint = fingerprint_of(call, call.arguments)
+        return await self._recorded(record_id(call.caller, key), fingerprint)
+
+    async def _recorded(self, recorded_as: str, fingerprint: str | None) -> WriteOutcome:
         try:
             record = await KeyWatcher(self._records, recorded_as).read()
         except StoreUnavailable:
             raise _store_unavailable() from None
-        if record is None or record.state != "done":
+        # Once a record has expired, its key may have been given to another write.
+        if not record or record.state != "done" or fingerprint not in (None, record.fingerprint):
             raise Problem(
                 "cursor_stale",
                 "The answer to that write is no longer kept. Do not send the write again: "

@@ -30,7 +30,8 @@ class WriteTally:
 
     @property
     def has_written(self) -> bool:
-        return any(code in (*ANSWERED, "partial_failure") for _, code in self._writes.values())
+        partly_done = ("partial_failure", "job_cancelled")
+        return any(code in (*ANSWERED, *partly_done) for _, code in self._writes.values())
 
     def listed(self, *, can_go_on: bool) -> list[JsonObject]:
         """The job's `writes`: one entry each or, past 600 bytes, a `count` by tool and outcome.

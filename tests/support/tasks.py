@@ -20,7 +20,7 @@ EXPORTS = document(
     {
         "/exports": {"post": {"operationId": "createExport", "requestBody": body({}), **_LATER}},
         "/report": {"get": {"operationId": "getReport", **_LATER}},
-        "/work/{id}": {"get": {"operationId": "getWork", "parameters": [_ID]}},
+        "/progress/{id}": {"get": {"operationId": "getWork", "parameters": [_ID]}},
     }
 )
 SHORT_WAITS = {name: {"poll": {"seconds": 0.1}} for name in ("createExport", "getReport")}
@@ -35,11 +35,11 @@ class Exports:
         self.polls = 0
 
     def __call__(self, request):
-        if request.path.startswith("/work/"):
+        if request.path.startswith("/progress/"):
             self.polls += 1
             return self.status
         self.started.append(request.body)
-        return Reply({}, 202, {"Location": f"/work/{len(self.started)}"})
+        return Reply({}, 202, {"Location": f"/progress/{len(self.started)}"})
 
     def finish(self, **members):
         self.status = Reply({"status": "succeeded", **members})

@@ -308,7 +308,7 @@ def test_the_person_is_asked_once_however_often_the_job_pauses(start, upstream, 
 def test_a_question_after_a_pause_waits_for_its_answer(start, upstream, tracker, action):
     async def rename(context: Context) -> str:
         issue = await context.call("getIssue", {"id": 1})
-        name = context.ask(Form(f"A name for issue {issue['id']}?", str))
+        name = context.ask(Form(f"A name for number {issue['id']}?", str))
         await context.call("addNote", {"body": {"name": name}})
         return name
 
@@ -318,7 +318,7 @@ def test_a_question_after_a_pause_waits_for_its_answer(start, upstream, tracker,
     task = client.start("rename")
     upstream.reply = tracker
     ((key, question),) = client.settle(task)["inputRequests"].items()
-    assert question["params"]["message"] == "A name for issue 1?"
+    assert question["params"]["message"] == "A name for number 1?"
     unable = TaskClient(url, capabilities={"extensions": {"io.modelcontextprotocol/tasks": {}}})
     assert unable.error("tasks/get", taskId=task)["code"] == -32021
 

@@ -3,6 +3,7 @@
 `make bench ARGS=client-limits` measures the limits, and docs/reference/clients.md has the method.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from transom.config import Limits
@@ -56,6 +57,7 @@ _BY_NAME = {client.name: client for client in KNOWN_CLIENTS}
 _BY_PRODUCT = {client.product: client for client in KNOWN_CLIENTS}
 
 
+@lru_cache(maxsize=256)
 def client_limit(name: str, user_agent: str) -> int | None:
     """Returns the `result_bytes` for a known client, from its `clientInfo` name or User-Agent.
 
@@ -69,6 +71,7 @@ def client_limit(name: str, user_agent: str) -> int | None:
     return min(named.result_bytes, sender.result_bytes if sender else DEFAULT_RESULT_BYTES)
 
 
+@lru_cache(maxsize=256)
 def hides_text_blocks(name: str, user_agent: str) -> bool:
     return any(client and client.hides_text_blocks for client in _known(name, user_agent))
 

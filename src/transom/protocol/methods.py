@@ -103,7 +103,7 @@ class MethodDispatcher:
         elif message.method in _CALLING:
             info = message.meta.get(CLIENT_INFO)
             request.client_name, request.client_key = self._clients.identify(*sender, info)
-            agent = channel.headers.get("user-agent", "")
+            agent = channel.headers.get("user-agent", "")[:64]
             request.client_limit = client_limit(request.client_name, agent)
             request.hides_text_blocks = hides_text_blocks(request.client_name, agent)
         if channel.toolset:

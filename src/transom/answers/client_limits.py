@@ -12,6 +12,7 @@ from transom.model import RequestContext
 DEFAULT_RESULT_BYTES = 40_000
 PROBLEM_BYTES = 10_000
 """The most for a problem, in any client. Claude Code cuts one at 11,024 characters."""
+_MOST_QUOTED_BYTES = 8192
 
 
 class KnownClient(NamedTuple):
@@ -79,6 +80,11 @@ def hides_text_blocks(name: str, user_agent: str) -> bool:
 def result_bytes(limits: Limits, context: RequestContext) -> int:
     """Returns the budget of an answer: the setting, or else what the client is known to show."""
     return limits.result_bytes or context.client_limit or DEFAULT_RESULT_BYTES
+
+
+def quoted_bytes(limits: Limits, context: RequestContext) -> int:
+    """Returns the room for an answer that a problem quotes, as `upstream` or `firstAnswer`."""
+    return min(_MOST_QUOTED_BYTES, result_bytes(limits, context) // 2)
 
 
 def _known(name: str, user_agent: str) -> tuple[KnownClient | None, KnownClient | None]:

@@ -9,7 +9,7 @@ import msgspec
 from transom.answers.content import as_json, read_content
 from transom.answers.rate_headers import wait_of
 from transom.answers.redaction import redact_words
-from transom.answers.signs import part_has_failed
+from transom.answers.signs import shows_failure
 from transom.model import Call, Json, JsonObject, json_size
 from transom.model.values import encode_json
 from transom.problems import Problem, outcome_unknown, rate_limited
@@ -193,7 +193,9 @@ def _failed_parts(value: Json, depth: int = 3) -> Json:
         return {name: _failed_parts(member, depth - 1) for name, member in value.items()}
     if not isinstance(value, list) or len(value) > _MOST_PARTS:
         return value
-    runs = groupby(value, lambda part: part_has_failed(msgspec.Raw(encode_json(part))))
+    runs = groupby(
+        value, lambda part: shows_failure(msgspec.Raw(encode_json(part)), is_multi_status=True)
+    )
     kept = [(has_failed, list(parts)) for has_failed, parts in runs]
     if not any(has_failed for has_failed, _ in kept):
         return value

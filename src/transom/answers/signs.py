@@ -271,15 +271,14 @@ def _failed_parts(call: Call, data: Raw, members: Members, is_multi_status: bool
 
 def has_failed_part(results: Raw) -> bool:
     """Whether a list of results, one for each thing that was done, tells of a failure."""
-    parts = (part for part in items_of(results) if _MAY_HAVE_FAILED.search(bytes(part).lower()))
-    return any(_weigh_part(members_of(part), None, False) for part in parts)
+    return any(shows_failure(part, is_multi_status=False) for part in items_of(results))
 
 
-def part_has_failed(part: Raw) -> bool:
-    """Whether one part shows a failure, in an answer that is known to report on each."""
+def shows_failure(part: Raw, *, is_multi_status: bool) -> bool:
+    """Whether one part has a sign of failure. `is_multi_status` rules out that it is a record."""
     if not _MAY_HAVE_FAILED.search(bytes(part).lower()):
         return False
-    return _weigh_part(members_of(part), None, is_multi_status=True) is not None
+    return _weigh_part(members_of(part), None, is_multi_status) is not None
 
 
 def shows_work_done(call: Call, data: Raw) -> bool:

@@ -7,7 +7,17 @@ from collections.abc import Mapping
 from typing import NoReturn
 
 from transom.config import Effect
-from transom.model import OWN_ARGUMENTS, Call, Caller, Guards, Json, JsonObject, Tool, join_pointer
+from transom.model import (
+    OWN_ARGUMENTS,
+    Call,
+    Caller,
+    Guards,
+    Json,
+    JsonObject,
+    Listing,
+    Tool,
+    join_pointer,
+)
 from transom.model.values import parse_stringified
 from transom.problems import Problem, did_you_mean, invalid_arguments
 
@@ -28,7 +38,7 @@ async def _never_run(call: Call) -> NoReturn:
     raise AssertionError(f"{call.tool.name} is replaced by its operation before anything runs")
 
 
-def _dispatch_tool(name: str, effect: Effect, description: str) -> Tool:
+def _dispatch_tool(name: str, effect: Effect, title: str, description: str) -> Tool:
     return Tool(
         name=name,
         description=description,
@@ -36,6 +46,7 @@ def _dispatch_tool(name: str, effect: Effect, description: str) -> Tool:
         effect=effect,
         schema=lambda: _SCHEMA,
         run=_never_run,
+        listing=Listing(title=title),
         guards=Guards(confirm=effect == "delete"),
     )
 
@@ -43,12 +54,18 @@ def _dispatch_tool(name: str, effect: Effect, description: str) -> Tool:
 DISPATCH_TOOLS = {
     tool.name: tool
     for tool in (
-        _dispatch_tool("call_read", "read", "Run an operation that only reads."),
+        _dispatch_tool("call_read", "read", "Read data", "Run an operation that only reads."),
         _dispatch_tool(
-            "call_write", "write", "Run an operation that creates or changes something."
+            "call_write",
+            "write",
+            "Create or change data",
+            "Run an operation that creates or changes something.",
         ),
         _dispatch_tool(
-            DESTRUCTIVE, "delete", "Run an operation that deletes, or needs confirming."
+            DESTRUCTIVE,
+            "delete",
+            "Delete data, or act with approval",
+            "Run an operation that deletes, or needs confirming.",
         ),
     )
 }

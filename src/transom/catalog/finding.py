@@ -99,7 +99,7 @@ def search_tool(operations: Sequence[Tool], search: OperationSearch) -> Tool:
         "the ids it needs.",
         effect="read",
         kind="builtin",
-        listing=Listing(open_world=False),
+        listing=Listing(title="Find an operation", open_world=False),
         schema=lambda: _SEARCH_SCHEMA,
         run=run,
     )
@@ -140,7 +140,7 @@ def describe_tool(operations: Mapping[str, Tool], define: Callable[[Tool], JsonO
         description="Get an operation's whole definition, with examples.",
         effect="read",
         kind="builtin",
-        listing=Listing(open_world=False),
+        listing=Listing(title="Describe an operation", open_world=False),
         schema=lambda: _DESCRIBE_SCHEMA,
         run=run,
     )

@@ -12,23 +12,6 @@ LONGEST_TEXT = 2048
 """Claude Code is reported to cut descriptions and instructions here. 2.1.358 shows more."""
 
 _MAX_ANSWER_FIELDS = 100
-_BUILTIN_TITLES = {
-    "search_operations": "Find an operation",
-    "describe_operation": "Describe an operation",
-    "call_read": "Read data",
-    "call_write": "Create or change data",
-    "call_destructive": "Delete data, or act with approval",
-    "run_script": "Run a script that reads",
-    "run_write_script": "Run a script that writes",
-    "wait_for_result": "Wait for a result",
-    "create_upload": "Prepare a file upload",
-    "send_feedback": "Send feedback",
-    "list_guides": "List the guides",
-    "get_guide": "Read a guide",
-    "search_docs": "Search the guides",
-    "list_api_groups": "List the API's groups",
-    "get_api_spec": "Read the API reference",
-}
 _CUT_NOTE = "\n\nThis schema is shortened; describe_operation opens any part. Send values whole."
 _REPLACES = "\nThe body replaces what is stored, so anything that it leaves out may be erased."
 _PUT_NOTES: dict[str | None, str] = {
@@ -90,7 +73,7 @@ class ListedTool(NamedTuple):
 def list_entry(tool: Tool, envelope: bool, links: bool) -> ListedTool:
     # A client approves a tool and not a call, so the hints describe its most destructive call.
     worst = tool.as_delete() if tool.guards.deleting() else tool
-    title = _title(tool)
+    title = (tool.listing.title or "").strip() or as_title(tool.name)
     definition: JsonObject = {
         "name": tool.name,
         "title": title,
@@ -132,11 +115,6 @@ def without_added_titles(tool: Tool, definition: JsonObject) -> JsonObject:
 def fits_in_description(text: str) -> bool:
     """Whether a client shows all of `text`. JavaScript counts its length in units of UTF-16."""
     return len(text.encode("utf-16-le", "surrogatepass")) <= 2 * LONGEST_TEXT
-
-
-def _title(tool: Tool) -> str:
-    builtin = _BUILTIN_TITLES.get(tool.name) if tool.kind == "builtin" else None
-    return (tool.listing.title or "").strip() or builtin or as_title(tool.name)
 
 
 def _with_notes(description: str, notes: str) -> str:

@@ -53,9 +53,12 @@ def guide_definitions(guides: Sequence[Guide], scheme: str, settings: Settings) 
         return guide.content
 
     tools = [
-        documentation_tool("list_guides", "List the guides, each with its slug.", list_guides),
+        documentation_tool(
+            "list_guides", "List the guides", "List the guides, each with its slug.", list_guides
+        ),
         documentation_tool(
             "get_guide",
+            "Read a guide",
             "Read a guide, as Markdown. A long one comes in pages.",
             get_guide,
             {"slug": {"type": "string", "description": "From search_docs or list_guides."}},
@@ -63,6 +66,7 @@ def guide_definitions(guides: Sequence[Guide], scheme: str, settings: Settings) 
         ),
         documentation_tool(
             "search_docs",
+            "Search the guides",
             "Find the sections of the guides that answer a question, best first.",
             search_docs,
             {

@@ -104,10 +104,14 @@ def reference_definitions(groups: Sequence[ApiGroup], scheme: str, limits: Limit
     reference = _ReferenceTools(groups, limits)
     tools = [
         documentation_tool(
-            "list_api_groups", "List the groups of the REST API's reference.", reference.list_groups
+            "list_api_groups",
+            "List the API's groups",
+            "List the groups of the REST API's reference.",
+            reference.list_groups,
         ),
         documentation_tool(
             "get_api_spec",
+            "Read the API reference",
             "Get a group's endpoints as a self-contained OpenAPI document, in YAML. "
             "A large one comes in pages, each a document of its own.",
             reference.get_spec,

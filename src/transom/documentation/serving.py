@@ -36,6 +36,7 @@ _SUGGESTIONS = 3
 
 def documentation_tool(
     name: str,
+    title: str,
     description: str,
     run: Callable[[Call], Awaitable[Result]],
     arguments: JsonObject | None = None,
@@ -55,7 +56,7 @@ def documentation_tool(
         effect="read",
         schema=lambda: schema,
         run=run,
-        listing=Listing(open_world=False),
+        listing=Listing(title=title, open_world=False),
         output=Output(fields=lambda: fields),
         guards=Guards(scope="read"),
     )

@@ -46,7 +46,7 @@ def _upload_tool(writes: Sequence[Tool]) -> Tool:
         serves=tuple(writes),
         schema=lambda: _SCHEMA,
         run=run,
-        listing=Listing(destructive=False, open_world=False),
+        listing=Listing(title="Prepare a file upload", destructive=False, open_world=False),
         output=Output(kind="nothing"),
         # An extra upload URL does no harm, while a replayed one may already have its file.
         retries=Retries(idempotent=True),

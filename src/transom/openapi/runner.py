@@ -8,7 +8,7 @@ from urllib.parse import urljoin
 
 from msgspec import structs
 
-from transom.answers.client_limits import result_bytes
+from transom.answers.client_limits import quoted_bytes, result_bytes
 from transom.answers.content import as_block, headers_for_meta, read_content, shown_headers
 from transom.answers.failures import too_large
 from transom.answers.outcomes import OK, Answer, Outcome, outcome_of
@@ -25,7 +25,6 @@ from transom.problems import Problem
 from transom.updates.updater import RecordUpdater
 from transom.upstream import HttpRequest, HttpResponse, Upstream
 
-_MAX_ERROR_BYTES = 8192
 _THROTTLING = (403, 429, 503)
 _JSON_FIRST = "application/json, */*;q=0.8"
 _OF_ONE_REQUEST = re.compile(r"^(content-|if-|range$|prefer$)|digest|idempoten|method-override")
@@ -165,8 +164,7 @@ class OperationRunner:
             sink = call.files and call.files.sink(needs_json=True)
             limit = self._limits.upstream_bytes
             raise too_large(sink.limit(limit) if sink else limit)
-        error_bytes = min(_MAX_ERROR_BYTES, result_bytes(self._limits, call.request_context) // 2)
-        return answer, outcome_of(call, answer, error_bytes)
+        return answer, outcome_of(call, answer, quoted_bytes(self._limits, call.request_context))
 
     async def _exchange(self, call: Call, request: HttpRequest) -> HttpResponse:
         upstream = self._upstream

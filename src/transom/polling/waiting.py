@@ -76,7 +76,7 @@ def _wait_tool(starters: Sequence[Tool]) -> Tool:
         serves=tuple(starters),
         schema=lambda: _SCHEMA,
         run=run,
-        listing=Listing(on_demand=True),
+        listing=Listing(title="Wait for a result", on_demand=True),
     )
 
 
@@ -123,11 +123,9 @@ class Waiter:
         if not (job and job.resumes and call.tool.polling.poller):
             return None
         record = await self._find(call, self._handle_for(call, call.tool.name, _step_key(call)))
-        return (
-            await self.wait(call, Result(NULL, pending=record.work), resumes=True)
-            if record
-            else None
-        )
+        if record is None:
+            return None
+        return await self.wait(call, Result(NULL, pending=record.work), resumes=True)
 
     async def wait(
         self, call: Call, started: Result, write: str = "", resumes: bool = False

@@ -12,9 +12,9 @@ from transom.model import Caller, InputRequired, Json, JsonObject, RequestContex
 from transom.model.tasks import ResumedTask
 from transom.protocol.jsonrpc import (
     RpcMessage,
-    as_object,
     invalid_params,
     notification,
+    object_if_empty,
     without_nulls,
 )
 from transom.protocol.revisions import CAPABILITIES, LOG_LEVEL, Revision
@@ -94,7 +94,7 @@ def declares(capabilities: JsonObject, name: str) -> bool:
 
     `elicitation` counts only if it allows forms, the one mode that transom uses.
     """
-    declared = as_object(capabilities.get(name))
+    declared = object_if_empty(capabilities.get(name))
     # We use only form elicitation, which an empty `elicitation` object also declares.
     return isinstance(declared, dict) and (
         name != "elicitation" or not declared or "form" in declared

@@ -142,7 +142,7 @@ def missing_capability(name: str, required: JsonObject) -> RpcError:
     return RpcError(MISSING_CAPABILITY, text, 400, {"requiredCapabilities": required})
 
 
-def as_object(value: Json) -> Json:
+def object_if_empty(value: Json) -> Json:
     """Returns `value`, or `{}` for `[]`, which is how PHP and Lua write an empty object."""
     return {} if value == [] else value
 
@@ -167,7 +167,7 @@ def _message(value: Json) -> RpcMessage:
         raise _invalid("method must be a string.", value)
     if (params := value.get("params")) is None:  # Some clients write absent params as null.
         params = {}
-    if type(params := as_object(params)) is not dict:
+    if type(params := object_if_empty(params)) is not dict:
         raise _invalid("params must be an object.", value)
     meta = params.get("_meta")
     # JSON-RPC 2.0, section 4.1: only an absent id marks a notification. Clients start at 0.

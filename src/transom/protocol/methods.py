@@ -18,8 +18,8 @@ from transom.protocol.jsonrpc import (
     TRANSPORT_ERROR,
     RpcError,
     RpcMessage,
-    as_object,
     invalid_params,
+    object_if_empty,
     result_reply,
     without_nulls,
 )
@@ -231,7 +231,7 @@ def _as_rpc_error(problem: Problem) -> RpcError:
 
 
 def _name_and_arguments(params: JsonObject) -> tuple[str, JsonObject]:
-    arguments = as_object(params.get("arguments"))
+    arguments = object_if_empty(params.get("arguments"))
     if arguments is not None and not isinstance(arguments, dict):
         raise invalid_params("arguments must be an object.")
     return string_param(params, "name"), arguments or {}

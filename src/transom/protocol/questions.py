@@ -10,10 +10,10 @@ from transom.model import Json, JsonObject
 from transom.model.digests import digest
 from transom.protocol.context import NO_RESPONSES, ClientRequestContext, InputResponses, declares
 from transom.protocol.jsonrpc import (
-    as_object,
     encode,
     invalid_params,
     missing_capability,
+    object_if_empty,
 )
 from transom.store import Keyring
 
@@ -85,7 +85,7 @@ class RequestStateCodec:
 
 
 def responses_in(params: JsonObject) -> dict[str, JsonObject]:
-    given = as_object(params.get("inputResponses", {}))
+    given = object_if_empty(params.get("inputResponses", {}))
     if not isinstance(given, dict) or not all(isinstance(one, dict) for one in given.values()):
         raise invalid_params("inputResponses must map each question's key to an object.")
     return given

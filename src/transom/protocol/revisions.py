@@ -12,7 +12,7 @@ from transom.protocol.jsonrpc import (
     UNSUPPORTED_REVISION,
     RpcError,
     RpcMessage,
-    as_object,
+    object_if_empty,
 )
 
 VERSION = "io.modelcontextprotocol/protocolVersion"
@@ -97,7 +97,10 @@ class SupportedRevisions:
     def _check_modern(self, message: RpcMessage, header: str | None) -> None:
         if message.id is None:
             raise RpcError(INVALID_REQUEST, "id must be a string or an integer, not null.", 400)
-        version, capabilities = message.meta.get(VERSION), as_object(message.meta.get(CAPABILITIES))
+        version, capabilities = (
+            message.meta.get(VERSION),
+            object_if_empty(message.meta.get(CAPABILITIES)),
+        )
         if type(version) is not str or type(capabilities) is not dict:
             raise RpcError(INVALID_PARAMS, f"params._meta needs {VERSION} and {CAPABILITIES}.", 400)
         if header != version:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 
 from transom.config import Limits
-from transom.model import Call, Definitions, Guards, Job, JsonObject, Result, Retries, Tool
+from transom.model import Call, Definitions, Guards, Job, JsonObject, Listing, Result, Retries, Tool
 from transom.problems import Problem, SetupError, invalid_arguments
 
 _LONGEST_CODE = 100_000
@@ -73,6 +73,7 @@ class Scripts:
             schema=lambda: _READ_SCHEMA,
             run=self._run,
             serves=tuple(operations),
+            listing=Listing(title="Run a script that reads"),
             guards=Guards(calls_as_agent=True),
         )
         writes = tuple(tool for tool in operations if tool.effect != "read")
@@ -84,6 +85,7 @@ class Scripts:
             schema=lambda: _WRITE_SCHEMA,
             run=self._run,
             serves=writes,
+            listing=Listing(title="Run a script that writes"),
             guards=Guards(calls_as_agent=True, confirm=True),
             retries=Retries(resumable=True),
         )

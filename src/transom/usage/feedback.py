@@ -34,7 +34,7 @@ FEEDBACK_TOOL = Tool(
     effect="write",
     schema=lambda: _SCHEMA,
     run=_send,
-    listing=Listing(destructive=False, open_world=False),
+    listing=Listing(title="Send feedback", destructive=False, open_world=False),
     guards=Guards(scope="read", rate="20/hour"),  # It changes none of the caller's data.
     retries=Retries(idempotent=True),
 )

@@ -9,7 +9,7 @@ from time import monotonic
 from msgspec import Struct
 from msgspec.structs import replace
 
-from transom.answers.client_limits import result_bytes
+from transom.answers.client_limits import quoted_bytes
 from transom.config import Limits
 from transom.model import Call, Caller, InputRequired, Result, RunTool
 from transom.problems import Problem, outcome_unknown
@@ -37,7 +37,6 @@ from transom.writes.records import (
 
 _WAIT_SECONDS = 5
 _LOOK_AGAIN_SECONDS = 0.05
-_FIRST_ANSWER_BYTES = 8192
 _SENT_BEFORE = "This write was sent before, and its answer was lost. It was not sent again."
 
 
@@ -77,7 +76,7 @@ class IdempotentWrites:
         if isinstance(written, InputRequired):
             raise written
         if isinstance(written, EarlierWrite):
-            room = min(_FIRST_ANSWER_BYTES, result_bytes(self._limits, call.request_context) // 2)
+            room = quoted_bytes(self._limits, call.request_context)
             raise await possible_duplicate(call, written, room)
         return written
 

@@ -184,15 +184,14 @@ async def test_a_server_with_a_wrong_secret_changes_no_other_servers_names(store
 @pytest.mark.anyio
 async def test_a_record_that_changes_during_a_reseal_keeps_its_change(store, monkeypatch):
     old, change = Keyring([OLD]), store.change
-    await store.put("s", "k", old.encrypt("s", "k", b"before"), None)
+    await store.put("s", "k", before := old.encrypt("s", "k", b"before"), None)
     await store.put("s", "plain", b"", None)
 
-    async def after_a_servers_change(*statement):
-        monkeypatch.undo()
-        await store.put("s", "k", old.encrypt("s", "k", b"after"), None)
-        return await change(*statement)
+    async def after_a_servers_change(sql, *values):
+        if before in values:  # The store's own sweep also comes through here, at any moment.
+            await store.put("s", "k", old.encrypt("s", "k", b"after"), None)
+        return await change(sql, *values)
 
-    await store.sweep()
     monkeypatch.setattr(store, "change", after_a_servers_change)
     assert await reseal(store, Keyring([NEW, OLD])) == (1, 0)
     assert Keyring([NEW]).decrypt("s", "k", await store.get("s", "k")) == b"after"

@@ -18,7 +18,7 @@ from transom.model import (
     Tool,
     join_pointer,
 )
-from transom.model.values import parse_stringified
+from transom.model.values import object_if_empty, parse_stringified
 from transom.problems import Problem, did_you_mean, invalid_arguments
 
 DESTRUCTIVE = "call_destructive"
@@ -132,7 +132,8 @@ def unwrap(
 def _as_object(arguments: Json) -> JsonObject:
     if isinstance(arguments, str):
         arguments = parse_stringified(arguments or "{}")
-    if arguments not in (None, []) and not isinstance(arguments, dict):  # PHP writes {} as [].
+    arguments = object_if_empty(arguments)
+    if arguments is not None and not isinstance(arguments, dict):
         raise invalid_arguments(("/arguments", "expected an object of the operation's arguments."))
     return arguments or {}
 

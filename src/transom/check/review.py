@@ -217,16 +217,13 @@ def _executor(kinds: tuple[str, ...], tool: ToolEntry, _: str) -> Iterator[str]:
         yield f"runs {what}" if found.is_certain else Doubt(f"may run {what}")
 
 
-def _keyword(has_it: Callable[[JsonObject], bool], tool: ToolEntry, _: str) -> Iterator[str]:
-    for path, node in walk(tool.input_schema):
-        if has_it(node):
-            yield f"has one at inputSchema{quote(join_pointer(path))}."
-
-
-def _schema_ref(tool: ToolEntry, _: str) -> Iterator[str]:
-    for name, schema in (("inputSchema", tool.input_schema), ("outputSchema", tool.output_schema)):
+def _keyword(
+    has_it: Callable[[JsonObject], bool], tool: ToolEntry, _: str, *, in_output: bool = False
+) -> Iterator[str]:
+    output = {"outputSchema": tool.output_schema} if in_output else {}
+    for name, schema in {"inputSchema": tool.input_schema, **output}.items():
         for path, node in walk(schema):
-            if "$ref" in node:
+            if has_it(node):
                 yield f"has one at {name}{quote(join_pointer(path))}."
 
 
@@ -250,7 +247,7 @@ _TOOL_JUDGES: dict[str, _ToolJudge] = {
     "api_named": _api_named,
     "generic_executor": partial(_executor, ("operation", "request")),
     "script_executor": partial(_executor, ("script",)),
-    "schema_ref": _schema_ref,
+    "schema_ref": partial(_keyword, lambda node: "$ref" in node, in_output=True),
     "type_list": partial(_keyword, lambda node: isinstance(node.get("type"), list)),
     "exclusive_minimum": partial(
         _keyword, lambda node: type(node.get("exclusiveMinimum")) in (int, float)

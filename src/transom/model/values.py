@@ -96,6 +96,11 @@ def parse_stringified(text: str) -> Json:
     return text if isinstance(value, str) or is_too_deep(value) else value
 
 
+def object_if_empty(value: Json) -> Json:
+    """Returns `value`, or `{}` for `[]`, which is how PHP and Lua write an empty object."""
+    return {} if value == [] else value
+
+
 def is_json_patch(value: Json) -> bool:
     return isinstance(value, list) and all(
         isinstance(item, dict) and "op" in item for item in value

@@ -10,11 +10,11 @@ import msgspec
 from transom.buffers import SMALL_BYTES, Reservation
 from transom.model import Caller, InputRequired, Json, JsonObject, RequestContext
 from transom.model.tasks import ResumedTask
+from transom.model.values import object_if_empty
 from transom.protocol.jsonrpc import (
     RpcMessage,
     invalid_params,
     notification,
-    object_if_empty,
     without_nulls,
 )
 from transom.protocol.revisions import CAPABILITIES, LOG_LEVEL, Revision

@@ -7,7 +7,7 @@ import msgspec
 
 from transom.buffers import Reservation
 from transom.model import Json, JsonObject
-from transom.model.values import MAX_DEPTH, decode_json, is_too_deep
+from transom.model.values import MAX_DEPTH, decode_json, is_too_deep, object_if_empty
 
 PARSE_ERROR = -32700
 INVALID_REQUEST = -32600
@@ -140,11 +140,6 @@ def invalid_params(message: str) -> RpcError:
 def missing_capability(name: str, required: JsonObject) -> RpcError:
     text = f"This request needs a client that declares {name}."
     return RpcError(MISSING_CAPABILITY, text, 400, {"requiredCapabilities": required})
-
-
-def object_if_empty(value: Json) -> Json:
-    """Returns `value`, or `{}` for `[]`, which is how PHP and Lua write an empty object."""
-    return {} if value == [] else value
 
 
 def without_nulls(**members: Json) -> JsonObject:

@@ -8,6 +8,7 @@ from transom.answers.client_limits import client_limit, hides_text_blocks
 from transom.calls import Pipeline
 from transom.catalog import Catalog, UnknownTool
 from transom.model import Caller, Definitions, InputRequired, JsonObject
+from transom.model.values import object_if_empty
 from transom.problems import Problem
 from transom.protocol.content import tool_result
 from transom.protocol.context import ClientChannel, ClientRequestContext, check_log_level
@@ -19,7 +20,6 @@ from transom.protocol.jsonrpc import (
     RpcError,
     RpcMessage,
     invalid_params,
-    object_if_empty,
     result_reply,
     without_nulls,
 )

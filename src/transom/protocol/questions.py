@@ -8,12 +8,12 @@ import msgspec
 
 from transom.model import Json, JsonObject
 from transom.model.digests import digest
+from transom.model.values import object_if_empty
 from transom.protocol.context import NO_RESPONSES, ClientRequestContext, InputResponses, declares
 from transom.protocol.jsonrpc import (
     encode,
     invalid_params,
     missing_capability,
-    object_if_empty,
 )
 from transom.store import Keyring
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from transom.model import Json
+from transom.model.values import object_if_empty
 from transom.protocol.jsonrpc import (
     HEADER_MISMATCH,
     INVALID_PARAMS,
@@ -12,7 +13,6 @@ from transom.protocol.jsonrpc import (
     UNSUPPORTED_REVISION,
     RpcError,
     RpcMessage,
-    object_if_empty,
 )
 
 VERSION = "io.modelcontextprotocol/protocolVersion"

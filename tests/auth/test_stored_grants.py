@@ -76,12 +76,13 @@ def test_its_grants_are_listed_with_no_server_and_can_be_ended(command, deploy):
 def test_a_server_finds_the_accounts_of_grants_that_nobody_has_used_since(command, deploy):
     site = with_keys(deploy)
     wait_until(lambda: len(accounts(command, "--account", "alice")) == 2)
+    # A command works out its note before its list, so only a later one must be without the note.
+    assert command("grants", "list") == 0 and "no account" not in command.stderr
     page = Connections(site.base)
     assert page.apps(page.sign_in(ALICE)) == ["Vendor key app", "Second vendor key app"]
     page.disconnect(GRANTS["Vendor key app"]["client_id"])
     statuses = [site.status(grant["access_token"]) for grant in [*GRANTS.values()][:3]]
     assert statuses == [200, 401, 200]
-    assert "no account" not in command.stderr
 
 
 def test_a_block_and_a_narrower_sign_in_reach_its_grants(command, deploy):

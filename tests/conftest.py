@@ -1,5 +1,6 @@
 import gc
 import json
+import logging
 import signal
 from contextlib import ExitStack
 
@@ -12,6 +13,7 @@ from support.recorder import Recorder
 from support.running import Running, hosted
 from transom import testing
 from transom.cli import main
+from transom.telemetry import logs
 
 pytest_plugins = [
     "support.services",
@@ -54,6 +56,20 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(autouse=True)
 def own_data_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+
+
+@pytest.fixture(autouse=True)
+def own_logging(monkeypatch):
+    """A command sets up logging for its whole process, which would reach every later test."""
+    loggers = [logging.getLogger(name) for name in ("transom", "transom.startup")]
+    levels = [logger.level for logger in loggers]
+    monkeypatch.setattr(logs, "_handler", None)
+    yield
+    for logger, level in zip(loggers, levels, strict=True):
+        logger.setLevel(level)
+    for handler in logging.root.handlers[:]:
+        if isinstance(handler, logs._StderrHandler):
+            logging.root.removeHandler(handler)
 
 
 @pytest.fixture

@@ -1,12 +1,12 @@
 """A call that a tool makes is observed as a call of its own."""
 
 import json
-import time
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from support.notes import write_document
 from support.recorder import Recorder, Reply
+from support.running import wait_until
 
 APP = """
 import asyncio, transom
@@ -20,7 +20,12 @@ async def both(context: transom.Context):
 
 
 def test_concurrent_inner_calls_each_have_a_line_a_count_and_a_span(serve, upstream, tmp_path):
-    upstream.reply = lambda request: time.sleep(0.5 * request.path.endswith("1")) or Reply()
+    def answer_the_first_call_last(request):
+        if request.path.endswith("1"):
+            wait_until(lambda: '"outcome"' in running.log)
+        return Reply()
+
+    upstream.reply = answer_the_first_call_last
     document = str(write_document(tmp_path, upstream.url))
     (tmp_path / "app.py").write_text(APP.format(document=document))
     with Recorder(Reply(b"")) as collector:

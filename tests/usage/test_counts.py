@@ -38,6 +38,15 @@ def introduced(client, name):
 
 
 @contextmanager
+def until_shared(run_sql, history):
+    """Waits for what the block adds to a history, which a worker stores in the background."""
+    size = f"SELECT sum(length(value)) FROM transom_records WHERE space = 'usage.{history}'"
+    before = run_sql(size)
+    yield
+    wait_until(lambda: run_sql(size) != before)
+
+
+@contextmanager
 def two_workers(upstream, store_url, **tables):
     with ExitStack() as stack:
         servers = (shop_server(upstream.url, store_url, **tables) for _ in range(2))
@@ -54,14 +63,15 @@ def run_calls(upstream, store_url, calls, **tables):
 
 
 def test_a_known_mix_on_two_workers_gives_exact_counts_and_keeps_no_value(
-    serve, upstream, store_url, tmp_path, report, request
+    serve, upstream, store_url, run_sql, tmp_path, report, request
 ):
     upstream.reply = lambda sent: Reply({"echo": PRIVATE}, 404 if "missing" in sent.path else 200)
     config = shop_config(tmp_path, upstream.url, store_url) + "auth.keys = true"
     server = serve("--workers", 2, config=config)
     keys = HostedServer(shop_server(upstream.url, store_url), server.origin)
     any_worker = {"Connection": "close"}
-    ann = introduced(Client(server.url, bearer(keys.new_key("ann")) | any_worker), "Claude")
+    with until_shared(run_sql, "clients"):
+        ann = introduced(Client(server.url, bearer(keys.new_key("ann")) | any_worker), "Claude")
     bob = Client(server.url, bearer(keys.new_key("bob")) | any_worker | {"User-Agent": "curl/8.5"})
     for _ in range(12):
         ann.call("listOrders", q=PRIVATE)
@@ -109,10 +119,13 @@ def test_a_known_mix_on_two_workers_gives_exact_counts_and_keeps_no_value(
 
 
 @on_sqlite
-def test_a_client_is_known_by_the_name_that_it_last_gave_to_any_worker(upstream, store_url, report):
+def test_a_client_is_known_by_the_name_that_it_last_gave_to_any_worker(
+    upstream, store_url, run_sql, report
+):
     with two_workers(upstream, store_url) as (one, other):
         for name, calls in (("Cursor", 2), ("Zed", 1)):
-            introduced(one, name)
+            with until_shared(run_sql, "clients"):
+                introduced(one, name)
             for _ in range(calls):
                 other.call("listOrders")
         meta = {
@@ -133,12 +146,13 @@ def test_a_client_is_known_by_the_name_that_it_last_gave_to_any_worker(upstream,
 
 @on_sqlite
 def test_searches_are_kept_with_whether_a_hit_was_then_called_on_any_worker(
-    upstream, store_url, report
+    upstream, store_url, run_sql, report
 ):
     tables = {"tools": {"mode": "search"}, "usage": {"searches": True}}
     with two_workers(upstream, store_url, **tables) as (one, other):
         for query in ("list  orders", "zebra", "zebra"):
-            one.call("search_operations", query=query)
+            with until_shared(run_sql, "searches"):
+                one.call("search_operations", query=query)
         for _ in range(2):
             other.call("call_read", operation="listOrders")
         one.call("search_operations", query="orders")
@@ -184,7 +198,11 @@ def test_a_reader_can_send_feedback_which_stays_text(upstream, store_url, report
 
 
 @on_sqlite
-def test_invented_names_take_bounded_room_and_leave_some_for_others(upstream, store_url, report):
+def test_invented_names_take_bounded_room_and_leave_some_for_others(
+    upstream, store_url, report, monkeypatch
+):
+    now = time.time()
+    monkeypatch.setattr(Store, "now", lambda _: now)  # Each new hour brings new room.
     with two_workers(upstream, store_url, limits={"rate": "9999/hour"}) as (client, _):
         for number in range(120):
             client.http.headers["User-Agent"] = f"agent{number}" + "x" * 500
@@ -199,11 +217,11 @@ def test_invented_names_take_bounded_room_and_leave_some_for_others(upstream, st
 def test_an_outage_counts_no_call_twice_and_says_how_many_it_dropped(
     upstream, store_url, report, monkeypatch
 ):
-    save, failures = UsageBatch.save, []
+    save, failures, is_over = UsageBatch.save, [], asyncio.Event()
 
     async def save_and_lose_the_reply(batch, store):
         await save(batch, store)
-        if len(failures) < 2:
+        if not is_over.is_set():
             failures.append(batch)
             raise StoreUnavailable
 
@@ -212,7 +230,8 @@ def test_an_outage_counts_no_call_twice_and_says_how_many_it_dropped(
         await eventually(lambda: failures)
         for _ in range(8):
             assert (await shop.call("listOrders")).data == {}
-        await eventually(lambda: len(failures) == 2)
+        await eventually(lambda: len(failures) >= 2)
+        is_over.set()
 
     monkeypatch.setattr(UsageBatch, "save", save_and_lose_the_reply)
     monkeypatch.setattr("transom.usage.recorder._FLUSH_SECONDS", 0.01)

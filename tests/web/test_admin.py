@@ -58,7 +58,8 @@ def test_the_operator_signs_in_reads_the_usage_and_ends_a_grant_and_a_key(host, 
         script.call("listOrders", {"<b>": 1})
     script.call("search_operations", query="<zebra>")
     script.call("send_feedback", message=MARKUP)
-    wait_until(lambda: 'id="calls">8<' in site.get("/admin", headers=bearer(TOKEN)).text)
+    saved = re.compile(r'id="calls">8<.*id="writes".*createOrder', re.DOTALL)
+    wait_until(lambda: saved.search(site.get("/admin", headers=bearer(TOKEN)).text))
 
     page, errors = browser.new_page(), []
     page.on("console", lambda line: "Policy" in line.text and errors.append(line.text))

@@ -159,10 +159,11 @@ async def test_a_postgresql_that_stops_answering_does_not_hang_a_write(
 
 @pytest.mark.anyio
 async def test_a_burst_queues_for_a_postgresql_that_is_only_busy(postgres, monkeypatch):
-    monkeypatch.setattr("transom.store.postgres._STEP_SECONDS", 1)
     url = postgres.new_database()
     store = make_store(url)
     await store.open()
+    # In an open store this shortens the wait for a connection, but not a statement's time.
+    monkeypatch.setattr("transom.store.postgres._STEP_SECONDS", 1)
     postgres.sql(
         url,
         """CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql

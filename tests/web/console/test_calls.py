@@ -213,6 +213,8 @@ def test_a_revoked_key_can_be_replaced(page, visit, upstream, met_by):
     page.get_by_role("main").get_by_role("button", name="Sign in").click()
     sign_in(page, "old")
     expect(page.get_by_role("heading", level=1)).to_have_text(re.compile("^(note|Tools)$"))
+    # The page fetches the sizes by itself, and that request must not be the one that is refused.
+    expect(page.locator(".size")).not_to_be_empty()
     keys.remove("Bearer old")
     press(page, "Run") if met_by == "a call" else listed(page).click()
     expect(page.get_by_role("alert")).to_contain_text("no longer accepts this key")

@@ -17,9 +17,9 @@ from support.sdks import DRIVERS, run_node
 from support.tasks import TaskClient
 from support.tracker import tracker_config, tracker_server
 from transom import Context, Form, Problem
+from transom.writes.records import WriteRecords
 
 SCRIPT = "run_write_script"
-BRIEF = {"script_seconds": 1}
 # A write that was under way when its server died has an unknown outcome, and is not sent again.
 CAREFUL_NOTES = """
 unknown = []
@@ -42,13 +42,13 @@ def slowly(tracker, seconds):
     return reply
 
 
-def busy_at(tracker, number):
-    """Refuses the write with this number once, for longer than a run of `BRIEF` can wait."""
-    refused = []
+def busy_at(tracker, *writes):
+    """Refuses each of the writes with these numbers once, for a second."""
+    left = set(writes)
 
     def reply(request):
-        if len(tracker.notes) + 1 == number and not refused:
-            refused.append(request)
+        if (number := len(tracker.notes) + 1) in left:
+            left.remove(number)
             return Reply({}, 429, {"Retry-After": "1"})
         return tracker(request)
 
@@ -60,11 +60,14 @@ def numbers(tracker):
 
 
 @pytest.fixture
-def start(connect, upstream, tmp_path):
-    """Starts one more server on the same store, and returns its URL."""
+def start(connect, upstream, tmp_path, monkeypatch):
+    """Starts one more server on the same store, and returns its URL. Any refusal pauses its jobs.
+
+    A short `script_seconds` would do that too, but would end a run that is slow to begin.
+    """
+    monkeypatch.setattr("transom.calls.pipeline.deadline_of", lambda *_: time.monotonic())
 
     def start(*functions, store=str(tmp_path / "store.db"), **tables):
-        tables["limits"] = BRIEF | tables.get("limits", {})
         server = tracker_server(upstream.url, store, **tables)
         for function in functions:
             server.tool(function, resumable=True)
@@ -75,22 +78,24 @@ def start(connect, upstream, tmp_path):
 
 @pytest.fixture
 def config(upstream, tmp_path, store_url):
-    return tracker_config(tmp_path, upstream.url, store_url, "limits.script_seconds = 1")
+    return tracker_config(tmp_path, upstream.url, store_url)
 
 
-def test_200_writes_end_as_a_task_across_a_sigkill(serve, config, upstream, tracker):
-    upstream.reply = slowly(tracker, 0.02)
-    first = serve(config=config)
-    task = TaskClient(first.url).start(SCRIPT, code=CAREFUL_NOTES, operations=["addNote"])
+def test_200_writes_end_as_a_task_across_a_sigkill(
+    serve, config, start, store_url, upstream, tracker
+):
+    upstream.reply = slowly(busy_at(tracker, 30, 160, 190), 0.02)
+    doomed, client = serve(config=config), TaskClient(*(start(store=store_url) for _ in "12"))
+    task = client.start(SCRIPT, code=CAREFUL_NOTES, operations=["addNote"])
 
     paused_at = len(tracker.notes)
     with ThreadPoolExecutor() as pool:
-        pool.submit(TaskClient(first.url).get, task)
+        pool.submit(TaskClient(doomed.url).get, task)
         wait_until(lambda: len(tracker.notes) > paused_at + 5)
-        first.process.kill()
+        doomed.process.kill()
     assert len(tracker.notes) < 200
 
-    result = TaskClient(serve().url, serve().url).result(task)
+    result = client.result(task)
     unknown = result.data["result"]
     assert len(unknown) <= 1
     assert len(numbers(tracker)) == len(set(numbers(tracker)))
@@ -100,10 +105,10 @@ def test_200_writes_end_as_a_task_across_a_sigkill(serve, config, upstream, trac
 
 
 def test_a_stalled_worker_loses_its_task_and_changes_nothing(
-    serve, config, store_url, upstream, tracker
+    serve, config, start, store_url, upstream, tracker
 ):
-    upstream.reply = slowly(tracker, 0.01)
-    stalling, other = serve(config=config), TaskClient(serve().url)
+    upstream.reply = slowly(busy_at(tracker, 30), 0.01)
+    stalling, other = serve(config=config), TaskClient(start(store=store_url))
     task = other.start(SCRIPT, code=CAREFUL_NOTES, operations=["addNote"])
 
     paused_at = len(tracker.notes)
@@ -196,10 +201,10 @@ def test_a_job_that_is_out_of_rate_can_be_asked_about_and_cancelled(start, track
 
 @pytest.mark.parametrize(("held", "status"), [(4, "cancelled"), (5, "completed")])
 def test_a_cancel_on_another_worker_stops_the_next_write_or_finds_the_end(
-    start, upstream, tracker, held, status
+    start, upstream, tracker, monkeypatch, held, status
 ):
     upstream.reply = busy_at(tracker, 2)
-    one, other = TaskClient(start(limits={"script_seconds": 30})), TaskClient(start())
+    one, other = TaskClient(start()), TaskClient(start())
     task, released = other.start(SCRIPT, **job(NOTES.format(5))), threading.Event()
 
     def holding(request):
@@ -207,13 +212,17 @@ def test_a_cancel_on_another_worker_stops_the_next_write_or_finds_the_end(
         assert len(tracker.notes) < held or released.wait(30)
         return answer
 
+    async def ask_and_release(*arguments, ask=WriteRecords.ask_to_cancel):
+        await ask(*arguments)
+        released.set()
+
+    monkeypatch.setattr(WriteRecords, "ask_to_cancel", ask_and_release)
     upstream.reply = holding
     wait_until(lambda: one.get(task) and len(tracker.notes) == held)
     if status == "completed":
         released.set()
-        time.sleep(0.5)
+        other.settle(task)
     other.cancel(task)
-    released.set()
 
     state = other.settle(task)
     assert (state["status"], numbers(tracker)) == (status, list(range(held)))
@@ -262,7 +271,7 @@ def test_a_job_whose_record_is_lost_does_not_start_over(
 
 
 def test_two_tasks_of_one_job_share_its_writes(start, upstream, tracker):
-    upstream.reply = slowly(tracker, 0.05)
+    upstream.reply = slowly(busy_at(tracker, 10, 20, 40, 60), 0.02)
     client, arguments = TaskClient(start(), start()), job(NOTES.format(70))
     tasks = [client.start(SCRIPT, **arguments) for _ in range(2)]
     with ThreadPoolExecutor() as pool:
@@ -350,7 +359,7 @@ CALLS_A_JOB = {"code": 'await call("many_notes")', "operations": ["many_notes"]}
 def test_a_cancel_stops_a_job_that_the_job_is_running(start, upstream, tracker):
     upstream.reply = busy_at(tracker, 1)
     task = TaskClient(start(many_notes)).start(SCRIPT, **CALLS_A_JOB)
-    client = TaskClient(start(many_notes, limits={"script_seconds": 30}))
+    client = TaskClient(start(many_notes))
     upstream.reply = slowly(tracker, 0.2)
     wait_until(lambda: client.get(task) and tracker.notes)
     client.cancel(task)

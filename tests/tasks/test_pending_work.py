@@ -1,6 +1,7 @@
 """An API's background work, as a task."""
 
 import sqlite3
+import threading
 import time
 from contextlib import closing
 
@@ -24,8 +25,11 @@ def exports(upstream):
 
 
 @pytest.fixture
-def start(connect, upstream, tmp_path):
+def start(connect, upstream, tmp_path, monkeypatch):
     """Starts one more server on the same store, and returns its URL."""
+    # A request must not answer before its poll has ended, even on a busy machine.
+    monkeypatch.setattr("transom.tasks.service._WAIT_SECONDS", 30)
+    monkeypatch.setattr("transom.polling.waiting._GRACE_SECONDS", 30)
 
     def start(*, signs_in=False, server=None, tools=None, **tables):
         tables["server"] = {"store": str(tmp_path / "store.db"), "secret": SECRET} | (server or {})
@@ -138,10 +142,10 @@ def test_work_that_fails_completes_with_its_problem(start, exports):
 def test_an_outage_of_the_api_and_its_retry_after_are_waited_out(start, exports):
     client = TaskClient(start())
     task = client.start("getReport")
-    exports.status = Reply({}, 503, {"Retry-After": "2"})
+    exports.status = Reply({}, 503, {"Retry-After": "3"})
     state, polls = client.get(task), exports.polls
     assert state["status"] == "working"
-    assert 1000 < state["pollIntervalMs"] <= 2000
+    assert 1000 < state["pollIntervalMs"] <= 3000
     exports.finish()
     assert (client.get(task)["status"], exports.polls) == ("working", polls)
     assert client.result(task).data == {"status": "succeeded"}
@@ -228,12 +232,12 @@ def test_an_expired_task_says_so_and_sends_nothing(start, exports):
     assert len(exports.started) == 1
 
 
-def test_a_task_that_outlasts_its_writes_record_does_not_write_again(start, exports):
-    url = start(limits={"idempotency_hours": 3 / 3600})
-    client, arguments = TaskClient(url), {"body": {}, "idempotencyKey": "k"}
+def test_a_task_that_outlasts_its_writes_record_does_not_write_again(start, exports, tmp_path):
+    client, arguments = TaskClient(start()), {"body": {}, "idempotencyKey": "k"}
     client.start("createExport", **arguments)
-    time.sleep(1.5)
     task = client.start("createExport", **arguments)
+    with closing(sqlite3.connect(tmp_path / "store.db")) as store, store:
+        store.execute("UPDATE transom_records SET expires = 1 WHERE space = 'writes'")
 
     problem = client.result(task).problem
     assert "What it has changed stays changed" in problem["detail"]
@@ -290,17 +294,21 @@ def test_a_task_does_not_take_the_answer_of_its_keys_next_write(start, exports, 
     assert "no longer kept" in client.result(task).problem["detail"]
 
 
-def test_a_worker_that_is_polling_is_not_joined_by_another(start, exports, upstream):
+def test_a_worker_that_is_polling_is_not_joined_by_another(start, exports, upstream, monkeypatch):
+    monkeypatch.setattr("transom.tasks.service._WAIT_SECONDS", 0.1)
     client = TaskClient(start(), start())
-    task, slow = client.start("getReport"), []
+    task, slow, released = client.start("getReport"), [], threading.Event()
 
     def slowly(request):
         slow.append(request)
-        time.sleep(2)
+        released.wait(30)
         return Reply({"status": "succeeded"})
 
     upstream.reply = slowly
     assert client.get(task)["status"] == "working"
+    wait_until(lambda: slow)
+    assert [client.get(task)["status"] for _ in range(4)] == ["working"] * 4
+    released.set()
     assert client.result(task).data == {"status": "succeeded"}
     assert len(slow) == 1
 

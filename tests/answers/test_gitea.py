@@ -3,10 +3,9 @@
 import threading
 from base64 import b64encode
 
-import httpx
 import pytest
 
-from support.client import Client
+from support.library import hanging_up
 from support.operations import pages, server_for
 from support.recorder import Reply
 from support.running import Running, wait_until
@@ -114,9 +113,10 @@ def test_a_client_that_times_out_and_sends_again_with_no_key_makes_one_issue(
     upstream.reply = slow_gitea
     client = connect(in_front_of(gitea, upstream.url))
     arguments = repo | {"body": {"title": "once"}}
-    with pytest.raises(httpx.ReadTimeout):
-        Client(client.url, timeout=httpx.Timeout(60, read=0.5)).call("issueCreateIssue", arguments)
-    wait_until(lambda: titles_in(gitea, repo), "the first send to reach Gitea")
+    params = {"name": "issueCreateIssue", "arguments": arguments}
+    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+    with hanging_up(client.url, message, {}):
+        wait_until(lambda: titles_in(gitea, repo), "the first send to reach Gitea")
     given_up.set()
     again = client.call("issueCreateIssue", arguments)
     assert (again.data["number"], again.meta["idempotentReplay"]) == (1, True)

@@ -2,19 +2,21 @@
 
 import asyncio
 import json
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
-import httpx
 import pytest
 
 from support.documents import body, document, refusal
+from support.library import hanging_up
 from support.operations import problem_of
 from support.recorder import DROP, Recorder, Reply
 from support.running import wait_until
 from support.stores import SECRET
 from transom import Caller, Context, Server, SetupError
+from transom.polling.waiting import _GRACE_SECONDS
 from transom.testing import Client
 
 STATUSES = {"status": "/status", "succeeded": ["done"], "failed": ["failed"]}
@@ -165,9 +167,10 @@ def test_a_passing_failure_is_outwaited_and_a_lasting_one_keeps_the_handle(work,
     assert client.call("wait_for_result", handle=problem.extra["handle"]).data == DONE.body
 
 
-def test_a_poll_that_hangs_does_not_hold_the_call(work, client_of):
+def test_a_poll_that_hangs_does_not_hold_the_call(work, client_of, monkeypatch):
+    monkeypatch.setattr("transom.polling.waiting._GRACE_SECONDS", _GRACE_SECONDS)
     work.upstream.reply = lambda request: (
-        ACCEPTED if request.method == "POST" else time.sleep(3) or DONE
+        ACCEPTED if request.method == "POST" else time.sleep(5) or DONE
     )
 
     assert "slow" in client_of(work.server(briefly())).call("start").meta["pending"]["note"]
@@ -357,15 +360,17 @@ def test_a_mistake_in_poll_is_named_at_start_up(work, poll, words):
 
 
 def test_polling_stops_when_the_caller_hangs_up(work, connect):
-    work.answers = [RUNNING]
+    work.answers, hung_up, reply = [RUNNING], threading.Event(), work.upstream.reply
+    # The first poll is held, so that no later one can be on its way at the hang-up.
+    work.upstream.reply = lambda sent: (sent.method == "POST" or hung_up.wait(30)) and reply(sent)
     client = connect(work.server(server={"store": ":memory:"}))
-    with pytest.raises(httpx.ReadTimeout):
-        client.post("tools/call", {"name": "start"}, timeout=0.5)
-    time.sleep(0.3)
-    polls = work.count("GET")
+    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "start"}}
+    with hanging_up(client.url, message, {}):
+        wait_until(lambda: work.count("GET"))
+    hung_up.set()
     time.sleep(1.2)
 
-    assert work.count("GET") == polls
+    assert work.count("GET") == 1
     work.answers = [DONE]
     assert client.call("start").meta["idempotentReplay"]
 

@@ -1,7 +1,7 @@
 """Answers that are huge, or hold what Python's values cannot."""
 
 import asyncio
-import time
+import threading
 
 import pytest
 
@@ -61,16 +61,24 @@ async def read():
     return len((await call("getIssue", {"id": 1}))["text"])
 async def pause():
     await call("getIssue", {"id": 2})
-    time.sleep(2.5)
+    time.sleep(999)
 sum((await asyncio.gather(pause(), *[read() for _ in range(7)]))[1:])
 """
-    upstream.reply = lambda request: (
-        time.sleep(0.3 * (request.path == "/issues/1")) or tracker(request)
-    )
+    asleep, woken = threading.Event(), asyncio.Event()
+
+    async def sleep_until_woken(seconds, sleep=asyncio.sleep):
+        if seconds != 999:
+            return await sleep(seconds)
+        asleep.set()
+        return await woken.wait()
+
+    monkeypatch.setattr(asyncio, "sleep", sleep_until_woken)
+    upstream.reply = lambda sent: (sent.path == "/issues/2" or asleep.wait(30)) and tracker(sent)
     script = asyncio.create_task(shop.call("run_script", code=code))
     await asyncio.to_thread(wait_until, lambda: tracker.reads["/issues/1"] >= 7)
     await asyncio.sleep(0.5)
     assert (await shop.call("getIssue", id=1)).problem["code"] == "overloaded"
+    woken.set()
     assert (await script).data["result"] == 7_000_000
     assert (await shop.call("getIssue", id=1)).data
 

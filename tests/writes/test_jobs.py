@@ -1,14 +1,17 @@
 """Jobs that pause and go on: write scripts, and Python tools that are `resumable`."""
 
 import asyncio
+import threading
 import time
 
 import pytest
 
 from support.jobs import NOTES, job, refusing, until_it_ends
 from support.recorder import DROP, Reply
+from support.running import wait_until
 from support.tracker import Tracker, tracker_server
 from transom import Caller, Context, Problem, SetupError
+from transom.writes.job_run import JobRun
 
 pytestmark = pytest.mark.anyio
 
@@ -137,10 +140,16 @@ async def test_a_write_with_no_answer_is_outcome_unknown_in_the_script(
     assert len(tracker.notes) == 1
 
 
-async def test_writes_beside_a_failed_one_are_waited_for_and_listed(open_shop, upstream, tracker):
+async def test_writes_beside_a_failed_one_are_waited_for_and_listed(
+    open_shop, upstream, tracker, monkeypatch
+):
+    has_failed, finish = threading.Event(), JobRun.finish
+    monkeypatch.setattr(JobRun, "finish", lambda run: has_failed.set() or finish(run))
+
     def reply(request):
         if request.json["n"] == 0:
             return Reply({}, 422)
+        has_failed.wait(30)  # An earlier answer would let the script start one more write.
         time.sleep(0.3)
         return tracker(request)
 
@@ -221,7 +230,8 @@ async def test_a_resumable_function_goes_on_with_its_answers_in_their_first_orde
     paused = refusing(tracker, 3)
 
     def reply(request):
-        time.sleep({"/issues/1": 0.4, "/issues/2": 0.2}.get(request.path, 0))
+        notes_before = {"/issues/1": 2, "/issues/2": 1}.get(request.path, 0)
+        wait_until(lambda: len(tracker.notes) >= notes_before)
         return paused(request)
 
     upstream.reply = reply

@@ -4,14 +4,15 @@ import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
 import pytest
 
+from support.library import hanging_up
 from support.orders import shop_server
 from support.recorder import DROP, Reply
 from support.running import wait_until
 from support.sockets import eventually
 from transom import Caller
+from transom.writes.keyless import RetryMatcher
 
 ORDER = {"name": "createOrder", "arguments": {"body": {"sku": "A1"}}}
 
@@ -76,9 +77,9 @@ def test_a_client_that_timed_out_gets_the_first_answer_from_any_server(
     connect, upstream, store_url, held
 ):
     one, other = (connect(shop_server(upstream.url, store_url)) for _ in range(2))
-    with pytest.raises(httpx.ReadTimeout):
-        one.post("tools/call", ORDER, timeout=httpx.Timeout(60, read=0.2))
-    wait_until(lambda: upstream.requests)
+    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": ORDER}
+    with hanging_up(one.url, message, {}):
+        wait_until(lambda: upstream.requests)
     threading.Timer(0.3, held.set).start()
     for client in (other, one):
         again = client.call(ORDER["name"], ORDER["arguments"])
@@ -144,13 +145,18 @@ async def test_within_dedupe_seconds_a_repeat_is_a_replay(open_shop, upstream, s
 
 @pytest.mark.anyio
 async def test_dedupe_lasts_while_the_write_runs_and_then_ends(
-    open_shop, upstream, store_url, held
+    open_shop, upstream, store_url, held, monkeypatch
 ):
+    async def match_and_release(*arguments, match=RetryMatcher.match):
+        found = await match(*arguments)
+        held.set()
+        return found
+
     shop = await open_shop(upstream.url, store_url, tools=deduped(0.1))
     first = asyncio.create_task(shop.order())
     await eventually(lambda: upstream.requests)
     await asyncio.sleep(0.15)
-    asyncio.get_running_loop().call_later(0.3, held.set)
+    monkeypatch.setattr(RetryMatcher, "match", match_and_release)
     assert [(await shop.order()).data, (await first).data] == [1, 1]
 
     async def ran_again():

@@ -96,8 +96,8 @@ async def test_a_slow_write_is_in_progress_and_never_taken_for_dead(
     open_shop, store_url, monkeypatch
 ):
     monkeypatch.setattr("transom.writes.records._RENEW_SECONDS", 0.1)
-    monkeypatch.setattr("transom.writes.records._ALIVE_SECONDS", 1.5)
-    monkeypatch.setattr("transom.writes.once._WAIT_SECONDS", 1.8)
+    monkeypatch.setattr("transom.writes.records._ALIVE_SECONDS", 3)
+    monkeypatch.setattr("transom.writes.once._WAIT_SECONDS", 3.3)
     arrivals, allowed = [], asyncio.Event()
 
     async def slow(writer):

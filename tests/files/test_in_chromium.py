@@ -3,12 +3,14 @@
 import json
 import random
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect
 
 from support.needs import need_program
 from transom import Server
+from transom.demo import files
 
 LINKS = {"files": {"links": True}, "server": {"store": ":memory:"}}
 
@@ -103,12 +105,15 @@ def test_the_console_uploads_a_file_and_downloads_it_by_link(acme, connect, page
     assert download.value.path().read_bytes() == order.read_bytes()
 
 
-def test_the_console_waits_on_for_pending_work(acme, connect, page):
+def test_the_console_waits_on_for_pending_work(acme, connect, page, monkeypatch):
+    now = 0  # The export's clock stands still, so that it cannot end during the first wait.
+    monkeypatch.setattr(files, "time", SimpleNamespace(monotonic=lambda: now))
     server = acme(tools={"override": {"startExport": {"poll": {"seconds": 1.5}}}})
     page.goto(f"{connect(server).url.removesuffix('/mcp')}/#/tools/startExport")
     page.get_by_role("button", name="Review and run").click()
     page.get_by_role("dialog").get_by_role("button", name="Run").click()
     expect(page.get_by_role("status").get_by_text("pending")).to_be_visible()
+    now = files.EXPORT_SECONDS
     page.get_by_role("button", name="Keep waiting").click()
 
     expect(page.get_by_text("customer_id,status")).to_be_visible()

@@ -52,7 +52,7 @@ def test_a_link_to_a_slow_download_works_until_it_expires(make, connect, http, s
 def test_a_download_that_began_in_time_is_finished(
     make, connect, upstream, http, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(blobs, "LEASE_SECONDS", 1)
+    monkeypatch.setattr(blobs, "LEASE_SECONDS", 3)
     monkeypatch.setattr("transom.files.storage.LEASE_SECONDS", 1)
     monkeypatch.setattr("transom.store.base._SWEEP_SECONDS", 0.1)
     upstream.reply.body, upstream.reply.headers = FILE * 25, {"Content-Type": "application/zip"}
@@ -60,7 +60,7 @@ def test_a_download_that_began_in_time_is_finished(
 
     with http.stream("GET", url) as download:
         wait_until(lambda: http.head(url).status_code == 404)
-        time.sleep(2)
+        time.sleep(blobs.LEASE_SECONDS + 0.5)
         assert download.read() == FILE * 25
 
 

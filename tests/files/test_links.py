@@ -186,7 +186,7 @@ def test_a_download_may_outlast_the_timeout_only_while_it_moves(make, connect, i
     pause = 0.3
 
     async def pieces():
-        for _ in range(5):
+        for _ in range(10):
             yield bytes(1_100_000)
             await asyncio.sleep(pause)
 
@@ -195,10 +195,13 @@ def test_a_download_may_outlast_the_timeout_only_while_it_moves(make, connect, i
 
     api = Starlette(routes=[Route("/file", download)])
     with hosted(api) as url:
-        client = connect(make(api=api if in_process else url, upstream={"timeout": 1}))
-        assert client.call("getFile").data["bytes"] == 5_500_000
+        patient, hasty = (
+            connect(make(api=api if in_process else url, upstream={"timeout": seconds}))
+            for seconds in (2.5, 1)
+        )
+        assert patient.call("getFile").data["bytes"] == 11_000_000
         pause = 30
-        assert client.call("getFile").problem["code"] == "upstream_timeout"
+        assert hasty.call("getFile").problem["code"] == "upstream_timeout"
 
 
 def test_a_functions_answer_becomes_a_link_too(make, connect, http):

@@ -137,9 +137,9 @@ def test_a_caller_has_only_so_many_transfers_at_once(make, connect, http, monkey
 
 def test_a_transfer_that_moves_may_outlast_client_seconds(serve, upstream):
     config = f'api.spec = "{DOCUMENT}"\nupstream.url = "{upstream.url}"\nfiles.links = true\n'
-    server = serve(config=config + "limits.client_seconds = 1")
-    with start_put(server.client.call("create_upload").data["url"], 10 * 2**19) as connection:
-        for _ in range(10):
+    server = serve(config=config + "limits.client_seconds = 2.5")
+    with start_put(server.client.call("create_upload").data["url"], 16 * 2**19) as connection:
+        for _ in range(16):
             time.sleep(0.25)
             connection.sendall(bytes(2**19))
         assert connection.recv(100).startswith(b"HTTP/1.1 200")

@@ -163,3 +163,24 @@ async def test_dedupe_lasts_while_the_write_runs_and_then_ends(
         return (await shop.order()).data == 2
 
     await eventually(ran_again)
+
+
+@pytest.mark.anyio
+async def test_dedupe_has_no_gap_as_a_long_write_ends(
+    open_shop, upstream, store_url, run_sql, held, monkeypatch
+):
+    repeats = []
+
+    async def repeat_and_bind(*arguments, bind=RetryMatcher.bind):
+        monkeypatch.setattr(RetryMatcher, "bind", bind)
+        repeats.append(await shop.order())
+        await bind(*arguments)
+
+    shop = await open_shop(upstream.url, store_url, tools=deduped(60))
+    first = asyncio.create_task(shop.order())
+    await eventually(lambda: upstream.requests)
+    # The write outlasts the window that began with it.
+    await asyncio.to_thread(run_sql, "DELETE FROM transom_records WHERE space = 'bound-writes'")
+    monkeypatch.setattr(RetryMatcher, "bind", repeat_and_bind)
+    held.set()
+    assert [(await first).data, repeats[0].data, len(upstream.requests)] == [1, 1, 1]

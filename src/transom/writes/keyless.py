@@ -96,16 +96,18 @@ class RetryMatcher:
         record = await watcher.read()
         if record is None or record.fingerprint not in ("", fingerprint):
             return None
+        # A write that outlasts its first binding is bound again only after its end is recorded.
+        seconds = call.tool.retries.dedupe_seconds
+        if seconds and (record.state == "running" or self._store.now() < record.at + seconds):
+            return latest
         if record.state == "running":
-            if call.tool.retries.dedupe_seconds:
-                return latest
             record = await self._wait_for_change(watcher, record)
             if bound := await self._bound.get(slot):
                 return bound
         if record is None or record.state == "unknown":
             return latest if record else None
         if record.is_unanswered:
-            if call.tool.retries.dedupe_seconds or not await watcher.has_waiter(record):
+            if seconds or not await watcher.has_waiter(record):
                 return latest
             if bound := await self._bound.get(slot):
                 return bound

@@ -291,6 +291,24 @@ async def test_a_step_that_differs_from_its_record_stops_the_job(
     assert tracker.notes == [{"n": 1}]
 
 
+@pytest.mark.parametrize("how", ["in turn", "at once"])
+async def test_a_function_that_pauses_logs_no_error(open_shop, upstream, tracker, caplog, how):
+    upstream.reply = refusing(tracker, 2)
+    server = tracker_server(upstream.url)
+
+    async def in_turn(context: Context) -> int:
+        return len([await context.call("addNote", {"body": {"n": n}}) for n in range(3)])
+
+    async def at_once(context: Context) -> int:
+        calls = (context.call("addNote", {"body": {"n": n}}) for n in range(3))
+        return len(await asyncio.gather(*calls))
+
+    server.tool({"in turn": in_turn, "at once": at_once}[how], name="notes", resumable=True)
+    answer, [_] = await until_it_ends(await open_shop(server), "notes", {"idempotencyKey": "k"})
+    assert answer.data == len(tracker.notes) == 3
+    assert [record.message for record in caplog.records if record.levelname == "ERROR"] == []
+
+
 async def test_a_script_can_call_a_resumable_function(open_shop, upstream, tracker):
     upstream.reply = refusing(tracker, 2)
     server = tracker_server(upstream.url)

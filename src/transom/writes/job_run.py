@@ -109,6 +109,7 @@ class JobRun(Job):
         self._step_requested = asyncio.Event()
         self._replayed = asyncio.Event()
         self._stopped: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
+        self._tool: asyncio.Future[Result] | None = None
         self._tool_ended = self._progressed = self._is_cancelled = False
         self._cancel_callbacks: list[Callable[[], None]] = []
 
@@ -138,6 +139,9 @@ class JobRun(Job):
             self._replayed.set()
             for read in self._reads:
                 read.get_loop().call_later(read_seconds, read.cancel)
+            # The tool is cancelled with its steps, or it would take their end for a bug of its own.
+            if self._tool:
+                self._tool.cancel()
             for step in self._waiting.values():
                 step.answer.cancel()
 
@@ -186,7 +190,7 @@ class JobRun(Job):
         if self._stopped.done():
             raise self._stopped.result()
         self._start(self._replay(entries))
-        tool = asyncio.ensure_future(run_tool(self._call))
+        tool = self._tool = asyncio.ensure_future(run_tool(self._call))
         try:
             ends: list[asyncio.Future[Any]] = [tool, self._stopped]
             await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)

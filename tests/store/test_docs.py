@@ -31,9 +31,7 @@ def test_every_code_that_the_source_raises_is_in_the_catalogue():
 
 
 @pytest.mark.anyio
-async def test_each_kind_of_call_costs_the_statements_that_the_page_gives(store_url, monkeypatch):
-    # Usage is saved on a timer, so its statements would count for whichever call is running.
-    monkeypatch.setattr("transom.usage.recorder._FLUSH_SECONDS", 3600)
+async def test_each_kind_of_call_costs_the_statements_that_the_page_gives(store_url):
     page = (ROOT / "docs/reference/performance.md").read_text()
     for name, statements in (await statements_by_call(store_url)).items():
         reads, changes = reads_and_changes(statements)

@@ -1,6 +1,7 @@
 """What Linux tells of a running server."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from support.needs import unavailable
@@ -13,8 +14,11 @@ def _folder(pid):
 
 
 def children_of(pid):
-    lists = _folder(pid).glob("task/*/children")  # Each thread has its own.
-    return {int(child) for each in lists for child in each.read_text().split()}
+    children = set()
+    for of_thread in _folder(pid).glob("task/*/children"):
+        with suppress(FileNotFoundError, ProcessLookupError):  # The thread may have ended since.
+            children.update(map(int, of_thread.read_text().split()))
+    return children
 
 
 def threads_of(pid):

@@ -28,6 +28,8 @@ def watching():
         yield seen
 
 
+# Usage is saved on a timer, so its statements would count for whichever call is running.
+@patch("transom.usage.recorder._FLUSH_SECONDS", 3600)
 async def statements_by_call(store_url):
     """With 1 KB answers. Only the first call has to lease rate-limit tokens."""
     with Recorder(Reply({"text": "x" * 1000})) as upstream, watching() as seen:

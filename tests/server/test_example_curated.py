@@ -8,7 +8,7 @@ import pytest
 
 from support.client import Client
 from support.needs import ROOT
-from support.running import hosted, wait_until
+from support.running import hosted
 from support.sign_in import bearer
 from support.vendor import HostedServer
 
@@ -48,9 +48,7 @@ class Customer:
             (f"/flow_runs/{self.runs[0]}/set_state", running),
             ("/task_runs/", step),
         ):
-            wait_until(
-                lambda path=path, body=body: prefect.request("POST", path, json=body).is_success
-            )
+            prefect.request("POST", path, json=body).raise_for_status()
 
     def at(self, address):
         return Client(self.url + address, bearer(self.key))
@@ -58,10 +56,7 @@ class Customer:
 
 @pytest.fixture(scope="module")
 def customers(site, prefect):
-    def create_flow():
-        return prefect.request("POST", "/flows/", json={"name": "curated"}).json().get("id")
-
-    flow_id = wait_until(create_flow)
+    flow_id = prefect.request("POST", "/flows/", json={"name": "curated"}).json()["id"]
     return Customer(site, prefect, flow_id), Customer(site, prefect, flow_id)
 
 

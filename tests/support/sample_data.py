@@ -1,9 +1,7 @@
 """The same data, every time, in the real services: Gitea issues, Prefect runs, films, orders."""
 
 import random
-from contextlib import suppress
 
-import httpx
 import pytest
 
 from support.running import wait_until
@@ -84,16 +82,6 @@ def _post(service, path, body, user="alice"):
     return service.request("POST", path, user, json=body).raise_for_status().json()
 
 
-def _post_to_prefect(prefect, path, body):
-    """While its database is busy, Prefect fails or drops a request. Both are safe to repeat."""
-
-    def attempt():
-        with suppress(httpx.HTTPError):
-            return _post(prefect, path, body)
-
-    return wait_until(attempt, "Prefect to take a write")
-
-
 def add_issues(gitea):
     repo = "/repos/alice/tracker"
     _post(gitea, "/user/repos", {"name": "tracker"})
@@ -116,11 +104,11 @@ def add_issues(gitea):
 
 def add_runs(prefect):
     names = {run["flow"] for run in RUNS}
-    flows = {name: _post_to_prefect(prefect, "/flows/", {"name": name})["id"] for name in names}
+    flows = {name: _post(prefect, "/flows/", {"name": name})["id"] for name in names}
     for run in RUNS:
         body = {name: value for name, value in run.items() if name != "flow"}
         body |= {"flow_id": flows[run["flow"]], "idempotency_key": run["name"]}
-        _post_to_prefect(prefect, "/flow_runs/", body)
+        _post(prefect, "/flow_runs/", body)
 
 
 def add_films(meilisearch):

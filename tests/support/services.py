@@ -169,6 +169,8 @@ def jupyter(tmp_path_factory):
 
 @contextmanager
 def run_prefect(home):
+    from support.stores import Postgres  # pytest must be the first to import a plugin.
+
     port = free_port()
     url = f"http://127.0.0.1:{port}"
     command = [
@@ -185,13 +187,17 @@ def run_prefect(home):
     # No test needs these, and they would poll the database for as long as the tests run.
     unused = ("CANCELLATION_CLEANUP", "FOREMAN", "LATE_RUNS", "SCHEDULER", "TRIGGERS")
     env |= {f"PREFECT_SERVER_SERVICES_{name}_ENABLED": "false" for name in unused}
-    with started(command, home, f"{url}/api/health", env) as http:
-        yield Service(url, f"{url}/api", f"{url}/api/openapi.json", "Bearer", {"alice": "-"}, http)
+    # On SQLite, a write that meets one of Prefect's own gets a 503.
+    with Postgres() as postgres:
+        env["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = postgres.url.replace("://", "+asyncpg://")
+        api = f"{url}/api"
+        with started(command, home, f"{api}/health", env) as http:
+            yield Service(url, api, f"{api}/openapi.json", "Bearer", {"alice": "-"}, http)
 
 
 @pytest.fixture(scope="session")
 def prefect(tmp_path_factory):
-    """Takes any credential. While its database is busy it answers 503, which is safe to retry."""
+    """Takes any credential."""
     with run_prefect(tmp_path_factory.mktemp("prefect")) as service:
         yield service
 

@@ -31,6 +31,7 @@ class Postgres:
         self._user = "nobody" if os.geteuid() == 0 else None
         self._folder = Path(tempfile.mkdtemp(prefix="transom-postgres-"))
         self._port = free_port()
+        self.url = f"postgresql://test@127.0.0.1:{self._port}/postgres"
         self._numbers = itertools.count()
         self.dropped = 0
         """How many of PgBouncer's connections were ended."""
@@ -59,10 +60,9 @@ class Postgres:
 
     def new_database(self):
         """The URL of an empty schema. A whole database would take far longer to make and remove."""
-        url = f"postgresql://test@127.0.0.1:{self._port}/postgres"
         name = f"store{next(self._numbers)}"
-        self.sql(url, f"CREATE SCHEMA {name}")
-        return f"{url}?options=-csearch_path%3D{name}"
+        self.sql(self.url, f"CREATE SCHEMA {name}")
+        return f"{self.url}?options=-csearch_path%3D{name}"
 
     @contextmanager
     def pgbouncer(self, *, drop_every=None):

@@ -4,6 +4,7 @@ import asyncio
 import re
 import resource
 import sqlite3
+import threading
 import time
 from contextlib import closing, contextmanager
 from functools import partial
@@ -124,6 +125,28 @@ async def test_a_worker_never_takes_its_own_running_write_for_dead(
     await eventually(lambda: upstream.requests)
     assert (await shop.order("k")).meta["idempotentReplay"]
     assert (await first).data == {}
+
+
+@pytest.mark.anyio
+async def test_a_write_that_ends_during_a_slow_read_is_not_taken_for_dead(
+    open_shop, upstream, store_url, monkeypatch
+):
+    was_read = threading.Event()
+
+    async def add_and_answer_late(*arguments, add=Store.add):
+        in_the_way = await add(*arguments)
+        was_read.set()
+        await first
+        return in_the_way
+
+    monkeypatch.setattr("transom.writes.records._ALIVE_SECONDS", -1)
+    upstream.reply = lambda _: was_read.wait(30) and Reply()
+    shop = await open_shop(upstream.url, store_url)
+    first = asyncio.create_task(shop.order("k"))
+    await eventually(lambda: upstream.requests)
+    monkeypatch.setattr(Store, "add", add_and_answer_late)
+    assert (await shop.order("k")).meta["idempotentReplay"]
+    assert len(upstream.requests) == 1
 
 
 @pytest.mark.anyio

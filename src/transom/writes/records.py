@@ -220,7 +220,10 @@ class KeyWatcher:
             return record
         # `at` may come from a clock that was ahead, so a claim that is not renewed lapses too.
         stands_still = began_monotonic - self._unchanged_since > _ALIVE_SECONDS
-        return replace(record, state="unknown") if record.at < began or stands_still else record
+        # The second read is for a write of this worker's that ended while the store was answering.
+        if (record.at < began or stands_still) and await records.load(self._id) == stored:
+            return replace(record, state="unknown")
+        return record
 
 
 class Claim:

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import os
 import signal
 import sqlite3
 import time
@@ -55,10 +56,10 @@ def finish_at(url, tool, arguments):
     raise AssertionError("the job never ended")
 
 
-def freeze(process, store_url):
+def freeze(pid, store_url):
     """SIGSTOP, at a moment when the process does not hold SQLite's lock, which stops all others."""
     while True:
-        process.send_signal(signal.SIGSTOP)
+        os.kill(pid, signal.SIGSTOP)
         if "://" in store_url:
             return
         time.sleep(0.01)
@@ -68,7 +69,7 @@ def freeze(process, store_url):
         ):
             connection.execute("BEGIN IMMEDIATE")
             return
-        process.send_signal(signal.SIGCONT)
+        os.kill(pid, signal.SIGCONT)
         time.sleep(0.01)
 
 

@@ -107,8 +107,7 @@ def add_runs(prefect):
     flows = {name: _post(prefect, "/flows/", {"name": name})["id"] for name in names}
     for run in RUNS:
         body = {name: value for name, value in run.items() if name != "flow"}
-        body |= {"flow_id": flows[run["flow"]], "idempotency_key": run["name"]}
-        _post(prefect, "/flow_runs/", body)
+        _post(prefect, "/flow_runs/", body | {"flow_id": flows[run["flow"]]})
 
 
 def add_films(meilisearch):

@@ -115,7 +115,7 @@ def test_a_stalled_worker_loses_its_task_and_changes_nothing(
     with ThreadPoolExecutor() as pool, thawed_afterwards(stalling.process):
         pool.submit(TaskClient(stalling.url).get, task)
         wait_until(lambda: len(tracker.notes) > paused_at + 5)
-        freeze(stalling.process, store_url)
+        freeze(stalling.process.pid, store_url)
         ended = other.settle(task)
     assert stalling.stop() == 0  # It first finishes its run.
     assert (ended["status"], other.get(task)) == ("completed", ended)

@@ -1,15 +1,12 @@
 import os
 import signal
-import sqlite3
-from contextlib import closing
-from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
 from support.client import Client
+from support.jobs import freeze
 from support.notes import notes_server, write_document
 from support.processes import children_of
-from support.running import wait_until
 
 
 def samples(running):
@@ -21,20 +18,12 @@ def samples(running):
     }
 
 
-def suspend(worker, store):
-    """Holds the store's lock meanwhile, as a worker that stopped in mid-write would keep it."""
-    with closing(sqlite3.connect(store, isolation_level=None, timeout=60)) as connection:
-        connection.execute("BEGIN IMMEDIATE")
-        os.kill(worker, signal.SIGSTOP)
-        wait_until(lambda: "(stopped)" in Path(f"/proc/{worker}/status").read_text())
-
-
 def test_the_totals_of_two_workers_equal_the_calls_made(serve, upstream, tmp_path):
     store = tmp_path / "store.db"
     running = serve(write_document(tmp_path, upstream.url), "--workers", 2, "--store", store)
     for resting in children_of(running.process.pid):
         try:
-            suspend(resting, store)  # So the other takes the connection.
+            freeze(resting, str(store))  # So the other takes the connection.
             client = Client(running.url)
             for number in range(10):
                 client.call("getNote", id=number)

@@ -123,7 +123,7 @@ class Fleet:
     def freeze_until_another_has_ended_the_job(self, caller):
         process, ended = self.servers[self.working_on[caller]].process, self.ended[caller]
         with thawed_afterwards(process):
-            freeze(process, self._store)
+            freeze(process.pid, self._store)
             wait_until(lambda: self.ended[caller] > ended, "the other server", 120)
 
     def freeze_for_six_seconds(self, caller):

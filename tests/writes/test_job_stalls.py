@@ -51,7 +51,7 @@ def take_over(serve, upstream, tracker, background, tmp_path):
 
         def reply(request):
             if request.method == method and next(requests) == number:
-                freeze(first.process, store_url)
+                freeze(first.process.pid, store_url)
                 is_frozen.set()
             return tracker(request)
 
@@ -102,7 +102,7 @@ def test_a_frozen_server_goes_on_if_nobody_has_taken_its_job(serve, upstream, tr
     def reply(request):
         if request.method == "GET" and tracker.reads["/coin"] == 2:
             with thawed_afterwards(running.process):
-                freeze(running.process, store)
+                freeze(running.process.pid, store)
                 time.sleep(5)
         return tracker(request)
 

@@ -12,7 +12,7 @@ from support.stores import SECRET, Postgres
 from transom.auth import Authentication, Keys
 from transom.auth.issuer.client_metadata import OAuthClient
 from transom.auth.issuer.grants import IDLE_SECONDS, Grants
-from transom.auth.issuer.logins import ProviderLogin
+from transom.auth.issuer.logins.records import OidcLogin
 from transom.config import load_settings
 from transom.store import Keyring, Store, make_store
 
@@ -46,7 +46,7 @@ async def listing_rows(location: str, rounds: int) -> list[tuple[object, ...]]:
     grants = Grants(store, Keyring([SECRET]), "https://mcp.example/mcp")
 
     async def add(account: str) -> None:
-        login = ProviderLogin("https://id.example", account)
+        login = OidcLogin(issuer="https://id.example", subject=account)
         grant = await grants.create(CLIENT, CLIENT.redirect_uris[0], ["read"], login, account)
         await grants.extend(grant, IDLE_SECONDS)
 
@@ -77,7 +77,7 @@ async def block_rows(location: str, rounds: int) -> list[tuple[object, ...]]:
     settings = load_settings(None, {"auth": {"keys": True}})
     keys = [await Keys(store).create(f"caller-{n}", ["read"]) for n in range(CALLERS)]
     headers = [{"authorization": f"Bearer {key}"} for key in keys]
-    authentication = Authentication(settings, store, Keyring([SECRET]), None, "", "", (), None)
+    authentication = Authentication(settings, store, Keyring([SECRET]), None, "", (), None)
 
     async def identify_all() -> None:
         for each in headers:

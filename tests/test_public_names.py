@@ -58,8 +58,8 @@ def flags(parser):
 def settings(kind, path):
     if isinstance(kind, types.StructType):
         for field in kind.fields:
-            yield f"{path}.{field.name}"
-            yield from settings(field.type, f"{path}.{field.name}")
+            yield f"{path}.{field.encode_name}"
+            yield from settings(field.type, f"{path}.{field.encode_name}")
     elif isinstance(kind, types.UnionType):
         for branch in kind.types:
             yield from settings(branch, path)

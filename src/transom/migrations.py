@@ -99,7 +99,7 @@ async def _complete_grants(store: Store, keyring: Keyring) -> None:
     """
     from transom.auth.issuer.clients import granted_clients
     from transom.auth.issuer.grants import SPACE, Grant, Grants
-    from transom.auth.issuer.logins import OwnKeyLogin, ProviderLogin
+    from transom.auth.issuer.logins.records import OidcLogin, OwnKeyLogin
 
     finished = Records(store, "oauth.upgrades", Record)
     if await finished.get(_GRANTS_MIGRATED):
@@ -109,7 +109,7 @@ async def _complete_grants(store: Store, keyring: Keyring) -> None:
 
     async def complete(grant: Grant) -> None:
         login = grant.login
-        account = login.subject if isinstance(login, ProviderLogin) else ""
+        account = login.subject if isinstance(login, OidcLogin) else ""
         if isinstance(login, OwnKeyLogin) and (key := await keys.find(login.digest)):
             account = key.account
         client = await clients.get(grant.client_id)
@@ -128,7 +128,7 @@ async def _complete_grants(store: Store, keyring: Keyring) -> None:
 
 async def _ask_api_for_accounts(issuer: "Issuer") -> None:
     """Verifies each grant of a vendor's key that has no account, which stores its account."""
-    from transom.auth.issuer.logins import VendorKeyLogin
+    from transom.auth.issuer.logins.records import VendorKeyLogin
 
     for listed in await issuer.grants.of_account(""):
         # Another worker, which started at the same time, may have verified the grant already.

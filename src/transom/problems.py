@@ -136,7 +136,7 @@ def is_temporary(problem: Problem) -> bool:
     if problem.code == "forbidden":  # Some APIs throttle with a 403.
         return "retryAfter" in problem.extra
     is_unavailable = (problem.code, problem.status) == ("upstream_error", 503)
-    return is_unavailable or problem.code in ("rate_limited", "overloaded")
+    return is_unavailable or problem.code in ("rate_limited", "overloaded", "auth_unavailable")
 
 
 def ends_run(problem: Problem) -> bool:

@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 import pytest
@@ -183,7 +184,6 @@ ISSUER = {"url": "https://id.acme.example"}
 @pytest.mark.parametrize(
     ("auth", "fix"),
     [
-        ({"oauth": {}}, "add keys = true"),
         ({"keys": True, "anonymous": True}, "public_catalog"),
         ({"keys": True, "oauth": {}, "issuer": ISSUER}, "keep one"),
         ({"issuer": ISSUER, "passthrough": PASSTHROUGH}, "needs a prefix"),
@@ -199,3 +199,10 @@ def test_settings_that_cannot_work_are_refused_with_the_fix(auth, fix):
     with pytest.raises(SetupError) as refusal:
         Server(settings={"auth": auth})
     assert fix in str(refusal.value)
+
+
+def test_a_consent_page_that_could_accept_no_key_is_refused(store):
+    settings = {"public_url": "http://127.0.0.1:8000", "store": store}
+    server = Server(settings={"server": settings, "auth": {"oauth": {}}})
+    with pytest.raises(SetupError, match="add keys = true"):
+        asyncio.run(server.start())

@@ -107,7 +107,6 @@ def test_a_token_that_the_api_refuses_is_renewed_early(deploy, mock, come_back, 
     client = site.client(app.redeem(query_of(come_back(app))["code"]).json()["access_token"])
     del vendor.accounts[ALICE]
     mock.answers["/token"] = Reply({"access_token": BOB})
-    assert client.call("whoami").problem["status"] == 401
     assert client.call("whoami").data == {"id": "bob"}
 
 

@@ -32,7 +32,7 @@ def tables(kind, name=""):
             yield from tables(held, inner)
         else:
             factory = field.default_factory
-            keys[field.name] = field.default if factory is NODEFAULT else factory()
+            keys[field.encode_name] = field.default if factory is NODEFAULT else factory()
     if name:
         yield name, keys
 

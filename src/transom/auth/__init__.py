@@ -2,12 +2,15 @@
 
 from transom.auth.accounts import CallerRef
 from transom.auth.addresses import check_bind, client_address
-from transom.auth.authentication import Authentication, Authenticator
+from transom.auth.attributes import Attributes
+from transom.auth.authentication import Authentication
+from transom.auth.authenticator import Authenticator
 from transom.auth.errors import AccessDenied
 from transom.auth.keys import Keys
 
 __all__ = [
     "AccessDenied",
+    "Attributes",
     "Authentication",
     "Authenticator",
     "CallerRef",

@@ -1,12 +1,14 @@
 """Accounts that the operator has blocked, whichever way they sign in."""
 
 import time
+from collections.abc import Container
 
 from msgspec import Struct, field
 
 from transom.auth.errors import AccountBlocked
 from transom.cache import Cache
 from transom.model import Caller
+from transom.model.caller import account_of
 from transom.problems import SetupError, did_you_mean
 from transom.store import Store, StoreUnavailable
 from transom.store.records import LOOKUP_SECONDS, Record, Records
@@ -21,15 +23,20 @@ class _BlockedAccounts(Record, frozen=True):
 class Blocklist:
     """The blocked accounts. One record holds them all, and a worker reads it once in 5 seconds."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, default_realm: str = "") -> None:
+        self._default_prefix = f"{default_realm}/" if default_realm else ""
         self._records = Records(store, "auth.blocks", _BlockedAccounts)
         self._cache: Cache[dict[str, int]] = Cache(1)
         self._last_read: dict[str, int] | None = None
 
     async def check(self, account: str) -> None:
         """Raises `AccountBlocked` if the operator has blocked `account`."""
-        if account in await self.cached():
+        if self.is_in(await self.cached(), account):
             raise AccountBlocked
+
+    def is_in(self, blocked: Container[str], account: str) -> bool:
+        """A block that names no realm is for the default one, so it outlasts adding regions."""
+        return account in blocked or account.removeprefix(self._default_prefix) in blocked
 
     async def cached(self) -> dict[str, int]:
         return await self._cache.load(_KEY, self._load)
@@ -77,11 +84,6 @@ class CallerRef(Struct, frozen=True):
     @classmethod
     def of(cls, caller: Caller) -> "CallerRef":
         return cls(caller.kind, account_of(caller), caller.source)
-
-
-def account_of(caller: Caller) -> str:
-    """The name by which a caller is blocked. An authenticator's caller may have only an id."""
-    return caller.account or caller.id
 
 
 def check_account(account: str) -> None:

@@ -1,14 +1,15 @@
 """Identifies the caller of a request from its headers."""
 
 import logging
-import traceback
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from transom.auth.accounts import Blocklist, CallerRef, account_of
+from transom.auth.accounts import Blocklist, CallerRef
 from transom.auth.addresses import AddressLimits
+from transom.auth.attributes import Attributes, Choices
+from transom.auth.authenticator import Authenticator, run_authenticator
 from transom.auth.context import AuthContext
 from transom.auth.credentials import ACCESS_TOKEN, KEY, is_ours, read_credential
 from transom.auth.errors import (
@@ -16,28 +17,30 @@ from transom.auth.errors import (
     AccessDenied,
     AccountBlocked,
     AuthUnavailable,
+    InvalidAttribute,
     InvalidCredential,
     TooManyAttempts,
+    outage,
 )
+from transom.auth.keyed_hash import LOST_SECRET
 from transom.auth.keys import Keys
-from transom.auth.passthrough import LOST_SECRET, Passthrough
+from transom.auth.passthrough import Passthrough
+from transom.auth.renewal import Renewals
 from transom.auth.resource import Challenges, ProtectedResource
 from transom.auth.scopes import Scopes
+from transom.auth.vendor import VendorApi
+from transom.auth.workspaces import Workspaces
 from transom.config import Settings
 from transom.model import ANONYMOUS, Caller
-from transom.model.caller import PUBLIC
+from transom.model.caller import PUBLIC, account_of
 from transom.problems import Problem, SetupError, rate_limited
 from transom.store import Keyring, Store, StoreUnavailable
-from transom.upstream import Upstream
 
 if TYPE_CHECKING:
     from transom.auth.external import ExternalTokens
     from transom.auth.issuer import Issuer
 
 log = logging.getLogger("transom")
-
-Authenticator = Callable[[Mapping[str, str]], Awaitable[Caller | None]]
-"""A user's own sign-in function. It takes lower-case headers, and returns `None` to refuse."""
 
 
 class Authentication:
@@ -48,8 +51,7 @@ class Authentication:
         settings: Settings,
         store: Store,
         keyring: Keyring,
-        upstream: Upstream | None,
-        upstream_url: str,
+        api: VendorApi | None,
         name: str,
         tool_scopes: Sequence[str],
         authenticator: Authenticator | None,
@@ -70,13 +72,23 @@ class Authentication:
         self._key_header = auth.key_header.lower() if auth.key_header else None
         self._limits = AddressLimits(auth.limits, store)
         self._authenticator = authenticator
-        self.keys = Keys(store) if auth.keys else None
-        self.blocklist = Blocklist(store)
+        self.attributes = attributes = Attributes(settings)
+        self.keys = Keys(store, attributes) if auth.keys else None
+        self.blocklist = Blocklist(store, attributes.default_realm)
         self._scopes = scopes
-        context = AuthContext(settings, store, keyring, scopes, self._limits, self.blocklist)
-        self._passthrough = (
-            Passthrough(context, upstream, upstream_url) if auth.passthrough else None
+        context = AuthContext(
+            settings,
+            store,
+            keyring,
+            scopes,
+            self._limits,
+            self.blocklist,
+            attributes,
+            Renewals(store),
+            api,
         )
+        self._passthrough = Passthrough(context, auth.passthrough) if auth.passthrough else None
+        self._workspaces = Workspaces(context, auth.workspaces) if auth.workspaces else None
         self._external: ExternalTokens | None = None
         self.issuer: Issuer | None = None
         # These two are imported only when they are on, since they bring jwt and cryptography.
@@ -88,8 +100,10 @@ class Authentication:
         if self.resource and auth.oauth:
             from transom.auth import issuer
 
-            key_logins = issuer.KeyLogins(self.keys, self._passthrough)
-            self.issuer = issuer.Issuer(context, self.resource, key_logins)
+            logins = issuer.Logins(
+                context, self.resource.base, self.keys, self._passthrough, authenticator
+            )
+            self.issuer = issuer.Issuer(context, self.resource, logins, self._workspaces)
 
     async def start(self) -> None:
         """Loads the blocklist and checks the secret in the open store. Raises `SetupError`."""
@@ -105,18 +119,10 @@ class Authentication:
 
     async def identify(self, headers: Mapping[str, str], address: str) -> Caller:
         """The caller, who is anonymous if no credential came. Raises `AccessDenied`."""
-        if not self.required:
-            return self._without_sign_in
-        credential = read_credential(headers, self._key_header)
         try:
-            try:
-                caller = await self._resolve(credential, headers, address)
-            except InvalidCredential as reason:
-                await self._limits.count_failure(address, reason)
-                raise self._challenges.invalid() from None
-            if caller is not ANONYMOUS:
-                await self.blocklist.check(account_of(caller))
-            return caller
+            return await self._identify(headers, address)
+        except InvalidAttribute as refusal:
+            raise self._attribute_refusal(refusal) from None
         except AccountBlocked:
             # Not a 401, which would send the client to a sign-in that cannot succeed.
             detail = (
@@ -137,13 +143,19 @@ class Authentication:
         Only the store is asked, so the revocation of a vendor's key or of an external issuer's
         token is not seen. Raises `StoreUnavailable`.
         """
-        if caller.kind != "anonymous" and caller.account in await self.blocklist.all():
+        if caller.kind == "anonymous":
+            return True
+        blocked = await self.blocklist.all()
+        if self.blocklist.is_in(blocked, caller.account):
             return False
         if caller.source and caller.kind == "key":
             return self.keys is not None and await self.keys.find(caller.source) is not None
         if caller.source and caller.kind == "oauth":
             grant = await self.issuer.grants.find(caller.source) if self.issuer else None
-            return bool(self.issuer and grant and await self.issuer.grants.is_active(grant))
+            # An authenticator's caller who has no account is known only by the grant's.
+            if not (self.issuer and grant) or self.blocklist.is_in(blocked, grant.account):
+                return False
+            return await self.issuer.grants.is_active(grant)
         return True
 
     def challenge(self) -> AccessDenied:
@@ -166,8 +178,38 @@ class Authentication:
             if part:
                 await part.close()
 
+    async def _identify(self, headers: Mapping[str, str], address: str) -> Caller:
+        given, caller = self.attributes.in_headers(headers), self._without_sign_in
+        if self.required:
+            credential = read_credential(headers, self._key_header)
+            try:
+                caller = await self._resolve(credential, headers, given, address)
+                if caller is ANONYMOUS:
+                    return caller
+                await self.blocklist.check(account_of(caller))
+                if self._workspaces and caller.workspaces is None:
+                    caller = await self._workspaces.attach(caller)
+            except InvalidAttribute:
+                raise
+            except InvalidCredential as reason:
+                await self._limits.count_failure(address, reason)
+                raise self._challenges.invalid() from None
+        if given:
+            self.attributes.check_agrees(caller, given)
+        return caller
+
+    def _attribute_refusal(self, refusal: InvalidAttribute) -> AccessDenied:
+        attribute = self.attributes.settings.get(refusal.name)
+        advice = "Tell the server's operator."
+        if attribute and attribute.header:
+            advice = (
+                f"With a key to the API, send it as {attribute.header}. With any other sign-in, "
+                "leave that header out, or tell the server's operator."
+            )
+        return AccessDenied(Problem("invalid_request", f"Nothing was done: {refusal}. {advice}"))
+
     async def _resolve(
-        self, credential: str | None, headers: Mapping[str, str], address: str
+        self, credential: str | None, headers: Mapping[str, str], given: Choices, address: str
     ) -> Caller:
         """Checks a credential by the one method that fits its form. No other is tried after."""
         if credential is not None:
@@ -176,11 +218,11 @@ class Authentication:
             if self.issuer and credential.startswith(ACCESS_TOKEN):
                 return await self.issuer.tokens.identify(credential)
             if self._passthrough and self._passthrough.accepts(credential):
-                return await self._passthrough.identify(credential, address)
+                return await self._passthrough.identify(credential, given, address)
             if self._external and not is_ours(credential) and self._external.accepts(credential):
                 return await self._external.identify(credential, address)
         if self._authenticator and (
-            caller := await _run_authenticator(self._authenticator, headers)
+            caller := await run_authenticator(self._authenticator, headers, self.attributes, given)
         ):
             return caller
         if credential is None:
@@ -188,26 +230,8 @@ class Authentication:
         raise InvalidCredential("no way to sign in accepts it")
 
 
-async def _run_authenticator(
-    authenticator: Authenticator, headers: Mapping[str, str]
-) -> Caller | None:
-    try:
-        caller = await authenticator(headers)
-    except Exception as error:
-        # The error's message is left out: a KeyError, for one, would quote the credential.
-        frames = "".join(traceback.format_tb(error.__traceback__))
-        reason = f"the authenticator raised {type(error).__name__} at\n{frames}"
-        raise AuthUnavailable(reason) from None
-    if not isinstance(caller, Caller | None):
-        raise AuthUnavailable(f"the authenticator gave {type(caller).__name__}, not a Caller")
-    return caller
-
-
 def _outage(code: str, error: Exception) -> AccessDenied:
-    log.warning("A credential could not be checked: %s", error)
-    detail = f"The credential cannot be checked now. Keep it, and retry in {RETRY_SECONDS} seconds."
-    problem = Problem(code, detail, retryable=True, retryAfter=RETRY_SECONDS)
-    return AccessDenied(problem, {"Retry-After": str(RETRY_SECONDS)})
+    return AccessDenied(outage(code, error), {"Retry-After": str(RETRY_SECONDS)})
 
 
 def _doubled_path_warning(settings: Settings) -> list[str]:

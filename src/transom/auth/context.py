@@ -4,9 +4,13 @@ from dataclasses import dataclass
 
 from transom.auth.accounts import Blocklist
 from transom.auth.addresses import AddressLimits
+from transom.auth.attributes import Attributes
+from transom.auth.renewal import Renewals
 from transom.auth.scopes import Scopes
+from transom.auth.vendor import VendorApi
 from transom.config import Settings
 from transom.config.auth import OAuthSettings
+from transom.problems import SetupError
 from transom.store import Keyring, Store
 from transom.store.records import R, Records
 
@@ -19,6 +23,15 @@ class AuthContext:
     scopes: Scopes
     limits: AddressLimits
     blocklist: Blocklist
+    attributes: Attributes
+    renewals: Renewals
+    api: VendorApi | None
+
+    def vendor_api(self, table: str) -> VendorApi:
+        """The API, which the settings of `table` need. Raises `SetupError` if there is none."""
+        if self.api is None or not self.api.url:
+            raise SetupError(f"{table} asks the API about each caller. Set [upstream] url.")
+        return self.api
 
     @property
     def oauth(self) -> OAuthSettings:

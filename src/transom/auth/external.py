@@ -9,8 +9,9 @@ from transom.auth.credentials import audiences, digest, stable_id, unverified_cl
 from transom.auth.errors import INVALID_SECONDS, VALID_SECONDS, AuthUnavailable, InvalidCredential
 from transom.auth.jwts import LEEWAY_SECONDS
 from transom.auth.provider import IdentityProvider
+from transom.auth.renewal import usable_seconds
 from transom.cache import Cache
-from transom.config.auth import ExchangeSettings, IssuerSettings
+from transom.config.auth import IssuerSettings, TokenExchangeSettings
 from transom.model import Caller, Credential, JsonObject
 
 _EXCHANGE = "urn:ietf:params:oauth:grant-type:token-exchange"
@@ -27,6 +28,7 @@ class ExternalTokens:
         self._audiences = [settings.audience] if settings.audience else resource_urls
         self._provider = IdentityProvider(settings, context.settings.upstream)
         self._limits = context.limits
+        self._attributes = context.attributes
         self._valid: Cache[Caller] = Cache()
         self._invalid: Cache[bool] = Cache()
         self._exchanged: Cache[Credential] = Cache()
@@ -89,7 +91,8 @@ class ExternalTokens:
         if not subject or not isinstance(subject, str):
             raise InvalidCredential("the token names nobody")
         caller_id = stable_id("external", self._provider.url, subject, client)
-        return Caller(caller_id, subject, self._scopes(claims), "external", client or None)
+        caller = Caller(caller_id, subject, self._scopes(claims), "external", client or None)
+        return self._attributes.bind(caller, self._attributes.read(claims))
 
     def _scopes(self, claims: JsonObject) -> frozenset[str]:
         # A user's roles must not widen the scopes that they gave a client, so they come last.
@@ -100,7 +103,7 @@ class ExternalTokens:
         return frozenset(word.removeprefix(self._settings.scope_prefix) for word in listed)
 
     async def _exchange(
-        self, exchange: ExchangeSettings, token: str, hashed: str
+        self, exchange: TokenExchangeSettings, token: str, hashed: str
     ) -> tuple[Credential, float]:
         form = {
             "grant_type": _EXCHANGE,
@@ -118,7 +121,7 @@ class ExternalTokens:
             frozenset(exchange.keep_headers),
             partial(self._exchanged.drop, hashed),
         )
-        return credential, tokens.usable_seconds(default=VALID_SECONDS)
+        return credential, usable_seconds(tokens.access_token, tokens.expires_in, VALID_SECONDS)
 
 
 def _is_access_token(claims: JsonObject) -> bool:

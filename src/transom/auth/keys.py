@@ -4,11 +4,14 @@ import re
 import time
 from collections.abc import Sequence
 
+from msgspec import field
+
 from transom.auth.accounts import check_account
+from transom.auth.attributes import Attributes, Choices
 from transom.auth.credentials import KEY, digest, random_token
 from transom.auth.errors import InvalidCredential
 from transom.cache import Cache
-from transom.config.auth import check_scopes
+from transom.config.table import check_scopes
 from transom.model import Caller
 from transom.problems import SetupError, did_you_mean
 from transom.store import Store
@@ -23,6 +26,7 @@ class ApiKey(Record, frozen=True):
     scopes: tuple[str, ...]
     digest: str
     created: int
+    attributes: Choices = field(default_factory=dict)
 
 
 class _KeyName(Record, frozen=True):
@@ -34,17 +38,32 @@ class _KeyName(Record, frozen=True):
 class Keys:
     """The stored keys. The record under a key's name alone decides whether the key exists."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, attributes: Attributes | None = None) -> None:
+        """A server gives its `attributes`. A command that identifies nobody needs none."""
+        self._attributes = attributes
         self._by_name = Records(store, "auth.keys", ApiKey)
         self._names = Records(store, "auth.key-digests", _KeyName)
         self._callers: Cache[Caller] = Cache()
 
-    async def create(self, name: str, scopes: Sequence[str], account: str | None = None) -> str:
+    async def create(
+        self,
+        name: str,
+        scopes: Sequence[str],
+        account: str | None = None,
+        attributes: Choices | None = None,
+    ) -> str:
         """Makes a key and returns it. The key cannot be shown again."""
         account = name if account is None else account
         _check(name, scopes, account)
         secret = random_token(KEY)
-        key = ApiKey(name, account, tuple(dict.fromkeys(scopes)), digest(secret), int(time.time()))
+        key = ApiKey(
+            name,
+            account,
+            tuple(dict.fromkeys(scopes)),
+            digest(secret),
+            int(time.time()),
+            attributes or {},
+        )
         await self._names.put(key.digest, _KeyName(name), None)
         if not await self._by_name.add(name, key, None):
             await self._names.delete(key.digest)
@@ -80,7 +99,8 @@ class Keys:
             raise InvalidCredential("no such key")
         # A name can be used again, and its next holder must not inherit replays or cursors.
         caller_id = f"key:{key.name}:{hashed[:16]}"
-        return Caller(caller_id, key.account, frozenset(key.scopes), "key", source=hashed)
+        caller = Caller(caller_id, key.account, frozenset(key.scopes), "key", source=hashed)
+        return self._attributes.bind(caller, key.attributes) if self._attributes else caller
 
     async def _load(self, hashed: str) -> tuple[Caller, float]:
         return await self.holder(hashed), LOOKUP_SECONDS

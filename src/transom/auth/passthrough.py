@@ -1,176 +1,126 @@
-"""The vendor's own API keys, which are checked against its API and then sent with each call."""
+"""The vendor's own API keys. Each is checked at the API, and sent or exchanged for a token."""
 
-import hmac
-import logging
-import re
-import secrets
-from functools import partial
+from dataclasses import dataclass
 
-import msgspec
-
+from transom.auth.attributes import Choices
 from transom.auth.context import AuthContext
 from transom.auth.credentials import audiences, is_ours, unverified_claims
-from transom.auth.errors import INVALID_SECONDS, VALID_SECONDS, AuthUnavailable, InvalidCredential
+from transom.auth.errors import INVALID_SECONDS, InvalidCredential
+from transom.auth.exchange import TokenExchange
+from transom.auth.keyed_hash import KeyedHash
+from transom.auth.renewal import ApiTokens
+from transom.auth.verification import SENDABLE, Verification
 from transom.cache import Cache
 from transom.config import Settings
-from transom.model import Caller, Credential, at_pointer
-from transom.problems import Problem, SetupError
-from transom.store import Keyring, Store
-from transom.store.records import Record, Records
-from transom.upstream import HttpRequest, HttpResponse, Upstream
+from transom.config.logins import PassthroughSettings
+from transom.model import Caller
+from transom.store.records import LOOKUP_SECONDS, Records
 
-log = logging.getLogger("transom")
-
-LOST_SECRET = (
-    "The store was written with a secret that this server lacks. Callers would get new ids, so a "
-    "retried write would be sent twice. Restore the .secret file beside the store, or list the "
-    'old secret: [server] secret = ["NEW", "OLD"]. If it is lost, run `transom secret forget`.'
-)
-
-_TIMEOUT_SECONDS = 10
-_FOREVER = float("inf")
-_HASH_KEYS = "auth.hash-keys"
-_SENDABLE = re.compile(r"[!-~]+")
-
-
-class _HashKey(Record, frozen=True):
-    key: bytes
-
-
-class KeyedHash:
-    """An HMAC that identifies a vendor's key, which may be short enough to guess from a plain hash.
-
-    Its own key is random and stored encrypted, so that ids outlive a change of the server's secret.
-    """
-
-    def __init__(self, store: Store, keyring: Keyring) -> None:
-        self._store = store
-        self._records = Records(store, _HASH_KEYS, _HashKey, keyring)
-        self._key: Cache[bytes] = Cache(1)
-
-    async def of(self, text: str) -> str:
-        key = await self._key.load("", self._load)
-        return hmac.digest(key, text.encode(), "sha256")[:16].hex()
-
-    async def is_lost(self) -> bool:
-        """Whether the store has a key, and none of the server's secrets decrypts it."""
-        is_stored = bool([name async for name, _ in self._store.scan(_HASH_KEYS)])
-        return is_stored and await self._stored() is None
-
-    async def forget(self) -> None:
-        """Deletes the stored key, so that every caller gets a new id."""
-        await self._records.clear("")
-
-    async def _load(self) -> tuple[bytes, float]:
-        if (key := await self._stored()) is None:
-            await self._records.add("1", _HashKey(secrets.token_bytes(32)), None)
-            key = await self._stored()
-        if key is None:
-            raise AuthUnavailable(LOST_SECRET)
-        return key, _FOREVER
-
-    async def _stored(self) -> bytes | None:
-        """The first stored key that decrypts. Stores of formats 1 and 2 may have several."""
-        keys = [record.key async for record in self._records.all()]
-        return keys[0] if keys else None
+_TOKEN_SECONDS = 24 * 3600
 
 
 class Passthrough:
-    """Identifies a caller by sending their key to the API's `verify` operation."""
+    """Identifies a caller by their key to the API."""
 
-    def __init__(self, context: AuthContext, upstream: Upstream | None, upstream_url: str) -> None:
-        if upstream is None or not upstream_url:
-            raise SetupError("[auth.passthrough] checks keys against the API. Set [upstream] url.")
-        assert context.settings.auth.passthrough
-        self._settings = settings = context.settings.auth.passthrough
-        self._upstream = upstream
-        method, path = settings.verify.split()
-        # The check is marked as a write, since a write follows no redirect.
-        self._request = HttpRequest(
-            method.upper(),
-            upstream_url.rstrip("/") + path,
-            {"Accept": "application/json"},
-            is_write=True,
-            timeout=_TIMEOUT_SECONDS,
-        )
-        self._kept = frozenset(settings.keep_headers)
-        self.hash = KeyedHash(context.store, context.keyring)
-        self._limits = context.limits
+    def __init__(self, context: AuthContext, settings: PassthroughSettings) -> None:
+        self.settings = settings
+        self._attributes = context.attributes
         self._own_identifiers = _own_identifiers(context.settings)
-        self._valid: Cache[Caller] = Cache()
-        self._invalid: Cache[bool] = Cache()
-        self._rejects_bad_keys: Cache[bool] = Cache(1)
+        self.hash = KeyedHash(context.store, context.keyring)
+        self.verification = Verification(
+            context, settings, "[auth.passthrough]", settings.scopes, settings.prefix
+        )
+        self.exchange: TokenExchange | None = None
+        self._exchanged: _ExchangedKeys | None = None
+        if settings.exchange:
+            self.exchange = TokenExchange(context, settings.exchange, self.verification)
+            if not settings.exchange.takes_password:
+                self._exchanged = _ExchangedKeys(context, self.exchange, self.verification)
 
     def accepts(self, credential: str) -> bool:
         """Whether `credential` may be sent to the vendor. A token for this server may not."""
-        if not credential.startswith(self._settings.prefix) or is_ours(credential):
+        if not credential.startswith(self.settings.prefix) or is_ours(credential):
             return False
         if claims := unverified_claims(credential):
             named = [claims.get("iss"), *audiences(claims)]
             if any(_normalized(str(name)) in self._own_identifiers for name in named):
                 return False
-        return _SENDABLE.fullmatch(credential) is not None
+        return SENDABLE.fullmatch(credential) is not None
 
-    async def identify(self, key: str, address: str | None) -> Caller:
+    async def identify(self, key: str, given: Choices, address: str | None) -> Caller:
         """The key's holder. A grant's key comes with no `address`, and counts toward no limit."""
-        fingerprint = await self.hash.of(key)
-        return await self._valid.load(fingerprint, self._check, key, fingerprint, address)
+        chosen = self._attributes.choose(given)
+        caller_id = f"passthrough:{await self.hash.of(key)}"
+        if self._exchanged:
+            return await self._exchanged.holder(key, chosen, caller_id, address)
+        return await self.verification.holder(key, chosen, caller_id, address=address)
 
-    async def _check(self, key: str, fingerprint: str, address: str | None) -> tuple[Caller, float]:
-        if self._invalid.get(fingerprint):
-            raise InvalidCredential("the API has just refused this key")
-        if address is not None:
-            await self._limits.count_check(fingerprint, address)
-        if not await self._rejects_bad_keys.load("", self._try_a_random_key):
-            raise AuthUnavailable("[auth.passthrough] verify accepts any key")
-        answer = await self._verify(key)
-        if not (200 <= answer.status < 300 or answer.status in (401, 403)):
-            raise AuthUnavailable(f"the key check answered {answer.status}")
-        account = self._account_in(answer)
-        self._limits.record_result(fingerprint, account is not None)
-        if account is None:
-            self._invalid.put(fingerprint, True, INVALID_SECONDS)
-            raise InvalidCredential(f"the key check answered {answer.status}, with no account")
-        evict = partial(self._valid.drop, fingerprint)
-        credential = Credential(self._headers(key), self._kept, evict)
-        caller_id, scopes = f"passthrough:{fingerprint}", frozenset(self._settings.scopes)
-        return Caller(caller_id, account, scopes, "passthrough", None, credential), VALID_SECONDS
 
-    async def _try_a_random_key(self) -> tuple[bool, float]:
-        answer = await self._verify(self._settings.prefix + secrets.token_hex(20))
-        if answer.status >= 500 or answer.status in (408, 429):
-            raise AuthUnavailable(f"the key check answered {answer.status}")
-        if self._account_in(answer) is None:
-            return True, _FOREVER
-        log.error(
-            "[auth.passthrough] verify gave an account for a random key, so no key is accepted. "
-            "Name an operation that needs the key, and keep no credential in keep_headers."
+class _ExchangedKeys:
+    """The tokens that keys have bought. All workers, and all grants of a key, share its token."""
+
+    def __init__(
+        self, context: AuthContext, exchange: TokenExchange, verification: Verification
+    ) -> None:
+        self.exchange = exchange
+        self.verification = verification
+        self.records = Records(context.store, "auth.exchanged-tokens", ApiTokens, context.keyring)
+        self.holders: Cache[Caller] = Cache()
+        self._refused: Cache[bool] = Cache()
+        self._limits = context.limits
+        self._renewals = context.renewals
+
+    async def holder(
+        self, key: str, chosen: Choices, caller_id: str, address: str | None
+    ) -> Caller:
+        name = " ".join((caller_id, *(f"{name}={chosen[name]}" for name in sorted(chosen))))
+        return self.holders.get(name) or await self.holders.load(
+            name, self._load, _KeyTokens(self, name, key, chosen, caller_id), address
         )
-        return False, VALID_SECONDS
 
-    async def _verify(self, key: str) -> HttpResponse:
-        unknown = Caller("", credential=Credential(self._headers(key), self._kept))
+    async def _load(self, source: "_KeyTokens", address: str | None) -> tuple[Caller, float]:
+        if self._refused.get(source.name):
+            raise InvalidCredential("the API has just refused this key")
+        tokens = await self.records.get(source.name)
+        if tokens is None and address is not None:
+            await self._limits.count("checks", address)
         try:
-            answer = await self._upstream.send(self._request, unknown)
-        except Problem as problem:
-            raise AuthUnavailable(f"the key check got no answer ({problem.code})") from None
-        if answer.too_large:
-            raise AuthUnavailable("the key check's answer is too large")
-        return answer
+            return await self._renewals.holder(source, tokens), LOOKUP_SECONDS
+        except InvalidCredential:
+            self._refused.put(source.name, True, INVALID_SECONDS)
+            raise
 
-    def _headers(self, key: str) -> dict[str, str]:
-        template = self._settings.send.partition(":")[2]
-        return {self._settings.header: template.strip().replace("{key}", key)}
 
-    def _account_in(self, answer: HttpResponse) -> str | None:
-        if not 200 <= answer.status < 300:
-            return None
-        try:
-            body = msgspec.json.decode(answer.body.decode("utf-8-sig"))
-            account = at_pointer(body, self._settings.account)
-        except (ValueError, LookupError, RecursionError):
-            return None
-        return str(account) if type(account) in (str, int) and account != "" else None
+@dataclass(frozen=True, slots=True, repr=False)
+class _KeyTokens:
+    """The `TokenSource` of one key. The key itself is not stored."""
+
+    keys: _ExchangedKeys
+    name: str
+    key: str
+    chosen: Choices
+    caller_id: str
+
+    async def load(self) -> ApiTokens:
+        return await self.keys.records.get(self.name) or ApiTokens()
+
+    async def save(self, tokens: ApiTokens) -> None:
+        await self.keys.records.put(self.name, tokens, _TOKEN_SECONDS)
+
+    async def end(self, reason: InvalidCredential) -> None:
+        self.keys.holders.drop(self.name)
+        await self.keys.records.delete(self.name)
+
+    async def holder(self, tokens: ApiTokens) -> Caller:
+        return await self.keys.verification.holder(
+            tokens.access_token,
+            self.chosen | tokens.found,
+            self.caller_id,
+            hidden=(self.key, tokens.refresh_token),
+        )
+
+    async def renewed(self, tokens: ApiTokens) -> ApiTokens:
+        return await self.keys.exchange.renewed(tokens, {"key": self.key}, self.chosen)
 
 
 def _own_identifiers(settings: Settings) -> set[str]:

@@ -4,15 +4,18 @@ import asyncio
 import logging
 from collections.abc import Mapping
 from typing import Annotated, TypeVar
+from urllib.parse import urlsplit
 
 import msgspec
 
 from transom.auth.credentials import json_object
-from transom.auth.errors import AuthUnavailable, InvalidCredential
+from transom.auth.errors import TIMEOUT_SECONDS, AuthUnavailable, InvalidCredential
 from transom.auth.jwts import SigningKeys
 from transom.cache import Cache
 from transom.config import Limits, UpstreamSettings
-from transom.config.auth import IssuerSettings, OidcSettings, check_secure_url
+from transom.config.auth import IssuerSettings
+from transom.config.logins import OidcSettings
+from transom.config.table import check_secure_url
 from transom.model import ANONYMOUS, JsonObject
 from transom.problems import Problem
 from transom.upstream import HttpRequest, HttpResponse, Upstream
@@ -23,7 +26,6 @@ log = logging.getLogger("transom")
 
 T = TypeVar("T")
 
-TIMEOUT_SECONDS = 10
 _METADATA_SECONDS = 3600
 _PARTIAL_METADATA_SECONDS = 60
 _ANSWER_BYTES = 1 << 20
@@ -60,26 +62,37 @@ class TokenResponse(msgspec.Struct, frozen=True):
     def __repr__(self) -> str:
         return "TokenResponse(...)"
 
-    def usable_seconds(self, default: float) -> float:
-        """For how many seconds to use the access token. It must not expire in mid-call."""
-        if self.expires_in is None:
-            return default
-        return max(self.expires_in - 30, self.expires_in / 2)
+
+class ProviderHttp:
+    """The HTTP client for an OAuth server."""
+
+    def __init__(self, network: UpstreamSettings) -> None:
+        """Only the certificates and the proxy of `network` are used, never its credential."""
+        self._client = Upstream(
+            UpstreamSettings(timeout=TIMEOUT_SECONDS, ca_file=network.ca_file, proxy=network.proxy),
+            Limits(upstream_bytes=_ANSWER_BYTES),
+        )
+
+    async def send(self, request: HttpRequest) -> HttpResponse:
+        try:
+            return await self._client.send(request, ANONYMOUS)
+        except Problem as problem:
+            host = urlsplit(request.url).netloc
+            raise AuthUnavailable(f"{host} gave no answer ({problem.code})") from None
+
+    async def close(self) -> None:
+        await self._client.close()
 
 
 class IdentityProvider:
     """An HTTP client for a provider's metadata, signing keys, and token endpoints."""
 
     def __init__(self, settings: IssuerSettings | OidcSettings, network: UpstreamSettings) -> None:
-        """Only the certificates and the proxy of `network` are used, never its credential."""
         self.url = settings.url
         self.keys = SigningKeys(self._fetch_keys)
         self._settings = settings
         self._metadata: Cache[JsonObject] = Cache(1)
-        self._http = Upstream(
-            UpstreamSettings(timeout=TIMEOUT_SECONDS, ca_file=network.ca_file, proxy=network.proxy),
-            Limits(upstream_bytes=_ANSWER_BYTES),
-        )
+        self._http = ProviderHttp(network)
 
     async def metadata(self) -> JsonObject:
         return await self._metadata.load("", self._discover)
@@ -95,7 +108,7 @@ class IdentityProvider:
     async def introspect(self, token: str) -> JsonObject:
         form = {"token": token, "token_type_hint": "access_token"}
         answer = await self._post("introspection_endpoint", form)
-        return _read(answer, JsonObject, "introspection")
+        return read_answer(answer, JsonObject, "introspection")
 
     async def tokens(self, form: Mapping[str, str], *refusals: str) -> TokenResponse:
         """Sends `form` to the token endpoint.
@@ -104,10 +117,10 @@ class IdentityProvider:
         other raises `AuthUnavailable`.
         """
         answer = await self._post("token_endpoint", form)
-        error = _error_in(answer) if 400 <= answer.status < 500 else ""
+        error = error_in(answer) if 400 <= answer.status < 500 else ""
         if error in (*_NEEDS_SIGN_IN, *refusals):
             raise InvalidCredential(f"the issuer answered {error}")
-        return _read(answer, TokenResponse, "the token endpoint")
+        return read_answer(answer, TokenResponse, "the token endpoint")
 
     async def close(self) -> None:
         await self._http.close()
@@ -132,7 +145,7 @@ class IdentityProvider:
     async def _fetch_metadata(self, url: str) -> JsonObject | None:
         """The document at `url`: empty if there is none, and `None` if the request failed."""
         try:
-            answer = await self._send(HttpRequest("GET", url, _ACCEPT))
+            answer = await self._http.send(HttpRequest("GET", url, _ACCEPT))
         except AuthUnavailable as error:
             log.warning("%s", error)
             return None
@@ -141,26 +154,20 @@ class IdentityProvider:
         return (json_object(answer.body) or {}) if answer.status == 200 else {}
 
     async def _fetch_keys(self) -> JsonObject:
-        answer = await self._send(HttpRequest("GET", await self.endpoint("jwks_uri"), _ACCEPT))
-        return _read(answer, JsonObject, "jwks_uri")
+        answer = await self._http.send(HttpRequest("GET", await self.endpoint("jwks_uri"), _ACCEPT))
+        return read_answer(answer, JsonObject, "jwks_uri")
 
     async def _post(self, endpoint: str, form: Mapping[str, str]) -> HttpResponse:
         client_id, secret = self._settings.client_id or "", self._settings.client_secret or None
         methods = (await self.metadata()).get("token_endpoint_auth_methods_supported")
         in_form = isinstance(methods, list) and "client_secret_basic" not in methods
         url = await self.endpoint(endpoint)
-        return await self._send(oauth_request(url, form, client_id, secret, in_form=in_form))
-
-    async def _send(self, request: HttpRequest) -> HttpResponse:
-        try:
-            return await self._http.send(request, ANONYMOUS)
-        except Problem as problem:
-            raise AuthUnavailable(f"{self.url} gave no answer ({problem.code})") from None
+        return await self._http.send(oauth_request(url, form, client_id, secret, in_form=in_form))
 
 
-def _read(answer: HttpResponse, kind: type[T], source: str) -> T:
+def read_answer(answer: HttpResponse, kind: type[T], source: str) -> T:
     if answer.status != 200:
-        raise AuthUnavailable(f"{source} answered {answer.status} {_error_in(answer)}".rstrip())
+        raise AuthUnavailable(f"{source} answered {answer.status} {error_in(answer)}".rstrip())
     try:
         # Not strict, since some providers give expires_in as text.
         return msgspec.json.decode(answer.body, type=kind, strict=False)
@@ -168,6 +175,7 @@ def _read(answer: HttpResponse, kind: type[T], source: str) -> T:
         raise AuthUnavailable(f"{source} gave an answer that cannot be read") from None
 
 
-def _error_in(answer: HttpResponse) -> str:
+def error_in(answer: HttpResponse) -> str:
+    """The answer's OAuth error, if it is one that is safe to log."""
     error = (json_object(answer.body) or {}).get("error")
     return str(error) if error in _KNOWN_ERRORS else ""

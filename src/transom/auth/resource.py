@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from transom.auth.errors import AccessDenied
 from transom.auth.scopes import Scopes
 from transom.config import ServerSettings, Settings
-from transom.config.auth import SCOPE, check_secure_url
+from transom.config.table import SCOPE, check_secure_url
 from transom.model import JsonObject
 from transom.problems import Problem, SetupError
 from transom.urls import HTTP_PORTS

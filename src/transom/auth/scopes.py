@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 
-from transom.config.auth import DEFAULT_SCOPES
+from transom.config.table import DEFAULT_SCOPES
 from transom.model import Caller
 
 _WRITE = re.compile(r"(^|:)write$")
@@ -24,14 +24,14 @@ class Scopes:
         """
         self._own = frozenset(own)
         self.advertised = tuple(dict.fromkeys(configured or (*DEFAULT_SCOPES, *sorted(self._own))))
-        self._known = {*self.advertised, *DEFAULT_SCOPES, *self._own, *groups}
+        self.all = frozenset({*self.advertised, *DEFAULT_SCOPES, *self._own, *groups})
         # What the settings add for the issuer, such as `openid`, opens no tool.
         unrelated = (s for s in self.advertised if s not in self._own and not _WRITE.search(s))
         self._enough_to_read = {"read", *of_reads, *unrelated}
 
     def known(self, scope: str) -> tuple[str, ...]:
         """The words of a `scope` parameter that mean something here."""
-        return tuple(dict.fromkeys(word for word in scope.split() if word in self._known))
+        return tuple(dict.fromkeys(word for word in scope.split() if word in self.all))
 
     def common(self, first: Collection[str], second: Collection[str]) -> tuple[str, ...]:
         """The intersection of two sets of scopes: the access that both of them allow."""

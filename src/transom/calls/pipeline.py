@@ -17,7 +17,7 @@ from transom.answers.envelope import Meta, ToolResponse, bare, failure, meta_of
 from transom.answers.long_problems import fit_problem
 from transom.answers.redaction import redact_problem
 from transom.answers.snapshots import Snapshots
-from transom.auth import CallerRef
+from transom.auth import Authentication
 from transom.buffers import Reservation
 from transom.calls.admission import Admission
 from transom.calls.arguments import ArgumentChecker, note_of_blanks
@@ -82,7 +82,7 @@ class Pipeline:
         keyring: Keyring,
         observe: Observer,
         mask: SecretMask,
-        is_active: Callable[[CallerRef], Awaitable[bool]],
+        authentication: Authentication,
         blobs: Blobs,
         files_of: Callable[..., FileAccess] | None,
     ) -> None:
@@ -100,7 +100,8 @@ class Pipeline:
             lambda size: Budget(size, settings.limits.binary_bytes, self._cursors, snapshots)
         )
         self._limiter = RateLimiter(store, settings.limits.rate)
-        self._revocation = RevocationCheck(is_active)
+        self._revocation = RevocationCheck(authentication.is_active)
+        self._attributes = authentication.attributes
         jobs = MigratingJobs(
             store, keyring, blobs, catalog.reachable, self._authorize_step, self.masking.internal
         )
@@ -277,6 +278,8 @@ class Pipeline:
         began, record = perf_counter(), self._observe(request_context)
         log = CallLog(request_context, caller, parent.tool.name if parent else "")
         try:
+            if caller.realm is None:  # No sign-in has made this caller, as on stdio.
+                log.caller = self._attributes.bind_unchecked(caller)
             fitted = await self._execute(log, target, arguments, parent, step)
         except UnknownTool:
             log.outcome = "unknown_tool"

@@ -8,7 +8,7 @@ from contextlib import redirect_stdout
 import msgspec
 
 from transom import Caller, Problem, Server, SetupError
-from transom.cli.options import add_source, caller_for, server_from
+from transom.cli.options import add_set, add_source, caller_for, server_from
 from transom.decoding import decode_file
 from transom.model import JsonObject
 from transom.telemetry.logs import log_to_stderr
@@ -28,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the arguments; - reads standard input",
     )
     add("--account", metavar="NAME", help="call on behalf of this account, for {caller.account}")
+    add_set(parser)
     add_source(parser, "--spec")
 
 
@@ -38,9 +39,10 @@ def run(arguments: argparse.Namespace) -> int:
     if text == "-":
         text = decode_file(sys.stdin.buffer.read(), "Standard input")
     given = parse_arguments(text)
-    caller = caller_for(arguments.account)
     with redirect_stdout(sys.stderr):  # A tool's `print` is no part of the result.
-        result = asyncio.run(_call(server_from(arguments), arguments.tool, given, caller))
+        server = server_from(arguments)
+        caller = caller_for(arguments, server.settings)
+        result = asyncio.run(_call(server, arguments.tool, given, caller))
     first, *others = result["content"]
     sys.stdout.buffer.write(msgspec.json.format(first["text"].encode(), indent=2) + b"\n")
     for block in others:

@@ -3,8 +3,10 @@
 import argparse
 
 from transom.auth import Keys
+from transom.cli.options import add_set, choices_of
 from transom.cli.stored import note, print_rows, run_action, set_action, timestamp
-from transom.config.auth import DEFAULT_SCOPES
+from transom.config.table import DEFAULT_SCOPES
+from transom.problems import SetupError
 from transom.server import Server
 from transom.store import Store, describe_location
 
@@ -19,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     create.add_argument("name", metavar="NAME", help="what `list` shows and `revoke` takes")
     create.add_argument("--scope", action="append", help="may be repeated (default: read, write)")
     create.add_argument("--account", help="the value of {caller.account} (default: NAME)")
+    add_set(create)
     listing = actions.add_parser("list", help="show each key's name, account and scopes")
     listing.add_argument("--json", action="store_true", help="print a JSON list")
     revoke = actions.add_parser("revoke", help="end a key, and every sign-in made with it")
@@ -31,7 +34,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 async def _create(store: Store, server: Server, arguments: argparse.Namespace) -> None:
     # `--scope read,write` and `--scope "read write"` would otherwise make a key that opens nothing.
     scopes = " ".join(arguments.scope or DEFAULT_SCOPES).replace(",", " ").split()
-    print(await Keys(store).create(arguments.name, scopes, arguments.account), flush=True)
+    choices = choices_of(arguments, server.settings)
+    for name, attribute in server.settings.auth.attributes.items():
+        if name not in choices and not attribute.default:
+            raise SetupError(
+                f"A key needs its {name}. Add --set {name}=…, with {attribute.expected}."
+            )
+    print(await Keys(store).create(arguments.name, scopes, arguments.account, choices), flush=True)
     where = describe_location(server.store_location)
     note(f"Made the key {arguments.name} ({' '.join(scopes)}) in {where}. It is shown only once.")
     if not server.settings.auth.keys:
@@ -40,12 +49,19 @@ async def _create(store: Store, server: Server, arguments: argparse.Namespace) -
 
 async def _list(store: Store, server: Server, arguments: argparse.Namespace) -> None:
     rows = [
-        {"name": k.name, "account": k.account, "scopes": k.scopes, "created": timestamp(k.created)}
+        {
+            "name": k.name,
+            "account": k.account,
+            "scopes": k.scopes,
+            "attributes": k.attributes,
+            "created": timestamp(k.created),
+        }
         for k in await Keys(store).all()
     ]
     where = describe_location(server.store_location)
     if_empty = f"{where} has no keys. Make one with `transom keys create NAME`."
-    print_rows(rows, _COLUMNS, arguments.json, if_empty)
+    columns = (*_COLUMNS, "attributes") if any(row["attributes"] for row in rows) else _COLUMNS
+    print_rows(rows, columns, arguments.json, if_empty)
 
 
 async def _revoke(store: Store, server: Server, arguments: argparse.Namespace) -> None:

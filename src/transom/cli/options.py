@@ -7,12 +7,16 @@ import sys
 import sysconfig
 import traceback
 from contextlib import redirect_stdout
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
 from transom import Server, SetupError
-from transom.config import Mode
+from transom.auth.attributes import Attributes, Choices
+from transom.auth.errors import InvalidAttribute
+from transom.config import Mode, Settings
 from transom.model import ANONYMOUS, Caller
+from transom.naming import printable
 from transom.problems import did_you_mean
 
 DEFAULT_CONFIG = Path("transom.toml")
@@ -172,9 +176,34 @@ def with_api_flags(server: Server, arguments: argparse.Namespace, spec: str | No
     return server._with_api(name, spec, upstream)
 
 
-def caller_for(account: str | None) -> Caller:
-    """Returns the `Caller` for `--account`, or the anonymous caller if there is no account."""
-    return Caller(f"account:{account}", account, scopes=None) if account else ANONYMOUS
+def add_set(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--set",
+        action="append",
+        metavar="NAME=VALUE",
+        help="the value of an attribute, such as region=eu; may be repeated",
+    )
+
+
+def choices_of(arguments: argparse.Namespace, settings: Settings) -> Choices:
+    """Returns the attributes that `--set` gives, checked."""
+    given = {}
+    for entry in arguments.set or ():
+        name, equals, value = entry.partition("=")
+        if not equals:
+            raise SetupError("--set needs a name, = and a value: --set region=eu.")
+        given[name.strip()] = value
+    try:
+        return Attributes(settings).parse(given)
+    except InvalidAttribute as refusal:
+        raise SetupError(f"--set: {printable(str(refusal))}.") from None
+
+
+def caller_for(arguments: argparse.Namespace, settings: Settings) -> Caller:
+    """Returns the `Caller` for `--account` and `--set`, who is anonymous with no account."""
+    account = arguments.account
+    caller = Caller(f"account:{account}", account, scopes=None) if account else ANONYMOUS
+    return replace(caller, attributes=choices_of(arguments, settings))
 
 
 def split_header(header: str) -> tuple[str, str]:

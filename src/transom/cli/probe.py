@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from transom import Server, SetupError
-from transom.cli.options import add_source, caller_for, server_from
+from transom.cli.options import add_set, add_source, caller_for, server_from
 from transom.cli.printing import print_json, verdicts_text
 from transom.decoding import decode_file
 from transom.model import Caller, JsonObject
@@ -45,6 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help='JSON: arguments by tool, and under "*" for any tool that requires them',
     )
     add("--account", metavar="NAME", help="call on behalf of this account, for {caller.account}")
+    add_set(parser)
     add("--json", action="store_true", help="print [{tool, verdict, detail}]")
 
 
@@ -60,7 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
     given = _read_arguments(arguments.arguments, tools) if arguments.arguments else {}
     reads = sum(tool.effect == "read" for tool in tools.values())
     limit = CallLimit(arguments.calls or max(_LEAST_CALLS, _CALLS_PER_READ * reads))
-    opener = partial(_open, server, caller_for(arguments.account))
+    opener = partial(_open, server, caller_for(arguments, server.settings))
     prober = Prober(tools.values(), server.settings, opener, limit, given)
     stop, status = "", 0
     try:

@@ -4,7 +4,7 @@ import argparse
 import asyncio
 
 from transom import Server, SetupError
-from transom.auth.passthrough import KeyedHash
+from transom.auth.keyed_hash import KeyedHash
 from transom.cli.stored import add_store, note, opened, server_with_store
 from transom.store import Keyring, load_keyring, reseal
 from transom.store.rotation import GRACE_SECONDS, forget_lost_keys

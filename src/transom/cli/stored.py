@@ -86,4 +86,6 @@ def timestamp(seconds: float) -> str:
 def _cell(value: object) -> str:
     if isinstance(value, tuple):
         value = " ".join(value)
+    elif isinstance(value, dict):
+        value = " ".join(f"{name}={each}" for name, each in value.items()) or None
     return "-" if value is None else printable(str(value))

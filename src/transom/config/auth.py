@@ -1,89 +1,26 @@
 """The `[auth]` tables."""
 
 import re
-from collections.abc import Iterable
 from typing import Annotated, Literal
-from urllib.parse import urlsplit
 
 from msgspec import Meta, field
 
-from transom.config.table import Count, SettingsTable, check_pointer, check_url
-from transom.urls import is_loopback
-
-DEFAULT_SCOPES = ("read", "write")
-SCOPE = re.compile(r"[!#-\[\]-~]+")
-"""The syntax of one OAuth scope (RFC 6749, section 3.3)."""
+from transom.config.attributes import AttributeSettings, WorkspacesSettings
+from transom.config.logins import OAuth2Settings, OidcSettings, PassthroughSettings
+from transom.config.placeholders import IDENTITY, PLACEHOLDER, WORKSPACE
+from transom.config.table import SCOPE, Count, SettingsTable, check_scopes, check_secure_url
 
 _HEADER_NAME = r"[A-Za-z0-9_-]+"
 _APP_SCHEMES = ("claude", "cursor", "vscode", "vscode-insiders", "vscodium", "windsurf", "zed")
 _UNSAFE_SCHEMES = {"about", "blob", "data", "file", "http", "javascript", "vbscript"}
 
 
-def check_secure_url(key: str, url: str) -> None:
-    """Raises `ValueError` unless `url` is HTTPS or on loopback, since tokens may be sent to it."""
-    check_url(key, url)
-    parts = urlsplit(url)
-    if parts.scheme != "https" and not is_loopback(parts.hostname or ""):
-        raise ValueError(f"{key} must start with https://, except on loopback")
-
-
-def check_scopes(key: str, scopes: Iterable[str]) -> None:
-    if not scopes or not all(map(SCOPE.fullmatch, scopes)):
-        raise ValueError(f'{key} must be one word each, such as "read" or "issue:write"')
-
-
-class PassthroughSettings(SettingsTable, frozen=True):
-    """`[auth.passthrough]`: callers sign in with their own key to the API."""
-
-    verify: str
-    account: str
-    send: str = "Authorization: Bearer {key}"
-    prefix: str = ""
-    scopes: tuple[str, ...] = DEFAULT_SCOPES
-    keep_headers: tuple[str, ...] = ()
-
-    def __post_init__(self) -> None:
-        if not re.fullmatch(r"\s*(GET|POST)\s+/[!-~]*\s*", self.verify, re.IGNORECASE):
-            raise ValueError('verify must be GET or POST and a path, such as "GET /user"')
-        if not re.fullmatch(rf"{_HEADER_NAME}:[ -~]*\{{key\}}[ -~]*", self.send):
-            raise ValueError('send must be a header with {key}, as in "Authorization: token {key}"')
-        if re.match(r"ts._", self.prefix):
-            raise ValueError(f'prefix "{self.prefix}" is kept for the keys that transom makes')
-        check_pointer("account", self.account)
-        check_scopes("scopes", self.scopes)
-
-    @property
-    def header(self) -> str:
-        """The name of the header that carries the key."""
-        return self.send.partition(":")[0]
-
-
-class OidcSettings(SettingsTable, frozen=True):
-    """`[auth.oauth.oidc]`: the OpenID provider at which people log in."""
-
-    url: str
-    client_id: str
-    client_secret: str | None = None
-    scopes: tuple[str, ...] | None = None
-    upstream: Literal["user", "service"] = "user"
-    grant_scopes: tuple[str, ...] = DEFAULT_SCOPES
-    parameters: dict[str, str] = field(default_factory=dict)
-    keep_headers: tuple[str, ...] = ()
-
-    def __post_init__(self) -> None:
-        check_secure_url("url", self.url)
-        check_scopes("grant_scopes", self.grant_scopes)
-        if self.scopes is not None:
-            check_scopes("scopes", self.scopes)
-            if "openid" not in self.scopes:
-                raise ValueError('scopes must include "openid", or the provider names no user')
-
-
 class OAuthSettings(SettingsTable, frozen=True):
     """`[auth.oauth]`: transom issues OAuth tokens itself."""
 
-    login: Literal["key", "oidc"] = "key"
+    login: Literal["key", "oidc", "oauth2"] | None = None
     oidc: OidcSettings | None = None
+    oauth2: OAuth2Settings | None = None
     redirect_schemes: tuple[str, ...] = _APP_SCHEMES
     cimd: bool = True
     cimd_allow: tuple[str, ...] = ()
@@ -92,9 +29,14 @@ class OAuthSettings(SettingsTable, frozen=True):
     max_pending: Count = 10_000
 
     def __post_init__(self) -> None:
-        if (self.login == "oidc") != (self.oidc is not None):
+        if self.oidc and self.oauth2:
+            raise ValueError("[auth.oauth.oidc] and [auth.oauth.oauth2] are two logins: keep one")
+        table = "oidc" if self.oidc else "oauth2" if self.oauth2 else "key"
+        if self.login not in (None, table):
+            name = self.login if table == "key" else table
             raise ValueError(
-                'login = "oidc" and [auth.oauth.oidc] go together: set both or neither'
+                f'login = "{name}" and [auth.oauth.{name}] go together: add the table, and leave '
+                "login out"
             )
         for scheme in self.redirect_schemes:
             if scheme in _UNSAFE_SCHEMES or not re.fullmatch(r"[a-z][a-z0-9+.-]*", scheme):
@@ -106,7 +48,7 @@ class OAuthSettings(SettingsTable, frozen=True):
                 raise ValueError(f'cimd_allow takes "host:port", not "{entry}"')
 
 
-class ExchangeSettings(SettingsTable, frozen=True):
+class TokenExchangeSettings(SettingsTable, frozen=True):
     """`[auth.issuer.exchange]`: a caller's token is exchanged for one to the API (RFC 8693)."""
 
     audience: str
@@ -122,7 +64,7 @@ class IssuerSettings(SettingsTable, frozen=True):
     client_id: str | None = None
     client_secret: str | None = None
     introspect: bool = False
-    exchange: ExchangeSettings | None = None
+    exchange: TokenExchangeSettings | None = None
     scope_prefix: str = ""
     scope_claim: str | None = None
 
@@ -155,6 +97,8 @@ class AuthSettings(SettingsTable, frozen=True):
     passthrough: PassthroughSettings | None = None
     oauth: OAuthSettings | None = None
     issuer: IssuerSettings | None = None
+    attributes: dict[str, AttributeSettings] = field(default_factory=dict)
+    workspaces: WorkspacesSettings | None = None
     limits: AuthLimits = field(default_factory=AuthLimits)
 
     def __post_init__(self) -> None:
@@ -171,12 +115,49 @@ class AuthSettings(SettingsTable, frozen=True):
             )
         if self.oauth and self.issuer:
             raise ValueError("[auth.oauth] and [auth.issuer] both name an issuer: keep one")
-        if self.oauth and self.oauth.login == "key" and not (self.keys or self.passthrough):
-            raise ValueError("[auth.oauth] asks for a key: add keys = true or [auth.passthrough]")
         if self.issuer and self.passthrough and not self.passthrough.prefix:
             raise ValueError(
                 "beside [auth.issuer], [auth.passthrough] needs a prefix to tell keys from tokens"
             )
+        if self.asks_password and (not self.oauth or self.oauth.oidc or self.oauth.oauth2):
+            raise ValueError(
+                "[auth.passthrough.exchange] asks for a password on the consent page: add "
+                "[auth.oauth], with no other login"
+            )
+        self._check_attribute_names()
+
+    def _check_attribute_names(self) -> None:
+        taken = (*IDENTITY, *([WORKSPACE] if self.workspaces else []))
+        for name in self.attributes:
+            if name in taken:
+                raise ValueError(f"rename [auth.attributes.{name}]: {{caller.{name}}} is taken")
+            if not PLACEHOLDER.fullmatch(f"{{caller.{name}}}"):
+                raise ValueError(
+                    f"rename [auth.attributes.{name}]: use lower-case letters, digits and "
+                    "underscores"
+                )
+
+    @property
+    def placeholders(self) -> tuple[str, ...]:
+        """Every NAME that `{caller.NAME}` can have."""
+        return (*IDENTITY, *self.attributes, *([WORKSPACE] if self.workspaces else []))
+
+    @property
+    def choices(self) -> dict[str, list[str]]:
+        """Each attribute's possible values. The list is empty if it takes any DNS label."""
+        return {name: [*each.values.values()] for name, each in self.attributes.items()}
+
+    @property
+    def asks_password(self) -> bool:
+        exchange = self.passthrough and self.passthrough.exchange
+        return bool(exchange and exchange.takes_password)
+
+    @property
+    def api_login(self) -> str:
+        """The table of a sign-in method that asks the API itself who calls, or "" if none is on."""
+        if self.oauth and self.oauth.oauth2:
+            return "[auth.oauth.oauth2]"
+        return "[auth.passthrough]" if self.passthrough else ""
 
     @property
     def signs_in(self) -> bool:

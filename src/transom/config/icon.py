@@ -4,8 +4,7 @@ import re
 from base64 import b64decode, b64encode
 from pathlib import Path
 
-from transom.config.auth import check_secure_url
-from transom.config.table import check_link
+from transom.config.table import check_link, check_secure_url
 from transom.problems import SetupError
 
 MAX_BYTES = 100_000

@@ -141,8 +141,8 @@ class _SettingsReader:
         return self.read(value, kind, place)
 
     def _table(self, value: Mapping[str, Any], kind: inspect.StructType, place: KeyPath) -> Any:
-        fields = {field.name: field.type for field in kind.fields}
-        annotations = {field.name: field.type for field in _fields(kind.cls)}
+        fields = {field.encode_name: field.type for field in kind.fields}
+        annotations = {field.encode_name: field.type for field in _fields(kind.cls)}
         table = {}
         for key, item in value.items():
             if key not in fields:
@@ -195,7 +195,12 @@ class _SettingsReader:
 
 def _branch_for(value: Any, union: inspect.UnionType) -> inspect.Type:
     is_list = isinstance(value, list | tuple)
-    fitting = (kind for kind in union.types if isinstance(kind, inspect.VarTupleType) == is_list)
+    fitting = (
+        kind
+        for kind in union.types
+        if isinstance(kind, inspect.VarTupleType) == is_list
+        if not (isinstance(kind, inspect.StrType) and isinstance(value, Mapping))
+    )
     return next(fitting, union.types[0])
 
 

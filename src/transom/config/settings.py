@@ -4,11 +4,13 @@ import re
 from ipaddress import ip_network
 from typing import Annotated, Any, Literal, get_args
 
-from msgspec import Meta, field
+from msgspec import Meta, field, to_builtins
 
-from transom.config.auth import SCOPE, AuthSettings
+from transom.config.auth import AuthSettings
+from transom.config.placeholders import check_placeholders, check_url_template
 from transom.config.poll import Poll
 from transom.config.table import (
+    SCOPE,
     Count,
     Location,
     Seconds,
@@ -18,8 +20,8 @@ from transom.config.table import (
     check_pointer,
     check_url,
 )
-from transom.config.upstream import ErrorWhenSetting, UpstreamSettings, check_placeholders
-from transom.naming import toml_value
+from transom.config.upstream import ErrorWhenSetting, UpstreamSettings
+from transom.naming import toml_key, toml_value
 
 Effect = Literal["read", "write", "delete"]
 Mode = Literal["auto", "direct", "search", "docs"]
@@ -179,6 +181,7 @@ class Override(SettingsTable, frozen=True):
     open_world: bool | None = None
     dedupe_seconds: Annotated[float, Meta(ge=0)] | None = None
     internal: bool | None = None
+    any_workspace: bool | None = None
     validate: bool | None = None
     fixed: dict[str, Any] = field(default_factory=dict)
     arguments: dict[str, ArgumentSettings] = field(default_factory=dict)
@@ -313,6 +316,27 @@ class Settings(SettingsTable, frozen=True):
                     f"[toolsets.{name}] cannot be served at that address: choose another name, "
                     "of letters, digits, underscores and hyphens"
                 )
+        self._check_placeholders()
+
+    def _check_placeholders(self) -> None:
+        """Checks each `{caller.NAME}` against `[auth]`, which a table cannot do by itself."""
+        upstreams = {f"[apis.{name}.upstream]": api.upstream for name, api in self.apis.items()}
+        upstreams["[upstream]"] = self.upstream
+        places: dict[str, object] = {"[auth]": self.auth}
+        places |= {table: (each.url, each.headers, each.query) for table, each in upstreams.items()}
+        for kind, tools in (("override", self.tools.override), ("define", self.tools.define)):
+            for name, tool in tools.items():
+                places[f"[tools.{kind}.{name}] fixed"] = tool.fixed
+                for key, argument in tool.arguments.items():
+                    places[f"[tools.{kind}.{name}] arguments.{toml_key(key)}"] = argument.default
+        for place, value in places.items():
+            try:
+                check_placeholders(to_builtins(value, enc_hook=str), self.auth.placeholders)
+            except ValueError as error:
+                raise ValueError(f"in {place}, {error}") from None
+        for table, upstream in upstreams.items():
+            if upstream.url:
+                check_url_template(f"url under {table}", upstream.url, self.auth.choices)
 
     @property
     def serves_tools(self) -> bool:

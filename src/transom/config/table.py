@@ -1,17 +1,23 @@
 """The base class, field types and checks that the settings tables share."""
 
 import re
+from collections.abc import Iterable
 from typing import Annotated
 from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct
 
 from transom.naming import HEADER_NAME
+from transom.urls import is_loopback
 
 # A URL, or a path that is relative to the settings file.
 Location = Annotated[str, Meta(extra={"location": True})]
 Count = Annotated[int, Meta(gt=0)]
 Seconds = Annotated[float, Meta(gt=0)]
+
+DEFAULT_SCOPES = ("read", "write")
+SCOPE = re.compile(r"[!#-\[\]-~]+")
+"""The syntax of one OAuth scope (RFC 6749, section 3.3)."""
 
 
 class SettingsTable(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -28,6 +34,19 @@ def check_url(key: str, url: str | None) -> None:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError(f"{key} must be a whole URL, such as https://api.acme.example")
+
+
+def check_secure_url(key: str, url: str) -> None:
+    """Raises `ValueError` unless `url` is HTTPS or on loopback, since tokens may be sent to it."""
+    check_url(key, url)
+    parts = urlsplit(url)
+    if parts.scheme != "https" and not is_loopback(parts.hostname or ""):
+        raise ValueError(f"{key} must start with https://, except on loopback")
+
+
+def check_scopes(key: str, scopes: Iterable[str]) -> None:
+    if not scopes or not all(map(SCOPE.fullmatch, scopes)):
+        raise ValueError(f'{key} must be one word each, such as "read" or "issue:write"')
 
 
 def check_link(key: str, url: str | None) -> None:

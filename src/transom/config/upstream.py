@@ -6,6 +6,12 @@ from typing import Any, Literal
 
 from msgspec import UNSET, field, structs
 
+from transom.config.placeholders import (
+    PLACEHOLDER,
+    check_placeholders,
+    check_url_template,
+    placeholders_in,
+)
 from transom.config.table import (
     Count,
     Location,
@@ -26,7 +32,6 @@ _CREDENTIAL = re.compile(
     r"|.*(token|secret|(access|api|app|application|auth|private|secret|subscription)[-_]?key)",
     re.IGNORECASE,
 )
-_PLACEHOLDERS = ("{caller.account}", "{caller.id}")
 
 
 class ClientCredentials(SettingsTable, frozen=True):
@@ -40,6 +45,8 @@ class ClientCredentials(SettingsTable, frozen=True):
     auth_method: Literal["client_secret_basic", "client_secret_post"] = "client_secret_basic"
 
     def __post_init__(self) -> None:
+        if placeholders_in(self.token_url):
+            raise ValueError("token_url is the same for all callers, so it takes no {caller.NAME}")
         check_url("token_url", self.token_url)
 
 
@@ -66,18 +73,6 @@ def error_rules(setting: ErrorWhenSetting) -> tuple[ErrorWhen, ...] | None:
     return setting if isinstance(setting, tuple) else None if setting is False else ()
 
 
-def check_placeholders(values: object) -> None:
-    """Raises `ValueError` for an unknown `{caller.…}` placeholder anywhere in `values`.
-
-    A misspelt placeholder would be sent literally, and make all callers one account.
-    """
-    for found in re.findall(r"\{ *caller\.[\w. ]{0,40}\}", str(values), re.IGNORECASE):
-        if found not in _PLACEHOLDERS:
-            raise ValueError(
-                f"{found} is never filled in: write {{caller.account}} or {{caller.id}}"
-            )
-
-
 class UpstreamSettings(SettingsTable, frozen=True):
     url: str | None = None
     headers: dict[str, str] = field(default_factory=dict)
@@ -94,12 +89,17 @@ class UpstreamSettings(SettingsTable, frozen=True):
     service_only: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        check_url("url", self.url)
-        if self.url and "@" in self.url.split("/")[2]:
-            raise ValueError("url holds a password: send it in an Authorization header instead")
+        # `Settings` checks a URL that has placeholders, since it knows the attributes.
+        if self.url is not None and not placeholders_in(self.url):
+            check_url_template("url", self.url, {})
         check_url("proxy", self.proxy or None)
-        check_placeholders([self.headers, self.query])
+        check_placeholders([self.url, self.headers, self.query])
         check_headers(self.headers)
+
+    @property
+    def placeholders(self) -> frozenset[str]:
+        """The NAME of each `{caller.NAME}` that every request carries."""
+        return placeholders_in([self.url, self.headers, self.query])
 
     @property
     def has_credential(self) -> bool:
@@ -127,7 +127,7 @@ class UpstreamSettings(SettingsTable, frozen=True):
             if lower in wanted or _NO_CREDENTIAL.fullmatch(name):
                 kept.append(name)
             elif not (lower in own or _CREDENTIAL.fullmatch(name)):
-                (kept if value in _PLACEHOLDERS else in_doubt).append(name)
+                (kept if PLACEHOLDER.fullmatch(value) else in_doubt).append(name)
         return kept, in_doubt
 
     def without_credential(self) -> "UpstreamSettings":

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from transom.config import Override, error_rules
+from transom.config.placeholders import placeholders_in
 from transom.curation.selection import AppliedOverride, Candidate
 from transom.model import Tool
-from transom.model.caller import has_placeholder
 
 # For each part of `Tool`, the keys of an override that replace its field of the same name.
 _REPLACED = {
@@ -44,7 +44,7 @@ def overridden(tool: Tool, overrides: Sequence[Override], redact: Sequence[str])
     if (description := last_stated(overrides, "description")) is not None:
         changes["listing"]["summary"] = description.strip().partition("\n")[0][:200]
     fixed = {key: value for each in overrides for key, value in each.fixed.items()}
-    guards["names_caller"] = has_placeholder(str(fixed))
+    guards["placeholders"] = placeholders_in(fixed)
     if "confirm" in guards:
         guards["confirms_deletes"] = guards["confirm"]
     if effect := last_stated(overrides, "effect"):

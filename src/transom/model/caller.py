@@ -1,14 +1,16 @@
 """Who is calling."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal
+from urllib.parse import quote
 from uuid import UUID
 
+from transom.config.placeholders import IDENTITY, PLACEHOLDER, WORKSPACE
 from transom.problems import Problem
-from transom.urls import limit_key
+from transom.urls import leaves_its_place, limit_key
 
 CallerKind = Literal["anonymous", "key", "oauth", "passthrough", "external", "custom"]
 
@@ -22,6 +24,22 @@ class Credential:
     """Names of further `[upstream]` headers and query values to send with it."""
     on_rejected: Callable[[], None] | None = field(default=None, repr=False, compare=False)
     """Called when the upstream answers 401."""
+    latest: Callable[[], Awaitable["Credential"]] | None = field(
+        default=None, repr=False, compare=False
+    )
+    """For a token that expires: gives the one to send now, renewed if need be, or a `Problem`."""
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+    """What else to hide in answers, such as the key that bought the token."""
+
+
+@dataclass(frozen=True, slots=True)
+class WorkspaceAccess:
+    """The workspaces that a caller may use."""
+
+    is_several: bool
+    """True if each call must name its workspace."""
+    current: Callable[[], Awaitable[Mapping[str, str]]]
+    """Gives the name, by id, of each that was allowed and is still theirs. Raises a `Problem`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +57,12 @@ class Caller:
     """The stored record behind the credential: a key's digest, or a grant's id."""
     grantable: frozenset[str] | None = None
     """The scopes that a new sign-in with the same key or login could give, if they are known."""
+    attributes: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """What fills each `{caller.NAME}` of `[auth.attributes]`."""
+    realm: str | None = field(default=None, repr=False)
+    """The attributes in the API's URL, such as `eu`. `None` until the attributes are checked."""
+    workspaces: WorkspaceAccess | None = field(default=None, repr=False, compare=False)
+    """Set for a signed-in caller if `[auth.workspaces]` is on."""
 
     def __post_init__(self) -> None:
         # Users' authenticators build callers, often straight from a database row or from claims.
@@ -65,9 +89,23 @@ ANONYMOUS = Caller("anonymous", scopes=None, kind="anonymous")
 PUBLIC = Caller("anonymous", kind="anonymous")
 """The caller of a server with `anonymous = true`, who may not use a tool with its own scope."""
 
-_PLACEHOLDER = re.compile(r"\{caller\.(account|id)\}")
 _IP_KEY = r"\d+\.\d+\.\d+\.\d+|[\da-f:]+/64"
 """The forms that `limit_key` gives an IP address."""
+
+
+def is_public(caller: Caller) -> bool:
+    """Whether `caller` is `PUBLIC`, with or without the default attributes."""
+    return caller.kind == "anonymous" and caller.scopes is not None
+
+
+def account_of(caller: Caller) -> str:
+    """The name by which a caller is listed and blocked, such as `42`, or `eu/42` with regions.
+
+    An authenticator's caller may have only an id.
+    """
+    if not caller.account:
+        return caller.id
+    return f"{caller.realm}/{caller.account}" if caller.realm else caller.account
 
 
 def sender_of(caller: Caller, address: str) -> str:
@@ -92,20 +130,40 @@ def _key_of_id(caller_id: str) -> str:
 
 
 def has_placeholder(text: str) -> bool:
-    return _PLACEHOLDER.search(text) is not None
+    return PLACEHOLDER.search(text) is not None
 
 
 def fill_caller(text: str, caller: Caller) -> str:
-    """`text` with `{caller.account}` and `{caller.id}` filled in."""
+    """`text` with each `{caller.NAME}` filled in."""
+    return PLACEHOLDER.sub(lambda match: _value_of(match[1], caller), text)
 
-    def value(match: re.Match[str]) -> str:
-        if filled := caller.account if match[1] == "account" else caller.id:
-            return filled
-        raise Problem(
-            "forbidden",
-            "This call is made on behalf of an account, and the caller has none, so nothing was "
-            "sent. Sign in with a credential that belongs to an account.",
-            retryable=True,
-        )
 
-    return _PLACEHOLDER.sub(value, text)
+def fill_url(url: str, caller: Caller) -> str:
+    """`url` with each `{caller.NAME}` filled in."""
+
+    def part(match: re.Match[str]) -> str:
+        name = match[1]
+        value = _value_of(name, caller)
+        # An attribute is a choice or a DNS label. Only a choice may begin the URL.
+        if name not in (*IDENTITY, WORKSPACE) or match.start() == 0:
+            return value
+        if leaves_its_place(value):
+            detail = f"This caller's {name} cannot stand in a URL, so nothing was sent."
+            raise Problem("forbidden", detail, retryable=True)
+        return quote(value, safe="")
+
+    return PLACEHOLDER.sub(part, url) if "{" in url else url
+
+
+def _value_of(name: str, caller: Caller) -> str:
+    own = {"account": caller.account, "id": caller.id}
+    if value := own[name] if name in own else caller.attributes.get(name):
+        return value
+    detail = (
+        "This call is made on behalf of an account, and the caller has none, so nothing was "
+        "sent. Sign in with a credential that belongs to an account."
+        if name in own
+        else f"This call needs the caller's {name}, which is not known, so nothing was sent. "
+        "Sign in with a credential that has one."
+    )
+    raise Problem("forbidden", detail, retryable=True)

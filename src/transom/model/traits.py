@@ -18,7 +18,7 @@ class HttpTarget:
     path: str = ""
     """The template, such as `/repos/{owner}`."""
     base_url: str = ""
-    """The API's address. An idempotency key is bound to it."""
+    """The API's address, which may hold `{caller.NAME}`. An idempotency key is bound to it."""
     operation_id: str | None = None
     api: str = ""
     """The NAME of the API's `[apis.NAME]`."""
@@ -166,8 +166,8 @@ class Guards:
     timeout: float | None = None
     calls_as_agent: bool = False
     """The tool runs an agent's script, so its inner calls reach only what the agent could."""
-    names_caller: bool = False
-    """True if a `fixed` argument tells the API who the caller is."""
+    placeholders: frozenset[str] = frozenset()
+    """The NAME of each `{caller.NAME}` in the tool's `fixed` arguments."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)

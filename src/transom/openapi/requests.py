@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from transom.media_types import essence, is_json
 from transom.model import Call, Json, JsonObject, join_pointer
+from transom.model.caller import Caller, fill_url
 from transom.model.operation import Operation, Parameter
 from transom.openapi.body_encoding import BodyWriter, check_exploded_fields, form_pairs
 from transom.openapi.styles import (
@@ -59,7 +60,8 @@ class RequestPlan:
     def request(self, call: Call, arguments: JsonObject) -> HttpRequest:
         """Builds the HTTP request for `arguments`. Raises `invalid_arguments`."""
         try:
-            url, headers, content = self._url(arguments), self.header_fields(arguments), None
+            url = self._url(arguments, call.caller)
+            headers, content = self.header_fields(arguments), None
             if self._body and "body" in arguments:
                 headers["content-type"], content = self._body.write(arguments["body"])
         except UnicodeEncodeError:
@@ -90,10 +92,10 @@ class RequestPlan:
                 names.update(name for name, _ in written)
         return self._configured | names
 
-    def _url(self, arguments: JsonObject) -> str:
+    def _url(self, arguments: JsonObject, caller: Caller) -> str:
         if not self._operation.base_url:
             raise _no_upstream()
-        url = self._operation.base_url + _filled(self._path, arguments)
+        url = fill_url(self._operation.base_url, caller) + _filled(self._path, arguments)
         literal = _filled(self._literal_query, arguments).split("&") if self._literal_query else []
         entries = list(literal)
         for parameter in self._query:

@@ -15,6 +15,7 @@ from transom.answers.outcomes import OK, Answer, Outcome, outcome_of
 from transom.answers.rate_headers import rate_limit_of, retry_after
 from transom.config import Settings
 from transom.model import Block, Call, JsonObject, PageInfo, Result, Tool
+from transom.model.caller import fill_url
 from transom.model.operation import Operation
 from transom.model.secrets import HIDDEN, refuse_hidden
 from transom.openapi.blanks import BlankCheck
@@ -92,7 +93,7 @@ class OperationRunner:
         prepared = self._prepared.get(call.tool) or self._prepare(
             call.tool, Operation(method="GET", path="", base_url=base_url)
         )
-        url = urljoin(base_url, "/") + address[1:]
+        url = urljoin(fill_url(base_url, call.caller), "/") + address[1:]
         headers = RequestPlan(self._operation, self._configured).header_fields(arguments)
         headers = {name: text for name, text in headers.items() if not _OF_ONE_REQUEST.search(name)}
         request = HttpRequest(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from transom.answers.outcomes import Answer, Outcome
 from transom.model import Call, Json
+from transom.model.caller import fill_url
 from transom.paging import links, names
 from transom.paging.fields import PageFields
 from transom.paging.identity import CHECKSUM_LENGTH
@@ -76,6 +77,11 @@ class PageResponse:
         """Whether the API gave the page before again: past its end, or for an ignored parameter."""
         if self.token:
             self.total = self._total_of_walk()
+
+    @property
+    def base_url(self) -> str:
+        """The API's address for this caller."""
+        return fill_url(self.declared.base_url, self.request.call.caller)
 
     def doubting_its_end(self) -> "PageResponse":
         """The same page, with no trust in a total that may be capped, stale or of this page."""

@@ -48,14 +48,14 @@ def configured_next(page: PageResponse, pointer: str) -> NextPage | None:
         return END
     if Role.CURSOR in page.parameters:
         return NextPage(True, PageToken(Role.CURSOR, value))
-    return _follow(page, value, names.NEXT["next"], page.declared.base_url)
+    return _follow(page, value, names.NEXT["next"], page.base_url)
 
 
 def link_header(page: PageResponse) -> NextPage | None:
     """`Link: <…>; rel="next"` (RFC 8288)."""
     linked = links.relations(page.http.headers.get("link", ""))
     if linked.get("next"):
-        return _follow_link(page, linked["next"], page.declared.base_url)
+        return _follow_link(page, linked["next"], page.base_url)
     return None if links.PAGE_RELATIONS.isdisjoint(linked) else END
 
 
@@ -63,7 +63,7 @@ def next_header(page: PageResponse) -> NextPage | None:
     """`X-Next-Page` and its like, with a URL or a token."""
     headers = page.http.headers
     return strongest(
-        _follow(page, headers[name], roles, page.declared.base_url) if headers[name] else END
+        _follow(page, headers[name], roles, page.base_url) if headers[name] else END
         for name, roles in names.NEXT_HEADERS.items()
         if name in headers
     )
@@ -185,7 +185,7 @@ def _follow_link(page: PageResponse, link: str, within: str) -> NextPage:
         link,
         current=page.http.url,
         first=page.request.first.url,
-        base=page.declared.base_url,
+        base=page.base_url,
         within=within,
         kept=page.declared.kept(page.request.call),
         paging=[parameter.name for parameter in page.parameters.values()],

@@ -156,6 +156,8 @@ def _redacted_at(address: str, redactions: Redactions) -> tuple[str, ...]:
         method, template = tool.http.method, tool.http.path
         whole = urlsplit(tool.http.base_url).path + re.split("[?#]", template)[0].rstrip("/")
         pattern = "[^/]+".join(map(re.escape, re.split(r"\{[^{}]*\}", whole)))
+        if tool.http.base_url.startswith("{"):  # A caller's choice of address may have any path.
+            pattern = ".*" + pattern.removeprefix("[^/]+")
         found += paths if method == "GET" and re.fullmatch(pattern, path, re.IGNORECASE) else ()
     return tuple(found)
 

@@ -134,7 +134,7 @@ class ApiList:
 def unused_upstream_warnings(settings: Settings, sources: Sequence[ApiSource]) -> list[str]:
     shorthand, tables = settings.upstream, _tables_if_all_named([s.definition for s in sources])
     # `[auth.passthrough]` may check keys at `[upstream] url`.
-    if tables and not settings.auth.passthrough and (shorthand.url or shorthand.has_credential):
+    if tables and not settings.auth.api_login and (shorthand.url or shorthand.has_credential):
         return [f"No API takes the address or credential in [upstream]. Move them to {tables}."]
     return []
 
@@ -189,7 +189,7 @@ def _define_added(added: Sequence[AddedApi], settings: Settings) -> list[ApiDefi
     """
     main, shorthand = settings.api, settings.upstream
     if len(added) == 1 and not main.spec:
-        only = _added(added[0], main, shorthand)
+        only = _added(added[0], main, shorthand, settings)
         url = only.upstream.url
         if shorthand.url and url and not only.app and origin(shorthand.url) != origin(url):
             raise SetupError(
@@ -201,7 +201,7 @@ def _define_added(added: Sequence[AddedApi], settings: Settings) -> list[ApiDefi
     is_claimed = bool(main.spec)
     for each in added:
         if each.upstream or not shorthand.url:
-            own = _added(each, document, shorthand.without_credential())
+            own = _added(each, document, shorthand.without_credential(), settings)
             setting = "upstream= of add_openapi"
             defined.append(
                 replace(own, caller_credential=each.caller_credential, url_setting=setting)
@@ -212,7 +212,7 @@ def _define_added(added: Sequence[AddedApi], settings: Settings) -> list[ApiDefi
                 "Give upstream= too."
             )
         else:
-            defined.append(_added(each, document, shorthand))
+            defined.append(_added(each, document, shorthand, settings))
             is_claimed = True
     if added and not is_claimed and (shorthand.url or shorthand != shorthand.without_credential()):
         raise SetupError(
@@ -223,11 +223,13 @@ def _define_added(added: Sequence[AddedApi], settings: Settings) -> list[ApiDefi
     return defined
 
 
-def _added(added: AddedApi, document: ApiSettings, under: UpstreamSettings) -> ApiDefinition:
+def _added(
+    added: AddedApi, document: ApiSettings, under: UpstreamSettings, settings: Settings
+) -> ApiDefinition:
     app = added.upstream if callable(added.upstream) else None
     url = IN_PROCESS_URL if app else added.upstream or under.url
     own = {"upstream": {"url": url, "headers": added.headers}}
-    upstream = load_settings(None, own, Settings(upstream=under)).upstream
+    upstream = load_settings(None, own, Settings(upstream=under, auth=settings.auth)).upstream
     return ApiDefinition(spec=added.spec, document=document, upstream=upstream, app=app)
 
 

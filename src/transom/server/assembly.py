@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from transom.auth.vendor import VendorApi
 from transom.catalog import Catalog
 from transom.config import Settings
 from transom.config.icon import icon_url
@@ -131,16 +132,16 @@ class Assembly:
                     f"{api.source} does not give the address of its API. "
                     f"Add {definition.url_setting}."
                 )
-            takes_keys = definition.caller_credential and self.settings.auth.passthrough
+            takes_keys = definition.caller_credential and self.settings.auth.api_login
             if api.is_placeholder and (definition.upstream.has_credential or takes_keys):
                 raise SetupError(
                     f"{api.source} gives {display_name(api.base_url)} as the address of its API, "
                     "which looks like an example, so no credential is sent there. Give the real "
                     f"one as {definition.url_setting}."
                 )
-        if self.settings.auth.passthrough and self.sources and not self.key_checker[0]:
+        if (table := self.settings.auth.api_login) and self.sources and not self.vendor_api:
             raise SetupError(
-                "[auth.passthrough] has no API to check keys with. Set caller_credential = true "
+                f"{table} has no API to check keys with. Set caller_credential = true "
                 "under the [apis.NAME], or in the add_openapi, whose keys callers bring."
             )
 
@@ -151,21 +152,22 @@ class Assembly:
         return [*definitions.tools, *definitions.internal] if self.settings.serves_tools else []
 
     @cached_property
-    def key_checker(self) -> tuple[Upstream | None, str]:
-        """The client and URL that check `[auth.passthrough]` keys: the first API to take them."""
+    def vendor_api(self) -> VendorApi | None:
+        """The API that sign-in asks about callers: the first to take their credentials."""
         for source in sorted(self.sources, key=lambda source: source.definition.name):
             if source.definition.caller_credential:
-                return source.upstream, source.api.base_url
+                return VendorApi(source.upstream, source.api.base_url, source.api.security_schemes)
         if url := self.settings.upstream.url:
-            return Upstream(self.settings.upstream, self.settings.limits), url
-        return None, ""
+            return VendorApi(Upstream(self.settings.upstream, self.settings.limits), url)
+        return None
 
     async def close(self) -> None:
         if self._scripts:
             await self._scripts.close()
-        for upstream in {self.key_checker[0], *(each.upstream for each in self.sources)}:
-            if upstream:
-                await upstream.close()
+        for source in self.sources:
+            await source.upstream.close()
+        if self.vendor_api:
+            await self.vendor_api.upstream.close()
 
     def _helpers(self, tools: Sequence[Tool]) -> Definitions:
         """Returns the built-in tools for background work and for `[files] links`."""

@@ -44,7 +44,7 @@ def check_https(assembly: Assembly, has_authenticator: bool) -> None:
             continue
         tools = assembly.served_tools
         used = {tool.http.base_url for tool in tools if tool.http.provenance == source.provenance}
-        if auth.passthrough and source.upstream is assembly.key_checker[0]:
+        if auth.api_login and (asked := assembly.vendor_api) and source.upstream is asked.upstream:
             used.add(api.base_url)
         if exposed := used & api.unconfirmed_http:
             url = display_name(min(exposed))
@@ -63,6 +63,8 @@ def check_https(assembly: Assembly, has_authenticator: bool) -> None:
 def _own_credentials(auth: AuthSettings) -> Iterator[_OwnCredential]:
     if keys := auth.passthrough:
         yield _OwnCredential("[auth.passthrough]", keys.header, keys.keep_headers)
+    if oauth2 := auth.oauth and auth.oauth.oauth2:
+        yield _OwnCredential("[auth.oauth.oauth2]", oauth2.header, oauth2.keep_headers)
     if (oidc := auth.oauth and auth.oauth.oidc) and oidc.upstream == "user":
         yield _OwnCredential("[auth.oauth.oidc]", "Authorization", oidc.keep_headers)
     if exchange := auth.issuer and auth.issuer.exchange:

@@ -48,7 +48,7 @@ class Runtime:
             settings,
             store,
             keyring,
-            *assembly.key_checker,
+            assembly.vendor_api,
             assembly.title,
             sorted(named - {"read", "write"}),
             authenticator,
@@ -69,7 +69,7 @@ class Runtime:
             keyring,
             observe,
             assembly.mask,
-            authentication.is_active,
+            authentication,
             blobs,
             files.for_call if files else None,
         )

@@ -27,6 +27,7 @@ from transom.protocol.revisions import REVISIONS
 from transom.protocol.stdio import protected_streams, serve_stdio
 from transom.server.apis import AddedApi, ApiDefinition, ApiList, ApiSource, load, store_urls
 from transom.server.assembly import Assembly, name_for
+from transom.server.attributes import check_attributes
 from transom.server.credentials import check_https, check_kept_values
 from transom.server.runtime import Runtime
 from transom.server.sharing import check_sharing
@@ -227,6 +228,7 @@ class Server(Registry):
         has_authenticator = self._authenticator is not None
         check_https(assembly, has_authenticator)
         check_kept_values(assembly)
+        check_attributes(assembly)
         check_sharing(assembly, has_authenticator)
 
     async def start(self) -> None:

@@ -1,7 +1,6 @@
 """Refuses a server whose signed-in callers could each reach what the others can."""
 
 from transom.config import AuthSettings
-from transom.model.caller import has_placeholder
 from transom.problems import SetupError
 from transom.server.assembly import Assembly
 
@@ -18,13 +17,15 @@ def check_sharing(assembly: Assembly, has_authenticator: bool) -> None:
         return
     # What an authenticator will return is not known yet.
     all_bring_their_own = not (has_authenticator or _admits_without_credential(auth))
+    # Many customers pick the same of an attribute's choices, so a choice names none of them.
+    naming = {name for name in auth.placeholders if not auth.choices.get(name)}
     for source in assembly.sources:
         upstream, table = source.definition.upstream, source.definition.table
         if (
             upstream.shared
             or not upstream.has_credential
             or (all_bring_their_own and source.definition.caller_credential)
-            or any(map(has_placeholder, [*upstream.headers.values(), *upstream.query.values()]))
+            or upstream.placeholders & naming
         ):
             continue
         public, internal = (
@@ -33,7 +34,9 @@ def check_sharing(assembly: Assembly, has_authenticator: bool) -> None:
         )
         # With no public operation, callers reach the API through Python tools alone.
         reached = public or internal
-        if not (unnamed := [tool.name for tool in reached if not tool.guards.names_caller]):
+        if not (
+            unnamed := [tool.name for tool in reached if not tool.guards.placeholders & naming]
+        ):
             continue
         which = ""
         if len(unnamed) < len(reached):

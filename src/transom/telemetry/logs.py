@@ -8,6 +8,7 @@ from traceback import format_exception
 import msgspec
 
 from transom.model import CallLog, JsonObject, SearchLog
+from transom.model.caller import account_of
 from transom.telemetry.log_writer import LogWriter
 
 _calls = logging.getLogger("transom.calls")
@@ -100,7 +101,7 @@ def _fields(call: CallLog, upstream_seconds: float, now: str | None) -> JsonObje
         "level": "info",
         "request": call.request_context.request_id,
         "caller": caller.id,
-        "account": caller.account,
+        "account": caller.account and account_of(caller),
         "client": caller.client,
         "client_name": call.request_context.client_name or None,
         "tool": call.tool,
@@ -122,7 +123,7 @@ def _cause(call: CallLog) -> str:
 def _readable_line(call: CallLog, upstream_seconds: float) -> str:
     waited = upstream_seconds * 1000
     cause, client = _cause(call), call.request_context.client_name
-    who = call.caller.account or call.caller.id
+    who = account_of(call.caller)
     parts = (
         (call.tool or "?") + f" (in {call.parent})" * bool(call.parent),
         call.outcome + f" ({cause})" * bool(cause) + " (replay)" * call.replay,

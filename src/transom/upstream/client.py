@@ -1,6 +1,7 @@
 """Sends requests to an API with the right credential, and decides which may be retried."""
 
 import asyncio
+import dataclasses
 import random
 from functools import partial
 from time import monotonic
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 
 from transom.buffers import SMALL_BYTES, Reservation
 from transom.config import Limits, UpstreamSettings
-from transom.model import ANONYMOUS, Caller, RequestContext
+from transom.model import ANONYMOUS, Caller, Credential, RequestContext
 from transom.problems import Problem, outcome_unknown
 from transom.upstream.credentials import ServiceCredentials
 from transom.upstream.in_process import IN_PROCESS_URL, App, AsgiTransport
@@ -163,10 +164,7 @@ class Upstream:
         self, request: HttpRequest, caller: Caller, seconds: float
     ) -> HttpResponse:
         if self._caller_credential and (own := caller.credential) is not None:
-            response = await self._fetch(request, caller, seconds)
-            if response.status == 401 and own.on_rejected:
-                own.on_rejected()
-            return response
+            return await self._as_caller(request, caller, own, seconds)
         if (tokens := self._tokens) is None:
             return await self._fetch(request, caller, seconds)
         deadline = monotonic() + seconds
@@ -179,6 +177,28 @@ class Upstream:
                 break
             tokens.reject(token)
         return response
+
+    async def _as_caller(
+        self, request: HttpRequest, caller: Caller, own: Credential, seconds: float
+    ) -> HttpResponse:
+        """Sends the caller's credential. If a token is refused and renewed, a read goes again."""
+        sent = await own.latest() if own.latest else own
+        response = await self._fetch(request, _holding(caller, sent), seconds)
+        if response.status != 401:
+            return response
+        if sent.on_rejected:
+            sent.on_rejected()
+        if not own.latest or (renewed := await own.latest()).headers == sent.headers:
+            return response
+        if request.is_write:
+            raise Problem(
+                "upstream_error",
+                "The API refused this write, since the sign-in's token had expired. Nothing was "
+                "changed, and the token has been renewed: make the same call again.",
+                status=401,
+                retryable=True,
+            )
+        return await self._fetch(request, _holding(caller, renewed), seconds)
 
     async def _fetch(
         self, request: HttpRequest, caller: Caller, seconds: float, token: str | None = None
@@ -193,6 +213,8 @@ class Upstream:
             if request_context.tracestate:
                 more["tracestate"] = request_context.tracestate
         credentials = self._credentials.kept_with(own, caller) if own else self._credentials
+        if request.unknown:
+            credentials = credentials.without(request.unknown)
         url = credentials.url(request.url, caller)
         outgoing = replace(request, url=url, headers=credentials.headers(request, caller, more))
         if request.sink:
@@ -213,6 +235,12 @@ class Upstream:
         if reservation and size > SMALL_BYTES:
             await reservation.budget.turn(size)  # A turn for decoding and cutting the body.
         return response
+
+
+def _holding(caller: Caller, credential: Credential) -> Caller:
+    if caller.credential and caller.credential.headers is credential.headers:
+        return caller
+    return dataclasses.replace(caller, credential=credential)
 
 
 async def _token_by(deadline: float, tokens: ServiceTokenCache) -> str:

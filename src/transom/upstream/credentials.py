@@ -1,11 +1,12 @@
 """Puts the configured headers and query on a request."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from urllib.parse import quote, unquote_plus
 
 from msgspec.structs import replace
 
 from transom.config import UpstreamSettings
+from transom.config.placeholders import placeholders_in
 from transom.model import Caller, Credential, fill_caller
 from transom.problems import Problem
 from transom.upstream.messages import HttpRequest
@@ -28,19 +29,24 @@ class ServiceCredentials:
         """Returns the configured values that are still sent with the caller's credential `own`."""
         kind = (bool(caller.id), *own.keep_headers, None, *own.headers)
         if (part := self._parts.get(kind)) is None:
-            part = self._parts[kind] = self._part(own, is_known=bool(caller.id))
+            kept, in_doubt = self._settings.beside_own(own.keep_headers, own.headers)
+            # Start-up refuses this case, unless an authenticator made the credential.
+            if in_doubt and caller.id:
+                advice = in_doubt_advice(in_doubt, "the caller's Credential", "[upstream]")
+                detail = (
+                    f"Nothing was sent, as the server's operator has a choice to make. {advice}"
+                )
+                raise Problem("forbidden", detail, retryable=True)
+            part = self._parts[kind] = self._only(lambda name, _: name in kept)
         return part
 
-    def _part(self, own: Credential, is_known: bool) -> "ServiceCredentials":
-        kept, in_doubt = self._settings.beside_own(own.keep_headers, own.headers)
-        if in_doubt:  # Start-up refuses this case, unless an authenticator made the credential.
-            advice = in_doubt_advice(in_doubt, "the caller's Credential", "[upstream]")
-            detail = f"Nothing was sent, as the server's operator has a choice to make. {advice}"
-            raise Problem("forbidden", detail, retryable=True)
-        # While a key is being checked, its caller is not yet known, so values with a `{caller.…}`
-        # placeholder are left out.
+    def without(self, unknown: frozenset[str]) -> "ServiceCredentials":
+        """Returns the values that need none of the `{caller.NAME}` in `unknown`."""
+        return self._only(lambda _, value: unknown.isdisjoint(placeholders_in(value)))
+
+    def _only(self, keeps: Callable[[str, str], bool]) -> "ServiceCredentials":
         headers, query = (
-            {k: v for k, v in values.items() if k in kept and (is_known or "{caller." not in v)}
+            {name: value for name, value in values.items() if keeps(name, value)}
             for values in (self._headers, self._query)
         )
         return ServiceCredentials(replace(self._settings, headers=headers, query=query))
@@ -100,7 +106,7 @@ def _fill_header(template: str, caller: Caller) -> str:
     if not value.isprintable():
         raise Problem(
             "forbidden",
-            "This account's name has a control character, so it cannot be sent to the API.",
+            "This account or workspace has a control character in its name, so nothing was sent.",
             retryable=True,
         )
     return value

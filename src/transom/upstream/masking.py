@@ -136,9 +136,9 @@ class SecretMask:
 
     def _for(self, caller: Caller, is_error: bool) -> tuple["_SecretPattern", ...]:
         patterns = self._in_errors if is_error else self._anywhere
-        if caller.credential is None:
+        if (own := caller.credential) is None:
             return patterns
-        return _own_patterns(tuple(caller.credential.headers.items())) + patterns
+        return _own_patterns(tuple(own.headers.items()), own.secrets) + patterns
 
     def _masked(self, data: bytes, patterns: Iterable["_SecretPattern"]) -> bytes:
         # Without its zero bytes, ASCII in UTF-16 of either byte order is plain ASCII.
@@ -227,13 +227,15 @@ def _patterns(secrets: tuple[str, ...]) -> tuple[_SecretPattern, ...]:
 
 
 @lru_cache(maxsize=4096)
-def _own_patterns(headers: tuple[tuple[str, str], ...]) -> tuple[_SecretPattern, ...]:
-    """Returns the patterns for the secrets in a caller's own credential headers.
+def _own_patterns(
+    headers: tuple[tuple[str, str], ...], more: tuple[str, ...]
+) -> tuple[_SecretPattern, ...]:
+    """Returns the patterns for the secrets in a caller's own credential headers, and for `more`.
 
     If no header's name suggests a secret, every header is taken for one.
     """
     found = _in_headers(dict(headers), not any(_names_secret(name) for name, _ in headers))
-    return _patterns(tuple(text for text, is_certain in found if is_certain))
+    return _patterns((*(text for text, is_certain in found if is_certain), *more))
 
 
 def _configured(settings: UpstreamSettings) -> Iterator[tuple[str, bool]]:
@@ -277,9 +279,14 @@ def _in_credential(value: str) -> Iterator[tuple[str, bool]]:
     if scheme.lower() == "basic":
         with suppress(ValueError):
             user, _, password = b64decode(rest).decode().partition(":")
-            yield password, not password.isalpha() or len(password) >= _KEY_LENGTH
+            yield password, is_distinctive(password)
             if len(user) >= _KEY_LENGTH and "@" not in user:  # Some APIs take the key as the user.
                 yield user, len(password) < _KEY_LENGTH
+
+
+def is_distinctive(password: str) -> bool:
+    """False for a password that is a plain word. Hiding it would garble data, and give it away."""
+    return not password.isalpha() or len(password) >= _KEY_LENGTH
 
 
 def _may_be_secret(name: str, value: str) -> bool:

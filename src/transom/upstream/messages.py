@@ -59,6 +59,8 @@ class HttpRequest(Struct, frozen=True):
     sink: DownloadSink | None = None
     unmasked: bool = False
     """True to leave credentials in a successful response, whose data only goes back to the API."""
+    unknown: frozenset[str] = frozenset()
+    """During sign-in: each `{caller.NAME}` that is not yet known. Values with one are left out."""
 
     async def make_room(self, size: int, seconds: float) -> None:
         """Reserves memory for a response that has reached `size` bytes.

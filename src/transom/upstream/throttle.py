@@ -7,8 +7,9 @@ from weakref import WeakValueDictionary
 
 from transom.cache import Cache
 from transom.config import UpstreamSettings
+from transom.config.placeholders import IDENTITY
 from transom.model import Call
-from transom.model.caller import has_placeholder, sender_of
+from transom.model.caller import sender_of
 from transom.model.digests import digest
 from transom.problems import rate_limited
 
@@ -22,8 +23,7 @@ class Throttle:
     def __init__(self, settings: UpstreamSettings, caller_credential: bool) -> None:
         self._concurrency = settings.concurrency
         self._caller_credential = caller_credential
-        sent = (*settings.headers.values(), *settings.query.values())
-        self._names_caller = any(map(has_placeholder, sent))
+        self._placeholders = settings.placeholders
         self._slots: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
         self._held_until: Cache[float] = Cache()
         self._last_hold_ends = 0.0
@@ -49,9 +49,12 @@ class Throttle:
     def _credential_of(self, call: Call) -> str:
         """Returns the key under which this call's `Retry-After` is kept.
 
-        An API that is told who calls may limit each caller separately, even with one credential.
+        An API may limit each caller, region or workspace separately, even with one credential.
         """
         caller = call.caller
+        attributes = dict(caller.attributes)
         if self._caller_credential and caller.credential:
-            return digest(dict(caller.credential.headers))
-        return caller.id if self._names_caller or call.tool.guards.names_caller else ""
+            return digest(dict(caller.credential.headers), attributes)
+        sent = self._placeholders | call.tool.guards.placeholders
+        who = "" if sent.isdisjoint(IDENTITY) else caller.id
+        return digest(who, {name: value for name, value in attributes.items() if name in sent})

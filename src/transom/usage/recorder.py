@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from transom.config import UsageSettings
 from transom.model import CallLog, Feedback, SearchLog
-from transom.model.caller import sender_of
+from transom.model.caller import account_of, sender_of
 from transom.naming import printable
 from transom.store import Keyring, Store, StoreUnavailable
 from transom.usage.clients import ClientNames
@@ -141,7 +141,7 @@ class UsageRecorder:
             _FinishedCall(
                 now,
                 caller.id,
-                caller.account or caller.id,
+                account_of(caller),
                 sender,
                 request.client_name,
                 request.client_key,

@@ -21,7 +21,7 @@ from transom.model import (
     PendingWork,
     Result,
 )
-from transom.model.caller import PUBLIC
+from transom.model.caller import is_public
 from transom.model.digests import digest
 from transom.problems import Problem, from_json
 from transom.store import Keyring, Put, Store, StoreUnavailable
@@ -102,7 +102,7 @@ class WriteRecord(msgspec.Struct, frozen=True, omit_defaults=True):
 
         The address is no part of the record's id, or a retry from a new one would be sent again.
         """
-        return call.caller is PUBLIC and self.address not in (None, _address_of(call))
+        return is_public(call.caller) and self.address not in (None, _address_of(call))
 
     @property
     def pending(self) -> PendingWork | None:

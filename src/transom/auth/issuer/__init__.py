@@ -10,38 +10,43 @@ from transom.auth.issuer.connections import CustomerConnections
 from transom.auth.issuer.consents import ConsentFlow, check_resource
 from transom.auth.issuer.grants import Grants
 from transom.auth.issuer.key_prompt import KeyPrompt
-from transom.auth.issuer.logins import KeyLogins, OidcClient
-from transom.auth.issuer.oidc_flow import OidcFlow
+from transom.auth.issuer.logins import Logins
 from transom.auth.issuer.params import OAuthError, OAuthParams
+from transom.auth.issuer.provider_flow import ProviderFlow
 from transom.auth.issuer.tokens import TokenService
 from transom.auth.issuer.verifier import GrantVerifier
 from transom.auth.jwts import ALGORITHMS
 from transom.auth.resource import ProtectedResource, policy_links
+from transom.auth.workspaces import Workspaces
 from transom.model import JsonObject
 
-__all__ = ["Issuer", "KeyLogins"]
+__all__ = ["Issuer", "Logins"]
 
 
 class Issuer:
     """One server's OAuth authorization server."""
 
     def __init__(
-        self, context: AuthContext, resource: ProtectedResource, key_logins: KeyLogins
+        self,
+        context: AuthContext,
+        resource: ProtectedResource,
+        logins: Logins,
+        workspaces: Workspaces | None,
     ) -> None:
-        settings, network = context.oauth, context.settings.upstream
+        settings = context.oauth
         self.resource = resource
         self.limits = context.limits
         self.scopes = context.scopes
-        self._oidc = OidcClient(settings.oidc, network, resource.base) if settings.oidc else None
+        self.logins = logins
         self.clients = ClientRegistry(context, resource.base)
         self.grants = Grants(context.store, context.keyring, resource.url)
-        self.verifier = GrantVerifier(context, self.grants, key_logins, self._oidc)
-        self.tokens = TokenService(context, self.grants, self.verifier)
-        self.key_prompt = KeyPrompt(context, key_logins)
+        self.verifier = GrantVerifier(context, self.grants, logins)
+        self.tokens = TokenService(context, self.grants, self.verifier, workspaces)
+        self.key_prompt = KeyPrompt(context, logins)
         self.consents = ConsentFlow(
-            context, resource, self.clients, self.grants, self.tokens, self.key_prompt
+            context, resource, self.clients, self.grants, self.tokens, self.key_prompt, logins
         )
-        self.oidc_flow = OidcFlow(context, self._oidc) if self._oidc else None
+        self.provider_flow = ProviderFlow(context, logins.redirect) if logins.redirect else None
         self.connections = CustomerConnections(context, self.grants, self.verifier)
         self.metadata = _metadata(resource, self.clients.methods, settings.cimd)
         self.metadata |= policy_links("op", context.settings.server)
@@ -70,8 +75,7 @@ class Issuer:
             await self.tokens.revoke(client, form.require("token"))
 
     async def close(self) -> None:
-        if self._oidc:
-            await self._oidc.close()
+        await self.logins.close()
 
 
 def _metadata(resource: ProtectedResource, methods: tuple[str, ...], cimd: bool) -> JsonObject:

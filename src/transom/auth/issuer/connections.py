@@ -9,6 +9,7 @@ from transom.auth.credentials import digest, random_token
 from transom.auth.errors import InvalidCredential
 from transom.auth.issuer.grants import Grant, Grants
 from transom.auth.issuer.logins import Login
+from transom.auth.issuer.logins.records import TokenLogin
 from transom.auth.issuer.verifier import GrantVerifier
 from transom.store.records import Record
 
@@ -54,6 +55,7 @@ class CustomerConnections:
     async def sign_in(self, login: Login) -> str:
         """Starts a session, and returns its secret. `account` checks the login at each use."""
         secret = random_token()
+        login = login.without_secrets() if isinstance(login, TokenLogin) else login
         await self._sessions.put(digest(secret), _CustomerSession(login), SESSION_SECONDS)
         return secret
 

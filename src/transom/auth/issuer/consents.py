@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from transom.auth.accounts import account_of
 from transom.auth.context import AuthContext
 from transom.auth.credentials import digest
 from transom.auth.issuer.client_metadata import OAuthClient
@@ -19,12 +18,13 @@ from transom.auth.issuer.clients import ClientRegistry
 from transom.auth.issuer.fetching import FetchError
 from transom.auth.issuer.grants import Grants
 from transom.auth.issuer.key_prompt import FORM_SECONDS, KeyPrompt
-from transom.auth.issuer.locks import StoreLocks
-from transom.auth.issuer.logins import Login, ProviderLogin
+from transom.auth.issuer.logins import Login, Logins, Typed
 from transom.auth.issuer.params import FormError, OAuthError, OAuthParams, SignInFailure
 from transom.auth.issuer.returning import ClientRedirects, ReturnAddress
 from transom.auth.issuer.tokens import TokenService
+from transom.auth.locks import StoreLocks
 from transom.auth.resource import ProtectedResource
+from transom.model.caller import account_of
 from transom.store.records import Record
 
 _CHALLENGE = re.compile(r"[A-Za-z0-9_-]{43}")
@@ -68,6 +68,7 @@ class ConsentFlow:
         grants: Grants,
         tokens: TokenService,
         key_prompt: KeyPrompt,
+        logins: Logins,
     ) -> None:
         self.returns = ClientRedirects(resource.base, context.keyring)
         self._requests = context.pending("oauth.consents", ConsentRequest)
@@ -78,6 +79,7 @@ class ConsentFlow:
         self._grants = grants
         self._tokens = tokens
         self._key_prompt = key_prompt
+        self._logins = logins
 
     async def begin(
         self, query: OAuthParams, browser: str, address: str
@@ -113,27 +115,25 @@ class ConsentFlow:
         return self.returns.url(consent.return_address, error="access_denied")
 
     async def allow_with_key(
-        self, token: str, consent: ConsentRequest, ticked: Sequence[str], key: str, address: str
+        self, token: str, consent: ConsentRequest, ticked: Sequence[str], typed: Typed, address: str
     ) -> Approval:
         async with self._locked(token, consent) as current:
             if earlier := await self.earlier_approval(current):
                 return earlier
             chosen = chosen_scopes(current, ticked)
-            login, holder = await self._key_prompt.log_in(token, key, address)
+            login, holder = await self._key_prompt.log_in(token, typed, address)
             if not (scopes := self._context.scopes.common(chosen, holder.scopes or ())):
                 raise FormError("That key has none of the access that is ticked. Use another key.")
             return await self._approve(token, current, scopes, login, account_of(holder))
 
-    async def allow_with_login(
-        self, token: str, consent: ConsentRequest, login: ProviderLogin
-    ) -> Approval:
+    async def allow_with_login(self, token: str, consent: ConsentRequest, login: Login) -> Approval:
         """Approves after a login at the provider. `consent` has only the chosen scopes."""
-        await self._context.blocklist.check(login.subject)
+        holder = await self._logins.method_of(login).holder(login)
+        await self._context.blocklist.check(account := account_of(holder))
+        scopes = self._context.scopes.common(consent.scopes, holder.scopes or ())
         async with self._locked(token, consent) as current:
             earlier = await self.earlier_approval(current)
-            return earlier or await self._approve(
-                token, current, consent.scopes, login, login.subject
-            )
+            return earlier or await self._approve(token, current, scopes, login, account)
 
     async def earlier_approval(self, consent: ConsentRequest) -> Approval | None:
         """The answer to a repeated Allow, or `None` if the request has not been answered yet."""
@@ -169,14 +169,12 @@ class ConsentFlow:
 
     def _offered(self, query: OAuthParams) -> tuple[str, ...]:
         """The requested scopes, less those that the address cannot use or no login can give."""
-        scopes, auth = self._context.scopes, self._context.settings.auth
+        scopes = self._context.scopes
         asked = scopes.known(query.get("scope")) or scopes.advertised
         if self._resource.only_reads(query.all("resource")):
             asked = scopes.for_reading(asked)
-        if oidc := self._context.oauth.oidc:
-            asked = scopes.common(asked, oidc.grant_scopes)
-        elif auth.passthrough and not auth.keys:
-            asked = scopes.common(asked, auth.passthrough.scopes)
+        if (most := self._logins.scopes) is not None:
+            asked = scopes.common(asked, most)
         if not asked:
             raise OAuthError("invalid_scope", "None of the access that it asks for is given here.")
         return asked

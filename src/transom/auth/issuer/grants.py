@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from transom.auth.credentials import digest
 from transom.auth.errors import InvalidCredential
 from transom.auth.issuer.client_metadata import OAuthClient
-from transom.auth.issuer.logins import Login, OwnKeyLogin
+from transom.auth.issuer.logins.records import Login, OwnKeyLogin
 from transom.auth.keys import Keys
 from transom.cache import Cache
 from transom.store import Keyring, Store, StoreUnavailable
@@ -44,6 +44,8 @@ class Grant(Record, frozen=True):
     redeemed: bool = True
     """False until the client has exchanged its code for tokens."""
     last_used: float | None = None
+    workspaces: tuple[str, ...] | None = None
+    """The ids of those that the person allowed. `None` if they were not asked, and allows all."""
 
     @property
     def created(self) -> float:
@@ -75,12 +77,18 @@ class Grants:
         scopes: Sequence[str],
         login: Login,
         account: str,
+        workspaces: tuple[str, ...] | None = None,
     ) -> Grant:
         assert self._resource
         ends = time.time() + LONGEST_SECONDS
         grant = Grant(secrets.token_hex(16), client.id, self._resource, tuple(scopes), login, ends)
         grant = replace(
-            grant, account=account, client_name=client.name, destination=destination, redeemed=False
+            grant,
+            account=account,
+            client_name=client.name,
+            destination=destination,
+            redeemed=False,
+            workspaces=workspaces,
         )
         await self._records.put(grant.id, grant, 2 * CODE_SECONDS)
         await self.add_to_index(grant)

@@ -1,14 +1,16 @@
 """A form that asks a person for their key, and its limits on guesses."""
 
+import dataclasses
+
 from msgspec.structs import replace
 
-from transom.auth.accounts import account_of
 from transom.auth.context import AuthContext
 from transom.auth.credentials import KEPT_KEY, decrypt_text, digest, encrypt_text, stable_id
 from transom.auth.errors import AuthUnavailable, InvalidCredential, TooManyAttempts
-from transom.auth.issuer.logins import KeyLogin, KeyLogins
+from transom.auth.issuer.logins import Login, Logins, Typed
 from transom.auth.issuer.params import FormError, SignInFailure, form_outage
 from transom.model import Caller
+from transom.model.caller import account_of
 from transom.store.records import Record, Records
 
 FORM_SECONDS = 600
@@ -26,16 +28,18 @@ class _TriedKeys(Record, frozen=True):
 class KeyPrompt:
     """Checks the key that was typed into a form. A `token` names one form."""
 
-    def __init__(self, context: AuthContext, keys: KeyLogins) -> None:
+    def __init__(self, context: AuthContext, logins: Logins) -> None:
         self._tried = Records(context.store, "oauth.tried-keys", _TriedKeys)
         self._context = context
-        self._keys = keys
+        self._logins = logins
 
-    async def log_in(self, token: str, typed: str, address: str) -> tuple[KeyLogin, Caller]:
+    async def log_in(self, token: str, typed: Typed, address: str) -> tuple[Login, Caller]:
         """Checks a typed key. Raises `FormError` to show the form again, or `SignInFailure`."""
-        if not (key := self._key(token, typed)):
+        typed = dataclasses.replace(typed, key=self._key(token, typed.key))
+        if not (typed.key or typed.password):
             raise FormError("Enter your API key.")
-        form, fingerprint = digest(token), stable_id("key", token, key)
+        guess = (typed.key, typed.user, typed.password, *typed.attributes.values())
+        form, fingerprint = digest(token), stable_id("key", token, *guess)
 
         def with_this(tried: _TriedKeys) -> _TriedKeys:
             is_full = len(tried.fingerprints) >= WRONG_KEYS
@@ -52,7 +56,7 @@ class KeyPrompt:
             raise _too_many_keys()
         try:
             try:
-                login, holder = await self._keys.log_in(key, address)
+                login, holder = await self._logins.log_in(typed, address)
             except InvalidCredential as reason:
                 if fingerprint not in before.fingerprints:
                     await self._context.limits.count_failure(address, reason)

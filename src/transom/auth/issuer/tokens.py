@@ -10,7 +10,6 @@ from hmac import compare_digest
 
 from msgspec.structs import replace
 
-from transom.auth.accounts import account_of
 from transom.auth.context import AuthContext
 from transom.auth.credentials import (
     ACCESS_TOKEN,
@@ -25,11 +24,13 @@ from transom.auth.errors import InvalidCredential
 from transom.auth.issuer import redirects
 from transom.auth.issuer.client_metadata import OAuthClient
 from transom.auth.issuer.grants import CODE_SECONDS, IDLE_SECONDS, Grant, Grants
-from transom.auth.issuer.logins import is_same_login
+from transom.auth.issuer.logins.records import is_same_login
 from transom.auth.issuer.params import OAuthError, OAuthParams
 from transom.auth.issuer.verifier import GrantVerifier
+from transom.auth.workspaces import Workspaces
 from transom.cache import Cache
 from transom.model import Caller, JsonObject
+from transom.model.caller import account_of
 from transom.store.records import LOOKUP_SECONDS, Record, Records
 
 log = logging.getLogger("transom")
@@ -79,13 +80,20 @@ class TokenPair(Record, frozen=True):
 class TokenService:
     """Issues, checks, rotates and revokes the codes and tokens of grants."""
 
-    def __init__(self, context: AuthContext, grants: Grants, verifier: GrantVerifier) -> None:
+    def __init__(
+        self,
+        context: AuthContext,
+        grants: Grants,
+        verifier: GrantVerifier,
+        workspaces: Workspaces | None,
+    ) -> None:
         store, keyring = context.store, context.keyring
         self._settings = context.oauth
         self._scopes = context.scopes
         self._limits = context.limits
         self._grants = grants
         self._verifier = verifier
+        self._workspaces = workspaces
         # Encrypted though they hold no secret, so that nobody can point a row at another's grant.
         self._codes = Records(store, "oauth.codes", _AuthorizationCode, keyring)
         self._access = Records(store, "oauth.access-tokens", _AccessToken, keyring)
@@ -176,6 +184,10 @@ class TokenService:
         for other in await self._grants.of_account(account_of(holder), unredeemed=True):
             is_same = other.client_id == grant.client_id and is_same_login(other.login, grant.login)
             is_wider = not all(self._scopes.covers(grant.scopes, scope) for scope in other.scopes)
+            if grant.workspaces is not None:
+                is_wider |= other.workspaces is None or not {*other.workspaces} <= {
+                    *grant.workspaces
+                }
             if is_same and is_wider:
                 await self._grants.end(other, "it was connected again with less access")
 
@@ -249,7 +261,11 @@ class TokenService:
             source=grant.id,
             grantable=holder.scopes,
             client_name=grant.client_name,
+            attributes=holder.attributes,
+            realm=holder.realm,
         )
+        if self._workspaces:
+            caller = await self._workspaces.attach(caller, grant.workspaces)
         return caller, min(LOOKUP_SECONDS, token.expires - started)
 
     def _forget(self, hashed: str, holder: Caller) -> None:

@@ -1,32 +1,43 @@
-"""Checking that the login behind a grant still stands, and renewing a provider's token for it."""
+"""Checking that the login behind a grant or a session still stands."""
 
 from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
 
-from transom.auth.accounts import account_of
 from transom.auth.context import AuthContext
-from transom.auth.errors import InvalidCredential
+from transom.auth.errors import InvalidAttribute, InvalidCredential, RenewalRefused
 from transom.auth.issuer.grants import Grant, Grants
-from transom.auth.issuer.locks import StoreLocks
-from transom.auth.issuer.logins import KeyLogins, Login, OidcClient, ProviderLogin
+from transom.auth.issuer.logins import Login, Logins
+from transom.auth.issuer.logins.method import LoginMethod
+from transom.auth.issuer.logins.records import TokenLogin
 from transom.model import Caller
+from transom.model.caller import account_of
 from transom.store import StoreUnavailable
 
 
 class GrantVerifier:
-    """Finds a grant's holder, by checking its key or its login at the provider."""
+    """Finds a grant's holder through its login, whose tokens it renews when they are due."""
 
-    def __init__(
-        self, context: AuthContext, grants: Grants, keys: KeyLogins, oidc: OidcClient | None
-    ) -> None:
+    def __init__(self, context: AuthContext, grants: Grants, logins: Logins) -> None:
         self._blocklist = context.blocklist
-        self._renewals = StoreLocks(context.store, "oauth.renewals")
+        self._renewals = context.renewals
         self._grants = grants
-        self._keys = keys
-        self._oidc = oidc
+        self._logins = logins
 
     async def holder(self, grant: Grant) -> Caller:
         """The person behind the grant, as their login stands now."""
-        holder = await self._holder(grant)
+        login, method = grant.login, self._logins.method_of(grant.login)
+        try:
+            if isinstance(login, TokenLogin):
+                source = _GrantTokens(self._grants, grant, method)
+                holder = await self._renewals.holder(source, login)
+            else:
+                holder = await method.holder(login)
+        except RenewalRefused as reason:  # Also of a key's token, which is stored apart.
+            await self._grants.end(grant, reason)
+            raise
+        except InvalidAttribute as reason:  # The settings have changed, and a new sign-in helps.
+            raise InvalidCredential(str(reason)) from None
         if (account := account_of(holder)) != grant.account:
             with suppress(StoreUnavailable):  # The next use tries again.
                 await self._grants.set_account(grant, account)
@@ -35,39 +46,34 @@ class GrantVerifier:
 
     async def account(self, login: Login) -> str:
         """The account that `login` has now. Raises `InvalidCredential` or `AccountBlocked`."""
-        if not isinstance(login, ProviderLogin):
-            account = account_of(await self._keys.holder(login))
-        elif self._oidc and login.issuer == self._oidc.settings.url:
-            account = login.subject
-        else:  # Servers with different providers may share a store.
-            raise InvalidCredential("the login was made at another provider")
+        account = await self._logins.method_of(login).account(login)
         await self._blocklist.check(account)
         return account
 
-    async def _holder(self, grant: Grant) -> Caller:
-        login = grant.login
-        if not isinstance(login, ProviderLogin):
-            return await self._keys.holder(login)
-        if self._oidc is None:
-            raise InvalidCredential("login through the provider is off")
-        self._oidc.check(login)
-        if self._oidc.needs_renewal(login):
-            login = await self._renew(self._oidc, grant, login)
-        return self._oidc.holder(login)
 
-    async def _renew(self, oidc: OidcClient, grant: Grant, due: ProviderLogin) -> ProviderLogin:
-        """Renews the provider's tokens, under a lock.
+@dataclass(frozen=True, slots=True)
+class _GrantTokens:
+    """The `TokenSource` of a grant, which holds the tokens in its login."""
 
-        A provider may treat a second use of a refresh token as theft.
-        """
-        async with self._renewals.hold(grant.id):
-            stored = (await self._grants.get(grant.id)).login
-            if isinstance(stored, ProviderLogin) and stored != due:
-                return stored
-            try:
-                login = await oidc.renewed(due)
-            except InvalidCredential as reason:
-                await self._grants.end(grant, reason)
-                raise
-            await self._grants.set_login(grant, login)
-            return login
+    grants: Grants
+    grant: Grant
+    method: LoginMethod[Any]
+
+    @property
+    def name(self) -> str:
+        return self.grant.id
+
+    async def load(self) -> Any:
+        return (await self.grants.get(self.grant.id)).login
+
+    async def save(self, tokens: Any) -> None:
+        await self.grants.set_login(self.grant, tokens)
+
+    async def end(self, reason: InvalidCredential) -> None:
+        await self.grants.end(self.grant, reason)
+
+    async def holder(self, tokens: Any) -> Caller:
+        return await self.method.holder(tokens)
+
+    async def renewed(self, tokens: Any) -> Any:
+        return await self.method.renewed(tokens)

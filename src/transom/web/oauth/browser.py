@@ -1,6 +1,6 @@
 """The routes that a person's browser visits: consent, the provider's callback, connected apps."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from msgspec.structs import replace
@@ -14,8 +14,7 @@ from transom.auth.issuer.connections import SESSION_SECONDS
 from transom.auth.issuer.consents import Approval, ConsentRequest, chosen_scopes
 from transom.auth.issuer.grants import LONGEST_SECONDS
 from transom.auth.issuer.key_prompt import FORM_SECONDS
-from transom.auth.issuer.logins import Login
-from transom.auth.issuer.oidc_flow import OidcFlow, ProviderRefusal
+from transom.auth.issuer.logins import Login, Typed
 from transom.auth.issuer.params import (
     FAILURES,
     FormError,
@@ -24,6 +23,7 @@ from transom.auth.issuer.params import (
     SignInFailure,
     as_oauth_error,
 )
+from transom.auth.issuer.provider_flow import ProviderFlow, ProviderRefusal
 from transom.problems import Problem
 from transom.web.context import RouteContext
 from transom.web.layout import Layout, redirect
@@ -44,7 +44,7 @@ def routes(context: RouteContext, issuer: Issuer) -> list[Route]:
     consent = _ConsentRoutes(context, issuer, layout.forms, pages)
 
     async def callback(request: Request) -> Response:
-        if (flow := issuer.oidc_flow) is None:
+        if (flow := issuer.provider_flow) is None:
             raise OAuthError("invalid_request", "This server has no login to come back from.", 404)
         answer = OAuthParams(request.scope["query_string"])
         cookie = _login_cookie(context, answer.require("state")).read(request)
@@ -77,10 +77,14 @@ class _BrowserRoutes:
         self._session_cookie = Cookie(context, "session", SESSION_SECONDS)
 
     async def _to_provider(
-        self, flow: OidcFlow, cookie: str, consent: ConsentRequest | None
+        self, flow: ProviderFlow, cookie: str, consent: ConsentRequest | None, typed: Typed
     ) -> Response:
-        state, url = await flow.start(cookie, consent)
+        state, url = await flow.start(cookie, consent, typed.attributes)
         return _login_cookie(self._context, state).set(redirect(url), cookie)
+
+    def _typed(self, read: Callable[[str], str]) -> Typed:
+        attributes = {name: read(name) for name in self._issuer.logins.asked}
+        return Typed(read("key"), read("user").strip(), read("password"), attributes)
 
     def _form_after(self, error: FormError, token: str, typed_key: str) -> FormState:
         kept = self._issuer.key_prompt.kept(token, typed_key) if error.keeps_key else ""
@@ -107,17 +111,17 @@ class _ConsentRoutes(_BrowserRoutes):
         with consents.returns.on_failure(consent.return_address):
             if form.require("decision") != "allow":
                 return redirect(await consents.deny(token, consent))
-            ticked, key = form.all("scope"), form.get("key")
+            ticked, typed = form.all("scope"), self._typed(form.get)
             try:
-                return await self._allow(request, token, consent, ticked, key)
+                return await self._allow(request, token, consent, ticked, typed)
             except FormError as error:
-                state = self._form_after(error, token, key)
+                state = self._form_after(error, token, typed.key)
                 return self._pages.consent(
                     consent, state, await self._held(request, consent), ticked
                 )
 
     async def finish_login(
-        self, request: Request, flow: OidcFlow, answer: OAuthParams, token: str
+        self, request: Request, flow: ProviderFlow, answer: OAuthParams, token: str
     ) -> Response:
         consents, state = self._issuer.consents, answer.require("state")
         with consents.returns.on_failure(consents.returns.address_in(token)):
@@ -135,17 +139,22 @@ class _ConsentRoutes(_BrowserRoutes):
         return _login_cookie(self._context, state, FORM_SECONDS).set(response, token)
 
     async def _allow(
-        self, request: Request, token: str, consent: ConsentRequest, ticked: Sequence[str], key: str
+        self,
+        request: Request,
+        token: str,
+        consent: ConsentRequest,
+        ticked: Sequence[str],
+        typed: Typed,
     ) -> Response:
         consents = self._issuer.consents
-        if (flow := self._issuer.oidc_flow) is None:
+        if (flow := self._issuer.provider_flow) is None:
             address = self._context.address_of(request)
-            approval = await consents.allow_with_key(token, consent, ticked, key, address)
+            approval = await consents.allow_with_key(token, consent, ticked, typed, address)
             return self._approved(request, approval)
         if earlier := await consents.earlier_approval(consent):
             return self._approved(request, earlier)
         chosen = replace(consent, scopes=chosen_scopes(consent, ticked))
-        return await self._to_provider(flow, token, chosen)
+        return await self._to_provider(flow, token, chosen, typed)
 
     def _approved(self, request: Request, approval: Approval) -> Response:
         consent, url = approval
@@ -175,7 +184,7 @@ class _ConnectionsRoutes(_BrowserRoutes):
             return await handle(request)
 
     async def finish_login(
-        self, _: Request, flow: OidcFlow, answer: OAuthParams, cookie: str
+        self, _: Request, flow: ProviderFlow, answer: OAuthParams, cookie: str
     ) -> Response:
         state = answer.require("state")
         with self._leading_back():
@@ -199,7 +208,9 @@ class _ConnectionsRoutes(_BrowserRoutes):
             await connections.sign_out(session)
             return self._session_cookie.clear(redirect(self._pages.connections_url))
         if form.get("action") != "disconnect":
-            return await self._sign_in(request, form.get("request", ""), form.get("key", ""))
+            return await self._sign_in(
+                request, form.get("request", ""), self._typed(lambda name: form.get(name, ""))
+            )
         if (account := await connections.account(session)) is None:
             error = FormError(
                 "You were signed out, so the app is still connected. Sign in again.", 403
@@ -208,15 +219,15 @@ class _ConnectionsRoutes(_BrowserRoutes):
         await connections.disconnect(account, form.get("client", ""))
         return await self._show(request, "That app no longer has access to this account.")
 
-    async def _sign_in(self, request: Request, token: str, key: str) -> Response:
+    async def _sign_in(self, request: Request, token: str, typed: Typed) -> Response:
         address = self._context.address_of(request)
         await self._issuer.limits.count("authorizations", address)
         try:
-            if flow := self._issuer.oidc_flow:
-                return await self._to_provider(flow, _FOR_CONNECTIONS + random_token(), None)
-            login, _ = await self._issuer.key_prompt.log_in(token, key, address)
+            if flow := self._issuer.provider_flow:
+                return await self._to_provider(flow, _FOR_CONNECTIONS + random_token(), None, typed)
+            login, _ = await self._issuer.key_prompt.log_in(token, typed, address)
         except FormError as error:
-            return self._pages.sign_in(request, self._form_after(error, token, key))
+            return self._pages.sign_in(request, self._form_after(error, token, typed.key))
         return await self._signed_in(login)
 
     async def _signed_in(self, login: Login) -> Response:

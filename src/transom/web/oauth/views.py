@@ -33,7 +33,7 @@ class SignInPages:
     def __init__(self, layout: Layout, issuer: Issuer) -> None:
         self._layout = layout
         self._scopes = issuer.scopes
-        self._provider = issuer.oidc_flow.host if issuer.oidc_flow else None
+        self._provider = issuer.provider_flow.host if issuer.provider_flow else None
         self.connections_url = f"{issuer.resource.base}/connections"
 
     def consent(

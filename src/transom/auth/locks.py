@@ -5,8 +5,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from transom.auth.errors import AuthUnavailable
-from transom.auth.provider import TIMEOUT_SECONDS
+from transom.auth.errors import TIMEOUT_SECONDS, AuthUnavailable
 from transom.store import Store
 from transom.store.records import Record, Records
 

@@ -7,19 +7,22 @@ remembered approval of transom would serve any client that registers.
 import logging
 from contextlib import suppress
 from hmac import compare_digest
-from urllib.parse import urlsplit
+from typing import Any
 
+from msgspec import field
 from msgspec.structs import replace
 
+from transom.auth.attributes import Choices
 from transom.auth.context import AuthContext
 from transom.auth.credentials import digest, pkce_challenge, random_token
 from transom.auth.errors import RETRY_SECONDS, AuthUnavailable, InvalidCredential
 from transom.auth.issuer.client_metadata import plain_text
 from transom.auth.issuer.consents import ConsentRequest, expired, other_browser
 from transom.auth.issuer.key_prompt import FORM_SECONDS
-from transom.auth.issuer.locks import StoreLocks
-from transom.auth.issuer.logins import OidcClient, ProviderLogin
+from transom.auth.issuer.logins import Login
+from transom.auth.issuer.logins.method import AuthorizationRequest, RedirectLogin
 from transom.auth.issuer.params import OAuthParams, SignInFailure, form_outage
+from transom.auth.locks import StoreLocks
 from transom.store.records import Record
 
 log = logging.getLogger("transom")
@@ -36,46 +39,58 @@ class PendingLogin(Record, frozen=True):
     verifier: str
     browser: str
     """The digest of a cookie: only that browser may finish the login."""
-    login: ProviderLogin | None = None
+    login: Login | None = None
     """The finished login, kept for a repeated callback, since the provider's code works once."""
+    chosen: Choices = field(default_factory=dict)
+
+    def request(self, state: str) -> AuthorizationRequest:
+        scopes = self.consent.scopes if self.consent else ()
+        return AuthorizationRequest(state, self.nonce, self.verifier, self.chosen, scopes)
 
 
 class ProviderRefusal(SignInFailure):
     """The provider sent the browser back with an error."""
 
-    def __init__(self, host: str, error: str, reason: str) -> None:
+    def __init__(self, host: str, table: str, error: str, reason: str) -> None:
         self.has_reason = bool(reason)
         said = f' It said: "{plain_text(reason, _REASON_LENGTH)}"' if reason else ""
         if error == "access_denied":
             super().__init__(error, f"The login at {host} did not let you in.{said}")
         else:
             # Any other error is about our request, which neither person nor client can mend.
-            log.warning("The provider refused a login with %.40r. Check [auth.oauth.oidc].", error)
+            log.warning("The provider refused a login with %.40r. Check %s.", error, table)
             detail = f"The login at {host} refused our request. The fault is on our side.{said}"
             super().__init__("server_error", detail)
 
 
-class OidcFlow:
+class ProviderFlow:
     """Stores each pending login, and finishes it when the provider calls back."""
 
-    def __init__(self, context: AuthContext, oidc: OidcClient) -> None:
-        self.host = urlsplit(oidc.settings.url).netloc
+    def __init__(self, context: AuthContext, method: RedirectLogin[Any]) -> None:
+        self.host = method.host or "the API"
         self._pending = context.pending("oauth.pending-logins", PendingLogin)
         self._locks = StoreLocks(context.store, "oauth.login-locks")
-        self._oidc = oidc
+        self._method = method
+        self._attributes = context.attributes
 
-    async def start(self, cookie: str, consent: ConsentRequest | None) -> tuple[str, str]:
+    async def start(
+        self, cookie: str, consent: ConsentRequest | None, given: dict[str, str]
+    ) -> tuple[str, str]:
         """Starts a login, and returns its `state` and the provider's URL.
 
         A repeat with the same secret `cookie` and the same scopes gets the same login.
         """
-        state = pkce_challenge(" ".join(("state", cookie, *(consent.scopes if consent else ()))))
+        chosen = self._attributes.choose(given) if self._method.lets_choose else {}
+        scopes = consent.scopes if consent else ()
+        state = pkce_challenge(" ".join(("state", cookie, *scopes, *chosen.values())))
         async with self._locks.hold(digest(state)):
             if (pending := await self._pending.get(digest(state))) is None:
-                pending = PendingLogin(consent, random_token(), random_token(), digest(cookie))
+                pending = PendingLogin(
+                    consent, random_token(), random_token(), digest(cookie), chosen=chosen
+                )
                 await self._pending.put(digest(state), pending, FORM_SECONDS)
         try:
-            return state, await self._login_url(state, pending)
+            return state, await self._method.login_url(pending.request(state))
         except AuthUnavailable as cause:
             raise form_outage(cause, f"The login at {self.host} is not answering.") from None
 
@@ -86,14 +101,14 @@ class OidcFlow:
             raise other_browser()
         return pending
 
-    async def finish(self, state: str, pending: PendingLogin, answer: OAuthParams) -> ProviderLogin:
+    async def finish(self, state: str, pending: PendingLogin, answer: OAuthParams) -> Login:
         """Redeems the provider's answer. After a failure the login stays open for another try."""
         try:
             async with self._locks.hold(digest(state)):
                 pending = await self._pending.get(digest(state)) or pending
                 if pending.login:
                     return pending.login
-                login = await self._log_in(pending, answer)
+                login = await self._log_in(pending.request(state), answer)
                 await self._pending.put(digest(state), replace(pending, login=login), FORM_SECONDS)
                 return login
         except InvalidCredential as reason:
@@ -105,18 +120,16 @@ class OidcFlow:
             detail = f"The login at {self.host} failed to answer us. The fault is on our side."
             failure = SignInFailure("temporarily_unavailable", detail, 503, RETRY_SECONDS)
         with suppress(AuthUnavailable):
-            failure.retry_url = await self._login_url(state, pending)
+            failure.retry_url = await self._method.login_url(pending.request(state))
         raise failure
 
-    async def _log_in(self, pending: PendingLogin, answer: OAuthParams) -> ProviderLogin:
-        await self._oidc.check_iss(answer)
+    async def _log_in(self, request: AuthorizationRequest, answer: OAuthParams) -> Login:
+        await self._method.check_callback(answer)
         if error := answer.get("error"):
-            raise ProviderRefusal(self.host, error, answer.get("error_description"))
+            raise ProviderRefusal(
+                self.host, self._method.table, error, answer.get("error_description")
+            )
         if not (code := answer.get("code")):
             raise InvalidCredential("the answer has no code")
-        offline = pending.consent is not None
-        return await self._oidc.log_in(code, pending.nonce, pending.verifier, offline=offline)
-
-    async def _login_url(self, state: str, pending: PendingLogin) -> str:
-        offline = pending.consent is not None
-        return await self._oidc.login_url(state, pending.nonce, pending.verifier, offline=offline)
+        login: Login = await self._method.log_in(request, code)
+        return login

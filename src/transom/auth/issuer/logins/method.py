@@ -1,0 +1,97 @@
+"""The interface that every way to log in implements."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Generic, NamedTuple, TypeVar
+
+from transom.auth.attributes import Choices
+from transom.auth.errors import InvalidCredential
+from transom.auth.issuer.logins.records import Login
+from transom.auth.issuer.params import OAuthParams
+from transom.model import Caller
+from transom.model.caller import account_of
+
+L = TypeVar("L", bound=Login)
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Typed:
+    """What a person entered in a sign-in form. None of it has been checked."""
+
+    key: str = ""
+    user: str = ""
+    password: str = ""
+    attributes: dict[str, str] = field(default_factory=dict)
+
+
+class AuthorizationRequest(NamedTuple):
+    """One trip of a browser to the vendor's login."""
+
+    state: str
+    nonce: str
+    verifier: str
+    chosen: Choices
+    scopes: tuple[str, ...]
+    """The scopes of ours that the person allowed. Empty if no grant will keep the login."""
+
+
+class LoginMethod(ABC, Generic[L]):
+    """One way to log in. It makes a login of its `kind`, and says later who holds one.
+
+    A method raises `InvalidCredential` for a refusal, and `AuthUnavailable` if it cannot tell.
+    """
+
+    kind: type[L]
+    scopes: Collection[str] | None = None
+    """The most that any of its logins can grant, if that is known."""
+
+    @abstractmethod
+    async def holder(self, login: L) -> Caller:
+        """Who holds the login now, with any credential of theirs for the API.
+
+        Raises `TokenRefused` if `renewed` may help.
+        """
+
+    async def renewed(self, login: L) -> L:
+        """The login with new tokens."""
+        raise InvalidCredential("the login cannot be renewed")
+
+    async def account(self, login: L) -> str:
+        """The login's account. A login with tokens may have been stored `without_secrets`."""
+        return account_of(await self.holder(login))
+
+    async def close(self) -> None:
+        """Closes the method's connections, if it has any."""
+
+
+class FormLogin(LoginMethod[L]):
+    """A login with something that the person types into our page."""
+
+    @abstractmethod
+    def accepts(self, typed: Typed) -> bool:
+        """Whether `typed` has this method's form. The first method that accepts it decides."""
+
+    @abstractmethod
+    async def log_in(self, typed: Typed, address: str) -> tuple[L, Caller]:
+        """Checks `typed`, which came from a network `address`. May raise `InvalidAttribute`."""
+
+
+class RedirectLogin(LoginMethod[L]):
+    """A login on the vendor's own page, which sends the browser back with a code."""
+
+    table: str
+    """The method's settings, for the log."""
+    host: str
+    """Where the person logs in, or "" if that depends on their attributes."""
+    lets_choose = True
+    """False if the person has no credential for the API, and so may choose no attribute."""
+
+    @abstractmethod
+    async def login_url(self, request: AuthorizationRequest) -> str: ...
+
+    async def check_callback(self, answer: OAuthParams) -> None:
+        """Refuses a callback that is not from the vendor's login."""
+
+    @abstractmethod
+    async def log_in(self, request: AuthorizationRequest, code: str) -> L: ...

@@ -1,0 +1,274 @@
+"""A key or a password buys a short-lived token, which transom renews."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import parse_qsl
+
+import jwt
+import pytest
+
+from support.logins import (
+    KEY_EXCHANGE,
+    PASSWORD_EXCHANGE,
+    PASSWORDS,
+    REFRESH,
+    LoginVendor,
+    exchange_login,
+)
+from support.recorder import DROP, Reply
+from support.sign_in import query_of, secret
+from support.vendor import ALICE, BOB, SERVICE, call
+
+LIFE = {"expires_in": "/expires_in"}
+LOGINS = {
+    "key": exchange_login(KEY_EXCHANGE, **LIFE),
+    "key and refresh": exchange_login(KEY_EXCHANGE, refresh=REFRESH, **LIFE),
+    "password": exchange_login(PASSWORD_EXCHANGE, **LIFE),
+    "password and refresh": exchange_login(PASSWORD_EXCHANGE, refresh=REFRESH, **LIFE),
+}
+each_login = pytest.mark.parametrize("auth", LOGINS.values(), ids=LOGINS)
+
+
+@pytest.fixture
+def vendor(upstream):
+    upstream.reply = LoginVendor()
+    return upstream.reply
+
+
+def sign_in(site, user="alice", password=None):
+    """The app, and its tokens, after a consent with the user's key or password."""
+    app = site.app()
+    if site.server.settings.auth.asks_password:
+        answer = app.consent(user=user, password=password or PASSWORDS[user])
+    else:
+        answer = app.consent({"alice": ALICE, "bob": BOB}[user])
+    return app, app.redeem(query_of(answer)["code"]).json()
+
+
+def connect(site, *person):
+    return site.client(sign_in(site, *person)[1]["access_token"])
+
+
+def sent_to(upstream, path):
+    return [request for request in upstream.requests if request.path == path]
+
+
+@each_login
+def test_each_person_stays_signed_in_across_three_lives_of_a_token(deploy, auth, vendor, later):
+    site = deploy(auth)
+    alice, bob = connect(site, "alice"), connect(site, "bob")
+    for _ in range(3):
+        later(601)
+        assert [each.call("whoami").data["id"] for each in (alice, bob)] == ["alice", "bob"]
+    has_refresh = "refresh" in auth["passthrough"]["exchange"]
+    assert vendor.issued == ({"login": 2, "refresh": 6} if has_refresh else {"login": 8})
+
+
+def test_a_key_in_a_header_goes_to_the_login_alone(deploy, vendor, upstream, later):
+    site = deploy({"passthrough": LOGINS["key"]["passthrough"]})
+    for _ in range(2):
+        assert site.client(ALICE).call("listNotes").data["id"] == "alice"
+        later(10)
+    assert vendor.issued == {"login": 1}
+    assert site.status("acme_wrong") == 401
+    assert not any(
+        key in str(each.headers) for each in upstream.requests for key in (ALICE, SERVICE)
+    )
+    del vendor.keys[ALICE]
+    later(601)
+    assert site.status(ALICE) == 401
+
+
+@each_login
+def test_fifty_calls_on_two_servers_cause_one_renewal(deploy, auth, vendor, later, store_url):
+    first = deploy(auth)
+    second, token = deploy(auth, beside=first), sign_in(first)[1]["access_token"]
+    clients = [site.client(token) for site in (first, second)]
+    # A token ends on time, and then the next one is revoked early.
+    for renewals, end_the_token in enumerate([lambda: later(601), vendor.tokens.clear], 1):
+        end_the_token()
+        with ThreadPoolExecutor(50) as pool:
+            answers = list(pool.map(lambda n: clients[n % 2].call("whoami").data["id"], range(50)))
+        assert answers == ["alice"] * 50
+        assert vendor.issued.total() == 1 + renewals
+
+
+@each_login
+@pytest.mark.parametrize("failure", [Reply({}, 503), Reply({}, 429), Reply(b"<html>"), DROP])
+def test_a_renewal_that_fails_signs_nobody_out(deploy, auth, failure, vendor, later):
+    site = deploy(auth)
+    app, tokens = sign_in(site)
+    vendor.failure = failure
+    later(601)
+    assert (site.status(tokens["access_token"]), app.refresh(tokens).status_code) == (503, 503)
+    vendor.failure = None
+    assert site.client(tokens["access_token"]).call("whoami").data["id"] == "alice"
+
+
+@each_login
+def test_a_renewal_that_is_refused_ends_the_grant(deploy, auth, vendor, later):
+    site = deploy(auth)
+    app, tokens = sign_in(site)
+    vendor.failure = Reply({}, 401)
+    later(601)
+    assert site.status(tokens["access_token"]) == 401
+    vendor.failure = None
+    later(60)
+    assert site.status(tokens["access_token"]) == 401
+    assert app.refresh(tokens).json()["error"] == "invalid_grant"
+
+
+@each_login
+def test_a_write_is_not_sent_again_for_a_renewal(deploy, auth, vendor, upstream):
+    client = connect(deploy(auth))
+    client.call("whoami")
+    vendor.tokens.clear()
+    answer = client.call("addNote", idempotencyKey="k")
+    # On a slow machine the sign-in is checked again first, and the write never meets the 401.
+    assert len(sent_to(upstream, "/notes")) == 1
+    if answer.result.get("isError"):
+        assert "make the same call again" in answer.problem["detail"]
+        answer = client.call("addNote", idempotencyKey="k")
+    assert answer.data["id"] == "alice"
+    assert not answer.meta.get("idempotentReplay")
+
+
+def test_a_401_that_is_not_about_the_token_renews_nothing(deploy, vendor, upstream):
+    client = connect(deploy(LOGINS["password and refresh"]))
+    upstream.reply = lambda request: Reply({}, 401) if request.path == "/notes" else vendor(request)
+    assert client.call("listNotes").problem["status"] == 401
+    assert vendor.issued == {"login": 1}
+    assert len(sent_to(upstream, "/notes")) == 1
+
+
+def test_a_script_goes_on_when_its_token_ends(deploy, vendor, upstream):
+    def reply(request):
+        answer = vendor(request)
+        if request.path == "/notes" and answer.status == 200:
+            vendor.tokens.clear()
+        return answer
+
+    client = connect(deploy(LOGINS["password and refresh"], tools={"scripts": True}))
+    upstream.reply = reply
+    code = "[(await call('listNotes', {}))['id'] for _ in range(3)]"
+    assert client.call("run_script", code=code).data["result"] == ["alice"] * 3
+    assert vendor.issued == {"login": 1, "refresh": 2}
+
+
+def test_a_password_is_not_kept_beside_a_refresh_token(deploy, vendor, upstream, later):
+    site = deploy(LOGINS["password and refresh"])
+    token = sign_in(site)[1]["access_token"]
+    vendor.refresh_tokens.clear()
+    later(601)
+    # This server would log in again, if the grant had the password.
+    assert deploy(LOGINS["password"], beside=site).status(token) == 401
+    assert len(sent_to(upstream, "/login")) == 1
+
+
+def test_a_key_logs_in_again_if_its_refresh_token_is_refused(deploy, vendor, later):
+    client = connect(deploy(LOGINS["key and refresh"]))
+    vendor.refresh_tokens.clear()
+    later(601)
+    assert client.call("whoami").data["id"] == "alice"
+
+
+def test_a_password_that_now_opens_another_account_does_not_move_the_grant(
+    deploy, vendor, upstream, later
+):
+    client = connect(deploy(LOGINS["password"]))
+    upstream.reply = lambda r: (
+        Reply({"id": "carol"}) if r.path == "/me" and vendor(r).status == 200 else vendor(r)
+    )
+    later(601)
+    assert call(client, "whoami").status_code == 401
+
+
+@pytest.mark.parametrize(
+    "life",
+    [
+        lambda: {"ends": 600},
+        lambda: {"ends": "600"},
+        lambda: {"ends": time.time() + 600},
+        lambda: {"ends": (time.time() + 600) * 1000},
+        lambda: {"ends": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + 600))},
+        # Directus gives milliseconds, and the JWT's own claim is then the shorter.
+        lambda: {"ends": 600_000, "jwt": True},
+        lambda: {"jwt": True},
+    ],
+)
+def test_a_token_is_renewed_before_it_ends(deploy, life, vendor, upstream, later):
+    def reply(request):
+        answer = vendor(request)
+        if request.path == "/login":
+            answer.body |= life()
+            if answer.body.get("jwt"):
+                token = secret(jwt.encode({"exp": time.time() + 600}, "k" * 32))
+                vendor.tokens[token] = vendor.tokens[answer.body["access_token"]]
+                answer.body["access_token"] = token
+        return answer
+
+    upstream.reply = reply
+    client = deploy(exchange_login(KEY_EXCHANGE, expires_in="/ends")).client(ALICE)
+    logins = []
+    for seconds in (0, 400, 175):
+        later(seconds)
+        assert client.call("addNote", idempotencyKey=str(seconds)).data["id"] == "alice"
+        logins.append(vendor.issued["login"])
+    assert logins == [1, 1, 2]
+
+
+@each_login
+def test_an_answer_shows_no_key_password_or_token(deploy, auth, vendor, upstream):
+    client = connect(deploy(auth))
+    exchange = auth["passthrough"]["exchange"]
+    held = [*vendor.tokens, *(vendor.refresh_tokens if "refresh" in exchange else ())]
+    if "key" in exchange["body"]:
+        held.append(ALICE)
+    elif "refresh" not in exchange:
+        held.append(PASSWORDS["alice"])
+    upstream.reply = lambda r: Reply({"echo": held}) if r.path == "/notes" else vendor(r)
+    assert client.call("listNotes").data == {"echo": ["hidden-by-transom"] * len(held)}
+
+
+@pytest.mark.parametrize("form", [False, True])
+def test_a_password_stays_text(deploy, form, vendor, upstream):
+    password = vendor.passwords["alice"] = secret(' {user} {caller.id} "\\&=+é ')
+    assert connect(deploy(exchange_login(PASSWORD_EXCHANGE, form=form)), "alice", password)
+    [login] = sent_to(upstream, "/login")
+    sent = dict(parse_qsl(login.body.decode())) if form else login.json
+    assert sent == {"email": "alice", "password": password}
+
+
+def test_a_login_can_take_its_password_by_http_basic(deploy, vendor, upstream):
+    def reply(request):
+        if request.headers["authorization"] == "Basic YWxpY2U6cHc6MQ==":
+            vendor.tokens["t"] = "alice", time.time() + 600
+            return Reply({"access_token": "t"})
+        return vendor(request)
+
+    upstream.reply = reply
+    basic = {"body": {}, "headers": {"Authorization": "Basic {basic}"}}
+    client = connect(deploy(exchange_login(KEY_EXCHANGE, **basic)), "alice", "pw:1")
+    assert client.call("whoami").data["id"] == "alice"
+
+
+def test_a_login_follows_no_redirect(deploy, vendor, upstream):
+    vendor.failure = Reply({}, 307, {"Location": "/elsewhere"})
+    assert deploy(LOGINS["key"]).status(ALICE) == 503
+    assert not sent_to(upstream, "/elsewhere")
+
+
+def test_guesses_at_a_key_reach_the_login_only_up_to_the_limit(deploy, vendor, upstream):
+    site = deploy(LOGINS["key"] | {"limits": {"checks": 3}})
+    statuses = [site.status(f"guess-{number}") for number in range(12)]
+    # A minute may end among them, and the count then starts again.
+    assert statuses.count(401) == len(sent_to(upstream, "/login")) <= 6
+    assert set(statuses) == {401, 429}
+
+
+def test_a_grant_of_a_key_goes_on_when_the_api_starts_to_exchange_it(deploy, vendor, later):
+    vendor.tokens[ALICE] = "alice", time.time() + 60
+    before = deploy({"passthrough": {"verify": "GET /me", "account": "/id"}, "oauth": {}})
+    token = sign_in(before)[1]["access_token"]
+    later(61)
+    assert deploy(LOGINS["key"], beside=before).client(token).call("whoami").data["id"] == "alice"

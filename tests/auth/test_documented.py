@@ -1,4 +1,4 @@
-"""Runs the settings and commands of docs/reference/sign-in.md, with its hosts moved to loopback."""
+"""Runs the settings and commands of the reference on sign-in, with its hosts moved to loopback."""
 
 import re
 import time
@@ -7,16 +7,19 @@ from contextlib import ExitStack
 import pytest
 
 from support.issuers import CLIENT
+from support.logins import PASSWORDS, LoginVendor
 from support.needs import ROOT
 from support.recorder import Reply
 from support.running import free_port, hosted
-from support.sign_in import query_of
+from support.sign_in import bearer, query_of
 from support.stores import SECRET
 from support.vendor import ALICE, DOCUMENT, SERVICE, HostedServer
 from transom import Server
 from transom.cli import main
 
-PAGE = (ROOT / "docs/reference/sign-in.md").read_text()
+PAGE = "".join(
+    (ROOT / f"docs/reference/{name}.md").read_text() for name in ("sign-in", "logins", "regions")
+)
 
 
 def block(heading, language):
@@ -28,13 +31,18 @@ def documented(upstream, vendor, mock, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("ACME_TOKEN", SERVICE)
     monkeypatch.setenv("TRANSOM_SECRET", SECRET)
-    for name in ("OIDC_SECRET", "ISSUER_SECRET"):
+    for name in ("OAUTH_SECRET", "OIDC_SECRET", "ISSUER_SECRET"):
         monkeypatch.setenv(name, CLIENT["client_secret"])
     with ExitStack() as stack:
 
         def start(heading):
             port = free_port()
-            hosts = {"api": upstream.url, "id": mock.url, "mcp": f"http://127.0.0.1:{port}"}
+            hosts = {
+                "api": upstream.url,
+                "id": mock.url,
+                "eu": mock.url,
+                "mcp": f"http://127.0.0.1:{port}",
+            }
             text = block(heading, "toml")
             text = re.sub(r"https://(\w+)\.acme\.example", lambda url: hosts[url[1]], text)
             (tmp_path / "transom.toml").write_text(text)
@@ -88,6 +96,29 @@ def test_external_issuer_with_exchange(documented, mock):
     }
     mock.answers |= {"/introspect": Reply(claims), "/token": Reply({"access_token": ALICE})}
     assert who(site, "opaque") == "alice"
+
+
+def test_a_password_that_buys_a_token(documented, upstream):
+    upstream.reply = LoginVendor()
+    site = documented("A key or password that buys a token")
+    app = site.app()
+    code = query_of(app.consent(user="bob", password=PASSWORDS["bob"]))["code"]
+    assert who(site, app.redeem(code).json()["access_token"]) == "bob"
+
+
+def test_your_apis_oauth_2(documented, upstream):
+    upstream.reply = vendor = LoginVendor()
+    site = documented("Your API's OAuth 2")
+    app = site.app()
+    back = app.http.get(vendor.approve(app.consent().headers["location"]))
+    assert who(site, app.redeem(query_of(back)["code"]).json()["access_token"]) == "alice"
+
+
+def test_a_host_for_each_region(documented, mock):
+    site = documented("A host for each region")
+    assert who(site, ALICE) == "alice"
+    site.anonymous.post("ping", headers=bearer(ALICE) | {"X-Region": "eu"})
+    assert mock.requests[-1].path == "/me"
 
 
 def test_the_operators_commands_run(command):

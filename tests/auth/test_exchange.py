@@ -1,5 +1,6 @@
 """A key or a password buys a short-lived token, which transom renews."""
 
+import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import parse_qsl
@@ -7,6 +8,7 @@ from urllib.parse import parse_qsl
 import jwt
 import pytest
 
+from support.client import Client
 from support.logins import (
     KEY_EXCHANGE,
     PASSWORD_EXCHANGE,
@@ -16,8 +18,8 @@ from support.logins import (
     exchange_login,
 )
 from support.recorder import DROP, Reply
-from support.sign_in import query_of, secret
-from support.vendor import ALICE, BOB, SERVICE, call
+from support.sign_in import bearer, query_of, secret
+from support.vendor import ALICE, BOB, DOCUMENT, SERVICE, call
 
 LIFE = {"expires_in": "/expires_in"}
 LOGINS = {
@@ -91,6 +93,25 @@ def test_fifty_calls_on_two_servers_cause_one_renewal(deploy, auth, vendor, late
             answers = list(pool.map(lambda n: clients[n % 2].call("whoami").data["id"], range(50)))
         assert answers == ["alice"] * 50
         assert vendor.issued.total() == 1 + renewals
+
+
+def test_fifty_calls_on_two_worker_processes_cause_one_renewal(serve, vendor, upstream, tmp_path):
+    (tmp_path / "api.json").write_text(json.dumps(DOCUMENT))
+    config = f"""
+        api.spec = "api.json"
+        upstream.url = "{upstream.url}"
+        [auth.passthrough]
+        verify = "GET /me"
+        account = "/id"
+        exchange = {{ request = "POST /login", body.key = "{{key}}", token = "/access_token" }}
+    """
+    server = serve("--workers", 2, config=config)
+    clients = [Client(server.url, bearer(ALICE)) for _ in range(50)]
+    for logins in (1, 2, 3):
+        with ThreadPoolExecutor(50) as pool:
+            assert set(pool.map(lambda each: each.call("whoami").data["id"], clients)) == {"alice"}
+        assert vendor.issued == {"login": logins}
+        vendor.tokens.clear()
 
 
 @each_login

@@ -3,22 +3,20 @@ import re
 import sqlite3
 import subprocess
 import time
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 
 import pytest
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
-from support.client import CallResult
 from support.issuers import CLIENT, log_in_at_provider, oidc_provider
-from support.needs import need_tool
 from support.recorder import Reply
 from support.running import free_port, wait_until
-from support.sdks import DRIVERS, TYPESCRIPT_SDKS, conformance_command, node_command
-from support.sign_in import CALLBACK, answer_consent, approve, browser, query_of, secret
+from support.sdks import conformance_command
+from support.sign_in import answer_consent, approve, browser, secret
+from support.signed_in import SDKS, signed_in
 from support.vendor import ALICE, DOCUMENT, PASSTHROUGH
 
-SDKS = ("python-2.4.1", "typescript-1.32.3", "typescript-2.6.0")
 GITEA = """
     [api]
     spec = "{gitea.spec_url}"
@@ -35,29 +33,6 @@ GITEA = """
     send = "Authorization: token {{key}}"
     [auth.oauth]
 """
-
-
-@contextmanager
-def signed_in(sdk, url, key, approve=approve):
-    """Yields a function that calls a tool. A second sign-in, in place of a refresh, fails it."""
-    if sdk in TYPESCRIPT_SDKS:
-        options = node_command(DRIVERS / "sign_in.mjs", TYPESCRIPT_SDKS[sdk], url, CALLBACK)
-    else:
-        options = {"args": [need_tool("py24/bin/python"), DRIVERS / "sign_in.py", url]}
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(**options, **pipes) as process:
-
-        def call(tool):
-            print(tool, file=process.stdin, flush=True)
-            return CallResult(json.loads(process.stdout.readline())["result"])
-
-        try:
-            opened = json.loads(process.stdout.readline())["open"]
-            secret(query_of(opened).get("state") or ALICE)
-            print(approve(opened, key), file=process.stdin, flush=True)
-            yield call
-        finally:
-            process.kill()
 
 
 def test_official_sdks(gitea, serve, tmp_path):

@@ -106,9 +106,9 @@ def _environment(home, extra=None):
 
 
 @contextmanager
-def run_gitea(home):
+def run_gitea(home, more_settings=""):
     port = free_port()
-    (home / "app.ini").write_text(GITEA_SETTINGS.format(port=port))
+    (home / "app.ini").write_text(GITEA_SETTINGS.format(port=port) + more_settings)
     gitea = [need_tool("gitea/bin/gitea"), "-w", home, "-c", home / "app.ini"]
 
     def run(*arguments):
@@ -217,7 +217,7 @@ def meilisearch(tmp_path_factory):
 
 
 @contextmanager
-def run_directus(home):
+def run_directus(home, more_settings=None):
     from support.stores import Postgres  # pytest must be the first to import a plugin.
 
     port, token = free_port(), "directus-test-token"
@@ -251,7 +251,7 @@ def run_directus(home):
             "TELEMETRY": "false",
         }
         unused = ("PROJECT_OWNER", "AI", "MCP", "PRESSURE_LIMITER")
-        env |= {f"{name}_ENABLED": "false" for name in unused}
+        env |= {f"{name}_ENABLED": "false" for name in unused} | (more_settings or {})
         done = subprocess.run(
             [*directus, "bootstrap"],
             cwd=home,

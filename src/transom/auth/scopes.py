@@ -24,14 +24,16 @@ class Scopes:
         """
         self._own = frozenset(own)
         self.advertised = tuple(dict.fromkeys(configured or (*DEFAULT_SCOPES, *sorted(self._own))))
-        self.all = frozenset({*self.advertised, *DEFAULT_SCOPES, *self._own, *groups})
+        self.widest = frozenset({*DEFAULT_SCOPES, *self._own})
+        """The fewest scopes that together allow everything."""
+        self._known = {*self.advertised, *self.widest, *groups}
         # What the settings add for the issuer, such as `openid`, opens no tool.
         unrelated = (s for s in self.advertised if s not in self._own and not _WRITE.search(s))
         self._enough_to_read = {"read", *of_reads, *unrelated}
 
     def known(self, scope: str) -> tuple[str, ...]:
         """The words of a `scope` parameter that mean something here."""
-        return tuple(dict.fromkeys(word for word in scope.split() if word in self.all))
+        return tuple(dict.fromkeys(word for word in scope.split() if word in self._known))
 
     def common(self, first: Collection[str], second: Collection[str]) -> tuple[str, ...]:
         """The intersection of two sets of scopes: the access that both of them allow."""

@@ -39,7 +39,9 @@ class Issuer:
         self.scopes = context.scopes
         self.logins = logins
         self.clients = ClientRegistry(context, resource.base)
-        self.grants = Grants(context.store, context.keyring, resource.url)
+        self.grants = Grants(
+            context.store, context.keyring, resource.url, context.attributes.default_realm
+        )
         self.verifier = GrantVerifier(context, self.grants, logins)
         self.tokens = TokenService(context, self.grants, self.verifier, workspaces)
         self.key_prompt = KeyPrompt(context, logins)

@@ -61,9 +61,12 @@ class _IndexEntry(Record, frozen=True):
 class Grants:
     """The stored grants, with an index by account. Commands use it with no server running."""
 
-    def __init__(self, store: Store, keyring: Keyring, resource: str | None = None) -> None:
+    def __init__(
+        self, store: Store, keyring: Keyring, resource: str | None = None, default_realm: str = ""
+    ) -> None:
         """Servers may share a store. With a `resource`, only that server's grants are seen."""
         self._resource = resource
+        self._default_prefix = f"{default_realm}/" if default_realm else ""
         self._store = store
         self._records = Records(store, SPACE, Grant, keyring)
         self._index = Records(store, "oauth.account-grants", _IndexEntry)
@@ -144,12 +147,16 @@ class Grants:
 
     async def of_account(self, account: str, *, unredeemed: bool = False) -> list[Grant]:
         """One account's grants, oldest first, found through the index."""
-        grants = []
-        async for entry in self._index.all(_index_key(account)):
-            grant = await self.find(entry.grant)
-            if grant and (unredeemed or await self.is_active(grant)):
-                grants.append(grant)
-        return sorted((g for g in grants if g.account == account), key=lambda g: g.created)
+        # A grant from before the server had regions is filed with no realm until its next use.
+        bare = account.removeprefix(self._default_prefix)
+        names = {account} if "/" in bare else {account, bare}
+        grants = {}
+        for name in names:
+            async for entry in self._index.all(_index_key(name)):
+                grant = await self.find(entry.grant)
+                if grant and grant.account in names and (unredeemed or await self.is_active(grant)):
+                    grants[grant.id] = grant
+        return sorted(grants.values(), key=lambda grant: grant.created)
 
     async def is_active(self, grant: Grant) -> bool:
         """Whether the code was redeemed, and any transom key of the login still exists."""

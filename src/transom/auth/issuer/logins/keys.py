@@ -62,7 +62,7 @@ class AuthenticatorKeys(FormLogin[AuthenticatorLogin]):
         self._attributes = context.attributes
         self._limits = context.limits
         self._key_header = context.settings.auth.key_header
-        self._every_scope = context.scopes.all
+        self._every_scope = context.scopes.widest
         self._authenticator = authenticator
 
     def accepts(self, typed: Typed) -> bool:

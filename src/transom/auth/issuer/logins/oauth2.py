@@ -126,10 +126,8 @@ class OAuth2(RedirectLogin[OAuth2Login]):
             oauth_request(url, form, server.client_id, server.client_secret, in_form=in_form)
         )
         body = json_object(answer.body) or {}
-        # GitHub and Slack refuse with a 200.
-        is_refusal = answer.status in (400, 401, 403) or (
-            answer.status == 200 and body.get("error")
-        )
+        # GitHub and Slack refuse with a 200. A 403 with no error may be a firewall's.
+        is_refusal = answer.status in ((200, 400, 401, 403) if body.get("error") else (400, 401))
         if is_refusal and body.get("error") not in _NOT_THE_PERSONS:
             raise InvalidCredential(
                 f"token_url answered {answer.status} {error_in(answer)}".strip()

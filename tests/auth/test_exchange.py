@@ -154,6 +154,20 @@ def test_a_write_is_not_sent_again_for_a_renewal(deploy, auth, vendor, upstream)
     assert not answer.meta.get("idempotentReplay")
 
 
+def test_a_script_does_not_send_a_write_again_after_a_renewal_that_failed(deploy, vendor, upstream):
+    def reply(request):
+        if request.path == "/notes":
+            vendor.tokens.clear()
+        is_first_renewal = request.path == "/refresh" and len(sent_to(upstream, "/refresh")) == 1
+        return Reply({}, 503) if is_first_renewal else vendor(request)
+
+    client = connect(deploy(LOGINS["password and refresh"], tools={"scripts": True}))
+    upstream.reply = reply
+    script = {"code": "await call('addNote', {})", "operations": ["addNote"]}
+    assert "token had expired" in client.call("run_write_script", script).problem["detail"]
+    assert len(sent_to(upstream, "/notes")) == 1
+
+
 def test_a_401_that_is_not_about_the_token_renews_nothing(deploy, vendor, upstream):
     client = connect(deploy(LOGINS["password and refresh"]))
     upstream.reply = lambda request: Reply({}, 401) if request.path == "/notes" else vendor(request)

@@ -25,8 +25,8 @@ from transom.store import Store
 from transom.store.records import Record
 
 _MARGIN_SECONDS = 30
-# A token whose life is not known is used until the API refuses it.
-_UNKNOWN_SECONDS = 90 * 24 * 3600
+# As long as a grant can last. A token whose life is not known is used until the API refuses it.
+_LONGEST_SECONDS = 90 * 24 * 3600
 
 
 class ApiTokens(Record, frozen=True, kw_only=True):
@@ -48,7 +48,7 @@ class ApiTokens(Record, frozen=True, kw_only=True):
             self,
             access_token=access,
             refresh_token=refresh or self.refresh_token,
-            renew_at=time.time() + usable_seconds(access, expires_in, _UNKNOWN_SECONDS),
+            renew_at=time.time() + usable_seconds(access, expires_in, _LONGEST_SECONDS),
         )
 
 
@@ -61,7 +61,8 @@ def usable_seconds(token: str, expires_in: float | None, default: float) -> floa
     by_claim = min(expires, 2**53) - time.time() if isinstance(expires, int | float) else None
     if not (lives := [life for life in (expires_in, by_claim) if life and life > 0]):
         return default
-    return max(min(lives) - _MARGIN_SECONDS, min(lives) / 2)
+    life = min(*lives, _LONGEST_SECONDS)
+    return max(life - _MARGIN_SECONDS, life / 2)
 
 
 T = TypeVar("T", bound=ApiTokens)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from transom.buffers import SMALL_BYTES, Reservation
 from transom.config import Limits, UpstreamSettings
 from transom.model import ANONYMOUS, Caller, Credential, RequestContext
-from transom.problems import Problem, outcome_unknown
+from transom.problems import Problem, is_temporary, outcome_unknown
 from transom.upstream.credentials import ServiceCredentials
 from transom.upstream.in_process import IN_PROCESS_URL, App, AsgiTransport
 from transom.upstream.masking import SecretMask
@@ -188,16 +188,17 @@ class Upstream:
             return response
         if sent.on_rejected:
             sent.on_rejected()
-        if not own.latest or (renewed := await own.latest()).headers == sent.headers:
+        if own.latest is None:
+            return response
+        try:
+            renewed = await own.latest()
+        except Problem as problem:
+            # A script waits out a temporary problem, and would then send its write again.
+            raise (_expired() if request.is_write and is_temporary(problem) else problem) from None
+        if renewed.headers == sent.headers:
             return response
         if request.is_write:
-            raise Problem(
-                "upstream_error",
-                "The API refused this write, since the sign-in's token had expired. Nothing was "
-                "changed, and the token has been renewed: make the same call again.",
-                status=401,
-                retryable=True,
-            )
+            raise _expired()
         return await self._fetch(request, _holding(caller, renewed), seconds)
 
     async def _fetch(
@@ -241,6 +242,14 @@ def _holding(caller: Caller, credential: Credential) -> Caller:
     if caller.credential and caller.credential.headers is credential.headers:
         return caller
     return dataclasses.replace(caller, credential=credential)
+
+
+def _expired() -> Problem:
+    detail = (
+        "The API refused this write, since the sign-in's token had expired. Nothing was changed: "
+        "make the same call again, and it gets a new token."
+    )
+    return Problem("upstream_error", detail, status=401, retryable=True)
 
 
 async def _token_by(deadline: float, tokens: ServiceTokenCache) -> str:

@@ -1,6 +1,8 @@
 """Access tokens from an external issuer: JWTs, opaque ones, and their exchange for the API's."""
 
+import logging
 import time
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -10,9 +12,12 @@ from transom.auth.errors import INVALID_SECONDS, VALID_SECONDS, AuthUnavailable,
 from transom.auth.jwts import LEEWAY_SECONDS
 from transom.auth.provider import IdentityProvider
 from transom.auth.renewal import usable_seconds
+from transom.auth.scope_prefixes import ScopePrefixes
 from transom.cache import Cache
 from transom.config.auth import IssuerSettings, TokenExchangeSettings
 from transom.model import Caller, Credential, JsonObject
+
+log = logging.getLogger("transom")
 
 _EXCHANGE = "urn:ietf:params:oauth:grant-type:token-exchange"
 _ACCESS_TOKEN = "urn:ietf:params:oauth:token-type:access_token"
@@ -29,6 +34,8 @@ class ExternalTokens:
         self._provider = IdentityProvider(settings, context.settings.upstream)
         self._limits = context.limits
         self._attributes = context.attributes
+        self._prefixes = ScopePrefixes(context.settings, context.scopes)
+        self._has_checked_pkce = False
         self._valid: Cache[Caller] = Cache()
         self._invalid: Cache[bool] = Cache()
         self._exchanged: Cache[Credential] = Cache()
@@ -56,6 +63,7 @@ class ExternalTokens:
                 token, issuer=self._provider.url, audiences=self._audiences
             )
             leeway = LEEWAY_SECONDS
+        await self._check_pkce()
         if not _is_access_token(claims):
             raise InvalidCredential("the token is no access token")
         if "cnf" in claims:
@@ -66,6 +74,21 @@ class ExternalTokens:
         if seconds <= 0:
             raise InvalidCredential("the token has expired")
         return self._caller(claims), seconds
+
+    async def _check_pkce(self) -> None:
+        """Warns once if the metadata, which a token's check has just read, stops some clients."""
+        if self._has_checked_pkce:
+            return
+        self._has_checked_pkce = True
+        with suppress(AuthUnavailable):
+            methods = (await self._provider.metadata()).get("code_challenge_methods_supported")
+            if not (isinstance(methods, list) and "S256" in methods):
+                log.warning(
+                    "The issuer %s does not list S256 in code_challenge_methods_supported, so some "
+                    "MCP clients refuse to sign in there. To admit them, use it as the login: put "
+                    "[auth.oauth.oidc] in place of [auth.issuer].",
+                    self._provider.url,
+                )
 
     async def _introspect(self, token: str, hashed: str, address: str) -> JsonObject:
         if self._invalid.get(hashed):
@@ -100,7 +123,7 @@ class ExternalTokens:
         claim = next(filter(None, map(claims.get, names)), None)
         words = claim.split() if isinstance(claim, str) else claim
         listed = map(str, words) if isinstance(words, list) else ()
-        return frozenset(word.removeprefix(self._settings.scope_prefix) for word in listed)
+        return self._prefixes.remove(listed, [*map(str, audiences(claims))])
 
     async def _exchange(
         self, exchange: TokenExchangeSettings, token: str, hashed: str

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from urllib.parse import urlsplit
 
 from transom.auth.errors import AccessDenied
+from transom.auth.scope_prefixes import ScopePrefixes
 from transom.auth.scopes import Scopes
 from transom.config import ServerSettings, Settings
 from transom.config.table import SCOPE, check_secure_url
@@ -13,8 +14,6 @@ from transom.problems import Problem, SetupError
 from transom.urls import HTTP_PORTS
 
 METADATA_PATH = "/.well-known/oauth-protected-resource"
-
-_OPENID_SCOPES = ("openid", "offline_access", "profile", "email", "address", "phone")
 
 
 class ProtectedResource:
@@ -32,7 +31,7 @@ class ProtectedResource:
         # The metadata is under the prefix, which works even where the host's root is not ours.
         self.metadata_url = self.base + METADATA_PATH + self.path
         external = settings.auth.issuer
-        self.scope_prefix = external.scope_prefix if external else ""
+        self.prefixes = ScopePrefixes(settings, scopes)
         self._read_only = {p for p, at in settings.endpoints.items() if settings.is_read_only(at)}
         self._advertised = scopes.advertised
         self._for_reading = scopes.for_reading(scopes.advertised)
@@ -67,20 +66,20 @@ class ProtectedResource:
     def challenge_at(self, toolset: str, denied: AccessDenied) -> AccessDenied:
         """`denied`, with its `WWW-Authenticate` pointing to the metadata of `toolset`'s address.
 
-        In a 401, `scope` also becomes the scopes that a client first asks for there.
+        In a 401, `scope` also becomes the scopes that a client first asks for there. Any
+        scope gets that address's prefix.
         """
         if not (challenge := denied.headers.get("WWW-Authenticate")):
             return denied
         challenge = challenge.replace(f'"{self.metadata_url}"', f'"{self.metadata_url}/{toolset}"')
-        if denied.problem.status == 401:
-            scopes = " ".join(self.issuers_names(self.scopes_at(f"{self.path}/{toolset}")))
-            challenge = re.sub(r'scope="[^"]*"', lambda _: f'scope="{scopes}"', challenge)
-        return AccessDenied(denied.problem, {**denied.headers, "WWW-Authenticate": challenge})
+        path = f"{self.path}/{toolset}"
 
-    def issuers_names(self, scopes: Iterable[str]) -> list[str]:
-        """Our scopes as a client must ask the issuer for them."""
-        prefix = self.scope_prefix
-        return [s if s in _OPENID_SCOPES else prefix + s.removeprefix(prefix) for s in scopes]
+        def scope(named: re.Match[str]) -> str:
+            ours = self.scopes_at(path) if denied.problem.status == 401 else named[1].split()
+            return f'scope="{" ".join(self.prefixes.add(ours, path))}"'
+
+        challenge = re.sub(r'scope="([^"]*)"', scope, challenge)
+        return AccessDenied(denied.problem, {**denied.headers, "WWW-Authenticate": challenge})
 
     def accepts_indicator(self, indicator: str) -> bool:
         """Whether a `resource` parameter (RFC 8707) names this server.
@@ -96,7 +95,7 @@ class ProtectedResource:
         return origin == self.origin and parts.path.rstrip("/") in paths and is_bare
 
     def _supported_at(self, path: str) -> list[str]:
-        return self.issuers_names(s for s in self.scopes_at(path) if s != "offline_access")
+        return self.prefixes.add((s for s in self.scopes_at(path) if s != "offline_access"), path)
 
 
 class Challenges:
@@ -127,14 +126,15 @@ class Challenges:
         # The scopes that the caller holds are named too, or the new token would lose them.
         kept: Iterable[str] = sorted(filter(SCOPE.fullmatch, held))
         # The prefix would spoil another API's scopes.
-        if self._resource and self._resource.scope_prefix:
+        if self._resource and self._resource.prefixes.main:
             kept = self._scopes.known(" ".join(kept))
         scope = self._scope_parameter(dict.fromkeys((*kept, *missing.split())))
         problem = Problem("insufficient_scope", detail, scope=missing)
         return _challenge(problem, error="insufficient_scope", **scope, **self._metadata)
 
     def _scope_parameter(self, scopes: Iterable[str]) -> dict[str, str]:
-        return {"scope": " ".join(self._resource.issuers_names(scopes))} if self._resource else {}
+        resource = self._resource
+        return {"scope": " ".join(resource.prefixes.add(scopes, resource.path))} if resource else {}
 
 
 def policy_links(prefix: str, server: ServerSettings) -> JsonObject:

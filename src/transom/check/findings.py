@@ -77,7 +77,10 @@ RULES: dict[str, Rule] = {
     "issuer_mismatch": _fault(
         "Write the issuer the same way in both documents, to the last slash."
     ),
-    "no_pkce": _fault("Support S256, and list it in code_challenge_methods_supported."),
+    "no_pkce": _fault(
+        "List S256 in code_challenge_methods_supported. If the issuer is not yours to change, use "
+        "it as the login of one that does: in transom, [auth.oauth.oidc] in place of [auth.issuer]."
+    ),
     "no_registration": _warning(
         "Add a registration_endpoint, or take client ID metadata documents."
     ),

@@ -63,7 +63,8 @@ async def _check_issuer(client: CheckClient, url: str) -> None:
         detail = f"The resource names {quote(url)}, which calls itself {quote(issuer.issuer)}"
         client.report.add("issuer_mismatch", detail)
     if "S256" not in (issuer.code_challenge_methods_supported or ()):
-        client.report.add("no_pkce", "The issuer does not offer S256, so clients must refuse it.")
+        detail = f"The issuer {quote(url)} does not list S256, so clients must refuse it."
+        client.report.add("no_pkce", detail)
     if not (issuer.registration_endpoint or issuer.client_id_metadata_document_supported):
         client.report.add("no_registration", "Each client must be registered by hand.")
     _require_safe(client.url, issuer.authorization_endpoint)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from transom.config import Limits, UpstreamSettings
+from transom.config.placeholders import placeholders_in
 from transom.model import ANONYMOUS
 from transom.naming import printable
 from transom.openapi import Api
@@ -31,6 +32,10 @@ def find_base_url(api: Api, settings: UpstreamSettings) -> tuple[str, str | None
     if api.base_url in api.unconfirmed_http and not api.is_placeholder:
         # Once it is in the settings, an http address counts as the user's own choice.
         return f"https{api.base_url[4:]}", _HAS_NO_HTTPS
+    if placeholders_in(settings.url):  # Each caller has their own address, so none can be asked.
+        is_bare = api.base_path and is_url(api.base_url) and not urlsplit(api.base_url).path
+        url = api.base_url + (api.base_path if is_bare else "")
+        return url, _advice(url, "the document gives that base path") if is_bare else None
     candidates = list(dict.fromkeys(_candidates(api, settings.url)))
     paths = _plain_reads(api) if candidates else []
     found = asyncio.run(_first_that_answers(candidates, paths, settings)) if paths else None
@@ -43,8 +48,11 @@ def find_base_url(api: Api, settings: UpstreamSettings) -> tuple[str, str | None
         doubt = "the document came from there, but no read showed that it is the API"
     elif not (settings.url or api.is_placeholder) and is_loopback(urlsplit(url).hostname or ""):
         doubt = "the document says so, but its author may have meant their own machine"
-    shown = display_name(url)
-    return url, doubt and printable(f"Check url under [upstream]. It is {shown}, since {doubt}.")
+    return url, doubt and _advice(url, doubt)
+
+
+def _advice(url: str, reason: str) -> str:
+    return printable(f"Check url under [upstream]. It is {display_name(url)}, since {reason}.")
 
 
 def _candidates(api: Api, given: str | None) -> list[str]:

@@ -13,7 +13,11 @@ from urllib.parse import unquote_plus, urljoin
 from transom import Server, SetupError
 from transom.cli.base_url import find_base_url
 from transom.cli.options import DEFAULT_CONFIG, add_settings, overrides_of, upstream_of
+from transom.cli.proposals import Proposal, label_table, propose_logins, propose_regions
+from transom.cli.proposals.key_prefix import key_prefix
+from transom.cli.proposals.tables import inline
 from transom.cli.review import review_lines
+from transom.config.placeholders import IDENTITY, placeholders_in
 from transom.model import Json, JsonObject, Tool
 from transom.naming import printable, toml_key, toml_value
 from transom.openapi import Api
@@ -24,13 +28,6 @@ from transom.openapi.prose import plain_text
 from transom.polling.proposals import propose_polls
 from transom.urls import is_url
 
-_SCHEME_WORDS = ("bearer", "token", "apikey", "api-key", "key", "basic", "jwt", "bot", "ssws")
-_KEY_PREFIX = re.compile(
-    r"(?i:prefix(?:ed)?|prepend(?:ed)?|preceded)(?: \w+){0,4}? "
-    r"""[`"'“](?P<named>[\w-]+) ?[`"'”]"""
-    r"""|[`"'“](?P<quoted>[\w-]+) ?[`"'”] (?:prefix|followed by|\[space\]|\+)"""
-    r"|\b(?P<shown>[A-Za-z][\w-]*) (?=[<{\[]|&lt;|\$\w|[A-Z]+_[A-Z]|(?i:your[_-]|xxx))"
-)
 _PLAIN_PARAMETER = re.compile(r"format|group|tags?|lang|ref|raw|(api[-_]?)?v(ersion)?|", re.I)
 _SECRET_NAME = re.compile(r"(x[-_])?((access|auth|api)[-_]?)?token|(x[-_])?api[-_]?key", re.I)
 
@@ -55,7 +52,9 @@ def run(arguments: argparse.Namespace) -> int:
             f"{target} exists. Pass --force to replace it, or --config to name another."
         )
     settings = overrides_of(arguments) | {"api": {"spec": arguments.spec}}
-    server = Server.from_config(None, settings | {"upstream": upstream_of(arguments)})
+    upstream = upstream_of(arguments)
+    settings |= {"auth": {"attributes": _attributes_in(upstream.get("url", ""))}}
+    server = Server.from_config(None, settings | {"upstream": upstream})
     api = server.apis[0]
     url, reason = find_base_url(api, server.settings.upstream)
     if url != api.base_url:
@@ -75,10 +74,20 @@ def run(arguments: argparse.Namespace) -> int:
     flag = "" if target == DEFAULT_CONFIG else f" --config {target}"
     print(f"Then run `transom tools{flag}` to see the tools, and `transom serve{flag}`.")
     print(f"Before customers connect, run `transom probe{flag}`: it tests paging on the real API.")
-    print("\nReview", *review_lines(server), sep="\n", flush=True)
+    print("\nReview", *review_lines(server, writer.regions, writer.logins), sep="\n", flush=True)
     for warning in [*server.warnings, *_shrink_warnings(server, settings)]:
         print(f"warning: {warning}", file=sys.stderr)
     return 0
+
+
+def _attributes_in(url: str) -> JsonObject:
+    """Returns a table for each `{caller.NAME}` in `--upstream`, as one DNS label."""
+    if url.startswith("{"):
+        raise SetupError(
+            "--upstream begins with an attribute, whose choices only a settings file can give. "
+            "Leave it out: init then proposes the document's regions, if it names any."
+        )
+    return {name: label_table(name) for name in sorted(placeholders_in(url) - {*IDENTITY})}
 
 
 def _shrink_warnings(server: Server, without_credential: JsonObject) -> list[str]:
@@ -109,6 +118,9 @@ class _ConfigWriter:
         self._api = server.apis[0]
         self._folder = folder
         self._prefix = _variable(server.name)
+        # An address that the user gave, or at which the API answered, is the one that they mean.
+        self.regions = None if server.settings.upstream.url else propose_regions(self._api)
+        self.logins = propose_logins(self._api, self.regions, self._prefix)
         self.steps: list[str] = []
         """The steps that are left for the user, which `init` prints."""
 
@@ -137,8 +149,41 @@ class _ConfigWriter:
             "# Until a way to sign in is on, transom listens on this machine only.",
             "[auth]",
             "# keys = true  # then: transom keys create",
+            *self._attributes(),
+            *self._logins(),
         ]
         return "\n".join(lines) + "\n"
+
+    def _attributes(self) -> list[str]:
+        if given := _attributes_in(self._server.settings.upstream.url or ""):
+            tables = {f"auth.attributes.{name}": table for name, table in given.items()}
+            return ["", *Proposal("", tables).lines()]
+        if not self.regions:
+            return []
+        self.steps.append(
+            "The API's address differs by customer. To serve them all, take the # off url under "
+            "[upstream], and off the block of regions."
+        )
+        heading = f"Regions: {self.regions.proposal.summary}. They go with url under [upstream]."
+        return _commented(heading, self.regions.proposal)
+
+    def _logins(self) -> list[str]:
+        if not self.logins:
+            return []
+        lines = []
+        for number, login in enumerate(self.logins, 1):
+            which = f" {number} of {len(self.logins)} (use one)" if len(self.logins) > 1 else ""
+            lines += _commented(f"Login{which}: {login.summary}.", login)
+        self.steps.append(
+            f"To let customers sign in, take the # off {'one' if self.logins[1:] else 'the'} login "
+            "at the end of the file, and set public_url under [server]."
+        )
+        if any(name.startswith("auth.oauth.") for each in self.logins for name in each.tables):
+            self.steps.append(
+                "A login at an OAuth or OpenID server needs a client there, whose redirect URI is "
+                "public_url with /oauth/callback."
+            )
+        return lines
 
     def _document_url(self, url: str) -> str:
         """Returns `url` as a TOML string, with a `${VARIABLE}` for each part that may be a secret.
@@ -179,7 +224,9 @@ class _ConfigWriter:
     def _upstream(self) -> list[str]:
         api = self._api
         lines = ["[upstream]"]
-        if not api.base_url or api.is_placeholder:
+        if self.regions:
+            lines.append(f"# url = {toml_value(self.regions.url)}  # With the regions below.")
+        elif not api.base_url or api.is_placeholder:
             lines.append(f"# url = {_literal(f'https://api.example.com{api.base_path}')}")
             gives = "only an example" if api.base_url else "no address"
             path = f", ending in {printable(api.base_path)}" if api.base_path else ""
@@ -216,7 +263,7 @@ class _ConfigWriter:
             "# Written down, so that the mode stays as the API grows: direct, search or docs.",
             f"mode = {toml_value(catalog.mode)}",
             *(f"{key} = {toml_value(patterns)}" for key, patterns in filters.items() if patterns),
-            *([] if settings.include else [f"# include = {toml_value([f'tag:{group}'])}"]),
+            *([] if settings.include else [f"# include = {_inline([f'tag:{group}'])}"]),
             f"{'' if settings.read_only else '# '}read_only = true",
             *(["scripts = true"] if settings.scripts else []),
         ]
@@ -269,13 +316,15 @@ def _credentials(api: Api, prefix: str) -> list[CredentialHint]:
 def _credential(scheme: JsonObject, prefix: str, base_url: str) -> CredentialHint | None:
     kind, name = scheme.get("type"), as_text(scheme.get("name"))
     key = f"${{{prefix}_KEY}}"
+    if "{" in name + as_text(scheme.get("scheme")):  # It could name a variable or an attribute.
+        return None
     if kind == "apiKey" and scheme.get("in") == "query":
         return CredentialHint("a key in the URL.", _entry("query", name, key))
     if kind == "apiKey" and scheme.get("in") == "cookie":
         return CredentialHint("a key in a cookie.", _entry("headers", "Cookie", f"{name}={key}"))
     if kind == "apiKey":
         about = plain_text(as_text(scheme.get("description")), 160) or "a key in a header."
-        word = _key_prefix(as_text(scheme.get("description")), name)
+        word = key_prefix(as_text(scheme.get("description")), name)
         return CredentialHint(about, _entry("headers", name, f"{word} {key}".lstrip()))
     if kind == "mutualTLS":
         return CredentialHint("a client certificate.", f'client_cert = "${{{prefix}_CERT_FILE}}"')
@@ -294,23 +343,6 @@ def _credential(scheme: JsonObject, prefix: str, base_url: str) -> CredentialHin
         line = _entry("headers", "Authorization", f"{word} ${{{prefix}_TOKEN}}")
         return CredentialHint("an access token.", line)
     return None
-
-
-def _key_prefix(description: str, header: str) -> str:
-    """Finds the word that goes before an API key, such as `Bearer`, or returns "".
-
-    OpenAPI has no field for the word, so documents give it in the scheme's description.
-    """
-    for found in _KEY_PREFIX.finditer(description[:2000]):
-        word = found["named"] or found["quoted"] or found["shown"]
-        if word.endswith(("_", "-")):  # As `sk_`, which is part of the key.
-            continue
-        is_scheme = word.lower() in _SCHEME_WORDS and header.lower().endswith("authorization")
-        # In a sentence, any word may stand before `<key>`.
-        is_set_off = description[: found.start()].endswith((*"`\"'“", f"{header}: "))
-        if not found["shown"] or is_set_off or (is_scheme and word[0].isupper()):
-            return word
-    return ""
 
 
 def _secret_parameters(api: Api) -> list[str]:
@@ -334,10 +366,7 @@ def _entry(setting: str, name: str, value: str) -> str:
 
 def _inline(value: Json) -> str:
     """Returns a value from the document as inline TOML, escaped so that it names no variable."""
-    if isinstance(value, dict):
-        pairs = (f"{toml_key(key)} = {_inline(each)}" for key, each in value.items())
-        return f"{{ {', '.join(pairs)} }}"
-    return toml_value(value).replace("${", "$%7B")
+    return inline(value).replace("${", "$%7B").replace("{caller.", "%7Bcaller.")
 
 
 def _variable(name: str) -> str:
@@ -350,6 +379,11 @@ def _literal(url: str) -> str:
     Otherwise a document could name an environment variable, and have its value sent somewhere.
     """
     return toml_value(url.replace("${", "$%7B"))
+
+
+def _commented(heading: str, proposal: Proposal) -> list[str]:
+    """Returns a proposal as a block of comments. Its heading stays one when a # is taken off."""
+    return ["", *(f"# {line}" for line in (_comment(heading), *proposal.lines()))]
 
 
 def _comment(words: str) -> str:

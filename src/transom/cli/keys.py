@@ -3,6 +3,7 @@
 import argparse
 
 from transom.auth import Keys
+from transom.cli.known_accounts import AccountNames
 from transom.cli.options import add_set, choices_of
 from transom.cli.stored import note, print_rows, run_action, set_action, timestamp
 from transom.config.table import DEFAULT_SCOPES
@@ -48,10 +49,11 @@ async def _create(store: Store, server: Server, arguments: argparse.Namespace) -
 
 
 async def _list(store: Store, server: Server, arguments: argparse.Namespace) -> None:
+    names = AccountNames(server.settings)
     rows = [
         {
             "name": k.name,
-            "account": k.account,
+            "account": names.of_key(k),
             "scopes": k.scopes,
             "attributes": k.attributes,
             "created": timestamp(k.created),

@@ -5,19 +5,19 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from transom import Server
-from transom.model import JsonObject
-from transom.naming import printable, word_set, words
+from transom.cli.proposals import Proposal, Regions
+from transom.naming import printable
 from transom.openapi import Api
-from transom.openapi.document import as_object, as_text
 from transom.openapi.secrets import secrets_in_answer
 from transom.server.notices import internal_names
 
 _MOST_NAMED = 12
 _WIDTH = 100
-_WHO_AM_I = word_set("me user whoami self myself current profile account userinfo")
 
 
-def review_lines(server: Server) -> Iterator[str]:
+def review_lines(
+    server: Server, regions: Regions | None, logins: Sequence[Proposal]
+) -> Iterator[str]:
     """Yields the summary that ends `transom init`.
 
     It names the tools that are internal, delete or return secrets, and how customers can sign in.
@@ -47,7 +47,9 @@ def review_lines(server: Server) -> Iterator[str]:
     }
     for heading, names in sections.items():
         yield from _wrapped(f"{heading}: {names or 'none'}.")
-    yield from _wrapped(f"Sign-in for customers: {_sign_in(server.apis[0])}")
+    if regions:
+        yield from _wrapped(f"Regions: {_described(regions.proposal)}")
+    yield from _wrapped(f"Sign-in for customers: {_sign_in(server.apis[0], logins)}")
 
 
 def _some(names: Sequence[str], most: int = _MOST_NAMED) -> str:
@@ -66,34 +68,19 @@ def _wrapped(text: str) -> list[str]:
     )
 
 
-def _sign_in(api: Api) -> str:
-    """Describes the ways for customers to sign in that fit the document's security schemes."""
-    schemes = list(api.security_schemes.values())
-    ways = []
-    if any(map(_takes_key_in_header, schemes)):
-        verify = next((each.route for each in api.operations if _says_who_calls(each.route)), "")
-        example = f', with verify = "{verify}"' if verify else ""
-        ways.append(
-            f"each can bring their own key to the API: [auth.passthrough]{example}. "
-            "Add [auth.oauth] for clients that only speak OAuth."
-        )
-    if any(each.get("type") == "openIdConnect" for each in schemes):
-        ways.append("they can log in at the API's OpenID provider: [auth.oauth.oidc].")
-    elif any("authorizationCode" in as_object(each.get("flows")) for each in schemes):
-        ways.append("if the API's OAuth server speaks OpenID, they can log in: [auth.oauth.oidc].")
-    ways.append(
+def _sign_in(api: Api, logins: Sequence[Proposal]) -> str:
+    own_keys = (
         "give each a key with keys = true under [auth]. They then share the service credential, "
         "so put {caller.account} in a header under [upstream], or set shared = true there."
     )
-    return ("" if schemes else "the document declares no way, so ") + " Or ".join(ways)
+    if logins:
+        return " Or ".join([*map(_described, logins), own_keys])
+    return f"the document declares no way{' that fits' * bool(api.security_schemes)}, so {own_keys}"
 
 
-def _takes_key_in_header(scheme: JsonObject) -> bool:
-    kind = scheme.get("type")
-    return kind == "http" or (kind == "apiKey" and as_text(scheme.get("in")).lower() == "header")
-
-
-def _says_who_calls(route: str) -> bool:
-    method, _, path = route.partition(" ")
-    said = [word for word in words(path) if word not in ("api", "v", "rest", "auth", "users")]
-    return method == "GET" and "{" not in path and bool(said) and _WHO_AM_I.issuperset(said)
+def _described(proposal: Proposal) -> str:
+    name, table = next(iter(proposal.tables.items()))
+    routes = (key for key in ("request", "verify") if isinstance(table.get(key), str))
+    shown = "".join(f', with {key} = "{table[key]}"' for key in routes)
+    guesses = f" Check what is a guess: {', '.join(proposal.guesses)}." if proposal.guesses else ""
+    return f"{proposal.summary}: [{name}]{shown}.{guesses}"

@@ -5,11 +5,11 @@ import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext, suppress
-from urllib.parse import urlsplit
 
 from transom import Server, SetupError, hosting
 from transom.auth import check_bind
 from transom.cli.options import DEFAULT_CONFIG, add_source, config_of, server_from
+from transom.openapi.loader import display_name
 from transom.protocol.stdio import protected_streams
 from transom.server.notices import first_warnings, internal_lines
 from transom.store import describe_location
@@ -142,8 +142,7 @@ def _catalog_rows(server: Server) -> Iterator[Row]:
     chosen = " (chosen by auto)" if server.settings.tools.mode == "auto" else ""
     yield "Mode", f"{catalog.mode}{chosen}: {_MODES.get(catalog.mode, 'no call reaches the API')}"
     for url in dict.fromkeys(api.base_url for api in server.apis if api.base_url):
-        parts = urlsplit(url)
-        yield "Upstream", f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+        yield "Upstream", display_name(url)
     yield from (("Internal", line) for line in internal_lines(server.definitions.made_internal))
     if guides := server.settings.docs.guides:
         yield "Guides", guides

@@ -5,15 +5,15 @@ import asyncio
 import pytest
 from msgspec.structs import replace
 
+from support.running import hosted
 from support.sign_in import secret
 from support.stores import SECRET
-from support.vendor import ALICE, BOB, DOCUMENT, KEY_LOGIN
-from transom import Caller, Server
+from support.vendor import ALICE, BOB, DOCUMENT, KEY_LOGIN, PASSTHROUGH, HostedServer
+from transom import Server
 from transom.auth.issuer.grants import SPACE, Grant
 from transom.cli.stored import opened
 from transom.store import Keyring
 from transom.store.records import Records
-from transom.testing import Client
 
 
 def blocked(command):
@@ -74,11 +74,12 @@ def test_a_block_says_what_it_stops(issuer, command):
 
 
 def test_an_account_is_known_by_its_calls_alone(command, store, upstream, vendor):
-    server = Server(settings={"server": {"store": store, "secret": SECRET}})
+    auth = {"passthrough": PASSTHROUGH}
+    server = Server(settings={"server": {"store": store, "secret": SECRET}, "auth": auth})
     server.add_openapi(DOCUMENT, upstream=upstream.url)
-    vendor.accounts[""] = "anyone"
-    with Client(server, caller=Caller("1", "acct_west")) as client:
-        client.call("whoami")
+    vendor.accounts[ALICE] = "acct_west"
+    with hosted(server.app) as origin:  # A server writes its last usage as it stops.
+        HostedServer(server, origin).client(ALICE).call("whoami")
     assert command("accounts", "block", "west") == 2 and "acct_west" in command.stderr
     assert command("accounts", "block", "acct_west") == 0 and "1 recorded call." in command.stderr
 

@@ -106,6 +106,7 @@ def test_check_names_the_issuer_and_a_way_round_that_works(follow, deploy, mock,
         findings = json.loads(capsys.readouterr().out)["findings"]
         return [finding for finding in findings if finding["code"] == "no_pkce"]
 
+    mock.metadata["response_types_supported"] = ["code"]
     (found,) = no_pkce(follow("Cognito"))
     assert mock.url in found["detail"] and "[auth.oauth.oidc]" in found["fix"]
 

@@ -161,7 +161,7 @@ def test_oauth2_signs_in_at_the_region_that_is_chosen(init, start, upstream, ven
         text = init(api(scheme, servers=[f"{at}/v1", "https://eu.acme.test/v1"]))
         site = start(text, us=upstream, eu=mock)
         app = site.app()
-        location = app.consent(**{"REGIONFIELD": "eu"}).headers["location"]
+        location = app.consent(region="eu").headers["location"]
         assert location.startswith(f"{mock.url}/authorize?")
         client = client_after(site, app, app.http.get(europe.approve(location)))
         assert client.call("whoami").data == {"id": "alice", "at": "eu"}
@@ -305,7 +305,7 @@ def test_other_servers_are_no_regions(init, servers):
     assert "caller." not in init(api(servers=servers))
 
 
-@pytest.mark.parametrize("text", ["${HOME}", "{caller.id}", "{password}", 'x"\nkeys = true\n#'])
+@pytest.mark.parametrize("text", ["${HOME}", "{caller.id}", "{password}", 'x"\nkeys=true\n#'])
 def test_text_of_the_document_stays_text(init, text):
     urls = {"authorizationUrl": "https://a.test/a", "tokenUrl": "https://a.test/t"}
     login = fields("email", "password", mode={"default": text}) | {"required": ["mode"]}
@@ -343,5 +343,7 @@ def test_an_upstream_that_needs_choices_is_refused_by_init(transom):
 
 def test_the_banner_shows_an_upstream_that_differs_by_caller(init):
     init(api(servers=["https://us.acme.test/v1", "https://eu.acme.test/v1"]), "no login")
-    done = run_transom("serve", "--stdio", "--upstream", "{caller.region}/v2", input="")
+    done = run_transom(
+        "serve", "--stdio", "--upstream", "{caller.region}/v2", input="", cwd=Path.cwd()
+    )
     assert "Upstream   {caller.region}/v2\n" in done.stderr

@@ -316,7 +316,8 @@ def _credentials(api: Api, prefix: str) -> list[CredentialHint]:
 def _credential(scheme: JsonObject, prefix: str, base_url: str) -> CredentialHint | None:
     kind, name = scheme.get("type"), as_text(scheme.get("name"))
     key = f"${{{prefix}_KEY}}"
-    if "{" in name + as_text(scheme.get("scheme")):  # It could name a variable or an attribute.
+    # Other text could name a variable or an attribute.
+    if re.search(r"[{\x00-\x1f]", name + as_text(scheme.get("scheme"))):
         return None
     if kind == "apiKey" and scheme.get("in") == "query":
         return CredentialHint("a key in the URL.", _entry("query", name, key))

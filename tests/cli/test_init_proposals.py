@@ -132,6 +132,15 @@ def test_a_password_signs_in_and_is_refreshed(init, start, upstream, vendor, med
     assert site.server.settings.auth.passthrough.exchange.expires_in == "/expires_in"
 
 
+def test_directus_signs_in_with_the_password_login_of_its_own_document(init, start, directus):
+    spec = directus.request("GET", "/server/specs/oas").json()
+    site = start(init(spec, "password", "--mode", "direct"))
+    app = site.app()
+    answer = app.consent(user="admin@example.com", password="pw-admin-123")
+    assert "admin@example.com" in str(client_after(site, app, answer).call("getMe").data)
+    assert site.server.settings.auth.passthrough.exchange.refresh.token == "/data/refresh_token"
+
+
 def test_a_key_buys_a_token(init, start, upstream, vendor):
     site = start(init(api(paths={"/login": posting(fields("key"))}), "key buys"), api=upstream)
     assert site.client(ALICE).call("whoami").data["id"] == "alice"
@@ -324,8 +333,8 @@ def test_text_of_the_document_stays_text(init, text):
     ]
     for spec in specs:
         written = init(spec)
-        settings = [line for line in written.splitlines() if re.match(r"(# )?[\w.]+ = ", line)]
-        assert json.dumps(text)[1:-1] not in "\n".join(settings)
+        assert text not in written
+        assert json.dumps(text)[1:-1] not in written.partition("[auth]")[2]
         assert "keys" not in auth_of(written)
 
 

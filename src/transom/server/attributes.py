@@ -41,7 +41,8 @@ def _check_sign_in_requests(assembly: Assembly) -> None:
                 f"{where} is sent before {{caller.{min(needed)}}} is known. Give it a whole URL "
                 "without that, or give the attribute a default."
             )
-        pairs = (each.split(" ") for each in example_urls(f"{api.url} {url}", auth.choices))
+        # They are filled together, so that both have the same choices. A route has no line break.
+        pairs = (each.rsplit("\n", 1) for each in example_urls(f"{api.url}\n{url}", auth.choices))
         if any(origin_or_none(base) != origin_or_none(own) for base, own in pairs):
             raise SetupError(
                 f"{where} would send a customer's credential to another origin than their API's. "

@@ -80,10 +80,13 @@ class CallerRef(Struct, frozen=True):
     kind: str
     account: str
     source: str
+    id: str = ""
+    workspaces: tuple[str, ...] = ()
+    """The workspaces that the caller must still have."""
 
     @classmethod
-    def of(cls, caller: Caller) -> "CallerRef":
-        return cls(caller.kind, account_of(caller), caller.source)
+    def of(cls, caller: Caller, workspaces: tuple[str, ...] = ()) -> "CallerRef":
+        return cls(caller.kind, account_of(caller), caller.source, caller.id, workspaces)
 
 
 def check_account(account: str) -> None:

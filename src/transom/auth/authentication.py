@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -138,25 +139,38 @@ class Authentication:
             raise _outage("auth_unavailable", error) from None
 
     async def is_active(self, caller: CallerRef) -> bool:
-        """Whether an earlier caller's key, grant and account are all still valid.
+        """Whether an earlier caller's key, grant, account and `workspaces` are all still valid.
 
-        Only the store is asked, so the revocation of a vendor's key or of an external issuer's
-        token is not seen. Raises `StoreUnavailable`.
+        The API is asked only about workspaces, so the revocation of a vendor's key or of an
+        external issuer's token may not be seen. Raises `StoreUnavailable` or `AuthUnavailable`.
         """
         if caller.kind == "anonymous":
             return True
         blocked = await self.blocklist.all()
         if self.blocklist.is_in(blocked, caller.account):
             return False
+        find_holder = None
         if caller.source and caller.kind == "key":
-            return self.keys is not None and await self.keys.find(caller.source) is not None
-        if caller.source and caller.kind == "oauth":
+            if not (self.keys and await self.keys.find(caller.source)):
+                return False
+            find_holder = partial(self.keys.holder, caller.source)
+        elif caller.source and caller.kind == "oauth":
             grant = await self.issuer.grants.find(caller.source) if self.issuer else None
             # An authenticator's caller who has no account is known only by the grant's.
             if not (self.issuer and grant) or self.blocklist.is_in(blocked, grant.account):
                 return False
-            return await self.issuer.grants.is_active(grant)
-        return True
+            if not await self.issuer.grants.is_active(grant):
+                return False
+            if grant.workspaces is not None and not {*caller.workspaces} <= {*grant.workspaces}:
+                return False
+            find_holder = partial(self.issuer.verifier.holder, grant)
+        if not (caller.workspaces and self._workspaces):
+            return True
+        try:
+            holder = await find_holder() if find_holder else None
+            return await self._workspaces.still_has(caller, holder)
+        except (InvalidCredential, AccountBlocked):
+            return False
 
     def challenge(self) -> AccessDenied:
         """The refusal of a request that needs a credential and has none."""

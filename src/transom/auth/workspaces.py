@@ -3,14 +3,20 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
+from transom.answers.rate_headers import wait_of
+from transom.auth.accounts import CallerRef
 from transom.auth.context import AuthContext
 from transom.auth.errors import AuthUnavailable, as_problems
-from transom.auth.vendor import json_of, text_at
+from transom.auth.list_pages import ListPage
+from transom.auth.vendor import text_at
 from transom.cache import Cache
 from transom.config.attributes import WorkspacesSettings
 from transom.config.placeholders import WORKSPACE
-from transom.model import Caller, Json, at_pointer
-from transom.model.caller import WorkspaceAccess
+from transom.model import Caller
+from transom.model.caller import WorkspaceAccess, fill_url
+
+_LIST = "the list of workspaces"
+_MOST_PAGES = 100
 
 
 class Workspaces:
@@ -20,6 +26,10 @@ class Workspaces:
         self._api = context.vendor_api("[auth.workspaces]")
         self._settings = settings
         self._lists: Cache[Mapping[str, str]] = Cache()
+        files = context.settings.files
+        self._link_seconds = files.seconds if files.links else 0
+        self._recent: Cache[Caller] = Cache()
+        """The callers whose links may still work, and whose credentials may be stored nowhere."""
 
     async def of(self, caller: Caller) -> Mapping[str, str]:
         """The name, by id, of each of the caller's workspaces. Raises `AuthUnavailable`."""
@@ -43,20 +53,47 @@ class Workspaces:
         count = len(await self.of(caller) if allowed is None else allowed)
         return replace(caller, workspaces=WorkspaceAccess(count > 1, current))
 
-    async def _list(self, caller: Caller) -> tuple[Mapping[str, str], float]:
-        settings = self._settings
-        answer = await self._api.send(settings.list, caller, "the list of workspaces")
-        items = self._items(json_of(answer)) if 200 <= answer.status < 300 else None
-        if items is None:
-            raise AuthUnavailable(f"the list of workspaces answered {answer.status}, with no list")
-        names = {text_at(item, settings.id): text_at(item, settings.name) for item in items}
-        return {id: name or id for id, name in names.items() if id}, settings.seconds
+    async def still_has(self, earlier: CallerRef, holder: Caller | None) -> bool:
+        """Whether an earlier caller is still in `earlier.workspaces`, as far as can be known.
 
-    def _items(self, data: Json) -> list[Json] | None:
-        try:
-            data = at_pointer(data, self._settings.items or "")
-        except LookupError:
-            return None
-        lists = [data] if not isinstance(data, dict) else [*data.values()]
-        lists = [each for each in lists if isinstance(each, list)]
-        return lists[0] if len(lists) == 1 else None
+        `holder` is that caller, if their credential is stored. If not, only a worker that has
+        lately seen the credential can ask. Raises `AuthUnavailable` or `InvalidCredential`.
+        """
+        if (caller := holder or self._recent.get(earlier.id)) is None:
+            return True
+        return {*earlier.workspaces} <= (await self.of(caller)).keys()
+
+    async def _list(self, caller: Caller) -> tuple[Mapping[str, str], float]:
+        # The list is of all workspaces, so its request names none.
+        attributes = {name: each for name, each in caller.attributes.items() if name != WORKSPACE}
+        names = await self._read(replace(caller, attributes=attributes))
+        if self._link_seconds:
+            self._recent.put(caller.id, caller, self._link_seconds + self._settings.seconds)
+        return names, self._settings.seconds
+
+    async def _read(self, caller: Caller) -> Mapping[str, str]:
+        """Reads every page. Raises `AuthUnavailable` rather than give a part of the list."""
+        api, settings, route = self._api, self._settings, self._settings.list
+        answer = await api.send(route, caller, _LIST)
+        # Some APIs throttle with a 403, which says nothing about the caller's workspaces.
+        if answer.status == 403 and wait_of(answer.headers, 403, is_throttled=False) is None:
+            return {}
+        url = first = fill_url(api.template_of(route), caller)
+        names: dict[str, str] = {}
+        for _ in range(_MOST_PAGES):
+            page, before = ListPage(answer, settings.items, _LIST), len(names)
+            for item in page.items:
+                if not (id := text_at(item, settings.id)):
+                    raise AuthUnavailable(f"{_LIST} has an item with no id at {settings.id}")
+                names[id] = text_at(item, settings.name) or id
+            following = page.next_url(url, first, fill_url(api.url, caller), len(names))
+            if following == url or (page.items and len(names) == before):
+                raise AuthUnavailable(
+                    f"{_LIST} has more pages, which could not be asked for. Put a page size that "
+                    "holds them all in [auth.workspaces] list"
+                )
+            if following is None:
+                return names
+            url = following
+            answer = await api.send(f"{route.split()[0]} {url}", caller, _LIST)
+        raise AuthUnavailable(f"{_LIST} has over {_MOST_PAGES} pages. Ask for larger ones")

@@ -4,6 +4,7 @@ import re
 
 import msgspec
 
+from transom.config.placeholders import WORKSPACE
 from transom.model import Call, Json, JsonObject, Tool
 from transom.model.files import RETURN_LINK
 from transom.model.result import PageChoice
@@ -41,6 +42,8 @@ def split_arguments(
         detail = "it is required. Read the resource first, and give that answer's meta.etag."
         raise invalid_arguments(("/ifMatch", detail))
     reserved = reserved_names(resumable=tool.retries.resumable)
+    if tool.guards.workspace:  # `choose_workspace` reads it.
+        reserved |= {WORKSPACE}
     if reserved.isdisjoint(arguments):
         return NONE_GIVEN, arguments
     if "ifMatch" in arguments and tool.effect != "read":

@@ -60,6 +60,12 @@ from transom.store import Blobs, Keyring, Store
 from transom.upstream import SecretMask
 from transom.upstream.retries import deadline_of, with_retries
 from transom.upstream.trace import current_trace
+from transom.workspaces import (
+    bind_workspace,
+    check_workspaces,
+    choose_workspace,
+    without_workspace,
+)
 from transom.writes import IdempotentWrites
 
 T = TypeVar("T")
@@ -176,9 +182,10 @@ class Pipeline:
         """Runs a call that a tool makes, with retries. Every failure is raised as a `Problem`."""
 
         def changed_nothing(problem: Problem) -> bool:
-            return (
-                problem.retryable or self._authorize_step(parent, name, arguments).effect == "read"
-            )
+            if problem.retryable:
+                return True
+            tool, _ = self._authorize_step(parent, name, arguments)
+            return tool.effect == "read"
 
         caller, request_context = parent.caller, parent.request_context
         send = partial(
@@ -222,8 +229,15 @@ class Pipeline:
             else:
                 rate = await self._limiter.admit(caller, context.address, tool)
             own, unchecked = split_arguments(tool, arguments, parent, links=bool(self._files_of))
+            workspace = (
+                await choose_workspace(tool, caller, arguments, parent)
+                if tool.guards.workspace
+                else ""
+            )
             given = await self._checker(tool).check(unchecked, caller, self._slices, parent)
             call = self._make_call(tool, given, own, log, reservation, parent, step)
+            call = await bind_workspace(call, workspace) if tool.guards.workspace else call
+            call = self._with_files(call, own)
             cursor = self._open_cursor(call, own)
             if tool.guards.confirm and cursor is _START and not call.task:
                 self._permissions.confirm(call)
@@ -325,24 +339,27 @@ class Pipeline:
         parent: Call | None,
         step: int,
     ) -> Call:
-        caller, context, files = log.caller, log.request_context, None
-        if self._files_of:
-            files = self._files_of(tool, caller, context, own, self.masking.secret_fields(tool))
         return Call(
             tool,
-            caller,
+            log.caller,
             arguments,
-            context,
+            log.request_context,
             self._call_inner,
             reservation,
             page_choice=own.page_choice,
             if_match=own.if_match,
             parent=parent,
             step=step,
-            files=files,
             deadline=deadline_of(tool, parent, self._settings.limits.script_seconds),
             recheck=self._recheck if parent else None,
         )
+
+    def _with_files(self, call: Call, own: ReservedArguments) -> Call:
+        if not self._files_of:
+            return call
+        tool, secrets = call.tool, self.masking.secret_fields(call.tool)
+        files = self._files_of(tool, call.caller, call.request_context, own, secrets)
+        return replace(call, files=files)
 
     def _open_cursor(self, call: Call, own: ReservedArguments) -> Cursor:
         """Returns where the answer starts: at `pageCursor`, the page `items` chose, or the top."""
@@ -351,19 +368,24 @@ class Pipeline:
         token = own.page_choice and own.page_choice.token
         return Cursor(token) if token else _START
 
-    def _authorize_step(self, parent: Call, name: str, arguments: JsonObject) -> Tool:
-        """Finds the tool of an inner call or replayed step. Raises if it may not be called."""
+    def _authorize_step(
+        self, parent: Call, name: str, arguments: JsonObject
+    ) -> tuple[Tool, JsonObject]:
+        """Finds a step's tool and arguments, as `Catalog.find` does. Raises if it is forbidden."""
         caller, request_context = parent.caller, parent.request_context
+        catalog = self._catalog.for_call(request_context, parent)
         try:
-            tool, _ = self._catalog.for_call(request_context, parent).find(caller, name, arguments)
+            tool, arguments = catalog.find(caller, name, arguments)
         except UnknownTool as unknown:
             raise Problem("not_found", str(unknown)) from None
         self._permissions.check(tool, caller, request_context, parent)
-        return tool
+        return tool, arguments
 
     async def _recheck(self, call: Call) -> None:
         """Checks the caller's access and the job's claim again, since a tool may run for long."""
         await self._revocation.check(call.caller)
+        if call.caller.workspace:
+            await check_workspaces(call.caller, [call.caller.workspace])
         for outer in call.chain():
             if outer.job:
                 await outer.job.confirm()
@@ -401,6 +423,9 @@ class Pipeline:
             written = await self.writes.recall_by_key(call, key or "")
         else:
             written = await self.writes.run_once(run, call, key, own.cancel_job)
+        if written.workspaces:  # A script's record is found in any workspace.
+            await check_workspaces(call.caller, written.workspaces)
+            call.request_context.workspaces |= {*written.workspaces}
         # To the agent, the answer of a task is the first that its call gets.
         is_replay = written.replay and not task
         call.request_context.has_written = True
@@ -423,6 +448,8 @@ class Pipeline:
 
     async def _run_tool(self, call: Call) -> Result:
         """Calls the tool itself, and encodes its data as JSON."""
+        if call.tool.guards.workspace:
+            call = replace(call, arguments=without_workspace(call.arguments))
         if self._integers and not call.parent and self._checker(call.tool).is_ambiguous:
             call = await self._with_integers(call, self._integers)
         if call.recheck and call.tool.kind != "operation":  # An operation rechecks each request.

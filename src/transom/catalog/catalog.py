@@ -21,6 +21,7 @@ from transom.catalog.listing import (
 from transom.catalog.reach import with_reach
 from transom.config import READ_ONLY_ADDRESS, Mode, ToolsSettings
 from transom.model import (
+    ANONYMOUS,
     Call,
     Caller,
     Definitions,
@@ -34,6 +35,7 @@ from transom.problems import did_you_mean, invalid_arguments
 from transom.schema import printed_size
 from transom.schema.summary import summarize
 from transom.search import OperationSearch
+from transom.workspaces import LIST_WORKSPACES, has_several, standing_for, with_workspace_argument
 
 # Cursor passes no more than 40 tools on to the model.
 _MAX_LISTED = 40
@@ -70,7 +72,7 @@ class Catalog:
         self._main = main or self
         self._definitions: dict[Tool, ListedTool] = main._definitions if main else {}
         self._as_delete: Callable[[Tool], Tool] = main._as_delete if main else cache(Tool.as_delete)
-        self._listings: dict[frozenset[str] | None, bytes] = {}
+        self._listings: dict[tuple[frozenset[str] | None, bool], bytes] = {}
         self._by_address = {"": self}
         self.read_only = toolset.read_only
         self.warnings = [] if main else _long_instructions(definitions.toolsets)
@@ -91,7 +93,15 @@ class Catalog:
         own = [describe_tool(self.operations, self._description)] if operations else []
         if self._searches:
             own.append(search_tool(operations, self.search))
-            own += [with_reach(tool, operations, title) for tool in DISPATCH_TOOLS.values()]
+            for tool in DISPATCH_TOOLS.values():
+                # `call_destructive` may also run any write whose arguments can delete.
+                reads = tool.effect == "read"
+                runs = (
+                    each
+                    for each in operations
+                    if (each.effect == "read") == reads or each.guards.confirm
+                )
+                own.append(with_reach(standing_for(tool, runs), operations, title))
         self.tools: Mapping[str, Tool] = {
             tool.name: tool for tool in (*operations, *self._builtin, *own)
         }
@@ -185,6 +195,8 @@ class Catalog:
         """The tools of `tools/list`."""
         allowed = self._allowed(caller)
         builtin = [tool for tool in self._builtin if tool.allows(caller)]
+        if not has_several(caller):
+            builtin = [tool for tool in builtin if tool.name != LIST_WORKSPACES]
         if not self._searches:
             return allowed + ([self.tools[DESCRIBE]] if self._describes(allowed) else []) + builtin
         needed = set(map(via, allowed))
@@ -201,12 +213,15 @@ class Catalog:
 
     def listing(self, caller: Caller) -> bytes:
         """The JSON array of `tools/list`."""
-        encoded = self._listings.get(caller.scopes)
+        key = caller.scopes, has_several(caller)
+        encoded = self._listings.get(key)
         if encoded is None:
-            encoded = msgspec.json.encode(list(map(self.definition, self.listed(caller))))
+            encoded = msgspec.json.encode(
+                [self.definition(tool, caller) for tool in self.listed(caller)]
+            )
             if len(self._listings) >= _CACHED_LISTINGS:
                 del self._listings[next(iter(self._listings))]
-            self._listings[caller.scopes] = encoded
+            self._listings[key] = encoded
         return encoded
 
     def visible(self, caller: Caller) -> Sequence[Tool]:
@@ -215,8 +230,14 @@ class Catalog:
         listed = {tool.name for tool in tools}
         return tools + [tool for tool in self._allowed(caller) if tool.name not in listed]
 
-    def definition(self, tool: Tool) -> JsonObject:
-        return self._entry(tool).json
+    def definition(self, tool: Tool, caller: Caller = ANONYMOUS) -> JsonObject:
+        """The tool's entry in `tools/list`. It takes `workspace` if `caller` has several."""
+        definition = self._entry(tool).json
+        if (use := tool.guards.workspace) and has_several(caller):
+            return definition | {
+                "inputSchema": with_workspace_argument(definition["inputSchema"], use)
+            }
+        return definition
 
     def warnings_of(self, tool: Tool) -> list[str]:
         warnings = list(tool.source.warnings())
@@ -260,13 +281,13 @@ class Catalog:
         tools = (tool for tool in self.tools.values() if tool.allows(caller))
         return (tool for tool in tools if self._searches or self._scripts or tool.name != DESCRIBE)
 
-    def _description(self, tool: Tool) -> JsonObject:
+    def _description(self, tool: Tool, caller: Caller) -> JsonObject:
         """Returns the definition for `describe_operation`, with `answerShape` for scripts."""
         if not (self._scripts and tool.output.kind == "json"):
-            return self.definition(tool)
+            return self.definition(tool, caller)
         redacted = {path.rpartition(".")[2] for path in tool.output.redact}
         shape = summarize(tool.output.schema(), _ANSWER_SHAPE_ROOM, redacted)
-        return self.definition(tool) | {"answerShape": shape}
+        return self.definition(tool, caller) | {"answerShape": shape}
 
     def _describes(self, listed: Sequence[Tool]) -> bool:
         """Whether direct mode lists describe_operation too: for scripts, or a shortened schema."""

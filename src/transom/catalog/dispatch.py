@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import NoReturn
 
 from transom.config import Effect
+from transom.config.placeholders import WORKSPACE
 from transom.model import (
     OWN_ARGUMENTS,
     Call,
@@ -120,7 +121,7 @@ def unwrap(
     tool = operation_named(given["operation"], operations, caller)
     arguments = _as_object(given.get("arguments"))
     for name in given.keys() - _SCHEMA["properties"].keys():
-        if name not in OWN_ARGUMENTS:
+        if name not in OWN_ARGUMENTS and not (name == WORKSPACE and tool.guards.workspace):
             raise _misplaced(name)
         if arguments.get(name) in _NOT_GIVEN:
             arguments = arguments | {name: given[name]}

@@ -7,11 +7,13 @@ from itertools import chain, repeat
 
 from transom.catalog.dispatch import how_to_run, operation_named
 from transom.catalog.listing import MAX_BYTES
+from transom.config.placeholders import WORKSPACE
 from transom.model import Call, Caller, JsonObject, Listing, PageInfo, Result, SearchLog, Tool
 from transom.problems import did_you_mean, insufficient_scope, invalid_arguments
 from transom.schema import publish, shorten
 from transom.search import LONGEST_QUERY, OperationSearch
 from transom.search.text import stems
+from transom.workspaces import has_several
 
 SEARCH = "search_operations"
 DESCRIBE = "describe_operation"
@@ -68,28 +70,34 @@ def search_tool(operations: Sequence[Tool], search: OperationSearch) -> Tool:
         if query:
             found = await search.find(query, wanted, limit)
             rooms, asked = chain(_OPTIONAL_ROOM, repeat(0)), stems(query)[:_MAX_ASKED]
-            hits = [hit(tool, allowed, next(rooms), asked) for tool in found]
+            hits = [hit(tool, call.caller, allowed, next(rooms), asked) for tool in found]
             return Result(hits, usage=SearchLog(query, tuple(tool.name for tool in found)))
         await search.indexed()
         members = list(filter(wanted, operations))
         start = int(call.page_token or 0)
         has_more = start + limit < len(members)
         return Result(
-            [hit(tool, allowed) for tool in members[start : start + limit]],
+            [hit(tool, call.caller, allowed) for tool in members[start : start + limit]],
             page=PageInfo((), str(start + limit) if has_more else None, has_more, len(members)),
         )
 
     def hit(
-        tool: Tool, allowed: Callable[[Tool], bool], room: int = 0, asked: Sequence[str] = ()
+        tool: Tool,
+        caller: Caller,
+        allowed: Callable[[Tool], bool],
+        room: int = 0,
+        asked: Sequence[str] = (),
     ) -> JsonObject:
         summary = shorten(tool.listing.summary or tool.description, _LONGEST_SUMMARY)
-        needs = search.needs(tool, allowed)
+        needs, arguments = search.needs(tool, allowed), search.arguments(tool, room, asked)
+        if tool.guards.workspace == "required" and has_several(caller):
+            arguments = {WORKSPACE: "string"} | arguments
         return {
             "name": tool.name,
             "summary": f"Deprecated. {summary}" if tool.listing.deprecated else summary,
             **how_to_run(tool),
             "group": tool.listing.group,
-            "arguments": search.arguments(tool, room, asked),
+            "arguments": arguments,
         } | ({"needs": needs} if needs else {})
 
     return _UnscopedTool(
@@ -123,14 +131,17 @@ def with_group_names(tool: Tool, operations: Sequence[Tool]) -> Tool:
     )
 
 
-def describe_tool(operations: Mapping[str, Tool], define: Callable[[Tool], JsonObject]) -> Tool:
+def describe_tool(
+    operations: Mapping[str, Tool], define: Callable[[Tool, Caller], JsonObject]
+) -> Tool:
     async def run(call: Call) -> Result:
         tool = operation_named(call.arguments["operation"], operations, call.caller)
         if not tool.allows(call.caller):
             raise insufficient_scope(tool.name, tool.needed_scope)
         if pointer := call.arguments.get("pointer", "").strip("#/ "):
             return Result(_part(tool, f"/{pointer}"))
-        described = define(tool) | how_to_run(tool) | {"examples": list(tool.listing.examples())}
+        described = define(tool, call.caller) | how_to_run(tool)
+        described["examples"] = list(tool.listing.examples())
         if fields := tool.output.fields():
             described["answerFields"] = list(fields)
         return Result(described)

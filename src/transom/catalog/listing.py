@@ -6,6 +6,7 @@ from typing import NamedTuple
 from transom.model import JsonObject, Tool
 from transom.naming import as_title
 from transom.schema import PublishedSchema, printed_size, publish, shorten, without_blank_choices
+from transom.workspaces import with_workspace_argument
 
 MAX_BYTES = 16_000
 LONGEST_TEXT = 2048
@@ -95,6 +96,8 @@ def list_entry(tool: Tool, envelope: bool, links: bool) -> ListedTool:
         schema, is_cut = PublishedSchema(without_blank_choices(tool.schema()), is_cut=False)
     else:
         room = MAX_BYTES - printed_size(definition) - printed_size(_CUT_NOTE)
+        if use := tool.guards.workspace:
+            room -= printed_size(with_workspace_argument({}, use))
         schema, is_cut = publish(tool.schema(), room)
     properties = schema.get("properties", {}) | _own_arguments(tool, links)
     definition["inputSchema"] = schema | {"type": "object", "properties": properties}

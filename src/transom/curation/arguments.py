@@ -9,6 +9,7 @@ from functools import cache
 from msgspec import UNSET, structs
 
 from transom.calls.misspellings import spelling
+from transom.config.placeholders import placeholders_in
 from transom.curation.deleting import with_published_deleting
 from transom.curation.rules import ArgumentRules, FieldRule
 from transom.curation.schemas import (
@@ -35,6 +36,9 @@ def with_argument_rules(
     Also returns a message for each field with which an agent might override a fixed one.
     """
     rules = ArgumentRules(tool, candidate, on_error)
+    # Two overrides may name one field in two ways, so only the rules show which value is sent.
+    sent = placeholders_in([rule.fixed for rule in rules.root.walk()])
+    tool = replace(tool, guards=replace(tool.guards, placeholders=sent))
     shared_names = _names_from_elsewhere(rules)
     root = _FieldBuilder(rules, rules.root, "", shared_names)
     names = frozenset(rule.name for rule in rules.named)

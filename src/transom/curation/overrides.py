@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 from transom.config import Override, error_rules
-from transom.config.placeholders import placeholders_in
 from transom.curation.selection import AppliedOverride, Candidate
 from transom.model import Tool
 
@@ -43,8 +42,6 @@ def overridden(tool: Tool, overrides: Sequence[Override], redact: Sequence[str])
         changes["input"]["put_mode"] = "replace"
     if (description := last_stated(overrides, "description")) is not None:
         changes["listing"]["summary"] = description.strip().partition("\n")[0][:200]
-    fixed = {key: value for each in overrides for key, value in each.fixed.items()}
-    guards["placeholders"] = placeholders_in(fixed)
     if "confirm" in guards:
         guards["confirms_deletes"] = guards["confirm"]
     if effect := last_stated(overrides, "effect"):

@@ -60,6 +60,11 @@ class Candidate:
         return [*self.aliases, *self._other_labels]
 
     @property
+    def all_overrides(self) -> list[AppliedOverride]:
+        """`overrides`, after those that a defined tool inherits from its operation."""
+        return [*(self.operation.overrides if self.operation else ()), *self.overrides]
+
+    @property
     def is_internal(self) -> bool:
         return bool(self.stated_internal or self.is_internal_by_default)
 

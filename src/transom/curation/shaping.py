@@ -25,6 +25,7 @@ from transom.model import Tool, Toolset
 from transom.model.operation import may_update, record_path
 from transom.polling.pollers import mistake_in, with_poll
 from transom.problems import SetupError, did_you_mean
+from transom.workspaces import WorkspaceRules
 
 
 def raise_setup_error(message: str, tool: str) -> NoReturn:
@@ -40,6 +41,7 @@ class Curation:
         settings: Settings,
         on_error: ErrorHandler,
         former_names: FormerNames,
+        workspaces: WorkspaceRules | None = None,
     ) -> None:
         self._settings = settings.tools
         self._on_error = on_error
@@ -56,6 +58,8 @@ class Curation:
             if tool.effect == "read" or not settings.tools.read_only
         }
         self._drop_incomplete_writes()
+        self._unbound = self._hold_to_workspaces(workspaces, shaped) if workspaces else set()
+        """The operations that are left out because they could reach any workspace."""
         self._refuse_shared_names()
         self.tools = [tool for each, tool in self._served.items() if not each.is_internal]
         self.internal = [tool for each, tool in self._served.items() if each.is_internal]
@@ -69,7 +73,7 @@ class Curation:
         self.documented = [
             each.tool
             for each in kept
-            if each.operation is None
+            if each.operation is None and each not in self._unbound
             if not each.is_internal
             or (
                 is_reference
@@ -82,7 +86,8 @@ class Curation:
         self.toolsets = {"": main} | {
             name: self._toolset(name, table, main) for name, table in settings.toolsets.items()
         }
-        if tools and not self.tools and not any(tool.source.unread for tool in shaped.values()):
+        is_explained = self._unbound or any(tool.source.unread for tool in shaped.values())
+        if tools and not self.tools and not is_explained:
             self.warnings.append(
                 "[tools] include, exclude, internal and read_only together leave no operation."
             )
@@ -115,6 +120,28 @@ class Curation:
                     "overlay."
                 )
 
+    def _hold_to_workspaces(
+        self, rules: WorkspaceRules, shaped: Mapping[Candidate, Tool]
+    ) -> set[Candidate]:
+        """Gives the served tools `workspace`. Drops and returns those that could reach any."""
+        unbound, names = set(), []
+        for candidate, tool in shaped.items():
+            held = rules.applied_to(tool, [each.override for each in candidate.all_overrides])
+            if held is None:
+                unbound.add(candidate)
+            if candidate not in self._served:
+                continue
+            if (held or not candidate.is_internal) and (mistake := rules.mistake_in(tool)):
+                self._on_error(mistake, tool.name)
+            if held:
+                self._served[candidate] = held
+            else:
+                del self._served[candidate]
+                names += [] if candidate.is_internal else [tool.name]
+        if names:
+            self.warnings.insert(0, rules.warning_for(names))
+        return unbound
+
     def _why_unavailable(self, name: str, available: Collection[str]) -> str:
         meant = self._candidates.meant_by(name)
         if meant is None:
@@ -122,6 +149,8 @@ class Curation:
             return f"and there is no such tool.{hint}"
         if meant in self._served:
             return f"which is now named {meant.name}. Use that name in the function and its calls=."
+        if meant in self._unbound:
+            return f"which could reach any workspace. {WorkspaceRules.HOW_TO_SERVE}"
         if meant.tool.source.unread:
             return f"which is not served. {meant.tool.source.unread[0]} Mend that with an overlay."
         return (
@@ -153,7 +182,7 @@ class Curation:
 
     def _shaped(self, candidate: Candidate, *, is_polled: bool = False) -> Tool:
         tool, operation = candidate.tool, candidate.operation
-        applied = [*(operation.overrides if operation else ()), *candidate.overrides]
+        applied = candidate.all_overrides
         overrides = [each.override for each in applied]
         is_renamed = candidate.name != tool.name
         redact = [*tool.output.redact, *self._settings.redact, *self._redacted_by_read(tool)]

@@ -17,6 +17,7 @@ from transom.answers.fields import decoded, select
 from transom.answers.redaction import in_background, redact_blocks, redact_bytes, text_encoding
 from transom.answers.secrets import SecretFields
 from transom.answers.segments import split
+from transom.auth import CallerRef
 from transom.calls.own_arguments import ReservedArguments
 from transom.config import Settings
 from transom.decoding import declared_encoding
@@ -41,6 +42,7 @@ from transom.model.files import RETURN_LINK, DownloadSink, FetchAgain, StoredFil
 from transom.model.raw_json import BATCH_BYTES, NULL, is_text, members_of, value_of
 from transom.model.result import ApiResponse
 from transom.problems import Problem, invalid_arguments
+from transom.workspaces import workspaces_behind
 
 # Up to this size an answer that will be a link is still read, so that a poll sees its status.
 _HELD_BYTES = 1024 * 1024
@@ -78,6 +80,7 @@ class CallFiles:
         self._tool = tool
         self._secrets = secrets
         self._caller = caller
+        self._request_context = request_context
         self._base_url = (settings.server.public_url or request_context.base_url or "").rstrip("/")
         self._fields = (own.return_link and own.select_fields) or ()
         self.link_arguments: JsonObject = {}
@@ -102,7 +105,7 @@ class CallFiles:
         self._require_address()
         if media_type and not concrete_type(media_type):
             raise invalid_arguments(("/mediaType", 'give one type, such as "image/png".'))
-        return await self._store.create_upload(self._caller, name, media_type, self._base_url)
+        return await self._store.create_upload(self._holder(), name, media_type, self._base_url)
 
     async def open_upload(self, upload_id: str, pointer: str) -> StoredFile:
         return await self._store.open_upload(self._caller, upload_id, pointer)
@@ -198,9 +201,13 @@ class CallFiles:
             file = await self._store.save(self._caller.id, file, len(file))
         media_type = concrete_type(download.media_type) or _ANY_TYPE
         named = replace(file, name=name, media_type=media_type)
-        link = await self._store.create_link(self._caller, named, self._base_url)
+        link = await self._store.create_link(self._holder(), named, self._base_url)
         data = link | {"mediaType": essence(media_type), "bytes": file.size}
         return Raw(msgspec.json.encode(data)), Link(link["url"], name, essence(media_type))
+
+    def _holder(self) -> CallerRef:
+        """The caller, with the workspaces without which a new URL stops working."""
+        return CallerRef.of(self._caller, workspaces_behind(self._caller, self._request_context))
 
     def _require_address(self) -> None:
         if not self._base_url:

@@ -18,6 +18,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from transom.auth import CallerRef
+from transom.auth.errors import AuthUnavailable, outage
 from transom.config import FilesSettings
 from transom.model import Caller, JsonObject
 from transom.model.digests import digest
@@ -93,9 +94,9 @@ class FileStore:
         with _as_problems():
             return self._file(await self._blobs.write(owner, data, 2 * LEASE_SECONDS, size=size))
 
-    async def create_link(self, caller: Caller, file: StoredFile, base_url: str) -> JsonObject:
+    async def create_link(self, caller: CallerRef, file: StoredFile, base_url: str) -> JsonObject:
         token = _new_token()
-        record = FileRecord(caller.id, CallerRef.of(caller), file.name, file.media_type, file.id)
+        record = FileRecord(caller.id, caller, file.name, file.media_type, file.id)
         with _as_problems():
             blob = await self._blobs.keep(Blob(file.id, caller.id, file.size), self._seconds)
             await self._links.put(digest(token), record, self._seconds)
@@ -112,10 +113,10 @@ class FileStore:
                 yield self._file(blob, record)
 
     async def create_upload(
-        self, caller: Caller, name: str | None, media_type: str | None, base_url: str
+        self, caller: CallerRef, name: str | None, media_type: str | None, base_url: str
     ) -> JsonObject:
         token = _new_token()
-        record = FileRecord(caller.id, CallerRef.of(caller), safe_name(name), media_type)
+        record = FileRecord(caller.id, caller, safe_name(name), media_type)
         expires = _as_text(self._now() + self._seconds)
         with _as_problems():
             await self._uploads.put(_upload_id(token), record, self._seconds)
@@ -157,6 +158,10 @@ class FileStore:
         with _as_problems():
             record = await self._uploads.get(upload_id)
             if record and record.owner == caller.id:
+                made_in = record.caller.workspaces
+                if made_in and caller.workspace and caller.workspace not in made_in:
+                    detail = "this upload is of another workspace. Call create_upload for this one."
+                    raise invalid_arguments((pointer, detail))
                 if not record.blob:
                     detail = "no file has come yet. Send it to the url that create_upload gave."
                     raise invalid_arguments((pointer, detail))
@@ -293,6 +298,8 @@ def _as_problems() -> Iterator[None]:
     except (StoreUnavailable, BlobGone):
         detail = "The server cannot reach its files just now. Retry in 5 seconds."
         raise Problem("store_unavailable", detail, retryable=True, retryAfter=5) from None
+    except AuthUnavailable as error:
+        raise outage("auth_unavailable", error) from None
 
 
 def _gone() -> Problem:

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Literal
 from urllib.parse import quote
 from uuid import UUID
 
 from transom.config.placeholders import IDENTITY, PLACEHOLDER, WORKSPACE
+from transom.model.values import Json
 from transom.problems import Problem
 from transom.urls import leaves_its_place, limit_key
 
@@ -63,6 +64,8 @@ class Caller:
     """The attributes in the API's URL, such as `eu`. `None` until the attributes are checked."""
     workspaces: WorkspaceAccess | None = field(default=None, repr=False, compare=False)
     """Set for a signed-in caller if `[auth.workspaces]` is on."""
+    workspace: str = ""
+    """During a call: the id of its workspace, once that is checked."""
 
     def __post_init__(self) -> None:
         # Users' authenticators build callers, often straight from a database row or from claims.
@@ -74,6 +77,10 @@ class Caller:
         if scopes is not None and not isinstance(scopes, frozenset):
             words = scopes.split() if isinstance(scopes, str) else scopes
             object.__setattr__(self, "scopes", frozenset(words))
+
+    def in_workspace(self, workspace: str) -> "Caller":
+        attributes = {**self.attributes, WORKSPACE: workspace}
+        return replace(self, workspace=workspace, attributes=attributes)
 
     def has_scope(self, scope: str) -> bool:
         """Whether the caller holds `scope`. `write` implies `read`, in a group too."""
@@ -106,6 +113,11 @@ def account_of(caller: Caller) -> str:
     if not caller.account:
         return caller.id
     return f"{caller.realm}/{caller.account}" if caller.realm else caller.account
+
+
+def owner_of(caller: Caller) -> Json:
+    """Whom an idempotency key or a handle belongs to: the caller, within their call's workspace."""
+    return [caller.id, caller.workspace] if caller.workspace else caller.id
 
 
 def sender_of(caller: Caller, address: str) -> str:

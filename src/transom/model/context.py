@@ -51,6 +51,8 @@ class RequestContext:
     """What the lifespan of the host app shares with its requests (ASGI's `scope["state"]`)."""
     has_written: bool = False
     """True once the call, or one of its inner calls, has written."""
+    workspaces: frozenset[str] = frozenset()
+    """The workspaces that the call and its inner calls have used so far."""
     toolset: str = ""
     """The request's path below the main endpoint, such as `support/read-only`."""
     read_only: bool = False

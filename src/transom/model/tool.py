@@ -207,7 +207,7 @@ class Call(Struct, frozen=True):
     tool: Tool
     caller: Caller
     arguments: JsonObject
-    """The validated arguments, without `OWN_ARGUMENTS`."""
+    """The validated arguments, without `OWN_ARGUMENTS`. Until `run`, `workspace` is among them."""
     request_context: RequestContext
     invoke: Invoke
     reservation: Reservation
@@ -217,7 +217,7 @@ class Call(Struct, frozen=True):
     """How to page the list, if a script's `items` makes the call."""
     if_match: str | None = None
     upstream_key: str | None = None
-    """On a write: its idempotency key, made different for each caller."""
+    """On a write: its idempotency key, made different for each caller and workspace."""
     parent: "Call | None" = None
     """The call whose tool made this one. A client's call has none."""
     step: int = 0
@@ -232,6 +232,8 @@ class Call(Struct, frozen=True):
     """In a script or a job: the monotonic time until which temporary refusals are retried."""
     recheck: Callable[["Call"], Awaitable[None]] | None = None
     """Set on an inner call, and awaited just before it acts. Raises if it is no longer allowed."""
+    default_workspace: str = ""
+    """In a script: the workspace of each inner call that names none."""
 
     @property
     def is_from_script(self) -> bool:

@@ -9,6 +9,9 @@ from transom.model.deleting import DeletingField
 from transom.model.secrets import DeclaredSecrets
 from transom.model.values import JsonObject
 
+WorkspaceUse = Literal["required", "optional", "default"]
+"""How a tool takes `workspace`. A `default` is only for the calls that the tool makes."""
+
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class HttpTarget:
@@ -168,6 +171,8 @@ class Guards:
     """The tool runs an agent's script, so its inner calls reach only what the agent could."""
     placeholders: frozenset[str] = frozenset()
     """The NAME of each `{caller.NAME}` in the tool's `fixed` arguments."""
+    workspace: WorkspaceUse | None = None
+    """Set if `[auth.workspaces]` gives the tool the argument `workspace`."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)

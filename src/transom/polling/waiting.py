@@ -18,6 +18,7 @@ from transom.answers.envelope import PendingMeta
 from transom.answers.failures import bounded
 from transom.config import Limits, Poll
 from transom.model import Call, Definitions, JsonObject, Listing, PendingWork, Result, Tool
+from transom.model.caller import owner_of
 from transom.model.digests import canonical, digest
 from transom.model.raw_json import NULL
 from transom.model.result import WORK_PAGE
@@ -89,6 +90,8 @@ class _HandleRecord(Record, frozen=True):
     """The id of the idempotency record of the write that started the work. Empty for a read."""
     link_arguments: JsonObject = field(default_factory=dict)
     """The last call's arguments for a link, such as `returnLink`. A later wait reuses them."""
+    workspace: str = ""
+    """The workspace of the work, in which alone the handle can be used."""
 
 
 class Waiter:
@@ -198,10 +201,11 @@ class Waiter:
 
     def _handle_for(self, call: Call, tool: str, identity: str | JsonObject) -> str:
         """Derives a handle from the caller and the work, so that a replay gives the same handle."""
-        named = canonical((call.caller.id, tool, identity))
+        named = canonical((owner_of(call.caller), tool, identity))
         return f"op_{urlsafe_b64encode(self._keyring.name(_HANDLES, named)[:15]).decode()}"
 
     async def _keep(self, call: Call, record: _HandleRecord) -> None:
+        record = replace(record, workspace=call.caller.workspace)
         try:
             await self._handles.put(
                 digest(call.caller.id, record.work.handle), record, self._handle_seconds
@@ -229,6 +233,9 @@ class Waiter:
                 "meta.pending, or else read the current state."
             )
             raise invalid_arguments(("/handle", detail))
+        if record.workspace not in ("", call.caller.workspace):
+            detail = "this handle is of another workspace. Give that of the call which returned it."
+            raise invalid_arguments(("/workspace", detail))
         if not starter.allows(call.caller):
             raise insufficient_scope(starter.name, starter.needed_scope)
         return starter, record

@@ -22,6 +22,7 @@ from transom.server.apis import ApiSource, unused_upstream_warnings
 from transom.upstream import SecretMask, Upstream
 from transom.usage.feedback import FEEDBACK_TOOL
 from transom.version import __version__
+from transom.workspaces import WorkspaceRules, list_workspaces_tool, standing_for
 
 if TYPE_CHECKING:
     from transom.documentation import Documentation
@@ -74,7 +75,10 @@ class Assembly:
             own_tools = list(map(taking_uploads, own_tools))
             self.apis = [replace(a, tools=list(map(taking_uploads, a.tools))) for a in self.apis]
         operations = [tool for api in self.apis for tool in api.tools]
-        curation = Curation([*operations, *own_tools], settings, on_error, former_names or {})
+        workspaces = self._workspace_rules()
+        curation = Curation(
+            [*operations, *own_tools], settings, on_error, former_names or {}, workspaces
+        )
         self.definitions = Definitions(
             tools=curation.tools,
             internal=curation.internal,
@@ -107,6 +111,8 @@ class Assembly:
             self.definitions += self._scripts.definitions
         if settings.serves_tools:
             self.definitions += self._helpers([*curation.tools, *curation.internal])
+        if workspaces:
+            self.definitions = _with_workspaces(self.definitions, curation.tools)
         self.catalog = Catalog(
             self.definitions, settings.tools, self.title, (first and first.description) or ""
         )
@@ -169,6 +175,15 @@ class Assembly:
         if self.vendor_api:
             await self.vendor_api.upstream.close()
 
+    def _workspace_rules(self) -> WorkspaceRules | None:
+        if not (self.settings.auth.workspaces and self.settings.serves_tools):
+            return None
+        apis = {
+            each.provenance: (each.definition.upstream, each.definition.caller_credential)
+            for each in self.sources
+        }
+        return WorkspaceRules(self.settings.auth, apis)
+
     def _helpers(self, tools: Sequence[Tool]) -> Definitions:
         """Returns the built-in tools for background work and for `[files] links`."""
         helpers = wait_definitions(tools)
@@ -185,6 +200,16 @@ class Assembly:
         from transom.documentation import documentation
 
         return documentation(self.name, self.title, self.apis, tools, settings)
+
+
+def _with_workspaces(definitions: Definitions, served: Sequence[Tool]) -> Definitions:
+    """Adds `list_workspaces`, and gives `workspace` to the built-in tools that help others."""
+    tools, internal = (
+        [standing_for(tool, tool.serves) for tool in group]
+        for group in (definitions.tools, definitions.internal)
+    )
+    tools += [list_workspaces_tool(served)] if served else []
+    return replace(definitions, tools=tools, internal=internal)
 
 
 def name_for(settings: Settings, apis: Sequence[Api]) -> str:

@@ -13,6 +13,7 @@ from transom.naming import word_set, words
 from transom.openapi import Api
 from transom.problems import did_you_mean, nearest
 from transom.skills.mentions import Form, Mention
+from transom.workspaces import LIST_WORKSPACES
 
 _BUILT_IN = {
     name: condition
@@ -24,6 +25,7 @@ _BUILT_IN = {
         "list_api_groups get_api_spec": "[docs] api = true",
         "create_upload": "[files] links = true and a tool that takes a file",
         "wait_for_result": "a tool that starts background work",
+        "list_workspaces": "[auth.workspaces]",
         "send_feedback": "[usage] feedback = true",
     }.items()
     for name in names.split()
@@ -153,7 +155,12 @@ class ServerTools:
 
     def _find_callable(self, address: str, scopes: frozenset[str] | None) -> frozenset[str]:
         caller = replace(ANONYMOUS, scopes=scopes)
-        return frozenset(tool.name for tool in self._catalog.at(address).visible(caller))
+        catalog = self._catalog.at(address)
+        names = {tool.name for tool in catalog.visible(caller)}
+        # Only a caller with several workspaces is shown this tool, but any can call it.
+        if (tool := catalog.tools.get(LIST_WORKSPACES)) and tool.allows(caller):
+            names.add(tool.name)
+        return frozenset(names)
 
     @cached_property
     def _unserved(self) -> dict[str, str]:

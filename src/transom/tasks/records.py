@@ -96,6 +96,8 @@ class Task(Record, frozen=True, kw_only=True, omit_defaults=True):
     """The questions that the client has yet to answer."""
     answers: dict[str, JsonObject] = field(default_factory=dict)
     answer: TaskAnswer | None = None
+    workspaces: frozenset[str] = frozenset()
+    """The workspaces that the call has used, which the caller must still have."""
 
     @property
     def has_ended(self) -> bool:

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from transom.calls import Pipeline, ToolResponse
 from transom.catalog import Catalog, UnknownTool
 from transom.config import Limits
+from transom.config.placeholders import WORKSPACE
 from transom.model import Caller, InputRequired, JsonObject, RequestContext
 from transom.model.caller import is_public, sender_of
 from transom.model.digests import digest
@@ -27,6 +28,7 @@ from transom.store import Keyring, Store, StoreUnavailable
 from transom.store.records import Records
 from transom.tasks import transitions
 from transom.tasks.records import Task, TaskCall
+from transom.workspaces import check_workspaces
 from transom.writes.background import BackgroundTasks, succeeds
 
 _RENEW_SECONDS = 1.5
@@ -74,6 +76,9 @@ class Tasks:
             return None
         if unfinished.key:
             arguments = arguments | {"idempotencyKey": unfinished.key}
+        if tool.guards.workspace in ("required", "optional") and context.workspaces:
+            # A caller with one workspace names none, and may have more by the next run.
+            arguments = arguments | {WORKSPACE: min(context.workspaces)}
         now = self._now()
         task = Task(
             id=token_urlsafe(18),
@@ -85,6 +90,7 @@ class Tasks:
             updated=now,
             seconds=self._seconds,
             answers=answers,
+            workspaces=context.workspaces,
         )
         task, key = transitions.waiting(task, unfinished, now), _key(caller, context, task.id)
         call = self._calls.encode(key, TaskCall(Raw(encode_json(arguments))))
@@ -135,6 +141,7 @@ class Tasks:
             raise Problem("not_found", detail) from None
         if not tool.allows(caller):
             raise insufficient_scope(tool.name, tool.needed_scope)
+        await check_workspaces(caller, task.workspaces)
         if (tool.effect == "read") != task.is_read and not task.has_ended:
             detail = f"The effect of {task.tool} has been changed, so this task cannot go on."
             raise Problem("not_found", f"{detail} {_READ_FIRST}")
@@ -188,18 +195,21 @@ class Tasks:
         def renewed(stored: Task) -> Task:
             return replace(stored, due=self._now() + _LEASE_SECONDS)
 
-        call = asyncio.create_task(self._call(caller, context, task))
+        def ended(outcome: ToolResponse | InputRequired, now: float, stored: Task) -> Task:
+            stored = replace(stored, workspaces=stored.workspaces | own.workspaces)
+            return transitions.after_run(stored, outcome, self._redact_of(task), now)
+
+        own = context.for_task(
+            ResumedTask(handle=task.handle, has_written=bool(task.writes), answers=task.answers)
+        )
+        call = asyncio.create_task(self._call(caller, own, task))
         while not (await asyncio.wait([call], timeout=_RENEW_SECONDS))[0]:
             with suppress(StoreUnavailable, Problem):
                 await while_leased(renewed)
         # If the outcome is not stored, the lease lapses, and the next run finds it again.
         with suppress(StoreUnavailable, Problem):
             outcome, now = call.result(), self._now()
-            return await while_leased(
-                partial(
-                    transitions.after_run, outcome=outcome, redact=self._redact_of(task), now=now
-                )
-            )
+            return await while_leased(partial(ended, outcome, now))
         return task
 
     async def _call(
@@ -210,15 +220,8 @@ class Tasks:
         arguments = decode_json(bytes(call.arguments))
         if task.is_cancelling and not task.handle:
             arguments = arguments | {CANCEL_JOB: True}
-        resumed = ResumedTask(
-            handle=task.handle,
-            has_written=bool(task.writes),
-            answers=task.answers,
-        )
         try:
-            return await self._pipeline.call(
-                caller, task.tool, arguments, context.for_task(resumed)
-            )
+            return await self._pipeline.call(caller, task.tool, arguments, context)
         except InputRequired as questions:
             return questions
 

@@ -24,6 +24,7 @@ from transom.model.digests import canonical, digest
 from transom.problems import Problem, outcome_unknown
 from transom.store import Keyring, Put, Store
 from transom.store.records import Record, Records
+from transom.workspaces import current_workspaces
 from transom.writes.keyless import RETRY_WINDOW_SECONDS, window_of
 from transom.writes.reach import creates
 from transom.writes.records import KeyWatcher, WriteRecord, WriteRecords, record_id
@@ -92,6 +93,11 @@ class RecentWrites:
         is_old = record.at < self._writes.now() - RETRY_WINDOW_SECONDS
         if is_old or record.changed_nothing:
             return None
+        # The same script in other workspaces is another write.
+        if record.workspaces:
+            current = await current_workspaces(call.caller)
+            if current.keys().isdisjoint(record.workspaces):
+                return None
         return EarlierWrite(recent.key, record)
 
     def _slot(self, call: Call, likeness: str) -> str:

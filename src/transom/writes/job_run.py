@@ -8,7 +8,6 @@ same order, and sends nothing new until the tool has asked for every step that w
 import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +15,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from transom.answers.recorded import redact_recorded
+from transom.config.placeholders import WORKSPACE
 from transom.model import (
     Call,
     Caller,
@@ -31,14 +31,15 @@ from transom.model import (
 from transom.model.digests import digest
 from transom.problems import Problem, ends_run, script_limit
 from transom.store import QuotaExceeded, StoreUnavailable
+from transom.workspaces import check_workspaces, choose_workspace
 from transom.writes.background import BackgroundTasks
 from transom.writes.journal import ANSWERED, Journal, JournalEntry, code_of
 from transom.writes.records import Claim, ClaimLost
 from transom.writes.room import JobTooLarge
 from transom.writes.tally import WriteTally
 
-Authorize = Callable[[Call, str, JsonObject], Tool]
-"""The tool that a parent's call would run. Raises the problem if it may not."""
+Authorize = Callable[[Call, str, JsonObject], tuple[Tool, JsonObject]]
+"""The tool that a parent's call would run, and its arguments. Raises the problem if it may not."""
 ReportBug = Callable[[Caller, RequestContext], Problem]
 """Logs the exception that is being handled, and gives the problem `internal`."""
 
@@ -168,7 +169,8 @@ class JobRun(Job):
         self._seen_outages += self._outages_behind(problem)
 
     def authorize(self, name: str) -> Tool:
-        return self._authorize(self._call, name, {})
+        tool, _ = self._authorize(self._call, name, {})
+        return tool
 
     async def confirm(self) -> None:
         try:
@@ -228,6 +230,8 @@ class JobRun(Job):
             del self._waiting[step_id]
 
     async def _replay(self, entries: list[JournalEntry]) -> None:
+        if used := {entry.workspace for entry in entries if entry.workspace}:
+            await check_workspaces(self._call.caller, used)
         for index, entry in enumerate(entries):
             await self._wait_for_request(entry)
             if self._stopped.done():
@@ -292,9 +296,14 @@ class JobRun(Job):
     async def _perform(self, step: _Step) -> None:
         await self._replayed.wait()
         tool, entry = None, JournalEntry(step.id, step.number, step.name, is_write=False)
-        with suppress(Problem):  # Sending raises it again, and logs it.
-            tool = self._authorize(self._call, step.name, step.arguments)
+        try:
+            tool, arguments = self._authorize(self._call, step.name, step.arguments)
             entry = JournalEntry(step.id, step.number, tool.name, tool.effect != "read")
+            if tool.guards.workspace:
+                entry = replace(entry, workspace=await self._pin_workspace(step, tool, arguments))
+        except Problem as problem:  # Sending raises any other again, and logs it.
+            if ends_run(problem):
+                return self._pause_after(problem, entry.tool)
         if self._stopped.done():
             return None
         if is_new := entry.is_write and not self._writes.is_entered(step.id):
@@ -328,6 +337,13 @@ class JobRun(Job):
             if is_dropped and isinstance(answer, InnerAnswer) and answer.reservation:
                 answer.reservation.release()
         return None
+
+    async def _pin_workspace(self, step: _Step, tool: Tool, arguments: JsonObject) -> str:
+        """Chooses a step's workspace, so that it is sent to the one that its entry names."""
+        workspace = await choose_workspace(tool, self._call.caller, arguments, self._call)
+        if workspace and WORKSPACE not in arguments:
+            step.arguments = step.arguments | {WORKSPACE: workspace}
+        return workspace
 
     async def _send_step(self, step: _Step, is_write: bool) -> InnerAnswer:
         """Sends one step. A read is cancelled when the job stops, and a write never is."""
@@ -367,6 +383,8 @@ class JobRun(Job):
     def _note(self, entry: JournalEntry, code: str) -> None:
         if code:
             self._answered.add(entry.step)
+        if entry.workspace:
+            self._call.request_context.workspaces |= {entry.workspace}
         self._writes.note(entry, code)
 
     def _start(self, work: Awaitable[None]) -> None:

@@ -78,14 +78,15 @@ class Jobs:
 
     async def _delete_inner_jobs(self, call: Call, job: JobInfo, records: WriteRecords) -> None:
         """Frees the room of the paused jobs that `job` called, since only it could resume them."""
-        unanswered = set()
+        unanswered: dict[str, str] = {}
         async for entry in self._entries.all(f"{job.id}/"):
             if entry.code:
-                unanswered.discard(entry.step)
+                unanswered.pop(entry.step, None)
             elif entry.is_write:
-                unanswered.add(entry.step)
-        for step in unanswered:
-            inner = await records.get(record_id(call.caller, key_of_step(job.id, step)))
+                unanswered[entry.step] = entry.workspace
+        for step, workspace in unanswered.items():
+            caller = call.caller.in_workspace(workspace) if workspace else call.caller
+            inner = await records.get(record_id(caller, key_of_step(job.id, step)))
             if inner and inner.job and inner.state == "unknown":
                 await self._delete_inner_jobs(call, inner.job, records)
                 await self._journal(call, inner.job).delete()

@@ -52,6 +52,8 @@ class JournalEntry(Record, frozen=True):
     size: int = 0
     is_unsent: bool = False
     """The write was not sent after all. A later run enters it again before sending it."""
+    workspace: str = ""
+    """The step's workspace, which the caller must still have for the job to go on."""
 
 
 class Journal:

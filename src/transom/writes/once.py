@@ -14,6 +14,7 @@ from transom.config import Limits
 from transom.model import Call, Caller, InputRequired, Result, RunTool
 from transom.problems import Problem, outcome_unknown
 from transom.store import Keyring, Put, Store, StoreUnavailable
+from transom.workspaces import check_workspaces, workspaces_behind
 from transom.writes.background import StoreChange, succeeds
 from transom.writes.duplicates import (
     EarlierWrite,
@@ -48,6 +49,8 @@ class WriteOutcome(Struct, frozen=True):
     """The idempotency key, if the caller should be shown it."""
     record_id: str
     replay: bool = False
+    workspaces: tuple[str, ...] = ()
+    """The workspaces that the caller must still have, to be shown a script's recorded answer."""
 
 
 class IdempotentWrites:
@@ -76,6 +79,7 @@ class IdempotentWrites:
         if isinstance(written, InputRequired):
             raise written
         if isinstance(written, EarlierWrite):
+            await check_workspaces(call.caller, written.record.workspaces)
             room = quoted_bytes(self._limits, call.request_context)
             raise await possible_duplicate(call, written, room)
         return written
@@ -101,7 +105,7 @@ class IdempotentWrites:
                 "The answer to that write is no longer kept. Do not send the write again: "
                 "read the current state.",
             )
-        return WriteOutcome(record.outcome(), None, recorded_as, replay=True)
+        return WriteOutcome(record.outcome(), None, recorded_as, True, record.workspaces)
 
     async def amend(self, recorded_as: str, outcome: Result | Problem) -> None:
         """Replaces a recorded answer whose work was pending. A final one never changes."""
@@ -174,7 +178,7 @@ class _Write:
             if clean_up := self._clean_up(claim.job):  # Its worker may have died at the very end.
                 await succeeds(clean_up())
             earlier = claim.outcome() if claim.state == "done" else outcome_unknown(_SENT_BEFORE)
-            return WriteOutcome(earlier, self._key, recorded_as, replay=True)
+            return WriteOutcome(earlier, self._key, recorded_as, True, claim.workspaces)
         outcome = await self._send(run, claim, recorded_as)
         if isinstance(outcome, InputRequired):
             return outcome
@@ -293,7 +297,9 @@ class _Write:
         except BaseException:
             await claim.finish(outcome_unknown(_SENT_BEFORE))
             raise
-        record = await claim.finish(outcome, changed_nothing(call, outcome), clean_up)
+        spans = call.tool.guards.workspace == "default"
+        used = workspaces_behind(call.caller, call.request_context) if spans else ()
+        record = await claim.finish(outcome, changed_nothing(call, outcome), clean_up, used)
         if record is not None and record.state == "unknown":
             await self._bind(RETRY_WINDOW_SECONDS)
         elif self._call.tool.retries.dedupe_seconds and not self._abandoned:

@@ -21,7 +21,7 @@ from transom.model import (
     PendingWork,
     Result,
 )
-from transom.model.caller import is_public
+from transom.model.caller import is_public, owner_of
 from transom.model.digests import digest
 from transom.problems import Problem, from_json
 from transom.store import Keyring, Put, Store, StoreUnavailable
@@ -40,8 +40,8 @@ class ClaimLost(Exception):
 
 
 def record_id(caller: Caller, key: str) -> str:
-    """Where a key's record is stored. A key belongs to one caller."""
-    return digest(caller.id, key)
+    """Where a key's record is stored. A key belongs to one caller in one workspace."""
+    return digest(owner_of(caller), key)
 
 
 def _address_of(call: Call) -> str | None:
@@ -96,6 +96,8 @@ class WriteRecord(msgspec.Struct, frozen=True, omit_defaults=True):
     """The network address of an anonymous caller. Stores of formats 1 and 2 have none."""
     cancel: bool = False
     """Another call wants the running job to end. Its worker sees this before its next step."""
+    workspaces: tuple[str, ...] = ()
+    """The workspaces that a script has used. Any other write has its workspace in its id."""
 
     def is_anothers(self, call: Call) -> bool:
         """Whether `call` comes from the public, and from another address than this write did.
@@ -309,6 +311,7 @@ class Claim:
         outcome: Result | Problem | None,
         changed_nothing: bool = False,
         clean_up: StoreChange | None = None,
+        workspaces: tuple[str, ...] = (),
     ) -> WriteRecord | None:
         """Records the write's `outcome`, runs `clean_up`, and returns the new record, if any.
 
@@ -324,6 +327,8 @@ class Claim:
         if record and changed_nothing and not self.resumes:
             record = replace(record, changed_nothing=True)
         record = record or self._released()
+        if record and workspaces:
+            record = replace(record, workspaces=workspaces)
         self._stop_renewing()
         try:
             await self._records.tasks.apply_or_enqueue(change)

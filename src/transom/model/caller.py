@@ -78,10 +78,6 @@ class Caller:
             words = scopes.split() if isinstance(scopes, str) else scopes
             object.__setattr__(self, "scopes", frozenset(words))
 
-    def in_workspace(self, workspace: str) -> "Caller":
-        attributes = {**self.attributes, WORKSPACE: workspace}
-        return replace(self, workspace=workspace, attributes=attributes)
-
     def has_scope(self, scope: str) -> bool:
         """Whether the caller holds `scope`. `write` implies `read`, in a group too."""
         held = self.scopes
@@ -113,6 +109,14 @@ def account_of(caller: Caller) -> str:
     if not caller.account:
         return caller.id
     return f"{caller.realm}/{caller.account}" if caller.realm else caller.account
+
+
+def in_workspace(caller: Caller, workspace: str) -> Caller:
+    """`caller` for a call in `workspace`, which must have been checked. "" changes nothing."""
+    if not workspace:
+        return caller
+    attributes = {**caller.attributes, WORKSPACE: workspace}
+    return replace(caller, workspace=workspace, attributes=attributes)
 
 
 def owner_of(caller: Caller) -> Json:

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from transom.config.placeholders import WORKSPACE
 from transom.model import Call, Caller, Json, JsonObject, RequestContext, Tool
+from transom.model.caller import in_workspace
 from transom.problems import Problem, invalid_arguments
 
 _WHERE_TO_LOOK = "list_workspaces names those that this connection may use."
@@ -63,7 +64,7 @@ async def bind_workspace(call: Call, workspace: str) -> Call:
         call.request_context.workspaces |= {workspace}
         call = replace(call, arguments=call.arguments | {WORKSPACE: workspace})
     if call.tool.guards.workspace != "default":
-        return replace(call, caller=call.caller.in_workspace(workspace)) if workspace else call
+        return replace(call, caller=in_workspace(call.caller, workspace))
     # A script's key belongs to no workspace, or a change of workspaces would start its job anew.
     call = replace(call, default_workspace=workspace)
     if call.tool.effect != "read":

@@ -5,6 +5,7 @@ from functools import cached_property, partial
 from secrets import token_urlsafe
 
 from transom.model import Call, Result, RunTool, Tool
+from transom.model.caller import in_workspace
 from transom.model.digests import digest
 from transom.problems import Problem, outcome_unknown
 from transom.store import Blobs, Keyring, Store
@@ -85,7 +86,7 @@ class Jobs:
             elif entry.is_write:
                 unanswered[entry.step] = entry.workspace
         for step, workspace in unanswered.items():
-            caller = call.caller.in_workspace(workspace) if workspace else call.caller
+            caller = in_workspace(call.caller, workspace)
             inner = await records.get(record_id(caller, key_of_step(job.id, step)))
             if inner and inner.job and inner.state == "unknown":
                 await self._delete_inner_jobs(call, inner.job, records)

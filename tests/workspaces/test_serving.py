@@ -28,7 +28,7 @@ def test_what_could_reach_any_workspace_is_served_nowhere(deploy, vendor, upstre
     [warning] = site.server.definitions.warnings
     assert "addNote, addFile, export." in warning and "any_workspace = true" in warning
     assert [hit["name"] for hit in alice.call("search_operations").data] == ["listNotes"]
-    reference = str(alice.call("get_api_spec", group="notes").data)
+    reference = str(alice.call("get_api_spec", api_group="notes").data)
     assert "listNotes" in reference and "addNote" not in reference
     assert "not_found" in alice.call("run_script", code='await call("export")').problem["detail"]
     assert vendor.reached == []

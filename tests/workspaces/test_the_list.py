@@ -17,6 +17,7 @@ STYLES = {
     "Link": lambda items, n: Reply(items, headers=link(n)),
     "next URL": lambda items, n: Reply({"results": items, "next": n and f"/workspaces?page={n}"}),
     "cursor": lambda items, n: Reply({"data": items, "meta": {"next_cursor": n and str(n)}}),
+    "bare cursor": lambda items, n: Reply({"data": items, "cursor": str(n or 3)}),
     "page token": lambda items, n: Reply({"spaces": items} | ({"nextPageToken": n} if n else {})),
     "X-Next-Page": lambda items, n: Reply(items, headers={"X-Next-Page": n or ""}),
     "total header": lambda items, n: Reply(items, headers={"X-Total-Count": 5}),

@@ -28,7 +28,9 @@ _PARAMETERS = {
     "nextoffset": "offset",
     "nextstart": "start",
     "endcursor": "after",
-    "after": "after",
+    "pagetoken": "pageToken",
+    "continuationtoken": "continuationToken",
+    **{name: name for name in ("after", "bookmark", "continuation", "continue", "marker")},
 }
 _NO_TOKEN: tuple[Json, ...] = (None, "", False, -1, [], {})
 
@@ -59,7 +61,7 @@ class ListPage:
         guess, so its page must be checked for new items.
         """
         says_more, total = self._body.says_more(), self._total()
-        announced = [*self._announced()]
+        announced = [*self._announced(url)]
         if says_more is False or (seen == total and self._has_total_header):
             return None
         for name, value in announced:
@@ -73,7 +75,7 @@ class ListPage:
         shows_end = announced or total is not None
         return self._counted_on(url, seen) if self._is_full(url) and not shows_end else None
 
-    def _announced(self) -> Iterator[tuple[str, Json]]:
+    def _announced(self, url: str) -> Iterator[tuple[str, Json]]:
         """Each header and field that names a next page, with its value. A blank is the end."""
         relations = links.relations(self._headers.get("link", ""))
         if not links.PAGE_RELATIONS.isdisjoint(relations):
@@ -82,8 +84,15 @@ class ListPage:
             if name in self._headers:
                 yield names.normalize(name), self._headers[name]
         fields = self._body.fields
-        # A field such as `cursor` may only echo the request, so it counts only beside "more".
-        doubtful = names.MAYBE_NEXT if self._body.says_more() else ()
+        # A field such as `cursor` may only echo the request, or come with an empty last page too.
+        sent = [
+            value for entries in links.query_of(url).values() for value in links.values(entries)
+        ]
+        doubtful = [
+            name
+            for name in names.MAYBE_NEXT
+            if name in fields and self.items and str(self._body.values([name])[0]) not in sent
+        ]
         for name in chain(names.NEXT, filter(names.is_unlisted_next, fields), doubtful):
             for value in self._body.values([name]):
                 if isinstance(value, dict):
@@ -107,6 +116,8 @@ class ListPage:
         return links.joined(*links.target(token, first))
 
     def _counted_on(self, url: str, seen: int) -> str:
+        if not self.items:
+            raise AuthUnavailable(f"{self._what} has an empty page, and shows that there is more")
         if "offset" in links.query_of(url) or "offset" in self._body.fields:
             return _with(url, "offset", seen)
         return _with(url, "page", _page_of(url) + 1)

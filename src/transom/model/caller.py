@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Literal
 from urllib.parse import quote
 from uuid import UUID
 
 from transom.config.placeholders import IDENTITY, PLACEHOLDER, WORKSPACE
+from transom.model.values import Json
 from transom.problems import Problem
 from transom.urls import leaves_its_place, limit_key
 
@@ -63,6 +64,8 @@ class Caller:
     """The attributes in the API's URL, such as `eu`. `None` until the attributes are checked."""
     workspaces: WorkspaceAccess | None = field(default=None, repr=False, compare=False)
     """Set for a signed-in caller if `[auth.workspaces]` is on."""
+    workspace: str = ""
+    """During a call: the id of its workspace, once that is checked."""
 
     def __post_init__(self) -> None:
         # Users' authenticators build callers, often straight from a database row or from claims.
@@ -106,6 +109,19 @@ def account_of(caller: Caller) -> str:
     if not caller.account:
         return caller.id
     return f"{caller.realm}/{caller.account}" if caller.realm else caller.account
+
+
+def in_workspace(caller: Caller, workspace: str) -> Caller:
+    """`caller` for a call in `workspace`, which must have been checked. "" changes nothing."""
+    if not workspace:
+        return caller
+    attributes = {**caller.attributes, WORKSPACE: workspace}
+    return replace(caller, workspace=workspace, attributes=attributes)
+
+
+def owner_of(caller: Caller) -> Json:
+    """Whom an idempotency key or a handle belongs to: the caller, within their call's workspace."""
+    return [caller.id, caller.workspace] if caller.workspace else caller.id
 
 
 def sender_of(caller: Caller, address: str) -> str:

@@ -5,6 +5,7 @@ from functools import cached_property, partial
 from secrets import token_urlsafe
 
 from transom.model import Call, Result, RunTool, Tool
+from transom.model.caller import in_workspace
 from transom.model.digests import digest
 from transom.problems import Problem, outcome_unknown
 from transom.store import Blobs, Keyring, Store
@@ -78,14 +79,15 @@ class Jobs:
 
     async def _delete_inner_jobs(self, call: Call, job: JobInfo, records: WriteRecords) -> None:
         """Frees the room of the paused jobs that `job` called, since only it could resume them."""
-        unanswered = set()
+        unanswered: dict[str, str] = {}
         async for entry in self._entries.all(f"{job.id}/"):
             if entry.code:
-                unanswered.discard(entry.step)
+                unanswered.pop(entry.step, None)
             elif entry.is_write:
-                unanswered.add(entry.step)
-        for step in unanswered:
-            inner = await records.get(record_id(call.caller, key_of_step(job.id, step)))
+                unanswered[entry.step] = entry.workspace
+        for step, workspace in unanswered.items():
+            caller = in_workspace(call.caller, workspace)
+            inner = await records.get(record_id(caller, key_of_step(job.id, step)))
             if inner and inner.job and inner.state == "unknown":
                 await self._delete_inner_jobs(call, inner.job, records)
                 await self._journal(call, inner.job).delete()

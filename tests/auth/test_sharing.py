@@ -1,6 +1,7 @@
 """Signed-in callers share a service credential only where the settings say that this is meant."""
 
 import json
+from contextlib import nullcontext
 
 import pytest
 
@@ -111,3 +112,16 @@ def test_it_stops_serve_but_not_the_commands_that_call_no_api(tmp_path):
     (tmp_path / "transom.toml").write_text(settings)
     commands = [("serve", "--port", 0), ("keys", "create", "north"), ("tools",)]
     assert [run_transom(*words, cwd=tmp_path).returncode for words in commands] == [2, 0, 0]
+
+
+@pytest.mark.parametrize("route", ["GET /workspaces", "GET /users/{caller.account}/workspaces"])
+def test_a_workspace_keeps_callers_apart_only_if_its_list_names_the_caller(route):
+    headers = {"Authorization": "Bearer service", "X-Workspace": "{caller.workspace}"}
+    auth = {"keys": True, "workspaces": {"list": route}}
+    server = Server(
+        settings={"upstream": {"url": "https://a.test", "headers": headers}, "auth": auth}
+    )
+    server.add_openapi(SPEC)
+    refusal = pytest.raises(SetupError, match="nothing tells it who calls")
+    with nullcontext() if "account" in route else refusal:
+        server.prepare()

@@ -166,7 +166,8 @@ def test_a_key_and_a_command_are_held_to_the_workspace_that_was_set(
         f"""
         api.spec = "notes.json"
         server = {{ store = "store.db", secret = "{SECRET}" }}
-        upstream = {{ url = "{upstream.url}", headers.X-Workspace = "{{caller.workspace}}" }}
+        upstream.url = "{upstream.url}"
+        upstream.headers = {{ X-Workspace = "{{caller.workspace}}", X-User = "{{caller.id}}" }}
         auth = {{ keys = true, workspaces.list = "GET /workspaces" }}
         """,
     )

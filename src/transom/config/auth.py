@@ -1,7 +1,7 @@
 """The `[auth]` tables."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, field
 
@@ -87,6 +87,14 @@ class AuthLimits(SettingsTable, frozen=True):
     """Counted per grant, not per address."""
 
 
+class OwnCredential(NamedTuple):
+    """A way to sign in that gives each caller a credential for the API."""
+
+    table: str
+    header: str
+    keep_headers: tuple[str, ...]
+
+
 class AuthSettings(SettingsTable, frozen=True):
     anonymous: bool = False
     keys: bool = False
@@ -151,6 +159,19 @@ class AuthSettings(SettingsTable, frozen=True):
     def asks_password(self) -> bool:
         exchange = self.passthrough and self.passthrough.exchange
         return bool(exchange and exchange.takes_password)
+
+    @property
+    def own_credentials(self) -> list[OwnCredential]:
+        found = []
+        if keys := self.passthrough:
+            found.append(("[auth.passthrough]", keys.header, keys.keep_headers))
+        if oauth2 := self.oauth and self.oauth.oauth2:
+            found.append(("[auth.oauth.oauth2]", oauth2.header, oauth2.keep_headers))
+        if (oidc := self.oauth and self.oauth.oidc) and oidc.upstream == "user":
+            found.append(("[auth.oauth.oidc]", "Authorization", oidc.keep_headers))
+        if exchange := self.issuer and self.issuer.exchange:
+            found.append(("[auth.issuer.exchange]", "Authorization", exchange.keep_headers))
+        return [OwnCredential(*each) for each in found]
 
     @property
     def api_login(self) -> str:

@@ -1,21 +1,9 @@
 """Refuses a server that would expose a credential, or drop a setting beside a caller's own."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
-
-from transom.config import AuthSettings
 from transom.openapi.loader import display_name
 from transom.problems import SetupError
 from transom.server.assembly import Assembly
 from transom.upstream.credentials import in_doubt_advice
-
-
-class _OwnCredential(NamedTuple):
-    """A way to sign in that gives each caller a credential for the API."""
-
-    table: str
-    header: str
-    keep_headers: tuple[str, ...]
 
 
 def check_kept_values(assembly: Assembly) -> None:
@@ -25,7 +13,7 @@ def check_kept_values(assembly: Assembly) -> None:
     """
     definitions = [each.definition for each in assembly.sources]
     tables = [(each.table, each.upstream) for each in definitions if each.caller_credential]
-    for own in _own_credentials(assembly.settings.auth):
+    for own in assembly.settings.auth.own_credentials:
         # With no such API, `[auth.passthrough]` checks keys at `[upstream] url`.
         for table, upstream in tables or [("[upstream]", assembly.settings.upstream)]:
             _, in_doubt = upstream.beside_own(own.keep_headers, [own.header])
@@ -36,7 +24,7 @@ def check_kept_values(assembly: Assembly) -> None:
 def check_https(assembly: Assembly, has_authenticator: bool) -> None:
     """Raises `SetupError` if a credential would go over plain HTTP because a document says so."""
     auth = assembly.settings.auth
-    callers_bring_one = has_authenticator or any(_own_credentials(auth))
+    callers_bring_one = has_authenticator or bool(auth.own_credentials)
     for source in assembly.sources:
         definition, api = source.definition, source.api
         takes_callers = callers_bring_one and definition.caller_credential
@@ -58,14 +46,3 @@ def check_https(assembly: Assembly, has_authenticator: bool) -> None:
                 f"{api.source} gives {url} as an address of its API, so a credential would cross "
                 f"the network unencrypted. {advice}"
             )
-
-
-def _own_credentials(auth: AuthSettings) -> Iterator[_OwnCredential]:
-    if keys := auth.passthrough:
-        yield _OwnCredential("[auth.passthrough]", keys.header, keys.keep_headers)
-    if oauth2 := auth.oauth and auth.oauth.oauth2:
-        yield _OwnCredential("[auth.oauth.oauth2]", oauth2.header, oauth2.keep_headers)
-    if (oidc := auth.oauth and auth.oauth.oidc) and oidc.upstream == "user":
-        yield _OwnCredential("[auth.oauth.oidc]", "Authorization", oidc.keep_headers)
-    if exchange := auth.issuer and auth.issuer.exchange:
-        yield _OwnCredential("[auth.issuer.exchange]", "Authorization", exchange.keep_headers)

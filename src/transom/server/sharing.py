@@ -1,6 +1,7 @@
 """Refuses a server whose signed-in callers could each reach what the others can."""
 
 from transom.config import AuthSettings
+from transom.config.placeholders import WORKSPACE, placeholders_in
 from transom.problems import SetupError
 from transom.server.assembly import Assembly
 
@@ -17,8 +18,7 @@ def check_sharing(assembly: Assembly, has_authenticator: bool) -> None:
         return
     # What an authenticator will return is not known yet.
     all_bring_their_own = not (has_authenticator or _admits_without_credential(auth))
-    # Many customers pick the same of an attribute's choices, so a choice names none of them.
-    naming = {name for name in auth.placeholders if not auth.choices.get(name)}
+    naming = _naming_placeholders(assembly)
     for source in assembly.sources:
         upstream, table = source.definition.upstream, source.definition.table
         if (
@@ -47,6 +47,19 @@ def check_sharing(assembly: Assembly, has_authenticator: bool) -> None:
             f"{{caller.account}} in a header under {table}, or in a fixed argument of every tool. "
             f"If they are meant to share it, set shared = true under {table}."
         )
+
+
+def _naming_placeholders(assembly: Assembly) -> set[str]:
+    """Each `{caller.NAME}` that keeps callers apart at the API."""
+    auth, api = assembly.settings.auth, assembly.vendor_api
+    # Many customers pick the same of an attribute's choices, so a choice names none of them.
+    naming = {name for name in auth.placeholders if not auth.choices.get(name)}
+    if auth.workspaces and api:
+        # If the list is not told who asks, every caller gets all of the service's workspaces.
+        told = api.upstream.settings.placeholders | placeholders_in(auth.workspaces.list)
+        if not told & (naming - {WORKSPACE}):
+            naming.remove(WORKSPACE)
+    return naming
 
 
 def _admits_without_credential(auth: AuthSettings) -> bool:

@@ -28,10 +28,12 @@ class WorkspaceRules:
     ) -> None:
         """`apis` has each API's settings, and whether it takes a caller's own credential."""
         self._any_workspace = bool(auth.workspaces and auth.workspaces.any_workspace)
+        # An authenticator is taken to keep no header.
+        keeps = [own.keep_headers for own in auth.own_credentials] or [()]
         self._always_sent = {
             api
             for api, (upstream, takes_callers) in apis.items()
-            if _always_sends(upstream, _kept_headers(auth) if takes_callers else None)
+            if _always_sends(upstream, keeps if takes_callers else None)
         }
         self._sometimes_sent = {
             api for api, (upstream, _) in apis.items() if _values_with_workspace(upstream)
@@ -99,15 +101,3 @@ def _always_sends(upstream: UpstreamSettings, keeps: Iterable[Collection[str]] |
     # A value in doubt is never dropped in silence: start-up or the call is refused.
     survivors = (upstream.beside_own(keep, ()) for keep in keeps or ())
     return bool(carriers) and all(carriers & {*kept, *in_doubt} for kept, in_doubt in survivors)
-
-
-def _kept_headers(auth: AuthSettings) -> list[Collection[str]]:
-    """The `keep_headers` of each way to sign in. An authenticator is taken to keep none."""
-    oidc = auth.oauth.oidc if auth.oauth else None
-    logins = (
-        auth.passthrough,
-        auth.oauth.oauth2 if auth.oauth else None,
-        oidc if oidc and oidc.upstream == "user" else None,
-        auth.issuer.exchange if auth.issuer else None,
-    )
-    return [login.keep_headers for login in logins if login] or [()]

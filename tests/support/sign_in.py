@@ -50,6 +50,16 @@ def form_token(page):
     return secret(re.search(r'name="request" value="([^"]+)"', page.text)[1])
 
 
+def followed(http, answer):
+    """Follows redirects among the server's own pages, as a browser does after a form."""
+    while answer.status_code == 303:
+        location = answer.headers["location"]
+        if not (location.startswith("/") or location.endswith("/connections")):
+            break
+        answer = http.get(answer.url.join(location))
+    return answer
+
+
 def answer_consent(http, page, key=None, headers=None, **changes):
     """Sends the page's form as it stands, with `changes`."""
     assert "<form" in page.text, page.text
@@ -59,7 +69,7 @@ def answer_consent(http, page, key=None, headers=None, **changes):
         "decision": "allow",
         "key": key,
     }
-    return http.post(page.url.join("consent"), data=form | changes, headers=headers)
+    return followed(http, http.post(page.url.join("consent"), data=form | changes, headers=headers))
 
 
 def approve(url, key):
@@ -96,6 +106,8 @@ class OAuthApp:
             "state": self.state,
             "code_challenge": challenge.rstrip("="),
             "code_challenge_method": "S256",
+            # A real client's challenge differs each time. The same query again would mean Back.
+            "nonce": secrets.token_hex(8),
         }
         return _given(usual | changes)
 
@@ -137,17 +149,27 @@ class Connections:
 
     def fields(self):
         """The hidden fields of the page's forms."""
-        return dict(re.findall(r'name="(form_token|request)" value="([^"]+)"', self.open().text))
+        hidden = r'name="(form_token|request|account)" value="([^"]+)"'
+        return dict(re.findall(hidden, self.open().text))
+
+    def button(self, client_id):
+        """What the Disconnect button of an app would send, as the page stands now."""
+        for form in self.open().text.split("<form")[1:]:
+            hidden = re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', form)
+            fields = {name: unescape(value) for name, value in hidden}
+            if fields.get("client") == client_id:
+                return fields | {"action": "disconnect"}
+        return self.fields() | {"action": "disconnect", "client": client_id}
 
     def post(self, headers=None, **form):
         answer = self.http.post(self.url, data=form, headers=headers)
-        return self.open() if answer.status_code == 303 else answer
+        return followed(self.http, answer)
 
-    def sign_in(self, key):
-        return self.post(**self.fields(), key=key)
+    def sign_in(self, key=None, **fields):
+        return self.post(**self.fields(), key=key, **fields)
 
     def disconnect(self, client_id, **changes):
-        return self.post(**self.fields() | {"action": "disconnect", "client": client_id} | changes)
+        return self.post(**self.button(client_id) | changes)
 
     @staticmethod
     def apps(page):

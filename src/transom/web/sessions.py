@@ -89,6 +89,10 @@ class FormGuard:
         secret = self._cookie.read_or_create(request)
         return self._cookie.set(render(digest(secret)), secret)
 
+    def browser(self, request: Request) -> str:
+        """The secret that tells this browser's forms from another's."""
+        return self._cookie.read(request)
+
     async def read(self, request: Request) -> dict[str, str]:
         """The fields of a form that this browser got from this server. Raises a `Problem`."""
         self.check_origin(request)

@@ -8,6 +8,7 @@ from transom.auth.issuer.client_metadata import GRANT_TYPES
 from transom.auth.issuer.clients import ClientRegistry
 from transom.auth.issuer.connections import CustomerConnections
 from transom.auth.issuer.consents import ConsentFlow, check_resource
+from transom.auth.issuer.form_states import FormStates
 from transom.auth.issuer.grants import Grants
 from transom.auth.issuer.key_prompt import KeyPrompt
 from transom.auth.issuer.logins import Logins
@@ -34,6 +35,7 @@ class Issuer:
         workspaces: Workspaces | None,
     ) -> None:
         settings = context.oauth
+        self._context = context
         self.resource = resource
         self.limits = context.limits
         self.scopes = context.scopes
@@ -44,12 +46,26 @@ class Issuer:
         self.tokens = TokenService(context, self.grants, self.verifier, workspaces)
         self.key_prompt = KeyPrompt(context, logins)
         self.consents = ConsentFlow(
-            context, resource, self.clients, self.grants, self.tokens, self.key_prompt, logins
+            context,
+            resource,
+            self.clients,
+            self.grants,
+            self.tokens,
+            self.key_prompt,
+            logins,
+            workspaces,
         )
-        self.provider_flow = ProviderFlow(context, logins.redirect) if logins.redirect else None
-        self.connections = CustomerConnections(context, self.grants, self.verifier)
+        self.form_states = FormStates(context)
+        self.connections = CustomerConnections(
+            context, resource.url, self.grants, self.verifier, logins
+        )
         self.metadata = _metadata(resource, self.clients.methods, settings.cimd)
         self.metadata |= policy_links("op", context.settings.server)
+
+    def provider_flow(self, title: str) -> ProviderFlow | None:
+        """The trip to the login of the vendor named `title`, if people log in there."""
+        method = self.logins.redirect
+        return ProviderFlow(self._context, method, title) if method else None
 
     async def token(self, form: OAuthParams, authorization: str, address: str) -> JsonObject:
         if (grant_type := form.require("grant_type")) not in GRANT_TYPES:

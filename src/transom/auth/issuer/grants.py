@@ -46,6 +46,10 @@ class Grant(Record, frozen=True):
     last_used: float | None = None
     workspaces: tuple[str, ...] | None = None
     """The ids of those that the person allowed. `None` if they were not asked, and allows all."""
+    workspace_names: tuple[str, ...] = ()
+    """The name that each of `workspaces` had when the person allowed it."""
+    request: str = ""
+    """The digest of the authorization request's query, which is the same after Back."""
 
     @property
     def created(self) -> float:
@@ -78,6 +82,8 @@ class Grants:
         login: Login,
         account: str,
         workspaces: tuple[str, ...] | None = None,
+        workspace_names: tuple[str, ...] = (),
+        request: str = "",
     ) -> Grant:
         assert self._resource
         ends = time.time() + LONGEST_SECONDS
@@ -89,6 +95,8 @@ class Grants:
             destination=destination,
             redeemed=False,
             workspaces=workspaces,
+            workspace_names=workspace_names,
+            request=request,
         )
         await self._records.put(grant.id, grant, 2 * CODE_SECONDS)
         await self.add_to_index(grant)

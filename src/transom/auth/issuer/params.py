@@ -3,12 +3,21 @@
 import logging
 from urllib.parse import parse_qs, urlencode
 
-from transom.auth.errors import RETRY_SECONDS, AccountBlocked, AuthUnavailable, TooManyAttempts
+from transom.auth.errors import (
+    RETRY_SECONDS,
+    AccountBlocked,
+    AuthUnavailable,
+    InvalidAttribute,
+    TooManyAttempts,
+)
 from transom.store import StoreUnavailable
+from transom.store.records import Record
 
 log = logging.getLogger("transom")
 
 MAX_BYTES = 16384
+SCOPES = "#scopes"
+"""The `field` of a fault in the ticked scopes. No attribute can have this name."""
 
 
 class OAuthError(Exception):
@@ -37,21 +46,40 @@ class SignInFailure(OAuthError):
         retry_after: int = 0,
         *,
         heading: str = "",
+        is_block: bool = False,
     ) -> None:
         super().__init__(error, description, status, retry_after)
         self.heading = heading
+        self.is_block = is_block
+        """The operator has blocked the account, so only another account or support can help."""
         self.retry_url = ""
+
+
+class FormFault(Record, frozen=True):
+    """What was wrong with a form, as the page that shows it again says."""
+
+    message: str
+    status: int = 400
+    retry_after: int = 0
+    field: str = ""
+    """The attribute to correct, or `SCOPES`. Empty if it is about the sign-in as a whole."""
+    is_block: bool = False
 
 
 class FormError(Exception):
     """An error that the person can correct, or retry, in the same form."""
 
     def __init__(
-        self, message: str, status: int = 400, retry_after: int = 0, *, keeps_key: bool = True
+        self,
+        message: str,
+        status: int = 400,
+        retry_after: int = 0,
+        *,
+        field: str = "",
+        keeps_key: bool = True,
     ) -> None:
         super().__init__(message)
-        self.status = status
-        self.retry_after = retry_after
+        self.fault = FormFault(message, status, retry_after, field)
         self.keeps_key = keeps_key
 
 
@@ -64,7 +92,7 @@ def as_oauth_error(cause: Exception) -> OAuthError:
         return cause
     if isinstance(cause, AccountBlocked):
         detail = "We have blocked this account from connecting apps. Contact us to find out why."
-        return SignInFailure("access_denied", detail, 403)
+        return SignInFailure("access_denied", detail, 403, is_block=True)
     if isinstance(cause, TooManyAttempts):
         detail = f"Too many attempts came from your network. Try again in {cause.seconds} seconds."
         return SignInFailure("temporarily_unavailable", detail, 429, cause.seconds)
@@ -78,6 +106,16 @@ def form_outage(cause: AuthUnavailable | TooManyAttempts, what_failed: str) -> F
     return FormError(f"{what_failed} {error.description}", error.status, error.retry_after)
 
 
+def unserved_account(reason: InvalidAttribute) -> SignInFailure:
+    """The failure for a right login whose account has an attribute that the settings refuse."""
+    log.warning("Refused a login: %s. Check [auth.attributes.%s].", reason, reason.name)
+    detail = (
+        f"Your sign-in is right, but this server does not serve your account's {reason.name}. "
+        "Contact us, since trying again will not help."
+    )
+    return SignInFailure("access_denied", detail, 403)
+
+
 def too_large() -> OAuthError:
     return OAuthError("invalid_request", "The request is over 16 KiB.", 413)
 
@@ -88,6 +126,7 @@ class OAuthParams:
     def __init__(self, encoded: bytes) -> None:
         if len(encoded) > MAX_BYTES:
             raise too_large()
+        self.encoded = encoded
         try:
             self._values = parse_qs(encoded.decode(), errors="strict")
         except ValueError:

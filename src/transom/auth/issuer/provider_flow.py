@@ -15,19 +15,22 @@ from msgspec.structs import replace
 from transom.auth.attributes import Choices
 from transom.auth.context import AuthContext
 from transom.auth.credentials import digest, pkce_challenge, random_token
-from transom.auth.errors import RETRY_SECONDS, AuthUnavailable, InvalidCredential
+from transom.auth.errors import RETRY_SECONDS, AuthUnavailable, InvalidAttribute, InvalidCredential
 from transom.auth.issuer.client_metadata import plain_text
 from transom.auth.issuer.consents import ConsentRequest, expired, other_browser
-from transom.auth.issuer.key_prompt import FORM_SECONDS
+from transom.auth.issuer.form_states import FORM_SECONDS
+from transom.auth.issuer.key_prompt import attribute_error
 from transom.auth.issuer.logins import Login
 from transom.auth.issuer.logins.method import AuthorizationRequest, RedirectLogin
-from transom.auth.issuer.params import OAuthParams, SignInFailure, form_outage
+from transom.auth.issuer.params import OAuthParams, SignInFailure, form_outage, unserved_account
 from transom.auth.locks import StoreLocks
 from transom.store.records import Record
 
 log = logging.getLogger("transom")
 
 _REASON_LENGTH = 300
+# RFC 6749, section 4.1.2.1: these stand for a 500 and a 503, which a redirect cannot carry.
+_OUTAGES = ("server_error", "temporarily_unavailable")
 
 
 class PendingLogin(Record, frozen=True):
@@ -42,10 +45,13 @@ class PendingLogin(Record, frozen=True):
     login: Login | None = None
     """The finished login, kept for a repeated callback, since the provider's code works once."""
     chosen: Choices = field(default_factory=dict)
+    afresh: bool = False
 
     def request(self, state: str) -> AuthorizationRequest:
         scopes = self.consent.scopes if self.consent else ()
-        return AuthorizationRequest(state, self.nonce, self.verifier, self.chosen, scopes)
+        return AuthorizationRequest(
+            state, self.nonce, self.verifier, self.chosen, scopes, self.afresh
+        )
 
 
 class ProviderRefusal(SignInFailure):
@@ -66,27 +72,34 @@ class ProviderRefusal(SignInFailure):
 class ProviderFlow:
     """Stores each pending login, and finishes it when the provider calls back."""
 
-    def __init__(self, context: AuthContext, method: RedirectLogin[Any]) -> None:
-        self.host = method.host or "the API"
+    def __init__(self, context: AuthContext, method: RedirectLogin[Any], title: str) -> None:
+        """`title` is the vendor's name, for a login whose host depends on the person."""
+        self.host = method.host or title
+        self.can_start_afresh = method.can_start_afresh
         self._pending = context.pending("oauth.pending-logins", PendingLogin)
         self._locks = StoreLocks(context.store, "oauth.login-locks")
         self._method = method
         self._attributes = context.attributes
 
     async def start(
-        self, cookie: str, consent: ConsentRequest | None, given: dict[str, str]
+        self, cookie: str, consent: ConsentRequest | None, given: dict[str, str], afresh: bool
     ) -> tuple[str, str]:
         """Starts a login, and returns its `state` and the provider's URL.
 
-        A repeat with the same secret `cookie` and the same scopes gets the same login.
+        A repeat with the same secret `cookie` and the same answer gets the same login, unless
+        that has finished.
         """
-        chosen = self._attributes.choose(given) if self._method.lets_choose else {}
-        scopes = consent.scopes if consent else ()
-        state = pkce_challenge(" ".join(("state", cookie, *scopes, *chosen.values())))
+        try:
+            chosen = self._attributes.choose(given) if self._method.lets_choose else {}
+        except InvalidAttribute as reason:
+            raise attribute_error(self._attributes.asked, reason) from None
+        answer = consent.answer if consent else ""
+        state = pkce_challenge(" ".join(("state", cookie, answer, *chosen.values())))
         async with self._locks.hold(digest(state)):
-            if (pending := await self._pending.get(digest(state))) is None:
+            pending = await self._pending.get(digest(state))
+            if pending is None or pending.login:
                 pending = PendingLogin(
-                    consent, random_token(), random_token(), digest(cookie), chosen=chosen
+                    consent, random_token(), random_token(), digest(cookie), None, chosen, afresh
                 )
                 await self._pending.put(digest(state), pending, FORM_SECONDS)
         try:
@@ -112,9 +125,7 @@ class ProviderFlow:
                 await self._pending.put(digest(state), replace(pending, login=login), FORM_SECONDS)
                 return login
         except InvalidCredential as reason:
-            log.warning("Refused a login at %s: %s.", self.host, reason)
-            detail = f"We could not confirm your login with {self.host}."
-            failure = SignInFailure("access_denied", detail)
+            failure = self.refusal(reason)
         except AuthUnavailable as reason:
             log.warning("A login at %s could not go on: %s", self.host, reason)
             detail = f"The login at {self.host} failed to answer us. The fault is on our side."
@@ -123,9 +134,18 @@ class ProviderFlow:
             failure.retry_url = await self._method.login_url(pending.request(state))
         raise failure
 
+    def refusal(self, reason: InvalidCredential) -> SignInFailure:
+        """The failure for a login that the provider let through, but that does not hold here."""
+        if isinstance(reason, InvalidAttribute):
+            return unserved_account(reason)
+        log.warning("Refused a login at %s: %s.", self.host, reason)
+        return SignInFailure("access_denied", f"We could not confirm your login with {self.host}.")
+
     async def _log_in(self, request: AuthorizationRequest, answer: OAuthParams) -> Login:
         await self._method.check_callback(answer)
-        if error := answer.get("error"):
+        if (error := answer.get("error")) in _OUTAGES:
+            raise AuthUnavailable(f"the provider answered {error}")
+        if error:
             raise ProviderRefusal(
                 self.host, self._method.table, error, answer.get("error_description")
             )

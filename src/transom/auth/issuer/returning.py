@@ -6,7 +6,13 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from transom.auth.credentials import decrypt_text, encrypt_text, random_token
-from transom.auth.issuer.params import FAILURES, SignInFailure, as_oauth_error, with_query
+from transom.auth.issuer.params import (
+    FAILURES,
+    OAuthError,
+    SignInFailure,
+    as_oauth_error,
+    with_query,
+)
 from transom.store import Keyring
 
 _PURPOSE = "oauth.return-addresses"
@@ -32,6 +38,12 @@ class ClientRedirects:
     def url(self, to: ReturnAddress, **outcome: str) -> str:
         return with_query(to.redirect_uri, {**outcome, "state": to.state, "iss": self._issuer_url})
 
+    def url_for(self, to: ReturnAddress, error: OAuthError) -> str:
+        """The URL that reports `error` to the client."""
+        reason = error.description if isinstance(error, SignInFailure) else ""
+        reason = _NOT_IN_DESCRIPTION.sub("", reason)
+        return self.url(to, error=error.error, error_description=reason)
+
     def new_token(self, to: ReturnAddress) -> str:
         """A random token for a form. It holds `to`, encrypted, to outlive the stored request."""
         secret = random_token()
@@ -51,7 +63,5 @@ class ClientRedirects:
         except FAILURES as cause:
             error = as_oauth_error(cause)
             if to:
-                reason = error.description if isinstance(error, SignInFailure) else ""
-                reason = _NOT_IN_DESCRIPTION.sub("", reason)
-                error.return_url = self.url(to, error=error.error, error_description=reason)
+                error.return_url = self.url_for(to, error)
             raise error from None

@@ -1,9 +1,9 @@
-"""Codes, access tokens and refresh tokens. The store has their digests only."""
+"""Codes, access tokens and refresh tokens. The store has them as digests, or briefly encrypted."""
 
 import logging
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace as replace_field
 from functools import partial
 from hmac import compare_digest
@@ -38,15 +38,6 @@ log = logging.getLogger("transom")
 _VERIFIER = re.compile(r"[A-Za-z0-9._~-]{43,128}")
 
 
-class _AuthorizationCode(Record, frozen=True):
-    grant: str
-    redirect_uri: str
-    challenge: str
-    used: bool = False
-    resent: bool = False
-    """The browser was sent to the client twice, so a second use is no sign of theft."""
-
-
 class _AccessToken(Record, frozen=True):
     grant: str
     scopes: tuple[str, ...]
@@ -75,6 +66,22 @@ class TokenPair(Record, frozen=True):
             "scope": " ".join(self.scopes),
             **({"refresh_token": self.refresh_token} if self.refresh_token else {}),
         }
+
+
+class _AuthorizationCode(Record, frozen=True):
+    grant: str
+    redirect_uri: str
+    challenge: str
+    used: bool = False
+    repeats: int = 0
+    """How many more times we have sent the code to the client. Those uses are no sign of theft."""
+    pair: TokenPair | None = None
+    """What the first use got, which a repeat gets too."""
+
+    def after_use(self, pair: TokenPair) -> "_AuthorizationCode":
+        if self.used:
+            return replace(self, repeats=max(0, self.repeats - 1))
+        return replace(self, used=True, pair=pair)
 
 
 class TokenService:
@@ -116,7 +123,8 @@ class TokenService:
 
     async def resend_code(self, code: str) -> bool:
         """Notes that a code goes to the client again. False if it has expired."""
-        return await self._codes.update(digest(code), partial(replace, resent=True)) is not None
+        before = await self._codes.update(digest(code), lambda c: replace(c, repeats=c.repeats + 1))
+        return before is not None
 
     async def redeem(self, client: OAuthClient, form: OAuthParams) -> TokenPair:
         hashed = digest(form.require("code"))
@@ -135,10 +143,12 @@ class TokenService:
         if not code.used:
             await self._end_wider_grants(grant, holder)
         # The code is marked as used last, so that a request that met an outage can be repeated.
-        before = await self._codes.update(hashed, partial(replace, used=True))
+        before = await self._codes.update(hashed, lambda stored: stored.after_use(pair))
         if before is None or before.used:
-            if not (before or code).resent:
-                await self._grants.end(grant, "its code was used twice")
+            await self._discard(pair)
+            if before and before.repeats and before.pair:
+                return before.pair
+            await self._grants.end(grant, "its code was used twice")
             raise InvalidCredential("the code was used before")
         caller_id, scope = _caller_id(holder, grant), " ".join(pair.scopes)
         log.info("Signed in %s through the client %s, with %s.", caller_id, client.id, scope)
@@ -179,16 +189,21 @@ class TokenService:
             await self._access.delete(hashed)
             self._callers.drop(hashed)
 
+    def allows_more(
+        self, grant: Grant, scopes: Sequence[str], workspaces: Collection[str] | None
+    ) -> bool:
+        """Whether `grant` goes beyond `scopes` or `workspaces`, where `None` is all of them."""
+        if not all(self._scopes.covers(scopes, scope) for scope in grant.scopes):
+            return True
+        if workspaces is None:
+            return False
+        return grant.workspaces is None or not {*grant.workspaces} <= {*workspaces}
+
     async def _end_wider_grants(self, grant: Grant, holder: Caller) -> None:
         """Ends the same login's earlier grants to this client that allow more than `grant`."""
         for other in await self._grants.of_account(account_of(holder), unredeemed=True):
             is_same = other.client_id == grant.client_id and is_same_login(other.login, grant.login)
-            is_wider = not all(self._scopes.covers(grant.scopes, scope) for scope in other.scopes)
-            if grant.workspaces is not None:
-                is_wider |= other.workspaces is None or not {*other.workspaces} <= {
-                    *grant.workspaces
-                }
-            if is_same and is_wider:
+            if is_same and self.allows_more(other, grant.scopes, grant.workspaces):
                 await self._grants.end(other, "it was connected again with less access")
 
     async def _rotate(
@@ -209,9 +224,13 @@ class TokenService:
         if before is None:
             raise InvalidCredential("the refresh token has expired")
         if before.successor:
-            await self._access.delete(digest(pair.access_token))
-            await self._refresh.delete(offered)
+            await self._discard(pair)
         return before.successor or offered
+
+    async def _discard(self, pair: TokenPair) -> None:
+        """Deletes a pair that no client got."""
+        await self._access.delete(digest(pair.access_token))
+        await self._refresh.delete(digest(pair.refresh_token))
 
     async def _new_pair(
         self, client: OAuthClient, grant: Grant, scopes: Sequence[str]

@@ -1,7 +1,6 @@
 """The pages that a customer sees: consent, connected apps, and what went wrong."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
@@ -10,75 +9,92 @@ from starlette.responses import Response
 
 from transom.auth.issuer import Issuer, redirects
 from transom.auth.issuer.client_metadata import OAuthClient
-from transom.auth.issuer.connections import ConnectedApp
+from transom.auth.issuer.connections import ConnectedApp, Customer
 from transom.auth.issuer.consents import ConsentRequest
-from transom.auth.issuer.params import FormError, OAuthError, SignInFailure
+from transom.auth.issuer.form_states import FormState
+from transom.auth.issuer.params import SCOPES, FormFault, OAuthError, SignInFailure
+from transom.auth.issuer.provider_flow import ProviderFlow
+from transom.web.context import RouteContext
 from transom.web.layout import Layout
+from transom.web.oauth.login_fields import LoginFields
 
 _SCOPE_LABELS = {"read": "Read {}", "write": "Read, create, change and delete {}"}
-
-
-@dataclass(frozen=True, slots=True)
-class FormState:
-    """The values in a sign-in form, and the `error` of its last submission."""
-
-    token: str
-    kept_key: str = ""
-    error: FormError | None = None
 
 
 class SignInPages:
     """Renders the templates in `templates/oauth`."""
 
-    def __init__(self, layout: Layout, issuer: Issuer) -> None:
-        self._layout = layout
-        self._scopes = issuer.scopes
-        self._provider = issuer.provider_flow.host if issuer.provider_flow else None
+    def __init__(self, context: RouteContext, issuer: Issuer, flow: ProviderFlow | None) -> None:
+        self.layout = Layout(context)
+        self.fields = LoginFields(context, issuer.logins)
         self.connections_url = f"{issuer.resource.base}/connections"
+        self._scopes = issuer.scopes
+        self._has_workspaces = context.settings.auth.workspaces is not None
+        self._shared = {
+            "fields": self.fields,
+            "provider": flow.host if flow else None,
+            "keeps_account": bool(flow and not flow.can_start_afresh),
+            "connections_url": self.connections_url,
+            "support_url": context.settings.server.support_url,
+        }
 
     def consent(
-        self,
-        consent: ConsentRequest,
-        form: FormState,
-        held: Collection[str],
-        ticked: Collection[str] | None = None,
+        self, consent: ConsentRequest, form: FormState, held: Collection[str], is_allowed: bool
     ) -> Response:
         """The consent page. `held` is the scopes that the app still has from this browser.
 
-        `ticked` is the scopes that the person chose, if the form is being shown again.
+        `is_allowed` is true if the person has allowed this very request, and come back.
         """
         destination, warning = _destination(consent.redirect_uri)
-        page = self._layout.page(
+        page = self.layout.page(
             "oauth/consent.html",
             client=consent.client,
             destination=destination,
             warning=warning,
             redirect_uri=consent.redirect_uri,
-            scopes=[*self._checkboxes(consent.scopes, held, ticked)],
+            scopes=[*self._checkboxes(consent.scopes, held, form.scopes)],
+            scopes_field=SCOPES,
             form=form,
-            provider=self._provider,
-            connections_url=self.connections_url,
+            is_allowed=is_allowed,
+            has_workspaces=self._has_workspaces,
+            **self._shared,
         )
-        return _with_error_status(page, form.error)
+        return _with_error_status(page, form.fault)
+
+    def workspaces(self, consent: ConsentRequest, form: FormState, is_allowed: bool) -> Response:
+        assert consent.person
+        page = self.layout.page(
+            "oauth/workspaces.html",
+            client=consent.client,
+            account=consent.person.account,
+            access=[_label(scope) for scope in consent.person.scopes],
+            workspaces=consent.person.workspaces,
+            form=form,
+            is_allowed=is_allowed,
+            **self._shared,
+        )
+        return _with_error_status(page, form.fault)
 
     def connected(self, client: OAuthClient) -> Response:
-        return self._layout.page(
-            "oauth/connected.html", client=client, connections_url=self.connections_url
-        )
+        return self.layout.page("oauth/connected.html", client=client, **self._shared)
 
     def sign_in(self, request: Request, form: FormState) -> Response:
-        page = self._layout.form_page(
-            request, "oauth/sign_in.html", form=form, provider=self._provider
-        )
-        return _with_error_status(page, form.error)
+        page = self.layout.form_page(request, "oauth/sign_in.html", form=form, **self._shared)
+        return _with_error_status(page, form.fault)
 
     def apps(
-        self, request: Request, account: str, apps: Sequence[ConnectedApp], notice: str
+        self, request: Request, customer: Customer, apps: Sequence[ConnectedApp], form: FormState
     ) -> Response:
-        shown = [_app_values(app) for app in apps]
-        return self._layout.form_page(
-            request, "oauth/connections.html", account=account, apps=shown, notice=notice
+        page = self.layout.form_page(
+            request,
+            "oauth/connections.html",
+            customer=customer,
+            apps=[_app_values(app) for app in apps],
+            form=form,
+            has_workspaces=self._has_workspaces,
+            **self._shared,
         )
+        return _with_error_status(page, form.fault)
 
     def error(self, error: OAuthError) -> Response:
         failure = error if isinstance(error, SignInFailure) else None
@@ -86,13 +102,14 @@ class SignInPages:
             return_to = "your connected apps"
         else:
             return_to = error.return_url and _destination(error.return_url.partition("?")[0])[0]
-        return self._layout.page(
+        return self.layout.page(
             "oauth/error.html",
             error.status,
             heading=(failure and failure.heading) or "Sign-in did not finish",
             error=error,
             failure=failure,
             return_to=return_to,
+            **self._shared,
         )
 
     def _checkboxes(
@@ -112,7 +129,7 @@ class SignInPages:
             }
 
 
-def _with_error_status(page: Response, error: FormError | None) -> Response:
+def _with_error_status(page: Response, error: FormFault | None) -> Response:
     if error:
         page.status_code = error.status
         if error.retry_after:
@@ -142,6 +159,8 @@ def _app_values(app: ConnectedApp) -> dict[str, object]:
     return {
         "client_id": app.client_id,
         "name": app.name,
+        "grants": " ".join(app.grants),
+        "workspaces": app.workspaces,
         "publisher": urlsplit(app.client_id).netloc,
         "destination": app.destination and _destination(app.destination)[0],
         "access": [_label(scope) for scope in app.scopes],

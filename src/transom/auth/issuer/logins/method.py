@@ -34,6 +34,8 @@ class AuthorizationRequest(NamedTuple):
     chosen: Choices
     scopes: tuple[str, ...]
     """The scopes of ours that the person allowed. Empty if no grant will keep the login."""
+    afresh: bool = False
+    """The person wants another account, so the login must not reuse its own session."""
 
 
 class LoginMethod(ABC, Generic[L]):
@@ -86,6 +88,8 @@ class RedirectLogin(LoginMethod[L]):
     """Where the person logs in, or "" if that depends on their attributes."""
     lets_choose = True
     """False if the person has no credential for the API, and so may choose no attribute."""
+    can_start_afresh = False
+    """Whether the login can be told to ask again who the person is."""
 
     @abstractmethod
     async def login_url(self, request: AuthorizationRequest) -> str: ...

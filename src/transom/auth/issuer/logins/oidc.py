@@ -21,6 +21,7 @@ _REJECTED_SECONDS = 3600
 class Oidc(RedirectLogin[OidcLogin]):
     kind = OidcLogin
     table = "[auth.oauth.oidc]"
+    can_start_afresh = True
 
     def __init__(self, context: AuthContext, settings: OidcSettings, callback: str) -> None:
         self.scopes = settings.grant_scopes
@@ -47,6 +48,10 @@ class Oidc(RedirectLogin[OidcLogin]):
             "code_challenge": pkce_challenge(request.verifier),
             "code_challenge_method": "S256",
         }
+        # Section 3.1.2.1. Either of these prompts lets the person use another account.
+        prompts = parameters["prompt"].split()
+        if request.afresh and not {"login", "select_account"}.intersection(prompts):
+            parameters["prompt"] = " ".join(["login", *(p for p in prompts if p != "none")])
         return with_query(await self._provider.endpoint("authorization_endpoint"), parameters)
 
     async def check_callback(self, answer: OAuthParams) -> None:

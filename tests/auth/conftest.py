@@ -11,7 +11,7 @@ from support.chromium import browser  # noqa: F401
 from support.issuers import CLIENT, MockIssuer
 from support.recorder import Reply
 from support.running import free_port, hosted
-from support.sign_in import SECRETS, query_of, secret
+from support.sign_in import SECRETS, followed, query_of, secret
 from support.stores import SECRET
 from support.vendor import ALICE, BOB, DOCUMENT, KEY_LOGIN, SERVICE, HostedServer, Vendor
 from transom import Server
@@ -153,6 +153,6 @@ def come_back(mock):
         tokens = {"access_token": ALICE, "refresh_token": secret("first-refresh-token")}
         mock.answers["/token"] = Reply(tokens | {"id_token": id_token, "expires_in": 600})
         query = {"code": "c", "state": secret(sent["state"]), "iss": mock.url} | dict(answer)
-        return app.http.get(f"{app.base}/oauth/callback", params=query)
+        return followed(app.http, app.http.get(f"{app.base}/oauth/callback", params=query))
 
     return run

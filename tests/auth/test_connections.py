@@ -7,7 +7,15 @@ import pytest
 
 from support.issuers import CLIENT, oidc_login
 from support.recorder import Reply
-from support.sign_in import Connections, error_of, query_of, secret, way_back
+from support.sign_in import (
+    Connections,
+    answer_consent,
+    error_of,
+    link_to,
+    query_of,
+    secret,
+    way_back,
+)
 from support.vendor import ALICE, BOB, KEY_LOGIN, PASSTHROUGH
 from transom import Caller, Server
 from transom.auth import CallerRef
@@ -44,6 +52,64 @@ def test_the_page_shows_and_ends_only_its_own_accounts_grants(issuer):
     stranger = Connections(issuer.base)
     assert "still connected" in stranger.disconnect(app.id).text
     assert issuer.status(token) == 200
+
+
+def test_a_button_ends_only_the_grants_that_its_page_showed(issuer):
+    app, page = issuer.app(client_name="Notes"), Connections(issuer.base)
+    shown = app.sign_in(ALICE)
+    page.sign_in(ALICE)
+    button = page.button(app.id)
+    done = page.post(**button)
+    assert "Notes no longer has access" in done.text
+    later = app.sign_in(ALICE)
+    assert "no longer has access" not in page.http.get(done.url).text
+    assert "Notes has connected again" in page.post(**button).text
+    assert [issuer.status(each["access_token"]) for each in (shown, later)] == [401, 200]
+
+
+def test_a_tab_that_shows_another_account_ends_nothing_and_says_so(issuer):
+    app, page = issuer.app(client_name="Notes"), Connections(issuer.base)
+    tokens = [app.sign_in(key)["access_token"] for key in (ALICE, BOB)]
+    page.sign_in(ALICE)
+    disconnect, sign_out = page.button(app.id), page.fields() | {"action": "sign-out"}
+    page.post(**sign_out)
+    page.sign_in(BOB)
+    assert "another account, so Notes was not disconnected" in page.post(**disconnect).text
+    assert "another account, so you were not signed out" in page.post(**sign_out).text
+    assert "Signed in as" in page.open().text
+    assert {issuer.status(token) for token in tokens} == {200}
+
+
+def test_a_session_opens_only_the_server_that_made_it(issuer, deploy):
+    page, elsewhere = Connections(issuer.base), Connections(deploy(KEY_LOGIN).base)
+    page.sign_in(ALICE)
+    elsewhere.http = page.http
+    assert ["Signed in as" in each.open().text for each in (page, elsewhere)] == [True, False]
+
+
+def test_a_blocked_customer_can_reach_support_or_use_another_account(deploy, command, later):
+    site = deploy(KEY_LOGIN, server={"support_url": "https://acme.example/help"})
+    app, page = site.app(), Connections(site.base)
+    page.sign_in(ALICE)
+    command("accounts", "block", "alice")
+    later(5)
+    for blocked in (page.open(), page.sign_in(ALICE), app.consent(ALICE)):
+        assert blocked.status_code == 403 and 'help" target="_blank">Contact' in blocked.text
+    assert "Signed in as" in page.sign_in(BOB).text
+    form = app.http.get(blocked.url.join(link_to(blocked, "Use another account")))
+    assert "code" in query_of(answer_consent(app.http, form, BOB))
+
+
+def test_a_customer_who_is_blocked_at_the_provider_is_asked_who_they_are(
+    deploy, mock, come_back, command
+):
+    command("accounts", "block", "carol")
+    app = deploy(oidc_login(mock.url)).app()
+    blocked = come_back(app)
+    form = app.http.get(blocked.url.join(link_to(blocked, "Use another account")))
+    assert "login" in query_of(answer_consent(app.http, form))["prompt"].split()
+    assert "code" in query_of(come_back(app, sub="dave"))
+    assert "login" not in query_of(app.consent()).get("prompt", "")
 
 
 def test_a_forged_form_changes_nothing(issuer):

@@ -1,4 +1,3 @@
-import re
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 
@@ -6,8 +5,16 @@ import httpx
 import pytest
 
 from support.recorder import Reply
-from support.sign_in import CALLBACK, answer_consent, browser, form_token, query_of, way_back
-from support.vendor import ALICE, KEY_LOGIN
+from support.sign_in import (
+    CALLBACK,
+    Connections,
+    answer_consent,
+    browser,
+    form_token,
+    query_of,
+    way_back,
+)
+from support.vendor import ALICE, BOB, KEY_LOGIN
 
 
 def test_a_bad_request_links_back_only_to_a_redirect_uri_that_is_registered(issuer):
@@ -63,10 +70,14 @@ def test_allows_sent_at_once_to_two_workers_get_one_code(store_url, issuer, depl
         answers = pool.map(lambda each: answer_consent(app.http, each, ALICE), [page, twin] * 2)
     [code] = {query_of(answer)["code"] for answer in answers}
     tokens = app.redeem(code).json()
-    # The client may have got the code twice, so its second use must not end the grant.
-    assert app.redeem(code).status_code == 400
+    # The client may have got the code four times, and drops its tokens if one use is refused.
+    assert {app.redeem(code).json()["refresh_token"] for _ in range(3)} == {tokens["refresh_token"]}
     assert issuer.status(tokens["access_token"]) == 200
     assert len(command.json("grants", "list")) == 1
+    assert app.redeem(code, code_verifier="v" * 43).status_code == 400
+    assert issuer.status(tokens["access_token"]) == 200
+    assert app.redeem(code).status_code == 400
+    assert issuer.status(tokens["access_token"]) == 401
 
 
 def test_a_repeat_claims_no_connection_that_does_not_stand(issuer, later):
@@ -99,9 +110,10 @@ def test_a_changed_form_token_leads_nowhere(issuer):
 def test_a_kept_key_works_only_in_its_own_form(issuer):
     app = issuer.app()
     again = app.consent(ALICE, scope=[])
-    kept = re.search(r'type="password" value="([^"]+)"', again.text)[1]
-    assert "Enter your API key" in app.consent(kept).text
-    assert "code" in query_of(answer_consent(app.http, again, kept, scope="read"))
+    assert "Enter your API key" in app.consent().text
+    assert "<form" not in browser().get(again.url).text
+    [_] = {query_of(answer_consent(app.http, again, scope="read"))["code"] for _ in range(2)}
+    assert "Kept" in again.text and "Kept" not in app.http.get(again.url).text
 
 
 def test_less_access_ends_only_that_clients_grants_from_that_key(issuer):
@@ -140,8 +152,8 @@ def test_the_form_changes_neither_client_nor_redirect_and_adds_no_scope(issuer):
 def test_five_wrong_keys_end_a_consent_and_an_outage_is_not_one_of_them(issuer, upstream, vendor):
     app = issuer.app()
     page = app.authorize()
-    assert "Tick at least one" in answer_consent(app.http, page, ALICE, scope=[]).text
     assert "Enter your API key" in answer_consent(app.http, page, " ").text
+    assert "Tick at least one" in answer_consent(app.http, page, ALICE, scope=[]).text
     upstream.reply = Reply({}, 502)
     assert {answer_consent(app.http, page, ALICE).status_code for _ in range(6)} == {503}
     upstream.reply = vendor
@@ -152,6 +164,61 @@ def test_five_wrong_keys_end_a_consent_and_an_outage_is_not_one_of_them(issuer, 
     for key in ("guess-5", ALICE):
         ended = answer_consent(app.http, page, key)
         assert query_of(way_back(ended))["error"] == "access_denied"
+
+
+@pytest.mark.parametrize(
+    "pasted",
+    ['"{}"', "Bearer {}", "\u200b{}\ufeff\u00a0", "\u201cbearer  {}\u201d\n", "Bearer '{}'"],
+)
+def test_a_key_is_taken_without_what_a_copy_picked_up(issuer, pasted):
+    for key in (ALICE, issuer.new_key()):
+        assert issuer.status(issuer.app().sign_in(pasted.format(key))["access_token"]) == 200
+        assert "Signed in as" in Connections(issuer.base).sign_in(pasted.format(key)).text
+
+
+def test_every_form_is_answered_with_a_redirect_that_holds_no_secret(issuer, command):
+    command("accounts", "block", "bob")
+    app, page = issuer.app(), Connections(issuer.base)
+    token = form_token(app.authorize())
+    usual = {"request": token, "decision": "allow", "scope": "read", "key": ALICE}
+    changes = [{"scope": ""}, {"key": "wrong"}, {"key": BOB}, {"request": "gone"}, {"decision": ""}]
+    answers = [app.http.post(f"{issuer.base}/oauth/consent", data=usual | each) for each in changes]
+    for form in ({"key": "wrong"}, {"key": BOB}, {"form_token": ""}, {"action": "disconnect"}):
+        answers.append(page.http.post(page.url, data=page.fields() | form))
+    for answer in answers:
+        assert answer.status_code == 303
+        assert not any(each in answer.headers["location"] for each in (ALICE, BOB, token[:20]))
+    assert "has expired" in issuer.get("/oauth/consent?failure=forged").text
+
+
+def test_a_changed_answer_to_one_form_is_not_taken_for_a_repeat(issuer):
+    app = issuer.app()
+    page = app.authorize()
+
+    def allow(key, **changes):
+        code = query_of(answer_consent(app.http, page, key, **changes))["code"]
+        return app.redeem(code).json()["access_token"]
+
+    wider = allow(ALICE)
+    assert "was not accepted" in answer_consent(app.http, page, "wrong", scope="read").text
+    assert issuer.status(wider) == 401
+    tokens = [allow(key, scope="read") for key in (ALICE, BOB)]
+    assert [issuer.client(each).call("whoami").data["id"] for each in tokens] == ["alice", "bob"]
+    answer_consent(app.http, page, decision="deny")
+    assert {issuer.status(each) for each in tokens} == {401}
+
+
+def test_denying_a_later_request_leaves_the_earlier_grant(issuer):
+    app = issuer.app()
+    token = app.sign_in(ALICE, scope="read")["access_token"]
+    answer_consent(app.http, app.authorize(scope="read write"), decision="deny")
+    assert issuer.status(token) == 200
+
+
+def test_a_title_that_ends_in_api_is_not_doubled(deploy):
+    site = deploy(KEY_LOGIN, server={"title": "Acme API"})
+    for page in (site.app().authorize(), site.get("/connections")):
+        assert "Your Acme API key" in page.text
 
 
 def test_over_https_the_cookie_is_bound_to_the_host(deploy):

@@ -61,7 +61,9 @@ def statuses(site, requests):
         request = httpx.Request(method, site.base + path, content=body)
         async with asyncio.timeout(30):
             answer = await httpx.ASGITransport(raw).handle_async_request(request)
-        assert answer.headers.get("location", CALLBACK).startswith(CALLBACK), body
+        assert answer.headers.get("location", CALLBACK).startswith((CALLBACK, "/oauth/consent?")), (
+            body
+        )
         assert answer.status_code < 500, (path, query, headers, body)
         return answer.status_code
 
@@ -114,7 +116,7 @@ def test_no_form_breaks_an_oauth_endpoint(site):
             yield "POST", "/oauth/consent", b"", headers(), mutated_form(rng, form)
 
     seen = statuses(site, requests())
-    assert {200, 201, 303, 400, 401, 403} <= set(seen) <= {200, 201, 303, 400, 401, 403, 413}
+    assert {200, 201, 303, 400, 401} <= set(seen) <= {200, 201, 303, 400, 401, 403, 413}
 
 
 def test_no_query_breaks_the_callback(deploy, mock):

@@ -1,18 +1,20 @@
 """People click twice, go back and reload. In Chromium, with 200 ms of delay on the network."""
 
 import re
+import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlencode
 
 import pytest
-from playwright.sync_api import Error, expect
+from playwright.sync_api import expect
 
 from support.issuers import oidc_login, oidc_provider
 from support.recorder import Recorder, Reply
 from support.running import free_port
-from support.sdks import SdkError, official_client
+from support.sdks import DRIVERS, TYPESCRIPT_SDKS, SdkError, node_command, official_client
 from support.sign_in import bearer, challenge_of, query_of, secret
-from support.vendor import ALICE, PASSTHROUGH, call
+from support.vendor import ALICE, BOB, PASSTHROUGH, call
 
 HTML = {"Content-Type": "text/html"}
 
@@ -131,11 +133,14 @@ def test_back_and_reload_after_a_success_say_that_it_succeeded(person, issuer):
         person.type_key(key)
         person.press("Allow")
     tokens = app.redeem(person.returned()["code"]).json()
-    with pytest.raises(Error, match="ERR_CACHE_MISS"):  # "Confirm form resubmission"
-        person.page.go_back()
-    expect(person.page).to_have_url(re.compile("^chrome-error:"))
+    person.page.go_back()
     person.page.reload()
+    person.sees("You have already allowed this")
+    expect(person.page.get_by_role("alert")).to_have_count(0)
+    person.type_key(ALICE)
+    person.press("Allow")
     person.sees("Notes is connected")
+    assert len(person.posts) == 3
     assert issuer.status(tokens["access_token"]) == 200
 
 
@@ -263,7 +268,7 @@ def test_a_reload_an_empty_choice_and_an_outage_cost_neither_a_try_nor_the_key(
     person.press("Allow")
     for _ in range(5):
         page.reload()
-    assert len(person.posts) == 6
+    assert len(person.posts) == 1
     person.sees("That key was not accepted")
 
     person.type_key(ALICE)
@@ -302,3 +307,126 @@ def test_a_customer_of_a_real_provider_connects_two_apps_and_ends_one(person, de
         person.press("Disconnect Notes")
         expect(page.get_by_role("heading", level=2)).to_have_text(["<b>Diary"])
         assert [site.status(token) for token in tokens] == [401, 200]
+
+        person.press("Sign out carol")
+        person.press("Sign in")
+        page.locator("[name=login]").fill("dave")
+        page.locator("[name=password]").fill("any")
+
+
+@pytest.mark.parametrize("sdk", ["typescript-1.32.3", "typescript-2.6.0"])
+def test_a_web_app_that_redeems_in_its_callback_survives_a_double_click(
+    person, issuer, command, sdk
+):
+    port, page = free_port(), person.page
+    options = node_command(DRIVERS / "web_app.mjs", TYPESCRIPT_SDKS[sdk], issuer.url, port)
+    twice = "(button, gap) => { button.click(); setTimeout(() => button.click(), gap); }"
+    app = f"http://127.0.0.1:{port}"
+    with subprocess.Popen(**options, stdout=subprocess.PIPE) as process:
+        try:
+            process.stdout.readline()
+            # The app's pause decides whether the second click comes before or after it redeems.
+            clicks = [(120, 0), (300, 0), (500, 0), (300, 600), (500, 600)]
+            for count, (gap, pause) in enumerate(clicks, 1):
+                page.goto(f"{app}/connect?pause={pause}")
+                person.type_key(ALICE)
+                page.get_by_role("button", name="Allow").evaluate(twice, gap)
+                expect(page.locator("body")).to_contain_text("is connected")
+                assert issuer.anonymous.http.get(f"{app}/whoami").text == "alice", (gap, pause)
+                assert len(on_a_thread(command.json, "grants", "list")) == count
+        finally:
+            process.kill()
+
+
+def on_a_thread(function, *arguments):
+    """For a function that runs an event loop, since Playwright has one on this thread."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+@pytest.mark.parametrize("first_try", [[], ["wrong"]], ids=["at once", "after an error"])
+@pytest.mark.parametrize("button", ["Deny", "Allow"])
+def test_back_and_then_deny_or_less_ends_the_access(person, issuer, button, first_try):
+    app = person.app(issuer)
+    person.open(app)
+    for key in (*first_try, ALICE):
+        person.type_key(key)
+        person.press("Allow")
+    token = app.redeem(person.returned()["code"]).json()["access_token"]
+    person.page.go_back()
+    person.page.get_by_label("create, change and delete").uncheck()
+    person.type_key(ALICE)
+    assert issuer.status(token) == 200
+    person.press(button)
+    assert issuer.status(token) == 401  # Even if the client never redeems a second code.
+    if button == "Allow":
+        assert app.redeem(person.returned()["code"]).json()["scope"] == "read"
+
+
+def test_back_from_the_client_and_deny_ends_a_grant_made_at_the_provider(person, deploy, mock):
+    Login(mock)
+    site = with_login(deploy, mock.url)
+    app = person.app(site)
+    person.open(app)
+    person.press("Allow")
+    person.press("Log in")
+    token = app.redeem(person.returned()["code"]).json()["access_token"]
+    for _ in range(2):
+        person.page.go_back()
+    person.press("Deny")
+    assert site.status(token) == 401
+
+
+def test_a_second_click_that_lands_on_the_next_page_ends_no_other_app(person, issuer):
+    names, page = ("Notes", "Diary"), person.page
+    tokens = [issuer.app(client_name=name).sign_in(ALICE)["access_token"] for name in names]
+    page.goto(f"{issuer.base}/connections")
+    person.type_key(ALICE)
+    person.press("Sign in")
+    person.press("Disconnect Notes")
+    # This stops the page's clock half a second after it was drawn, however slow the machine is.
+    restart = """button => {
+        button.style.display = "none"; button.offsetTop; button.style.display = "";
+        button.getAnimations().forEach(each => { each.pause(); each.currentTime = 500; });
+        const box = button.getBoundingClientRect();
+        return [box.x + box.width / 2, box.y + box.height / 2];
+    }"""
+    page.mouse.click(*page.get_by_role("button", name="Disconnect Diary").evaluate(restart))
+    page.reload()
+    assert [issuer.status(token) for token in tokens] == [401, 200]
+    assert len(person.posts) == 2
+
+
+def test_on_a_phone_the_error_is_on_screen_and_a_paste_replaces_a_kept_key(
+    person, issuer, upstream, vendor
+):
+    app, page = person.app(issuer), person.page
+    page.set_viewport_size({"width": 320, "height": 480})
+    person.open(app)
+    for key, reply in (("wrong", vendor), ("still wrong", vendor), (BOB, Reply({}, 502))):
+        upstream.reply = reply
+        person.type_key(key)
+        person.press("Allow")
+        expect(page.get_by_role("alert")).to_be_in_viewport(ratio=1)
+        expect(page.get_by_label("API key")).to_be_in_viewport()
+    upstream.reply = vendor
+    page.get_by_label("API key").click()
+    page.keyboard.insert_text(ALICE)
+    person.press("Allow")
+    token = app.redeem(person.returned()["code"]).json()["access_token"]
+    assert issuer.client(token).call("whoami").data["id"] == "alice"
+
+
+@pytest.mark.parametrize("error", ["temporarily_unavailable", "server_error"])
+def test_a_providers_outage_is_no_refusal_and_can_be_tried_again(person, deploy, mock, error):
+    login = Login(mock)
+    login.outcome = {"error": error}
+    app = person.app(with_login(deploy, mock.url))
+    person.open(app)
+    person.press("Allow")
+    person.press("Log in")
+    person.sees("failed to answer us")
+    login.outcome = {"code": "c"}
+    person.page.get_by_role("link", name="Try the login again").click()
+    person.press("Log in")
+    assert app.redeem(person.returned()["code"]).status_code == 200

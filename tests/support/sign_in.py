@@ -46,17 +46,18 @@ def way_back(page):
     return found and unescape(found[1])
 
 
+def link_to(page, text):
+    return unescape(re.search(rf'<a [^>]*href="([^"]*)"[^>]*>{text}', page.text)[1])
+
+
 def form_token(page):
     return secret(re.search(r'name="request" value="([^"]+)"', page.text)[1])
 
 
 def followed(http, answer):
     """Follows redirects among the server's own pages, as a browser does after a form."""
-    while answer.status_code == 303:
-        location = answer.headers["location"]
-        if not (location.startswith("/") or location.endswith("/connections")):
-            break
-        answer = http.get(answer.url.join(location))
+    while answer.status_code == 303 and answer.headers["location"].startswith("/"):
+        answer = http.get(answer.url.join(answer.headers["location"]))
     return answer
 
 

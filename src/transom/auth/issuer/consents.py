@@ -71,7 +71,9 @@ class ConsentRequest(Record, frozen=True):
     query: str = ""
     """The digest of the request's query."""
     answer: str = ""
-    """A fingerprint of what was ticked and typed, which tells a repeat from a change of mind."""
+    """A fingerprint of what was ticked and chosen, which tells a repeat from a change of mind."""
+    guess: str = ""
+    """The same for the key or password. A repeat may lack it, if the form had kept the key."""
     person: SignedIn | None = None
 
     @property
@@ -180,6 +182,8 @@ class ConsentFlow:
             current, chosen = await self._answered(token, current, ticked, typed, remembered)
             if earlier := await self.earlier_approval(current):
                 return earlier
+            if current.asks_workspaces:
+                return Approval(current, None)
             login, holder = await self._key_prompt.log_in(token, typed, address)
             return await self._logged_in(token, current, chosen, login, holder, remembered)
 
@@ -255,9 +259,10 @@ class ConsentFlow:
         chosen = _chosen_scopes(consent, ticked)
         # Like a Deny, less access needs no login, so it holds even if the person leaves now.
         await self._end_wider(consent, remembered, chosen, None)
-        answer = stable_id("answer", guess_id(token, typed), *chosen)
-        if answer != consent.answer:
-            consent = replace(consent, answer=answer, grant="", code="", person=None)
+        answer = stable_id("answer", typed.user, *typed.attributes.values(), *chosen)
+        guess = guess_id(token, typed) if typed.key or typed.password else consent.guess
+        if (answer, guess) != (consent.answer, consent.guess):
+            consent = replace(consent, answer=answer, guess=guess, grant="", code="", person=None)
         return consent, chosen
 
     async def _logged_in(

@@ -47,7 +47,9 @@ class ConnectionsRoutes(BrowserRoutes):
         with self._leading_back():
             login = await flow.finish(state, await flow.find(state, cookie), answer)
             try:
-                return self._signed_out.clear(await self._signed_in(login))
+                return self._signed_out.clear(
+                    await self._signed_in(login, redirect(self._location))
+                )
             except InvalidCredential as reason:
                 raise flow.refusal(reason) from None
             except AccountBlocked as block:
@@ -89,22 +91,24 @@ class ConnectionsRoutes(BrowserRoutes):
                 cookie = FOR_CONNECTIONS + random_token()
                 return await self._to_provider(request, cookie, None, typed)
             login, _ = await self._issuer.key_prompt.log_in(token, typed, address)
-            response = await self._signed_in(login)
+            # A kept key stays for a double click, until the list is shown.
+            kept = FormState(token, "" if sent.get("key") else typed.key)
+            return await self._signed_in(login, await self._to_form(browser, kept))
         except InvalidCredential:
             return await self._refuse(request, "That sign-in has just ended. Sign in again.", 403)
         except FormError as error:
             return await self._to_form(browser, with_error(FormState(token), typed, error))
-        await self._states.delete(browser, FormState(token).id)
-        return response
 
-    async def _signed_in(self, login: Login) -> Response:
+    async def _signed_in(self, login: Login, response: Response) -> Response:
         session = await self._issuer.connections.sign_in(login)
-        return self._session.set(redirect(self._pages.connections_url), session)
+        return self._session.set(response, session)
 
     async def _disconnect(self, request: Request, sent: Mapping[str, str]) -> Response:
         connections, name = self._issuer.connections, sent.get("name") or "That app"
         if (customer := await connections.customer(self._session.read(request))) is None:
-            detail = "You were signed out, so the app is still connected. Sign in again."
+            detail = (
+                "You were signed out, so any app that had access is still connected. Sign in again."
+            )
             return await self._refuse(request, detail, 403)
         if sent.get("account") != customer.id:
             detail = f"That page was for another account, so {name} was not disconnected."

@@ -70,6 +70,8 @@ class ConsentRoutes(BrowserRoutes):
                 raise
             return redirect(refusal.return_url)  # A page would have nothing to add.
         self._signed_out.clear(response)
+        if browser := self._browser.read(request):  # The choice of workspaces gets its full time.
+            self._browser.set(response, browser)
         return login_cookie(self._context, state, FORM_SECONDS).set(response, token)
 
     async def _show(self, request: Request, query: OAuthParams) -> Response:

@@ -363,17 +363,21 @@ def test_back_and_then_deny_or_less_ends_the_access(person, issuer, button, firs
         assert app.redeem(person.returned()["code"]).json()["scope"] == "read"
 
 
-def test_back_from_the_client_and_deny_ends_a_grant_made_at_the_provider(person, deploy, mock):
-    Login(mock)
+@pytest.mark.parametrize("where", ["here", "at the provider"])
+def test_back_and_deny_ends_a_grant_that_was_made_at_the_provider(person, deploy, mock, where):
+    login = Login(mock)
     site = with_login(deploy, mock.url)
     app = person.app(site)
     person.open(app)
     person.press("Allow")
     person.press("Log in")
     token = app.redeem(person.returned()["code"]).json()["access_token"]
-    for _ in range(2):
+    person.page.go_back()
+    if where == "here":
         person.page.go_back()
-    person.press("Deny")
+    login.outcome = {"error": "access_denied"}
+    person.press("Deny" if where == "here" else "Log in")
+    assert person.returned()["error"] == "access_denied"
     assert site.status(token) == 401
 
 

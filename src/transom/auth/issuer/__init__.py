@@ -7,7 +7,8 @@ from transom.auth.errors import AccountBlocked, InvalidCredential
 from transom.auth.issuer.client_metadata import GRANT_TYPES
 from transom.auth.issuer.clients import ClientRegistry
 from transom.auth.issuer.connections import CustomerConnections
-from transom.auth.issuer.consents import ConsentFlow, check_resource
+from transom.auth.issuer.consent_requests import ConsentRequests, check_resource
+from transom.auth.issuer.consents import ConsentFlow
 from transom.auth.issuer.form_states import FormStates
 from transom.auth.issuer.grants import Grants
 from transom.auth.issuer.key_prompt import KeyPrompt
@@ -45,9 +46,10 @@ class Issuer:
         self.verifier = GrantVerifier(context, self.grants, logins)
         self.tokens = TokenService(context, self.grants, self.verifier, workspaces)
         self.key_prompt = KeyPrompt(context, logins)
+        self.requests = ConsentRequests(context, resource, self.clients, logins)
         self.consents = ConsentFlow(
             context,
-            resource,
+            self.requests,
             self.clients,
             self.grants,
             self.tokens,

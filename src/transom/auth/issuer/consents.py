@@ -1,88 +1,33 @@
-"""From an authorization request, through the person's decision, back to the client.
+"""The person's answer to an authorization request, and the grant that it makes or ends.
 
 People click twice, go back and reload. So a request keeps its answer, and a repeat gets that again.
 Back loads the same query as a new request, whose answer then overrules the earlier one.
 """
 
-import re
-from collections.abc import AsyncIterator, Collection, Sequence
-from contextlib import asynccontextmanager
-from hmac import compare_digest
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from transom.auth.context import AuthContext
-from transom.auth.credentials import digest, stable_id
+from transom.auth.credentials import stable_id
 from transom.auth.errors import AuthUnavailable, InvalidCredential
-from transom.auth.issuer.client_metadata import OAuthClient
 from transom.auth.issuer.clients import ClientRegistry
-from transom.auth.issuer.fetching import FetchError
-from transom.auth.issuer.form_states import FORM_SECONDS
+from transom.auth.issuer.consent_requests import ConsentRequest, ConsentRequests, SignedIn
 from transom.auth.issuer.grants import Grant, Grants
 from transom.auth.issuer.key_prompt import KeyPrompt, guess_id
 from transom.auth.issuer.logins import Login, Logins, Typed
 from transom.auth.issuer.params import (
     SCOPES,
     FormError,
-    OAuthError,
-    OAuthParams,
     SignInFailure,
     form_outage,
 )
-from transom.auth.issuer.returning import ClientRedirects, ReturnAddress
 from transom.auth.issuer.tokens import TokenService
-from transom.auth.locks import StoreLocks
-from transom.auth.resource import ProtectedResource
 from transom.auth.workspaces import Workspaces
 from transom.config.placeholders import WORKSPACE
 from transom.model import Caller
 from transom.model.caller import account_of
-from transom.store.records import Record
-
-_CHALLENGE = re.compile(r"[A-Za-z0-9_-]{43}")
-
-
-class SignedIn(Record, frozen=True):
-    """A person who has logged in, and what they can allow."""
-
-    account: str
-    scopes: tuple[str, ...]
-    workspaces: dict[str, str]
-    """The name of each, by its id. Empty on a server without workspaces."""
-    login: Login | None
-    """`None` once a grant has taken it, since only one may renew its tokens."""
-
-
-class ConsentRequest(Record, frozen=True):
-    """An authorization request that awaits the person's decision. The form cannot change it."""
-
-    client: OAuthClient
-    redirect_uri: str
-    state: str
-    challenge: str
-    scopes: tuple[str, ...]
-    browser: str
-    """The digest of a cookie: only that browser may answer."""
-    denied: bool = False
-    grant: str = ""
-    code: str = ""
-    """The authorization code. It is set with `grant`, once the person has allowed the request."""
-    query: str = ""
-    """The digest of the request's query."""
-    answer: str = ""
-    """A fingerprint of what was ticked and chosen, which tells a repeat from a change of mind."""
-    guess: str = ""
-    """The same for the key or password. A repeat may lack it, if the form had kept the key."""
-    person: SignedIn | None = None
-
-    @property
-    def asks_workspaces(self) -> bool:
-        return self.person is not None and len(self.person.workspaces) > 1
-
-    @property
-    def return_address(self) -> ReturnAddress:
-        return ReturnAddress(self.redirect_uri, self.state)
 
 
 class Approval(NamedTuple):
@@ -97,7 +42,7 @@ class Approval(NamedTuple):
 
 
 class ConsentFlow:
-    """Stores authorization requests and their answers.
+    """Takes the answers to authorization requests.
 
     A `token` names one request's form. `remembered` is the ids of the browser's latest grants.
     """
@@ -105,7 +50,7 @@ class ConsentFlow:
     def __init__(
         self,
         context: AuthContext,
-        resource: ProtectedResource,
+        requests: ConsentRequests,
         clients: ClientRegistry,
         grants: Grants,
         tokens: TokenService,
@@ -113,43 +58,14 @@ class ConsentFlow:
         logins: Logins,
         workspaces: Workspaces | None,
     ) -> None:
-        self.returns = ClientRedirects(resource.base, context.keyring)
-        self._requests = context.pending("oauth.consents", ConsentRequest)
-        self._locks = StoreLocks(context.store, "oauth.consent-locks")
+        self._requests = requests
         self._context = context
-        self._resource = resource
         self._clients = clients
         self._grants = grants
         self._tokens = tokens
         self._key_prompt = key_prompt
         self._logins = logins
         self._workspaces = workspaces
-
-    async def begin(
-        self, query: OAuthParams, browser: str, address: str
-    ) -> tuple[str, ConsentRequest]:
-        """Validates and stores an authorization request. Returns it with its form's token."""
-        await self._context.limits.count("authorizations", address)
-        client = await self._client(query.require("client_id"), address)
-        to = ReturnAddress(query.require("redirect_uri"), query.get("state"))
-        if not self._clients.allows_redirect(client, to.redirect_uri):
-            raise OAuthError("invalid_request", "redirect_uri is not one that the app registered.")
-        with self.returns.on_failure(to):
-            challenge = _challenge(query)
-            check_resource(self._resource, query)
-            scopes = self._offered(query)
-            consent = ConsentRequest(client, *to, challenge, scopes, digest(browser))
-            consent = replace(consent, query=digest(query.encoded.decode()))
-            token = self.returns.new_token(to)
-            await self._save(token, consent)
-        return token, consent
-
-    async def find(self, token: str, browser: str) -> ConsentRequest:
-        if (consent := await self._requests.get(digest(token))) is None:
-            raise expired()
-        if not compare_digest(digest(browser), consent.browser):
-            raise other_browser()
-        return consent
 
     async def grants_for(self, consent: ConsentRequest, remembered: Sequence[str]) -> list[Grant]:
         """The grants that this browser has made for the same request, as before Back."""
@@ -162,11 +78,18 @@ class ConsentFlow:
 
     async def deny(self, token: str, consent: ConsentRequest, remembered: Sequence[str]) -> str:
         """Records a Deny, and returns the client's URL. A Deny after an Allow ends the grant."""
-        async with self._locked(token, consent) as current:
-            for grant in await self.grants_for(current, remembered):
-                await self._grants.end(grant, "the person denied it after all")
-            await self._save(token, replace(current, denied=True, person=None))
-        return self.returns.url(consent.return_address, error="access_denied")
+        async with self._requests.locked(token, consent) as current:
+            await self._withdraw(current, remembered)
+            await self._requests.save(token, replace(current, denied=True, person=None))
+        return self._requests.returns.url(consent.return_address, error="access_denied")
+
+    async def deny_at_provider(
+        self, token: str, consent: ConsentRequest, remembered: Sequence[str]
+    ) -> None:
+        """Ends what the request has granted. It stays open, since another login may succeed."""
+        async with self._requests.locked(token, consent) as current:
+            await self._withdraw(current, remembered)
+            await self._requests.save(token, replace(current, grant="", code="", person=None))
 
     async def allow_with_key(
         self,
@@ -178,7 +101,7 @@ class ConsentFlow:
         remembered: Sequence[str],
     ) -> Approval:
         """Approves with a key or a password."""
-        async with self._locked(token, consent) as current:
+        async with self._requests.locked(token, consent) as current:
             current, chosen = await self._answered(token, current, ticked, typed, remembered)
             if earlier := await self.earlier_approval(current):
                 return earlier
@@ -196,16 +119,16 @@ class ConsentFlow:
         remembered: Sequence[str],
     ) -> ConsentRequest:
         """Records an Allow before the provider's login. The result has only the chosen scopes."""
-        async with self._locked(token, consent) as current:
+        async with self._requests.locked(token, consent) as current:
             current, chosen = await self._answered(token, current, ticked, typed, remembered)
-            await self._save(token, current)
+            await self._requests.save(token, current)
         return replace(current, scopes=chosen)
 
     async def allow_with_login(
         self, token: str, consent: ConsentRequest, login: Login, remembered: Sequence[str]
     ) -> Approval:
         """Approves after a login at the provider. `consent` is from `allow_before_login`."""
-        async with self._locked(token, consent) as current:
+        async with self._requests.locked(token, consent) as current:
             if current.answer != consent.answer:
                 raise FormError("You changed your answer after that login began. Allow it again.")
             if earlier := await self.earlier_approval(current):
@@ -217,7 +140,7 @@ class ConsentFlow:
     async def allow_workspaces(
         self, token: str, consent: ConsentRequest, ticked: Sequence[str], remembered: Sequence[str]
     ) -> Approval:
-        async with self._locked(token, consent) as current:
+        async with self._requests.locked(token, consent) as current:
             _check_not_denied(current)
             if (person := current.person) is None:
                 raise FormError("Sign in before you choose workspaces.")
@@ -243,7 +166,9 @@ class ConsentFlow:
         if grant and grant.redeemed:
             return Approval(consent, None)
         if grant and await self._tokens.resend_code(consent.code):
-            return Approval(consent, self.returns.url(consent.return_address, code=consent.code))
+            return Approval(
+                consent, self._requests.returns.url(consent.return_address, code=consent.code)
+            )
         raise _gone()
 
     async def _answered(
@@ -281,7 +206,7 @@ class ConsentFlow:
         theirs = await self._workspaces_of(holder)
         person = SignedIn(account_of(holder), tuple(scopes), theirs, login)
         if (consent := replace(consent, person=person)).asks_workspaces:
-            await self._save(token, consent)
+            await self._requests.save(token, consent)
             return Approval(consent, None)
         return await self._approve(token, consent, person, login, (*theirs,) or None, remembered)
 
@@ -323,8 +248,12 @@ class ConsentFlow:
         )
         code = await self._tokens.new_code(grant, consent.challenge)
         consent = replace(consent, grant=grant.id, code=code, person=replace(person, login=None))
-        await self._save(token, consent)
-        return Approval(consent, self.returns.url(consent.return_address, code=code))
+        await self._requests.save(token, consent)
+        return Approval(consent, self._requests.returns.url(consent.return_address, code=code))
+
+    async def _withdraw(self, consent: ConsentRequest, remembered: Sequence[str]) -> None:
+        for grant in await self.grants_for(consent, remembered):
+            await self._grants.end(grant, "the person denied it after all")
 
     async def _end_wider(
         self,
@@ -336,38 +265,6 @@ class ConsentFlow:
         for grant in await self.grants_for(consent, remembered):
             if self._tokens.allows_more(grant, scopes, workspaces):
                 await self._grants.end(grant, "the person went back and allowed less")
-
-    async def _save(self, token: str, consent: ConsentRequest) -> None:
-        await self._requests.put(digest(token), consent, FORM_SECONDS)
-
-    @asynccontextmanager
-    async def _locked(self, token: str, consent: ConsentRequest) -> AsyncIterator[ConsentRequest]:
-        """Locks a request and yields its current state. A second click waits for the first."""
-        async with self._locks.hold(digest(token)):
-            yield await self._requests.get(digest(token)) or consent
-
-    def _offered(self, query: OAuthParams) -> tuple[str, ...]:
-        """The requested scopes, less those that the address cannot use or no login can give."""
-        scopes = self._context.scopes
-        asked = scopes.known(query.get("scope")) or scopes.advertised
-        if self._resource.only_reads(query.all("resource")):
-            asked = scopes.for_reading(asked)
-        if (most := self._logins.scopes) is not None:
-            asked = scopes.common(asked, most)
-        if not asked:
-            raise OAuthError("invalid_scope", "None of the access that it asks for is given here.")
-        return asked
-
-    async def _client(self, client_id: str, address: str) -> OAuthClient:
-        try:
-            client = await self._clients.find(client_id, address)
-        except FetchError:
-            detail = "The app's metadata document could not be fetched, or is not valid."
-            raise OAuthError("invalid_client", detail) from None
-        if client is None:
-            detail = "The app is not registered here. Remove this server from it, and add it again."
-            raise OAuthError("invalid_client", detail)
-        return client
 
 
 def _chosen_scopes(consent: ConsentRequest, ticked: Sequence[str]) -> tuple[str, ...]:
@@ -384,31 +281,3 @@ def _check_not_denied(consent: ConsentRequest) -> None:
 def _gone() -> SignInFailure:
     detail = "You allowed the app, but it did not connect in time, or was disconnected since."
     return SignInFailure("access_denied", detail)
-
-
-def check_resource(resource: ProtectedResource, form: OAuthParams) -> None:
-    if not all(map(resource.accepts_indicator, form.all("resource"))):
-        raise OAuthError("invalid_target", f"The only resource here is {resource.url}.")
-
-
-def expired() -> SignInFailure:
-    """The failure for an expired sign-in. Its record is gone, so its outcome is unknown."""
-    detail = (
-        f"A sign-in stays open for {FORM_SECONDS // 60} minutes, and this one has expired. "
-        "If you had already finished it, there is nothing more to do."
-    )
-    return SignInFailure("access_denied", detail, heading="This page has expired")
-
-
-def other_browser() -> SignInFailure:
-    detail = "This sign-in began in another browser, or your browser blocks this site's cookies."
-    return SignInFailure("access_denied", detail)
-
-
-def _challenge(query: OAuthParams) -> str:
-    if query.require("response_type") != "code":
-        raise OAuthError("unsupported_response_type", "response_type must be code.")
-    challenge = query.require("code_challenge")
-    if query.get("code_challenge_method") != "S256" or not _CHALLENGE.fullmatch(challenge):
-        raise OAuthError("invalid_request", "PKCE is required, with code_challenge_method S256.")
-    return challenge

@@ -91,11 +91,9 @@ class KeyPrompt:
         return login, holder
 
     def _refusal(self, what: str) -> FormError:
-        also = "".join(f" and your {name.replace('_', ' ')}" for name in self._logins.asked)
-        if what == "password":
-            detail = f"That name or password was not accepted. Check both{also}, and try again."
-        else:
-            detail = f"That key was not accepted. Check it{also} and try again."
+        refused = "name or password" if what == "password" else "key"
+        fields = "each field" if what == "password" or self._logins.asked else "it"
+        detail = f"That {refused} was not accepted. Check {fields} and try again."
         return FormError(detail, keeps_key=False)
 
     def _outage(self, cause: AuthUnavailable, what: str) -> FormError:

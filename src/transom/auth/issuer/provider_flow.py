@@ -17,7 +17,7 @@ from transom.auth.context import AuthContext
 from transom.auth.credentials import digest, pkce_challenge, random_token
 from transom.auth.errors import RETRY_SECONDS, AuthUnavailable, InvalidAttribute, InvalidCredential
 from transom.auth.issuer.client_metadata import plain_text
-from transom.auth.issuer.consents import ConsentRequest, expired, other_browser
+from transom.auth.issuer.consent_requests import ConsentRequest, expired, other_browser
 from transom.auth.issuer.form_states import FORM_SECONDS
 from transom.auth.issuer.key_prompt import attribute_error
 from transom.auth.issuer.logins import Login
@@ -119,8 +119,13 @@ class ProviderFlow:
         try:
             async with self._locks.hold(digest(state)):
                 pending = await self._pending.get(digest(state)) or pending
-                if pending.login:
+                # A refusal after a success means that the person went back and declined.
+                if pending.login and answer.get("error") != "access_denied":
                     return pending.login
+                if pending.login:
+                    await self._pending.put(
+                        digest(state), replace(pending, login=None), FORM_SECONDS
+                    )
                 login = await self._log_in(pending.request(state), answer)
                 await self._pending.put(digest(state), replace(pending, login=login), FORM_SECONDS)
                 return login

@@ -15,7 +15,7 @@ from starlette.responses import Response
 
 from transom.auth.credentials import decrypt_text, digest, encrypt_text, random_token
 from transom.auth.issuer import Issuer
-from transom.auth.issuer.consents import ConsentRequest, expired
+from transom.auth.issuer.consent_requests import ConsentRequest, expired
 from transom.auth.issuer.form_states import FormState
 from transom.auth.issuer.logins import Typed
 from transom.auth.issuer.params import (

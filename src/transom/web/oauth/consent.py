@@ -7,7 +7,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from transom.auth.errors import AccountBlocked, InvalidCredential
-from transom.auth.issuer.consents import Approval, ConsentRequest, expired
+from transom.auth.issuer.consent_requests import ConsentRequest, expired
+from transom.auth.issuer.consents import Approval
 from transom.auth.issuer.form_states import FORM_SECONDS, FormState
 from transom.auth.issuer.grants import LONGEST_SECONDS
 from transom.auth.issuer.logins import Typed
@@ -36,7 +37,7 @@ class ConsentRoutes(BrowserRoutes):
 
     async def authorize(self, request: Request) -> Response:
         browser = self._browser.read_or_create(request)
-        token, consent = await self._issuer.consents.begin(
+        token, consent = await self._issuer.requests.begin(
             OAuthParams(request.scope["query_string"]), browser, self._context.address_of(request)
         )
         return self._browser.set(await self._form(request, consent, FormState(token)), browser)
@@ -44,14 +45,15 @@ class ConsentRoutes(BrowserRoutes):
     async def finish_login(
         self, request: Request, flow: ProviderFlow, answer: OAuthParams, token: str
     ) -> Response:
-        consents, state = self._issuer.consents, answer.require("state")
-        with consents.returns.on_failure(consents.returns.address_in(token)):
+        requests, consents = self._issuer.requests, self._issuer.consents
+        state = answer.require("state")
+        with requests.returns.on_failure(requests.returns.address_in(token)):
             pending = await flow.find(state, token)
         consent = pending.consent
         assert consent
         form = FormState(token, attributes=pending.chosen, scopes=consent.scopes)
         try:
-            with consents.returns.on_failure(consent.return_address):
+            with requests.returns.on_failure(consent.return_address):
                 login = await flow.finish(state, pending, answer)
                 try:
                     remembered = self._remembered(request)
@@ -66,6 +68,8 @@ class ConsentRoutes(BrowserRoutes):
                     return self._leaving_account(again)
                 response = await self._approved(request, approval, form)
         except ProviderRefusal as refusal:
+            if refusal.error == "access_denied":
+                await consents.deny_at_provider(token, consent, self._remembered(request))
             if refusal.has_reason:
                 raise
             return redirect(refusal.return_url)  # A page would have nothing to add.
@@ -75,25 +79,27 @@ class ConsentRoutes(BrowserRoutes):
         return login_cookie(self._context, state, FORM_SECONDS).set(response, token)
 
     async def _show(self, request: Request, query: OAuthParams) -> Response:
-        consents, browser = self._issuer.consents, self._browser.read(request)
+        requests, consents = self._issuer.requests, self._issuer.consents
+        browser = self._browser.read(request)
         if (form := await self._states.find(browser, query.get("form"))) is None:
             raise expired()
-        with consents.returns.on_failure(consents.returns.address_in(form.token)):
-            consent = await consents.find(form.token, browser)
+        with requests.returns.on_failure(requests.returns.address_in(form.token)):
+            consent = await requests.find(form.token, browser)
             if query.get("connected") and (approval := await consents.earlier_approval(consent)):
                 url = approval.url
                 return redirect(url) if url else self._pages.connected(consent.client)
             return await self._form(request, consent, form)
 
     async def _act(self, request: Request) -> Response:
-        consents, browser = self._issuer.consents, self._browser.read(request)
+        requests, consents = self._issuer.requests, self._issuer.consents
+        browser = self._browser.read(request)
         with refused_forms():
             self._forms.check_origin(request)
         sent = await read_params(request)
         token = sent.require("request")
-        with consents.returns.on_failure(consents.returns.address_in(token)):
-            consent = await consents.find(token, browser)
-        with consents.returns.on_failure(consent.return_address):
+        with requests.returns.on_failure(requests.returns.address_in(token)):
+            consent = await requests.find(token, browser)
+        with requests.returns.on_failure(consent.return_address):
             if sent.require("decision") != "allow":
                 await self._states.delete(browser, FormState(token).id)
                 return redirect(await consents.deny(token, consent, self._remembered(request)))
@@ -146,7 +152,7 @@ class ConsentRoutes(BrowserRoutes):
         assert isinstance(failure, SignInFailure)
         to_form = await self._to_form(self._browser.read(request), form)
         failure.retry_url = to_form.headers["location"]
-        failure.return_url = self._issuer.consents.returns.url_for(consent.return_address, failure)
+        failure.return_url = self._issuer.requests.returns.url_for(consent.return_address, failure)
         return self._leaving_account(self._to_failure(failure))
 
     async def _form(self, request: Request, consent: ConsentRequest, form: FormState) -> Response:

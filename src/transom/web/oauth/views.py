@@ -10,7 +10,7 @@ from starlette.responses import Response
 from transom.auth.issuer import Issuer, redirects
 from transom.auth.issuer.client_metadata import OAuthClient
 from transom.auth.issuer.connections import ConnectedApp, Customer
-from transom.auth.issuer.consents import ConsentRequest
+from transom.auth.issuer.consent_requests import ConsentRequest
 from transom.auth.issuer.form_states import FormState
 from transom.auth.issuer.params import SCOPES, FormFault, OAuthError, SignInFailure
 from transom.auth.issuer.provider_flow import ProviderFlow

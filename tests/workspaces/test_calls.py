@@ -7,7 +7,7 @@ import pytest
 from support.recorder import Reply
 from support.stores import SECRET
 from support.vendor import ALICE, BOB
-from support.workspaces import NOTES
+from support.workspaces import HEADER, NOTES
 from transom import Caller, Context, Problem, testing
 
 
@@ -174,6 +174,7 @@ def test_a_key_and_a_command_are_held_to_the_workspace_that_was_set(
     status, printed = transom("call", "listNotes", "--set", "workspace=west")
     assert status == 0 and "west-1" in printed
     _, printed = transom("keys", "create", "carol", "--set", "workspace=south")
-    carol = deploy(auth={"keys": True}).client(re.search(r"tsk_[\w-]+", printed)[0])
+    site = deploy(auth={"keys": True}, upstream={"headers": HEADER | {"X-User": "{caller.id}"}})
+    carol = site.client(re.search(r"tsk_[\w-]+", printed)[0])
     assert carol.call("listNotes").data["data"] == [{"id": "south-1"}]
     assert carol.call("listNotes", workspace="north").problem["code"] == "forbidden"

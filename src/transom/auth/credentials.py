@@ -19,7 +19,6 @@ ACCESS_TOKEN = "tsa_"
 REFRESH_TOKEN = "tsr_"
 CODE = "tsc_"
 CLIENT_SECRET = "tss_"
-KEPT_KEY = "tsx_"
 
 MAX_LENGTH = 8192
 

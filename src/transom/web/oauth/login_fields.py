@@ -4,11 +4,9 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from transom.auth.errors import InvalidCredential
 from transom.auth.issuer import Logins
 from transom.auth.issuer.key_prompt import clean_key
 from transom.auth.issuer.logins import Typed
-from transom.auth.issuer.logins.records import AuthenticatorLogin
 from transom.config.attributes import AttributeSettings
 from transom.config.logins import ExchangeSettings
 from transom.model import Json
@@ -45,7 +43,7 @@ class LoginFields:
     def __init__(self, context: RouteContext, logins: Logins) -> None:
         auth, title = context.settings.auth, context.branding.title
         exchange = auth.passthrough.exchange if auth.passthrough and auth.asks_password else None
-        has_other_keys = auth.keys or _has_authenticator(logins)
+        has_other_keys = logins.has_other_keys
         self.attributes = [AttributeField.of(*each) for each in logins.asked.items()]
         self.needs_attributes = bool(logins.redirect) or not has_other_keys
         """False if a key may bring its own."""
@@ -64,13 +62,6 @@ class LoginFields:
         if not self.user_label:
             return Typed(key, attributes=attributes)
         return Typed(key, value_of("user").strip(), value_of("password"), attributes)
-
-
-def _has_authenticator(logins: Logins) -> bool:
-    try:
-        return logins.method_of(AuthenticatorLogin("")) is not None
-    except InvalidCredential:
-        return False
 
 
 def _user_label(exchange: ExchangeSettings) -> str:

@@ -42,12 +42,16 @@ class Logins:
         elif settings.oauth2:
             self.redirect = OAuth2(context, settings.oauth2, callback)
         self._forms: list[FormLogin[Any]] = [OwnKeys(keys)] if keys else []
-        if passthrough:
-            self._forms.append(VendorKeys(context, passthrough))
-            if passthrough.exchange and passthrough.exchange.settings.takes_password:
-                self._forms.append(Passwords(context, passthrough, passthrough.exchange))
-        if authenticator:
-            self._forms.append(AuthenticatorKeys(context, authenticator))
+        vendors = [VendorKeys(context, passthrough)] if passthrough else []
+        custom = [AuthenticatorKeys(context, authenticator)] if authenticator else []
+        exchange = passthrough.exchange if passthrough else None
+        if passthrough and exchange and exchange.settings.takes_password:
+            # The form then asks for no key to the API, though earlier grants may hold one.
+            self._forms += [Passwords(context, passthrough, exchange), *custom, *vendors]
+        else:
+            self._forms += [*vendors, *custom]
+        self.has_other_keys = bool(keys or authenticator)
+        """Whether any key works that is not one to the API."""
         if not (self.redirect or self._forms):
             raise SetupError(
                 "[auth.oauth] asks for a key: add keys = true, [auth.passthrough] or an "

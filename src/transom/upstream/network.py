@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from yarl import URL
 
 from transom.buffers import SMALL_BYTES
+from transom.upstream.connections import ConnectionPool, is_below_localhost
 from transom.upstream.messages import (
     HttpRequest,
     HttpResponse,
@@ -93,9 +94,7 @@ class AiohttpTransport:
 
 def _session(tls: ssl.SSLContext | None, idle_seconds: float) -> aiohttp.ClientSession:
     session = aiohttp.ClientSession(
-        # No connection limit, or calls would queue behind slow ones. `[limits] in_flight` bounds
-        # them.
-        connector=aiohttp.TCPConnector(limit=0, ssl=tls or True, keepalive_timeout=idle_seconds),
+        connector=ConnectionPool(tls, idle_seconds),
         # A jar would hand one caller's session to the next.
         cookie_jar=aiohttp.DummyCookieJar(),
         max_line_size=_HEADER_BYTES,
@@ -182,6 +181,6 @@ def proxy_in_environment(scheme: str, host: str, port: int | None) -> str | None
     """
     proxies = getproxies_environment()
     proxy = proxies.get(scheme) or proxies.get("all")
-    if not proxy or is_loopback(host) or proxy_bypass(f"{host}:{port}"):
+    if not proxy or is_loopback(host) or is_below_localhost(host) or proxy_bypass(f"{host}:{port}"):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"

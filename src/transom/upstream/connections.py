@@ -1,0 +1,64 @@
+"""The pool of connections to an API, which may have a host for each customer."""
+
+import socket
+import ssl
+from collections import OrderedDict
+from functools import partial
+
+import aiohttp
+from aiohttp.abc import ResolveResult
+from aiohttp.client_proto import ResponseHandler
+from aiohttp.connector import Connection
+from aiohttp.tracing import Trace
+
+MAX_IDLE = 256
+
+
+class ConnectionPool(aiohttp.TCPConnector):
+    """Holds at most `MAX_IDLE` more connections than were ever in use at once, over all hosts.
+
+    Past that, each new connection closes the one that has been idle longest. A host opens one
+    only when it has none idle, so an API with one host keeps all that a burst opened.
+    """
+
+    def __init__(self, tls: ssl.SSLContext | None, idle_seconds: float) -> None:
+        # No connection limit, or calls would queue behind slow ones. `[limits] in_flight` bounds
+        # them.
+        super().__init__(
+            limit=0, ssl=tls or True, keepalive_timeout=idle_seconds, resolver=_Resolver()
+        )
+        # The longest idle is first. One that has closed since stays until its turn comes.
+        self._idle: OrderedDict[ResponseHandler, bool] = OrderedDict()
+
+    async def connect(
+        self, req: aiohttp.ClientRequest, traces: list[Trace], timeout: aiohttp.ClientTimeout
+    ) -> Connection:
+        connection = await super().connect(req, traces, timeout)
+        protocol, idle = connection.protocol, self._idle
+        assert protocol is not None
+        was_idle = idle.pop(protocol, False)
+        if not was_idle and len(idle) >= MAX_IDLE:
+            oldest, _ = idle.popitem(last=False)
+            if oldest.is_connected():
+                oldest.abort()  # With TLS, `close` keeps the socket until the peer answers.
+        connection.add_callback(partial(idle.__setitem__, protocol, True))  # Runs on release.
+        return connection
+
+
+def is_below_localhost(host: str) -> bool:
+    return host.lower().removesuffix(".").endswith(".localhost")
+
+
+class _Resolver(aiohttp.ThreadedResolver):
+    """RFC 6761, section 6.3: a name below `localhost` is loopback, and DNS is not asked.
+
+    Not every system's resolver knows that.
+    """
+
+    async def resolve(
+        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
+    ) -> list[ResolveResult]:
+        found = await super().resolve(
+            "localhost" if is_below_localhost(host) else host, port, family
+        )
+        return [{**each, "hostname": host} for each in found]

@@ -3,6 +3,7 @@ from openapi_spec_validator import validate
 from support.documentation import read_yaml, routes_in
 
 EXAMPLE = "docs-server"
+KEYS = {"us": "acme_demo_north", "eu": "acme_demo_eu", "uk": "acme_demo_uk", "au": "acme_demo_au"}
 
 
 def test_it_is_read_only(client):
@@ -29,6 +30,26 @@ def test_it_takes_the_apis_own_keys_in_x_api_key(example, stranger):
     assert statuses({"X-API-KEY": "acme_demo_south"}) == (200, 200)
     assert statuses({"X-API-KEY": "acme_demo_west"}) == (401, 401)
     assert statuses({}) == (401, 401)
+
+
+def test_a_key_is_checked_at_the_chosen_region_and_else_at_the_default(stranger):
+    def status(key, region):
+        headers = {"X-API-KEY": key} | ({"X-Region": region} if region else {})
+        return stranger.post("tools/call", {"name": "list_guides"}, headers=headers).status_code
+
+    for home, key in KEYS.items():
+        for region in (*KEYS, None):
+            assert status(key, region) == (200 if home == (region or "us") else 401)
+    assert status(KEYS["us"], "mars") == 400
+
+
+def test_it_tells_nobody_the_address_of_a_region(example, stranger):
+    pages = ("openapi.json", "console/api/server", "console/api/catalog", "llms.txt")
+    for headers in ({}, {"X-Region": "mars"}, {"X-API-KEY": KEYS["eu"], "X-Region": "eu"}):
+        texts = [stranger.http.get(f"{example.origin}/{p}", headers=headers).text for p in pages]
+        call = {"name": "get_api_spec", "arguments": {"api_group": "account"}}
+        texts.append(stranger.post("tools/call", call, headers=headers).text)
+        assert example.api.removesuffix("v1") not in "".join(texts)
 
 
 def test_get_api_spec_is_bare(client):

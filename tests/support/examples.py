@@ -36,16 +36,26 @@ def create_key(folder, account, *scopes):
     return made.stdout.strip()
 
 
+def _moved_to(api, settings):
+    """The settings that name the sample API's usual address, with `api` in its place."""
+    if not (region := settings.auth.attributes.get("region")):
+        return {"upstream": {"url": api}}
+    usual, origin = "http://127.0.0.1:8001", api.removesuffix("/v1")
+    choices = {name: url.replace(usual, origin) for name, url in region.values.items()}
+    return {"auth": {"attributes": {"region": {"choices": choices}}}}
+
+
 @contextmanager
 def run_example(name, folder):
     """Its settings file as it is, but for free ports, and a store in `folder`."""
     port = free_port()
     own = {"store": folder / "store.db"}
-    if Server.from_config(settings_of(name)).settings.server.public_url:
+    settings = Server.from_config(settings_of(name)).settings
+    if settings.server.public_url:
         own["public_url"] = f"http://127.0.0.1:{port}"
     key = create_key(folder, "north", "read", "write") if name == "product-api" else KEYS[0]
     headers = {"X-API-KEY": key} if name == "docs-server" else {"Authorization": f"Bearer {key}"}
     with running_api() as api:
-        server = Server.from_config(settings_of(name), {"server": own, "upstream": {"url": api}})
+        server = Server.from_config(settings_of(name), {"server": own} | _moved_to(api, settings))
         with hosted(server.app, port) as origin:
             yield Example(origin, origin + server.settings.server.path, api, headers)

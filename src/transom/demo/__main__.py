@@ -8,6 +8,7 @@ from contextlib import suppress
 import uvicorn
 
 from transom.demo import KEYS, create_app
+from transom.demo.billing import REGION_KEYS
 
 
 def main() -> None:
@@ -21,6 +22,8 @@ def main() -> None:
     origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
     print(f"Document   {origin}/openapi.yaml", file=sys.stderr)
     print(f"Keys       {', '.join(KEYS)}", file=sys.stderr)
+    for region, key in REGION_KEYS.items():
+        print(f"Region {region}  {origin}/{region}/v1, with the key {key}", file=sys.stderr)
     print(f"Listening  {origin}/v1", file=sys.stderr)
     with suppress(KeyboardInterrupt):
         uvicorn.Server(uvicorn.Config(create_app(), log_level="warning")).run([listener])

@@ -14,6 +14,7 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import Route
 
 from transom.demo.billing import (
+    REGION_KEYS,
     ApiError,
     BillingAccount,
     CustomerChange,
@@ -21,6 +22,7 @@ from transom.demo.billing import (
     NewCustomer,
     NewInvoice,
     NewPayment,
+    region_accounts,
     sample_accounts,
 )
 from transom.demo.conventions import (
@@ -151,14 +153,19 @@ async def _no_route(request: Request, error: Exception) -> Response:
     return error_response(ApiError(404, "not_found", message))
 
 
-def create_app() -> Starlette:
-    """The API as an ASGI app, with sample data of its own."""
-    accounts = sample_accounts()
+def _routes_at(base: str, accounts: dict[str, BillingAccount]) -> list[Route]:
     windows = {key: RequestWindow() for key in accounts}
-    routes = [
-        Route(f"/v1{path}", authenticated(handler, accounts, windows), methods=[method])
+    return [
+        Route(base + path, authenticated(handler, accounts, windows), methods=[method])
         for method, path, handler in _ROUTES
     ]
+
+
+def create_app() -> Starlette:
+    """The API as an ASGI app, with sample data of its own. No region knows another's keys."""
+    routes = _routes_at("/v1", sample_accounts())
+    for region in REGION_KEYS:
+        routes += _routes_at(f"/{region}/v1", region_accounts(region))
     return Starlette(
         routes=[Route("/openapi.yaml", _document), *routes],
         exception_handlers={404: _no_route, 405: _no_route},

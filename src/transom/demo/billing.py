@@ -18,6 +18,8 @@ R = TypeVar("R", bound="Entity")
 
 MAX_RECORDS = 10_000
 KEYS = ("acme_demo_north", "acme_demo_south")
+REGION_KEYS = {region: f"acme_demo_{region}" for region in ("eu", "uk", "au")}
+"""The key of the one account in each region other than the default, which `KEYS` are for."""
 
 _NORTH_CUSTOMERS = {
     "Alder Freight": "NL",
@@ -230,6 +232,13 @@ def sample_accounts() -> dict[str, BillingAccount]:
     _fill(north, _NORTH_CUSTOMERS, invoices=24)
     _fill(south, _SOUTH_CUSTOMERS, invoices=6)
     return dict(zip(KEYS, (north, south), strict=True))
+
+
+def region_accounts(region: str) -> dict[str, BillingAccount]:
+    """As `sample_accounts`, for one of the other regions."""
+    account = BillingAccount(f"acct_{region}", f"Acme {region.upper()}", first_number=70001)
+    _fill(account, _SOUTH_CUSTOMERS, invoices=6)
+    return {REGION_KEYS[region]: account}
 
 
 def _fill(account: BillingAccount, countries: dict[str, str], invoices: int) -> None:

@@ -161,3 +161,37 @@ def test_the_address_is_shown_and_a_doubled_path_is_warned_of(write, tmp_path):
     done = run_transom("listing", write("shop.json", shop()), "--out", "out", cwd=tmp_path)
     assert "At https://acme.example/mcp/mcp" in done.stdout
     assert "has /mcp twice" in done.stderr
+
+
+REGIONS = """
+[upstream]
+url = "{caller.region}/{caller.team}"
+[auth.passthrough]
+verify = "GET /me"
+account = "/id"
+[auth.attributes]
+team.header = "X-Team"
+plan = { from = "/plan", header = "X-Plan" }
+region.header = "X-Region"
+region.choices = { us = "https://us.hush.example", eu = "https://eu.hush.example" }
+region.default = "us"
+"""
+
+
+def test_the_header_of_an_attribute_names_its_choices_and_no_address(listing, tmp_path):
+    _, team, region = listing(PUBLIC + REGIONS)["remotes"][0]["headers"]
+
+    assert (team["name"], team["isRequired"], "choices" in team) == ("X-Team", True, False)
+    assert region == {
+        "name": "X-Region",
+        "description": "The region of your account: one of us, eu. The default is us.",
+        "isRequired": False,
+        "choices": ["us", "eu"],
+        "default": "us",
+    }
+    assert not [path for path in tmp_path.glob("out/new/*") if "hush" in path.read_text("utf-8")]
+
+
+def test_no_attribute_is_sent_unasked_where_a_key_may_carry_its_own(listing):
+    _, *headers = listing(PUBLIC + KEYS + REGIONS)["remotes"][0]["headers"]
+    assert [(each["isRequired"], "default" in each) for each in headers] == [(False, False)] * 2

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from transom.auth.attribute_headers import AttributeHeader, attribute_headers
 from transom.config import Settings
 from transom.model import Branding, JsonObject
 from transom.openapi.prose import shortened, summarise
@@ -74,7 +75,10 @@ def registry_entry(
     remote: JsonObject = {"type": "streamable-http", "url": base + path}
     # A client finds OAuth by itself. A header would have it ask for a key instead.
     if signs_in and not (settings.auth.oauth or settings.auth.issuer):
-        remote["headers"] = [_key_header(settings.auth.key_header, branding)]
+        remote["headers"] = [
+            _key_header(settings.auth.key_header, branding),
+            *map(_attribute_header, attribute_headers(settings.auth)),
+        ]
     return RegistryEntry(entry | {"remotes": [remote]}, notes)
 
 
@@ -123,3 +127,9 @@ def _key_header(own_header: str | None, branding: Branding) -> JsonObject:
     if own_header:
         return {"name": own_header, **key}
     return {"name": "Authorization", **key, "value": "Bearer {key}", "variables": {"key": key}}
+
+
+def _attribute_header(header: AttributeHeader) -> JsonObject:
+    entry = {"name": header.name, "description": header.description, "isRequired": header.required}
+    known = {"choices": header.choices, "default": header.default}
+    return entry | {field: value for field, value in known.items() if value}

@@ -9,6 +9,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from transom.auth import AccessDenied
+from transom.auth.attribute_headers import AttributeHeader, attribute_headers
 from transom.model import Branding, Caller, JsonObject
 from transom.protocol.revisions import CAPABILITIES, MODERN, VERSION
 from transom.web.context import RouteContext
@@ -20,7 +21,7 @@ _ABOUT = (
     "gets one answer, with no session. `tools/list` gives the tools that the caller may use."
 )
 _REFUSALS = {
-    "400": "The body is not a JSON-RPC message, or its revision or `Mcp-*` headers do not fit.",
+    "400": "The body is not a JSON-RPC message, or its revision or a header does not fit.",
     "403": "The `Origin` is not allowed, or an OAuth token lacks a scope.",
     "404": f"On {_MODERN}: there is no such method.",
     "413": "The body is too large.",
@@ -90,7 +91,10 @@ def _operation(context: RouteContext, caller: Caller | None, toolset: str) -> Js
         "operationId": f"sendMessage_{toolset}" if toolset else "sendMessage",
         "summary": "Send one MCP message",
         "description": f"The tools here are {names}." if names else "`tools/list` gives the tools.",
-        "parameters": _headers(revisions, revision, messages),
+        "parameters": [
+            *_headers(revisions, revision, messages),
+            *map(_attribute, attribute_headers(context.settings.auth)),
+        ],
         "requestBody": {
             "required": True,
             "content": {
@@ -149,6 +153,17 @@ def _headers(
             header("Mcp-Name", f"On {_MODERN}: repeats `params.name` or `params.uri`.", names),
         ]
     return headers
+
+
+def _attribute(header: AttributeHeader) -> JsonObject:
+    schema = {"type": "string", "enum": header.choices, "default": header.default}
+    return {
+        "name": header.name,
+        "in": "header",
+        "description": header.description,
+        "required": header.required,
+        "schema": {keyword: value for keyword, value in schema.items() if value},
+    }
 
 
 def _responses(signs_in: bool) -> JsonObject:

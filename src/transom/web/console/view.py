@@ -8,6 +8,7 @@ from functools import cache, cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from transom.auth.attribute_headers import attribute_headers
 from transom.model import Caller, Json, JsonObject, RequestContext, Resource, Tool, json_size
 from transom.problems import Problem
 from transom.schema.subschemas import walk
@@ -53,6 +54,7 @@ class ConsoleView:
                 "required": self._site.authentication.required,
                 "oauth": auth.oauth is not None or auth.issuer is not None,
                 "keyHeader": auth.key_header,
+                "attributes": [header._asdict() for header in attribute_headers(auth)],
                 "keyHelp": _markdown_tree(branding.key_help or ""),
                 "hasConnections": auth.oauth is not None,
             },

@@ -3,6 +3,8 @@
 import { objectOf, parse } from "./json.js";
 
 let key = "";
+/** The headers of the attributes that were chosen with the key. */
+let attributes = {};
 
 class RequestError extends Error {
   constructor(message, status) {
@@ -13,8 +15,11 @@ class RequestError extends Error {
 
 export const hasKey = () => key !== "";
 
-export function setKey(value) {
+export const chosenAttributes = () => attributes;
+
+export function setKey(value, headers = {}) {
   key = value;
+  attributes = headers;
 }
 
 /** Fetches one of the console's JSON routes. `query` is a list of pairs, or an object. */
@@ -26,7 +31,7 @@ export const putFile = (url, body) =>
 
 async function send(url, { headers, ...options } = {}) {
   const sent = key;
-  const credential = sent ? { Authorization: `Bearer ${sent}` } : {};
+  const credential = sent ? { ...attributes, Authorization: `Bearer ${sent}` } : {};
   let response, body;
   try {
     response = await fetch(url, { ...options, headers: { ...headers, ...credential } });

@@ -1,20 +1,27 @@
 // The Connect section: the address, and how each client is pointed at it.
 // A snippet names a variable, never the pasted key.
 
-import { simplestRevision, request } from "./api.js";
+import { chosenAttributes, simplestRevision, request } from "./api.js";
+import { attributeFields } from "./attributes.js";
 import { codeBlock, contextSize, copyButton, el, figures, fill, prose } from "./dom.js";
 import { coloured } from "./json.js";
 
 export function connectSection({ server, catalog }) {
   const details = el("div.stack");
-  const choose = (toolset) =>
-    fill(details, endpointDetails(server, toolset, catalog?.endpoints[toolset]));
+  const draw = () => {
+    const toolset = choice.value;
+    // The tab that is open stays open, so that its snippet is seen to change.
+    const client = details.querySelector("[role=tab][aria-selected=true]")?.textContent;
+    const tabs = clientTabs(instructions(server, toolset, headers()), client);
+    fill(details, endpointDetails(server, toolset, catalog?.endpoints[toolset], tabs));
+  };
+  const { fields, headers } = attributeFields(server, chosenAttributes(), draw);
   const choice = el(
     "select",
-    { onchange: () => choose(choice.value) },
+    { onchange: draw },
     ["", ...server.toolsets].map((value) => el("option", { value }, toolsetLabel(value))),
   );
-  choose("");
+  draw();
   const element = el(
     "div.page.stack",
     {},
@@ -24,7 +31,11 @@ export function connectSection({ server, catalog }) {
       el("h1", {}, `Connect to ${server.title}`),
       el("p.muted", {}, "Give this address to any client that speaks the Model Context Protocol."),
     ),
-    el("label.row.toolset", {}, "Toolset", choice),
+    el(
+      "div.row.choices",
+      {},
+      [["Toolset", choice], ...fields].map((field) => el("label.row", {}, field)),
+    ),
     details,
     vendorLinks(server),
   );
@@ -42,7 +53,7 @@ function toolsetLabel(toolset) {
 }
 
 /** Renders an endpoint's address and figures. `served` is given only if the visitor may see it. */
-function endpointDetails(server, toolset, served) {
+function endpointDetails(server, toolset, served, tabs) {
   const address = el("code", {}, endpointOf(server, toolset));
   const { required, oauth } = server.signIn;
   const tools = served && String(served.tools);
@@ -58,7 +69,7 @@ function endpointDetails(server, toolset, served) {
       Website: server.websiteUrl && el("a", { href: server.websiteUrl }, server.title),
       "Your apps": server.signIn.hasConnections && el("a", { href: "connections" }, "Connections"),
     }),
-    clientTabs(instructions(server, toolset)),
+    tabs,
     served &&
       el(
         "section.card.stack.instructions",
@@ -69,7 +80,7 @@ function endpointDetails(server, toolset, served) {
   ];
 }
 
-function clientTabs(clients) {
+function clientTabs(clients, opened) {
   const panel = el("div.stack", { role: "tabpanel" });
   const select = (chosen) => {
     tabs.forEach((tab, index) => {
@@ -97,14 +108,15 @@ function clientTabs(clients) {
     const choose = () => select(index);
     return el("button", { role: "tab", onclick: choose, onfocus: choose, onkeydown }, name);
   });
-  select(0);
+  select(Math.max(0, clients.findIndex(({ name }) => name === opened)));
   const list = el("div.tabs", { role: "tablist", "aria-label": "Clients" }, tabs);
   return el("section.card.stack", {}, list, panel);
 }
 
 const CLIENTS = {
-  "Claude Code": ({ id, url, header, variable, signIn }) => {
-    const option = signIn.byKey ? ` \\\n  --header "${header(`$${variable}`).join(": ")}"` : "";
+  "Claude Code": ({ id, url, keyHeaders, variable, signIn }) => {
+    const headers = signIn.byKey ? keyHeaders(`$${variable}`) : [];
+    const options = headers.map((pair) => ` \\\n  --header "${pair.join(": ")}"`).join("");
     return {
       steps: [
         signIn.byKey && `Put your key in the environment variable ${variable}.`,
@@ -114,7 +126,7 @@ const CLIENTS = {
           : "In Claude Code, run /mcp to see that it is connected.",
       ],
       place: "Terminal",
-      snippet: `claude mcp add --transport http ${id} ${quoted(url)}${option}`,
+      snippet: `claude mcp add --transport http ${id} ${quoted(url)}${options}`,
     };
   },
 
@@ -140,8 +152,9 @@ const CLIENTS = {
     snippet: target.url,
   }),
 
-  Cursor: ({ id, url, header, variable, signIn }) => {
-    const headers = signIn.byKey ? Object.fromEntries([header(`\${env:${variable}}`)]) : undefined;
+  Cursor: ({ id, url, keyHeaders, variable, signIn }) => {
+    const key = `\${env:${variable}}`;
+    const headers = signIn.byKey ? Object.fromEntries(keyHeaders(key)) : undefined;
     return {
       steps: [
         signIn.byKey && `Put your key in the environment variable ${variable}.`,
@@ -153,7 +166,7 @@ const CLIENTS = {
     };
   },
 
-  "VS Code": ({ id, url, header, signIn }) => {
+  "VS Code": ({ id, url, keyHeaders, signIn }) => {
     const settings = { servers: { [id]: { type: "http", url } } };
     if (signIn.byKey) {
       const input = {
@@ -162,7 +175,7 @@ const CLIENTS = {
         description: "API key",
         password: true,
       };
-      settings.servers[id].headers = Object.fromEntries([header(`\${input:${input.id}}`)]);
+      settings.servers[id].headers = Object.fromEntries(keyHeaders(`\${input:${input.id}}`));
       settings.inputs = [input];
     }
     return {
@@ -177,12 +190,12 @@ const CLIENTS = {
     };
   },
 
-  curl: ({ url, header, variable, signIn, revisions }) => {
+  curl: ({ url, keyHeaders, variable, signIn, revisions }) => {
     const { headers, body } = request(simplestRevision(revisions), "tools/list");
+    const pairs = [...(signIn.required ? keyHeaders(`$${variable}`) : []), ...Object.entries(headers)];
     const lines = [
       `curl ${quoted(url)}`,
-      signIn.required && `-H "${header(`$${variable}`).join(": ")}"`,
-      ...Object.entries(headers).map((pair) => `-H "${pair.join(": ")}"`),
+      ...pairs.map((pair) => `-H "${pair.join(": ")}"`),
       `-d ${quoted(body)}`,
     ];
     return {
@@ -191,7 +204,7 @@ const CLIENTS = {
         "Run the command below to list the tools. The server needs no handshake first.",
       ],
       place: "Terminal",
-      snippet: lines.filter(Boolean).join(" \\\n  "),
+      snippet: lines.join(" \\\n  "),
     };
   },
 };
@@ -201,15 +214,20 @@ const endpointOf = ({ publicUrl, path }, toolset) =>
   (toolset ? `${path.replace(/\/+$/, "")}/${toolset}` : path);
 
 /** For each client: its name, `steps`, a `snippet`, the snippet's `place`, and any `warning`. */
-function instructions(server, toolset) {
-  const { required, oauth, keyHeader } = server.signIn;
+function instructions(server, toolset, chosen) {
+  const { required, oauth, keyHeader, attributes } = server.signIn;
+  // What must be chosen, and is not yet, shows as a blank to fill in.
+  const blanks = attributes.filter((each) => each.required).map(({ name }) => [name, "<yours>"]);
   const target = {
     // The id has only letters, digits, underscores and hyphens, so it needs no quoting.
     id: toolset ? `${server.name}-${toolset.replace("/", "-")}` : server.name,
     url: endpointOf(server, toolset),
     revisions: server.revisions,
     variable: `${server.name.replace(/-api$/, "").replaceAll("-", "_").toUpperCase()}_API_KEY`,
-    header: (key) => (keyHeader ? [keyHeader, key] : ["Authorization", `Bearer ${key}`]),
+    keyHeaders: (key) => [
+      keyHeader ? [keyHeader, key] : ["Authorization", `Bearer ${key}`],
+      ...Object.entries({ ...Object.fromEntries(blanks), ...chosen }),
+    ],
     signIn: { required, oauth, byKey: required && !oauth },
   };
   return Object.entries(CLIENTS).map(([name, describe]) => ({ name, ...describe(target) }));

@@ -1,6 +1,7 @@
 // Signing in with a pasted key, and out again.
 
-import { hasKey, read, setKey } from "./api.js";
+import { chosenAttributes, hasKey, read, setKey } from "./api.js";
+import { attributeFields } from "./attributes.js";
 import { button, confirm, el, failure, fill, prose } from "./dom.js";
 
 /** Loads the catalog that the current key may see, or `null` if the server needs a key. */
@@ -19,12 +20,15 @@ export const needsKey = ({ server }) => server.signIn.required && !hasKey();
 export function signIn(app) {
   const input = el("input", { id: "key", type: "password", autocomplete: "off", required: true });
   const verdict = el("div", { hidden: true });
+  const { fields, headers } = attributeFields(app.server, chosenAttributes());
   const isReady = async () => {
     try {
-      app.catalog = await catalogFor(input.value.trim().replace(/^Bearer\s+/i, ""));
+      app.catalog = await catalogFor(input.value.trim().replace(/^Bearer\s+/i, ""), headers());
       return true;
     } catch (error) {
-      const reason = error.status === 401 ? "The server did not accept this key." : error.message;
+      const where = fields.length ? " Check it, and what you chose with it." : "";
+      const reason =
+        error.status === 401 ? `The server did not accept this key.${where}` : error.message;
       fill(verdict, failure(reason)).hidden = false;
       input.select();
       return false;
@@ -33,6 +37,7 @@ export function signIn(app) {
   const label = app.server.signIn.oauth ? "API key or access token" : "API key";
   const content = [
     el("div.stack.tight", {}, el("label", { for: "key" }, label), input),
+    fields.map((field) => el("label.stack.tight", {}, field)),
     verdict,
     app.server.signIn.keyHelp.length > 0 && prose(app.server.signIn.keyHelp),
     el(
@@ -44,9 +49,9 @@ export function signIn(app) {
   return confirm({ title: `Sign in to ${app.server.title}`, content, action: "Sign in", isReady });
 }
 
-async function catalogFor(key) {
+async function catalogFor(key, headers) {
   if (!/^[ -~]+$/.test(key)) throw new Error("This is not a key: copy it again, on its own.");
-  setKey(key);
+  setKey(key, headers);
   try {
     return await read("catalog");
   } catch (error) {
@@ -63,8 +68,9 @@ export function sessionControls(app) {
   if (!hasKey()) return signInButton(app, "");
   const { account, scopes } = app.catalog;
   const signOut = () => location.reload();
+  const who = [account ?? "Signed in", ...Object.values(chosenAttributes())].join(" · ");
   return [
-    el("span.muted", { title: scopes && `Scopes: ${scopes.join(" ")}` }, account ?? "Signed in"),
+    el("span.muted", { title: scopes && `Scopes: ${scopes.join(" ")}` }, who),
     button("", "Sign out", signOut),
   ];
 }

@@ -66,6 +66,9 @@ def test_the_snippets_carry_the_choice_and_curl_runs_as_it_stands(page, visit, r
     printed = subprocess.check_output(["sh", "-c", snippet(page, "curl")], env=environment)
     assert json.loads(printed)["result"]["tools"]
 
+    press(page, "Sign in")
+    expect(page.get_by_role("dialog").get_by_label(REGION["label"])).to_have_value("eu")
+
 
 def test_a_typed_attribute_reaches_a_snippet_only_as_one_label(page, visit, regional):
     visit(regional(choices=None))

@@ -1,7 +1,7 @@
 // The Connect section: the address, and how each client is pointed at it.
 // A snippet names a variable, never the pasted key.
 
-import { chosenAttributes, simplestRevision, request } from "./api.js";
+import { simplestRevision, request } from "./api.js";
 import { attributeFields } from "./attributes.js";
 import { codeBlock, contextSize, copyButton, el, figures, fill, prose } from "./dom.js";
 import { coloured } from "./json.js";
@@ -15,7 +15,7 @@ export function connectSection({ server, catalog }) {
     const tabs = clientTabs(instructions(server, toolset, headers()), client);
     fill(details, endpointDetails(server, toolset, catalog?.endpoints[toolset], tabs));
   };
-  const { fields, headers } = attributeFields(server, chosenAttributes(), draw);
+  const { fields, headers } = attributeFields(server, draw);
   const choice = el(
     "select",
     { onchange: draw },
@@ -192,10 +192,10 @@ const CLIENTS = {
 
   curl: ({ url, keyHeaders, variable, signIn, revisions }) => {
     const { headers, body } = request(simplestRevision(revisions), "tools/list");
-    const pairs = [...(signIn.required ? keyHeaders(`$${variable}`) : []), ...Object.entries(headers)];
+    const own = signIn.required ? keyHeaders(`$${variable}`) : [];
     const lines = [
       `curl ${quoted(url)}`,
-      ...pairs.map((pair) => `-H "${pair.join(": ")}"`),
+      ...[...own, ...Object.entries(headers)].map((pair) => `-H "${pair.join(": ")}"`),
       `-d ${quoted(body)}`,
     ];
     return {

@@ -20,7 +20,7 @@ export const needsKey = ({ server }) => server.signIn.required && !hasKey();
 export function signIn(app) {
   const input = el("input", { id: "key", type: "password", autocomplete: "off", required: true });
   const verdict = el("div", { hidden: true });
-  const { fields, headers } = attributeFields(app.server, chosenAttributes());
+  const { fields, headers } = attributeFields(app.server);
   const isReady = async () => {
     try {
       app.catalog = await catalogFor(input.value.trim().replace(/^Bearer\s+/i, ""), headers());

@@ -13,6 +13,7 @@ from bench import (
     files,
     instructions,
     items,
+    logins,
     paging,
     scaling,
     scripts,
@@ -40,6 +41,8 @@ parser.add_argument(
         "curation",
         "scripts",
         "sign-in",
+        "logins",
+        "hosts",
         "files",
         "paging",
         "walks",
@@ -80,6 +83,10 @@ with upstream() as url:
             fairness.run(url, options.only)
         case "sign-in":
             sign_in.run(options.rounds)
+        case "logins":
+            logins.cost(url)
+        case "hosts":
+            logins.hosts(url)
         case "paging":
             paging.run(options.rounds)
         case "walks":

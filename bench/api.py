@@ -9,6 +9,9 @@ LAST = "the last field"
 AUTHORIZATION = "Bearer 9f2c41d7a8b35e60c19d4f72b8a6e305d1c7f94b"
 """The API's credential. A server that has one must search each answer for it."""
 
+CUSTOMER_KEY = "customer-5d0c7b3e91a84f26c7d1e0b9a3f48c62"
+"""How each customer's key or token for the API begins."""
+
 _FIELDS = {
     "id": {"type": "integer"},
     "title": {"type": "string"},

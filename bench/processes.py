@@ -12,7 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -66,10 +66,12 @@ class ServerProcess:
     folder: Path
     keys: Sequence[str]
     start_seconds: float = 0
+    more_headers: dict[str, str] = field(default_factory=dict)
 
     def headers(self, caller: int = 0) -> dict[str, str]:
         headers = {"Content-Type": "application/json", "MCP-Protocol-Version": "2025-11-25"}
         headers["Accept"] = "application/json, text/event-stream"
+        headers |= self.more_headers
         return headers | ({"Authorization": f"Bearer {self.keys[caller]}"} if self.keys else {})
 
     def post(self, message: dict, headers: dict[str, str] | None = None) -> dict:
@@ -129,6 +131,7 @@ def serving(
         command = ["taskset", "-c", CORES[0], *under, *_COMMANDS[name], port]
         env = os.environ | {"NODE_PATH": str(TOOLS / "js/node_modules"), "NO_PROXY": "127.0.0.1"}
         env["API_AUTHORIZATION"] = api.AUTHORIZATION
+        env["PUBLIC_URL"] = f"http://127.0.0.1:{port}"
         env["PYTHONHASHSEED"] = "0"  # So that a count of instructions repeats.
         env |= {"PYTHONPATH": str(source)} if source else {}
         info = {"name": "bench", "version": "1"}

@@ -7,14 +7,23 @@ from functools import cache
 import httptools
 import uvloop
 
-from bench.api import report
+from bench.api import CUSTOMER_KEY, report
 
 
 @cache
 def _response(kilobytes: int) -> bytes:
-    body = report(kilobytes)
-    head = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
-    return head % len(body) + body
+    return _http(report(kilobytes))
+
+
+def _http(body: bytes, status: bytes = b"200 OK") -> bytes:
+    head = b"HTTP/1.1 %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
+    return head % (status, len(body)) + body
+
+
+_KEY = CUSTOMER_KEY.encode()
+_TOKEN = _http(b'{"access_token":"%s-token","token_type":"Bearer","expires_in":3600}' % _KEY)
+_ACCOUNT = _http(b'{"id":"42"}')
+_REFUSAL = _http(b"{}", b"401 Unauthorized")
 
 
 class _Connection(asyncio.Protocol):
@@ -23,6 +32,7 @@ class _Connection(asyncio.Protocol):
         self._parser = httptools.HttpRequestParser(self)
 
     def data_received(self, data):
+        self._received = data
         self._parser.feed_data(data)
 
     def on_url(self, url):
@@ -31,7 +41,11 @@ class _Connection(asyncio.Protocol):
     def on_message_complete(self):
         size = self._path.rpartition(b"/")[2]
         response = _response(int(size) if size.isdigit() else 1)
-        if self._path.startswith(b"/slow/"):
+        if self._path.endswith((b"/login", b"/token")):
+            self._send(_TOKEN)
+        elif self._path.endswith(b"/me"):
+            self._send(_ACCOUNT if _KEY in self._received else _REFUSAL)
+        elif self._path.startswith(b"/slow/"):
             asyncio.get_running_loop().call_later(1, self._send, response)
         else:
             self._send(response)

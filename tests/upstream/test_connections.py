@@ -63,6 +63,7 @@ async def sites(monkeypatch):
 
 
 async def test_many_hosts_leave_open_only_the_connections_used_last(sites):
+    await sites.read("busy")
     for number in range(100):
         await sites.read(f"site{number}")
         await sites.read("busy")
@@ -73,9 +74,9 @@ async def test_many_hosts_leave_open_only_the_connections_used_last(sites):
 
 async def test_a_host_whose_connection_was_closed_gets_a_new_one(sites):
     for _ in range(2):
-        for number in range(MAX_IDLE + 1):
+        for number in range(2 * MAX_IDLE):
             await sites.read(f"site{number}")
-    assert sites.opened["site0"] == 2
+    assert sites.opened["site1"] == 2
 
 
 async def test_slow_calls_lose_no_connection_and_hold_up_no_other_host(sites):
@@ -90,7 +91,8 @@ async def test_slow_calls_lose_no_connection_and_hold_up_no_other_host(sites):
     await slow
 
 
-async def test_one_host_keeps_every_connection_of_a_burst(sites):
+async def test_a_host_keeps_every_connection_of_its_burst(sites):
+    await sites.read("other")
     sites.barriers["one"] = asyncio.Barrier(5 * MAX_IDLE)
     for _ in range(3):
         await asyncio.gather(*(sites.read("one") for _ in range(5 * MAX_IDLE)))

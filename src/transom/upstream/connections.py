@@ -3,7 +3,9 @@
 import socket
 import ssl
 from collections import OrderedDict
+from collections.abc import Coroutine
 from functools import partial
+from typing import Any
 
 import aiohttp
 from aiohttp.abc import ResolveResult
@@ -15,10 +17,10 @@ MAX_IDLE = 256
 
 
 class ConnectionPool(aiohttp.TCPConnector):
-    """Holds at most `MAX_IDLE` more connections than were ever in use at once, over all hosts.
+    """Bounds idle connections over all hosts, which aiohttp does not.
 
-    Past that, each new connection closes the one that has been idle longest. A host opens one
-    only when it has none idle, so an API with one host keeps all that a burst opened.
+    Once `MAX_IDLE` are idle, each new connection closes the one that has been idle longest. A host
+    opens one only when it has none idle, so it never closes those that its own burst opened.
     """
 
     def __init__(self, tls: ssl.SSLContext | None, idle_seconds: float) -> None:
@@ -29,8 +31,22 @@ class ConnectionPool(aiohttp.TCPConnector):
         )
         # The longest idle is first. One that has closed since stays until its turn comes.
         self._idle: OrderedDict[ResponseHandler, bool] = OrderedDict()
+        self._first_host: str | None = None
+        self._has_one_host = True
 
-    async def connect(
+    def connect(
+        self, req: aiohttp.ClientRequest, traces: list[Trace], timeout: aiohttp.ClientTimeout
+    ) -> Coroutine[Any, Any, Connection]:
+        # Tracking adds 1% to a call, so it begins with the second host. What was idle before then
+        # is tracked at its next use, or closes by age.
+        if self._has_one_host:
+            self._first_host = self._first_host or req.url.raw_host
+            if req.url.raw_host == self._first_host:
+                return super().connect(req, traces, timeout)
+            self._has_one_host = False
+        return self._connect_tracked(req, traces, timeout)
+
+    async def _connect_tracked(
         self, req: aiohttp.ClientRequest, traces: list[Trace], timeout: aiohttp.ClientTimeout
     ) -> Connection:
         connection = await super().connect(req, traces, timeout)

@@ -43,6 +43,11 @@ class Cache(Generic[V]):
             task.add_done_callback(lambda done: done.cancelled() or done.exception())
         return await asyncio.shield(task)
 
+    async def finish(self) -> None:
+        """Waits for the loads that are running, whose callers may have hung up."""
+        if self._loading:
+            await asyncio.wait(list(self._loading.values()))
+
     async def _fill(self, key: str, loader: Loader[V], args: tuple[object, ...]) -> V:
         started = monotonic()
         try:

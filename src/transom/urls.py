@@ -51,6 +51,10 @@ def is_loopback(host: str) -> bool:
         return False
 
 
+def is_below_localhost(host: str) -> bool:
+    return host.lower().removesuffix(".").endswith(".localhost")
+
+
 def parse_address(text: str) -> IPv4Address | IPv6Address | None:
     try:
         address = ip_address(text.partition("%")[0])

@@ -60,7 +60,7 @@ def test_a_key_goes_to_its_region_alone(site, upstream, eu):
     assert (upstream.requests, paths(eu)) == ([], ["/notes"] * 2)
     site.client(ALICE).call("listNotes")
     assert paths(upstream) == ["/notes"]
-    assert status_of(site, ALICE, region="eu") == 401
+    assert "check X-Region" in client_of(site, ALICE, region="eu").post("ping").text
 
 
 def test_what_is_no_choice_is_refused_before_any_request(site, upstream, eu):
@@ -301,6 +301,7 @@ KEYS = {"passthrough": PASSTHROUGH}
             {"passthrough": PASSTHROUGH | {"verify": "GET https://us.acme.example/me"}},
             "another origin",
         ),
+        ("https://{caller.x}.acme.example", {"default": "a"}, {"keys": True}, "nothing tells it"),
         ("{caller.x}", CHOICES, {"keys": True}, "nothing tells it who calls"),
     ],
 )
@@ -327,3 +328,50 @@ def test_a_choice_is_not_sent_with_another_apis_service_credential():
     server.add_openapi(other, upstream="https://b.acme.example", headers=headers)
     with pytest.raises(SetupError, match="Callers choose their own site"):
         server.prepare()
+
+
+def test_an_authenticators_caller_cannot_choose_for_another_apis_service_credential():
+    settings = {"upstream": {"url": "https://a.acme.example"}, "auth": {"attributes": BY_SITE}}
+    server = Server(settings=settings, authenticator=lambda headers: None)
+    server.add_openapi(DOCUMENT)
+    headers = {"Authorization": "Bearer service", "X-Site": "{caller.site}"}
+    server.add_openapi(DOCUMENT, upstream="https://b.acme.example", headers=headers)
+    with pytest.raises(SetupError, match="Callers choose their own site"):
+        server.prepare()
+
+
+def test_a_url_with_an_attribute_belongs_in_the_settings():
+    server = Server(settings={"auth": KEYS | {"attributes": BY_SITE}})
+    with pytest.raises(SetupError, match="Give that URL in the settings"):
+        server.add_openapi(DOCUMENT, upstream="https://{caller.site}.acme.example")
+
+
+def test_a_server_keeps_its_default_store_when_it_gains_regions():
+    attributes = {"region": CHOICES | {"default": "us"}}
+    before = Server(settings={"upstream": {"url": "https://us.acme.example"}})
+    after = Server(settings={"upstream": REGIONAL, "auth": {"attributes": attributes}})
+    assert after.store_location == before.store_location
+
+
+def test_a_new_default_moves_no_key_and_no_older_grant(deploy, regions, command, eu):
+    auth = {"keys": True, "passthrough": PASSTHROUGH, "oauth": {}}
+    before = deploy(auth)
+    token = token_of(before, ALICE)
+    assert deploy(auth | regions, beside=before, upstream=REGIONAL).status(token) == 200
+    region = 'auth.attributes.region = { choices = ["us", "eu"], default = "us" }'
+    command.config.write_text(f"{command.config.read_text()}\n{region}")
+    assert command("keys", "create", "carol") == 0
+    regions["attributes"]["region"]["default"] = "eu"
+    after = deploy(auth | regions, beside=before, upstream=REGIONAL)
+    for credential in (token, command.stdout.strip()):
+        assert after.client(credential).call("listNotes").data
+    assert eu.requests == []
+
+
+def test_an_older_grant_signs_in_again_for_an_attribute_with_no_default(deploy, regions, upstream):
+    upstream.reply = LoginVendor()
+    auth = exchange_login(PASSWORD_EXCHANGE)
+    before = deploy(auth)
+    token = token_of(before, user="alice", password=PASSWORDS["alice"])
+    del regions["attributes"]["region"]["default"]
+    assert deploy(auth | regions, beside=before, upstream=REGIONAL).status(token) == 401

@@ -1,10 +1,14 @@
 """A key or a password buys a short-lived token, which transom renews."""
 
+import asyncio
 import json
+import re
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import parse_qsl
 
+import httpx
 import jwt
 import pytest
 
@@ -17,10 +21,14 @@ from support.logins import (
     LoginVendor,
     exchange_login,
 )
-from support.recorder import DROP, Reply
+from support.recorder import DROP, Recorder, Reply
 from support.sign_in import bearer, query_of, secret
 from support.vendor import ALICE, BOB, DOCUMENT, SERVICE, call
+from transom import Server, SetupError
+from transom.auth.issuer.grants import Grants
+from transom.store import StoreUnavailable
 
+HTML = {"Content-Type": "text/html"}
 LIFE = {"expires_in": "/expires_in"}
 LOGINS = {
     "key": exchange_login(KEY_EXCHANGE, **LIFE),
@@ -115,7 +123,9 @@ def test_fifty_calls_on_two_worker_processes_cause_one_renewal(serve, vendor, up
 
 
 @each_login
-@pytest.mark.parametrize("failure", [Reply({}, 503), Reply({}, 429), Reply(b"<html>"), DROP])
+@pytest.mark.parametrize(
+    "failure", [Reply({}, 503), Reply({}, 429), Reply(b"<p>", 403, HTML), DROP]
+)
 def test_a_renewal_that_fails_signs_nobody_out(deploy, auth, failure, vendor, later):
     site = deploy(auth)
     app, tokens = sign_in(site)
@@ -307,3 +317,111 @@ def test_a_grant_of_a_key_goes_on_when_the_api_starts_to_exchange_it(deploy, ven
     token = sign_in(before)[1]["access_token"]
     later(61)
     assert deploy(LOGINS["key"], beside=before).client(token).call("whoami").data["id"] == "alice"
+
+
+@pytest.mark.parametrize("path", ["/me", "/refresh"])
+@pytest.mark.parametrize(
+    "outage", [Reply({}, 403, {"Retry-After": "1"}), Reply(b"<p>Back soon", 200, HTML)]
+)
+def test_a_throttled_or_closed_api_signs_nobody_out(deploy, vendor, upstream, later, path, outage):
+    site = deploy(LOGINS["password and refresh"])
+    app, tokens = sign_in(site)
+    upstream.reply = lambda request: outage if request.path == path else vendor(request)
+    later(601)
+    assert [site.status(tokens["access_token"]) for _ in range(3)] == [503] * 3
+    assert app.refresh(tokens).status_code == 503
+    upstream.reply = vendor
+    assert site.status(tokens["access_token"]) == 200
+    assert vendor.issued["refresh"] == 1
+
+
+def test_a_new_refresh_token_outlasts_a_failure_of_the_store(deploy, vendor, later, monkeypatch):
+    client, failures, change = (
+        connect(deploy(LOGINS["password and refresh"])),
+        [1, 2],
+        Grants.change_login,
+    )
+
+    async def failing_at_first(*arguments):
+        if failures and failures.pop():
+            raise StoreUnavailable("the disk is full")
+        await change(*arguments)
+
+    monkeypatch.setattr(Grants, "change_login", failing_at_first)
+    for _ in range(2):
+        later(601)
+        assert client.call("whoami").data["id"] == "alice"
+    assert failures == []
+
+
+def test_a_server_that_closes_waits_for_a_renewal_whose_caller_has_gone(
+    deploy, vendor, upstream, later
+):
+    site = deploy(LOGINS["password and refresh"])
+    token = sign_in(site)[1]["access_token"]
+    renewing, closing = threading.Event(), threading.Event()
+
+    def reply(request):
+        answer = vendor(request)
+        if request.path == "/refresh":
+            renewing.set()
+            closing.wait(60)
+            time.sleep(0.3)  # A server that does not wait has closed by now.
+        return answer
+
+    async def hang_up_and_close(server):
+        headers = bearer(token)
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(server.app)) as http:
+            ping = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
+            request = asyncio.create_task(http.post(site.url, json=ping, headers=headers))
+            assert await asyncio.to_thread(renewing.wait, 60)
+            request.cancel()
+        closing.set()
+        await server.close()
+
+    upstream.reply = reply
+    later(601)
+    asyncio.run(hang_up_and_close(site.server.with_settings({})))
+    later(601)
+    assert site.status(token) == 200
+
+
+def test_one_key_at_two_apis_shares_no_token(deploy, vendor):
+    auth = {"passthrough": LOGINS["key and refresh"]["passthrough"]}
+    assert deploy(auth).status(ALICE) == 200
+    with Recorder(LoginVendor("other")) as other:
+        assert deploy(auth, upstream={"url": other.url}).status(ALICE) == 200
+    [token], [refresh] = vendor.tokens, vendor.refresh_tokens
+    sent = "".join(f"{each.headers}{each.body}" for each in other.requests)
+    assert token not in sent and refresh not in sent
+
+
+@pytest.mark.parametrize("password", ["1234", "20270104", "New York", "admin"])
+def test_a_password_that_could_be_data_garbles_none(deploy, vendor, upstream, password):
+    vendor.passwords["alice"] = password
+    client = connect(deploy(LOGINS["password"]), "alice", password)
+    upstream.reply = lambda r: Reply({"v": password}) if r.path == "/notes" else vendor(r)
+    assert client.call("listNotes").data == {"v": password}
+
+
+@pytest.mark.parametrize(
+    ("changes", "fix"),
+    [
+        ({"body": {"a": "{user}"}}, "both {user} and {password}"),
+        ({"body": {"a": "{kye}"}}, "{kye} is never filled in"),
+        ({"body": {"a": "{key}", "b": "{caller.account}"}}, "before {caller.account} is known"),
+        ({"request": "POST /login?key={key}"}, "no value in braces"),
+        ({"request": "POST https://login.acme.example/"}, "another origin"),
+        ({"token": "data.token"}, '"/data/token"'),
+        ({"refresh": REFRESH | {"body": {"a": "{password}"}}}, "{password} is never filled in"),
+        (PASSWORD_EXCHANGE, "add [auth.oauth]"),
+    ],
+)
+def test_an_exchange_that_cannot_work_is_refused_with_the_fix(changes, fix):
+    passthrough = exchange_login(KEY_EXCHANGE, **changes)["passthrough"]
+    settings = {
+        "upstream": {"url": "https://api.acme.example"},
+        "auth": {"passthrough": passthrough},
+    }
+    with pytest.raises(SetupError, match=re.escape(fix)):
+        Server(settings=settings).prepare()

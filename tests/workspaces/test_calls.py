@@ -178,3 +178,15 @@ def test_a_key_and_a_command_are_held_to_the_workspace_that_was_set(
     carol = site.client(re.search(r"tsk_[\w-]+", printed)[0])
     assert carol.call("listNotes").data["data"] == [{"id": "south-1"}]
     assert carol.call("listNotes", workspace="north").problem["code"] == "forbidden"
+
+
+def test_a_workspace_can_stand_in_the_path_of_the_url(deploy, vendor, upstream):
+    upstream.reply = lambda r: vendor(r) if r.path in ("/me", "/workspaces") else Reply([r.path])
+    auth = {
+        "passthrough": {"verify": f"GET {upstream.url}/me", "account": "/id"},
+        "workspaces": {"list": f"GET {upstream.url}/workspaces"},
+    }
+    site = deploy(
+        auth=auth, upstream={"url": f"{upstream.url}/w/{{caller.workspace}}", "headers": {}}
+    )
+    assert site.client(ALICE).call("listNotes", workspace="south").data == ["/w/south/notes"]

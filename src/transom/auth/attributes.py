@@ -27,7 +27,13 @@ class Attributes:
         self.asked = {name: each for name, each in attributes.items() if not each.pointer}
         """Those that a caller with a credential of their own may choose."""
         self._values = {name: each.values for name, each in attributes.items()}
-        self._defaults = {name: each.default for name, each in attributes.items() if each.default}
+        # Most requests name a choice exactly, and are spared the search.
+        self._exact = {
+            (name, text): _choice_among(values, text, False)
+            for name, values in self._values.items()
+            for text in values
+        }
+        self.defaults = {name: each.default for name, each in attributes.items() if each.default}
         self._headers = {
             name: each.header.lower() for name, each in attributes.items() if each.header
         }
@@ -35,7 +41,8 @@ class Attributes:
         upstreams = (settings.upstream, *(api.upstream for api in settings.apis.values()))
         urls = [each.url for each in upstreams if each.url]
         self._in_host = {name for url in urls for name in placeholders_in_host(url)}
-        self._in_url = sorted(attributes.keys() & placeholders_in(urls))
+        self.in_url = placeholders_in(urls).intersection(attributes)
+        self._realm_names = sorted(self.in_url)
         self.default_realm = self.realm({})
 
     def parse(self, given: Mapping[str, object], *, or_values: bool = False) -> Choices:
@@ -53,8 +60,10 @@ class Attributes:
 
     def choose(self, given: Mapping[str, str]) -> Choices:
         """A caller's choice, or else the default, of every attribute that is `asked`."""
-        chosen = {name: given.get(name) or self._defaults.get(name) for name in self.asked}
-        return self.parse(chosen)
+        chosen = {}
+        for name in self.asked:
+            chosen[name] = self._choice(name, given.get(name) or self.defaults.get(name), False)
+        return chosen
 
     def read(self, answer: Json) -> Choices:
         """The attributes that `from` finds in the claims of a token, or in an answer of the API."""
@@ -72,24 +81,26 @@ class Attributes:
         """The value of each attribute that has a choice or a default."""
         # The settings may have changed since the choices were stored.
         stored = {name: choice for name, choice in choices.items() if name in self.settings}
-        checked = self._defaults | self.parse(stored)
+        checked = self.defaults | self.parse(stored)
         return {name: self._values[name].get(choice, choice) for name, choice in checked.items()}
 
     def realm(self, choices: Mapping[str, str]) -> str:
         """The choices that make the API's URL. Accounts in different realms are different."""
-        return "/".join(choices.get(name) or self._defaults.get(name, "") for name in self._in_url)
+        return "/".join(
+            choices.get(name) or self.defaults.get(name, "") for name in self._realm_names
+        )
 
     @property
     def realms(self) -> list[str]:
         """Every realm. Empty if there are none, or if a DNS label makes any number of them."""
-        every = product(*(self._values[name] for name in self._in_url))
+        every = product(*(self._values[name] for name in self._realm_names))
         return ["/".join(choices) for choices in every if choices]
 
     def bind(self, caller: Caller, choices: Mapping[str, str]) -> Caller:
         """`caller` with a value for every attribute, and an id that differs with each of them."""
         if not (self.settings or self._has_workspaces):
             return caller
-        every = self.parse({n: choices.get(n) or self._defaults.get(n) for n in self.settings})
+        every = self.parse({n: choices.get(n) or self.defaults.get(n) for n in self.settings})
         values = self.values(every)
         if self._has_workspaces and WORKSPACE in choices:
             values[WORKSPACE] = choices[WORKSPACE]
@@ -126,6 +137,8 @@ class Attributes:
                 raise InvalidAttribute(name, f"this sign-in has another {name}, and cannot choose")
 
     def _choice(self, name: str, given: object, or_values: bool) -> str:
+        if type(given) is str and (exact := self._exact.get((name, given))):
+            return exact
         text = str(given).strip() if type(given) in (str, int) else ""
         if name == WORKSPACE and self._has_workspaces and text and text.isprintable():
             return text

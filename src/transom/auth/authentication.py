@@ -74,6 +74,7 @@ class Authentication:
         self._limits = AddressLimits(auth.limits, store)
         self._authenticator = authenticator
         self.attributes = attributes = Attributes(settings)
+        self._renewals = Renewals(store)
         self.keys = Keys(store, attributes) if auth.keys else None
         self.blocklist = Blocklist(store, attributes.default_realm)
         self._scopes = scopes
@@ -85,7 +86,7 @@ class Authentication:
             self._limits,
             self.blocklist,
             attributes,
-            Renewals(store),
+            self._renewals,
             api,
         )
         self._passthrough = Passthrough(context, auth.passthrough) if auth.passthrough else None
@@ -188,6 +189,7 @@ class Authentication:
         return self._challenges.insufficient(caller.scopes or (), needed) if needed else None
 
     async def close(self) -> None:
+        await self._renewals.finish()
         for part in (self._external, self.issuer):
             if part:
                 await part.close()

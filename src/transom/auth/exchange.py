@@ -14,7 +14,7 @@ from transom.auth.attributes import Choices
 from transom.auth.context import AuthContext
 from transom.auth.errors import AuthUnavailable, InvalidCredential
 from transom.auth.renewal import T
-from transom.auth.vendor import json_of, text_at
+from transom.auth.vendor import is_throttled, json_of, text_at
 from transom.auth.verification import SENDABLE, Verification
 from transom.config.logins import FIELD, ExchangeSettings, LoginRequest
 from transom.model import Caller, Json, at_pointer, fill_caller
@@ -62,7 +62,10 @@ class TokenExchange:
         stranger = self._verification.stranger(choices)
         headers, body = _encoded(request, fields, stranger)
         answer = await self._api.send(request.request, stranger, "the API's login", headers, body)
-        if answer.status in _REFUSALS:
+        # A 403 with a web page, for a login that has worked before, is taken for a firewall's.
+        is_page = "html" in answer.headers.get("content-type", "")
+        is_firewall = answer.status == 403 and is_page and bool(old.access_token)
+        if answer.status in _REFUSALS and not (is_throttled(answer) or is_firewall):
             raise InvalidCredential(f"the API's login answered {answer.status}")
         if not 200 <= answer.status < 300 or (data := json_of(answer)) is None:
             raise AuthUnavailable(f"the API's login answered {answer.status}, with no token")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from transom.auth.attributes import Choices
 from transom.auth.context import AuthContext
-from transom.auth.credentials import audiences, is_ours, unverified_claims
+from transom.auth.credentials import audiences, is_ours, stable_id, unverified_claims
 from transom.auth.errors import INVALID_SECONDS, InvalidCredential
 from transom.auth.exchange import TokenExchange
 from transom.auth.keyed_hash import KeyedHash
@@ -69,16 +69,25 @@ class _ExchangedKeys:
         self._refused: Cache[bool] = Cache()
         self._limits = context.limits
         self._renewals = context.renewals
+        self._attributes = context.attributes
+        self._api_url = context.vendor_api("[auth.passthrough]").url
 
     async def holder(
         self, key: str, chosen: Choices, caller_id: str, address: str | None
     ) -> Caller:
-        name = " ".join((caller_id, *(f"{name}={chosen[name]}" for name in sorted(chosen))))
+        name = caller_id
+        for attribute in sorted(chosen):
+            name += f" {attribute}={chosen[attribute]}"
         return self.holders.get(name) or await self.holders.load(
-            name, self._load, _KeyTokens(self, name, key, chosen, caller_id), address
+            name, self._load, name, key, chosen, caller_id, address
         )
 
-    async def _load(self, source: "_KeyTokens", address: str | None) -> tuple[Caller, float]:
+    async def _load(
+        self, cached_as: str, key: str, chosen: Choices, caller_id: str, address: str | None
+    ) -> tuple[Caller, float]:
+        # Servers of different APIs may share a store, and one's token must not reach the other.
+        name = stable_id("key", cached_as, self._api_url, *self._attributes.values(chosen).values())
+        source = _KeyTokens(self, name, cached_as, key, chosen, caller_id)
         if self._refused.get(source.name):
             raise InvalidCredential("the API has just refused this key")
         tokens = await self.records.get(source.name)
@@ -97,6 +106,7 @@ class _KeyTokens:
 
     keys: _ExchangedKeys
     name: str
+    cached_as: str
     key: str
     chosen: Choices
     caller_id: str
@@ -108,7 +118,7 @@ class _KeyTokens:
         await self.keys.records.put(self.name, tokens, _TOKEN_SECONDS)
 
     async def end(self, reason: InvalidCredential) -> None:
-        self.keys.holders.drop(self.name)
+        self.keys.holders.drop(self.cached_as)
         await self.keys.records.delete(self.name)
 
     async def holder(self, tokens: ApiTokens) -> Caller:

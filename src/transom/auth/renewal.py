@@ -1,5 +1,6 @@
 """Keeps a customer's short-lived token for the API fresh. One worker renews it at a time."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -21,10 +22,13 @@ from transom.auth.errors import (
 from transom.auth.locks import StoreLocks
 from transom.cache import Cache
 from transom.model import Caller, Credential
-from transom.store import Store
+from transom.store import Store, StoreUnavailable
 from transom.store.records import Record
 
 _MARGIN_SECONDS = 30
+# With the renewal before it, this is less than the time for which a lock holds.
+_SAVE_SECONDS = 25
+_SAVE_PAUSE_SECONDS = 0.25
 # As long as a grant can last. A token whose life is not known is used until the API refuses it.
 _LONGEST_SECONDS = 90 * 24 * 3600
 
@@ -116,6 +120,10 @@ class Renewals:
         latest = _LiveCredential(checked, reload).latest
         return replace(checked.holder, credential=replace(credential, latest=latest))
 
+    async def finish(self) -> None:
+        """Waits for the renewals that are running. One that is cut short would lose its token."""
+        await self._running.finish()
+
     async def _checked_once(self, source: TokenSource[T], tokens: T | None) -> _Checked:
         return await self._running.load(source.name, self._check, source, tokens)
 
@@ -139,8 +147,19 @@ class Renewals:
             except InvalidCredential as reason:
                 await source.end(reason)
                 raise RenewalRefused(str(reason)) from None
-            await source.save(tokens)
+            await _save(source, tokens)
             return tokens
+
+
+async def _save(source: TokenSource[T], tokens: T) -> None:
+    """Saves new tokens, and outlasts a short outage, since the old refresh token may be spent."""
+    deadline = time.monotonic() + _SAVE_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(StoreUnavailable):
+            await source.save(tokens)
+            return
+        await asyncio.sleep(_SAVE_PAUSE_SECONDS)
+    await source.save(tokens)
 
 
 class _LiveCredential:

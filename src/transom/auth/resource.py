@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from urllib.parse import urlsplit
 
+from transom.auth.attribute_headers import attribute_headers
 from transom.auth.errors import AccessDenied
 from transom.auth.scope_prefixes import ScopePrefixes
 from transom.auth.scopes import Scopes
@@ -111,13 +112,17 @@ class Challenges:
         key_header, key_help = settings.auth.key_header, settings.server.key_help or ""
         also = f", or a key as {key_header}" if key_header else ""
         self._how = f"Send a key or token as Authorization: Bearer{also}. {key_help}".strip()
+        chosen = " and ".join(header.name for header in attribute_headers(settings.auth))
+        self._where = f" With a key, check {chosen} too." if chosen else ""
 
     def missing(self) -> AccessDenied:
         problem = Problem("unauthorized", f"This server needs sign-in. {self._how}")
         return _challenge(problem, **self._metadata, **self._scope)
 
     def invalid(self) -> AccessDenied:
-        problem = Problem("unauthorized", "The credential is not valid. Sign in again.")
+        problem = Problem(
+            "unauthorized", f"The credential is not valid. Sign in again.{self._where}"
+        )
         return _challenge(problem, error="invalid_token", **self._metadata, **self._scope)
 
     def insufficient(self, held: Iterable[str], needed: Iterable[str]) -> AccessDenied:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from transom.answers.rate_headers import wait_of
 from transom.auth.errors import TIMEOUT_SECONDS, AuthUnavailable, InvalidCredential
 from transom.config.placeholders import IDENTITY, WORKSPACE, placeholders_in
 from transom.model import Caller, Json, JsonObject, at_pointer
@@ -64,6 +65,11 @@ class VendorApi:
         if answer.too_large:
             raise AuthUnavailable(f"the answer to {what} is too large")
         return answer
+
+
+def is_throttled(answer: HttpResponse) -> bool:
+    """Whether a 403 only asks to wait, and so says nothing about the caller."""
+    return answer.status == 403 and wait_of(answer.headers, 403, is_throttled=False) is not None
 
 
 def json_of(answer: HttpResponse) -> Json:

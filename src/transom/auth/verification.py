@@ -5,12 +5,14 @@ import re
 import secrets
 from collections.abc import Iterable, Sequence
 from functools import partial
+from math import inf
+from typing import Literal
 
 from transom.auth.attributes import Choices
 from transom.auth.context import AuthContext
 from transom.auth.credentials import stable_id
 from transom.auth.errors import INVALID_SECONDS, VALID_SECONDS, AuthUnavailable, TokenRefused
-from transom.auth.vendor import json_of, text_at
+from transom.auth.vendor import is_throttled, json_of, text_at
 from transom.cache import Cache
 from transom.config.logins import VerifySettings
 from transom.model import Caller, Credential
@@ -21,7 +23,8 @@ log = logging.getLogger("transom")
 SENDABLE = re.compile(r"[!-~]+")
 """What a header can carry as a key or token."""
 
-_FOREVER = float("inf")
+_Refusal = Literal["usual", "page", "none"]
+"""How `verify` refuses a wrong key: as usual, by a 2xx that is not JSON, or not at all."""
 
 
 class Verification:
@@ -46,7 +49,7 @@ class Verification:
         self._kept = frozenset(settings.keep_headers)
         self._valid: Cache[Caller] = Cache()
         self._invalid: Cache[bool] = Cache()
-        self._rejects_bad_keys: Cache[bool] = Cache()
+        self._refusals: Cache[_Refusal] = Cache()
 
     async def holder(
         self,
@@ -89,11 +92,15 @@ class Verification:
         if address is not None:
             await self._limits.count_check(fingerprint, address)
         realm = self._attributes.realm(choices)
-        if not await self._rejects_bad_keys.load(realm, self._try_a_random_key, choices):
+        refusal = await self._refusals.load(realm, self._try_a_random_key, choices)
+        if refusal == "none":
             raise AuthUnavailable(f"{self._table} verify accepts any key")
         answer = await self._verify(token, choices)
-        if not (200 <= answer.status < 300 or answer.status in (401, 403)):
-            raise AuthUnavailable(f"the key check answered {answer.status}")
+        is_verdict = 200 <= answer.status < 300 or answer.status in (401, 403)
+        # For a stored credential, a page is a notice of maintenance, unless wrong keys get one too.
+        is_notice = address is None and refusal != "page" and _is_page(answer)
+        if not is_verdict or is_throttled(answer) or is_notice:
+            raise AuthUnavailable(f"the key check answered {answer.status}, with no verdict")
         account = self._account_in(answer)
         self._limits.record_result(fingerprint, bool(account))
         if not account:
@@ -106,18 +113,18 @@ class Verification:
         found = self._attributes.read(json_of(answer))
         return self._attributes.bind(caller, found | choices), VALID_SECONDS
 
-    async def _try_a_random_key(self, choices: Choices) -> tuple[bool, float]:
+    async def _try_a_random_key(self, choices: Choices) -> tuple[_Refusal, float]:
         answer = await self._verify(self._prefix + secrets.token_hex(20), choices)
-        if answer.status >= 500 or answer.status in (408, 429):
+        if answer.status >= 500 or answer.status in (408, 429) or is_throttled(answer):
             raise AuthUnavailable(f"the key check answered {answer.status}")
         if not self._account_in(answer):
-            return True, _FOREVER
+            return "page" if _is_page(answer) else "usual", inf
         log.error(
             "%s verify gave an account for a random key, so no key is accepted. "
             "Name an operation that needs the key, and keep no credential in keep_headers.",
             self._table,
         )
-        return False, VALID_SECONDS
+        return "none", VALID_SECONDS
 
     async def _verify(self, token: str, choices: Choices) -> HttpResponse:
         stranger = self.stranger(choices, token)
@@ -130,3 +137,7 @@ class Verification:
     def _account_in(self, answer: HttpResponse) -> str:
         is_success = 200 <= answer.status < 300
         return text_at(json_of(answer), self._settings.account) if is_success else ""
+
+
+def _is_page(answer: HttpResponse) -> bool:
+    return 200 <= answer.status < 300 and bool(answer.body.strip()) and json_of(answer) is None

@@ -3,12 +3,11 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from transom.answers.rate_headers import wait_of
 from transom.auth.accounts import CallerRef
 from transom.auth.context import AuthContext
 from transom.auth.errors import AuthUnavailable, as_problems
 from transom.auth.list_pages import ListPage
-from transom.auth.vendor import text_at
+from transom.auth.vendor import is_throttled, text_at
 from transom.cache import Cache
 from transom.config.attributes import WorkspacesSettings
 from transom.config.placeholders import WORKSPACE
@@ -75,10 +74,11 @@ class Workspaces:
         """Reads every page. Raises `AuthUnavailable` rather than give a part of the list."""
         api, settings, route = self._api, self._settings, self._settings.list
         answer = await api.send(route, caller, _LIST)
-        # Some APIs throttle with a 403, which says nothing about the caller's workspaces.
-        if answer.status == 403 and wait_of(answer.headers, 403, is_throttled=False) is None:
+        if answer.status == 403 and not is_throttled(answer):
             return {}
         url = first = fill_url(api.template_of(route), caller)
+        # A base URL may go on to a workspace, and the list is then above it.
+        base = fill_url(api.url.partition(f"{{caller.{WORKSPACE}}}")[0], caller)
         names: dict[str, str] = {}
         for _ in range(_MOST_PAGES):
             page, before = ListPage(answer, settings.items, _LIST), len(names)
@@ -86,7 +86,7 @@ class Workspaces:
                 if not (id := text_at(item, settings.id)):
                     raise AuthUnavailable(f"{_LIST} has an item with no id at {settings.id}")
                 names[id] = text_at(item, settings.name) or id
-            following = page.next_url(url, first, fill_url(api.url, caller), len(names))
+            following = page.next_url(url, first, base, len(names))
             if following == url or (page.items and len(names) == before):
                 raise AuthUnavailable(
                     f"{_LIST} has more pages, which could not be asked for. Put a page size that "

@@ -2,7 +2,7 @@
 
 import argparse
 
-from transom.auth import Keys
+from transom.auth import Attributes, Keys
 from transom.cli.known_accounts import AccountNames
 from transom.cli.options import add_set, choices_of
 from transom.cli.stored import note, print_rows, run_action, set_action, timestamp
@@ -35,9 +35,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 async def _create(store: Store, server: Server, arguments: argparse.Namespace) -> None:
     # `--scope read,write` and `--scope "read write"` would otherwise make a key that opens nothing.
     scopes = " ".join(arguments.scope or DEFAULT_SCOPES).replace(",", " ").split()
-    choices = choices_of(arguments, server.settings)
+    # Defaults are stored too, so that a later change of one does not move the key.
+    choices = Attributes(server.settings).defaults | choices_of(arguments, server.settings)
     for name, attribute in server.settings.auth.attributes.items():
-        if name not in choices and not attribute.default:
+        if name not in choices:
             raise SetupError(
                 f"A key needs its {name}. Add --set {name}=…, with {attribute.expected}."
             )

@@ -1,7 +1,8 @@
 """`{caller.NAME}` in a setting: its syntax, and where it may stand in a URL."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from itertools import product
 
 from transom.config.table import check_url
 
@@ -39,13 +40,21 @@ def check_placeholders(values: object, known: Collection[str] | None = None) -> 
             )
 
 
+def example_values(
+    names: Collection[str], choices: Mapping[str, Collection[str]]
+) -> Iterator[dict[str, str]]:
+    """Each combination of the `choices` of these names. A name that has none gets one label."""
+    for values in product(*(choices.get(name) or ["label"] for name in names)):
+        yield dict(zip(names, values, strict=True))
+
+
 def example_urls(url: str, choices: Mapping[str, Collection[str]]) -> list[str]:
-    """`url` as filled with each of the attributes' `choices`, and one label for any other name."""
-    urls = [url]
-    for name in placeholders_in(url):
-        values = choices.get(name) or ["label"]
-        urls = [each.replace(f"{{caller.{name}}}", value) for each in urls for value in values]
-    return urls
+    return [filled(url, values) for values in example_values(placeholders_in(url), choices)]
+
+
+def filled(text: str, values: Mapping[str, str]) -> str:
+    """`text` with the placeholders that `values` names filled in, and the others left."""
+    return PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), text)
 
 
 def check_url_template(key: str, url: str, choices: Mapping[str, Collection[str]]) -> None:

@@ -156,6 +156,8 @@ def fill_caller(text: str, caller: Caller) -> str:
 
 def fill_url(url: str, caller: Caller) -> str:
     """`url` with each `{caller.NAME}` filled in."""
+    if "{" not in url:
+        return url
 
     def part(match: re.Match[str]) -> str:
         name = match[1]
@@ -168,7 +170,7 @@ def fill_url(url: str, caller: Caller) -> str:
             raise Problem("forbidden", detail, retryable=True)
         return quote(value, safe="")
 
-    return PLACEHOLDER.sub(part, url) if "{" in url else url
+    return PLACEHOLDER.sub(part, url)
 
 
 def _value_of(name: str, caller: Caller) -> str:

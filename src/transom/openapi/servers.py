@@ -11,7 +11,7 @@ from transom.model.operation import Operation
 from transom.openapi.document import Document, as_list, as_object, as_text
 from transom.openapi.loader import display_name
 from transom.problems import Problem
-from transom.urls import is_loopback, is_url, origin_or_none
+from transom.urls import is_below_localhost, is_loopback, is_url, origin_or_none
 
 # RFC 2606, and what authors write for a host that each customer has to fill in.
 _EXAMPLE_HOST = re.compile(r"(^|\.)(example\.|your[-_]|your(domain|host|server|site|company)\.)")
@@ -147,7 +147,7 @@ def is_cleartext(url: str) -> bool:
 
 
 def _is_local(host: str) -> bool:
-    return is_loopback(host) or host in ("0.0.0.0", "::")
+    return is_loopback(host) or is_below_localhost(host) or host in ("0.0.0.0", "::")
 
 
 def with_hint_on_404(tools: Sequence[Tool], lacking_path: str) -> list[Tool]:

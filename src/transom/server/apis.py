@@ -11,7 +11,9 @@ from typing import Any
 
 from msgspec import structs
 
+from transom.auth import Attributes
 from transom.config import ApiSettings, Poll, Settings, UpstreamSettings, load_settings
+from transom.config.placeholders import filled, placeholders_in
 from transom.model import Tool
 from transom.naming import MAX_NAME, fitted
 from transom.openapi.api import Api, Spec, load_api
@@ -145,7 +147,8 @@ def store_urls(settings: Settings, load_all: Callable[[], Sequence[ApiSource]]) 
     No document is read if `[upstream] url` is set.
     """
     if settings.upstream.url:
-        return [settings.upstream.url]
+        # With the defaults filled in, a server keeps its store when it gains regions.
+        return [filled(settings.upstream.url, Attributes(settings).values({}))]
     remote = [each for each in load_all() if each.definition.app is None]
     # A new `[apis.NAME]` must not move the store of a server that has other APIs.
     unnamed = [each for each in remote if not each.definition.name]
@@ -228,6 +231,13 @@ def _added(
 ) -> ApiDefinition:
     app = added.upstream if callable(added.upstream) else None
     url = IN_PROCESS_URL if app else added.upstream or under.url
+    # Commands name accounts by the attributes in the settings' URLs, and see no other.
+    in_url = placeholders_in(url).intersection(settings.auth.attributes)
+    if unlisted := in_url - Attributes(settings).in_url:
+        raise SetupError(
+            f"upstream= of add_openapi has {{caller.{min(unlisted)}}}. Give that URL in the "
+            "settings, as url under [upstream] or [apis.NAME.upstream]."
+        )
     own = {"upstream": {"url": url, "headers": added.headers}}
     upstream = load_settings(None, own, Settings(upstream=under, auth=settings.auth)).upstream
     return ApiDefinition(spec=added.spec, document=document, upstream=upstream, app=app)

@@ -1,15 +1,26 @@
 """Refuses settings in which `{caller.NAME}` could not be filled, or could misdirect a secret."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
+from transom.auth.vendor import VendorApi
 from transom.config import AuthSettings
-from transom.config.placeholders import IDENTITY, WORKSPACE, example_urls, placeholders_in
+from transom.config.placeholders import IDENTITY, WORKSPACE, example_values, filled, placeholders_in
 from transom.problems import SetupError
 from transom.server.assembly import Assembly
 from transom.urls import origin_or_none
 
 
-def check_attributes(assembly: Assembly) -> None:
+class _SignInRequest(NamedTuple):
+    setting: str
+    route: str
+    sent: object
+    """Its body and headers."""
+    unknown: frozenset[str]
+    """Each `{caller.NAME}` that has no value yet when it is sent."""
+
+
+def check_attributes(assembly: Assembly, has_authenticator: bool) -> None:
     """Raises `SetupError` for the first such setting."""
     known = assembly.settings.auth.placeholders
     for tool in assembly.served_tools:
@@ -19,64 +30,60 @@ def check_attributes(assembly: Assembly) -> None:
                 f"{tool.name} has {{caller.{name}}} in a fixed argument, which is never filled "
                 f"in. Correct it, or add [auth.attributes.{name}]."
             )
-    _check_sign_in_requests(assembly)
-    _check_chosen_beside_service_credential(assembly)
+    if (api := assembly.vendor_api) and api.url:
+        for request in _sign_in_requests(assembly.settings.auth):
+            _check_request(request, api, assembly.settings.auth)
+    _check_chosen_beside_service_credential(assembly, has_authenticator)
 
 
-def _check_sign_in_requests(assembly: Assembly) -> None:
-    auth, api = assembly.settings.auth, assembly.vendor_api
-    if api is None or not api.url:
-        return
-    read_later = {
-        name for name, each in auth.attributes.items() if each.pointer and not each.default
-    }
-    for where, route, is_before_login in _routes(auth):
-        url = api.template_of(route)
-        # A token's answer comes before `verify`, and may give the attribute.
-        may_be_read = where.endswith("verify") and _has_token_answer(auth, where)
-        unknown = {*IDENTITY, *(() if may_be_read else read_later)} if is_before_login else set()
-        unknown |= {WORKSPACE} if auth.workspaces else set()
-        if needed := placeholders_in(url) & unknown:
-            raise SetupError(
-                f"{where} is sent before {{caller.{min(needed)}}} is known. Give it a whole URL "
-                "without that, or give the attribute a default."
+def _sign_in_requests(auth: AuthSettings) -> Iterator[_SignInRequest]:
+    in_list = frozenset([WORKSPACE] if auth.workspaces else [])
+    after_token = in_list.union(IDENTITY)
+    unread = (name for name, each in auth.attributes.items() if each.pointer and not each.default)
+    at_first = after_token.union(unread)
+    if keys := auth.passthrough:
+        unknown = after_token if keys.exchange else at_first
+        yield _SignInRequest("[auth.passthrough] verify", keys.verify, None, unknown)
+        for each in filter(None, (keys.exchange, keys.exchange and keys.exchange.refresh)):
+            sent = [each.body, each.headers]
+            yield _SignInRequest(
+                "[auth.passthrough.exchange] request", each.request, sent, at_first
             )
-        # They are filled together, so that both have the same choices. A route has no line break.
-        pairs = (each.rsplit("\n", 1) for each in example_urls(f"{api.url}\n{url}", auth.choices))
-        if any(origin_or_none(base) != origin_or_none(own) for base, own in pairs):
-            raise SetupError(
-                f"{where} would send a customer's credential to another origin than their API's. "
-                "Give a path, or a URL that begins as the upstream's does."
-            )
-
-
-def _routes(auth: AuthSettings) -> Iterator[tuple[str, str, bool]]:
-    """Each request of sign-in: its setting, its route, and whether its caller is not yet known."""
-    if passthrough := auth.passthrough:
-        yield "[auth.passthrough] verify", passthrough.verify, True
-        if exchange := passthrough.exchange:
-            for each in filter(None, (exchange, exchange.refresh)):
-                yield "[auth.passthrough.exchange] request", each.request, True
     if oauth2 := auth.oauth and auth.oauth.oauth2:
-        yield "[auth.oauth.oauth2] verify", oauth2.verify, True
+        yield _SignInRequest("[auth.oauth.oauth2] verify", oauth2.verify, None, after_token)
     if auth.workspaces:
-        yield "[auth.workspaces] list", auth.workspaces.list, False
+        yield _SignInRequest("[auth.workspaces] list", auth.workspaces.list, None, in_list)
 
 
-def _has_token_answer(auth: AuthSettings, where: str) -> bool:
-    return "oauth2" in where or bool(auth.passthrough and auth.passthrough.exchange)
+def _check_request(request: _SignInRequest, api: VendorApi, auth: AuthSettings) -> None:
+    url = api.template_of(request.route)
+    if needed := placeholders_in([url, request.sent]) & request.unknown:
+        raise SetupError(
+            f"{request.setting} is sent before {{caller.{min(needed)}}} is known. Leave that out, "
+            "with a whole URL in place of a path if need be, or give the attribute a default."
+        )
+    for values in example_values(placeholders_in([api.url, url]), auth.choices):
+        base, own = (origin_or_none(filled(each, values)) for each in (api.url, url))
+        if base != own:
+            raise SetupError(
+                f"{request.setting} would send a customer's credential to another origin than "
+                "their API's. Give a path, or a URL that begins as the upstream's does."
+            )
 
 
-def _check_chosen_beside_service_credential(assembly: Assembly) -> None:
+def _check_chosen_beside_service_credential(assembly: Assembly, has_authenticator: bool) -> None:
     """An API that takes no caller's credential must get no attribute that a caller made up.
 
     One in the URL of `verify` is not made up, since the caller has proved an account there.
     """
     auth, api = assembly.settings.auth, assembly.vendor_api
     oidc = auth.oauth and auth.oauth.oidc
-    if not (auth.api_login or (oidc and oidc.upstream == "user")):
-        return
-    chosen = {name for name, each in auth.attributes.items() if not each.pointer}
+    on_page = auth.oauth and (oidc.upstream == "user" if oidc else has_authenticator)
+    chosen = {
+        name
+        for name, each in auth.attributes.items()
+        if not each.pointer and (auth.api_login or on_page or (has_authenticator and each.header))
+    }
     chosen -= placeholders_in(api.url) if api and auth.api_login else set()
     for source in assembly.sources:
         upstream, table = source.definition.upstream, source.definition.table

@@ -228,7 +228,7 @@ class Server(Registry):
         has_authenticator = self._authenticator is not None
         check_https(assembly, has_authenticator)
         check_kept_values(assembly)
-        check_attributes(assembly)
+        check_attributes(assembly, has_authenticator)
         check_sharing(assembly, has_authenticator)
 
     async def start(self) -> None:

@@ -52,8 +52,9 @@ def check_sharing(assembly: Assembly, has_authenticator: bool) -> None:
 def _naming_placeholders(assembly: Assembly) -> set[str]:
     """Each `{caller.NAME}` that keeps callers apart at the API."""
     auth, api = assembly.settings.auth, assembly.vendor_api
-    # Many customers pick the same of an attribute's choices, so a choice names none of them.
-    naming = {name for name in auth.placeholders if not auth.choices.get(name)}
+    # Many customers have the same choice or default, so that names none of them.
+    common = {name for name, each in auth.attributes.items() if each.choices or each.default}
+    naming = set(auth.placeholders) - common
     if auth.workspaces and api:
         # If the list is not told who asks, every caller gets all of the service's workspaces.
         told = api.upstream.settings.placeholders | placeholders_in(auth.workspaces.list)

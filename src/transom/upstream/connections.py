@@ -13,6 +13,8 @@ from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
 from aiohttp.tracing import Trace
 
+from transom.urls import is_below_localhost
+
 MAX_IDLE = 256
 
 
@@ -59,10 +61,6 @@ class ConnectionPool(aiohttp.TCPConnector):
                 oldest.abort()  # With TLS, `close` keeps the socket until the peer answers.
         connection.add_callback(partial(idle.__setitem__, protocol, True))  # Runs on release.
         return connection
-
-
-def is_below_localhost(host: str) -> bool:
-    return host.lower().removesuffix(".").endswith(".localhost")
 
 
 class _Resolver(aiohttp.ThreadedResolver):

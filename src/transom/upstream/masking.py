@@ -279,14 +279,9 @@ def _in_credential(value: str) -> Iterator[tuple[str, bool]]:
     if scheme.lower() == "basic":
         with suppress(ValueError):
             user, _, password = b64decode(rest).decode().partition(":")
-            yield password, is_distinctive(password)
+            yield password, not password.isalpha() or len(password) >= _KEY_LENGTH
             if len(user) >= _KEY_LENGTH and "@" not in user:  # Some APIs take the key as the user.
                 yield user, len(password) < _KEY_LENGTH
-
-
-def is_distinctive(password: str) -> bool:
-    """False for a password that is a plain word. Hiding it would garble data, and give it away."""
-    return not password.isalpha() or len(password) >= _KEY_LENGTH
 
 
 def _may_be_secret(name: str, value: str) -> bool:

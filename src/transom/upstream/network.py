@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from yarl import URL
 
 from transom.buffers import SMALL_BYTES
-from transom.upstream.connections import ConnectionPool, is_below_localhost
+from transom.upstream.connections import ConnectionPool
 from transom.upstream.messages import (
     HttpRequest,
     HttpResponse,
@@ -22,7 +22,7 @@ from transom.upstream.messages import (
     decode_headers,
 )
 from transom.upstream.streaming import StallTimeout, receive
-from transom.urls import is_loopback
+from transom.urls import is_below_localhost, is_loopback
 
 _CONNECT_SECONDS = 10
 _READ_IDLE_SECONDS = 30

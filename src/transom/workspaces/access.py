@@ -49,7 +49,9 @@ async def choose_workspace(
     if not current:
         raise _forbidden(
             "This connection has no workspace, so nothing was sent.",
-            "Join one, or sign in again and allow one.",
+            "Join one, or sign in again and allow one."
+            if caller.workspaces
+            else "With no sign-in, only `transom call --set workspace=ID` can give one.",
         )
     raise invalid_arguments((f"/{WORKSPACE}", f"give the id of a workspace. {_WHERE_TO_LOOK}"))
 

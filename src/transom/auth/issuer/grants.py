@@ -3,7 +3,7 @@
 import logging
 import secrets
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -121,8 +121,8 @@ class Grants:
         if not await self._records.update(grant.id, lambda g: replace(g, redeemed=True), seconds):
             raise InvalidCredential("the grant has ended")
 
-    async def set_login(self, grant: Grant, login: Login) -> None:
-        await self._records.update(grant.id, lambda stored: replace(stored, login=login))
+    async def change_login(self, grant: Grant, change: Callable[[Login], Login]) -> None:
+        await self._records.update(grant.id, lambda old: replace(old, login=change(old.login)))
 
     async def set_account(self, grant: Grant, account: str) -> None:
         """Files the grant under the account that its login has now."""

@@ -90,7 +90,7 @@ class ProviderFlow:
         that has finished.
         """
         try:
-            chosen = self._attributes.choose(given) if self._method.lets_choose else {}
+            chosen = self._attributes.choose(given) if self._method.needs_choices else {}
         except InvalidAttribute as reason:
             raise attribute_error(self._attributes.asked, reason) from None
         answer = consent.answer if consent else ""

@@ -2,14 +2,18 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
+
+from transom.auth.attributes import Choices
 from transom.auth.context import AuthContext
 from transom.auth.errors import InvalidAttribute, InvalidCredential, RenewalRefused
 from transom.auth.issuer.grants import Grant, Grants
 from transom.auth.issuer.logins import Login, Logins
 from transom.auth.issuer.logins.method import LoginMethod
-from transom.auth.issuer.logins.records import TokenLogin
+from transom.auth.issuer.logins.records import TokenLogin, chosen_in
 from transom.model import Caller
 from transom.model.caller import account_of
 from transom.store import StoreUnavailable
@@ -20,16 +24,18 @@ class GrantVerifier:
 
     def __init__(self, context: AuthContext, grants: Grants, logins: Logins) -> None:
         self._blocklist = context.blocklist
+        self._attributes = context.attributes
         self._renewals = context.renewals
         self._grants = grants
         self._logins = logins
 
     async def holder(self, grant: Grant) -> Caller:
         """The person behind the grant, as their login stands now."""
-        login, method = grant.login, self._logins.method_of(grant.login)
+        method = self._logins.method_of(grant.login)
         try:
+            login = await self._with_every_choice(grant) if method.needs_choices else grant.login
             if isinstance(login, TokenLogin):
-                source = _GrantTokens(self._grants, grant, method)
+                source = _GrantTokens(self._grants, grant, method, login.chosen)
                 holder = await self._renewals.holder(source, login)
             else:
                 holder = await method.holder(login)
@@ -50,6 +56,19 @@ class GrantVerifier:
         await self._blocklist.check(account)
         return account
 
+    async def _with_every_choice(self, grant: Grant) -> Login:
+        """The grant's login, with the default of each attribute that was added after it.
+
+        That is stored, so that a later change of the default cannot move the login elsewhere.
+        """
+        login = grant.login
+        if self._attributes.asked.keys() <= chosen_in(login).keys():
+            return login
+        chosen = self._attributes.choose(chosen_in(login))
+        with suppress(StoreUnavailable):  # The next use tries again.
+            await self._grants.change_login(grant, partial(replace, chosen=chosen))
+        return replace(login, chosen=chosen)
+
 
 @dataclass(frozen=True, slots=True)
 class _GrantTokens:
@@ -58,16 +77,17 @@ class _GrantTokens:
     grants: Grants
     grant: Grant
     method: LoginMethod[Any]
+    chosen: Choices
 
     @property
     def name(self) -> str:
         return self.grant.id
 
     async def load(self) -> Any:
-        return (await self.grants.get(self.grant.id)).login
+        return replace((await self.grants.get(self.grant.id)).login, chosen=self.chosen)
 
     async def save(self, tokens: Any) -> None:
-        await self.grants.set_login(self.grant, tokens)
+        await self.grants.change_login(self.grant, lambda _: tokens)
 
     async def end(self, reason: InvalidCredential) -> None:
         await self.grants.end(self.grant, reason)

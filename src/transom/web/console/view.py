@@ -104,7 +104,7 @@ class ConsoleView:
         tool = self._tools(caller).get(name)
         if tool is None:
             raise Problem("not_found", "There is no such tool, or this key may not call it.")
-        definition = self._site.catalog.definition(tool)
+        definition = self._site.catalog.definition(tool, caller)
         return _row(tool, name in self._listed(caller)) | {
             "definition": definition,
             "deletingValues": tool.deleting_values,

@@ -59,7 +59,7 @@ class Logins:
             )
         methods = [*self._forms, *filter(None, [self.redirect])]
         self._by_kind: dict[type, LoginMethod[Any]] = {each.kind: each for each in methods}
-        lets_choose = self.redirect.lets_choose if self.redirect else passthrough or authenticator
+        lets_choose = self.redirect.needs_choices if self.redirect else passthrough or authenticator
         self.asked = context.attributes.asked if lets_choose else {}
         """The attributes that the sign-in form asks for."""
 

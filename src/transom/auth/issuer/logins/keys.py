@@ -16,6 +16,7 @@ from transom.model import Caller
 
 class OwnKeys(FormLogin[OwnKeyLogin]):
     kind = OwnKeyLogin
+    needs_choices = False
 
     def __init__(self, keys: Keys) -> None:
         self._keys = keys
@@ -57,6 +58,7 @@ class AuthenticatorKeys(FormLogin[AuthenticatorLogin]):
     """Shows the authenticator the headers that a client would send with the key."""
 
     kind = AuthenticatorLogin
+    needs_choices = False
 
     def __init__(self, context: AuthContext, authenticator: Authenticator) -> None:
         self._attributes = context.attributes

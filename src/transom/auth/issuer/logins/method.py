@@ -47,6 +47,8 @@ class LoginMethod(ABC, Generic[L]):
     kind: type[L]
     scopes: Collection[str] | None = None
     """The most that any of its logins can grant, if that is known."""
+    needs_choices = True
+    """Whether its logins have the person's own choice of every attribute that is asked."""
 
     @abstractmethod
     async def holder(self, login: L) -> Caller:
@@ -86,8 +88,6 @@ class RedirectLogin(LoginMethod[L]):
     """The method's settings, for the log."""
     host: str
     """Where the person logs in, or "" if that depends on their attributes."""
-    lets_choose = True
-    """False if the person has no credential for the API, and so may choose no attribute."""
     can_start_afresh = False
     """Whether the login can be told to ask again who the person is."""
 

@@ -18,6 +18,7 @@ from transom.config.logins import OAuth2Settings
 from transom.config.table import DEFAULT_SCOPES
 from transom.model import Caller, JsonObject
 from transom.model.caller import account_of
+from transom.upstream import HttpResponse
 from transom.upstream.tokens import oauth_request
 
 # These errors are about our settings or the server's health, and must sign nobody out.
@@ -111,10 +112,10 @@ class OAuth2(RedirectLogin[OAuth2Login]):
         """
         if not (isinstance(granted, str) and granted):
             return ()
-        given = set(granted.replace(",", " ").split())
-        more = {name: {*theirs} - {*self._asked(())} for name, theirs in self._theirs.items()}
-        asked = set(self._asked(ours))
-        return tuple(name for name, own in more.items() if own and own <= asked - given)
+        missing = set(self._asked(ours)).difference(granted.replace(",", " ").split())
+        of_reading = self._asked(())
+        extras = {name: set(theirs).difference(of_reading) for name, theirs in self._theirs.items()}
+        return tuple(name for name, extra in extras.items() if extra and extra <= missing)
 
     async def _with_tokens(
         self, login: OAuth2Login, form: Mapping[str, str]
@@ -126,11 +127,17 @@ class OAuth2(RedirectLogin[OAuth2Login]):
             oauth_request(url, form, server.client_id, server.client_secret, in_form=in_form)
         )
         body = json_object(answer.body) or {}
-        # GitHub and Slack refuse with a 200. A 403 with no error may be a firewall's.
-        is_refusal = answer.status in ((200, 400, 401, 403) if body.get("error") else (400, 401))
-        if is_refusal and body.get("error") not in _NOT_THE_PERSONS:
+        if _refuses_the_person(answer, body.get("error")):
             raise InvalidCredential(
                 f"token_url answered {answer.status} {error_in(answer)}".strip()
             )
         tokens = read_answer(answer, TokenResponse, f"token_url of {TABLE}")
         return login.with_tokens(tokens.access_token, tokens.refresh_token, tokens.expires_in), body
+
+
+def _refuses_the_person(answer: HttpResponse, error: object) -> bool:
+    if error:  # GitHub and Slack refuse with a 200.
+        return answer.status in (200, 400, 401, 403) and error not in _NOT_THE_PERSONS
+    # RFC 6749, section 5.2: a 401 with a challenge is about the client. A 403 may be a firewall's.
+    is_about_client = answer.headers.get("www-authenticate", "").lower().startswith("basic")
+    return answer.status in (400, 401) and not is_about_client

@@ -91,12 +91,11 @@ class OAuth2Endpoints:
                 f"under {TABLE}."
             )
         whole = url if _is_whole(url) else self._api.url
-        for name in placeholders_in([url, whole]) - self._attributes.asked.keys():
-            if name not in self._attributes.values({}):
-                raise SetupError(
-                    f"{key} of {TABLE} depends on {{caller.{name}}}, which is not known before "
-                    "the login. Give a whole URL without it."
-                )
+        if unknown := self._unknown_at_login(url, whole):
+            raise SetupError(
+                f"{key} of {TABLE} depends on {{caller.{min(unknown)}}}, which is not known "
+                "before the login. Give a whole URL without it."
+            )
         try:
             check_url_template(key, whole, self._choices)
             for example in example_urls(whole, self._choices):
@@ -104,10 +103,18 @@ class OAuth2Endpoints:
         except ValueError as error:
             raise SetupError(f"{TABLE} {error}.") from None
 
+    def _unknown_at_login(self, *urls: str) -> frozenset[str]:
+        return placeholders_in(urls).difference(self._attributes.asked, self._attributes.defaults)
+
     def _check_clients(self) -> None:
         realms = self._attributes.realms
         for key in ("client_id", "client_secret"):
             given = getattr(self._settings, key)
+            if isinstance(given, Mapping) and self._unknown_at_login(self._api.url):
+                raise SetupError(
+                    f"{key} of {TABLE} is a table, and the region is not known before the login. "
+                    "Give one for all regions."
+                )
             if isinstance(given, Mapping) and (not realms or given.keys() != set(realms)):
                 raise SetupError(
                     f"{key} of {TABLE} is a table, so it needs exactly one entry for each choice "

@@ -26,7 +26,7 @@ class Oidc(RedirectLogin[OidcLogin]):
     def __init__(self, context: AuthContext, settings: OidcSettings, callback: str) -> None:
         self.scopes = settings.grant_scopes
         self.host = urlsplit(settings.url).netloc
-        self.lets_choose = self._as_user = settings.upstream == "user"
+        self.needs_choices = self._as_user = settings.upstream == "user"
         self._settings = settings
         self._attributes = context.attributes
         self._provider = IdentityProvider(settings, context.settings.upstream)
@@ -116,9 +116,8 @@ class Oidc(RedirectLogin[OidcLogin]):
         return login.with_tokens(tokens.access_token, tokens.refresh_token, tokens.expires_in)
 
     async def account(self, login: OidcLogin) -> str:
-        if (
-            login.issuer != self._provider.url
-        ):  # Servers with different providers may share a store.
+        # Servers with different providers may share a store.
+        if login.issuer != self._provider.url:
             raise InvalidCredential("the login was made at another provider")
         return account_of(self._attributes.bind(Caller("", login.subject), login.choices))
 

@@ -10,7 +10,6 @@ from transom.auth.issuer.logins.records import PasswordLogin
 from transom.auth.passthrough import Passthrough
 from transom.model import Caller
 from transom.model.caller import account_of
-from transom.upstream.masking import is_distinctive
 
 
 class Passwords(FormLogin[PasswordLogin]):
@@ -38,7 +37,7 @@ class Passwords(FormLogin[PasswordLogin]):
         return replace(login, subject=holder.account or "", account=account_of(holder)), holder
 
     async def holder(self, login: PasswordLogin) -> Caller:
-        hidden = [login.refresh_token, login.password if is_distinctive(login.password) else ""]
+        hidden = [login.refresh_token, login.password if _is_distinctive(login.password) else ""]
         holder = await self._verification.holder(login.access_token, login.choices, hidden=hidden)
         if login.subject not in ("", holder.account):
             raise InvalidCredential("the user name now belongs to another account")
@@ -51,3 +50,9 @@ class Passwords(FormLogin[PasswordLogin]):
 
     async def account(self, login: PasswordLogin) -> str:
         return login.account
+
+
+def _is_distinctive(password: str) -> bool:
+    """False for a password that could be data. Hiding it would garble that, and give it away."""
+    is_plain = password.isdigit() or password.replace(" ", "").isalpha()
+    return len(password) >= (16 if is_plain else 8)

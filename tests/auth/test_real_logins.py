@@ -4,6 +4,7 @@ import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from html import unescape
 
 import pytest
@@ -11,7 +12,7 @@ import pytest
 from support.client import Client
 from support.running import free_port, run_transom, wait_until
 from support.services import run_directus, run_gitea
-from support.sign_in import OAuthApp, answer_consent, bearer, browser, query_of, secret
+from support.sign_in import OAuthApp, answer_consent, bearer, browser, followed, query_of, secret
 from support.signed_in import SDKS, signed_in
 from support.stores import SECRET
 
@@ -40,7 +41,7 @@ GITEAS = """
     api.spec = "{us.spec_url}"
     upstream.url = "{{caller.region}}/api/v1"
     server = {{ public_url = "http://127.0.0.1:{port}", secret = "{secret}" }}
-    tools.include = ["userGetCurrent", "userCurrentListRepos", "createCurrentUserRepo"]
+    tools.include = ["userGetCurrent", "userCurrentListRepos", "createCurrentUserRepo", "orgGet"]
     [auth.attributes.region]
     choices = {{ us = "{us.url}", eu = "{eu.url}" }}
     header = "X-Region"
@@ -52,10 +53,16 @@ GITEA_OAUTH2 = """
     client_secret = {{ us = "{us[client_secret]}", eu = "{eu[client_secret]}" }}
     authorization_url = "/login/oauth/authorize"
     token_url = "/login/oauth/access_token"
-    scopes.read = ["read:user", "read:repository"]
+    scopes.read = ["read:user", "read:repository", "read:organization"]
     scopes.write = ["write:user", "write:repository"]
     verify = "GET /user"
     account = "/id"
+    [auth.workspaces]
+    list = "GET /user/orgs"
+    id = "/name"
+    [tools.override]
+    orgGet.fixed.org = "{{caller.workspace}}"
+    userGetCurrent.any_workspace = true
 """
 GITEA_KEYS = """
     [auth.oauth]
@@ -152,7 +159,11 @@ def log_in_at_gitea(location, user):
         return page.headers["location"]
 
 
-def test_giteas_own_oauth2_in_two_regions(giteas, serve):
+def test_giteas_own_oauth2_with_regions_and_organisations(giteas, serve):
+    for region, gitea in giteas.items():
+        for name in ("north", "south", "west"):
+            gitea.request("POST", "/orgs", json={"username": name, "description": region})
+    giteas["eu"].request("POST", "/orgs", "bob", json={"username": "east", "description": "eu"})
     port = free_port()
     app = {"name": "transom", "redirect_uris": [f"http://127.0.0.1:{port}/oauth/callback"]}
     registered = {
@@ -167,11 +178,17 @@ def test_giteas_own_oauth2_in_two_regions(giteas, serve):
     def log_in(url, person):
         http, (region, user) = browser(), person.split("/")
         leaving = answer_consent(http, http.get(url), region=region).headers["location"]
-        return http.get(log_in_at_gitea(leaving, user)).headers["location"]
+        back = followed(http, http.get(log_in_at_gitea(leaving, user)))
+        if user == "alice":  # Bob has one organisation, and is not asked.
+            back = answer_consent(http, back, workspace=["north", "south"])
+        return back.headers["location"]
 
     def restart():
         servers[-1].stop()
         servers.append(serve("--port", port, "--workers", 2))
+
+    def organisation(call, name):
+        return "{name} in {description}".format(**call("orgGet", workspace=name).data)
 
     people = ["us/alice", "eu/alice", "eu/bob"]
     with ExitStack() as stack:
@@ -181,7 +198,12 @@ def test_giteas_own_oauth2_in_two_regions(giteas, serve):
         ]
         calls = [lambda call=call: call("userGetCurrent").data["html_url"] for call in clients]
         profiles = [f"{giteas[each[:2]].url}{each[2:]}" for each in people]
-        assert list(across_three_lives_and_a_restart(calls, restart)) == [profiles] * 4
+        reads = [(0, "north"), (0, "south"), (1, "north"), (2, "east")]
+        calls += [partial(organisation, clients[client], name) for client, name in reads]
+        expected = [*profiles, "north in us", "south in us", "north in eu", "east in eu"]
+        assert list(across_three_lives_and_a_restart(calls, restart)) == [expected] * 4
+        # Alice belongs to this one too, and has not allowed it.
+        assert clients[0]("orgGet", workspace="west").problem["code"] == "forbidden"
 
 
 def test_one_id_in_two_giteas_is_two_people(giteas, serve, tmp_path):

@@ -23,8 +23,10 @@ def signed_in(sdk, url, key, approve=approve):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(**options, **pipes) as process:
 
-        def call(tool):
-            print(tool, file=process.stdin, flush=True)
+        def call(tool, **arguments):
+            print(
+                json.dumps({"name": tool, "arguments": arguments}), file=process.stdin, flush=True
+            )
             return CallResult(json.loads(process.stdout.readline())["result"])
 
         try:

@@ -1,5 +1,5 @@
 // Signs an official TypeScript client in, given only the URL. It prints `{open}` for the person and
-// reads where their browser ended; after that, each line names a tool to call.
+// reads where their browser ended; after that, each line is the JSON of a call.
 import { createInterface } from "node:readline";
 
 const [alias, url, redirectUrl] = process.argv.slice(2);
@@ -43,9 +43,9 @@ await first.finishAuth(alias.startsWith("client") ? answer : answer.get("code"))
 
 const signedIn = client();
 await signedIn.connect(transport());
-for await (const name of lines) {
+for await (const line of lines) {
   const result = await signedIn
-    .callTool({ name, arguments: {} })
+    .callTool(JSON.parse(line))
     .catch((error) => ({ refused: error.message }));
   console.log(JSON.stringify({ result }));
 }

@@ -26,9 +26,10 @@ async def main():
         httpx2.AsyncClient(auth=auth, timeout=60, trust_env=False) as http,
         mcp.Client(streamable_http_client(sys.argv[1], http_client=http)) as client,
     ):
-        while name := await next_line():
+        while line := await next_line():
             try:
-                result = (await client.call_tool(name, {})).model_dump(mode="json", by_alias=True)
+                answer = await client.call_tool(**json.loads(line))
+                result = answer.model_dump(mode="json", by_alias=True)
             except mcp.MCPError as error:
                 result = {"refused": str(error)}
             print(json.dumps({"result": result}), flush=True)

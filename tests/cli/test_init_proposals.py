@@ -13,6 +13,7 @@ from support.documents import body, document
 from support.logins import PASSWORDS, LoginVendor
 from support.recorder import Recorder
 from support.running import free_port, hosted, run_transom
+from support.services import run_directus
 from support.sign_in import query_of
 from support.vendor import ALICE, HostedServer
 from transom import Server
@@ -132,8 +133,15 @@ def test_a_password_signs_in_and_is_refreshed(init, start, upstream, vendor, med
     assert site.server.settings.auth.passthrough.exchange.expires_in == "/expires_in"
 
 
-def test_directus_signs_in_with_the_password_login_of_its_own_document(init, start, directus):
-    spec = directus.request("GET", "/server/specs/oas").json()
+@pytest.fixture
+def own_directus(tmp_path_factory):
+    """A login would add to the activity log of the shared one, which other tests page through."""
+    with run_directus(tmp_path_factory.mktemp("directus")) as service:
+        yield service
+
+
+def test_directus_signs_in_with_the_login_of_its_own_document(init, start, own_directus):
+    spec = own_directus.request("GET", "/server/specs/oas").json()
     site = start(init(spec, "password", "--mode", "direct"))
     app = site.app()
     answer = app.consent(user="admin@example.com", password="pw-admin-123")

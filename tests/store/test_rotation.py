@@ -237,9 +237,9 @@ def test_only_the_store_and_what_clients_hold_are_encrypted_or_signed():
         *("store/blobs.py", "store/keyring.py", "store/records.py", "store/rotation.py"),
         "answers/cursors.py",
         "auth/credentials.py",  # For the two forms below.
-        "auth/issuer/key_prompt.py",
         "auth/issuer/returning.py",
         "hosting/reloading.py",  # It only compares two keyrings.
         "protocol/questions.py",
+        "web/oauth/browser.py",
         "web/sessions.py",
     }

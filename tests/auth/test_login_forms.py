@@ -220,6 +220,12 @@ def test_a_person_chooses_among_their_own_workspaces(deploy, vendor, login):
     assert allowed_workspaces(site, vendor) == ["North, West"]
 
 
+def test_only_workspaces_with_the_same_name_show_their_ids(deploy, vendor):
+    vendor.workspaces = {"alice": ["north", "south", "NORTH"]}
+    page = deploy(PASSWORD | WORKSPACES).app().consent(**AS_ALICE)
+    assert re.findall(r'<small class="quiet">(\w+)</small>', page.text) == ["north", "NORTH"]
+
+
 def test_one_workspace_needs_no_choice_and_none_is_said(deploy, vendor):
     vendor.workspaces = {"alice": ["north"], "bob": []}
     site = deploy(PASSWORD | WORKSPACES)

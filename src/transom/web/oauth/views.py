@@ -1,5 +1,6 @@
 """The pages that a customer sees: consent, connected apps, and what went wrong."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from urllib.parse import urlsplit
@@ -69,6 +70,7 @@ class SignInPages:
             account=consent.person.account,
             access=[_label(scope) for scope in consent.person.scopes],
             workspaces=consent.person.workspaces,
+            name_counts=Counter(consent.person.workspaces.values()),
             form=form,
             is_allowed=is_allowed,
             **self._shared,

@@ -1,11 +1,12 @@
 """The interface that every way to log in implements."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
 from transom.auth.attributes import Choices
+from transom.auth.credentials import pkce_challenge
 from transom.auth.errors import InvalidCredential
 from transom.auth.issuer.logins.records import Login
 from transom.auth.issuer.params import OAuthParams
@@ -36,6 +37,28 @@ class AuthorizationRequest(NamedTuple):
     """The scopes of ours that the person allowed. Empty if no grant will keep the login."""
     afresh: bool = False
     """The person wants another account, so the login must not reuse its own session."""
+
+    def query(self, client_id: str, callback: str, scopes: Iterable[str]) -> dict[str, str]:
+        """The parameters of the login's URL. `scopes` are the vendor's own."""
+        return {
+            "response_type": "code",
+            "client_id": client_id,
+            "redirect_uri": callback,
+            "scope": " ".join(scopes),
+            "state": self.state,
+            # RFC 6749, section 3.1: a server without PKCE ignores these.
+            "code_challenge": pkce_challenge(self.verifier),
+            "code_challenge_method": "S256",
+        }
+
+    def token_form(self, code: str, callback: str) -> dict[str, str]:
+        """The form that redeems the `code` with which the browser came back."""
+        return {
+            "grant_type": "authorization_code",
+            "code": code,
+            "redirect_uri": callback,
+            "code_verifier": self.verifier,
+        }
 
 
 class LoginMethod(ABC, Generic[L]):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from msgspec import structs
 
 from transom.auth.context import AuthContext
-from transom.auth.credentials import json_object, pkce_challenge
+from transom.auth.credentials import json_object
 from transom.auth.errors import InvalidCredential
 from transom.auth.issuer.logins.method import AuthorizationRequest, RedirectLogin
 from transom.auth.issuer.logins.oauth2_endpoints import TABLE, OAuth2Endpoints
@@ -50,26 +50,11 @@ class OAuth2(RedirectLogin[OAuth2Login]):
 
     async def login_url(self, request: AuthorizationRequest) -> str:
         server = self._endpoints.at(request.chosen)
-        parameters = {
-            **self._settings.parameters,
-            "response_type": "code",
-            "client_id": server.client_id,
-            "redirect_uri": self._callback,
-            "scope": " ".join(self._asked(request.scopes)),
-            "state": request.state,
-            # RFC 6749, section 3.1: a server without PKCE ignores these.
-            "code_challenge": pkce_challenge(request.verifier),
-            "code_challenge_method": "S256",
-        }
-        return with_query(server.authorization_url, parameters)
+        query = request.query(server.client_id, self._callback, self._asked(request.scopes))
+        return with_query(server.authorization_url, self._settings.parameters | query)
 
     async def log_in(self, request: AuthorizationRequest, code: str) -> OAuth2Login:
-        form = {
-            "grant_type": "authorization_code",
-            "code": code,
-            "redirect_uri": self._callback,
-            "code_verifier": request.verifier,
-        }
+        form = request.token_form(code, self._callback)
         login, answer = await self._with_tokens(OAuth2Login(chosen=request.chosen), form)
         login = structs.replace(
             login,

@@ -4,7 +4,7 @@ from hmac import compare_digest
 from urllib.parse import urlsplit
 
 from transom.auth.context import AuthContext
-from transom.auth.credentials import digest, pkce_challenge, stable_id
+from transom.auth.credentials import digest, stable_id
 from transom.auth.errors import InvalidCredential, TokenRefused
 from transom.auth.issuer.logins.method import AuthorizationRequest, RedirectLogin
 from transom.auth.issuer.logins.records import OidcLogin
@@ -39,14 +39,8 @@ class Oidc(RedirectLogin[OidcLogin]):
             # OpenID Connect Core, section 11: without it, offline_access is ignored.
             "prompt": "consent" if "offline_access" in scopes else "",
             **self._settings.parameters,
-            "response_type": "code",
-            "client_id": self._settings.client_id,
-            "redirect_uri": self._callback,
-            "scope": " ".join(scopes),
-            "state": request.state,
+            **request.query(self._settings.client_id, self._callback, scopes),
             "nonce": request.nonce,
-            "code_challenge": pkce_challenge(request.verifier),
-            "code_challenge_method": "S256",
         }
         # Section 3.1.2.1. Either of these prompts lets the person use another account.
         prompts = parameters["prompt"].split()
@@ -62,13 +56,7 @@ class Oidc(RedirectLogin[OidcLogin]):
             raise InvalidCredential("the answer is not from the provider")
 
     async def log_in(self, request: AuthorizationRequest, code: str) -> OidcLogin:
-        form = {
-            "grant_type": "authorization_code",
-            "code": code,
-            "redirect_uri": self._callback,
-            "code_verifier": request.verifier,
-        }
-        tokens = await self._provider.tokens(form)
+        tokens = await self._provider.tokens(request.token_form(code, self._callback))
         client_id = self._settings.client_id
         claims = await self._provider.keys.verify(
             tokens.id_token or "", issuer=self._provider.url, audiences=[client_id]

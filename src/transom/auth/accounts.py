@@ -9,7 +9,7 @@ from transom.auth.errors import AccountBlocked
 from transom.cache import Cache
 from transom.model import Caller
 from transom.model.caller import account_of
-from transom.problems import SetupError, did_you_mean
+from transom.problems import SetupError
 from transom.store import Store, StoreUnavailable
 from transom.store.records import LOOKUP_SECONDS, Record, Records
 
@@ -56,11 +56,8 @@ class Blocklist:
         def without(old: _BlockedAccounts) -> _BlockedAccounts:
             return _BlockedAccounts({name: at for name, at in old.since.items() if name != account})
 
-        before = await self._records.update(_KEY, without) or _BlockedAccounts()
+        await self._records.update(_KEY, without)
         self._cache.drop(_KEY)
-        if account not in before.since:
-            hint = did_you_mean(account, before.since) or " `transom accounts list` shows who is."
-            raise SetupError(f"The account {account} is not blocked.{hint}")
 
     async def _load(self) -> tuple[dict[str, int], float]:
         started = time.monotonic()

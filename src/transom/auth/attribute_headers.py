@@ -34,7 +34,7 @@ def attribute_headers(auth: AuthSettings) -> list[AttributeHeader]:
         headers.append(
             AttributeHeader(
                 name=each.header,
-                label=each.label or name.replace("_", " ").capitalize(),
+                label=each.label_of(name),
                 choices=list(each.values),
                 default=None if may_be_carried else each.default,
                 required=not (may_be_carried or each.default),

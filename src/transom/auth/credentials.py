@@ -72,11 +72,17 @@ def unverified_claims(token: str) -> JsonObject | None:
         return None
 
 
-def json_object(body: bytes) -> JsonObject | None:
+def json_of(body: bytes) -> Json:
+    """The JSON in `body`, or `None` if it has none."""
     try:
-        return msgspec.json.decode(body.decode("utf-8-sig"), type=JsonObject)
+        return msgspec.json.decode(body.decode("utf-8-sig"))
     except (ValueError, RecursionError):
         return None
+
+
+def json_object(body: bytes) -> JsonObject | None:
+    value = json_of(body)
+    return value if isinstance(value, dict) else None
 
 
 def audiences(claims: JsonObject) -> list[Json]:

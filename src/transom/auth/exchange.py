@@ -12,12 +12,14 @@ from msgspec import structs
 
 from transom.auth.attributes import Choices
 from transom.auth.context import AuthContext
+from transom.auth.credentials import json_of
 from transom.auth.errors import AuthUnavailable, InvalidCredential
 from transom.auth.renewal import T
-from transom.auth.vendor import is_throttled, json_of, text_at
+from transom.auth.vendor import is_throttled, text_at
 from transom.auth.verification import SENDABLE, Verification
 from transom.config.logins import FIELD, ExchangeSettings, LoginRequest
 from transom.model import Caller, Json, at_pointer, fill_caller
+from transom.model.values import map_strings
 
 _REFUSALS = (400, 401, 403, 422)
 # A larger `expires_in` is a Unix time, in seconds or in milliseconds.
@@ -67,7 +69,7 @@ class TokenExchange:
         is_firewall = answer.status == 403 and is_page and bool(old.access_token)
         if answer.status in _REFUSALS and not (is_throttled(answer) or is_firewall):
             raise InvalidCredential(f"the API's login answered {answer.status}")
-        if not 200 <= answer.status < 300 or (data := json_of(answer)) is None:
+        if not 200 <= answer.status < 300 or (data := json_of(answer.body)) is None:
             raise AuthUnavailable(f"the API's login answered {answer.status}, with no token")
         if not SENDABLE.fullmatch(token := text_at(data, self.settings.token)):
             raise InvalidCredential(f"the API's login gave no token at {self.settings.token}")
@@ -96,16 +98,10 @@ def _encoded(
 ) -> tuple[dict[str, str], bytes | None]:
     """The headers and body of `request`. What a person typed is never searched for braces."""
 
-    def filled(value: Json) -> Json:
-        if isinstance(value, dict):
-            return {name: filled(item) for name, item in value.items()}
-        if isinstance(value, list):
-            return [filled(item) for item in value]
-        if isinstance(value, str):
-            return FIELD.sub(lambda match: fields[match[1]], fill_caller(value, stranger))
-        return value
+    def filled(text: str) -> str:
+        return FIELD.sub(lambda match: fields[match[1]], fill_caller(text, stranger))
 
-    headers, body = filled(request.headers), filled(request.body)
+    headers, body = map_strings(request.headers, filled), map_strings(request.body, filled)
     if not all(value.isprintable() for value in headers.values()):
         raise InvalidCredential("what was typed cannot be sent in a header")
     if not body:

@@ -6,8 +6,8 @@ from urllib.parse import quote
 
 from msgspec import Raw
 
+from transom.auth.credentials import json_of
 from transom.auth.errors import AuthUnavailable
-from transom.auth.vendor import json_of
 from transom.config import PaginationSettings
 from transom.model import Json, at_pointer
 from transom.model.raw_json import members_of
@@ -41,7 +41,7 @@ class ListPage:
     def __init__(self, answer: HttpResponse, pointer: str | None, what: str) -> None:
         """`pointer` leads to the items. `what` names the list in `AuthUnavailable`."""
         self._headers, self._what = answer.headers, what
-        data = json_of(answer) if 200 <= answer.status < 300 else None
+        data = json_of(answer.body) if 200 <= answer.status < 300 else None
         items = _items_in(data, pointer)
         if items is None:
             raise AuthUnavailable(f"{what} answered {answer.status}, with no list")

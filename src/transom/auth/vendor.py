@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-import msgspec
-
 from transom.answers.rate_headers import wait_of
 from transom.auth.errors import TIMEOUT_SECONDS, AuthUnavailable, InvalidCredential
 from transom.config.placeholders import IDENTITY, WORKSPACE, placeholders_in
@@ -70,14 +68,6 @@ class VendorApi:
 def is_throttled(answer: HttpResponse) -> bool:
     """Whether a 403 only asks to wait, and so says nothing about the caller."""
     return answer.status == 403 and wait_of(answer.headers, 403, is_throttled=False) is not None
-
-
-def json_of(answer: HttpResponse) -> Json:
-    """The answer's JSON, or `None` if it has none."""
-    try:
-        return msgspec.json.decode(answer.body.decode("utf-8-sig"))
-    except (ValueError, RecursionError):
-        return None
 
 
 def text_at(value: Json, pointer: str | None) -> str:

@@ -10,9 +10,9 @@ from typing import Literal
 
 from transom.auth.attributes import Choices
 from transom.auth.context import AuthContext
-from transom.auth.credentials import stable_id
+from transom.auth.credentials import json_of, stable_id
 from transom.auth.errors import INVALID_SECONDS, VALID_SECONDS, AuthUnavailable, TokenRefused
-from transom.auth.vendor import is_throttled, json_of, text_at
+from transom.auth.vendor import is_throttled, text_at
 from transom.cache import Cache
 from transom.config.logins import VerifySettings
 from transom.model import Caller, Credential
@@ -110,7 +110,7 @@ class Verification:
         credential = Credential(self._headers(token), self._kept, evict, secrets=tuple(hidden))
         caller_id = caller_id or stable_id("account", account)
         caller = Caller(caller_id, account, self._scopes, "passthrough", None, credential)
-        found = self._attributes.read(json_of(answer))
+        found = self._attributes.read(json_of(answer.body))
         return self._attributes.bind(caller, found | choices), VALID_SECONDS
 
     async def _try_a_random_key(self, choices: Choices) -> tuple[_Refusal, float]:
@@ -136,8 +136,8 @@ class Verification:
 
     def _account_in(self, answer: HttpResponse) -> str:
         is_success = 200 <= answer.status < 300
-        return text_at(json_of(answer), self._settings.account) if is_success else ""
+        return text_at(json_of(answer.body), self._settings.account) if is_success else ""
 
 
 def _is_page(answer: HttpResponse) -> bool:
-    return 200 <= answer.status < 300 and bool(answer.body.strip()) and json_of(answer) is None
+    return 200 <= answer.status < 300 and bool(answer.body.strip()) and json_of(answer.body) is None

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from transom import Server
 from transom.cli.proposals import Proposal, Regions
-from transom.naming import printable
+from transom.naming import printable, some_of
 from transom.openapi import Api
 from transom.openapi.secrets import secrets_in_answer
 from transom.server.notices import internal_names
@@ -35,12 +35,14 @@ def review_lines(
     for tool in tools:
         for field in secrets_in_answer(tool):
             by_secret[field].append(tool.name)
-    secrets = [f"{field} (of {_some(names, 3)})" for field, names in by_secret.items()]
+    secrets = [f"{field} (of {some_of(names, 3)})" for field, names in by_secret.items()]
     sections = {
         "Internal, as the document marks them": internal_names(definitions.made_internal, "marked"),
-        "Delete, so a person should confirm each call": _some(deleting),
-        "Delete with some arguments": _some(by_argument),
-        "Return secrets, which are hidden unless an override has reveal": _some(secrets),
+        "Delete, so a person should confirm each call": some_of(deleting, _MOST_NAMED),
+        "Delete with some arguments": some_of(by_argument, _MOST_NAMED),
+        "Return secrets, which are hidden unless an override has reveal": (
+            some_of(secrets, _MOST_NAMED)
+        ),
         "Make credentials, so they are internal unless an override has internal = false": (
             internal_names(definitions.made_internal, "credential")
         ),
@@ -50,11 +52,6 @@ def review_lines(
     if regions:
         yield from _wrapped(f"Regions: {_described(regions.proposal)}")
     yield from _wrapped(f"Sign-in for customers: {_sign_in(server.apis[0], logins)}")
-
-
-def _some(names: Sequence[str], most: int = _MOST_NAMED) -> str:
-    more = len(names) - most
-    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _wrapped(text: str) -> list[str]:

@@ -45,6 +45,10 @@ class AttributeSettings(SettingsTable, frozen=True):
         if not all(value and value.isprintable() for value in self.values.values()):
             raise ValueError("each of choices must be one line of text")
 
+    def label_of(self, name: str) -> str:
+        """What a page calls the attribute, whose table is under `name`."""
+        return self.label or name.replace("_", " ").capitalize()
+
     @property
     def values(self) -> dict[str, str]:
         """What each choice fills in, by its name. Empty if the attribute takes any DNS label."""

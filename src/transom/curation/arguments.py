@@ -21,6 +21,7 @@ from transom.curation.schemas import (
 from transom.curation.selection import Candidate, ErrorHandler
 from transom.model import Call, Caller, Json, JsonObject, Result, Tool, fill_caller, join_pointer
 from transom.model.caller import has_placeholder
+from transom.model.values import map_strings
 from transom.problems import Problem, SetupError, invalid_arguments
 from transom.schema.subschemas import Path
 
@@ -250,8 +251,4 @@ def _in_published_names(problem: Problem, named: Iterable[FieldRule]) -> Problem
 
 
 def _filled(value: Json, caller: Caller) -> Json:
-    if isinstance(value, dict):
-        return {name: _filled(item, caller) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_filled(item, caller) for item in value]
-    return fill_caller(value, caller) if isinstance(value, str) else value
+    return map_strings(value, lambda text: fill_caller(text, caller))

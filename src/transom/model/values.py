@@ -1,6 +1,6 @@
 """JSON values, decoded with no loss of digits, and pointers into them (RFC 6901)."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from math import isinf
@@ -53,6 +53,15 @@ def decode_json(data: bytes) -> Json:
 def json_size(value: object) -> int:
     """Returns the size of `value` in bytes, as compact JSON."""
     return len(encode_json(value))
+
+
+def map_strings(value: Json, change: Callable[[str], str]) -> Json:
+    """Returns a copy of `value` with `change` applied to each string. Keys stay as they are."""
+    if isinstance(value, dict):
+        return {name: map_strings(item, change) for name, item in value.items()}
+    if isinstance(value, list):
+        return [map_strings(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def has_long_number(data: bytes) -> bool:

@@ -7,6 +7,7 @@ from transom.config import AuthSettings, Override, UpstreamSettings
 from transom.config.placeholders import WORKSPACE, placeholders_in
 from transom.model import Tool
 from transom.model.traits import WorkspaceUse
+from transom.naming import some_of
 
 _MOST_NAMED = 10
 _PLACEHOLDER = '"{caller.workspace}"'
@@ -69,10 +70,9 @@ class WorkspaceRules:
     @classmethod
     def warning_for(cls, names: Sequence[str]) -> str:
         """The start-up message for the operations that are not served."""
-        more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
         return (
             "Not served, since a request without {caller.workspace} could reach any workspace: "
-            f"{', '.join(names[:_MOST_NAMED])}{more}. {cls.HOW_TO_SERVE}"
+            f"{some_of(names, _MOST_NAMED)}. {cls.HOW_TO_SERVE}"
         )
 
 

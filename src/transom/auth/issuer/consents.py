@@ -70,10 +70,12 @@ class ConsentFlow:
     async def grants_for(self, consent: ConsentRequest, remembered: Sequence[str]) -> list[Grant]:
         """The grants that this browser has made for the same request, as before Back."""
         ids = dict.fromkeys(filter(None, [consent.grant, *remembered]))
+        found = filter(None, [await self._grants.find(each) for each in ids])
+        # A grant or a request from a store of format 2 has no digest, and matches no other.
         return [
             grant
-            for grant in [await self._grants.find(each) for each in ids]
-            if grant and (grant.id == consent.grant or "" != grant.request == consent.query)
+            for grant in found
+            if grant.id == consent.grant or (grant.request and grant.request == consent.query)
         ]
 
     async def deny(self, token: str, consent: ConsentRequest, remembered: Sequence[str]) -> str:

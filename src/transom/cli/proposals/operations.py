@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from transom.calls.misspellings import spelling
 from transom.cli.proposals.tables import is_plain
 from transom.model import Json, JsonObject, Tool, join_pointer
 from transom.naming import word_set, words
@@ -164,7 +165,7 @@ def _body(tool: Tool, typed: Typed, prefix: str) -> JsonObject | None:
     whole = resolver.of(resolver.root.properties.get("body", []))
     for shape in whole.branches or [whole]:
         properties = whole.properties | shape.properties
-        names = {_folded(name): name for name in properties if is_plain(name)}
+        names = {spelling(name): name for name in properties if is_plain(name)}
         required = [*whole.required, *shape.required]
         body: JsonObject = {}
         for value, spellings in _FIELDS[typed].items():
@@ -182,7 +183,7 @@ def _body(tool: Tool, typed: Typed, prefix: str) -> JsonObject | None:
 
 def _constant(name: str, shape: Shape, prefix: str) -> Json:
     """The value of a required member that no customer types, or `None` if there is none."""
-    if variable := _CLIENT.get(_folded(name)):
+    if variable := _CLIENT.get(spelling(name)):
         return f"${{{prefix}_{variable}}}"
     only = shape.values[0] if shape.values and len(shape.values) == 1 else None
     value = shape.keywords.get("default", only)
@@ -191,8 +192,8 @@ def _constant(name: str, shape: Shape, prefix: str) -> Json:
 
 def _pointer(answer: ShapeResolver, names: Sequence[str]) -> str | None:
     """The pointer to the first of `names` that an answer has, at its top or in an envelope."""
-    members = [m for m in _members(answer, answer.root, ()) if _folded(m[-1]) in names]
-    best = min(members, key=lambda m: (len(m), names.index(_folded(m[-1]))), default=None)
+    members = [m for m in _members(answer, answer.root, ()) if spelling(m[-1]) in names]
+    best = min(members, key=lambda m: (len(m), names.index(spelling(m[-1]))), default=None)
     return join_pointer(best) if best else None
 
 
@@ -205,9 +206,5 @@ def _members(
         member = answer.of(properties[name])
         if not (member.properties or {*member.types} & {"object", "array", "boolean"}):
             yield (*path, name)
-        elif len(path) < 2 and _folded(name) in _WRAPPERS:
+        elif len(path) < 2 and spelling(name) in _WRAPPERS:
             yield from _members(answer, member, (*path, name))
-
-
-def _folded(name: str) -> str:
-    return "".join(filter(str.isalnum, name.lower()))

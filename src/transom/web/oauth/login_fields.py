@@ -31,7 +31,7 @@ class AttributeField(NamedTuple):
         return cls(
             attribute,
             f"attribute-{attribute}" if attribute in _OUR_FIELDS else attribute,
-            settings.label or attribute.replace("_", " ").capitalize(),
+            settings.label_of(attribute),
             tuple(settings.values),
             settings.default or "",
         )

@@ -21,6 +21,7 @@ pytest_plugins = [
     "support.stores",
     "support.orders",
     "support.tracker",
+    "support.helpdesk",
 ]
 
 SLOW_SERVICES = ("directus", "prefect")

@@ -1,14 +1,16 @@
-"""Applies the current `redact` to a job's recorded answer, as the setting may have grown."""
+"""Applies the current `redact` to a stored answer or change, as the setting may have grown."""
 
 from msgspec.structs import replace
 
 from transom.answers.content import headers_for_meta
-from transom.answers.redaction import redact_problem, redact_words
+from transom.answers.redaction import redact, redact_problem, redact_words
 from transom.answers.segments import split
 from transom.answers.text_fields import Withheld
 from transom.buffers import BufferBudget
 from transom.model import EncodedResult, Tool
+from transom.model.changes import Change
 from transom.model.raw_json import NULL
+from transom.model.secrets import HIDDEN
 from transom.problems import Problem
 
 
@@ -30,3 +32,17 @@ async def redact_recorded(
             return withheld
         data, meta["note"] = NULL, withheld.detail  # A failure would imply no write happened.
     return replace(outcome, data=data, meta=meta)
+
+
+def redact_change(change: Change, paths: tuple[str, ...]) -> Change:
+    """`change` without the values at `paths`. A redacted field that is set keeps its name."""
+    if not paths:
+        return change
+    fields = {}
+    for name, pair in change.fields.items():
+        before, after = (redact({name: value}, paths).get(name, HIDDEN) for value in pair)
+        fields[name] = before, after
+    shown = {
+        name: redact(getattr(change, name), paths) for name in ("arguments", "label", "record")
+    }
+    return replace(change, fields=fields, **shown)

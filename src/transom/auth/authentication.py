@@ -115,6 +115,11 @@ class Authentication:
                 if self._passthrough and await self._passthrough.hash.is_lost():
                     raise SetupError(LOST_SECRET)
 
+    @property
+    def has_login(self) -> bool:
+        """Whether a person can sign in to a page. An external issuer's token is the client's."""
+        return bool(self.issuer or self.keys or self._passthrough or self._authenticator)
+
     def is_stranger(self, caller: Caller) -> bool:
         """Whether sign-in is required and the caller has not signed in."""
         return self.required and caller.kind == "anonymous"

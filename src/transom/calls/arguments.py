@@ -11,7 +11,8 @@ from transom.calls.misspellings import SpellingCheck
 from transom.calls.validation import CompiledSchema, backtracked
 from transom.config import ToolsSettings
 from transom.model import OWN_ARGUMENTS, Call, Caller, JsonObject, Tool, join_pointer, split_pointer
-from transom.model.values import encode_json, has_long_number
+from transom.model.changes import has_mark
+from transom.model.values import at_pointer, encode_json, has_long_number
 from transom.problems import Problem, did_you_mean, invalid_arguments
 from transom.schema import ShapeResolver
 from transom.schema.subschemas import COMPOSITION
@@ -91,7 +92,8 @@ class ArgumentChecker:
             schema = self._compiled.schema
             await slices.run(partial(refuse_rounded, self._shapes, schema, arguments), caller.id)
         if self._compiled.may_backtrack or not self._is_valid(arguments):
-            examine = partial(self.examine, arguments, is_from_script)
+            may_have_marks = bool(parent and parent.dry_run)
+            examine = partial(self.examine, arguments, is_from_script, may_have_marks)
             arguments = await slices.run(examine, caller.id)
         if self._spelling and not _CONTAINERS.isdisjoint(map(type, arguments.values())):
             await slices.run(partial(self._spelling.check, arguments), caller.id)
@@ -102,8 +104,13 @@ class ArgumentChecker:
                 arguments = msgspec.json.decode(encoded)
         return arguments
 
-    def examine(self, arguments: JsonObject, is_from_script: bool = False) -> JsonObject:
-        """Does the part of `check` that may take long: slow patterns, repairs and diagnosis."""
+    def examine(
+        self, arguments: JsonObject, is_from_script: bool = False, may_have_marks: bool = False
+    ) -> JsonObject:
+        """Does the part of `check` that may take long: slow patterns, repairs and diagnosis.
+
+        In a preview, a mark stands for an id of any type, so it is no mistake.
+        """
         schema, accepts = self._compiled.schema, self._compiled.accepts
         token = backtracked.set({})
         try:
@@ -116,7 +123,12 @@ class ArgumentChecker:
                 return repaired
             if not self._validates and repaired.keys() >= set(self._shapes.root.required):
                 return repaired
-            raise invalid_arguments(*diagnosis.errors)
+            errors = diagnosis.errors
+            if may_have_marks and not (
+                errors := [e for e in errors if not _is_mark(repaired, e[0])]
+            ):
+                return repaired
+            raise invalid_arguments(*errors)
         finally:
             backtracked.reset(token)
 
@@ -193,6 +205,14 @@ class ArgumentChecker:
         return did_you_mean(name, [*known, *sorted(OWN_ARGUMENTS)]) or (
             f" The arguments are: {listed}." if known else " This tool takes none."
         )
+
+
+def _is_mark(arguments: JsonObject, pointer: str) -> bool:
+    try:
+        value = at_pointer(arguments, pointer)
+    except LookupError:
+        return False
+    return isinstance(value, str) and has_mark(value)
 
 
 def note_of_blanks(given: JsonObject, checked: JsonObject) -> str | None:

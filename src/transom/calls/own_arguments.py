@@ -62,9 +62,13 @@ def split_arguments(
         raise invalid_arguments((f"/{RETURN_LINK}", "this server gives no links. Leave it out."))
     if own.return_link and not tool.may_link:
         raise invalid_arguments((f"/{RETURN_LINK}", f"{tool.name} writes, so leave this out."))
-    if own.cancel_job and not own.idempotency_key:
+    if own.cancel_job and not (own.idempotency_key or names_plan(tool, arguments)):
         raise invalid_arguments(("/idempotencyKey", "give the key of the job to cancel."))
     return own, {name: value for name, value in arguments.items() if name not in reserved}
+
+
+def names_plan(tool: Tool, arguments: JsonObject) -> bool:
+    return tool.guards.calls_as_agent and bool(arguments.get("plan"))
 
 
 def _check_etag(value: Json, is_from_script: bool) -> None:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from functools import cache, partial
 from time import perf_counter
 from typing import TypeVar
@@ -20,9 +21,11 @@ from transom.answers.snapshots import Snapshots
 from transom.auth import Authentication
 from transom.buffers import Reservation
 from transom.calls.admission import Admission
+from transom.calls.approvals import NOT_APPROVED, Approvals
 from transom.calls.arguments import ArgumentChecker, note_of_blanks
+from transom.calls.holding import WriteHolder
 from transom.calls.masking import Masking
-from transom.calls.own_arguments import MAX_KEY, ReservedArguments, split_arguments
+from transom.calls.own_arguments import MAX_KEY, ReservedArguments, names_plan, split_arguments
 from transom.calls.permissions import Permissions
 from transom.calls.rate_limit import RateLimiter
 from transom.calls.revocation import RevocationCheck
@@ -47,9 +50,9 @@ from transom.model import (
     RequestContext,
     Resource,
     Result,
-    RunTool,
     Tool,
 )
+from transom.model.changes import WriteHeld
 from transom.model.values import encode_json, has_long_number
 from transom.naming import printable
 from transom.paging.cursor_walks import CursorWalks
@@ -67,6 +70,8 @@ from transom.workspaces import (
     without_workspace,
 )
 from transom.writes import IdempotentWrites
+from transom.writes.once import Approval
+from transom.writes.plans import Plans, PlanStore
 
 T = TypeVar("T")
 R = TypeVar("R", bound=InnerResult)
@@ -75,6 +80,7 @@ _encode = msgspec.json.Encoder().encode
 _decode_inner = msgspec.json.Decoder(InnerResult).decode
 _decode_but_data = msgspec.json.Decoder(EncodedResult).decode
 _START = Cursor()
+_UNCOUNTED = RateLimit(remaining=0)
 
 
 class Pipeline:
@@ -90,6 +96,7 @@ class Pipeline:
         mask: SecretMask,
         authentication: Authentication,
         blobs: Blobs,
+        plans: PlanStore,
         files_of: Callable[..., FileAccess] | None,
     ) -> None:
         self._catalog = catalog
@@ -112,6 +119,11 @@ class Pipeline:
             store, keyring, blobs, catalog.reachable, self._authorize_step, self.masking.internal
         )
         self.writes = IdempotentWrites(store, keyring, settings.limits, jobs)
+        self._holder = WriteHolder(catalog, self.masking, self._limiter, self.admission)
+        self._approvals = Approvals(settings.tools.ask, catalog, self._holder, plans)
+        self._plans = Plans(
+            plans, jobs, settings.limits, self._authorize_step, self._approvals.in_script
+        )
         self._waiter = Waiter(
             catalog.reachable, store, keyring, settings.limits, self.writes, self._poll
         )
@@ -216,7 +228,7 @@ class Pipeline:
         step: int,
     ) -> FittedResponse:
         """Runs every step of a call, in order. Each step returns a value or raises a `Problem`."""
-        caller, context, masking = log.caller, log.request_context, self.masking
+        caller, context = log.caller, log.request_context
         tool, arguments = await self._find(target, arguments, log, parent)
         log.tool = tool.name
         # An inner call runs in its parent's slot.
@@ -224,7 +236,10 @@ class Pipeline:
         try:
             # The guards.
             self._permissions.check(tool, caller, context, parent)
-            if context.task and parent is None:
+            is_held = bool(parent and parent.dry_run and tool.effect != "read")
+            if is_held:
+                rate = _UNCOUNTED  # Only the read of its record counts.
+            elif context.task and parent is None:
                 rate = await self._limiter.count(caller, context.address)
             else:
                 rate = await self._limiter.admit(caller, context.address, tool)
@@ -239,8 +254,9 @@ class Pipeline:
             call = await bind_workspace(call, workspace) if tool.guards.workspace else call
             call = self._with_files(call, own)
             cursor = self._open_cursor(call, own)
-            if tool.guards.confirm and cursor is _START and not call.task:
-                self._permissions.confirm(call)
+            if is_held:
+                raise WriteHeld(await self._holder.hold(call))
+            call = await self._plans.open(call) if names_plan(tool, given) else call
 
             # The size limit and the default fields spare a model's context. Code needs neither.
             limits = self._settings.limits
@@ -249,24 +265,12 @@ class Pipeline:
             if cursor.snapshot and (rest := await budget.resume(call, cursor, fields, rate)):
                 return rest
 
-            # The tool. A write's record stores the result of `run`, which must hold no secret.
-            async def run(call: Call) -> Result:
-                try:
-                    result = await self._run_tool(call)
-                    result = masking.hide_credentials(call, result)
-                    if (secrets := masking.secrets_in(call, result)) is not None:
-                        result = await secrets.hide(call, result)
-                    if call.files:
-                        result = await call.files.with_link(call, result)
-                except Exception as error:
-                    raise masking.as_problem(call, error) from None
-                return replace(result, response=None) if result.response else result
-
+            # The tool, once the person has agreed if it asks.
             if tool.effect == "read" or tool.is_page_of_work(cursor.token):
-                result, meta = await self._read(run, call, cursor, rate)
+                result, meta = await self._read(call, cursor, rate)
             else:
                 log.wrote = not (cursor.token or call.task)
-                result, meta, cursor = await self._write(run, call, cursor, rate, own)
+                result, meta, cursor = await self._write(call, cursor, rate, own)
 
             # The answer. `fit` redacts it, selects its fields and cuts it to size.
             if given is not unchecked and (note := note_of_blanks(unchecked, given)):
@@ -299,13 +303,17 @@ class Pipeline:
             log.outcome = "unknown_tool"
             raise
         except InputRequired:
-            log.outcome = "input_required"
+            log.outcome, log.wrote = "input_required", False
+            raise
+        except WriteHeld:
+            log.outcome = "held"
             raise
         except Problem as problem:
             log.outcome, log.cause = problem.code, _cause_of(problem)
             if log.cause.startswith("/") and (tool := self._catalog.reachable.get(log.tool)):
                 log.cause = self._checker(tool).without_map_keys(log.cause)
             log.replay = "idempotentReplay" in problem.extra
+            log.wrote &= problem.code not in NOT_APPROVED
             raise
         except Exception:
             log.outcome = "internal"
@@ -352,6 +360,7 @@ class Pipeline:
             step=step,
             deadline=deadline_of(tool, parent, self._settings.limits.script_seconds),
             recheck=self._recheck if parent else None,
+            dry_run=parent.dry_run if parent else None,
         )
 
     def _with_files(self, call: Call, own: ReservedArguments) -> Call:
@@ -395,9 +404,7 @@ class Pipeline:
             checker = self._checkers[tool] = ArgumentChecker(tool, self._settings.tools)
         return checker
 
-    async def _read(
-        self, run: RunTool, call: Call, cursor: Cursor, rate: RateLimit
-    ) -> tuple[Result, Meta]:
+    async def _read(self, call: Call, cursor: Cursor, rate: RateLimit) -> tuple[Result, Meta]:
         """Runs a read, waits for its background work, and checks its place in a list."""
         if call.parent is None:  # An inner read may be part of a write, which must finish.
             call.request_context.cancel_if_abandoned()
@@ -405,24 +412,31 @@ class Pipeline:
             call = replace(call, page_token=cursor.token)
         may_resume = call.page_token or call.parent or call.task
         if not (may_resume and (result := await self._waiter.resume_read(call))):
-            result = await run(call)
+            if cursor is _START and self._approvals.may_ask(call.tool):
+                async with self._approvals.granted(call):
+                    result = await self._run(call)
+            else:
+                result = await self._run(call)
             if result.pending:
                 result = await self._waiter.wait(call, result)
         if result.page and (result.page.next or call.page_token or call.parent):
-            result = await self._walks.check(call, result, run)
+            result = await self._walks.check(call, result, self._run)
         return result, meta_of(result, rate)
 
     async def _write(
-        self, run: RunTool, call: Call, cursor: Cursor, rate: RateLimit, own: ReservedArguments
+        self, call: Call, cursor: Cursor, rate: RateLimit, own: ReservedArguments
     ) -> tuple[Result, Meta, Cursor]:
         """Runs a write once for its key, and waits for its background work."""
-        task, key = call.task, own.idempotency_key
+        task, key = call.task, call.plan.key if call.plan else own.idempotency_key
         if cursor.token:  # The rest of a cut answer comes from the record that the cursor names.
             written = await self.writes.recall(cursor.token)
         elif task and task.handle:
             written = await self.writes.recall_by_key(call, key or "")
         else:
-            written = await self.writes.run_once(run, call, key, own.cancel_job)
+            approval: Approval = nullcontext
+            if self._approvals.may_ask(call.tool):
+                approval = partial(self._approvals.granted, call)
+            written = await self.writes.run_once(self._run, call, key, own.cancel_job, approval)
         if written.workspaces:  # A script's record is found in any workspace.
             await check_workspaces(call.caller, written.workspaces)
             call.request_context.workspaces |= {*written.workspaces}
@@ -442,9 +456,22 @@ class Pipeline:
         if written.replay and call.files:
             result = await call.files.without_dead_links(result)
         meta = meta_of(result, rate)
-        meta.idempotency_key = written.key or key
+        meta.idempotency_key = own.idempotency_key or written.key
         meta.idempotent_replay = is_replay
         return result, meta, replace(cursor, token=written.record_id)
+
+    async def _run(self, call: Call) -> Result:
+        """Runs the tool, and hides secrets. A write's record stores this result."""
+        masking = self.masking
+        try:
+            result = masking.hide_credentials(call, await self._run_tool(call))
+            if (secrets := masking.secrets_in(call, result)) is not None:
+                result = await secrets.hide(call, result)
+            if call.files:
+                result = await call.files.with_link(call, result)
+        except Exception as error:
+            raise masking.as_problem(call, error) from None
+        return replace(result, response=None) if result.response else result
 
     async def _run_tool(self, call: Call) -> Result:
         """Calls the tool itself, and encodes its data as JSON."""
@@ -454,7 +481,10 @@ class Pipeline:
             call = await self._with_integers(call, self._integers)
         if call.recheck and call.tool.kind != "operation":  # An operation rechecks each request.
             await call.recheck(call)
-        result = await call.tool.run(call)
+        if call.tool.kind == "operation":
+            result = await call.tool.run(call)
+        else:
+            result = await self._plans.run_tool(call)
         if type(result.data) is msgspec.Raw:
             return result
         return replace(result, data=msgspec.Raw(_encode(result.data)))

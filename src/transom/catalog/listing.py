@@ -44,7 +44,8 @@ _SEARCH = (
 _BUILTIN_ADVICE = {
     "run_script": "To count, group, filter or join what lists hold, use run_script: one call, and "
     "only its result enters your context. For a single lookup, call the operation itself.",
-    "run_write_script": "For more than a few writes, use run_write_script.",
+    "run_write_script": "For more than a few writes, call preview_script, show the person its "
+    "summary and url, and then give its plan to run_write_script.",
     "search_docs": "search_docs finds sections of the guides, and get_guide reads a guide.",
     "list_api_groups": "list_api_groups and get_api_spec give the reference of the REST API.",
 }

@@ -21,7 +21,8 @@ def reached_by(tool: Tool, operations: Sequence[Tool]) -> Sequence[Tool] | None:
     if tool.name in DISPATCH_TOOLS:
         return [each for each in operations if via(each) == tool.name]
     if tool.guards.calls_as_agent:
-        return [each for each in operations if tool.effect != "read" or each.effect == "read"]
+        writes = tool.effect != "read" or tool.guards.previews
+        return [each for each in operations if writes or each.effect == "read"]
     return tool.serves if tool.listing.on_demand else None
 
 

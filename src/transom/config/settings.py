@@ -24,6 +24,7 @@ from transom.config.upstream import ErrorWhenSetting, UpstreamSettings
 from transom.naming import toml_key, toml_value
 
 Effect = Literal["read", "write", "delete"]
+Ask = bool | Literal["page"]
 Mode = Literal["auto", "direct", "search", "docs"]
 RevisionName = Literal["2026-07-28", "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"]
 
@@ -177,6 +178,7 @@ class Override(SettingsTable, frozen=True):
     effect: Effect | None = None
     scope: str | None = None
     confirm: bool | None = None
+    ask: Ask | None = None
     destructive: bool | None = None
     open_world: bool | None = None
     dedupe_seconds: Annotated[float, Meta(ge=0)] | None = None
@@ -224,7 +226,7 @@ class ToolsSettings(SettingsTable, frozen=True):
     envelope: bool = True
     big_integers: Literal["number", "string"] = "string"
     ignore_arguments: tuple[str, ...] = ("toolCallId", "wait_for_previous")
-    ask: bool = False
+    ask: Ask = False
     scripts: bool = False
     semantic: bool = False
     semantic_model: str = "Xenova/all-MiniLM-L6-v2"

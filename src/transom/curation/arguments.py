@@ -38,8 +38,11 @@ def with_argument_rules(
     """
     rules = ArgumentRules(tool, candidate, on_error)
     # Two overrides may name one field in two ways, so only the rules show which value is sent.
-    sent = placeholders_in([rule.fixed for rule in rules.root.walk()])
-    tool = replace(tool, guards=replace(tool.guards, placeholders=sent))
+    fixed = {rule.pointer: rule.fixed for rule in rules.root.walk() if rule.fixed is not UNSET}
+    sent = placeholders_in(list(fixed.values()))
+    tool = replace(
+        tool, guards=replace(tool.guards, placeholders=sent), input=replace(tool.input, fixed=fixed)
+    )
     shared_names = _names_from_elsewhere(rules)
     root = _FieldBuilder(rules, rules.root, "", shared_names)
     names = frozenset(rule.name for rule in rules.named)

@@ -13,7 +13,7 @@ _REPLACED = {
     "listing": ("title", "destructive", "open_world"),
     "input": ("validate",),
     "output": ("select", "pagination"),
-    "guards": ("scope", "confirm", "rate", "timeout"),
+    "guards": ("scope", "confirm", "ask", "rate", "timeout"),
     "retries": ("dedupe_seconds",),
 }
 

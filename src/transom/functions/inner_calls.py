@@ -124,7 +124,7 @@ class InnerCalls:
             result = await self._answers.call(step, name, arguments)
         except Problem as problem:
             return for_parent(problem)
-        if step > self._latest_answered:
+        if step > self._latest_answered and "rateLimit" in result.meta:  # A held write has none.
             self._latest_answered, self.rate_limit = step, result.meta["rateLimit"]
         return result
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any, TypedDict
 
-from transom.config import Effect, Override, convert
+from transom.config import Ask, Effect, Override, convert
 from transom.functions.context import with_notes
 from transom.functions.function import USABLE_HINTS, Function
 from transom.functions.returns import (
@@ -52,6 +52,8 @@ class ToolOptions(TypedDict, total=False):
     scope: str
     confirm: bool
     """Whether a call must be confirmed. Default: true for a delete."""
+    ask: Ask
+    """Whether the server asks the person before each call. Default: as `[tools] ask` says."""
     destructive: bool
     """Default: true. False says that the write only adds."""
     idempotent: bool
@@ -124,6 +126,7 @@ def make_tool(name: str, function: Function, options: ToolOptions) -> Tool:
         guards=Guards(
             scope=guards.scope,
             confirm=effect == "delete" if guards.confirm is None else guards.confirm,
+            ask=guards.ask,
             deleting=cache(lambda: None if guards.effect else find_deleting(tool)),
             confirms_deletes=guards.confirm is not False,
             rate=guards.rate,

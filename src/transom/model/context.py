@@ -46,7 +46,7 @@ class RequestContext:
     origin: str | None = None
     """The scheme and host that the client used. Set only when mounted in a host app."""
     base_url: str | None = None
-    """The server's URL for file links. Set only for a client on this machine."""
+    """The server's URL for links. Set only for a client on this machine."""
     state: Mapping[str, Json] = {}
     """What the lifespan of the host app shares with its requests (ASGI's `scope["state"]`)."""
     has_written: bool = False
@@ -68,6 +68,10 @@ class RequestContext:
 
     async def log(self, level: str, data: Json, logger: str | None = None) -> None:
         pass
+
+    async def pages_url(self) -> str | None:
+        """Where the client's own machine reaches the server's pages, if it does."""
+        return None
 
     def before_request(self) -> None:
         """Called before each HTTP request that an operation sends. It may raise a `Problem`."""
@@ -112,7 +116,7 @@ class CallLog(Struct):
     tool: str = ""
     """The tool's name, or empty if no such tool exists."""
     outcome: str = "cancelled"
-    """`ok`, a problem's code, `input_required`, `unknown_tool` or `cancelled`."""
+    """`ok`, a problem's code, `input_required`, `held`, `unknown_tool` or `cancelled`."""
     seconds: float = 0
     replay: bool = False
     cause: str = ""

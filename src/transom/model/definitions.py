@@ -106,7 +106,8 @@ class Toolset:
             is_member = any(
                 callee.name in self.names or callee.polling.poll for callee in tool.serves
             )
-        return is_member and (tool.effect == "read" or not self.read_only)
+        is_for_reading = tool.effect == "read" and not tool.guards.previews
+        return is_member and (is_for_reading or not self.read_only)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

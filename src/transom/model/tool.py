@@ -161,6 +161,15 @@ class Job(Protocol):
     def authorize(self, name: str) -> Tool:
         """Returns the tool of that name. Raises a `Problem` if the job may not call it."""
 
+    def has_entered(self, name: str, arguments: JsonObject) -> bool:
+        """Whether this call, if it is made next, is a write that an earlier run may have sent."""
+
+    async def replayed(self) -> None:
+        """Waits until the tool has made each recorded call again."""
+
+    def stop(self, failure: Exception) -> None:
+        """Ends this run with `failure`, which the tool cannot catch."""
+
     async def confirm(self) -> None:
         """Raises `job_paused` unless this worker still has the job."""
 
@@ -172,6 +181,40 @@ class Job(Protocol):
 
     async def finish(self) -> list[JsonObject]:
         """Waits for the calls in flight, and lists the job's writes."""
+
+
+class DryRun:
+    """Marks a call whose writes are held, at any depth. This base class notes nothing."""
+
+    def note_read(self, call: "Call", url: str) -> None:
+        """Called before a tool reads. `url` is empty for a tool that is no operation."""
+
+    def note_missing(self, change: int, field: str) -> None:
+        """Called if a script needs a `field` that a held write's answer lacks. "" means all."""
+
+    def note_failure(self, failure: Problem) -> None:
+        """Called if a script fails in a way that a held write's answer may have caused."""
+
+
+class Clock(NamedTuple):
+    """The time and the random numbers that each run of one script sees."""
+
+    started: float
+    seed: str
+
+
+class OpenPlan(Protocol):
+    """The plan that a call of `run_write_script` names."""
+
+    @property
+    def key(self) -> str:
+        """The idempotency key of every call that names the plan, so that it runs once."""
+
+    async def run(self, call: "Call") -> Result:
+        """Runs the plan's script as the job of `call`, held to the plan's reads and writes."""
+
+    async def end(self, outcome: Result | Problem) -> None:
+        """Records how the plan's job has ended for good, and frees the plan's room."""
 
 
 class FileAccess(Protocol):
@@ -234,6 +277,11 @@ class Call(Struct, frozen=True):
     """Set on an inner call, and awaited just before it acts. Raises if it is no longer allowed."""
     default_workspace: str = ""
     """In a script: the workspace of each inner call that names none."""
+    dry_run: DryRun | None = None
+    """Set if no write may leave this call, or any call that it makes."""
+    plan: OpenPlan | None = None
+    clock: Clock | None = None
+    """Set while a script is previewed, and while its plan runs."""
 
     @property
     def is_from_script(self) -> bool:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from transom.config import ErrorWhen, Override, PaginationSettings
+from transom.config import Ask, ErrorWhen, Override, PaginationSettings
 from transom.model.deleting import DeletingField
 from transom.model.secrets import DeclaredSecrets
-from transom.model.values import JsonObject
+from transom.model.values import Json, JsonObject
 
 WorkspaceUse = Literal["required", "optional", "default"]
 """How a tool takes `workspace`. A `default` is only for the calls that the tool makes."""
@@ -129,6 +129,8 @@ class Input:
     `whole` is for a body that is no record, or has no GET. `replace` is the override's setting."""
     hidden: Mapping[str, str] = field(default_factory=dict)
     """Arguments that only `fixed` can give, each with the name that it is sent under."""
+    fixed: Mapping[str, Json] = field(default_factory=dict)
+    """The `fixed` value of each field that has one, by its pointer in the operation's arguments."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -158,6 +160,8 @@ class Guards:
 
     scope: str | None = None
     confirm: bool = False
+    ask: Ask | None = None
+    """How the server asks the person before a call. `None` leaves that to `[tools] ask`."""
     deleting: Callable[[], DeletingField | None] = lambda: None
     """Finds the arguments, if any, whose values make a call a delete."""
     confirms_deletes: bool = True
@@ -169,6 +173,8 @@ class Guards:
     timeout: float | None = None
     calls_as_agent: bool = False
     """The tool runs an agent's script, so its inner calls reach only what the agent could."""
+    previews: bool = False
+    """The script's writes are held, and make a plan."""
     placeholders: frozenset[str] = frozenset()
     """The NAME of each `{caller.NAME}` in the tool's `fixed` arguments."""
     workspace: WorkspaceUse | None = None

@@ -16,14 +16,15 @@ from transom.answers.rate_headers import rate_limit_of, retry_after
 from transom.config import Settings
 from transom.model import Block, Call, JsonObject, PageInfo, Result, Tool
 from transom.model.caller import fill_url
-from transom.model.operation import Operation
+from transom.model.operation import Operation, ends_in_variable, may_update
 from transom.model.secrets import HIDDEN, refuse_hidden
 from transom.openapi.blanks import BlankCheck
 from transom.openapi.requests import RequestPlan
 from transom.openapi.uploads import open_uploads
 from transom.paging.pager import Pager
 from transom.problems import Problem
-from transom.updates.updater import RecordUpdater
+from transom.updates.reading import RecordReader
+from transom.updates.updater import RecordUpdater, RequestHeld
 from transom.upstream import HttpRequest, HttpResponse, Upstream
 
 _THROTTLING = (403, 429, 503)
@@ -46,6 +47,7 @@ class _Prepared(NamedTuple):
     plan: RequestPlan
     pager: Pager
     blanks: BlankCheck
+    reader: RecordReader | None
     updater: RecordUpdater | None
 
 
@@ -55,7 +57,7 @@ class OperationRunner:
     def __init__(
         self, operation: Operation, read: Operation | None, upstream: Upstream, settings: Settings
     ) -> None:
-        """`read` is the GET that returns the record which `operation` updates, if there is one."""
+        """`read` is the GET that returns the record which `operation` changes, if there is one."""
         self._operation = operation
         self._read = read
         self._upstream = upstream
@@ -66,10 +68,13 @@ class OperationRunner:
 
     async def run(self, call: Call) -> Result:
         # Settings shape the tool after its runner is made, and may define several tools on it.
-        plan, pager, blanks, updater = self._prepared.get(call.tool) or self._prepare(
+        prepared = self._prepared.get(call.tool) or self._prepare(
             call.tool, _with_fixed_hidden(self._operation, call.tool)
         )
+        plan, pager, blanks, _, updater = prepared
         call, note = blanks.check(call)
+        if call.dry_run and call.tool.effect != "read":
+            raise self._held(call, prepared)
         update = await updater.complete(call) if updater else None
         arguments = update.arguments if update else call.arguments
         if call.tool.effect != "read":
@@ -80,6 +85,8 @@ class OperationRunner:
         request = plan.request(call, arguments)
         if update:
             request = structs.replace(request, headers={**request.headers, **update.conditions})
+        if call.dry_run:
+            call.dry_run.note_read(call, request.url)
         try:
             result = self._result(call, *await pager.fetch(call, request))
         except Problem as problem:
@@ -101,15 +108,25 @@ class OperationRunner:
         )
         return self._result(call, *await prepared.pager.fetch(call, request))
 
+    def _held(self, call: Call, prepared: _Prepared) -> RequestHeld:
+        parameters = {name: value for name, value in call.arguments.items() if name != "body"}
+        reader, updater = prepared.reader, prepared.updater
+        # An update may put back what is hidden, which only its read shows.
+        refuse_hidden(parameters if updater else call.arguments)
+        if reader and not (updater or ends_in_variable(self._operation.path)):
+            # `DELETE /items?state=old` removes what the GET shows only if that has the filter too.
+            reader = reader if len(reader.arguments_for(parameters)) == len(parameters) else None
+        return RequestHeld(call, prepared.plan.request(call, parameters).url, reader, updater)
+
     def _prepare(self, tool: Tool, operation: Operation) -> _Prepared:
-        plan, updater = RequestPlan(operation, self._configured), None
-        if self._read and tool.effect != "read" and tool.input.put_mode != "replace":
+        plan, reader, updater = RequestPlan(operation, self._configured), None, None
+        if self._read and tool.effect != "read":
             read_plan = RequestPlan(self._read, self._configured)
-            updater = RecordUpdater(
-                operation, tool, self._read, plan.request, read_plan.request, self._send
-            )
+            reader = RecordReader(operation, tool, self._read, read_plan.request, self._send)
+            if may_update(operation.method, operation.path) and tool.input.put_mode != "replace":
+                updater = RecordUpdater(operation, tool, reader, plan.request)
         pager = Pager(operation, tool, plan, self._send, self._limits.script_seconds)
-        self._prepared[tool] = _Prepared(plan, pager, BlankCheck(operation, tool), updater)
+        self._prepared[tool] = _Prepared(plan, pager, BlankCheck(operation, tool), reader, updater)
         return self._prepared[tool]
 
     def _result(
@@ -169,6 +186,7 @@ class OperationRunner:
 
     async def _exchange(self, call: Call, request: HttpRequest) -> HttpResponse:
         upstream = self._upstream
+        assert not (call.dry_run and request.is_write)
         if call.recheck:
             await call.recheck(call)
         upstream.throttle.check(call)

@@ -46,12 +46,16 @@ _INTERNAL_MARKS = ("x-internal", "x-hidden", "x-excluded")
 
 
 def reads_by_path(operations: Sequence[Operation]) -> dict[str, Operation]:
-    """Returns the GETs of records that some operation may update, by a path such as `/pets/{}`."""
-    updated = {record_path(each.route) for each in operations if may_update(each.method, each.path)}
+    """Returns the GETs of records that some operation may change, by a path such as `/pets/{}`."""
+    changed = {
+        record_path(each.route)
+        for each in operations
+        if each.method == "DELETE" or may_update(each.method, each.path)
+    }
     return {
         path: each
         for each in operations
-        if each.method == "GET" and (path := record_path(each.route)) in updated
+        if each.method == "GET" and (path := record_path(each.route)) in changed
         if effect_of(each.method, each.operation_id, each.path, each.summary) == "read"
     }
 
@@ -69,7 +73,7 @@ class OperationTool:
         reads: Mapping[str, Operation],
         make_runner: Callable[[Operation, Operation | None], "OperationRunner"],
     ) -> None:
-        """`reads` has the GET of each record that may be updated, by a path such as `/pets/{}`."""
+        """`reads` has the GET of each record that may be changed, by a path such as `/pets/{}`."""
         self._parsed = parsed
         self._operation = parsed.operation
         self._document = document
@@ -79,7 +83,8 @@ class OperationTool:
         self._make_runner = make_runner
         read = reads.get(record_path(self._operation.route))
         self._has_read = read is not None
-        is_usable = read and self._is_update and read.base_url == self._operation.base_url
+        changes_record = self._is_update or self._operation.method == "DELETE"
+        is_usable = read and changes_record and read.base_url == self._operation.base_url
         self._read = read if is_usable else None
 
     def tool(

@@ -101,7 +101,7 @@ def _poller(starter: Tool, poll: Poll, asks: Tool, redact: tuple[str, ...]) -> T
             redact=tuple(dict.fromkeys((*redact, *starter.output.redact))),
             reveal=(*asks.output.reveal, *starter.output.reveal),
         ),
-        guards=replace(asks.guards, scope=starter.guards.scope, confirm=False),
+        guards=replace(asks.guards, scope=starter.guards.scope, confirm=False, ask=False),
         polling=replace(asks.polling, poll=poll),
     )
 

@@ -62,6 +62,10 @@ class ClientChannel:
         if self.reservation:
             await self.reservation.budget.turn(self._last_reply_bytes)
 
+    async def pages_url(self) -> str | None:
+        """Where the client reaches the server's pages, if it is on this machine."""
+        return None
+
     async def notify(self, message: bytes) -> None:
         pass
 
@@ -151,6 +155,9 @@ class ClientRequestContext(RequestContext):
                 "data": self.mask.result(data, self.caller)
             }
             await self._channel.notify(notification("notifications/message", params))
+
+    async def pages_url(self) -> str | None:
+        return await self._channel.pages_url()
 
     def on_hang_up(self, callback: Callable[[], None]) -> None:
         self._channel.on_hang_up(callback)

@@ -1,8 +1,10 @@
 """One run of one script: the host's side of its calls, its output and its limits."""
 
 import asyncio
+import re
 import weakref
 from collections import Counter, deque
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from time import monotonic
@@ -43,6 +45,8 @@ _KEPT_OUTPUT = 32_000
 _OUTPUT_IN_PROBLEM = 2000
 _MAX_OUTPUT = 4_000_000
 _PROGRESS_SECONDS = 0.25
+# A held answer is no real dict, and its marks are text where the script may expect a number.
+_MISUSED_ANSWER = re.compile(r"_HeldAnswer|from change \d+ #|TypeError: .*\bstr\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,12 +143,27 @@ class Execution:
             problem = script_failed("The sandbox ended unexpectedly. Run the script again.")
             raise self._interrupted(problem) from None
         except (MontyRuntimeError, MontySyntaxError) as error:
-            line = self._script.line_of(error)
-            raise self._with_cause(problem_for(error, line, self._limits)) from None
+            problem = problem_for(error, self._script.line_of(error), self._limits)
+            if problem.code == "script_failed":
+                await self._note_missing(session, problem)
+            raise self._with_cause(problem) from None
+
+    async def _note_missing(self, session: AsyncMontySession, failure: Problem | None) -> None:
+        """Tells a preview if its script has needed more of an answer than a held write gives."""
+        if not (dry_run := self._call.dry_run):
+            return
+        missing = None
+        with suppress(MontyRuntimeError):  # The script may have rebound the name.
+            missing = await session.feed_run("_transom_missing[:1]")
+        match missing:
+            case [(int(change), str(field))]:
+                dry_run.note_missing(change, field[:80])
+            case _ if failure and _MISUSED_ANSWER.search(failure.detail):
+                dry_run.note_failure(failure)
 
     async def _evaluate(self, session: AsyncMontySession) -> Json:
         self._script = await Script.parse(self._call.arguments["code"])
-        await self._script.set_up(session)
+        await self._script.set_up(session, is_preview=bool(self._call.dry_run))
         lower_priority(session)
         # The garbage collector cannot see what `state` holds, and a traceback can hold `state`.
         # A strong reference would make a cycle that keeps this call, and its server, for good.
@@ -153,6 +172,7 @@ class Execution:
         while not isinstance(state, MontyComplete):
             state = await self._resume(state)
         result = state.output
+        await self._note_missing(session, None)
         # A call that is never awaited is never sent, which must not pass for success.
         unawaited = await session.feed_run("_unawaited[:1]")
         if unawaited:

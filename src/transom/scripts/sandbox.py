@@ -17,6 +17,7 @@ from pydantic_monty import AsyncMonty, AsyncMontySession, OSPolicy, ResourceLimi
 from transom.config import Limits
 from transom.model import Call
 from transom.model.caller import sender_of
+from transom.model.tool import Clock
 from transom.problems import Problem
 
 # A script that waits for an answer holds its process, so there are many more than cores.
@@ -153,10 +154,10 @@ def lower_priority(session: AsyncMontySession) -> None:
 def _os_policy(call: Call) -> OSPolicy:
     """Returns the sandbox's settings for sleep, the clock and random numbers.
 
-    Every run of a job sees the same time and random numbers as its first run.
+    Every run of a job sees the same time and random numbers as its first run, or as its preview.
     """
     policy = OSPolicy(sleep="call_host")
-    if call.job is not None:
-        policy["datetime"] = datetime.fromtimestamp(call.job.started, UTC)
-        policy["random_start"] = {"seed": call.job.id}
+    if clock := call.clock or (call.job and Clock(call.job.started, call.job.id)):
+        policy["datetime"] = datetime.fromtimestamp(clock.started, UTC)
+        policy["random_start"] = {"seed": clock.seed}
     return policy

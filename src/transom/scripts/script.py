@@ -19,6 +19,7 @@ from transom.scripts.rewriting import ROLES, Rewriter
 _SCRIPT_FILE = "<python-input-1>"
 _LIBRARY = Path(__file__).with_name("library")
 _RESULTS = (_LIBRARY / "results.py").read_text(encoding="utf-8")
+_HELD_ANSWERS = (_LIBRARY / "held.py").read_text(encoding="utf-8")
 # Longer code is rewritten on a thread, so that other calls go on meanwhile.
 _SHORT_CODE = 2000
 _STRING = r"""(?P<quote>'''|\"\"\"|'|")(?:\\.|(?!(?P=quote))[^\\])*+(?P=quote)"""
@@ -63,9 +64,9 @@ class Script:
         await asyncio.to_thread(getattr, script, "_lines")
         return script
 
-    async def set_up(self, session: AsyncMontySession) -> None:
+    async def set_up(self, session: AsyncMontySession, *, is_preview: bool) -> None:
         """Runs the prelude and the script's library imports. Only this step can read `library`."""
-        code = "\n".join([PRELUDE, _RESULTS, *sorted(self._imports)])
+        code = "\n".join([PRELUDE, _RESULTS, _HELD_ANSWERS * is_preview, *sorted(self._imports)])
         inputs: dict[str, object] = dict(self._strings)
         if any(re.search("attributes|time", statement) for statement in self._imports):
             inputs["_transom_roles"] = ROLES

@@ -1,6 +1,7 @@
-"""`run_script` and `run_write_script`."""
+"""`run_script`, `preview_script` and `run_write_script`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 
 from transom.config import Limits
@@ -14,15 +15,16 @@ _READ_SCHEMA: JsonObject = {"type": "object", "properties": {"code": _CODE}, "re
 _WRITE_SCHEMA: JsonObject = {
     "type": "object",
     "properties": {
-        "code": _CODE,
+        "plan": {"type": "string", "description": "From preview_script."},
+        "summary": {"type": "string", "description": "The plan's summary, exactly."},
+        "code": _CODE | {"description": "Python, to run with no plan."},
         "operations": {
             "type": "array",
             "items": {"type": "string"},
             "maxItems": _MAX_OPERATIONS,
-            "description": "The name of each operation that writes, of those that it calls.",
+            "description": "With `code`: the name of each operation that it calls to write.",
         },
     },
-    "required": ["code", "operations"],
 }
 _READ_DESCRIPTION = """\
 Run Python that calls this server's reads, and get back only its last expression. Use it to count, \
@@ -42,9 +44,23 @@ full=True it gives {{data, pagination, meta}} of one page. `arguments` are the o
 selectFields included. describe_operation's answerShape names the fields. asyncio.gather runs \
 calls together. A failed call raises RuntimeError("code: detail").
 No files, network, yield or async for. Modules: {modules}."""
+_PREVIEW_DESCRIPTION = """\
+The first step of any bulk change. Write Python as for run_script, which may also call writes. Its \
+reads are sent and its writes are held, so nothing changes. You get a `plan`, its `summary`, the \
+first changes with each field before and after, and a `url` where the person sees them all. Check \
+that it is what they asked for, then give the plan to run_write_script.
+
+    rows = await items("list_operation", {"state": "open"})
+    for row in rows:
+        await call("write_operation", {"id": row["id"], "body": {"state": "closed"}})
+
+Make every read before the first write. A held write answers with only the fields that it sent and \
+its ids, which later writes may use as they are. Read nothing else from that answer."""
 _WRITE_DESCRIPTION = """\
-As run_script, but the script may also call the writes that `operations` names. Use it for many \
-writes, or for writes that depend on reads.
+Make the changes of a plan, and no others: call preview_script first, and give its `plan` and \
+`summary` here. A plan runs once, and stops with plan_stale at a record that has changed since. \
+Only for a job that cannot be previewed, give `code` as for run_script, and in `operations` the \
+writes that it may call.
 Each step is recorded. After job_paused, a timeout or a lost connection, repeat the call exactly, \
 with the same idempotencyKey: it goes on where it stopped, and repeats no write. If it fails, the \
 writes in `writes` stay done, so a corrected script, with a new key, must leave them out: \
@@ -52,7 +68,7 @@ print each id as you go. The clock stands still while it runs."""
 
 
 class Scripts:
-    """Defines `run_script` and `run_write_script`, and owns their sandbox."""
+    """Defines the tools that run scripts, and owns their sandbox."""
 
     def __init__(self, operations: Sequence[Tool], limits: Limits) -> None:
         if find_spec("pydantic_monty") is None:
@@ -77,6 +93,14 @@ class Scripts:
             guards=Guards(calls_as_agent=True),
         )
         writes = tuple(tool for tool in operations if tool.effect != "read")
+        previewer = replace(
+            reader,
+            name="preview_script",
+            description=_PREVIEW_DESCRIPTION,
+            serves=writes,
+            listing=Listing(title="Preview the changes of a script"),
+            guards=Guards(calls_as_agent=True, previews=True),
+        )
         writer = Tool(
             name="run_write_script",
             description=_WRITE_DESCRIPTION,
@@ -89,7 +113,8 @@ class Scripts:
             guards=Guards(calls_as_agent=True, confirm=True),
             retries=Retries(resumable=True),
         )
-        self.definitions = Definitions(tools=[tool for tool in (reader, writer) if tool.serves])
+        tools = reader, previewer, writer
+        self.definitions = Definitions(tools=[tool for tool in tools if tool.serves])
 
     async def close(self) -> None:
         await self._sandbox.close()
@@ -98,7 +123,7 @@ class Scripts:
         from transom.scripts.execution import Execution
 
         if call.job is not None:
-            _check_operations(call.job, call.arguments["operations"])
+            _check_script(call.job, call.arguments)
         execution = Execution(call, self._limits)
         async with self._sandbox.session(call) as session:
             data = await execution.run(session)
@@ -107,9 +132,12 @@ class Scripts:
         return Result(data, rate_limit=execution.rate_limit, note=execution.note)
 
 
-def _check_operations(job: Job, names: Sequence[str]) -> None:
-    """Refuses a wrong name or a missing scope in `operations`, before any write is made."""
-    for index, name in enumerate(names):
+def _check_script(job: Job, arguments: JsonObject) -> None:
+    """Refuses a missing argument, or a wrong name or scope in `operations`, before any write."""
+    if missing := [name for name in ("code", "operations") if name not in arguments]:
+        detail = "it is required, unless you give the `plan` and `summary` of preview_script."
+        raise invalid_arguments(*((f"/{name}", detail) for name in missing))
+    for index, name in enumerate(arguments["operations"]):
         try:
             job.authorize(name)
         except Problem as problem:

@@ -17,6 +17,7 @@ from transom.telemetry import metrics, observer
 from transom.usage import UsageRecorder
 from transom.web.context import RouteContext
 from transom.web.router import Router
+from transom.writes.plans import PlanStore
 
 logger = logging.getLogger("transom")
 
@@ -57,6 +58,8 @@ class Runtime:
         )
         self._migration = GrantMigration(store, keyring, authentication.issuer)
         blobs = Blobs(store, keyring, settings.limits.stored_bytes)
+        has_page = authentication.has_login or not authentication.required
+        plans = PlanStore(store, keyring, blobs, settings.server.public_url, has_page)
         files = None
         if settings.files.links:
             from transom.files import Files
@@ -71,6 +74,7 @@ class Runtime:
             assembly.mask,
             authentication,
             blobs,
+            plans,
             files.for_call if files else None,
         )
         self._tasks = Tasks(catalog, self.pipeline, store, keyring, settings.limits)
@@ -94,6 +98,7 @@ class Runtime:
             authentication=authentication,
             store=store,
             keyring=keyring,
+            plans=plans,
             llms_txt=assembly.documentation.llms_txt if assembly.documentation else None,
             more_routes=[files.routes] if files else (),
         )

@@ -18,7 +18,8 @@ from transom.workspaces import LIST_WORKSPACES
 _BUILT_IN = {
     name: condition
     for names, condition in {
-        "run_script run_write_script": "[tools] scripts = true and something to call",
+        "run_script": "[tools] scripts = true and something to call",
+        "preview_script run_write_script": "[tools] scripts = true and something to call",
         "search_operations call_read call_write call_destructive": '[tools] mode = "search"',
         "describe_operation": "search mode or scripts",
         "list_guides get_guide search_docs": "[docs] guides",

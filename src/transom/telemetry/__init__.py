@@ -23,7 +23,7 @@ def observer(service: str, record_usage: Callable[[CallLog], None] | None) -> Ob
                 end_span(call)
             log_call(call, trace.upstream_seconds)
             count(call, trace.upstream_seconds)
-            if record_usage:
+            if record_usage and call.outcome != "held":
                 record_usage(call)
 
         return end

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 # prometheus-client reads this when it is imported, which is why the imports below are late.
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 
-_OUTCOMES = frozenset({"ok", "input_required", "unknown_tool", "cancelled", *CATALOGUE})
+_OUTCOMES = frozenset({"ok", "input_required", "held", "unknown_tool", "cancelled", *CATALOGUE})
 _BUCKETS = (0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 
 

@@ -82,7 +82,7 @@ def _span_starter() -> StartSpan:
             context.detach(token)
             span.update_name(f"tools/call {call.tool}".strip())
             span.set_attributes(_attributes(call))
-            if call.outcome not in ("ok", "input_required"):
+            if call.outcome not in ("ok", "input_required", "held"):
                 kind = "-32602" if call.outcome == "unknown_tool" else "tool_error"
                 span.set_attribute("error.type", kind)
                 span.set_status(trace.StatusCode.ERROR, call.outcome)

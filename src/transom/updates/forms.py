@@ -40,6 +40,7 @@ class BodyForms:
     def __init__(self, arguments_schema: JsonObject) -> None:
         self._shapes = ShapeResolver(arguments_schema)
         self.any = self._shapes.of(())
+        self.arguments = self._shapes.root
         self.body = self._shapes.of(self._shapes.root.properties.get("body", ()))
 
     def of(self, shape: Shape, given: JsonObject, stored: JsonObject | None = None) -> ObjectForm:

@@ -1,68 +1,59 @@
 """Reads a record before a write replaces it, and refuses a write that would erase a part of it."""
 
-import re
-from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cached_property
 
 from msgspec import structs
 
-from transom.answers.outcomes import Answer, Outcome
+from transom.answers.outcomes import Answer
 from transom.answers.redaction import in_background, redact_bytes
 from transom.answers.text_fields import Withheld
+from transom.buffers import Reservation
 from transom.model import Call, Json, JsonObject, Tool
 from transom.model.operation import Operation
-from transom.model.values import Path, decode_json, is_json_patch, split_pointer
+from transom.model.secrets import refuse_hidden
+from transom.model.values import Path, is_json_patch, split_pointer
 from transom.naming import words
 from transom.problems import Problem
 from transom.schema import Shape, ShapeResolver
 from transom.updates.completed import CompletedWrite, dotted, listed, texts_in
 from transom.updates.forms import BodyForms
 from transom.updates.merging import ANY_FIELD, RecordMerge
+from transom.updates.reading import (
+    FOUND,
+    MISSING,
+    BuildRequest,
+    RecordReader,
+    Unreadable,
+    record_of,
+)
 from transom.updates.records import record_in
-from transom.upstream import HttpRequest
 
-BuildRequest = Callable[[Call, JsonObject], HttpRequest]
-SendRequest = Callable[[Call, HttpRequest, Collection[int]], Awaitable[tuple[Answer, Outcome]]]
-
-_FOUND = (200, 203, 204)
-_MISSING = (404, 410)
 _PASSING = ("rate_limited", "overloaded")
-# These parameters would narrow the read, or make it conditional.
-_NOT_FOR_THE_READ = re.compile(r"field|select|expand|include|mask|^if-|^prefer$")
 
 
 class RecordUpdater:
     """Completes the request bodies of one update operation, from the GET of the same path."""
 
     def __init__(
-        self,
-        write: Operation,
-        tool: Tool,
-        read: Operation,
-        build_write: BuildRequest,
-        build_read: BuildRequest,
-        send: SendRequest,
+        self, write: Operation, tool: Tool, reader: RecordReader, build_write: BuildRequest
     ) -> None:
-        """`write` is the update, `tool` its tool, and `read` the GET that fetches the record."""
-        self._write, self._tool, self._read = write, tool, read
-        self._build_write, self._build_read, self._send = build_write, build_read, send
+        """`write` is the update, and `tool` its tool."""
+        self._write, self._tool, self._read = write, tool, reader.operation
+        self._reader, self._build_write = reader, build_write
         self._forms = BodyForms(tool.schema())
-        self._reader = replace(
-            tool,
-            effect="read",
-            output=replace(tool.output, media_types=read.produces),
-            polling=replace(tool.polling, poll=None, poller=None),
-        )
         self._if_none_match = next(
             (each.argument for each in write.parameters if each.name.lower() == "if-none-match"), ""
         )
 
-    async def complete(self, call: Call) -> CompletedWrite:
-        """Returns the write to send, reading the record first if needed. Raises `would_erase`."""
+    async def complete(self, call: Call, known: Answer | None = None) -> CompletedWrite:
+        """Returns the write to send, reading the record first if needed. Raises `would_erase`.
+
+        `known` is the answer of that read, if it has just been made.
+        """
         if self._write.body and self._write.body.kind in ("text", "binary"):
-            await self._check_text(call)
+            await self._check_text(call, known)
             return CompletedWrite(call.arguments)
         merge = RecordMerge(
             self._forms,
@@ -72,18 +63,18 @@ class RecordUpdater:
         )
         body = call.arguments.get("body", {})
         if self._write.method == "PATCH" and is_json_patch(body):
-            await self._check_patch(call, merge, body)
+            await self._check_patch(call, merge, body, known)
             return CompletedWrite(call.arguments)
         only_creates = call.arguments.get(self._if_none_match) == "*"
         if only_creates or not (at_risk := list(merge.at_risk(self._forms.body, body))):
             return self._with_body(call, body)
-        answer = await self._read_record(call, at_risk)
-        if answer.http.status in _MISSING:
+        answer = await self._read_record(call, at_risk, known)
+        if answer.http.status in MISSING:
             # Someone may create the record between the read and the write.
             conditions = {"if-none-match": "*"} if self._if_none_match and not call.if_match else {}
             return structs.replace(self._with_body(call, body), conditions=conditions)
         with self._reading(at_risk):
-            record = _record_of(answer)
+            record = record_of(answer)
             fields = body if isinstance(body, dict) else {}
             if self._write.method == "POST" and record_in(record, fields) is None:
                 # The POST's body has none of this record's fields.
@@ -102,7 +93,9 @@ class RecordUpdater:
             unseen={*texts_in(merged)} - {*texts_in(body)},
         )
 
-    async def _check_patch(self, call: Call, merge: RecordMerge, steps: list[JsonObject]) -> None:
+    async def _check_patch(
+        self, call: Call, merge: RecordMerge, steps: list[JsonObject], known: Answer | None
+    ) -> None:
         """Raises `would_erase` if a JSON Patch step replaces an object that has redacted fields."""
         values = [
             (step.get("value"), split_pointer(str(step.get("path"))))
@@ -113,15 +106,15 @@ class RecordUpdater:
         risks = [risk for each in values for risk in merge.at_risk(self._forms.any, *each)]
         if not (self._tool.output.redact and risks):
             return
-        answer = await self._read_record(call, risks)
+        answer = await self._read_record(call, risks, known)
         with self._reading(risks):
-            record = _record_of(answer) if answer.http.status in _FOUND else None
+            record = record_of(answer) if answer.http.status in FOUND else None
             for value, path in values:
                 merge.check_replacement(value, record, path)
         if merge.lost:
             raise self._would_erase(merge.lost, "it is redacted, so replace single fields")
 
-    async def _check_text(self, call: Call) -> None:
+    async def _check_text(self, call: Call, known: Answer | None) -> None:
         """Raises `would_erase` if a text body lacks redacted fields that the stored text has."""
         body = call.arguments.get("body")
         text = body.get("text") if isinstance(body, dict) else body
@@ -131,8 +124,8 @@ class RecordUpdater:
         absent = [path for path in self._tool.output.redact if not await _has_field(given, path)]
         if not absent:
             return
-        answer = await self._read_record(call, [(path,) for path in absent])
-        stored = answer.http.body if answer.http.status in _FOUND else b""
+        answer = await self._read_record(call, [(path,) for path in absent], known)
+        stored = answer.http.body if answer.http.status in FOUND else b""
         if lost := [(path,) for path in absent if await _has_field(stored, path)]:
             raise self._would_erase(lost, "it is redacted, and text cannot be completed")
 
@@ -166,43 +159,17 @@ class RecordUpdater:
         except (ValueError, RecursionError):
             raise self._would_erase(at_risk, "the record cannot be read as JSON") from None
 
-    async def _read_record(self, call: Call, at_risk: Sequence[Path]) -> Answer:
+    async def _read_record(
+        self, call: Call, at_risk: Sequence[Path], known: Answer | None
+    ) -> Answer:
         # Building the write first reports a bad parameter as the write's error, not the read's.
         self._build_write(call, {name: v for name, v in call.arguments.items() if name != "body"})
-        read = structs.replace(
-            call, tool=self._reader, if_match=None, upstream_key=None, files=None
-        )
         try:
-            request = self._build_read(read, self._read_arguments(call.arguments))
-            answer, outcome = await self._send(
-                read, structs.replace(request, unmasked=True), _MISSING
-            )
-        except Problem as problem:
-            if problem.code in _PASSING:
-                raise
-            failure = f"{problem.code} ({problem.status})"
-        else:
-            if answer.http.status in (*_FOUND, *_MISSING) and outcome.kind == "ok":
-                return answer
-            failure = f"an answer that is no record ({answer.http.status})"
-        raise self._would_erase(at_risk, f"reading the record first gave {failure}")
-
-    def _read_arguments(self, arguments: JsonObject) -> JsonObject:
-        """The write's parameters that the read has too, such as a tenant or an API version."""
-        given = {
-            (each.place, each.name.lower()): arguments[each.argument]
-            for each in self._write.parameters
-            if each.argument in arguments
-        }
-        paths = (each.path.lower() for each in (self._read, self._write))
-        variables = dict(zip(*(re.findall(r"\{([^{}]*)\}", path) for path in paths), strict=True))
-        found = {}
-        for each in self._read.parameters:
-            name = each.name.lower()
-            key = each.place, variables[name] if each.place == "path" else name
-            if key in given and (each.required or not _NOT_FOR_THE_READ.search(name)):
-                found[each.argument] = given[key]
-        return found
+            return known or await self._reader.read(call)
+        except Unreadable as failure:
+            if failure.refusal and failure.refusal.code in _PASSING:
+                raise failure.refusal from None
+            raise self._would_erase(at_risk, f"reading the record first gave {failure}") from None
 
     def _would_erase(self, paths: Sequence[Path], cause: str) -> Problem:
         advice = "Give a value for each, or null to clear it."
@@ -220,8 +187,24 @@ class RecordUpdater:
         )
 
 
-def _record_of(answer: Answer) -> Json:
-    return answer.content if answer.data is None else decode_json(bytes(answer.data))
+class RequestHeld(Exception):
+    """Ends the run of an operation in a dry run, just before its write would be sent."""
+
+    def __init__(
+        self, call: Call, url: str, reader: RecordReader | None, updater: RecordUpdater | None
+    ) -> None:
+        self.call, self.url, self.reader = call, url, reader
+        self.read_arguments = reader.arguments_for(call.arguments) if reader else {}
+        self._updater = updater
+
+    async def read(self, reservation: Reservation) -> Answer:
+        """Reads the record. Raises `Unreadable`, or the `would_erase` that the write would get."""
+        assert self.reader
+        call = structs.replace(self.call, reservation=reservation)
+        answer = await self.reader.read(call)
+        if self._updater:
+            refuse_hidden((await self._updater.complete(call, answer)).arguments)
+        return answer
 
 
 def _adds_item(step: JsonObject) -> bool:

@@ -128,7 +128,7 @@ def parse_period(text: str) -> int | None:
 
 
 def is_failure(outcome: str) -> bool:
-    return outcome not in ("ok", "input_required")
+    return outcome not in ("ok", "input_required", "approval_required")
 
 
 class UsageReport:

@@ -11,6 +11,7 @@ from transom.model import Branding, Caller, Definitions
 from transom.store import Keyring, Store
 from transom.web.asgi import headers_of
 from transom.web.origins import is_local
+from transom.writes.plans import PlanStore
 
 if TYPE_CHECKING:
     from starlette.requests import Request
@@ -29,6 +30,7 @@ class RouteContext:
     authentication: Authentication
     store: Store
     keyring: Keyring
+    plans: PlanStore
     llms_txt: Callable[[], str] | None
     more_routes: Sequence[Callable[["RouteContext"], "Sequence[Route]"]] = ()
     """Makes the routes of features that live outside `web`, such as file links."""

@@ -50,12 +50,11 @@ class McpRoute:
             return
         peer = scope.get("client")
         address = client_address(peer[0] if peer else "", headers, self._proxies)
-        channel = HttpChannel(headers, address, receive, send, cors, self._disconnects)
+        channel = HttpChannel(scope, headers, address, receive, send, cors, self._disconnects)
         if "app" in scope:  # Mounted in a host app, which has accepted this Host.
             channel.origin = _requested_origin(scope, headers)
-        if self._links_to_host and is_local(scope, headers):
-            origin = _requested_origin(scope, headers)
-            channel.base_url = origin and origin + scope.get("root_path", "")
+        if self._links_to_host:
+            channel.base_url = _local_url(scope, headers)
         channel.toolset = toolset
         channel.connection = direct = scope.get(CONNECTION)
         channel.state = scope.get("state", channel.state)
@@ -92,6 +91,12 @@ def _requested_origin(scope: Scope, headers: Mapping[str, str]) -> str | None:
     return f"{scope.get('scheme', 'http')}://{host}" if _HOST.fullmatch(host) else None
 
 
+def _local_url(scope: Scope, headers: Mapping[str, str]) -> str | None:
+    """The server's URL, if the request came straight from this machine."""
+    origin = _requested_origin(scope, headers) if is_local(scope, headers) else None
+    return origin and origin + scope.get("root_path", "")
+
+
 class _BodyAborted(Exception):
     """The client went away before its request was whole."""
 
@@ -109,6 +114,7 @@ class HttpChannel(ClientChannel):
 
     def __init__(
         self,
+        scope: Scope,
         headers: Mapping[str, str],
         address: str,
         receive: Receive,
@@ -118,10 +124,14 @@ class HttpChannel(ClientChannel):
     ) -> None:
         self.headers = headers
         self.address = address
+        self._scope = scope
         self._receive = receive
         self._send = send
         self._cors = cors
         self._disconnects = watcher
+
+    async def pages_url(self) -> str | None:
+        return _local_url(self._scope, self.headers)
 
     async def read_body(self, limit: int) -> bytes | None:
         declared = declared_length(self.headers)

@@ -6,7 +6,6 @@ same order, and sends nothing new until the tool has asked for every step that w
 """
 
 import asyncio
-from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
@@ -28,12 +27,11 @@ from transom.model import (
     RunTool,
     Tool,
 )
-from transom.model.digests import digest
 from transom.problems import Problem, ends_run, script_limit
 from transom.store import QuotaExceeded, StoreUnavailable
 from transom.workspaces import check_workspaces, choose_workspace
 from transom.writes.background import BackgroundTasks
-from transom.writes.journal import ANSWERED, Journal, JournalEntry, code_of
+from transom.writes.journal import ANSWERED, Journal, JournalEntry, StepNamer, code_of
 from transom.writes.records import Claim, ClaimLost
 from transom.writes.room import JobTooLarge
 from transom.writes.tally import WriteTally
@@ -95,7 +93,7 @@ class JobRun(Job):
         self._send = call.invoke
         self._authorize = authorize
         self._report_bug = report_bug
-        self._equal_calls: Counter[str] = Counter()
+        self._namer = StepNamer()
         self._waiting: dict[str, _Step] = {}
         self._requested: set[str] = set()
         self._step_ids: dict[int, str] = {}
@@ -126,7 +124,7 @@ class JobRun(Job):
         except Exception as failure:
             problem = await self._problem_for(failure)
         finally:
-            self.stop(_paused("The server is stopping."))
+            self.stop(paused("The server is stopping."))
         raise self._with_writes(problem)
 
     def stop(self, failure: Exception, read_seconds: float = 0) -> None:
@@ -165,6 +163,12 @@ class JobRun(Job):
     def step_key(self, step: int) -> str:
         return key_of_step(self.id, self._step_ids[step])
 
+    def has_entered(self, name: str, arguments: JsonObject) -> bool:
+        return self._writes.is_entered(self._namer.peek(name, arguments))
+
+    async def replayed(self) -> None:
+        await self._replayed.wait()
+
     def note_failure_seen(self, problem: Problem) -> None:
         self._seen_outages += self._outages_behind(problem)
 
@@ -180,7 +184,7 @@ class JobRun(Job):
             raise paused_for(failure) from None
 
     def interrupted(self, problem: Problem) -> Problem:
-        return _paused(problem.detail.partition(". ")[0] + ".") if self._progressed else problem
+        return paused(problem.detail.partition(". ")[0] + ".") if self._progressed else problem
 
     async def finish(self) -> list[JsonObject]:
         self._tool_ended = True
@@ -213,9 +217,7 @@ class JobRun(Job):
     ) -> InnerAnswer:
         if self._stopped.done():
             raise asyncio.CancelledError
-        call = digest(name, arguments)
-        self._equal_calls[call] += 1
-        step_id = self._step_ids[step] = f"{call} {self._equal_calls[call]}"
+        step_id = self._step_ids[step] = self._namer.next(name, arguments)
         answer: asyncio.Future[InnerAnswer] = asyncio.get_running_loop().create_future()
         new = self._waiting[step_id] = _Step(step_id, step, name, arguments, answer)
         while self._seen_outages:
@@ -372,7 +374,7 @@ class JobRun(Job):
             return self.stop(problem)
         self._claim.keeps_key |= problem.code == "operation_pending"
         cause = f"{tool_name} answered {problem.code}."
-        return self.stop(_paused(cause, problem.extra.get("retryAfter", 1)), _READ_GRACE_SECONDS)
+        return self.stop(paused(cause, problem.extra.get("retryAfter", 1)), _READ_GRACE_SECONDS)
 
     async def _withdraw(self, entry: JournalEntry) -> None:
         """Marks as unsent a write that this run has entered and has certainly not sent."""
@@ -436,7 +438,7 @@ class JobRun(Job):
             detail = "Paused jobs hold all the room for recorded answers, so this one has ended."
             return script_limit("stored_bytes", f"{detail} Let the others finish. {_READ_LESS}")
         advice = "Let other paused jobs finish, or end them with cancelJob."
-        return _paused(f"{failure} {advice}", _QUOTA_RETRY_SECONDS)
+        return paused(f"{failure} {advice}", _QUOTA_RETRY_SECONDS)
 
     def _with_writes(self, problem: Problem) -> Problem:
         listed = problem.extended(writes=self._writes.listed(can_go_on=problem.retryable))
@@ -470,7 +472,7 @@ def _is_outage(problem: Problem) -> bool:
     return problem.code in codes and problem.status >= 500
 
 
-def _paused(cause: str, seconds: float = 1) -> Problem:
+def paused(cause: str, seconds: float = 1) -> Problem:
     return Problem(
         "job_paused",
         f"{cause} The job is paused, not failed. After retryAfter seconds, repeat this call "
@@ -482,8 +484,8 @@ def _paused(cause: str, seconds: float = 1) -> Problem:
 
 def paused_for(failure: StoreUnavailable | ClaimLost) -> Problem:
     if isinstance(failure, ClaimLost):
-        return _paused("This server stalled, and another has taken the job over.")
-    return _paused("The server cannot record its steps just now.", 5)
+        return paused("This server stalled, and another has taken the job over.")
+    return paused("The server cannot record its steps just now.", 5)
 
 
 def _diverged(entry: JournalEntry) -> Problem:

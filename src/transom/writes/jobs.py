@@ -46,7 +46,9 @@ class Jobs:
         task = call.task
         if job.expires < self._now() or (task and task.has_written and not claim.resumes):
             raise outcome_unknown("This job's record has expired, so it cannot go on.")
-        run = JobRun(call, claim, self._journal(call, job), self._authorize, self._report_bug)
+        run = JobRun(
+            call, claim, self.journal(call.caller.id, job), self._authorize, self._report_bug
+        )
         # A task's job may have freed its key. Ending it all the same keeps it from starting over.
         if cancel and not (claim.resumes or task):
             raise _nothing_to_cancel()
@@ -59,6 +61,9 @@ class Jobs:
             if outer.job:
                 outer.job.on_cancel(run.cancel)
         return await run.run(run_tool)
+
+    def journal(self, owner: str, job: JobInfo) -> Journal:
+        return Journal(self._entries, self._room_of(owner, job.id), job, self._now)
 
     async def clean_up(
         self, call: Call, job: JobInfo, records: WriteRecords, recorded_as: str
@@ -75,7 +80,9 @@ class Jobs:
                 return
             if record.problem and record.problem.get("code") == "job_cancelled":
                 await self._delete_inner_jobs(call, job, records)
-        await self._journal(call, job).delete()
+            if call.plan and record.state == "done":
+                await call.plan.end(record.outcome())
+        await self.journal(call.caller.id, job).delete()
 
     async def _delete_inner_jobs(self, call: Call, job: JobInfo, records: WriteRecords) -> None:
         """Frees the room of the paused jobs that `job` called, since only it could resume them."""
@@ -90,7 +97,7 @@ class Jobs:
             inner = await records.get(record_id(caller, key_of_step(job.id, step)))
             if inner and inner.job and inner.state == "unknown":
                 await self._delete_inner_jobs(call, inner.job, records)
-                await self._journal(call, inner.job).delete()
+                await self.journal(call.caller.id, inner.job).delete()
 
     @cached_property
     def _upstreams(self) -> frozenset[str]:
@@ -100,10 +107,6 @@ class Jobs:
             if tool.http.base_url
         }
         return frozenset(digest(*address) for address in addresses)
-
-    def _journal(self, call: Call, job: JobInfo) -> Journal:
-        room = self._room_of(call.caller.id, job.id)
-        return Journal(self._entries, room, job, self._now)
 
 
 def _nothing_to_cancel() -> Problem:

@@ -1,12 +1,14 @@
 """The stored steps of a resumable job, in the order in which they happened."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable
 
 import msgspec
 from msgspec.structs import replace
 
 from transom.model import EncodedResult, JsonObject
+from transom.model.digests import digest
 from transom.model.raw_json import NULL
 from transom.model.values import encode_json, exact_number
 from transom.problems import Problem, from_json
@@ -22,6 +24,7 @@ ANSWERED = ("ok", "accepted", "unclear")
 _INLINE_BYTES = 32 * 1024
 # Entries outlive their job by this much, so that a resume never finds only some of them.
 _MARGIN_SECONDS = 600
+_KEPT_AT_ONCE = 16
 _UNREADABLE = "a step of the job cannot be read"
 
 
@@ -41,7 +44,7 @@ class JournalEntry(Record, frozen=True):
     step: str
     """A digest of the call's name and arguments, and how many equal calls came before it."""
     number: int
-    """The step's position among the job's calls."""
+    """The step's position among the job's calls or, in a preview, among their answers."""
     tool: str
     is_write: bool
     code: str = ""
@@ -54,6 +57,23 @@ class JournalEntry(Record, frozen=True):
     """The write was not sent after all. A later run enters it again before sending it."""
     workspace: str = ""
     """The step's workspace, which the caller must still have for the job to go on."""
+
+
+class StepNamer:
+    """Gives each call of one run its `JournalEntry.step`, which is the same in every run."""
+
+    def __init__(self) -> None:
+        self._equal_calls: Counter[str] = Counter()
+
+    def next(self, name: str, arguments: JsonObject) -> str:
+        call = digest(name, arguments)
+        self._equal_calls[call] += 1
+        return f"{call} {self._equal_calls[call]}"
+
+    def peek(self, name: str, arguments: JsonObject) -> str:
+        """What `next` would give."""
+        call = digest(name, arguments)
+        return f"{call} {self._equal_calls[call] + 1}"
 
 
 class Journal:
@@ -92,9 +112,12 @@ class Journal:
         return stored.result or from_json(stored.problem or {})
 
     async def append(
-        self, claim: Claim, entry: JournalEntry, outcome: EncodedResult | Problem | None = None
+        self,
+        claim: Claim | None,
+        entry: JournalEntry,
+        outcome: EncodedResult | Problem | None = None,
     ) -> int:
-        """Stores `entry` with its `outcome`, and gives its index.
+        """Stores `entry` with its `outcome`, and gives its index. A preview has no `claim`.
 
         Can raise `ClaimLost`, `QuotaExceeded` and `JobTooLarge` too.
         """
@@ -118,24 +141,42 @@ class Journal:
         """Lists the job as waiting after `QuotaExceeded`, and says whether room can come free."""
         return await self._room.wait(max(0, self._job.expires - self._now()))
 
+    async def keep(self) -> None:
+        """Makes the stored entries last until the job expires, which may be later than it was."""
+        ttl, entries = self._ttl(), await self.load()
+        for start in range(0, len(entries), _KEPT_AT_ONCE):
+            batch = enumerate(entries[start : start + _KEPT_AT_ONCE], start)
+            await asyncio.gather(*(self._records.put(self._key(n), each, ttl) for n, each in batch))
+        try:
+            await self._room.keep((entry.blob for entry in entries if entry.blob), ttl)
+        except BlobGone:
+            raise StoreUnavailable(_UNREADABLE) from None
+
     async def delete(self) -> None:
         await self._records.clear(self._prefix)
         await self._room.release()
 
-    async def _store(self, claim: Claim, entry: JournalEntry) -> None:
-        ttl = max(0, self._job.expires - self._now()) + _MARGIN_SECONDS
-        await claim.confirm()  # Room that a stalled worker took would never be given back.
+    async def _store(self, claim: Claim | None, entry: JournalEntry) -> None:
+        ttl = self._ttl()
+        if claim:
+            await claim.confirm()  # Room that a stalled worker took would never be given back.
         long_answer = memoryview(entry.answer) if entry.size > _INLINE_BYTES else None
         if blob := await self._room.make_for(entry.size, long_answer, ttl):
             entry = replace(entry, answer=NULL, blob=blob)
-        stored = self._records.encode(self._key(self._count), entry)
+        key = self._key(self._count)
         try:
-            await claim.add(self._records.as_put(stored, ttl))
+            if claim:
+                await claim.add(self._records.as_put(self._records.encode(key, entry), ttl))
+            else:
+                await self._records.put(key, entry, ttl)
         except ClaimLost:
             if blob:
                 await self._room.delete(blob)
             raise
         self._count_in(entry)
+
+    def _ttl(self) -> float:
+        return max(0, self._job.expires - self._now()) + _MARGIN_SECONDS
 
     def _key(self, index: int) -> str:
         return f"{self._prefix}{index:09}"

@@ -1,7 +1,8 @@
 """Runs a write, or answers with what happened the first time."""
 
 import asyncio
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
 from functools import cached_property, partial
 from secrets import token_hex
 from time import monotonic
@@ -36,6 +37,9 @@ from transom.writes.records import (
     record_id,
 )
 
+Approval = Callable[[], AbstractAsyncContextManager[None]]
+"""Gives the context in which a write is sent. Entering it raises unless the person agrees."""
+
 _WAIT_SECONDS = 5
 _LOOK_AGAIN_SECONDS = 0.05
 _SENT_BEFORE = "This write was sent before, and its answer was lost. It was not sent again."
@@ -64,15 +68,18 @@ class IdempotentWrites:
         self._jobs = jobs
 
     async def run_once(
-        self, run: RunTool, call: Call, key: str | None, cancel_job: bool
+        self, run: RunTool, call: Call, key: str | None, cancel_job: bool, approval: Approval
     ) -> WriteOutcome:
-        """Runs a write or replays its answer, in a task that the client cannot cancel."""
+        """Runs a write or replays its answer, in a task that the client cannot cancel.
+
+        Only a write that starts needs `approval`: not a replay, nor a job that resumes.
+        """
         write = _Write(
             self._records, self._retries, self._recent, self._jobs, call, key, cancel_job
         )
         call.request_context.on_hang_up(write.abandon)
         try:
-            written = await asyncio.shield(self._records.tasks.start(write.answer(run)))
+            written = await asyncio.shield(self._records.tasks.start(write.answer(run, approval)))
         except asyncio.CancelledError:
             write.abandon()
             raise
@@ -161,7 +168,9 @@ class _Write:
         self._slot = retries.slot(call.caller, self._fingerprint) if matches_retries else None
         self._abandoned = self._sent = False
 
-    async def answer(self, run: RunTool) -> WriteOutcome | EarlierWrite | InputRequired:
+    async def answer(
+        self, run: RunTool, approval: Approval
+    ) -> WriteOutcome | EarlierWrite | InputRequired:
         try:
             if self._slot and not self._given_key:
                 claim = await self._claim_without_key(self._slot)
@@ -179,7 +188,8 @@ class _Write:
                 await succeeds(clean_up())
             earlier = claim.outcome() if claim.state == "done" else outcome_unknown(_SENT_BEFORE)
             return WriteOutcome(earlier, self._key, recorded_as, True, claim.workspaces)
-        outcome = await self._send(run, claim, recorded_as)
+        approval = nullcontext if claim.resumes or self._cancel_job else approval
+        outcome = await self._send(run, approval, claim, recorded_as)
         if isinstance(outcome, InputRequired):
             return outcome
         shown = self._given_key or self._slot or isinstance(outcome, Problem) or outcome.pending
@@ -272,23 +282,23 @@ class _Write:
         )
 
     async def _send(
-        self, run: RunTool, claim: Claim, recorded_as: str
+        self, run: RunTool, approval: Approval, claim: Claim, recorded_as: str
     ) -> Result | Problem | InputRequired:
         self._sent = True
-        # A tool that made this call may end while it is in flight.
-        if self._call.tool.kind == "operation":
-            self._call.request_context.has_written = True
         if self._abandoned:
             self.abandon()
         outcome: Result | Problem
         call = replace(self._call, upstream_key=recorded_as)
         clean_up = self._clean_up(claim.job)
         try:
-            outcome = await (
-                self._jobs.run(call, claim, run, cancel=self._cancel_job)
-                if claim.job
-                else run(call)
-            )
+            async with approval():
+                # A tool that made this call may end while it is in flight.
+                call.request_context.has_written |= call.tool.kind == "operation"
+                outcome = await (
+                    self._jobs.run(call, claim, run, cancel=self._cancel_job)
+                    if claim.job
+                    else run(call)
+                )
         except Problem as problem:
             outcome = problem
         except InputRequired as questions:

@@ -1,6 +1,6 @@
 """A job's share of `[limits] stored_bytes`."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from secrets import token_urlsafe
 
 from transom.store import BlobGone, Blobs, Keyring, QuotaExceeded, Store
@@ -100,6 +100,15 @@ class JobRoom:
     async def list_blob(self, blob_id: str, ttl: float) -> None:
         """Records that a blob belongs to this job, so that `keep_only` and `release` find it."""
         await self._written.put(f"{self._job_id}/{blob_id}", _JobBlob(blob_id), ttl)
+
+    async def keep(self, blob_ids: Iterable[str], ttl: float) -> None:
+        """Makes the job's room and these blobs last for `ttl` seconds. Can raise `BlobGone`."""
+        await self._reserve(self._inline, ttl)
+        for blob_id in blob_ids:
+            if (blob := await self._blobs.open(self._owner, blob_id)) is None:
+                raise BlobGone
+            await self.list_blob(blob_id, ttl)
+            await self._blobs.keep(blob, ttl)
 
     async def keep_only(self, blob_ids: Container[str]) -> None:
         async for key, blob in self._written.items(f"{self._job_id}/"):

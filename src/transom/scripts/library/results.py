@@ -28,6 +28,7 @@ def _transom_result(
     def convert(value: Any, level: int) -> Any:
         nonlocal left
         left -= 1
+        value = value.known if type(value).__name__ == "_HeldAnswer" else value
         kind = type(value).__name__
         if kind in plain or left < 0 or level > levels or isinstance(value, Exception):
             return value

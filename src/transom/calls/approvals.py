@@ -1,0 +1,209 @@
+"""`ask`: a call runs only once the person has seen its change, and has agreed to it."""
+
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
+
+from msgspec.structs import replace
+
+from transom.calls.holding import WriteHolder
+from transom.catalog import Catalog
+from transom.config import Ask
+from transom.model import Call, Tool
+from transom.model.changes import Change
+from transom.model.digests import digest
+from transom.problems import Problem, invalid_arguments
+from transom.store import StoreUnavailable
+from transom.writes.duplicates import fingerprint_of
+from transom.writes.plans.records import Plan, PlannedWrite, PlanStore, declined, seen_in
+from transom.writes.plans.service import StoredPlan, store_failures_as_problems
+from transom.writes.plans.summary import short_value, summary_of
+
+NOT_APPROVED = ("approval_required", "confirmation_required", "declined")
+
+_LONGEST_VALUE = 200
+_MOST_LINES = 20
+_FORM = {
+    "type": "object",
+    "properties": {"ok": {"type": "boolean", "title": "Go ahead", "default": True}},
+}
+
+
+class Approvals:
+    """Asks the person through their client or, where that cannot be, on the plan's page."""
+
+    def __init__(self, ask: Ask, catalog: Catalog, holder: WriteHolder, plans: PlanStore) -> None:
+        """`ask` is `[tools] ask`."""
+        self._ask = ask
+        self._catalog = catalog
+        self._holder = holder
+        self._plans = plans
+
+    def may_ask(self, tool: Tool) -> bool:
+        return bool(tool.guards.confirm or tool.guards.ask)
+
+    def for_tool(self, tool: Tool) -> Ask:
+        own = tool.guards.ask
+        return (self._ask if tool.guards.confirm else False) if own is None else own
+
+    def in_script(self, *writes: Tool) -> Ask:
+        """How the person is asked about a script with these writes: in the strictest way of any."""
+        ways = [self._ask, *map(self.for_tool, writes)]
+        return "page" if "page" in ways else any(ways)
+
+    @asynccontextmanager
+    async def granted(self, call: Call) -> AsyncIterator[None]:
+        """Raises unless the person agrees to `call`, which then runs in this context."""
+        tool, used = call.tool, None
+        if call.parent:
+            self._check_inner(tool, call.parent)
+        elif not call.task:  # The person was asked at the task's first call.
+            with store_failures_as_problems():
+                if tool.guards.calls_as_agent:
+                    await self._approve_script(call)
+                elif way := self.for_tool(tool):
+                    used = await self._approve_call(call, way)
+        outcome = "ok"
+        try:
+            yield
+        except Problem as problem:
+            # A call that has changed nothing leaves its approval for the next try.
+            outcome = "" if problem.retryable else problem.code
+            raise
+        except BaseException:
+            outcome = "outcome_unknown" if call.request_context.has_written else ""
+            raise
+        finally:
+            if used:
+                await self._end(used, outcome)
+
+    def _check_inner(self, tool: Tool, parent: Call) -> None:
+        # To ask now would run the calling tool again from its start.
+        is_of_job = parent.tool.guards.calls_as_agent and tool.effect != "read"
+        if self.for_tool(tool) and not (is_of_job or self.for_tool(parent.tool)):
+            advice = "Call it directly, or tell the server's operator."
+            raise _cannot_ask(tool, f"{parent.tool.name} does not ask for that", advice)
+
+    async def _approve_script(self, call: Call) -> None:
+        if not (way := self.in_script(*self._named(call, call.arguments.get("operations", ())))):
+            return
+        if not isinstance(call.plan, StoredPlan):
+            raise invalid_arguments(
+                (
+                    "/plan",
+                    "the person must see these changes first. Give the code to preview_script, "
+                    "and then only its `plan` and `summary` to this tool.",
+                )
+            )
+        plan = call.plan.record
+        if plan.state != "open" or not plan.count:  # Its start refuses a plan that was declined.
+            return
+        url = await self._plans.url(call, plan)
+        if way != "page" and call.request_context.can_ask("elicitation"):
+            lines = ["Make these changes?", plan.summary]
+            _ask_client(call, "this plan", [*lines, f"See each one at {url}" * bool(url)], plan.id)
+            return
+        if not plan.asks:  # `ask` was turned on after the preview.
+            await self._plans.update(plan, lambda stored: replace(stored, asks=True))
+        raise _approval_required(call.tool, plan, url)
+
+    async def _approve_call(self, call: Call, way: Ask) -> Plan | None:
+        """Returns the approval that the call uses up, if the person gave one on the page."""
+        held = await self._holder.hold(call)
+        change = await held.change(await held.read())
+        shown = digest(seen_in(change), call.tool.input.fixed)
+        if way != "page" and call.request_context.can_ask("elicitation"):
+            _ask_client(call, call.tool.name, _lines_of(call.tool, change), shown)
+            return None
+        fingerprint = fingerprint_of(call, call.arguments)
+        if plan := await self._plans.latest_for(call, fingerprint):
+            is_current = plan.shown == shown
+            before = await self._plans.move(
+                plan,
+                {"approved": "started"}
+                if is_current
+                else {"open": "outdated", "approved": "outdated"},
+            )
+            if before.state == "declined":
+                raise declined(call.tool.name)
+            if is_current and before.state == "approved":
+                return plan
+            if is_current and before.state == "open":
+                raise _approval_required(call.tool, plan, await self._plans.url(call, plan))
+        plan = replace(self._plans.new(call, summary_of([change]), 1), asks=True, shown=shown)
+        if url := await self._plans.url(call, plan):
+            await self._plans.add(plan, [PlannedWrite(change)])
+            await self._plans.set_latest(call, fingerprint, plan)
+        raise _approval_required(call.tool, plan, url)
+
+    async def _end(self, plan: Plan, outcome: str) -> None:
+        def ended(stored: Plan) -> Plan:
+            return replace(stored, state="ended" if outcome else "approved", outcome=outcome)
+
+        with suppress(StoreUnavailable, Problem):  # The approval then stays used.
+            await self._plans.update(plan, ended)
+
+    def _named(self, call: Call, names: Iterable[str]) -> Iterable[Tool]:
+        operations = self._catalog.at(call.request_context.toolset).operations
+        return [operations[name] for name in names if name in operations]
+
+
+def _ask_client(call: Call, what: str, lines: Iterable[str], shown: str) -> None:
+    """Raises `InputRequired`, or `declined`. An answer counts only for what was `shown`."""
+    key = f"transom_confirm-{shown[:16]}"
+    params = {"mode": "form", "message": "\n".join(filter(None, lines)), "requestedSchema": _FORM}
+    question = {"method": "elicitation/create", "params": params}
+    answer = call.request_context.ask({key: question}, proof=True)[key]
+    content = answer.get("content")
+    unticked = isinstance(content, dict) and content.get("ok", True) is not True
+    if answer.get("action") != "accept" or unticked:
+        raise declined(what)
+
+
+def _lines_of(tool: Tool, change: Change) -> list[str]:
+    def line(name: str, *values: object) -> str:
+        shown = " → ".join(short_value(value, _LONGEST_VALUE) for value in values)
+        return f"{short_value(name)}: {shown}"
+
+    def section(heading: str, lines: list[str]) -> list[str]:
+        more = [f"and {len(lines) - _MOST_LINES} more"] * (len(lines) > _MOST_LINES)
+        return [heading, *lines[:_MOST_LINES], *more] if lines else []
+
+    arguments = change.arguments | ({"workspace": change.workspace} if change.workspace else {})
+    record = {
+        name: value for name, value in (change.record or {}).items() if value not in (None, "")
+    }
+    return [
+        f"Run {tool.name}?",
+        tool.listing.summary,
+        *(line(name, value) for name, value in arguments.items()),
+        *section("It changes:", [line(name, *pair) for name, pair in change.changed.items()]),
+        *section("It deletes:", [line(*each) for each in (change.label | record).items()]),
+        "The record does not exist now." * (change.state == "missing"),
+        "The record could not be read." * (change.state == "unreadable"),
+    ]
+
+
+def _approval_required(tool: Tool, plan: Plan, url: str | None) -> Problem:
+    if url is None:
+        advice = (
+            "Use a client that speaks MCP 2026-07-28 and supports elicitation, or have the "
+            "server's operator set [server] public_url and a sign-in that a person can use."
+        )
+        return _cannot_ask(tool, "the server has no page that they could open", advice)
+    return Problem(
+        "approval_required",
+        f"Nothing was sent: {tool.name} runs only once the person approves it. Give them this "
+        f"link, and do not open it yourself: {url} When they say that they have approved, repeat "
+        "this call exactly.",
+        retryable=True,
+        url=url,
+        summary=plan.summary,
+    )
+
+
+def _cannot_ask(tool: Tool, reason: str, advice: str) -> Problem:
+    return Problem(
+        "confirmation_required",
+        f"{tool.name} runs only once the person agrees, and {reason}. Nothing was sent. {advice}",
+        retryable=True,
+    )

@@ -1,0 +1,167 @@
+"""Holds a write in place of sending it, and tells what it would change."""
+
+from functools import cache, partial
+from urllib.parse import urlsplit
+
+from msgspec import Raw
+from msgspec.structs import replace
+
+from transom.answers.recorded import redact_change
+from transom.answers.redaction import redact
+from transom.answers.text_fields import Withheld
+from transom.calls.admission import Admission
+from transom.calls.masking import Masking
+from transom.calls.rate_limit import RateLimiter
+from transom.catalog import Catalog
+from transom.model import Call, Json, JsonObject, Result, Tool
+from transom.model.changes import Change, HeldWrite, StoredValue, has_mark
+from transom.model.digests import digest
+from transom.model.operation import record_path
+from transom.model.tool import DryRun
+from transom.model.values import decode_json, encode_json
+from transom.naming import as_title
+from transom.updates.differences import RecordDifferences, label_of, removed_record
+from transom.updates.reading import MISSING, Unreadable
+from transom.updates.updater import RequestHeld
+from transom.upstream.retries import with_retries
+from transom.workspaces import without_workspace
+
+
+class WriteHolder:
+    """Turns a call that has passed its guards into a `HeldWrite`."""
+
+    def __init__(
+        self, catalog: Catalog, masking: Masking, limiter: RateLimiter, admission: Admission
+    ) -> None:
+        self._catalog = catalog
+        self.masking = masking
+        self.limiter = limiter
+        self.admission = admission
+        self.differences = cache(RecordDifferences)
+        self._gets_at = cache(self._find_gets)
+
+    async def hold(self, call: Call) -> HeldWrite:
+        """Raises the problem that the write would get before its request is sent."""
+        call = replace(call, arguments=without_workspace(call.arguments))
+        # A function could write by means of its own, so it does not run at all.
+        if call.tool.kind != "operation" or call.tool.effect == "read":
+            return _HeldWrite(self, call, None, None)
+        try:
+            await call.tool.run(replace(call, dry_run=DryRun()))
+        except RequestHeld as request:
+            return _HeldWrite(self, call, request, self._reader_of(call, request))
+        raise AssertionError(f"{call.tool.name} was not held")
+
+    def _reader_of(self, call: Call, request: RequestHeld) -> Tool | None:
+        """A tool by which the caller could read the record, since they may see no more than that.
+
+        A GET with a fixed argument of its own may show less than the write's read does.
+        """
+        if not request.reader or has_mark(request.read_arguments):
+            return None
+        route = call.tool.http.api, record_path(request.reader.operation.route)
+        for tool in self._gets_at(call.request_context.toolset).get(route, ()):
+            is_open = tool.allows(call.caller) and not (tool.guards.confirm or tool.guards.ask)
+            if is_open and tool.input.fixed.keys() <= call.tool.input.fixed.keys():
+                return tool
+        return None
+
+    def _find_gets(self, address: str) -> dict[tuple[str, str], list[Tool]]:
+        found: dict[tuple[str, str], list[Tool]] = {}
+        for tool in self._catalog.at(address).operations.values():
+            if tool.http.method == "GET" and tool.effect == "read":
+                found.setdefault((tool.http.api, record_path(tool.http.route)), []).append(tool)
+        return found
+
+
+class _HeldWrite(HeldWrite):
+    def __init__(
+        self,
+        holder: WriteHolder,
+        call: Call,
+        request: RequestHeld | None,
+        reader: Tool | None,
+    ) -> None:
+        self._holder, self._request, self._reader = holder, request, reader
+        self.call = call
+        self.url = request.url if request else ""
+        self.record_id = ""
+        if request and reader:
+            path = urlsplit(self.url)[:3]
+            self.record_id = digest(call.caller.workspace, path, request.read_arguments)
+
+    async def read(self) -> StoredValue:
+        if not (self._request and self._reader):
+            return StoredValue("none")
+        read = partial(self._read_once, self._request, self._reader)
+        return await with_retries(read, lambda _: True, self.call.deadline)
+
+    async def change(self, stored: StoredValue) -> Change:
+        call, request, tool = self.call, self._request, self.call.tool
+        fields, record = {}, None
+        if stored.state == "found" and tool.effect == "delete":
+            record = removed_record(stored.answer)
+        elif request and (
+            stored.state == "found" or (stored.state == "missing" and tool.http.method == "PUT")
+        ):
+            # These are the operation's own arguments, after the settings have renamed and fixed.
+            sent = request.call
+            shown = (await self._shown_arguments(sent.tool, sent.arguments)).get("body")
+            fields = self._holder.differences(sent.tool).fields(
+                sent.arguments.get("body"), shown, stored.answer, tool.input.fixed
+            )
+        change = Change(
+            operation=tool.name,
+            title=tool.listing.title or as_title(tool.name),
+            effect=tool.effect,
+            arguments=await self._shown_arguments(tool, call.arguments),
+            workspace=call.caller.workspace,
+            state=stored.state,
+            label=label_of(stored.answer),
+            fields=fields,
+            record=record,
+            reader=self._reader.name if self._reader else "",
+        )
+        return redact_change(change, self._redacted)
+
+    @property
+    def _redacted(self) -> tuple[str, ...]:
+        return (
+            *self.call.tool.output.redact,
+            *(self._reader.output.redact if self._reader else ()),
+        )
+
+    async def _read_once(self, request: RequestHeld, reader: Tool) -> StoredValue:
+        holder, caller = self._holder, self.call.caller
+        address = self.call.request_context.address
+        if self.call.parent:  # A client's own call has been counted.
+            await holder.limiter.admit(caller, address)
+        reservation = holder.admission.enter(caller, address, slot=False)
+        try:
+            answer = await request.read(reservation)
+            if answer.http.status in MISSING:
+                return StoredValue("missing")
+            data = holder.masking.credentials.result(answer.data, caller)
+            shown = data and await self._without_secrets(reader, data)
+            return StoredValue("found", redact(shown, self._redacted))
+        except Unreadable as failure:
+            if failure.refusal:
+                raise failure.refusal from None
+            return StoredValue("unreadable", status=failure.status)
+        except (ValueError, RecursionError, Withheld):
+            return StoredValue("unreadable")
+        finally:
+            holder.admission.leave(reservation, slot=False)
+
+    async def _shown_arguments(self, tool: Tool, arguments: JsonObject) -> JsonObject:
+        holder = self._holder
+        plain = Raw(encode_json(holder.differences(tool).without_passwords(arguments)))
+        data = holder.masking.credentials.result(plain, self.call.caller)
+        shown: JsonObject = redact(await self._without_secrets(tool, data), self._redacted)
+        return shown
+
+    async def _without_secrets(self, tool: Tool, data: Raw) -> Json:
+        secrets = self._holder.masking.secret_fields(tool)
+        if secrets.may_be_in_result(result := Result(data)):
+            result = await secrets.hide(self.call, result)
+        return decode_json(bytes(result.data))

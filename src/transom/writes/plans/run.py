@@ -1,0 +1,313 @@
+"""One run of a plan: its script gets the preview's reads, and may make only the plan's writes.
+
+The writes are the steps of an ordinary job, which sends each once and resumes after a crash.
+"""
+
+import asyncio
+from collections import defaultdict, deque
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from functools import partial
+
+from msgspec import Raw
+from msgspec.structs import replace
+
+from transom.answers.recorded import redact_recorded
+from transom.config.placeholders import WORKSPACE
+from transom.model import Call, InnerAnswer, Invoke, Job, Json, JsonObject, Result
+from transom.model.changes import HeldWrite, WriteHeld
+from transom.model.digests import digest
+from transom.model.tool import DryRun
+from transom.model.values import decode_json
+from transom.naming import printable, some_of
+from transom.problems import Problem, ends_run
+from transom.store import StoreUnavailable
+from transom.writes.job_run import Authorize, paused
+from transom.writes.journal import ANSWERED, Journal, JournalEntry, StepNamer
+from transom.writes.plans.marks import Marks, digest_as_text
+from transom.writes.plans.overlap import Place, places_around
+from transom.writes.plans.preview import READS_AT_ONCE
+from transom.writes.plans.records import Plan, PlannedWrite, seen_in
+
+_PATIENCE_SECONDS = 1
+_MOST_NAMED = 10
+_ANYWHERE = "", ""
+_START_OVER = "Preview what is left to do, and show the person the new plan."
+
+
+class PlanRun:
+    """Stands between a plan's script and its job."""
+
+    def __init__(
+        self,
+        call: Call,
+        plan: Plan,
+        writes: Sequence[PlannedWrite],
+        journal: Journal,
+        send: Invoke,
+        authorize: Authorize,
+    ) -> None:
+        """`call` is the job's, and `journal` the preview's. `send` makes a call outside the job."""
+        assert call.job
+        self._call, self._job = call, call.job
+        self._writes, self._journal = writes, journal
+        # A dry run's calls are held to no `operations`, so an unplanned write is seen as one.
+        dry_run = replace(call, dry_run=DryRun())
+        self._authorize = partial(authorize, dry_run)
+        self._expected = _ExpectedWrites(writes, Marks(plan.id))
+        self._checks = _RecordChecks(writes, partial(_hold, send, dry_run))
+        self._order = _AnswerOrder(call.job)
+        self._reads: dict[str, JournalEntry] = {}
+        self._namer = StepNamer()
+        self._made: set[int] = set()
+
+    async def run(self) -> Result:
+        self._reads = {entry.step: entry for entry in await self._journal.load()}
+        try:
+            result = await self._call.tool.run(replace(self._call, invoke=self._invoke))
+        finally:
+            self._checks.cancel()
+        if left := [str(n) for n in range(1, len(self._writes) + 1) if n not in self._made]:
+            stale = plan_stale(
+                f"The script ended without {len(left):,} of the plan's {len(self._writes):,} "
+                f"changes: {some_of(left, _MOST_NAMED)}."
+            )
+            raise stale.extended(**{name: result.data[name] for name in ("result", "output")})
+        return result
+
+    async def _invoke(
+        self, parent: Call, step: int, name: str, arguments: JsonObject
+    ) -> InnerAnswer:
+        if entry := self._reads.get(self._namer.next(name, arguments)):
+            return await self._replay(entry, arguments)
+        if number := self._expected.take(name, arguments):
+            return await self._write(number, step, name, arguments)
+        try:
+            tool, _ = self._authorize(name, arguments)
+        except Problem:
+            tool = None  # The job refuses the call too, and records that.
+        if tool and tool.effect != "read":
+            cause = f"The script went on to a call of {tool.name} that the plan does not show."
+            raise self._stop(plan_stale(f"{cause} It was not sent."))
+        # The preview may have dropped a page that it read ahead, and a failure may call for a read.
+        return await self._call.invoke(self._call, step, name, arguments)
+
+    async def _replay(self, entry: JournalEntry, arguments: JsonObject) -> InnerAnswer:
+        self._order.note_asked(entry.number)
+        try:
+            outcome = await self._journal.outcome_of(entry)
+            tool, _ = self._authorize(entry.tool, arguments)
+            if tool.output.redact:
+                outcome = await redact_recorded(outcome, tool, self._call.reservation.budget)
+        except StoreUnavailable as failure:
+            raise self._stop(failure) from None
+        except Problem as refusal:
+            if entry.code in ANSWERED:  # The caller's scopes or toolset now forbid this read.
+                refusal.retryable = True
+                raise self._stop(refusal) from None
+        await self._order.take_turn(entry.number)
+        if isinstance(outcome, Problem):
+            raise outcome
+        return InnerAnswer(outcome)
+
+    async def _write(self, number: int, step: int, name: str, arguments: JsonObject) -> InnerAnswer:
+        write, job = self._writes[number - 1], self._job
+        arguments = _in_its_workspace(write, arguments)
+        self._order.note_asked(write.turn)
+        if job.has_entered(name, arguments):
+            self._checks.pass_over(write)
+        else:
+            await job.replayed()  # Only then is it known which records an earlier run has checked.
+            try:
+                await self._checks.before(write)
+            except Exception as failure:
+                raise self._stop(_as_pause(failure)) from None
+        self._made.add(number)
+        try:
+            answer = await self._call.invoke(self._call, step, name, arguments)
+        except Problem:
+            self._order.abandon()
+            raise
+        self._expected.note_answer(number, answer.result.data)
+        await self._order.take_turn(write.turn)
+        return answer
+
+    def _stop(self, failure: Exception) -> BaseException:
+        self._job.stop(failure)
+        return asyncio.CancelledError()
+
+
+class _ExpectedWrites:
+    """The writes that the script has yet to make. One with marks is due once its ids are known."""
+
+    def __init__(self, writes: Sequence[PlannedWrite], marks: Marks) -> None:
+        self._writes, self._marks = writes, marks
+        self._due: dict[str, deque[int]] = defaultdict(deque)
+        self._awaited: dict[int, set[int]] = {}
+        self._users: dict[int, list[int]] = defaultdict(list)
+        self._answers: dict[int, Json] = {}
+        for number, write in enumerate(writes, 1):
+            if sources := marks.sources(write.arguments):
+                self._awaited[number] = sources
+                for source in sources:
+                    self._users[source].append(number)
+            else:
+                self._due[digest(write.name, write.arguments)].append(number)
+
+    def take(self, name: str, arguments: JsonObject) -> int | None:
+        """The number of the change that this call makes, which no later call can then make."""
+        due = self._due.get(digest(name, arguments))
+        due = due or (self._due.get(digest_as_text(name, arguments)) if self._answers else None)
+        return due.popleft() if due else None
+
+    def note_answer(self, number: int, data: Raw) -> None:
+        if number not in self._users:
+            return
+        with suppress(ValueError, RecursionError):
+            self._answers[number] = decode_json(bytes(data))
+        for user in self._users.pop(number):
+            self._awaited[user].discard(number)
+            if not self._awaited[user]:
+                write = self._writes[user - 1]
+                with suppress(LookupError):
+                    arguments = self._marks.filled(write.arguments, self._answers)
+                    self._due[digest_as_text(write.name, arguments)].append(user)
+
+
+class _RecordChecks:
+    """Checks each record once, before the first write to it or to anything below its address."""
+
+    def __init__(
+        self,
+        writes: Sequence[PlannedWrite],
+        hold: Callable[[str, JsonObject], Awaitable[HeldWrite]],
+    ) -> None:
+        self._hold = hold
+        self._writes_of: dict[str, list[tuple[int, PlannedWrite]]] = defaultdict(list)
+        self._records_at: dict[Place, list[str]] = defaultdict(list)
+        self._checks: dict[str, asyncio.Future[None] | None] = {}
+        self._reading = asyncio.Semaphore(READS_AT_ONCE)
+        may_create = any(not write.seen for write in writes)
+        for number, write in enumerate(writes, 1):
+            if write.seen and write.record_id not in self._writes_of:
+                # The plan itself may create a missing record, so that is checked before any write.
+                is_early = may_create and write.change.state == "missing"
+                self._records_at[_ANYWHERE if is_early else _places_of(write)[0]].append(
+                    write.record_id
+                )
+            if write.seen:
+                self._writes_of[write.record_id].append((number, write))
+
+    async def before(self, write: PlannedWrite) -> None:
+        """Raises `plan_stale` if a record that `write` touches is not as the plan shows it."""
+        checks = []
+        for record_id in self._records_of(write):
+            if record_id not in self._checks:
+                self._checks[record_id] = asyncio.ensure_future(self._check(record_id))
+            checks.append(self._checks[record_id])
+        for check in filter(None, checks):
+            await asyncio.shield(check)
+
+    def pass_over(self, write: PlannedWrite) -> None:
+        """Notes that an earlier run has checked the records of `write`, and may have sent it."""
+        self._checks |= dict.fromkeys(self._records_of(write))
+
+    def cancel(self) -> None:
+        for check in filter(None, self._checks.values()):
+            check.cancel()
+            check.add_done_callback(lambda done: done.cancelled() or done.exception())
+
+    def _records_of(self, write: PlannedWrite) -> list[str]:
+        own, *above = _places_of(write)
+        # A query may tell the records at one address apart.
+        found = [write.record_id] if write.seen else list(self._records_at.get(own, ()))
+        return found + [
+            id for place in (*above, _ANYWHERE) for id in self._records_at.get(place, ())
+        ]
+
+    async def _check(self, record_id: str) -> None:
+        stored = None
+        async with self._reading:
+            for number, write in self._writes_of[record_id]:
+                held = await self._hold(write.name, _in_its_workspace(write, write.arguments))
+                stored = stored or await held.read()
+                if stored.status >= 500:
+                    raise paused(f"The record of change {number} cannot be read just now.", 5)
+                if (now := seen_in(await held.change(stored))) != write.seen:
+                    raise _changed(number, write, now)
+
+
+class _AnswerOrder:
+    """Hands the script its answers in the preview's order, on which its writes may depend.
+
+    Once a write fails, the script may take another way, so the order is given up.
+    """
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._next = 0
+        self._asked: set[int] = set()
+        self._is_kept = True
+        self._moved = asyncio.Event()
+
+    def note_asked(self, turn: int) -> None:
+        self._asked.add(turn)
+
+    async def take_turn(self, turn: int) -> None:
+        while self._is_kept and turn > (awaited := self._next):
+            try:
+                await asyncio.wait_for(self._moved.wait(), _PATIENCE_SECONDS)
+            except TimeoutError:
+                is_coming = awaited in self._asked and not self._job.is_replaying
+                if awaited == self._next and not is_coming:
+                    self.abandon()
+        self._next = turn + 1
+        self._wake()
+
+    def abandon(self) -> None:
+        self._is_kept = False
+        self._wake()
+
+    def _wake(self) -> None:
+        self._moved.set()
+        self._moved = asyncio.Event()
+
+
+async def _hold(send: Invoke, dry_run: Call, name: str, arguments: JsonObject) -> HeldWrite:
+    try:
+        await send(dry_run, 0, name, arguments)
+    except WriteHeld as held:
+        return held.write
+    raise plan_stale(f"{name} is no longer a write.")
+
+
+def _in_its_workspace(write: PlannedWrite, arguments: JsonObject) -> JsonObject:
+    """`arguments`, for the workspace that was shown, whichever is the default of this run."""
+    workspace = write.change.workspace
+    return {WORKSPACE: workspace} | arguments if workspace else arguments
+
+
+def _places_of(write: PlannedWrite) -> list[Place]:
+    return list(places_around(write.change.workspace, write.url))
+
+
+def _as_pause(failure: Exception) -> Exception:
+    if isinstance(failure, Problem) and ends_run(failure) and failure.code != "access_revoked":
+        cause = f"The read before a write answered {failure.code}."
+        return paused(cause, failure.extra.get("retryAfter", 1))
+    return failure
+
+
+def _changed(number: int, write: PlannedWrite, now: dict[str, str]) -> Problem:
+    names = [name for name in write.seen | now if write.seen.get(name) != now.get(name)]
+    states = {"found": "exists now", "missing": "no longer exists"}
+    if "" in names:
+        what, names = states.get(now.get("", ""), "can no longer be read"), []
+    else:
+        what = f"has another {printable(some_of(names, _MOST_NAMED))[:400]} than the plan shows"
+    cause = f"The record of change {number}, {write.change.operation}, {what}. It was not written."
+    return plan_stale(cause).extended(change=number, fields=names[:_MOST_NAMED])
+
+
+def plan_stale(cause: str) -> Problem:
+    return Problem("plan_stale", f"{cause} This plan has ended. {_START_OVER}")

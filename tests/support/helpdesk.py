@@ -2,13 +2,16 @@
 
 import copy
 import json
+import sqlite3
 import threading
+from contextlib import closing
 
 import pytest
 
 from support.recorder import Reply
 from support.stores import SECRET
 from transom import Server
+from transom.store import Store
 
 PAGE = 50
 
@@ -95,7 +98,7 @@ class HelpDesk:
         _, _, *rest = request.path.split("/")
         if not rest and request.method == "POST":
             self._last_id += 1
-            self.tickets[self._last_id] = self._new(self._last_id, body)
+            self.tickets[self._last_id] = self._new(self._last_id, body or {})
             return Reply(self.tickets[self._last_id], 201)
         if not rest:
             return self._list(dict(request.query))
@@ -152,11 +155,19 @@ def desk_config(folder, url, store=":memory:", more=""):
     """
 
 
+def let_time_pass(store, monkeypatch, seconds):
+    """Moves the server's clock on, and ages all that is in the SQLite file `store`."""
+    monkeypatch.setattr(Store, "now", lambda self, now=Store.now: now(self) + seconds)
+    with closing(sqlite3.connect(store)) as connection, connection:
+        for table in ("transom_records", "transom_chunks", "transom_reservations"):
+            connection.execute(f"UPDATE {table} SET expires = expires - ?", (seconds,))
+
+
 def preview(client, code):
     """The `data` of a preview."""
     return client.call("preview_script", {"code": code}).data
 
 
-def run_plan(client, plan, **more):
+def run_plan(client, plan, /, **more):
     arguments = {"plan": plan["plan"], "summary": plan["summary"]}
     return client.call("run_write_script", arguments | more)

@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -120,6 +120,8 @@ class _SettingsReader:
 
     def read(self, value: Any, kind: inspect.Type, place: KeyPath) -> Any:
         if isinstance(kind, inspect.UnionType):
+            if choices := _choices_beside_switch(kind):
+                return self._switch_or_choice(value, choices, place)
             kind = _branch_for(value, kind)
         if isinstance(value, Mapping):
             if isinstance(kind, inspect.StructType):
@@ -132,6 +134,15 @@ class _SettingsReader:
         if isinstance(value, os.PathLike):
             value = os.fspath(value)
         return self._text(value, kind, place) if isinstance(value, str) else value
+
+    def _switch_or_choice(self, value: Any, choices: Sequence[str], place: KeyPath) -> Any:
+        word = self._expand(str(value), place).strip().lower()
+        if value is None or word in choices:
+            return value and word
+        if word not in ("true", "false", "1", "0"):
+            named = " or ".join(f'"{choice}"' for choice in choices)
+            raise self._error(place, f"expected true, false or {named}.")
+        return word in ("true", "1")
 
     def _entry(self, value: Any, kind: inspect.Type, place: KeyPath) -> Any:
         if isinstance(kind, inspect.StrType) and not isinstance(value, str):
@@ -191,6 +202,13 @@ class _SettingsReader:
         *tables, key = place or ("",)
         where = f"[{'.'.join(tables)}] {key}".strip() if tables else key
         return SetupError(f"{self._source}{', ' if where else ''}{where}: {message}")
+
+
+def _choices_beside_switch(union: inspect.UnionType) -> Sequence[str]:
+    """The words that a setting takes beside `true` and `false`, as `ask` takes "page"."""
+    is_switch = any(isinstance(kind, inspect.BoolType) for kind in union.types)
+    literals = [kind for kind in union.types if is_switch and isinstance(kind, inspect.LiteralType)]
+    return [str(value) for kind in literals for value in kind.values]
 
 
 def _branch_for(value: Any, union: inspect.UnionType) -> inspect.Type:

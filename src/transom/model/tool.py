@@ -147,6 +147,8 @@ class Job(Protocol):
     """Whether an earlier run came before this one."""
     most_bytes: int
     """The most bytes that the job's recorded answers may take."""
+    before_write: Callable[[int], Awaitable[None]] | None = None
+    """Awaited with a write's step before that is entered. Whatever it raises ends the run."""
 
     @property
     def is_replaying(self) -> bool:
@@ -161,11 +163,8 @@ class Job(Protocol):
     def authorize(self, name: str) -> Tool:
         """Returns the tool of that name. Raises a `Problem` if the job may not call it."""
 
-    def has_entered(self, name: str, arguments: JsonObject) -> bool:
-        """Whether this call, if it is made next, is a write that an earlier run may have sent."""
-
-    async def replayed(self) -> None:
-        """Waits until the tool has made each recorded call again."""
+    def may_have_sent(self, step: int) -> bool:
+        """Whether one of the job's calls is a write that this run or an earlier one has entered."""
 
     def stop(self, failure: Exception) -> None:
         """Ends this run with `failure`, which the tool cannot catch."""

@@ -17,7 +17,11 @@ _WRITE_SCHEMA: JsonObject = {
     "properties": {
         "plan": {"type": "string", "description": "From preview_script."},
         "summary": {"type": "string", "description": "The plan's summary, exactly."},
-        "code": _CODE | {"description": "Python, to run with no plan."},
+        "code": {
+            "type": "string",
+            "maxLength": _LONGEST_CODE,
+            "description": "Python, with no plan.",
+        },
         "operations": {
             "type": "array",
             "items": {"type": "string"},
@@ -134,7 +138,7 @@ class Scripts:
 
 def _check_script(job: Job, arguments: JsonObject) -> None:
     """Refuses a missing argument, or a wrong name or scope in `operations`, before any write."""
-    if missing := [name for name in ("code", "operations") if name not in arguments]:
+    if missing := [name for name in ("code", "operations") if arguments.get(name, "") == ""]:
         detail = "it is required, unless you give the `plan` and `summary` of preview_script."
         raise invalid_arguments(*((f"/{name}", detail) for name in missing))
     for index, name in enumerate(arguments["operations"]):

@@ -163,11 +163,8 @@ class JobRun(Job):
     def step_key(self, step: int) -> str:
         return key_of_step(self.id, self._step_ids[step])
 
-    def has_entered(self, name: str, arguments: JsonObject) -> bool:
-        return self._writes.is_entered(self._namer.peek(name, arguments))
-
-    async def replayed(self) -> None:
-        await self._replayed.wait()
+    def may_have_sent(self, step: int) -> bool:
+        return self._writes.is_entered(self._step_ids[step])
 
     def note_failure_seen(self, problem: Problem) -> None:
         self._seen_outages += self._outages_behind(problem)
@@ -306,9 +303,12 @@ class JobRun(Job):
         except Problem as problem:  # Sending raises any other again, and logs it.
             if ends_run(problem):
                 return self._pause_after(problem, entry.tool)
+        is_new = entry.is_write and not self._writes.is_entered(step.id)
+        if is_new and self.before_write and not self._stopped.done():
+            await self.before_write(step.number)
         if self._stopped.done():
             return None
-        if is_new := entry.is_write and not self._writes.is_entered(step.id):
+        if is_new:
             self._claim.keeps_key = True
             await self._journal.append(self._claim, entry)
             self._note(entry, "")

@@ -70,11 +70,6 @@ class StepNamer:
         self._equal_calls[call] += 1
         return f"{call} {self._equal_calls[call]}"
 
-    def peek(self, name: str, arguments: JsonObject) -> str:
-        """What `next` would give."""
-        call = digest(name, arguments)
-        return f"{call} {self._equal_calls[call] + 1}"
-
 
 class Journal:
     """One job's entries. Every method can raise `StoreUnavailable`."""

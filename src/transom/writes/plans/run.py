@@ -55,7 +55,8 @@ class PlanRun:
         dry_run = replace(call, dry_run=DryRun())
         self._authorize = partial(authorize, dry_run)
         self._expected = _ExpectedWrites(writes, Marks(plan.id))
-        self._checks = _RecordChecks(writes, partial(_hold, send, dry_run))
+        self._checks = _RecordChecks(writes, call.job, partial(_hold, send, dry_run))
+        call.job.before_write = self._checks.before_write
         self._order = _AnswerOrder(call.job)
         self._reads: dict[str, JournalEntry] = {}
         self._namer = StepNamer()
@@ -82,13 +83,9 @@ class PlanRun:
             return await self._replay(entry, arguments)
         if number := self._expected.take(name, arguments):
             return await self._write(number, step, name, arguments)
-        try:
-            tool, _ = self._authorize(name, arguments)
-        except Problem:
-            tool = None  # The job refuses the call too, and records that.
-        if tool and tool.effect != "read":
-            cause = f"The script went on to a call of {tool.name} that the plan does not show."
-            raise self._stop(plan_stale(f"{cause} It was not sent."))
+        with suppress(Problem):  # The job refuses such a call too, and records that.
+            if self._authorize(name, arguments)[0].effect != "read":
+                raise self._stop(_unplanned())
         # The preview may have dropped a page that it read ahead, and a failure may call for a read.
         return await self._call.invoke(self._call, step, name, arguments)
 
@@ -111,17 +108,10 @@ class PlanRun:
         return InnerAnswer(outcome)
 
     async def _write(self, number: int, step: int, name: str, arguments: JsonObject) -> InnerAnswer:
-        write, job = self._writes[number - 1], self._job
+        write = self._writes[number - 1]
         arguments = _in_its_workspace(write, arguments)
         self._order.note_asked(write.turn)
-        if job.has_entered(name, arguments):
-            self._checks.pass_over(write)
-        else:
-            await job.replayed()  # Only then is it known which records an earlier run has checked.
-            try:
-                await self._checks.before(write)
-            except Exception as failure:
-                raise self._stop(_as_pause(failure)) from None
+        self._checks.note_step(step, write)
         self._made.add(number)
         try:
             answer = await self._call.invoke(self._call, step, name, arguments)
@@ -180,12 +170,15 @@ class _RecordChecks:
     def __init__(
         self,
         writes: Sequence[PlannedWrite],
+        job: Job,
         hold: Callable[[str, JsonObject], Awaitable[HeldWrite]],
     ) -> None:
-        self._hold = hold
+        self._job, self._hold = job, hold
+        self._records_of_step: dict[int, list[str]] = {}
+        self._steps_of: dict[str, list[int]] = defaultdict(list)
         self._writes_of: dict[str, list[tuple[int, PlannedWrite]]] = defaultdict(list)
         self._records_at: dict[Place, list[str]] = defaultdict(list)
-        self._checks: dict[str, asyncio.Future[None] | None] = {}
+        self._checks: dict[str, asyncio.Task[None] | None] = {}
         self._reading = asyncio.Semaphore(READS_AT_ONCE)
         may_create = any(not write.seen for write in writes)
         for number, write in enumerate(writes, 1):
@@ -198,19 +191,26 @@ class _RecordChecks:
             if write.seen:
                 self._writes_of[write.record_id].append((number, write))
 
-    async def before(self, write: PlannedWrite) -> None:
-        """Raises `plan_stale` if a record that `write` touches is not as the plan shows it."""
-        checks = []
-        for record_id in self._records_of(write):
-            if record_id not in self._checks:
-                self._checks[record_id] = asyncio.ensure_future(self._check(record_id))
-            checks.append(self._checks[record_id])
-        for check in filter(None, checks):
-            await asyncio.shield(check)
+    def note_step(self, step: int, write: PlannedWrite) -> None:
+        self._records_of_step[step] = records = self._records_of(write)
+        for record_id in records:
+            self._steps_of[record_id].append(step)
 
-    def pass_over(self, write: PlannedWrite) -> None:
-        """Notes that an earlier run has checked the records of `write`, and may have sent it."""
-        self._checks |= dict.fromkeys(self._records_of(write))
+    async def before_write(self, step: int) -> None:
+        """Raises `plan_stale` if a record that the step touches is not as the plan shows it."""
+        if (records := self._records_of_step.get(step)) is None:
+            raise _unplanned()
+        for record_id in records:
+            if record_id not in self._checks:
+                # An earlier run checked the record before its write, which has since changed it.
+                is_checked = any(map(self._job.may_have_sent, self._steps_of[record_id]))
+                check = None if is_checked else asyncio.create_task(self._check(record_id))
+                self._checks[record_id] = check
+        try:
+            for check in filter(None, map(self._checks.get, records)):
+                await asyncio.shield(check)
+        except Problem as problem:
+            raise _as_pause(problem) from None
 
     def cancel(self) -> None:
         for check in filter(None, self._checks.values()):
@@ -291,8 +291,12 @@ def _places_of(write: PlannedWrite) -> list[Place]:
     return list(places_around(write.change.workspace, write.url))
 
 
-def _as_pause(failure: Exception) -> Exception:
-    if isinstance(failure, Problem) and ends_run(failure) and failure.code != "access_revoked":
+def _unplanned() -> Problem:
+    return plan_stale("The script went on to a write that the plan does not show. It was not sent.")
+
+
+def _as_pause(failure: Problem) -> Problem:
+    if ends_run(failure) and failure.code != "access_revoked":
         cause = f"The read before a write answered {failure.code}."
         return paused(cause, failure.extra.get("retryAfter", 1))
     return failure

@@ -157,7 +157,7 @@ def test_a_groups_scope_lists_call_destructive_for_its_deleting_values(api):
 def test_a_script_deletes_only_with_an_operation_that_it_names(api, upstream):
     client = api(spec(), tools={"scripts": True})
     code = 'await call("rpc", {"action": "delete"})'
-    assert "Use run_write_script" in problem_of(client, "run_script", code=code).detail
+    assert "run_write_script" in problem_of(client, "run_script", code=code).detail
     refusal = problem_of(client, "run_write_script", code=code, operations=["act"])
     assert "does not name it" in refusal.detail
     assert not upstream.requests

@@ -205,5 +205,6 @@ def test_a_tool_that_runs_others_is_open_if_one_of_them_is(opened, expected):
     tools = {"mode": "search", "scripts": True, "override": override}
     server = server_for(spec, NOWHERE, tools=tools, toolsets={"some": {"include": ["*Customer*"]}})
 
-    assert open_tools(server) == expected
+    previews = {"preview_script"} if "run_write_script" in expected else set()
+    assert open_tools(server) == expected | previews
     assert open_tools(server, "some") == set()

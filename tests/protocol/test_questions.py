@@ -78,14 +78,14 @@ def test_declining_sends_nothing(asking, connect, upstream, answer):
     assert (outcome.problem["code"], upstream.requests) == ("declined", [])
 
 
-def test_a_client_that_cannot_be_asked_gets_confirmation_required(asking, connect, upstream):
+def test_a_client_that_cannot_be_asked_gets_a_page(asking, connect, upstream):
     url = connect(asking).url
 
     older, seen = through_python_sdk(url, YES, "legacy")
     with official_client("typescript-2.3.1", url, mode=MODERN) as with_no_forms:
         outcomes = [older, with_no_forms.call("remove", id=12)]
 
-    assert [outcome.problem["code"] for outcome in outcomes] == ["confirmation_required"] * 2
+    assert [outcome.problem["code"] for outcome in outcomes] == ["approval_required"] * 2
     assert (seen, upstream.requests) == ([], [])
 
 

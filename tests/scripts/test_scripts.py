@@ -257,22 +257,6 @@ await call("addNote", {"body": {"all": (
     assert tracker.notes == [{"all": [*times, 1.10, 2**70, 0.5, True, None, [1, 2], {"a": 2}, [1]]}]
 
 
-def test_the_person_who_approves_sees_the_operations(upstream, tracker):
-    asked = []
-
-    def person(question):
-        asked.append(question)
-        return {"ok": True}
-
-    operations = ["addNote"] * 19 + ["deleteIssue"]
-    code = 'await call("deleteIssue", {"id": 1})'
-    with Client(tracker_server(upstream.url, tools={"ask": True}), person=person) as client:
-        writes = client.call("run_write_script", code=code, operations=operations).data["writes"]
-    assert writes == [{"operation": "deleteIssue", "outcome": "ok"}]
-    [question] = asked
-    assert '"addNote","deleteIssue"]' in str(question)
-
-
 def test_a_read_that_writes_is_forbidden_inside_any_script(upstream, tracker):
     server = tracker_server(upstream.url)
 

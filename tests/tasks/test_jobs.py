@@ -304,7 +304,9 @@ def test_a_bug_fails_the_task_and_keeps_its_writes(start, upstream, tracker):
 def test_the_person_is_asked_once_however_often_the_job_pauses(start, upstream, tracker):
     upstream.reply = busy_at(tracker, 2)
     client, params = TaskClient(start(tools={"ask": True})), {"name": SCRIPT}
-    params["arguments"] = job(NOTES.format(3))
+    previewing = {"name": "preview_script", "arguments": {"code": NOTES.format(3)}}
+    plan = client.request("tools/call", **previewing)["structuredContent"]["data"]
+    params["arguments"] = {"plan": plan["plan"], "summary": plan["summary"]}
     asked = client.request("tools/call", **params)
     yes = {key: {"action": "accept"} for key in asked["inputRequests"]}
     created = client.request(

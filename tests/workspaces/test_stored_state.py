@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from msgspec.structs import replace
 
+from support.helpdesk import run_plan
 from support.recorder import Reply
 from support.sign_in import bearer, browser
 from support.stores import SECRET
@@ -213,3 +214,20 @@ def test_two_grants_to_one_app_share_no_answer(deploy, vendor):
     for workspace in ("north", "south"):
         added = grant(site, vendor, app, workspace).call("addNote", body={}, idempotencyKey="k")
         assert added.data == {"in": workspace, "number": 1}
+
+
+def test_a_plan_runs_in_the_workspaces_that_it_showed(alice, vendor):
+    code = (
+        'await call("addNote", {"body": {}})\nawait call("addNote", {"body": {}, "workspace": 7})'
+    )
+    plan = alice.call("preview_script", code=code, workspace="north").data
+    assert [change["workspace"] for change in plan["changes"]] == ["north", "7"]
+    assert run_plan(alice, plan, workspace="south").data["writes"]
+    assert counts(vendor) == {"north": 1, "7": 1}
+
+
+def test_a_plan_does_not_run_once_a_workspace_that_it_read_is_left(alice, vendor):
+    code = 'await items("listNotes", {"workspace": "south"})\nawait call("addNote", {"body": {}})'
+    plan = alice.call("preview_script", code=code, workspace="north").data
+    vendor.workspaces["alice"].remove("south")
+    assert (run_plan(alice, plan).problem["code"], counts(vendor)) == ("forbidden", {})

@@ -94,6 +94,8 @@ def _builtin_reasons(tool: Tool, reached: Sequence[Tool] | None) -> tuple[str, s
         reach = "No tool that it reaches has this hint."
     if tool.listing.on_demand:
         return "It only asks about work that another call began.", _ONLY_READS, reach
+    if tool.guards.previews:
+        return "It holds every write, and sends none.", _ONLY_READS, reach
     if tool.effect == "read":
         return "It refuses every operation that writes.", _ONLY_READS, reach
     why = "The caller chooses the write, so transom marks the tool as if it were the worst."

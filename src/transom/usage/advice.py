@@ -16,7 +16,7 @@ _BY_OUTCOME = {
     "upstream_unreachable": "Check that the API is up at [upstream] url",
     "upstream_redirect": "Give the API's final address in [upstream] url",
     "upstream_too_large": "Raise [limits] upstream_bytes, or fix a smaller page size",
-    "confirmation_required": "These clients cannot ask: [tools.override.{tool}] confirm = false",
+    "confirmation_required": "No person can be asked: set [server] public_url, and a sign-in",
     "cursor_stale": "Leave more room for snapshots: [limits] stored_bytes",
     "paging_incomplete": "Say how the list pages: [tools.override.{tool}] pagination",
     "script_limit": "Raise [limits] script_seconds, script_calls or script_bytes",

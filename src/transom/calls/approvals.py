@@ -178,6 +178,7 @@ def _lines_of(tool: Tool, change: Change) -> list[str]:
         *(line(name, value) for name, value in arguments.items()),
         *section("It changes:", [line(name, *pair) for name, pair in change.changed.items()]),
         *section("It deletes:", [line(*each) for each in (change.label | record).items()]),
+        "This one call may reach many records." * change.reaches_many,
         "The record does not exist now." * (change.state == "missing"),
         "The record could not be read." * (change.state == "unreadable"),
     ]

@@ -16,7 +16,7 @@ from transom.catalog import Catalog
 from transom.model import Call, Json, JsonObject, Result, Tool
 from transom.model.changes import Change, HeldWrite, StoredValue, has_mark
 from transom.model.digests import digest
-from transom.model.operation import record_path
+from transom.model.operation import ends_in_variable, record_path
 from transom.model.tool import DryRun
 from transom.model.values import decode_json, encode_json
 from transom.naming import as_title
@@ -25,6 +25,7 @@ from transom.updates.reading import MISSING, Unreadable
 from transom.updates.updater import RequestHeld
 from transom.upstream.retries import with_retries
 from transom.workspaces import without_workspace
+from transom.writes.reach import Reach
 
 
 class WriteHolder:
@@ -57,7 +58,7 @@ class WriteHolder:
 
         A GET with a fixed argument of its own may show less than the write's read does.
         """
-        if not request.reader or has_mark(request.read_arguments):
+        if not request.reader or has_mark(request.read_arguments) or _reaches_many(call.tool):
             return None
         route = call.tool.http.api, record_path(request.reader.operation.route)
         for tool in self._gets_at(call.request_context.toolset).get(route, ()):
@@ -120,6 +121,7 @@ class _HeldWrite(HeldWrite):
             label=label_of(stored.answer),
             fields=fields,
             record=record,
+            reaches_many=bool(request) and _reaches_many(tool),
             reader=self._reader.name if self._reader else "",
         )
         return redact_change(change, self._redacted)
@@ -165,3 +167,11 @@ class _HeldWrite(HeldWrite):
         if secrets.may_be_in_result(result := Result(data)):
             result = await secrets.hide(self.call, result)
         return decode_json(bytes(result.data))
+
+
+def _reaches_many(tool: Tool) -> bool:
+    """Whether one request may change many records. The GET of its path then shows only a page."""
+    reach = Reach(tool)
+    return not ends_in_variable(tool.http.path) and (
+        reach.is_bulk or (reach.needs_filter and reach.is_many)
+    )

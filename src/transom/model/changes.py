@@ -33,6 +33,8 @@ class Change(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Each field that the write sets, with its value before and after."""
     record: JsonObject | None = None
     """The record that a delete removes."""
+    reaches_many: bool = False
+    """True for one request that may change many records, as `DELETE /items?state=old` does."""
     reader: str = ""
     """The tool that reads the record, whose `redact` applies too."""
 

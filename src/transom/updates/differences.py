@@ -97,9 +97,6 @@ def removed_record(answer: Json) -> JsonObject | None:
     """
     if not isinstance(answer, dict) or (record := unwrapped(answer)) is None:
         return None
-    has_list = any(isinstance(value, list) for value in record.values())
-    if has_list and not (_id_name(record) or _label_name(record)):  # It may be a page of a list.
-        return None
     return {
         name: _brief(value)
         for name, value in record.items()
@@ -124,7 +121,7 @@ def _wrapper_in(body: JsonObject, answer: Json) -> str | None:
     """The only field of `body`, if it wraps the record, as in `{"user": {…}}`."""
     if len(body) != 1 or not isinstance(inner := body[name := next(iter(body))], dict):
         return None
-    is_field = record_in(answer, [name]) is not None
+    is_field = len(record_in(answer, [name]) or ()) > 1
     return name if not is_field and (name in WRAPPERS or record_in(answer, inner.keys())) else None
 
 

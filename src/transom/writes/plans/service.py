@@ -87,16 +87,18 @@ class Plans:
             if not is_runnable:
                 with suppress(StoreUnavailable):
                     await asyncio.shield(journal.delete())
+        listed = first_changes(changes)
         data = {
             "plan": plan.id,
             "summary": plan.summary,
             "count": plan.count,
             "complete": is_runnable,
-            "changes": first_changes(changes),
+            "changes": listed,
             "url": await self.store.url(call, plan),
         }
         data |= _short_output(result.data, Marks(plan.id))
-        return replace(result, data=data, note=_advice(plan, changes)).with_note(result.note)
+        advice = _advice(plan, changes, len(listed))
+        return replace(result, data=data, note=advice).with_note(result.note)
 
     async def open(self, call: Call) -> Call:
         """`call`, with the script of the plan that it names. Raises unless that plan may run."""
@@ -220,7 +222,7 @@ def _short_output(data: JsonObject, marks: Marks) -> JsonObject:
     return short | ({"failed": data["failed"]} if "failed" in data else {})
 
 
-def _advice(plan: Plan, changes: Sequence[Change]) -> str:
+def _advice(plan: Plan, changes: Sequence[Change], listed: int) -> str:
     if plan.incomplete:
         return f"Nothing was changed, and this plan cannot run. {plan.incomplete} {_SPLIT}"
     if not changes:
@@ -229,6 +231,13 @@ def _advice(plan: Plan, changes: Sequence[Change]) -> str:
         "Nothing was changed. To make exactly these changes, show the person `summary` and `url`, "
         "and give `plan` and `summary` to run_write_script."
     ]
+    if listed < len(changes):
+        sentences.append(f"`changes` has only the first {listed}.")
+    if any(change.reaches_many for change in changes):
+        sentences.append(
+            "A write that reaches many records shows and checks none of them. To see each, write "
+            "one record at a time."
+        )
     if unread := sum(change.state == "unreadable" for change in changes):
         sentences.append(
             f"The API did not show the record of {unread:,}, so those are not checked."

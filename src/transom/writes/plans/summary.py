@@ -26,6 +26,8 @@ def summary_of(changes: Sequence[Change]) -> str:
     parts = []
     for (deletes, operation), group in groups.items():
         what = "deletes" if deletes and "delete" not in operation.lower() else _fields_of(group)
+        if any(change.reaches_many for change in group):
+            what = f"may {'delete' if deletes else 'change'} many records"
         parts.append(f"{len(group)} × {operation}" + f": {what}" * bool(what))
     return "; ".join(parts) or "No changes"
 

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -14,7 +15,7 @@ from transom.model.digests import digest
 from transom.problems import Problem, invalid_arguments
 from transom.store import StoreUnavailable
 from transom.writes.duplicates import fingerprint_of
-from transom.writes.plans.records import Plan, PlannedWrite, PlanStore, declined, seen_in
+from transom.writes.plans.records import Plan, PlannedWrite, PlanStore, State, declined, seen_in
 from transom.writes.plans.service import StoredPlan, store_failures_as_problems
 from transom.writes.plans.summary import short_value, summary_of
 
@@ -62,19 +63,14 @@ class Approvals:
                     await self._approve_script(call)
                 elif way := self.for_tool(tool):
                     used = await self._approve_call(call, way)
-        outcome = "ok"
         try:
             yield
-        except Problem as problem:
-            # A call that has changed nothing leaves its approval for the next try.
-            outcome = "" if problem.retryable else problem.code
-            raise
-        except BaseException:
-            outcome = "outcome_unknown" if call.request_context.has_written else ""
-            raise
-        finally:
+        except BaseException as failure:
             if used:
-                await self._end(used, outcome)
+                await self._end(used, *_after_failure(call, failure))
+            raise
+        if used:
+            await self._end(used, "ended", "ok")
 
     def _check_inner(self, tool: Tool, parent: Call) -> None:
         # To ask now would run the calling tool again from its start.
@@ -135,16 +131,28 @@ class Approvals:
             await self._plans.set_latest(call, fingerprint, plan)
         raise _approval_required(call.tool, plan, url)
 
-    async def _end(self, plan: Plan, outcome: str) -> None:
-        def ended(stored: Plan) -> Plan:
-            return replace(stored, state="ended" if outcome else "approved", outcome=outcome)
-
+    async def _end(self, plan: Plan, state: State, outcome: str) -> None:
         with suppress(StoreUnavailable, Problem):  # The approval then stays used.
-            await self._plans.update(plan, ended)
+            await self._plans.update(plan, partial(replace, state=state, outcome=outcome))
 
     def _named(self, call: Call, names: Iterable[str]) -> Iterable[Tool]:
         operations = self._catalog.at(call.request_context.toolset).operations
         return [operations[name] for name in names if name in operations]
+
+
+def _after_failure(call: Call, failure: BaseException) -> tuple[State, str]:
+    """The state and the outcome of an approval whose call has raised `failure`."""
+    if not isinstance(failure, Problem):
+        return (
+            ("ended", "outcome_unknown") if call.request_context.has_written else ("approved", "")
+        )
+    if not failure.retryable:
+        return "ended", failure.code
+    # A call that has changed nothing keeps its approval. A job goes on by its key, and needs none.
+    has_begun = call.tool.retries.resumable and (
+        failure.code == "job_paused" or call.request_context.has_written
+    )
+    return "started" if has_begun else "approved", ""
 
 
 def _ask_client(call: Call, what: str, lines: Iterable[str], shown: str) -> None:

@@ -17,6 +17,7 @@ from transom.model import Call, Json, JsonObject, Result, Tool
 from transom.model.changes import Change, HeldWrite, StoredValue, has_mark
 from transom.model.digests import digest
 from transom.model.operation import ends_in_variable, record_path
+from transom.model.secrets import refuse_hidden
 from transom.model.tool import DryRun
 from transom.model.values import decode_json, encode_json
 from transom.naming import as_title
@@ -46,6 +47,8 @@ class WriteHolder:
         call = replace(call, arguments=without_workspace(call.arguments))
         # A function could write by means of its own, so it does not run at all.
         if call.tool.kind != "operation" or call.tool.effect == "read":
+            if call.tool.effect != "read":
+                refuse_hidden(call.arguments)
             return _HeldWrite(self, call, None, None)
         try:
             await call.tool.run(replace(call, dry_run=DryRun()))

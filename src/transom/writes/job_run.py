@@ -49,7 +49,7 @@ _STALL_TICKS = 600
 # A pause waits for reads in flight, which have used up rate limit. If it dropped them, each run
 # could stop at the same step.
 _READ_GRACE_SECONDS = 10
-_QUOTA_RETRY_SECONDS = 60
+QUOTA_RETRY_SECONDS = 60
 _READ_LESS = "Read less, with selectFields or a filter."
 
 
@@ -438,7 +438,7 @@ class JobRun(Job):
             detail = "Paused jobs hold all the room for recorded answers, so this one has ended."
             return script_limit("stored_bytes", f"{detail} Let the others finish. {_READ_LESS}")
         advice = "Let other paused jobs finish, or end them with cancelJob."
-        return paused(f"{failure} {advice}", _QUOTA_RETRY_SECONDS)
+        return paused(f"{failure} {advice}", QUOTA_RETRY_SECONDS)
 
     def _with_writes(self, problem: Problem) -> Problem:
         listed = problem.extended(writes=self._writes.listed(can_go_on=problem.retryable))

@@ -8,6 +8,7 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
+from transom.config.placeholders import WORKSPACE
 from transom.model import Call, JsonObject
 from transom.model.caller import account_of, is_public, sender_of
 from transom.model.changes import Change
@@ -77,6 +78,11 @@ class PlannedWrite(msgspec.Struct, frozen=True, omit_defaults=True):
     record_id: str = ""
     seen: dict[str, str] = {}
     """A digest of each stored value that the change relies on. Empty if none was read."""
+
+    def in_its_workspace(self, arguments: JsonObject) -> JsonObject:
+        """`arguments`, for the workspace that was shown, whichever is the default of the run."""
+        workspace = self.change.workspace
+        return {WORKSPACE: workspace} | arguments if workspace else arguments
 
 
 class _LatestPlan(Record, frozen=True):

@@ -5,7 +5,7 @@ The writes are the steps of an ordinary job, which sends each once and resumes a
 
 import asyncio
 from collections import defaultdict, deque
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -13,26 +13,21 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from transom.answers.recorded import redact_recorded
-from transom.config.placeholders import WORKSPACE
 from transom.model import Call, InnerAnswer, Invoke, Job, Json, JsonObject, Result
-from transom.model.changes import HeldWrite, WriteHeld
 from transom.model.digests import digest
 from transom.model.tool import DryRun
 from transom.model.values import decode_json
-from transom.naming import printable, some_of
-from transom.problems import Problem, ends_run
+from transom.naming import some_of
+from transom.problems import Problem
 from transom.store import StoreUnavailable
-from transom.writes.job_run import Authorize, paused
+from transom.writes.job_run import Authorize
 from transom.writes.journal import ANSWERED, Journal, JournalEntry, StepNamer
+from transom.writes.plans.checks import RecordChecks, plan_stale, unplanned_write
 from transom.writes.plans.marks import Marks, digest_as_text
-from transom.writes.plans.overlap import Place, places_around
-from transom.writes.plans.preview import READS_AT_ONCE
-from transom.writes.plans.records import Plan, PlannedWrite, seen_in
+from transom.writes.plans.records import Plan, PlannedWrite
 
 _PATIENCE_SECONDS = 1
 _MOST_NAMED = 10
-_ANYWHERE = "", ""
-_START_OVER = "Preview what is left to do, and show the person the new plan."
 
 
 class PlanRun:
@@ -52,10 +47,10 @@ class PlanRun:
         self._call, self._job = call, call.job
         self._writes, self._journal = writes, journal
         # A dry run's calls are held to no `operations`, so an unplanned write is seen as one.
-        dry_run = replace(call, dry_run=DryRun())
+        dry_run = replace(call, invoke=send, dry_run=DryRun())
         self._authorize = partial(authorize, dry_run)
         self._expected = _ExpectedWrites(writes, Marks(plan.id))
-        self._checks = _RecordChecks(writes, call.job, partial(_hold, send, dry_run))
+        self._checks = RecordChecks(writes, call.job, dry_run)
         call.job.before_write = self._checks.before_write
         self._order = _AnswerOrder(call.job)
         self._reads: dict[str, JournalEntry] = {}
@@ -85,7 +80,7 @@ class PlanRun:
             return await self._write(number, step, name, arguments)
         with suppress(Problem):  # The job refuses such a call too, and records that.
             if self._authorize(name, arguments)[0].effect != "read":
-                raise self._stop(_unplanned())
+                raise self._stop(unplanned_write())
         # The preview may have dropped a page that it read ahead, and a failure may call for a read.
         return await self._call.invoke(self._call, step, name, arguments)
 
@@ -109,7 +104,7 @@ class PlanRun:
 
     async def _write(self, number: int, step: int, name: str, arguments: JsonObject) -> InnerAnswer:
         write = self._writes[number - 1]
-        arguments = _in_its_workspace(write, arguments)
+        arguments = write.in_its_workspace(arguments)
         self._order.note_asked(write.turn)
         self._checks.note_step(step, write)
         self._made.add(number)
@@ -164,79 +159,6 @@ class _ExpectedWrites:
                     self._due[digest_as_text(write.name, arguments)].append(user)
 
 
-class _RecordChecks:
-    """Checks each record once, before the first write to it or to anything below its address."""
-
-    def __init__(
-        self,
-        writes: Sequence[PlannedWrite],
-        job: Job,
-        hold: Callable[[str, JsonObject], Awaitable[HeldWrite]],
-    ) -> None:
-        self._job, self._hold = job, hold
-        self._records_of_step: dict[int, list[str]] = {}
-        self._steps_of: dict[str, list[int]] = defaultdict(list)
-        self._writes_of: dict[str, list[tuple[int, PlannedWrite]]] = defaultdict(list)
-        self._records_at: dict[Place, list[str]] = defaultdict(list)
-        self._checks: dict[str, asyncio.Task[None] | None] = {}
-        self._reading = asyncio.Semaphore(READS_AT_ONCE)
-        may_create = any(not write.seen for write in writes)
-        for number, write in enumerate(writes, 1):
-            if write.seen and write.record_id not in self._writes_of:
-                # The plan itself may create a missing record, so that is checked before any write.
-                is_early = may_create and write.change.state == "missing"
-                self._records_at[_ANYWHERE if is_early else _places_of(write)[0]].append(
-                    write.record_id
-                )
-            if write.seen:
-                self._writes_of[write.record_id].append((number, write))
-
-    def note_step(self, step: int, write: PlannedWrite) -> None:
-        self._records_of_step[step] = records = self._records_of(write)
-        for record_id in records:
-            self._steps_of[record_id].append(step)
-
-    async def before_write(self, step: int) -> None:
-        """Raises `plan_stale` if a record that the step touches is not as the plan shows it."""
-        if (records := self._records_of_step.get(step)) is None:
-            raise _unplanned()
-        for record_id in records:
-            if record_id not in self._checks:
-                # An earlier run checked the record before its write, which has since changed it.
-                is_checked = any(map(self._job.may_have_sent, self._steps_of[record_id]))
-                check = None if is_checked else asyncio.create_task(self._check(record_id))
-                self._checks[record_id] = check
-        try:
-            for check in filter(None, map(self._checks.get, records)):
-                await asyncio.shield(check)
-        except Problem as problem:
-            raise _as_pause(problem) from None
-
-    def cancel(self) -> None:
-        for check in filter(None, self._checks.values()):
-            check.cancel()
-            check.add_done_callback(lambda done: done.cancelled() or done.exception())
-
-    def _records_of(self, write: PlannedWrite) -> list[str]:
-        own, *above = _places_of(write)
-        # A query may tell the records at one address apart.
-        found = [write.record_id] if write.seen else list(self._records_at.get(own, ()))
-        return found + [
-            id for place in (*above, _ANYWHERE) for id in self._records_at.get(place, ())
-        ]
-
-    async def _check(self, record_id: str) -> None:
-        stored = None
-        async with self._reading:
-            for number, write in self._writes_of[record_id]:
-                held = await self._hold(write.name, _in_its_workspace(write, write.arguments))
-                stored = stored or await held.read()
-                if stored.status >= 500:
-                    raise paused(f"The record of change {number} cannot be read just now.", 5)
-                if (now := seen_in(await held.change(stored))) != write.seen:
-                    raise _changed(number, write, now)
-
-
 class _AnswerOrder:
     """Hands the script its answers in the preview's order, on which its writes may depend.
 
@@ -271,47 +193,3 @@ class _AnswerOrder:
     def _wake(self) -> None:
         self._moved.set()
         self._moved = asyncio.Event()
-
-
-async def _hold(send: Invoke, dry_run: Call, name: str, arguments: JsonObject) -> HeldWrite:
-    try:
-        await send(dry_run, 0, name, arguments)
-    except WriteHeld as held:
-        return held.write
-    raise plan_stale(f"{name} is no longer a write.")
-
-
-def _in_its_workspace(write: PlannedWrite, arguments: JsonObject) -> JsonObject:
-    """`arguments`, for the workspace that was shown, whichever is the default of this run."""
-    workspace = write.change.workspace
-    return {WORKSPACE: workspace} | arguments if workspace else arguments
-
-
-def _places_of(write: PlannedWrite) -> list[Place]:
-    return list(places_around(write.change.workspace, write.url))
-
-
-def _unplanned() -> Problem:
-    return plan_stale("The script went on to a write that the plan does not show. It was not sent.")
-
-
-def _as_pause(failure: Problem) -> Problem:
-    if ends_run(failure) and failure.code != "access_revoked":
-        cause = f"The read before a write answered {failure.code}."
-        return paused(cause, failure.extra.get("retryAfter", 1))
-    return failure
-
-
-def _changed(number: int, write: PlannedWrite, now: dict[str, str]) -> Problem:
-    names = [name for name in write.seen | now if write.seen.get(name) != now.get(name)]
-    states = {"found": "exists now", "missing": "no longer exists"}
-    if "" in names:
-        what, names = states.get(now.get("", ""), "can no longer be read"), []
-    else:
-        what = f"has another {printable(some_of(names, _MOST_NAMED))[:400]} than the plan shows"
-    cause = f"The record of change {number}, {write.change.operation}, {what}. It was not written."
-    return plan_stale(cause).extended(change=number, fields=names[:_MOST_NAMED])
-
-
-def plan_stale(cause: str) -> Problem:
-    return Problem("plan_stale", f"{cause} This plan has ended. {_START_OVER}")

@@ -16,13 +16,14 @@ from transom.model.tool import Clock, OpenPlan
 from transom.problems import Problem, invalid_arguments, script_limit
 from transom.store import QuotaExceeded, StoreUnavailable
 from transom.workspaces import check_workspaces
-from transom.writes.job_run import Authorize, paused_for
+from transom.writes.job_run import QUOTA_RETRY_SECONDS, Authorize, paused, paused_for
 from transom.writes.jobs import Jobs
 from transom.writes.journal import Journal
+from transom.writes.plans.checks import plan_stale
 from transom.writes.plans.marks import Marks
 from transom.writes.plans.preview import Preview
 from transom.writes.plans.records import PLAN_SECONDS, Plan, PlanStore, declined, no_such_plan
-from transom.writes.plans.run import PlanRun, plan_stale
+from transom.writes.plans.run import PlanRun
 from transom.writes.plans.summary import first_changes, summary_of
 from transom.writes.records import JobInfo
 from transom.writes.room import JobTooLarge
@@ -107,8 +108,9 @@ class Plans:
             if given.get(name):
                 raise invalid_arguments((f"/{name}", "a plan has its own. Leave this out."))
         with store_failures_as_problems():
-            if (plan := await self.store.own(call, given["plan"].strip())) is None:
-                raise no_such_plan()
+            plan = await self.store.own(call, given["plan"].strip())
+        if not (plan and plan.code):  # The approval of one call is for that call alone.
+            raise no_such_plan()
         if plan.incomplete:
             raise invalid_arguments(("/plan", f"it is not complete. {plan.incomplete} {_SPLIT}"))
         if given.get("summary", "").split() != plan.summary.split():
@@ -155,6 +157,8 @@ class StoredPlan(OpenPlan):
             return await run.run()
         except StoreUnavailable as failure:
             raise paused_for(failure) from None
+        except QuotaExceeded as failure:
+            raise paused(str(failure), QUOTA_RETRY_SECONDS) from None
 
     async def end(self, outcome: Result | Problem) -> None:
         store, plan = self.plans.store, self.record

@@ -106,8 +106,7 @@ class Toolset:
             is_member = any(
                 callee.name in self.names or callee.polling.poll for callee in tool.serves
             )
-        is_for_reading = tool.effect == "read" and not tool.guards.previews
-        return is_member and (is_for_reading or not self.read_only)
+        return is_member and (tool.is_for_reading or not self.read_only)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -73,10 +73,15 @@ class Tool:
     """The narrowest scope that allows the tool: its own, or `<group>:read` or `<group>:write`."""
 
     def __post_init__(self) -> None:
-        level, tags = "read" if self.effect == "read" else "write", self.listing.tags
+        level, tags = "read" if self.is_for_reading else "write", self.listing.tags
         group = re.sub(r"[^\w.-]+", "-", tags[0].lower(), flags=re.ASCII) if tags else ""
         default = f"{group.strip('-')}:{level}".lstrip(":")
         object.__setattr__(self, "needed_scope", self.guards.scope or default)
+
+    @property
+    def is_for_reading(self) -> bool:
+        """Whether it suits a caller who may only read. A preview reads, but serves a write."""
+        return self.effect == "read" and not self.guards.previews
 
     @property
     def label(self) -> str:

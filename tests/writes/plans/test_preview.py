@@ -6,7 +6,7 @@ import pytest
 
 from support.helpdesk import CLOSE_ALL, HelpDesk, desk_server, preview, run_plan
 from support.recorder import Reply
-from transom import Context
+from transom import Caller, Context
 
 HIDDEN = "hidden-by-transom"
 
@@ -36,6 +36,12 @@ def test_a_preview_is_listed_as_a_read_only_for_those_who_may_write(start):
     client.url += "/read-only"
     assert "run_script" in client.tools()
     assert "preview_script" not in client.tools()
+
+
+def test_a_caller_who_may_only_read_is_told_that_a_preview_needs_write(connect, upstream):
+    server = desk_server(upstream.url)
+    server.authenticator(lambda headers: Caller("ada", scopes="read"))
+    assert connect(server).call("preview_script", code="1").problem["scope"] == "write"
 
 
 def test_a_delete_shows_its_record_and_comes_first_in_the_summary(start):

@@ -69,7 +69,8 @@ def test_groups_and_guides_are_listed_and_read_as_resources(client):
     }
 
     groups = ("account", "customers", "files", "invoices", "payments")
-    guides = ("getting-started", "lists-and-errors", "billing/invoices", "billing/payments")
+    guides = ("bulk-changes", "getting-started", "lists-and-errors")
+    guides += ("billing/invoices", "billing/payments")
     assert list(texts) == [
         *(f"acme://api/{g}" for g in groups),
         *(f"acme://guides/{g}" for g in guides),

@@ -33,4 +33,9 @@ def run(arguments: argparse.Namespace) -> int:
             ("Sample API", f'curl -H "X-API-KEY: {KEYS[0]}" {url}/invoices'),
             ("Ask", "Which invoices are overdue, and how much is due in all?"),
         ]
+        if arguments.scripts:
+            notes += [
+                ("Then", "Remind every customer who has an open invoice weekly."),
+                ("Or try", "In the console: Tools, preview_script, Use the example, Preview."),
+            ]
         return serve(lambda: Server.from_config(None, settings), arguments, notes)

@@ -14,6 +14,7 @@ Country = Annotated[str, Meta(pattern=r"^[A-Z]{2}$")]
 Cents = Annotated[int, Meta(ge=1, le=100_000_000)]
 Status = Literal["draft", "open", "paid"]
 Method = Literal["card", "bank_transfer"]
+Reminders = Literal["never", "monthly", "weekly"]
 R = TypeVar("R", bound="Entity")
 
 MAX_RECORDS = 10_000
@@ -56,12 +57,14 @@ class NewCustomer(InputModel):
     name: Name
     email: Email
     country: Country | None = None
+    reminders: Reminders = "monthly"
 
 
 class CustomerChange(InputModel):
     name: Name | UnsetType = UNSET
     email: Email | UnsetType = UNSET
     country: Country | UnsetType | None = UNSET
+    reminders: Reminders | UnsetType = UNSET
 
 
 class NewInvoice(InputModel):
@@ -89,6 +92,7 @@ class Customer(Entity):
     name: str
     email: str
     country: str | None
+    reminders: Reminders
 
 
 class Invoice(Entity):

@@ -75,7 +75,7 @@ paths:
     patch:
       operationId: updateCustomer
       tags: [customers]
-      summary: Change a customer's name, email or country
+      summary: Change a customer's name, email, country or reminders
       parameters:
         - $ref: "#/components/parameters/IfMatch"
       requestBody:
@@ -367,6 +367,10 @@ components:
       type: [string, "null"]
       pattern: "^[A-Z]{2}$"
       description: A two-letter country code, such as DE.
+    Reminders:
+      type: string
+      enum: [never, monthly, weekly]
+      description: How often the customer is reminded of open invoices.
     Cents: { type: integer, minimum: 1, maximum: 100000000, description: In euro cents. }
     DueDate: { type: [string, "null"], format: date }
     Status: { type: string, enum: [draft, open, paid] }
@@ -391,12 +395,13 @@ components:
         name: { type: string }
     Customer:
       type: object
-      required: [id, name, email, country]
+      required: [id, name, email, country, reminders]
       properties:
         id: { type: string }
         name: { $ref: "#/components/schemas/Name" }
         email: { $ref: "#/components/schemas/Email" }
         country: { $ref: "#/components/schemas/Country" }
+        reminders: { $ref: "#/components/schemas/Reminders" }
     NewCustomer:
       type: object
       required: [name, email]
@@ -405,6 +410,7 @@ components:
         name: { $ref: "#/components/schemas/Name" }
         email: { $ref: "#/components/schemas/Email" }
         country: { $ref: "#/components/schemas/Country" }
+        reminders: { $ref: "#/components/schemas/Reminders" }
     CustomerChange:
       type: object
       additionalProperties: false

@@ -1,6 +1,7 @@
 import pytest
 
 from support.chromium import browser  # noqa: F401
+from support.helpdesk import desk  # noqa: F401
 from transom import Caller, Server
 from transom.demo import DOCUMENT, GUIDES, KEYS, running_api
 

@@ -166,7 +166,7 @@ def _row(tool: Tool, listed: bool) -> JsonObject:
         "group": tool.listing.group,
         "effect": tool.effect,
         "scope": tool.needed_scope,
-        "confirm": tool.guards.confirm,
+        "confirm": bool(tool.guards.confirm or tool.guards.ask),
         "builtin": tool.kind == "builtin",
         "listed": listed,
     }

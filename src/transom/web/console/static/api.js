@@ -20,6 +20,7 @@ export const chosenAttributes = () => attributes;
 export function setKey(value, headers = {}) {
   key = value;
   attributes = headers;
+  dispatchEvent(new Event("keychange"));
 }
 
 /** Fetches one of the console's JSON routes. `query` is a list of pairs, or an object. */
@@ -41,7 +42,7 @@ async function send(url, { headers, ...options } = {}) {
   }
   if (response.ok && body !== undefined && !body.error) return body;
   if (response.status === 401 && sent) {
-    if (key === sent) key = "";
+    if (key === sent) setKey("", attributes);
     dispatchEvent(new Event("signedout"));
     throw new RequestError("The server no longer accepts this key. Sign in again.", 401);
   }

@@ -5,9 +5,11 @@ import { callTool } from "./api.js";
 import { InputError } from "./controls.js";
 import { button, codeBlock, confirm, el, failure, fill } from "./dom.js";
 import { argumentEditor, markErrors, objectFields, showInputError } from "./form.js";
-import { coloured, compact, withMember } from "./json.js";
+import { coloured, withMember } from "./json.js";
 import { addressOf } from "./panes.js";
-import { isScript, scriptView } from "./script.js";
+import { pendingKey } from "./pending.js";
+import { isWriteScript, writeScriptView } from "./plan.js";
+import { isReadScript, scriptView } from "./script.js";
 import { needsKey, signIn } from "./session.js";
 import { forgetUploads, withUploads } from "./uploads.js";
 
@@ -19,9 +21,10 @@ const WARNINGS = {
 const MAY_HAVE_RUN = "The call may have run. Trying again is safe: it will not run twice.";
 const SAME_KEY = "This repeats a call that has no definite answer yet, so it will not run twice.";
 // These problem codes do not say whether a write, or an earlier try of it, took effect.
-const INDEFINITE = `auth_unavailable confirmation_required declined idempotency_in_progress
-  insufficient_scope job_paused outcome_unknown overloaded rate_limited store_unavailable
-  unauthorized`.split(/\s+/);
+const INDEFINITE = `approval_required auth_unavailable confirmation_required declined
+  idempotency_in_progress insufficient_scope job_paused outcome_unknown overloaded rate_limited
+  store_unavailable unauthorized`.split(/\s+/);
+const RETRY_LABELS = { approval_required: "Repeat the call", job_paused: "Continue" };
 
 const WAIT_FOR_RESULT = { name: "wait_for_result", inputSchema: {} };
 
@@ -30,16 +33,16 @@ addEventListener("beforeunload", (event) => writesRunning && event.preventDefaul
 
 /** The form and the answer of one tool. It goes on working while another page is shown. */
 export function callPanel(app, tool) {
-  const isWrite = tool.effect !== "read";
+  // The page of preview_script also runs the plan, so it counts as a write.
+  const effect = isWriteScript(tool) && tool.effect === "read" ? "write" : tool.effect;
+  const isWrite = effect !== "read";
   const deleting = Object.entries(tool.deletingValues)
     .map(([pointer, values]) => `${pointer} is ${values.join(" or ")}`)
     .join(", or ");
-  const warning = deleting ? `This call is real. It deletes if ${deleting}.` : WARNINGS[tool.effect];
+  const warning = deleting ? `This call is real. It deletes if ${deleting}.` : WARNINGS[effect];
   const needsReview = isWrite || tool.confirm || Boolean(deleting);
-  const view = isScript(tool) ? scriptView(app) : {};
   const answer = el("section.card.stack.answer", { "aria-label": "Answer" });
   const showWaiting = (text) => fill(answer, el("h2", {}, "Answer"), el("p.muted", {}, text));
-  const submit = el(`button.primary.${tool.effect}`, {}, needsReview ? "Review and run" : "Run");
 
   /** Runs one action at a time, and shows a mistake at its field. */
   const guarded = async (action) => {
@@ -57,7 +60,8 @@ export function callPanel(app, tool) {
   };
 
   // The second click of a double click would land on the next answer's button.
-  const action = (label, act) => button("", label, (event) => event.detail > 1 || guarded(act));
+  const action = (label, act, classes = "") =>
+    button(classes, label, (event) => event.detail > 1 || guarded(act));
 
   const isSignedIn = async () => {
     if (!needsKey(app)) return true;
@@ -67,9 +71,9 @@ export function callPanel(app, tool) {
   };
 
   /** Sends a call. Resolves to `{ args, result, definition, milliseconds }`, or to `{ error }`. */
-  const send = async (given, definition = tool.definition) => {
+  const send = async (given, definition = called, writes = isWrite) => {
     const started = performance.now();
-    writesRunning += isWrite;
+    writesRunning += writes;
     try {
       const args = await withUploads(app.server, given);
       const result = await callTool(app.server, definition, args, askFor);
@@ -77,7 +81,7 @@ export function callPanel(app, tool) {
     } catch (error) {
       return { error };
     } finally {
-      writesRunning -= isWrite;
+      writesRunning -= writes;
     }
   };
 
@@ -85,17 +89,20 @@ export function callPanel(app, tool) {
     if (!(await isSignedIn())) return;
     const content = [
       el("p", {}, warning),
-      isWrite && pendingKey(tool, args).exists() && el("p.notice", {}, SAME_KEY),
-      view.review?.(args) ?? codeBlock("Arguments", coloured(abbreviated(args))),
+      isWrite && pendingKey(called, args).exists() && el("p.notice", {}, SAME_KEY),
+      codeBlock("Arguments", coloured(abbreviated(args))),
     ];
-    const question = { title: `Run ${tool.name}?`, content, action: "Run", tone: tool.effect };
+    const question = { title: `Run ${called.name}?`, content, action: "Run", tone: effect };
     if (!needsReview || (await confirm(question))) await run(args);
   };
 
+  // A plan is its own key.
+  const runsPlan = (args) => isWriteScript(tool) && Boolean(JSON.parse(args).plan);
+
   const run = async (args) => {
     if (!(await isSignedIn())) return;
-    const key = pendingKey(tool, args);
-    const needsOwnKey = isWrite && !JSON.parse(args).idempotencyKey;
+    const key = pendingKey(called, args);
+    const needsOwnKey = isWrite && !JSON.parse(args).idempotencyKey && !runsPlan(args);
     showWaiting("Running…");
     const reply = await send(needsOwnKey ? withMember(args, "idempotencyKey", key.get()) : args);
     const problem = reply.result && problemOf(reply.result);
@@ -109,20 +116,26 @@ export function callPanel(app, tool) {
       const mayHaveRun = isWrite && !(reply.error.status < 500);
       const reason = [reply.error.message, mayHaveRun && MAY_HAVE_RUN].filter(Boolean).join(" ");
       show(el("h2", {}, "No answer"), failure(reason), el("div.row", {}, again));
-    } else showPage([reply], 0, again);
-    markErrors(form, problem?.errors ?? []);
+    } else showReply(reply, again);
+    view.answered?.(args, problem, isDefinite);
     if (!form.isConnected && isWrite) announce(tool, reply.error ? "no answer" : problem?.code);
   };
 
   const retryButtons = (args, problem) => {
     const sendAsNew = () => {
-      pendingKey(tool, args).forget();
+      pendingKey(called, args).forget();
       return review(withMember(args, "idempotencyKey", undefined));
     };
+    const canSendAsNew = problem?.code === "outcome_unknown" && !runsPlan(args);
     return [
-      action(problem?.code === "job_paused" ? "Continue" : "Try again", () => run(args)),
-      problem?.code === "outcome_unknown" && action("Send as a new write", sendAsNew),
+      action(RETRY_LABELS[problem?.code] ?? "Try again", () => run(args)),
+      canSendAsNew && action("Send as a new write", sendAsNew),
     ];
+  };
+
+  const showReply = (reply, buttons) => {
+    showPage([reply], 0, buttons);
+    markErrors(form, problemOf(reply.result)?.errors ?? []);
   };
 
   /** Shows one page of a list. Earlier pages are kept, so a failure or a stray click loses none. */
@@ -169,36 +182,47 @@ export function callPanel(app, tool) {
     const focused = document.activeElement;
     const losesFocus = focused === document.body || answer.contains(focused);
     fill(answer, content);
-    if (losesFocus) answer.querySelector("pre, button")?.focus();
+    if (losesFocus) answer.querySelector(".summary, pre, button")?.focus();
     answer.scrollIntoView({ block: "nearest" });
   };
 
-  const editor = argumentEditor(tool, view.controls, guarded);
+  const read = () => editor.read();
+  const panel = {
+    action,
+    guarded,
+    isSignedIn,
+    read,
+    review,
+    run,
+    send,
+    show,
+    showReply,
+    showWaiting,
+  };
+  const view = viewOf(app, tool, panel);
+  const called = view.definition ?? tool.definition;
+  const editor = argumentEditor(tool, view, guarded);
+  const submit = view.label
+    ? el("button.primary", {}, view.label)
+    : el(`button.primary.${tool.effect}`, {}, needsReview ? "Review and run" : "Run");
   const onsubmit = (event) => {
     event.preventDefault();
-    guarded(() => review(editor.read()));
+    guarded(() => (view.submit ?? review)(read()));
   };
-  const form = el("form.card.stack", { onsubmit }, editor.element, el("div.submit", {}, submit));
-  showWaiting("Run the tool to see what an agent would read.");
+  const form = el(
+    "form.card.stack",
+    { onsubmit, oninput: () => view.edited?.() },
+    editor.element,
+    el("div.submit", {}, submit),
+  );
+  showWaiting(view.invitation ?? "Run the tool to see what an agent would read.");
   return el("div.call", {}, form, answer);
 }
 
-/**
- * The idempotency key of a write with these arguments. A browser may send a request again by
- * itself, and a person may after a reload, so the tab keeps the key until a definite answer.
- */
-function pendingKey({ name }, args) {
-  // FNV-1a, so that no argument is stored. The server refuses a key whose arguments differ.
-  let hash = 0x811c9dc5;
-  for (const letter of compact(args)) hash = Math.imul(hash ^ letter.codePointAt(0), 0x01000193);
-  const slot = `key ${location.pathname} ${name} ${hash}`;
-  // Not randomUUID, which a page served over plain HTTP lacks.
-  const random = () => `console-${crypto.getRandomValues(new Uint32Array(4)).join("-")}`;
-  return {
-    exists: () => slot in sessionStorage,
-    get: () => (sessionStorage[slot] ??= random()),
-    forget: () => sessionStorage.removeItem(slot),
-  };
+/** What a script tool puts in place of the panel's usual parts. */
+function viewOf(app, tool, panel) {
+  if (isWriteScript(tool)) return writeScriptView(app, tool, panel);
+  return isReadScript(tool) ? scriptView() : {};
 }
 
 const abbreviated = (args) => args.replace(/("base64":\s*"[^"]{60})[^"]+/g, "$1…");

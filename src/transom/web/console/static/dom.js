@@ -25,6 +25,10 @@ export const badge = (tone, label = tone) => el(`span.badge.${tone}`, {}, label)
 
 export const failure = (text) => el("p.notice.failure", { role: "alert" }, text);
 
+/** A link that opens in a new tab, or nothing if `href` is no web address. */
+export const outsideLink = (href, label) =>
+  /^https?:/.test(href) && el("a", { href, target: "_blank", rel: "noreferrer" }, label);
+
 export const count = (number, noun) =>
   `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 

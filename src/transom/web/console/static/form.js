@@ -11,8 +11,11 @@ const OWN_ARGUMENTS = ["idempotencyKey", "ifMatch", "pageCursor", "selectFields"
 let fieldsMade = 0;
 
 /** Edits a tool's arguments as fields or JSON. Reading or switching may throw `InputError`. */
-export function argumentEditor({ definition, hints }, controls, guarded) {
-  const fields = objectFields(definition.inputSchema, { hints: new Map(hints), controls });
+export function argumentEditor({ definition, hints }, { controls, schema }, guarded) {
+  const fields = objectFields(schema ?? definition.inputSchema, {
+    hints: new Map(hints),
+    controls,
+  });
   const input = textArea({ rows: 10, "aria-label": "Arguments as JSON", "data-pointer": "" });
   const raw = el("div.field", { hidden: true }, input, el("p.error", { hidden: true }));
 

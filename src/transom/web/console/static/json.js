@@ -19,18 +19,25 @@ export const objectOf = (pairs) =>
   `{${pairs.map(([name, text]) => `${JSON.stringify(name)}:${text}`).join(",")}}`;
 
 /** The `[name, JSON text]` pairs of an object. */
-export function pairsOf(text) {
-  const pairs = [];
+export const pairsOf = (text) =>
+  partsOf(text).map(([name, , ...value]) => [JSON.parse(name), value.join("")]);
+
+/** The JSON text of each item of an array. */
+export const itemsOf = (text) => partsOf(text).map((tokens) => tokens.join(""));
+
+/** The tokens of each member of an object, or of each item of an array. */
+function partsOf(text) {
+  const parts = [];
   let depth = 0;
-  let member = [];
+  let part = [];
   for (const token of text.match(TOKEN)) {
-    if (depth === 1 && (token === "," || token === "}")) {
-      pairs.push([JSON.parse(member[0]), member.slice(2).join("")]);
-      member = [];
-    } else if (depth) member.push(token);
+    if (depth === 1 && [",", "}", "]"].includes(token)) {
+      parts.push(part);
+      part = [];
+    } else if (depth) part.push(token);
     depth += nesting(token);
   }
-  return pairs;
+  return parts;
 }
 
 /** An object with one member set to a value, or left out for `undefined`. */

@@ -1,35 +1,44 @@
 // The script tools: a code editor, the writes to allow, and an answer that a person can read.
 
 import { textArea, textual, unquoted } from "./controls.js";
-import { badge, codeBlock, count, el, fill } from "./dom.js";
+import { badge, button, codeBlock, count, el, failure, fill } from "./dom.js";
 import { coloured, pairsOf, parse } from "./json.js";
 
 const INDENT = "    ";
+const STAY_DONE = "The script stopped. The writes that it has made are not undone:";
 const EXAMPLE = 'rows = await items("operation_name", {})\nlen(rows)';
 
-export const isScript = ({ name, builtin }) =>
-  builtin && ["run_script", "run_write_script"].includes(name);
+export const isReadScript = ({ name, builtin }) => builtin && name === "run_script";
 
-/** What a call panel shows in place of its usual `controls`, `review` and `answer`. */
-export function scriptView(app) {
-  const code = codeControl();
-  const controls = { "/code": code, "/operations": operationsControl(app, code.input) };
+/** What a call panel shows in place of its usual `controls` and `answer`. `type` sets the code. */
+export function scriptView(options = {}) {
+  const code = codeControl(options);
   const answer = (args, result) => {
-    const text = result.content[0]?.text;
-    if (!text?.startsWith("{") || !parse(text)) return null;
-    const envelope = new Map(pairsOf(text));
-    const data = envelope.get("data");
-    const members = data?.startsWith("{") ? new Map(pairsOf(data)) : envelope;
-    const source = String(JSON.parse(args).code);
+    const members = membersOf(result);
+    if (!members) return null;
+    const source = String(JSON.parse(args).code ?? "");
     code.markLine(source === code.input.value ? parse(members.get("line")) : undefined);
-    const parts = summary(members, source).filter(Boolean);
+    const parts = summary(members, source, result.isError).filter(Boolean);
     return parts.length ? parts : null;
   };
-  return { controls, answer, review: (args) => review(app, JSON.parse(args)) };
+  const type = (text) => {
+    code.input.value = text;
+    code.input.dispatchEvent(new Event("input", { bubbles: true }));
+  };
+  return { controls: { "/code": code }, answer, type };
 }
 
-function codeControl() {
-  const input = textArea({ rows: 12, wrap: "off", placeholder: EXAMPLE });
+/** Maps each field of a script's data or problem to its JSON text. `null` if it is no object. */
+export function membersOf(result) {
+  const text = result.content[0]?.text;
+  if (!text?.startsWith("{") || !parse(text)) return null;
+  const envelope = new Map(pairsOf(text));
+  const data = envelope.get("data");
+  return data?.startsWith("{") ? new Map(pairsOf(data)) : envelope;
+}
+
+function codeControl({ placeholder = EXAMPLE, verb = "runs", useExample }) {
+  const input = textArea({ rows: 12, wrap: "off", placeholder });
   const gutter = el("div.gutter", { "aria-hidden": "true" });
   const markLine = (failing) => {
     const number = (_, at) => el(at + 1 === failing ? "div.failing" : "div", {}, String(at + 1));
@@ -45,16 +54,19 @@ function codeControl() {
     if (text && document.execCommand("insertText", false, text)) event.preventDefault();
   });
   const { read, write } = textual(input, JSON.stringify, unquoted);
-  const keys = "Ctrl+Enter runs it. Tab indents; Escape, then Tab, leaves the editor.";
+  const keys = `Ctrl+Enter ${verb} it. Tab indents; Escape, then Tab, leaves the editor.`;
+  const example = useExample && button(".quiet", "Use the example", useExample);
   markLine();
   return {
     input,
-    element: [el("div.editor", {}, gutter, input), el("p.hint", {}, keys)],
+    element: [
+      el("div.editor", {}, gutter, input),
+      el("div.row.apart", {}, el("p.hint", {}, keys), example),
+    ],
     read,
     write(json) {
       write(json);
       markLine();
-      input.dispatchEvent(new Event("change"));
     },
     markLine,
   };
@@ -76,35 +88,34 @@ const writesNamedIn = (app, code) => {
   return writesOf(app).filter(({ name }) => quoted.has(name));
 };
 
-/** A box to tick for each write that the code names, and a list of the others. */
-function operationsControl(app, code) {
-  let allowed = new Set();
+/** A box to tick for each write that the code names, a list of the others, and the code. */
+export function operationsChoice(app, { code = "", operations = [] }) {
+  const allowed = new Set([operations].flat().map(String));
+  const named = writesNamedIn(app, String(code)).map(({ name }) => name);
   const boxes = el("div.stack.tight");
-  const draw = () => {
-    const named = writesNamedIn(app, code.value).map(({ name }) => name);
-    fill(boxes, [...new Set([...named, ...allowed])].map(box));
-  };
+  const verdict = el("div", { hidden: true }, failure("Tick each write that it may make."));
+  const draw = () => fill(boxes, [...new Set([...named, ...allowed])].map(box));
   const box = (name) => {
     const onchange = ({ target }) => (target.checked ? allowed.add(name) : allowed.delete(name));
     const tick = el("input", { type: "checkbox", checked: allowed.has(name), onchange });
     return el("label.row", {}, tick, operation(app, name));
   };
   const onchange = () => {
-    allowed.add(input.value);
-    input.value = "";
+    allowed.add(others.value);
+    others.value = "";
     draw();
   };
-  const options = writesOf(app).map(({ name }) => el("option", {}, name));
-  const input = el("select", { onchange }, el("option", { value: "" }, "Allow another…"), options);
-  for (const type of ["input", "change"]) code.addEventListener(type, draw);
+  const others = el(
+    "select",
+    { onchange, "aria-label": "Allow another write" },
+    el("option", { value: "" }, "Allow another…"),
+    writesOf(app).map(({ name }) => el("option", {}, name)),
+  );
   return {
-    input,
-    element: [boxes, input],
-    read: () => (allowed.size ? JSON.stringify([...allowed]) : undefined),
-    write(json) {
-      allowed = new Set(json?.startsWith("[") ? JSON.parse(json).map(String) : []);
-      draw();
-    },
+    element: [el("div.field", {}, draw(), others), verdict, codeBlock("Code", String(code))],
+    isReady: () => (verdict.hidden = allowed.size > 0),
+    // In one order, so that a repeat finds the key of an unfinished run.
+    read: () => [...allowed].sort(),
   };
 }
 
@@ -113,27 +124,17 @@ function operation(app, name) {
   return [el("code", {}, name), effect && badge(effect)];
 }
 
-function review(app, { code = "", operations = [] }) {
-  const allowed = [operations].flat().map(String);
-  const others = writesNamedIn(app, String(code)).filter(({ name }) => !allowed.includes(name));
-  const refused = `The code also names ${others.map(({ name }) => name).join(", ")}.`;
-  return [
-    el("p", {}, allowed.length ? "It may make these writes, and no other:" : "No write is allowed."),
-    allowed.map((name) => el("div.row", {}, operation(app, name))),
-    others.length > 0 && el("p.notice", {}, `${refused} Such a call will be refused.`),
-    codeBlock("Code", String(code)),
-  ];
-}
-
 /** Renders a script's answer. `members` maps the fields of its data or problem to JSON text. */
-function summary(members, source) {
+function summary(members, source, hasFailed) {
   const [line, output, calls, writes] = ["line", "output", "calls", "writes"].map((name) =>
     parse(members.get(name)),
   );
   return [
-    line && codeBlock(`Line ${line}`, source.split("\n")[line - 1] ?? ""),
+    line && source && codeBlock(`Line ${line}`, source.split("\n")[line - 1] ?? ""),
     members.has("result") && codeBlock("Result", coloured(members.get("result"))),
     output && codeBlock("Output", output),
+    members.has("failed") && codeBlock("Failures that it caught", coloured(members.get("failed"))),
+    hasFailed && writes && el("p", {}, writes.length ? STAY_DONE : "No write was sent."),
     writes?.length > 0 && writesTable(writes),
     calls !== undefined && el("p.muted.small", {}, count(calls, "call")),
   ];

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from support.helpdesk import preview, run_plan
 from support.needs import ROOT, need_program
 from support.running import Running
 
@@ -80,9 +81,8 @@ def test_it_runs_the_demo(installed):
 def test_with_the_extra_it_runs_the_script_of_the_readme(installed):
     code = re.search("```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
     with installed("demo", "--scripts") as demo:
-        invoices = demo.client.call("listInvoices", status="open", limit=100).data
-        due = demo.client.call("run_script", code=code).data["result"]
-    assert due == sum(invoice["amount_due"] for invoice in invoices) > 0
+        plan = preview(demo.client, code)
+        assert len(run_plan(demo.client, plan).data["writes"]) == plan["count"] > 0
 
 
 def test_it_serves_gitea_and_the_console(installed, gitea):

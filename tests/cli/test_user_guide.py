@@ -94,8 +94,25 @@ def test_files(reader, serve):
 def test_jobs(reader):
     reader.save(*reader.blocks("start", "toml"))
     invoices = json.loads(reader.run("""transom call listInvoices '{"limit": 100}'"""))["data"]
-    answer = json.loads(reader.run(*reader.blocks("jobs", "sh")))
+    read, preview, make = reader.blocks("jobs", "sh")
+    answer = json.loads(reader.run(read))
     assert answer["data"]["result"] == sum(invoice["amount_due"] for invoice in invoices) > 0
+
+    (reader.folder / "remind.py").write_text(*reader.blocks("jobs", "python"))
+    plan = json.loads(reader.run(preview))["data"]
+    shown = json.loads(*reader.blocks("jobs", "json"))
+    assert {name: plan[name] for name in shown} | {
+        "plan": "…",
+        "changes": plan["changes"][:1],
+    } == shown
+    make, customers = make.replace("PLAN", plan["plan"]), "transom call listCustomers"
+
+    reader.save(*reader.blocks("start", "toml"), *reader.blocks("jobs", "toml"))
+    assert json.loads(reader.run(f"{make.strip()} || test $? = 1"))["status"] == 428
+    assert "weekly" not in reader.run(customers)
+    reader.save(*reader.blocks("start", "toml"))
+    assert len(json.loads(reader.run(make))["data"]["writes"]) == 6
+    assert reader.run(customers).count("weekly") == 6
 
 
 def test_sign_in_and_deploy(reader, serve):

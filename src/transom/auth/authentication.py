@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -39,7 +39,7 @@ from transom.store import Keyring, Store, StoreUnavailable
 
 if TYPE_CHECKING:
     from transom.auth.external import ExternalTokens
-    from transom.auth.issuer import Issuer
+    from transom.auth.issuer import CustomerSessions, Issuer, Logins
 
 log = logging.getLogger("transom")
 
@@ -78,7 +78,7 @@ class Authentication:
         self.keys = Keys(store, attributes) if auth.keys else None
         self.blocklist = Blocklist(store, attributes.default_realm)
         self._scopes = scopes
-        context = AuthContext(
+        self._context = context = AuthContext(
             settings,
             store,
             keyring,
@@ -102,9 +102,7 @@ class Authentication:
         if self.resource and auth.oauth:
             from transom.auth import issuer
 
-            logins = issuer.Logins(
-                context, self.resource.base, self.keys, self._passthrough, authenticator
-            )
+            logins = self._logins(self.resource.base)
             self.issuer = issuer.Issuer(context, self.resource, logins, self._workspaces)
 
     async def start(self) -> None:
@@ -119,6 +117,16 @@ class Authentication:
     def has_login(self) -> bool:
         """Whether a person can sign in to a page. An external issuer's token is the client's."""
         return bool(self.issuer or self.keys or self._passthrough or self._authenticator)
+
+    @cached_property
+    def sessions(self) -> "CustomerSessions":
+        """The sessions of people at our pages, for a server that `has_login`."""
+        if self.issuer:
+            return self.issuer.sessions
+        from transom.auth.issuer import CustomerSessions
+
+        url = self._context.settings.server.public_url or ""
+        return CustomerSessions(self._context, url, self._logins(url))
 
     def is_stranger(self, caller: Caller) -> bool:
         """Whether sign-in is required and the caller has not signed in."""
@@ -198,6 +206,16 @@ class Authentication:
         for part in (self._external, self.issuer):
             if part:
                 await part.close()
+
+    def _logins(self, url: str) -> "Logins":
+        from transom.auth.issuer import Logins
+
+        ways = self.keys, self._passthrough, self._authenticator
+        return Logins(self._context, url, *ways, self._is_access_token)
+
+    def _is_access_token(self, credential: str) -> bool:
+        is_external = self._external and self._external.accepts(credential)
+        return bool(is_external) or credential.startswith(ACCESS_TOKEN)
 
     async def _identify(self, headers: Mapping[str, str], address: str) -> Caller:
         given, caller = self.attributes.in_headers(headers), self._without_sign_in

@@ -35,9 +35,8 @@ class AuthContext:
 
     @property
     def oauth(self) -> OAuthSettings:
-        """The built-in issuer's settings. They exist only when the issuer is on."""
-        assert self.settings.auth.oauth
-        return self.settings.auth.oauth
+        """The built-in issuer's settings. Without it, a page's sign-in has their defaults."""
+        return self.settings.auth.oauth or OAuthSettings()
 
     def pending(self, space: str, kind: type[R]) -> Records[R]:
         """Encrypted records of sign-ins. Anyone can cause one, so their number is capped."""

@@ -6,6 +6,7 @@ extends `base.html`. The policy blocks `style=` attributes, so the CSS for `name
 """
 
 from base64 import b64encode
+from datetime import UTC, datetime
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
@@ -32,6 +33,12 @@ _HEADERS = {
 
 def redirect(url: str) -> Response:
     return Response(None, 303, {"Location": url, **_HEADERS})
+
+
+def moment(seconds: float) -> str:
+    """A Unix time, as a page shows it."""
+    time = datetime.fromtimestamp(seconds, UTC)
+    return f"{time.day} {time:%B %Y, %H:%M} UTC"
 
 
 class Layout:

@@ -14,7 +14,7 @@ from transom.problems import Problem, insufficient_scope
 from transom.protocol.endpoint import PROBLEM_JSON
 from transom.store import StoreUnavailable
 from transom.telemetry import metrics
-from transom.web import admin, console, description, oauth
+from transom.web import admin, console, description, oauth, plans
 from transom.web.asgi import headers_of
 from transom.web.context import RouteContext
 
@@ -29,6 +29,7 @@ def pages(context: RouteContext) -> Starlette:
         *(_well_known(name, text) for name, text in context.settings.server.well_known.items()),
         *admin.routes(context),
         *oauth.routes(context),
+        *plans.routes(context),
         *description.routes(context),
         *(console.routes(context) if context.settings.server.console else ()),
         *(route for make in context.more_routes for route in make(context)),

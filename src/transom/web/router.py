@@ -10,9 +10,9 @@ from transom.web.origins import OriginGuard
 
 # These paths skip the host check, since a load balancer probes by IP address.
 _PROBES = frozenset({"/healthz", "/readyz", "/metrics"})
-# These paths skip the origin check. Discovery is public, and sign-in pages check their own forms.
+# These paths skip the origin check. Discovery is public, and pages check their own forms.
 # A browser names its origin when it loads the console's scripts, and only GET is served there.
-_FOR_ANY_ORIGIN = ("/.well-known/", "/oauth/", "/connections", "/console/")
+_FOR_ANY_ORIGIN = ("/.well-known/", "/oauth/", "/connections", "/plans/", "/console/")
 
 
 class Router:

@@ -9,12 +9,10 @@ from transom.auth.issuer.clients import ClientRegistry
 from transom.auth.issuer.connections import CustomerConnections
 from transom.auth.issuer.consent_requests import ConsentRequests, check_resource
 from transom.auth.issuer.consents import ConsentFlow
-from transom.auth.issuer.form_states import FormStates
 from transom.auth.issuer.grants import Grants
-from transom.auth.issuer.key_prompt import KeyPrompt
 from transom.auth.issuer.logins import Logins
 from transom.auth.issuer.params import OAuthError, OAuthParams
-from transom.auth.issuer.provider_flow import ProviderFlow
+from transom.auth.issuer.sessions import CustomerSessions
 from transom.auth.issuer.tokens import TokenService
 from transom.auth.issuer.verifier import GrantVerifier
 from transom.auth.jwts import ALGORITHMS
@@ -22,7 +20,7 @@ from transom.auth.resource import ProtectedResource, policy_links
 from transom.auth.workspaces import Workspaces
 from transom.model import JsonObject
 
-__all__ = ["Issuer", "Logins"]
+__all__ = ["CustomerSessions", "Issuer", "Logins"]
 
 
 class Issuer:
@@ -36,7 +34,6 @@ class Issuer:
         workspaces: Workspaces | None,
     ) -> None:
         settings = context.oauth
-        self._context = context
         self.resource = resource
         self.limits = context.limits
         self.scopes = context.scopes
@@ -47,7 +44,7 @@ class Issuer:
         )
         self.verifier = GrantVerifier(context, self.grants, logins)
         self.tokens = TokenService(context, self.grants, self.verifier, workspaces)
-        self.key_prompt = KeyPrompt(context, logins)
+        self.sessions = CustomerSessions(context, resource.url, logins)
         self.requests = ConsentRequests(context, resource, self.clients, logins)
         self.consents = ConsentFlow(
             context,
@@ -55,21 +52,13 @@ class Issuer:
             self.clients,
             self.grants,
             self.tokens,
-            self.key_prompt,
+            self.sessions.key_prompt,
             logins,
             workspaces,
         )
-        self.form_states = FormStates(context)
-        self.connections = CustomerConnections(
-            context, resource.url, self.grants, self.verifier, logins
-        )
+        self.connections = CustomerConnections(self.grants, self.sessions)
         self.metadata = _metadata(resource, self.clients.methods, settings.cimd)
         self.metadata |= policy_links("op", context.settings.server)
-
-    def provider_flow(self, title: str) -> ProviderFlow | None:
-        """The trip to the login of the vendor named `title`, if people log in there."""
-        method = self.logins.redirect
-        return ProviderFlow(self._context, method, title) if method else None
 
     async def token(self, form: OAuthParams, authorization: str, address: str) -> JsonObject:
         if (grant_type := form.require("grant_type")) not in GRANT_TYPES:

@@ -33,6 +33,8 @@ class OAuthError(Exception):
         self.retry_after = retry_after
         self.return_url = ""
         """The link that takes the error to the client. Set only for a validated redirect URI."""
+        self.return_name = ""
+        """What `return_url` leads to, if that is a page of ours."""
 
 
 class SignInFailure(OAuthError):

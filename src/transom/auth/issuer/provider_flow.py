@@ -1,4 +1,4 @@
-"""The redirect to the vendor's login and back, for a consent or for the connections page.
+"""The redirect to the vendor's login and back, for a consent or for a customer's page.
 
 For a consent the redirect comes only after the person has agreed here. Otherwise the provider's
 remembered approval of transom would serve any client that registers.
@@ -37,7 +37,7 @@ class PendingLogin(Record, frozen=True):
     """A login that a browser has been sent to the provider for, stored under its `state`."""
 
     consent: ConsentRequest | None
-    """The request that the login is for, or `None` for a visit to the connections page."""
+    """The request that the login is for, or `None` for a visit to a customer's page."""
     nonce: str
     verifier: str
     browser: str

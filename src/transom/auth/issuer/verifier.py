@@ -1,4 +1,4 @@
-"""Checking that the login behind a grant or a session still stands."""
+"""Checking that the login behind a grant still stands."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -49,12 +49,6 @@ class GrantVerifier:
                 await self._grants.set_account(grant, account)
         await self._blocklist.check(account)
         return holder
-
-    async def account(self, login: Login) -> str:
-        """The account that `login` has now. Raises `InvalidCredential` or `AccountBlocked`."""
-        account = await self._logins.method_of(login).account(login)
-        await self._blocklist.check(account)
-        return account
 
     async def _with_every_choice(self, grant: Grant) -> Login:
         """The grant's login, with the default of each attribute that was added after it.

@@ -1,4 +1,4 @@
-"""What the consent and connections pages share: a redirect after each POST, and the login.
+"""What the pages with a sign-in share: a redirect after each POST, and the login.
 
 No POST is answered with a page, so that Back and reload never send a form again.
 """
@@ -6,7 +6,6 @@ No POST is answered with a page, so that Back and reload never send a form again
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from urllib.parse import urlsplit
 
 import msgspec
 from msgspec.structs import replace
@@ -14,7 +13,6 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from transom.auth.credentials import decrypt_text, digest, encrypt_text, random_token
-from transom.auth.issuer import Issuer
 from transom.auth.issuer.consent_requests import ConsentRequest, expired
 from transom.auth.issuer.form_states import FormState
 from transom.auth.issuer.logins import Typed
@@ -30,7 +28,7 @@ from transom.auth.issuer.provider_flow import ProviderFlow
 from transom.problems import Problem
 from transom.web.context import RouteContext
 from transom.web.layout import redirect
-from transom.web.oauth.views import SignInPages
+from transom.web.oauth.views import LoginPages
 from transom.web.sessions import Cookie
 
 # A login's cookie outlasts the login, since it also holds the way back to the client.
@@ -41,20 +39,19 @@ _LONGEST_URL = 3500  # By default, nginx allows 4 KiB for all of an answer's hea
 
 
 class BrowserRoutes(ABC):
-    """A page at `path` with a sign-in form."""
-
-    path: str
+    """A page with a sign-in form."""
 
     def __init__(
-        self, context: RouteContext, issuer: Issuer, flow: ProviderFlow | None, pages: SignInPages
+        self, context: RouteContext, flow: ProviderFlow | None, pages: LoginPages, location: str
     ) -> None:
+        """`location` is the page's path, as a browser sees it."""
         self._context = context
-        self._issuer = issuer
+        self._sessions = context.authentication.sessions
         self._flow = flow
         self._pages = pages
         self._forms = pages.layout.forms
-        self._states = issuer.form_states
-        self._location = urlsplit(issuer.resource.base).path + self.path
+        self._states = self._sessions.form_states
+        self._location = location
         # Set from a sign-out until the next login, which must then ask who the person is.
         self._signed_out = Cookie(context, "signed-out", _SIGNED_OUT_SECONDS)
 

@@ -7,6 +7,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from transom.auth.errors import AccountBlocked, InvalidCredential
+from transom.auth.issuer import Issuer
 from transom.auth.issuer.consent_requests import ConsentRequest, expired
 from transom.auth.issuer.consents import Approval
 from transom.auth.issuer.form_states import FORM_SECONDS, FormState
@@ -14,9 +15,11 @@ from transom.auth.issuer.grants import LONGEST_SECONDS
 from transom.auth.issuer.logins import Typed
 from transom.auth.issuer.params import FormError, OAuthParams, SignInFailure, as_oauth_error
 from transom.auth.issuer.provider_flow import ProviderFlow, ProviderRefusal
+from transom.web.context import RouteContext
 from transom.web.layout import redirect
 from transom.web.oauth.browser import BrowserRoutes, login_cookie, refused_forms, with_error
 from transom.web.oauth.endpoint import read_params
+from transom.web.oauth.views import SignInPages
 from transom.web.sessions import Cookie
 
 _REMEMBERED_GRANTS = 8
@@ -24,6 +27,13 @@ _REMEMBERED_GRANTS = 8
 
 class ConsentRoutes(BrowserRoutes):
     path = "/oauth/consent"
+    _pages: SignInPages
+
+    def __init__(
+        self, context: RouteContext, issuer: Issuer, flow: ProviderFlow | None, pages: SignInPages
+    ) -> None:
+        super().__init__(context, flow, pages, issuer.resource.prefix + self.path)
+        self._issuer = issuer
 
     @cached_property
     def _browser(self) -> Cookie:

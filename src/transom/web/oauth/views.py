@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
 from starlette.requests import Request
@@ -10,34 +9,62 @@ from starlette.responses import Response
 
 from transom.auth.issuer import Issuer, redirects
 from transom.auth.issuer.client_metadata import OAuthClient
-from transom.auth.issuer.connections import ConnectedApp, Customer
+from transom.auth.issuer.connections import ConnectedApp
 from transom.auth.issuer.consent_requests import ConsentRequest
 from transom.auth.issuer.form_states import FormState
 from transom.auth.issuer.params import SCOPES, FormFault, OAuthError, SignInFailure
 from transom.auth.issuer.provider_flow import ProviderFlow
+from transom.auth.issuer.sessions import Customer
 from transom.web.context import RouteContext
-from transom.web.layout import Layout
+from transom.web.layout import Layout, moment
 from transom.web.oauth.login_fields import LoginFields
 
 _SCOPE_LABELS = {"read": "Read {}", "write": "Read, create, change and delete {}"}
 
 
-class SignInPages:
-    """Renders the templates in `templates/oauth`."""
+class LoginPages:
+    """Renders a page's sign-in form, and the failure of a sign-in."""
 
-    def __init__(self, context: RouteContext, issuer: Issuer, flow: ProviderFlow | None) -> None:
+    def __init__(self, context: RouteContext, flow: ProviderFlow | None) -> None:
+        resource = context.authentication.resource
         self.layout = Layout(context)
-        self.fields = LoginFields(context, issuer.logins)
-        self.connections_url = f"{issuer.resource.base}/connections"
-        self._scopes = issuer.scopes
-        self._has_workspaces = context.settings.auth.workspaces is not None
-        self._shared = {
+        self.fields = LoginFields(context, context.authentication.sessions.logins)
+        self.origin = resource.base.removesuffix(resource.prefix) if resource else ""
+        self._shared: dict[str, object] = {
             "fields": self.fields,
             "provider": flow.host if flow else None,
             "keeps_account": bool(flow and not flow.can_start_afresh),
-            "connections_url": self.connections_url,
             "support_url": context.settings.server.support_url,
         }
+
+    def sign_in(self, request: Request, template: str, location: str, form: FormState) -> Response:
+        page = self.layout.form_page(
+            request, template, location=location, form=form, **self._shared
+        )
+        return with_error_status(page, form.fault)
+
+    def error(self, error: OAuthError) -> Response:
+        failure = error if isinstance(error, SignInFailure) else None
+        client = error.return_url.partition("?")[0]
+        return self.layout.page(
+            "oauth/error.html",
+            error.status,
+            heading=(failure and failure.heading) or "Sign-in did not finish",
+            error=error,
+            failure=failure,
+            return_to=error.return_name or (client and _destination(client)[0]),
+            **self._shared,
+        )
+
+
+class SignInPages(LoginPages):
+    """Renders the pages of the built-in issuer."""
+
+    def __init__(self, context: RouteContext, issuer: Issuer, flow: ProviderFlow | None) -> None:
+        super().__init__(context, flow)
+        self._scopes = issuer.scopes
+        self._has_workspaces = context.settings.auth.workspaces is not None
+        self._shared["connections_url"] = f"{issuer.resource.base}/connections"
 
     def consent(
         self, consent: ConsentRequest, form: FormState, held: Collection[str], is_allowed: bool
@@ -60,7 +87,7 @@ class SignInPages:
             has_workspaces=self._has_workspaces,
             **self._shared,
         )
-        return _with_error_status(page, form.fault)
+        return with_error_status(page, form.fault)
 
     def workspaces(self, consent: ConsentRequest, form: FormState, is_allowed: bool) -> Response:
         assert consent.person
@@ -75,14 +102,10 @@ class SignInPages:
             is_allowed=is_allowed,
             **self._shared,
         )
-        return _with_error_status(page, form.fault)
+        return with_error_status(page, form.fault)
 
     def connected(self, client: OAuthClient) -> Response:
         return self.layout.page("oauth/connected.html", client=client, **self._shared)
-
-    def sign_in(self, request: Request, form: FormState) -> Response:
-        page = self.layout.form_page(request, "oauth/sign_in.html", form=form, **self._shared)
-        return _with_error_status(page, form.fault)
 
     def apps(
         self, request: Request, customer: Customer, apps: Sequence[ConnectedApp], form: FormState
@@ -96,23 +119,7 @@ class SignInPages:
             has_workspaces=self._has_workspaces,
             **self._shared,
         )
-        return _with_error_status(page, form.fault)
-
-    def error(self, error: OAuthError) -> Response:
-        failure = error if isinstance(error, SignInFailure) else None
-        if error.return_url == self.connections_url:
-            return_to = "your connected apps"
-        else:
-            return_to = error.return_url and _destination(error.return_url.partition("?")[0])[0]
-        return self.layout.page(
-            "oauth/error.html",
-            error.status,
-            heading=(failure and failure.heading) or "Sign-in did not finish",
-            error=error,
-            failure=failure,
-            return_to=return_to,
-            **self._shared,
-        )
+        return with_error_status(page, form.fault)
 
     def _checkboxes(
         self, scopes: Sequence[str], held: Collection[str], ticked: Collection[str] | None
@@ -131,7 +138,7 @@ class SignInPages:
             }
 
 
-def _with_error_status(page: Response, error: FormFault | None) -> Response:
+def with_error_status(page: Response, error: FormFault | None) -> Response:
     if error:
         page.status_code = error.status
         if error.retry_after:
@@ -166,11 +173,6 @@ def _app_values(app: ConnectedApp) -> dict[str, object]:
         "publisher": urlsplit(app.client_id).netloc,
         "destination": app.destination and _destination(app.destination)[0],
         "access": [_label(scope) for scope in app.scopes],
-        "created": _moment(app.created),
-        "last_used": app.last_used and _moment(app.last_used),
+        "created": moment(app.created),
+        "last_used": app.last_used and moment(app.last_used),
     }
-
-
-def _moment(seconds: float) -> str:
-    moment = datetime.fromtimestamp(seconds, UTC)
-    return f"{moment.day} {moment:%B %Y, %H:%M} UTC"

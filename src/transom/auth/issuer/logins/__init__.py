@@ -3,7 +3,7 @@
 A grant keeps the login that approved it, and lasts only as long as that login does.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 from transom.auth.authenticator import Authenticator
@@ -33,6 +33,7 @@ class Logins:
         keys: Keys | None,
         passthrough: Passthrough | None,
         authenticator: Authenticator | None,
+        is_access_token: Callable[[str], bool],
     ) -> None:
         settings, callback = context.oauth, f"{issuer_url}/oauth/callback"
         self.redirect: RedirectLogin[Any] | None = None
@@ -43,7 +44,9 @@ class Logins:
             self.redirect = OAuth2(context, settings.oauth2, callback)
         self._forms: list[FormLogin[Any]] = [OwnKeys(keys)] if keys else []
         vendors = [VendorKeys(context, passthrough)] if passthrough else []
-        custom = [AuthenticatorKeys(context, authenticator)] if authenticator else []
+        custom = (
+            [AuthenticatorKeys(context, authenticator, is_access_token)] if authenticator else []
+        )
         exchange = passthrough.exchange if passthrough else None
         if passthrough and exchange and exchange.settings.takes_password:
             # The form then asks for no key to the API, though earlier grants may hold one.

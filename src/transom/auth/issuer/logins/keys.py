@@ -1,5 +1,6 @@
 """Logins with a key: one that transom made, the vendor's, or one that an authenticator knows."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from transom.auth.authenticator import Authenticator, run_authenticator
@@ -60,15 +61,22 @@ class AuthenticatorKeys(FormLogin[AuthenticatorLogin]):
     kind = AuthenticatorLogin
     needs_choices = False
 
-    def __init__(self, context: AuthContext, authenticator: Authenticator) -> None:
+    def __init__(
+        self,
+        context: AuthContext,
+        authenticator: Authenticator,
+        is_access_token: Callable[[str], bool],
+    ) -> None:
         self._attributes = context.attributes
         self._limits = context.limits
         self._key_header = context.settings.auth.key_header
         self._every_scope = context.scopes.widest
         self._authenticator = authenticator
+        self._is_access_token = is_access_token
 
     def accepts(self, typed: Typed) -> bool:
-        return SENDABLE.fullmatch(typed.key) is not None
+        # An agent holds its access token, so that must not prove who the person is.
+        return SENDABLE.fullmatch(typed.key) is not None and not self._is_access_token(typed.key)
 
     async def log_in(self, typed: Typed, address: str) -> tuple[AuthenticatorLogin, Caller]:
         given = {name: typed.attributes.get(name) for name in self._attributes.asked}

@@ -8,15 +8,14 @@ import platform
 import signal
 import socket
 import sys
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Any, TypeVar
-
-import uvicorn
 
 from transom.hosting.connections import BACKLOG, BoundedHttpProtocol
 from transom.hosting.reloading import POLL_SECONDS, Reloader, report_failure
 from transom.server import Server
+from transom.server.embedded import EmbeddedServer
 from transom.telemetry.logs import flush_log
 from transom.telemetry.traces import flush_traces
 from transom.web.asgi import Receive, Scope, Send
@@ -44,21 +43,7 @@ def run(main: Coroutine[Any, Any, T]) -> T:
 async def work(reloader: Reloader, listener: socket.socket, on_ready: Callable[[], None]) -> None:
     """Serves until SIGINT or SIGTERM, then finishes the calls in flight."""
     app = _ReloadingApp(reloader)
-    http = _UvicornServer(
-        uvicorn.Config(
-            app,
-            interface="asgi3",
-            http=BoundedHttpProtocol,
-            ws="none",
-            lifespan="off",
-            log_config=None,
-            log_level="error",
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            backlog=BACKLOG,
-        )
-    )
+    http = EmbeddedServer(app, http=BoundedHttpProtocol, backlog=BACKLOG)
     on_stop(http.stop)
     await app.current.server.start()
     # The objects made at start-up stay, so the garbage collector can skip them.
@@ -82,15 +67,6 @@ async def work_on_stdio(server: Server) -> None:
     on_stop(lambda: serving.get_loop().call_soon_threadsafe(serving.cancel))
     with suppress(asyncio.CancelledError):
         await serving
-
-
-class _UvicornServer(uvicorn.Server):
-    def stop(self) -> None:
-        self.should_exit = True
-
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        yield  # uvicorn would raise the signal again before the writes are recorded.
 
 
 class _ActiveServer:
@@ -151,7 +127,7 @@ class _ReloadingApp:
         logger.info("Reloaded: %d operations.", len(server.catalog.operations))
 
 
-async def _abort_slow_clients(http: _UvicornServer, app: _ReloadingApp) -> None:
+async def _abort_slow_clients(http: EmbeddedServer, app: _ReloadingApp) -> None:
     while True:
         seconds = app.current.server.settings.limits.client_seconds
         await asyncio.sleep(min(1.0, seconds / 4))

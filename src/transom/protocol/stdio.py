@@ -4,7 +4,7 @@ import asyncio
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, redirect_stdout, suppress
 from typing import NamedTuple
@@ -22,6 +22,9 @@ class StandardStreams(NamedTuple):
     input: int
     output: int
 
+
+PagesUrl = Callable[[], Awaitable[str | None]]
+"""Gives the address at which a person on this machine reaches the server's pages."""
 
 _protected: list[StandardStreams] = []
 
@@ -54,10 +57,10 @@ def protected_streams() -> Iterator[StandardStreams]:
             os.close(saved)
 
 
-async def serve_stdio(methods: MethodDispatcher, request_bytes: int) -> None:
+async def serve_stdio(methods: MethodDispatcher, request_bytes: int, pages_url: PagesUrl) -> None:
     """Serves until standard input ends, and then waits for the requests that are still running."""
     with protected_streams() as streams:
-        await _StdioChannel(methods, streams, request_bytes).run()
+        await _StdioChannel(methods, streams, request_bytes, pages_url).run()
 
 
 class _StdioChannel(ClientChannel):
@@ -66,11 +69,16 @@ class _StdioChannel(ClientChannel):
     address = "stdio"
 
     def __init__(
-        self, methods: MethodDispatcher, streams: StandardStreams, request_bytes: int
+        self,
+        methods: MethodDispatcher,
+        streams: StandardStreams,
+        request_bytes: int,
+        pages_url: PagesUrl,
     ) -> None:
         self._methods = methods
         self._streams = streams
         self._request_bytes = request_bytes
+        self._pages_url = pages_url
         # A client that is slow to read blocks this thread, not the calls.
         self._writer = ThreadPoolExecutor(1)
         self._negotiated: str | None = None
@@ -87,6 +95,9 @@ class _StdioChannel(ClientChannel):
                 await asyncio.wait(self._tasks)
         finally:
             self._writer.shutdown(wait=False, cancel_futures=True)
+
+    async def pages_url(self) -> str | None:
+        return await self._pages_url()
 
     async def notify(self, message: bytes) -> None:
         with suppress(RuntimeError):  # Serving has ended, and a write runs on without its client.

@@ -89,7 +89,7 @@ class Runtime:
             clients=self._usage.clients,
             signs_in=authentication.required,
         )
-        route_context = RouteContext(
+        self.route_context = RouteContext(
             settings=settings,
             name=assembly.name,
             branding=assembly.branding,
@@ -103,7 +103,7 @@ class Runtime:
             more_routes=[files.routes] if files else (),
         )
         self.endpoint = McpEndpoint(self.methods, authentication, self.pipeline.admission, settings)
-        self.router = Router(route_context, self.endpoint)
+        self.router = Router(self.route_context, self.endpoint)
 
     async def open(self) -> None:
         await self._store.open()

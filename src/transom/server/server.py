@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -29,6 +29,7 @@ from transom.server.apis import AddedApi, ApiDefinition, ApiList, ApiSource, loa
 from transom.server.assembly import Assembly, name_for
 from transom.server.attributes import check_attributes
 from transom.server.credentials import check_https, check_kept_values
+from transom.server.plan_listener import PlanListener
 from transom.server.runtime import Runtime
 from transom.server.sharing import check_sharing
 from transom.store import default_location
@@ -209,8 +210,9 @@ class Server(Registry):
         """Serves on standard input and output, until the input ends."""
         with protected_streams():
             async with self.lifespan():
-                methods = (await self._started()).methods
-                await serve_stdio(methods, self.settings.limits.request_bytes)
+                runtime, limit = await self._started(), self.settings.limits.request_bytes
+                async with aclosing(PlanListener(runtime.route_context)) as pages:
+                    await serve_stdio(runtime.methods, limit, pages.url)
 
     @asynccontextmanager
     async def lifespan(self, app: object = None) -> AsyncIterator[None]:

@@ -203,7 +203,7 @@ class PlanStore:
 
     async def url(self, call: Call, plan: Plan) -> str | None:
         """The address of the plan's page, if the caller's person can reach it."""
-        if not self._has_page:
+        if plan.account and not self._has_page:
             return None
         # With no sign-in, the page opens on the server's own machine alone.
         base = (plan.account and self._public_url) or await call.request_context.pages_url()

@@ -1,5 +1,7 @@
 """Chromium's headless shell, which is lighter than the browser. A `conftest.py` imports this."""
 
+from contextlib import contextmanager
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -14,8 +16,14 @@ expect.set_options(timeout=30_000)
 @pytest.fixture(scope="module")
 def browser():
     """For a module, since no other event loop can run on this thread while Playwright's does."""
+    with launched(need_program("chromium-headless-shell")) as chromium:
+        yield chromium
+
+
+@contextmanager
+def launched(program):
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(
-            executable_path=need_program("chromium-headless-shell"),
+            executable_path=program,
             args=["--disable-gpu", "--no-proxy-server", f"--host-resolver-rules={_HOSTS}"],
         )

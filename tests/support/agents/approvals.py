@@ -24,7 +24,8 @@ def delete_and_answer(folder, agent, chromium, button, stdio):
     def script():
         yield delete()
         shown = yield delete()
-        assert (url := re.search(r"http://[\d.:]+/plans/\w+", shown)), shown
+        url = re.search(r"http://[\d.:]+/plans/\w+", shown)
+        assert url, shown
         # Playwright needs a thread that has no part in the conversation.
         with ThreadPoolExecutor(1) as pool:
             pages.append(pool.submit(_answer, chromium, url[0], button).result())

@@ -6,15 +6,16 @@ import pytest
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
+from support import workspaces
 from support.client import Client
 from support.issuers import CLIENT, MockIssuer, oidc_login
 from support.logins import PASSWORD_EXCHANGE, PASSWORDS, LoginVendor, exchange_login, oauth2_login
-from support.plan_pages import Visitor, alert_of, ask_to_delete, form_of, rows_of, status_of
-from support.recorder import Reply
+from support.plan_pages import ASKS, Visitor, alert_of, ask_to_delete, form_of, rows_of, status_of
+from support.recorder import Recorder, Reply
 from support.running import wait_until
 from support.sign_in import Connections, bearer, followed, link_to, query_of
-from support.vendor import ALICE, BOB, KEY_LOGIN, PASSTHROUGH, Vendor
-from transom import Caller
+from support.vendor import ALICE, BOB, DOCUMENT, KEY_LOGIN, PASSTHROUGH, Vendor
+from transom import Caller, Server
 from transom.cli import main
 
 WAITING = "Waiting for your approval"
@@ -181,6 +182,30 @@ def test_an_account_of_the_same_name_in_another_tenant_is_refused(deploy):
     url = ask_to_delete(site.client("key-of-north"))
     assert Visitor(url).sign_in("key-of-south", tenant="north").status_code == 404
     assert status_of(Visitor(url).sign_in("key-of-north")) == WAITING
+
+
+def test_an_account_of_the_same_name_in_another_region_is_refused(connect, upstream):
+    upstream.reply = Vendor()
+    with Recorder(Vendor()) as eu:
+        eu.reply.accounts = {BOB: "alice"}
+        region = {"choices": {"us": upstream.url, "eu": eu.url}, "default": "us"}
+        settings = {
+            "auth": {"passthrough": PASSTHROUGH, "attributes": {"region": region}},
+            "upstream": {"url": "{caller.region}"},
+            "tools": {"override": {"addNote": ASKS}},
+        }
+        server = Server(settings=settings)
+        server.add_openapi(DOCUMENT)
+        url = connect(server, bearer(ALICE)).call("addNote").problem["url"]
+        assert Visitor(url).sign_in(BOB, region="eu").status_code == 404
+        assert status_of(Visitor(url).sign_in(ALICE, region="us")) == WAITING
+
+
+def test_a_change_says_which_workspace_it_is_in(deploy, with_vendor):
+    with_vendor(workspaces.WorkspaceApi())
+    site = deploy(auth=workspaces.AUTH, upstream={"headers": workspaces.HEADER})
+    url = site.client(ALICE).call("deleteTicket", id=3, workspace="south").problem["url"]
+    assert "ID 3 Workspace south" in rows_of(Visitor(url).sign_in(ALICE))[1]
 
 
 def test_a_person_signs_in_with_a_password(deploy, with_vendor):

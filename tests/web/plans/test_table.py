@@ -2,7 +2,9 @@
 
 import pytest
 
+from support.documents import document, query
 from support.helpdesk import CLOSE_ALL, HelpDesk, preview
+from support.operations import server_for
 from support.plan_pages import (
     ASKS,
     Visitor,
@@ -69,6 +71,14 @@ await call("editTicket", {"id": 2, "body": {"priority": 4}})
     assert "ID 99 This record did not exist" in rows[1]
     assert "ID 2 We could not read this record" in rows[2]
     assert rows[2].endswith("Priority 4")
+
+
+def test_a_change_that_may_reach_many_records_is_said_to(connect, upstream):
+    purge = {"operationId": "deleteTickets", "parameters": [query("state")]}
+    server = server_for(document({"/tickets": {"delete": purge}}), upstream.url, tools=ASKS)
+    page = Visitor(connect(server).call("deleteTickets", state="closed").problem["url"]).open()
+    assert "This change may affect many records at once." in page.text
+    assert "State closed This may affect many records" in rows_of(page)[1]
 
 
 def test_a_python_tools_arguments_are_shown(deploy):

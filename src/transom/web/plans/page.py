@@ -61,6 +61,7 @@ class PlanPage:
             is_approved=plan.state == "approved",
             tally=tally_of(plan, table.titles),
             kinds=table.kinds,
+            reaching_many=table.reaching_many,
             is_kept=writes is not None,
             search=search,
             page=page,

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from transom.answers.recorded import redact_change
 from transom.answers.text_fields import Withheld
+from transom.config.placeholders import WORKSPACE
 from transom.model import Json, JsonObject
 from transom.model.changes import MARK, Change
 from transom.model.secrets import HIDDEN
@@ -25,6 +26,7 @@ _NOTES = {
     "missing": "This record did not exist when we looked.",
     "unreadable": "We could not read this record, so we cannot show what it holds.",
 }
+_REACHES_MANY = "This may affect many records, and we cannot show which."
 _STORED = Speller({})
 
 
@@ -81,6 +83,7 @@ class ChangeTable:
         self.titles = {change.operation: change.title for change in changes}
         self.kinds = Counter((change.title, change.effect == "delete") for change in changes)
         """How many changes have each title, and whether those delete."""
+        self.reaching_many = sum(change.reaches_many for change in changes)
         self.only_reads = {change.effect for change in changes} == {"read"}
         self._labelled = {
             (write.change.workspace, _path_of(write)): write
@@ -106,8 +109,8 @@ class ChangeTable:
         body = _members(target.pop("body")) if "body" in target else {}
         if not (body or deletes or change.label or change.fields):
             body, target = target, {}  # A function's arguments are all that it is known to do.
-        target |= {"workspace": change.workspace} if change.workspace else {}
-        note = _NOTES.get(change.state, "")
+        target |= {WORKSPACE: change.workspace} if change.workspace else {}
+        note = _REACHES_MANY if change.reaches_many else _NOTES.get(change.state, "")
         folded = {"Everything that is sent": _pairs(body, sent)}
         if change.record:
             record = _pairs(_telling_first(change.record, change), _STORED)
@@ -148,7 +151,7 @@ class ChangeTable:
         except Withheld:
             fields = dict.fromkeys(change.fields, (HIDDEN, HIDDEN))
             shown = replace(change, arguments={}, label={}, fields=fields, record=None)
-        given = {n: v for n, v in write.arguments.items() if n != "workspace"} or change.arguments
+        given = {n: v for n, v in write.arguments.items() if n != WORKSPACE} or change.arguments
         return replace(shown, arguments=_with_names_of(given, shown.arguments))
 
     def _marks_in(self, write: PlannedWrite) -> dict[str, str]:

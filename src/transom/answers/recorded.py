@@ -40,9 +40,13 @@ def redact_change(change: Change, paths: tuple[str, ...]) -> Change:
         return change
     fields = {}
     for name, pair in change.fields.items():
-        before, after = (redact({name: value}, paths).get(name, HIDDEN) for value in pair)
+        before, after = (redact({name: value}, paths, marks=True)[name] for value in pair)
         fields[name] = before, after
-    shown = {
-        name: redact(getattr(change, name), paths) for name in ("arguments", "label", "record")
-    }
-    return replace(change, fields=fields, **shown)
+    return replace(
+        change,
+        arguments=redact(change.arguments, paths, marks=True),
+        label=redact(change.label, paths),
+        fields=fields,
+        absent=frozenset(name for name in change.absent if fields[name][0] != HIDDEN),
+        record=redact(change.record, paths),
+    )

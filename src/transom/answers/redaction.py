@@ -63,8 +63,10 @@ _WIDE = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 _THREAD = ThreadPoolExecutor(1, "redaction")
 
 
-def redact(data: Json, paths: tuple[str, ...]) -> Json:
+def redact(data: Json, paths: tuple[str, ...], *, marks: bool = False) -> Json:
     """Returns `data` without the fields at `paths`, in any spelling and starting at any depth.
+
+    With `marks`, such a field stays, with `HIDDEN` as its value.
 
     Raises `Withheld` if text names a field that cannot be removed. So do the functions for `Raw`,
     blocks and bytes.
@@ -72,7 +74,7 @@ def redact(data: Json, paths: tuple[str, ...]) -> Json:
     if not paths:
         return data
     redactor = _redactor(paths)
-    return redactor.text(data) if isinstance(data, str) else redactor.value(data, (), marks=False)
+    return redactor.text(data) if isinstance(data, str) else redactor.value(data, (), marks)
 
 
 def redact_raw(raw: Raw, paths: tuple[str, ...], keys: tuple[str, ...] = ()) -> Raw:

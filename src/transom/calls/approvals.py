@@ -1,7 +1,7 @@
 """`ask`: a call runs only once the person has seen its change, and has agreed to it."""
 
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 
 from msgspec.structs import replace
@@ -9,20 +9,28 @@ from msgspec.structs import replace
 from transom.calls.holding import WriteHolder
 from transom.catalog import Catalog
 from transom.config import Ask
-from transom.model import Call, Tool
+from transom.model import Call, Json, JsonObject, Result, RunTool, Tool
 from transom.model.changes import Change
 from transom.model.digests import digest
 from transom.problems import Problem, invalid_arguments
 from transom.store import StoreUnavailable
 from transom.writes.duplicates import fingerprint_of
-from transom.writes.plans.records import Plan, PlannedWrite, PlanStore, State, declined, seen_in
+from transom.writes.plans.records import (
+    Plan,
+    PlannedWrite,
+    PlanStore,
+    State,
+    binding_of,
+    declined,
+    seen_in,
+)
 from transom.writes.plans.service import StoredPlan, store_failures_as_problems
 from transom.writes.plans.summary import short_value, summary_of
 
 NOT_APPROVED = ("approval_required", "confirmation_required", "declined")
 
 _LONGEST_VALUE = 200
-_MOST_LINES = 20
+_MOST_LINES = 50
 _FORM = {
     "type": "object",
     "properties": {"ok": {"type": "boolean", "title": "Go ahead", "default": True}},
@@ -51,26 +59,29 @@ class Approvals:
         ways = [self._ask, *map(self.for_tool, writes)]
         return "page" if "page" in ways else any(ways)
 
-    @asynccontextmanager
-    async def granted(self, call: Call) -> AsyncIterator[None]:
-        """Raises unless the person agrees to `call`, which then runs in this context."""
-        tool, used = call.tool, None
+    async def run_approved(self, call: Call, run: RunTool) -> Result:
+        """Runs `call` if the person agrees to it, or has agreed. Raises otherwise."""
+        if (used := await self._approve(call)) is None:
+            return await run(call)
+        try:
+            result = await run(call)
+        except BaseException as failure:
+            await self._end(used, *_after_failure(call, failure))
+            raise
+        await self._end(used, "ended", "accepted" if result.pending else result.outcome)
+        return result
+
+    async def _approve(self, call: Call) -> Plan | None:
+        """Returns the approval that the call uses up, if the person gave one on the page."""
         if call.parent:
-            self._check_inner(tool, call.parent)
+            self._check_inner(call.tool, call.parent)
         elif not call.task:  # The person was asked at the task's first call.
             with store_failures_as_problems():
-                if tool.guards.calls_as_agent:
+                if call.tool.guards.calls_as_agent:
                     await self._approve_script(call)
-                elif way := self.for_tool(tool):
-                    used = await self._approve_call(call, way)
-        try:
-            yield
-        except BaseException as failure:
-            if used:
-                await self._end(used, *_after_failure(call, failure))
-            raise
-        if used:
-            await self._end(used, "ended", "ok")
+                elif way := self.for_tool(call.tool):
+                    return await self._approve_call(call, way)
+        return None
 
     def _check_inner(self, tool: Tool, parent: Call) -> None:
         # To ask now would run the calling tool again from its start.
@@ -103,10 +114,9 @@ class Approvals:
         raise _approval_required(call.tool, plan, url)
 
     async def _approve_call(self, call: Call, way: Ask) -> Plan | None:
-        """Returns the approval that the call uses up, if the person gave one on the page."""
         held = await self._holder.hold(call)
         change = await held.change(await held.read())
-        shown = digest(seen_in(change), call.tool.input.fixed)
+        shown = digest(change.state, seen_in(change), binding_of(call.tool))
         if way != "page" and call.request_context.can_ask("elicitation"):
             _ask_client(call, call.tool.name, _lines_of(call.tool, change), shown)
             return None
@@ -183,13 +193,22 @@ def _lines_of(tool: Tool, change: Change) -> list[str]:
     return [
         f"Run {tool.name}?",
         tool.listing.summary,
-        *(line(name, value) for name, value in arguments.items()),
+        *section("", [line(name, value) for name, value in _flat(arguments, "")]),
         *section("It changes:", [line(name, *pair) for name, pair in change.changed.items()]),
         *section("It deletes:", [line(*each) for each in (change.label | record).items()]),
         "This one call may reach many records." * change.reaches_many,
         "The record does not exist now." * (change.state == "missing"),
         "The record could not be read." * (change.state == "unreadable"),
     ]
+
+
+def _flat(members: JsonObject, prefix: str) -> Iterator[tuple[str, Json]]:
+    """Each value by its dotted name, so that a long one cannot push another out of sight."""
+    for name, value in members.items():
+        if value and isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
 
 
 def _approval_required(tool: Tool, plan: Plan, url: str | None) -> Problem:

@@ -17,11 +17,12 @@ from transom.model import Call, Json, JsonObject, Result, Tool
 from transom.model.changes import Change, HeldWrite, StoredValue, has_mark
 from transom.model.digests import digest
 from transom.model.operation import ends_in_variable, record_path
-from transom.model.secrets import refuse_hidden
+from transom.model.secrets import HIDDEN, refuse_hidden
 from transom.model.tool import DryRun
-from transom.model.values import decode_json, encode_json
+from transom.model.values import at_pointer, decode_json, encode_json, is_json_patch, is_too_deep
 from transom.naming import as_title
 from transom.updates.differences import RecordDifferences, label_of, removed_record
+from transom.updates.json_patch import as_fields
 from transom.updates.reading import MISSING, Unreadable
 from transom.updates.updater import RequestHeld
 from transom.upstream.retries import with_retries
@@ -89,10 +90,11 @@ class _HeldWrite(HeldWrite):
         self._holder, self._request, self._reader = holder, request, reader
         self.call = call
         self.url = request.url if request else ""
-        self.record_id = ""
+        self.address = request.read_arguments if request else {}
+        self.record_key = ""
         if request and reader:
             path = urlsplit(self.url)[:3]
-            self.record_id = digest(call.caller.workspace, path, request.read_arguments)
+            self.record_key = digest(call.caller.workspace, path, request.read_arguments)
 
     async def read(self) -> StoredValue:
         if not (self._request and self._reader):
@@ -101,30 +103,35 @@ class _HeldWrite(HeldWrite):
         return await with_retries(read, lambda _: True, self.call.deadline)
 
     async def change(self, stored: StoredValue) -> Change:
-        call, request, tool = self.call, self._request, self.call.tool
-        fields, record = {}, None
-        if stored.state == "found" and tool.effect == "delete":
-            record = removed_record(stored.answer)
-        elif request and (
-            stored.state == "found" or (stored.state == "missing" and tool.http.method == "PUT")
-        ):
+        call, tool = self.call, self.call.tool
+        arguments = await self._shown_arguments(tool, call.arguments)
+        state, fields, record = stored.state, {}, None
+        if self._request:
             # These are the operation's own arguments, after the settings have renamed and fixed.
-            sent = request.call
-            shown = (await self._shown_arguments(sent.tool, sent.arguments)).get("body")
-            fields = self._holder.differences(sent.tool).fields(
-                sent.arguments.get("body"), shown, stored.answer, tool.input.fixed
+            sent = self._request.call
+            is_as_given = sent.tool is tool
+            shown = (
+                arguments if is_as_given else await self._shown_arguments(sent.tool, sent.arguments)
             )
+            arguments = arguments | _hidden_when_sent(tool, arguments, sent.arguments, shown)
+            if tool.effect == "delete":
+                record = removed_record(stored.answer) if state == "found" else None
+            elif state == "found" or (state == "missing" and tool.http.method == "PUT"):
+                differences = self._holder.differences(sent.tool)
+                fields = differences.fields(shown.get("body"), stored.answer, tool.input.fixed)
+                state = state if fields or state == "missing" else "none"
         change = Change(
             operation=tool.name,
             title=tool.listing.title or as_title(tool.name),
             effect=tool.effect,
-            arguments=await self._shown_arguments(tool, call.arguments),
+            arguments=arguments,
             workspace=call.caller.workspace,
-            state=stored.state,
+            state=state,
             label=label_of(stored.answer),
-            fields=fields,
+            fields={name: (field.before, field.after) for name, field in fields.items()},
+            absent=frozenset(name for name, field in fields.items() if not field.is_shown),
             record=record,
-            reaches_many=bool(request) and _reaches_many(tool),
+            reaches_many=bool(self._request) and _reaches_many(tool),
             reader=self._reader.name if self._reader else "",
         )
         return redact_change(change, self._redacted)
@@ -146,9 +153,11 @@ class _HeldWrite(HeldWrite):
             answer = await request.read(reservation)
             if answer.http.status in MISSING:
                 return StoredValue("missing")
-            data = holder.masking.credentials.result(answer.data, caller)
-            shown = data and await self._without_secrets(reader, data)
-            return StoredValue("found", redact(shown, self._redacted))
+            if answer.data is not None:
+                shown = await self._shown(reader, answer.data)
+                if not is_too_deep(shown):
+                    return StoredValue("found", redact(shown, self._redacted))
+            return StoredValue("unreadable")
         except Unreadable as failure:
             if failure.refusal:
                 raise failure.refusal from None
@@ -159,17 +168,41 @@ class _HeldWrite(HeldWrite):
             holder.admission.leave(reservation, slot=False)
 
     async def _shown_arguments(self, tool: Tool, arguments: JsonObject) -> JsonObject:
-        holder = self._holder
-        plain = Raw(encode_json(holder.differences(tool).without_passwords(arguments)))
-        data = holder.masking.credentials.result(plain, self.call.caller)
-        shown: JsonObject = redact(await self._without_secrets(tool, data), self._redacted)
-        return shown
+        async def shown(value: JsonObject) -> JsonObject:
+            hidden = await self._shown(tool, Raw(encode_json(value)))
+            redacted: JsonObject = redact(hidden, self._redacted, marks=True)
+            return redacted
 
-    async def _without_secrets(self, tool: Tool, data: Raw) -> Json:
+        arguments = await shown(self._holder.differences(tool).without_passwords(arguments))
+        if is_json_patch(steps := arguments.get("body", ())):
+            # A step names its field in a value, where no rule on names sees it.
+            for step in steps:
+                if "value" in step and await shown(as_fields(step)) != as_fields(step):
+                    step["value"] = HIDDEN
+        return arguments
+
+    async def _shown(self, tool: Tool, data: Raw) -> Json:
+        """`data` with its credentials and secrets hidden, as if `tool` had answered it."""
+        data = self._holder.masking.credentials.result(data, self.call.caller)
         secrets = self._holder.masking.secret_fields(tool)
         if secrets.may_be_in_result(result := Result(data)):
             result = await secrets.hide(self.call, result)
         return decode_json(bytes(result.data))
+
+
+def _hidden_when_sent(
+    tool: Tool, given: JsonObject, sent: JsonObject, shown: JsonObject
+) -> JsonObject:
+    """`HIDDEN` for each renamed argument whose field is hidden under the operation's own name."""
+
+    def is_hidden(pointer: str) -> bool:
+        try:
+            return bool(at_pointer(sent, pointer) != at_pointer(shown, pointer))
+        except LookupError:
+            return True
+
+    renamed = tool.input.renamed
+    return {name: HIDDEN for name in given if name in renamed and is_hidden(renamed[name])}
 
 
 def _reaches_many(tool: Tool) -> bool:

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Awaitable, Callable
-from contextlib import nullcontext
 from functools import cache, partial
 from time import perf_counter
 from typing import TypeVar
@@ -70,7 +69,6 @@ from transom.workspaces import (
     without_workspace,
 )
 from transom.writes import IdempotentWrites
-from transom.writes.once import Approval
 from transom.writes.plans import Plans, PlanStore
 
 T = TypeVar("T")
@@ -413,8 +411,7 @@ class Pipeline:
         may_resume = call.page_token or call.parent or call.task
         if not (may_resume and (result := await self._waiter.resume_read(call))):
             if cursor is _START and self._approvals.may_ask(call.tool):
-                async with self._approvals.granted(call):
-                    result = await self._run(call)
+                result = await self._approvals.run_approved(call, self._run)
             else:
                 result = await self._run(call)
             if result.pending:
@@ -433,10 +430,8 @@ class Pipeline:
         elif task and task.handle:
             written = await self.writes.recall_by_key(call, key or "")
         else:
-            approval: Approval = nullcontext
-            if self._approvals.may_ask(call.tool):
-                approval = partial(self._approvals.granted, call)
-            written = await self.writes.run_once(self._run, call, key, own.cancel_job, approval)
+            approve = self._approvals.run_approved if self._approvals.may_ask(call.tool) else None
+            written = await self.writes.run_once(self._run, call, key, own.cancel_job, approve)
         if written.workspaces:  # A script's record is found in any workspace.
             await check_workspaces(call.caller, written.workspaces)
             call.request_context.workspaces |= {*written.workspaces}

@@ -40,8 +40,14 @@ def with_argument_rules(
     # Two overrides may name one field in two ways, so only the rules show which value is sent.
     fixed = {rule.pointer: rule.fixed for rule in rules.root.walk() if rule.fixed is not UNSET}
     sent = placeholders_in(list(fixed.values()))
+    defaults = {
+        each.pointer: each.default for each in rules.root.walk() if each.default is not UNSET
+    }
+    renamed = {str(rule.name): rule.pointer for rule in rules.named}
     tool = replace(
-        tool, guards=replace(tool.guards, placeholders=sent), input=replace(tool.input, fixed=fixed)
+        tool,
+        guards=replace(tool.guards, placeholders=sent),
+        input=replace(tool.input, fixed=fixed, defaults=defaults, renamed=renamed),
     )
     shared_names = _names_from_elsewhere(rules)
     root = _FieldBuilder(rules, rules.root, "", shared_names)

@@ -31,6 +31,8 @@ class Change(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The one field by which a person knows the record, such as its `title`, if it has one."""
     fields: dict[str, tuple[Json, Json]] = {}
     """Each field that the write sets, with its value before and after."""
+    absent: frozenset[str] = frozenset()
+    """Those of `fields` that the record does not have, so that their value before is not known."""
     record: JsonObject | None = None
     """The record that a delete removes."""
     reaches_many: bool = False
@@ -41,12 +43,16 @@ class Change(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def changed(self) -> dict[str, tuple[Json, Json]]:
         """The `fields` that get another value. A hidden value may be another."""
-        encoded = {name: [*map(encode_json, pair)] for name, pair in self.fields.items()}
         return {
-            name: self.fields[name]
-            for name, (before, after) in encoded.items()
-            if before != after or HIDDEN.encode() in after
+            name: (before, after)
+            for name, (before, after) in self.fields.items()
+            if name in self.absent or not _is_same(before, after)
         }
+
+    @property
+    def is_checked(self) -> bool:
+        """Whether the change rests on a read of its record, which a later read can confirm."""
+        return self.state in ("found", "missing")
 
 
 class StoredValue(NamedTuple):
@@ -64,8 +70,10 @@ class HeldWrite(Protocol):
     call: Call
     url: str
     """Where the write would go. Empty for a tool that is no operation."""
-    record_id: str
+    record_key: str
     """Equal for the writes to one record. Empty if the caller has no read of that record."""
+    address: JsonObject
+    """The arguments that say which record is meant, if the API has a read of it."""
 
     async def read(self) -> StoredValue:
         """Reads the record. Raises a temporary refusal, or the write's own `would_erase`."""
@@ -82,3 +90,10 @@ class WriteHeld(BaseException):
 
 def has_mark(value: Json) -> bool:
     return MARK.search(encode_json(value).decode()) is not None
+
+
+def _is_same(before: Json, after: Json) -> bool:
+    # To Python, `True` equals 1, and 10.0 equals 10. Only the second is so for a person.
+    if isinstance(before, bool) != isinstance(after, bool) or before != after:
+        return False
+    return HIDDEN.encode() not in encode_json(after)

@@ -190,6 +190,9 @@ class Job(Protocol):
 class DryRun:
     """Marks a call whose writes are held, at any depth. This base class notes nothing."""
 
+    has_held = False
+    """True once a write has been held."""
+
     def note_read(self, call: "Call", url: str) -> None:
         """Called before a tool reads. `url` is empty for a tool that is no operation."""
 

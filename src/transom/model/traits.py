@@ -131,6 +131,10 @@ class Input:
     """Arguments that only `fixed` can give, each with the name that it is sent under."""
     fixed: Mapping[str, Json] = field(default_factory=dict)
     """The `fixed` value of each field that has one, by its pointer in the operation's arguments."""
+    defaults: Mapping[str, Json] = field(default_factory=dict)
+    """The `default` of each field that the settings give one, by its pointer."""
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    """The pointer that each argument with a name from the settings is sent at."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)

@@ -14,8 +14,9 @@ from transom.answers.failures import too_large
 from transom.answers.outcomes import OK, Answer, Outcome, outcome_of
 from transom.answers.rate_headers import rate_limit_of, retry_after
 from transom.config import Settings
-from transom.model import Block, Call, JsonObject, PageInfo, Result, Tool
+from transom.model import Block, Call, FileAccess, JsonObject, PageInfo, Result, Tool
 from transom.model.caller import fill_url
+from transom.model.changes import has_mark
 from transom.model.operation import Operation, ends_in_variable, may_update
 from transom.model.secrets import HIDDEN, refuse_hidden
 from transom.openapi.blanks import BlankCheck
@@ -74,14 +75,13 @@ class OperationRunner:
         plan, pager, blanks, _, updater = prepared
         call, note = blanks.check(call)
         if call.dry_run and call.tool.effect != "read":
-            raise self._held(call, prepared)
+            raise await self._held(call, prepared)
         update = await updater.complete(call) if updater else None
         arguments = update.arguments if update else call.arguments
         if call.tool.effect != "read":
             refuse_hidden(arguments)
-        if call.files and self._operation.body and "body" in arguments:
-            body = await open_uploads(arguments["body"], self._operation.body, call.files)
-            arguments = arguments | {"body": body}
+        if call.files:
+            arguments = await self._with_uploads(call.files, arguments)
         request = plan.request(call, arguments)
         if update:
             request = structs.replace(request, headers={**request.headers, **update.conditions})
@@ -108,7 +108,13 @@ class OperationRunner:
         )
         return self._result(call, *await prepared.pager.fetch(call, request))
 
-    def _held(self, call: Call, prepared: _Prepared) -> RequestHeld:
+    async def _with_uploads(self, files: FileAccess, arguments: JsonObject) -> JsonObject:
+        if not (self._operation.body and "body" in arguments):
+            return arguments
+        body = await open_uploads(arguments["body"], self._operation.body, files)
+        return arguments | {"body": body}
+
+    async def _held(self, call: Call, prepared: _Prepared) -> RequestHeld:
         parameters = {name: value for name, value in call.arguments.items() if name != "body"}
         reader, updater = prepared.reader, prepared.updater
         # An update may put back what is hidden, which only its read shows.
@@ -116,7 +122,10 @@ class OperationRunner:
         if reader and not (updater or ends_in_variable(self._operation.path)):
             # `DELETE /items?state=old` removes what the GET shows only if that has the filter too.
             reader = reader if len(reader.arguments_for(parameters)) == len(parameters) else None
-        return RequestHeld(call, prepared.plan.request(call, parameters).url, reader, updater)
+        # Building the request finds the last mistakes, such as an upload that does not exist.
+        arguments = parameters if has_mark(call.arguments.get("body")) else call.arguments
+        arguments = await self._with_uploads(call.files, arguments) if call.files else arguments
+        return RequestHeld(call, prepared.plan.request(call, arguments).url, reader, updater)
 
     def _prepare(self, tool: Tool, operation: Operation) -> _Prepared:
         plan, reader, updater = RequestPlan(operation, self._configured), None, None

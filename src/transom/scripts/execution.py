@@ -45,8 +45,7 @@ _KEPT_OUTPUT = 32_000
 _OUTPUT_IN_PROBLEM = 2000
 _MAX_OUTPUT = 4_000_000
 _PROGRESS_SECONDS = 0.25
-# A held answer is no real dict, and its marks are text where the script may expect a number.
-_MISUSED_ANSWER = re.compile(r"_HeldAnswer|from change \d+ #|TypeError: .*\bstr\b")
+_WRONG_FOR_TEXT = re.compile(r"from change \d+ #|(Type|Value)Error: .*\bstr\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,13 +151,13 @@ class Execution:
         """Tells a preview if its script has needed more of an answer than a held write gives."""
         if not (dry_run := self._call.dry_run):
             return
-        missing = None
+        use = None
         with suppress(MontyRuntimeError):  # The script may have rebound the name.
-            missing = await session.feed_run("_transom_missing[:1]")
-        match missing:
-            case [(int(change), str(field))]:
+            use = await session.feed_run("_transom_missing[:1], bool(_transom_marked)")
+        match use:
+            case [(int(change), str(field))], _:
                 dry_run.note_missing(change, field[:80])
-            case _ if failure and _MISUSED_ANSWER.search(failure.detail):
+            case _, has_mark if failure and _is_misuse(failure, has_mark):
                 dry_run.note_failure(failure)
 
     async def _evaluate(self, session: AsyncMontySession) -> Json:
@@ -204,7 +203,9 @@ class Execution:
             self._lists.wait(state.call_id)
             return await state.resume({"future": ...})
         if state.function_name in ("time.sleep", "asyncio.sleep"):
-            if not (self._call.job and self._call.job.is_replaying):
+            job, dry_run = self._call.job, self._call.dry_run
+            # A pause between writes spares the API, which gets none in a replay or a preview.
+            if not ((job and job.is_replaying) or (dry_run and dry_run.has_held)):
                 await asyncio.sleep(state.args[0])
             return await state.resume({"return_value": None})
         # With no mount, handler or lookup, Monty refuses every file, variable and unknown name.
@@ -351,6 +352,13 @@ class Execution:
         if cause and "retryAfter" in cause.extra and cause.detail in problem.detail:
             return problem.extended(retryAfter=cause.extra["retryAfter"])
         return problem
+
+
+def _is_misuse(failure: Problem, has_mark: bool) -> bool:
+    """Whether a script may have taken a held answer for a real dict, or a mark for a number."""
+    return "_HeldAnswer" in failure.detail or bool(
+        has_mark and _WRONG_FOR_TEXT.search(failure.detail)
+    )
 
 
 def _refused(name: str, problem: Problem) -> Problem:

@@ -149,6 +149,13 @@ def outdated_twins(given: JsonObject, stored: JsonObject) -> set[str]:
     return outdated
 
 
+def twin_of(name: str, stored: JsonObject) -> str | None:
+    """The field of `stored` that is `name` in another form, as `owner` is for `owner_id`."""
+    stem = _stem(name)
+    twins = (key for key in stored if refers_by_id(key) != refers_by_id(name))
+    return next((key for key in twins if _stem(key) == stem), None)
+
+
 def has_in_other_form(stored: JsonObject, name: str, listed: Collection[str]) -> bool:
     """Returns True if `stored` has the field in another form, as `owner: {id}` for `owner_id`.
 

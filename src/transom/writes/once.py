@@ -1,8 +1,8 @@
 """Runs a write, or answers with what happened the first time."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property, partial
 from secrets import token_hex
 from time import monotonic
@@ -37,8 +37,8 @@ from transom.writes.records import (
     record_id,
 )
 
-Approval = Callable[[], AbstractAsyncContextManager[None]]
-"""Gives the context in which a write is sent. Entering it raises unless the person agrees."""
+Approve = Callable[[Call, RunTool], Awaitable[Result]]
+"""Runs a call if the person agrees to it, and raises otherwise."""
 
 _WAIT_SECONDS = 5
 _LOOK_AGAIN_SECONDS = 0.05
@@ -68,18 +68,18 @@ class IdempotentWrites:
         self._jobs = jobs
 
     async def run_once(
-        self, run: RunTool, call: Call, key: str | None, cancel_job: bool, approval: Approval
+        self, run: RunTool, call: Call, key: str | None, cancel_job: bool, approve: Approve | None
     ) -> WriteOutcome:
         """Runs a write or replays its answer, in a task that the client cannot cancel.
 
-        Only a write that starts needs `approval`: not a replay, nor a job that resumes.
+        Only a write that starts goes through `approve`: not a replay, nor a job that resumes.
         """
         write = _Write(
             self._records, self._retries, self._recent, self._jobs, call, key, cancel_job
         )
         call.request_context.on_hang_up(write.abandon)
         try:
-            written = await asyncio.shield(self._records.tasks.start(write.answer(run, approval)))
+            written = await asyncio.shield(self._records.tasks.start(write.answer(run, approve)))
         except asyncio.CancelledError:
             write.abandon()
             raise
@@ -169,7 +169,7 @@ class _Write:
         self._abandoned = self._sent = False
 
     async def answer(
-        self, run: RunTool, approval: Approval
+        self, run: RunTool, approve: Approve | None
     ) -> WriteOutcome | EarlierWrite | InputRequired:
         try:
             if self._slot and not self._given_key:
@@ -188,8 +188,8 @@ class _Write:
                 await succeeds(clean_up())
             earlier = claim.outcome() if claim.state == "done" else outcome_unknown(_SENT_BEFORE)
             return WriteOutcome(earlier, self._key, recorded_as, True, claim.workspaces)
-        approval = nullcontext if claim.resumes or self._cancel_job else approval
-        outcome = await self._send(run, approval, claim, recorded_as)
+        approve = None if claim.resumes or self._cancel_job else approve
+        outcome = await self._send(run, approve, claim, recorded_as)
         if isinstance(outcome, InputRequired):
             return outcome
         shown = self._given_key or self._slot or isinstance(outcome, Problem) or outcome.pending
@@ -282,7 +282,7 @@ class _Write:
         )
 
     async def _send(
-        self, run: RunTool, approval: Approval, claim: Claim, recorded_as: str
+        self, run: RunTool, approve: Approve | None, claim: Claim, recorded_as: str
     ) -> Result | Problem | InputRequired:
         self._sent = True
         if self._abandoned:
@@ -290,15 +290,16 @@ class _Write:
         outcome: Result | Problem
         call = replace(self._call, upstream_key=recorded_as)
         clean_up = self._clean_up(claim.job)
+
+        def send(call: Call) -> Awaitable[Result]:
+            # A tool that made this call may end while it is in flight.
+            call.request_context.has_written |= call.tool.kind == "operation"
+            if claim.job:
+                return self._jobs.run(call, claim, run, cancel=self._cancel_job)
+            return run(call)
+
         try:
-            async with approval():
-                # A tool that made this call may end while it is in flight.
-                call.request_context.has_written |= call.tool.kind == "operation"
-                outcome = await (
-                    self._jobs.run(call, claim, run, cancel=self._cancel_job)
-                    if claim.job
-                    else run(call)
-                )
+            outcome = await (approve(call, send) if approve else send(call))
         except Problem as problem:
             outcome = problem
         except InputRequired as questions:

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from support.console import answer, answered, field, press, run_write
 from support.helpdesk import CLOSE_ALL, desk_server
+from support.plan_pages import Visitor
 
 
 @pytest.fixture
@@ -13,19 +14,12 @@ def start(page, visit, upstream, desk):
 
     def open_with(tool, **tools):
         server = desk_server(upstream.url, tools=tools)
-
-        # The decision is stored as the plan's page stores it, on the server's own event loop.
-        @server.tool(effect="read")
-        async def decide(id: str, approve: bool) -> None:
-            plans = server._runtime.pipeline._plans.store
-            await plans.decide(await plans.find(id), approve=approve)
-
         client = visit(server, f"tools/{tool}")
 
         def decide_linked(approve):
-            pages, plan = approval_link(page).get_attribute("href").rsplit("/", 1)
-            assert pages == client.url.replace("/mcp", "/plans")
-            assert client.call("decide", id=plan, approve=approve).data is None
+            url = approval_link(page).get_attribute("href")
+            assert url.startswith(client.url.replace("/mcp", "/plans/"))
+            Visitor(url).press("approve" if approve else "decline")
 
         return decide_linked
 

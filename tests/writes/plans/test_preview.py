@@ -142,8 +142,8 @@ def test_the_answer_says_which_records_are_missing_or_unreadable(start, upstream
     upstream.reply = lambda request: Reply({}, 403) if "/2" in request.path else desk(request)
     code = 'for n in (1, 2, 99):\n    await call("deleteTicket", {"id": n})'
     note = start().call("preview_script", code=code).meta["note"]
-    assert "did not show the record of 1," in note
-    assert "record of 1 does not exist now" in note
+    assert "not checked: 1." in note
+    assert "may fail: 1." in note
 
 
 def test_a_python_tool_that_writes_is_held_and_does_not_run(connect, upstream, desk):
@@ -185,11 +185,7 @@ def test_a_write_that_would_be_refused_fails_the_preview_as_it_would_the_run(sta
 def test_a_held_write_answers_with_what_it_sent_and_marked_ids(start):
     plan = preview(start(), 'await call("createTicket", {"body": {"title": "New"}})')
     assert plan["complete"]
-    assert plan["result"] == {
-        "title": "New",
-        "id": "<id from change 1>",
-        "parent_id": "<parent_id from change 1>",
-    }
+    assert plan["result"] == {"title": "New", "id": "<id from change 1>"}
 
 
 NEW = 'new = await call("createTicket", {"body": {"title": "New"}})\n'
@@ -215,6 +211,8 @@ COMMENT = 'await call("addComment", {{"id": 1, "body": {{"text": {}}}}})'
         '(await call("createTicket", {"body": {}}, full=True))["meta"].get("etag")',
         'await call("getTicket", {"id": new["id"]})',
         'await items("listTickets")',
+        'await call("deleteTicket", {"id": new["parent_id"]})',
+        COMMENT.format("f\"{new['id']:05d}\""),
         'await call("editTicket", {"id": 2, "body": {"priority": 3}})\n'
         'await call("getTicket", {"id": 2})',
     ],
@@ -228,6 +226,30 @@ def test_a_script_that_needs_more_than_a_held_write_gives_has_no_complete_plan(s
     problem = run_plan(client, answer.data).problem
     assert problem["errors"][0]["pointer"] == "/plan"
     assert desk.writes == []
+
+
+def test_a_scripts_own_mistake_is_not_blamed_on_a_mark(start):
+    assert start().call("preview_script", code=NEW + '"a" + 1').problem["code"] == "script_failed"
+
+
+def test_the_id_in_an_updates_answer_leads_to_the_record_itself(start):
+    code = """
+done = await call("editTicket", {"id": 1, "body": {"priority": 2}})
+await call("editTicket", {"id": done["id"], "body": {"title": "New"}})
+"""
+    assert preview(start(), code)["changes"][1]["fields"] == {"title": ["Ticket 1", "New"]}
+
+
+def test_a_preview_does_not_sleep_between_writes(start):
+    code = "import asyncio\n" + CLOSE_ALL + "    await asyncio.sleep(60)"
+    assert preview(start(), code)["count"] == 12
+
+
+def test_a_renamed_argument_is_hidden_as_its_field_is(start):
+    override = {"editTicket": {"arguments": {"mobile": {"to": "/body/phone"}}}}
+    client = start(tools={"redact": ["phone"], "override": override})
+    plan = preview(client, 'await call("editTicket", {"id": 1, "mobile": "555-0999"})')
+    assert plan["changes"][0]["arguments"] == {"id": 1, "mobile": HIDDEN}
 
 
 def test_a_loop_that_waits_for_its_own_writes_ends_at_once(start):

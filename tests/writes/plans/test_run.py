@@ -200,6 +200,21 @@ def test_a_record_is_checked_before_a_write_below_it(start, desk):
     assert desk.writes == []
 
 
+def test_a_parent_is_not_stale_for_the_children_that_the_plan_deletes(start, upstream, desk):
+    desk.tickets[2]["parent_id"] = 1
+
+    def counting(request):
+        children = sum(each.get("parent_id") == 1 for each in desk.tickets.values())
+        desk.tickets[1]["children"] = children
+        return desk(request)
+
+    upstream.reply = counting
+    client = start()
+    plan = preview(client, 'for n in (2, 1):\n    await call("deleteTicket", {"id": n})')
+    assert plan["changes"][1]["record"]["children"] == 1
+    assert len(run_plan(client, plan).data["writes"]) == 2
+
+
 def test_a_record_that_the_plan_itself_creates_is_not_stale(start, desk):
     code = 'await call("createTicket", {"body": {}})\nawait call("deleteTicket", {"id": 13})'
     client = start()
@@ -327,9 +342,12 @@ def test_a_plans_reads_are_replayed_through_todays_redact(start):
     assert "phone" not in run_plan(start(tools={"redact": ["phone"]}), plan).data["result"]
 
 
-def test_a_plan_does_not_run_once_a_setting_would_send_something_else(start, desk):
+@pytest.mark.parametrize("is_fixed", [True, False])
+def test_a_plan_does_not_run_once_a_setting_would_send_something_else(start, desk, is_fixed):
     def fixing(priority):
-        return start(tools={"override": {"createTicket": {"fixed": {"/body/priority": priority}}}})
+        default = {"arguments": {"/body/priority": {"default": priority}}}
+        override = {"fixed": {"/body/priority": priority}} if is_fixed else default
+        return start(tools={"override": {"createTicket": override}})
 
     plan = preview(fixing(1), 'await call("createTicket", {"body": {"title": "New"}})')
     assert (run_plan(fixing(2), plan).problem["code"], desk.writes) == ("plan_stale", [])

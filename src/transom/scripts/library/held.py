@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 _parse: Any
 _transom_missing: list[tuple[int, str]] = []
+_transom_marked: set[int] = set()
 _transom_isinstance = isinstance
 
 
@@ -17,7 +18,10 @@ class _HeldAnswer:
         self.known = known
 
     def __getitem__(self, name: Any) -> Any:
-        return self.known[name] if name in self.known else self.lacks(f"{name}")
+        value = self.known[name] if name in self.known else self.lacks(f"{name}")
+        if _transom_isinstance(value, str) and " from change " in value:
+            _transom_marked.add(self.change)
+        return value
 
     def __contains__(self, name: Any) -> bool:
         return name in self.known or self.lacks(f"{name}")

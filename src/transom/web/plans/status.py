@@ -137,6 +137,9 @@ def _open_status(plan: Plan) -> Status:
 def _call_ending(outcome: str) -> Status:
     if outcome == "ok":
         return Status("done", "Done", "Your assistant has done this, once.")
+    if outcome in ("accepted", "unclear"):
+        text = "Your assistant has sent this, once. It was accepted, but not seen to succeed."
+        return Status("warning", "Check the result", text)
     if outcome in _REFUSALS:
         return Status("fault", "Failed", "Your assistant tried this, and it failed. Ask it why.")
     text = "Your assistant tried this, and got an error. The change may have been made even so."

@@ -6,17 +6,13 @@ from dataclasses import dataclass
 from math import ceil
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from transom.answers.recorded import redact_change
-from transom.answers.text_fields import Withheld
 from transom.config.placeholders import WORKSPACE
 from transom.model import Json, JsonObject
 from transom.model.changes import MARK, Change
-from transom.model.secrets import HIDDEN
 from transom.model.values import encode_json
 from transom.web.context import RouteContext
-from transom.web.plans.values import ShownValue, Speller, field_name
+from transom.web.plans.values import Part, ShownValue, Speller, field_name
 from transom.writes.plans.records import Plan, PlannedWrite
 
 PAGE_ROWS = 50
@@ -28,6 +24,8 @@ _NOTES = {
 }
 _REACHES_MANY = "This may affect many records, and we cannot show which."
 _STORED = Speller({})
+
+_NOT_SHOWN = ShownValue((Part("not shown", is_ours=True),))
 
 
 class Line(NamedTuple):
@@ -118,10 +116,17 @@ class ChangeTable:
             folded["The rest of the record"] = record[_FIRST_FIELDS:]
         elif change.fields:
             changed = change.changed.items()
-            lines = [Line(field_name(n), _STORED(old), sent(new)) for n, (old, new) in changed]
+            lines = [
+                Line(
+                    field_name(name),
+                    _NOT_SHOWN if name in change.absent else _STORED(old),
+                    sent(new),
+                )
+                for name, (old, new) in changed
+            ]
             if body == {name: new for name, (_, new) in changed}:
                 folded.clear()
-            note = note or "No field gets a new value." * (not lines)
+            note = note or "The record already has the values that are sent." * (not lines)
         else:
             lines = [Line(name, None, value) for name, value in folded.popitem()[1]]
         if deletes and not (change.record or note):
@@ -140,19 +145,11 @@ class ChangeTable:
         )
 
     def _redacted(self, write: PlannedWrite) -> Change:
-        """The change under today's `redact`. An argument that is redacted keeps its name."""
+        """The change under today's `redact`."""
         change = write.change
         tools = filter(None, map(self._tools.get, (change.operation, change.reader)))
         own = (path for tool in tools for path in tool.output.redact)
-        if not (paths := tuple(dict.fromkeys((*self._redacted_by_all, *own)))):
-            return change
-        try:
-            shown = redact_change(change, paths)
-        except Withheld:
-            fields = dict.fromkeys(change.fields, (HIDDEN, HIDDEN))
-            shown = replace(change, arguments={}, label={}, fields=fields, record=None)
-        given = {n: v for n, v in write.arguments.items() if n != WORKSPACE} or change.arguments
-        return replace(shown, arguments=_with_names_of(given, shown.arguments))
+        return redact_change(change, tuple(dict.fromkeys((*self._redacted_by_all, *own))))
 
     def _marks_in(self, write: PlannedWrite) -> dict[str, str]:
         """The words for each id that the write takes from an earlier change."""
@@ -193,13 +190,3 @@ def _telling_first(record: JsonObject, change: Change) -> JsonObject:
         return name not in change.label, is_minor
 
     return {name: record[name] for name in sorted(record, key=rank)}
-
-
-def _with_names_of(given: Json, shown: Json) -> Json:
-    """`shown`, with a hidden value for each member of `given` that it has lost."""
-    if isinstance(given, dict) and isinstance(shown, dict):
-        kept = {name: _with_names_of(given.get(name), value) for name, value in shown.items()}
-        return dict.fromkeys(given, HIDDEN) | kept
-    if isinstance(given, list) and isinstance(shown, list) and len(given) == len(shown):
-        return list(map(_with_names_of, given, shown))
-    return shown

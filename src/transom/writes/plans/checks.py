@@ -2,11 +2,12 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from transom.answers.members import IDS, names_an_id
 from transom.model import Call, Job
-from transom.model.changes import HeldWrite, WriteHeld
-from transom.naming import printable, some_of
+from transom.model.changes import Change, HeldWrite, WriteHeld
+from transom.naming import printable, singular, some_of, words
 from transom.problems import Problem, ends_run
 from transom.writes.job_run import paused
 from transom.writes.plans.overlap import Place, places_around
@@ -15,6 +16,7 @@ from transom.writes.plans.records import PlannedWrite, seen_in
 
 _MOST_NAMED = 10
 _ANYWHERE = "", ""
+_NEW_STATES = {"found": "exists now", "missing": "no longer exists"}
 _START_OVER = "Preview what is left to do, and show the person the new plan."
 
 
@@ -35,30 +37,29 @@ class RecordChecks:
         self._records_at: dict[Place, list[str]] = defaultdict(list)
         self._checks: dict[str, asyncio.Task[None] | None] = {}
         self._reading = asyncio.Semaphore(READS_AT_ONCE)
-        may_create = any(not write.seen for write in writes)
+        early = _checked_early(writes)
         for number, write in enumerate(writes, 1):
-            if write.seen:
-                self._writes_of[write.record_id].append((number, write))
-        for record_id, [(_, first), *_] in self._writes_of.items():
-            # The plan itself may create a missing record, so that is checked before any write.
-            is_early = may_create and first.change.state == "missing"
-            self._records_at[_ANYWHERE if is_early else _places_of(first)[0]].append(record_id)
+            if write.change.is_checked:
+                if write.record_key not in self._writes_of:
+                    place = _ANYWHERE if write.record_key in early else _places_of(write)[0]
+                    self._records_at[place].append(write.record_key)
+                self._writes_of[write.record_key].append((number, write))
 
     def note_step(self, step: int, write: PlannedWrite) -> None:
         self._records_of_step[step] = records = self._records_of(write)
-        for record_id in records:
-            self._steps_of[record_id].append(step)
+        for record_key in records:
+            self._steps_of[record_key].append(step)
 
     async def before_write(self, step: int) -> None:
         """Raises `plan_stale` if a record that the step touches is not as the plan shows it."""
         if (records := self._records_of_step.get(step)) is None:
             raise unplanned_write()
-        for record_id in records:
-            if record_id not in self._checks:
+        for record_key in records:
+            if record_key not in self._checks:
                 # An earlier run checked the record before its write, which has since changed it.
-                is_checked = any(map(self._job.may_have_sent, self._steps_of[record_id]))
-                check = None if is_checked else asyncio.create_task(self._check(record_id))
-                self._checks[record_id] = check
+                is_checked = any(map(self._job.may_have_sent, self._steps_of[record_key]))
+                check = None if is_checked else asyncio.create_task(self._check(record_key))
+                self._checks[record_key] = check
         try:
             for check in filter(None, map(self._checks.get, records)):
                 await asyncio.shield(check)
@@ -73,20 +74,23 @@ class RecordChecks:
     def _records_of(self, write: PlannedWrite) -> list[str]:
         own, *above = _places_of(write)
         # A query may tell the records at one address apart.
-        found = [write.record_id] if write.seen else list(self._records_at.get(own, ()))
+        found = (
+            [write.record_key] if write.change.is_checked else list(self._records_at.get(own, ()))
+        )
         for place in (*above, _ANYWHERE):
             found += self._records_at.get(place, ())
         return found
 
-    async def _check(self, record_id: str) -> None:
+    async def _check(self, record_key: str) -> None:
         stored = None
         async with self._reading:
-            for number, write in self._writes_of[record_id]:
+            for number, write in self._writes_of[record_key]:
                 held = await self._hold(write)
                 stored = stored or await held.read()
                 if stored.status >= 500:
                     raise paused(f"The record of change {number} cannot be read just now.", 5)
-                if (now := seen_in(await held.change(stored))) != write.seen:
+                now = await held.change(stored)
+                if (now.state, seen_in(now)) != (write.change.state, write.seen):
                     raise _changed(number, write, now)
 
     async def _hold(self, write: PlannedWrite) -> HeldWrite:
@@ -96,6 +100,38 @@ class RecordChecks:
         except WriteHeld as held:
             return held.write
         raise plan_stale(f"{write.name} is no longer a write.")
+
+
+def _checked_early(writes: Sequence[PlannedWrite]) -> set[str]:
+    """The records that the plan's own writes may alter, and so are checked before any of those.
+
+    A missing record may be created. One that an earlier change refers to may count its members,
+    as a milestone counts its issues, and a delete shows that count.
+    """
+    early, referring = set(), defaultdict[str, set[str]](set)
+    may_create = not all(write.change.is_checked for write in writes)
+    for write in writes:
+        change = write.change
+        if change.state == "missing" and (may_create or not change.fields):
+            early.add(write.record_key)
+        nouns = {singular(word) for word in words(write.url)}
+        for own_id in (str(value) for name, value in (change.record or {}).items() if name in IDS):
+            if any(names_an_id(name) or singular(name) in nouns for name in referring[own_id]):
+                early.add(write.record_key)
+        for name, value in _references_in(change):
+            referring[value].add(name)
+    return early
+
+
+def _references_in(change: Change) -> Iterator[tuple[str, str]]:
+    """Each value of a change that may be another record's id, with its field's name."""
+    values = [(name, value) for name, pair in change.fields.items() for value in pair]
+    for name, value in (*values, *(change.record or {}).items()):
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, dict):
+                yield from ((f"{name}_id", str(item[key])) for key in IDS if key in item)
+            elif name not in IDS:
+                yield name, str(item)
 
 
 def _places_of(write: PlannedWrite) -> list[Place]:
@@ -113,13 +149,13 @@ def _as_pause(failure: Problem) -> Problem:
     return failure
 
 
-def _changed(number: int, write: PlannedWrite, now: dict[str, str]) -> Problem:
-    names = [name for name in write.seen | now if write.seen.get(name) != now.get(name)]
-    states = {"found": "exists now", "missing": "no longer exists"}
-    if "" in names:
-        what, names = states.get(now.get("", ""), "can no longer be read"), []
-    else:
+def _changed(number: int, write: PlannedWrite, now: Change) -> Problem:
+    names, seen = [], seen_in(now)
+    if now.state == write.change.state:
+        names = [name for name in write.seen | seen if write.seen.get(name) != seen.get(name)]
         what = f"has another {printable(some_of(names, _MOST_NAMED))[:400]} than the plan shows"
+    else:
+        what = _NEW_STATES.get(now.state, "can no longer be read")
     cause = f"The record of change {number}, {write.change.operation}, {what}. It was not written."
     return plan_stale(cause).extended(change=number, fields=names[:_MOST_NAMED])
 

@@ -1,20 +1,21 @@
 """The answer of a held write, and the marks that stand in it for ids that are not known yet."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
 
-from transom.answers.members import IDS, WRAPPERS, names_an_id
+from transom.answers.members import IDS, WRAPPERS, Kind, kind_of, names_an_id
 from transom.model import Call, Json, JsonObject, Tool, at_pointer, join_pointer
 from transom.model.changes import MARK
 from transom.model.digests import digest
+from transom.model.operation import ends_in_variable
 from transom.model.values import Path, decode_json, encode_json
 from transom.schema import Shape, ShapeResolver
 
 HELD = "_transom_held"
 """The member by which the sandbox knows each object of a held answer, and its change's number."""
 
-_ID_NAMES = frozenset({*IDS, "number", "iid", "index", "key", "slug", "sha", "name"})
+_ID_NAMES = frozenset({*IDS, "number", "iid", "index", "key", "slug", "sha", "ts", "name"})
 _MAX_WRAPPERS = 3
 _PLAIN_NAME = re.compile(r"\w{1,40}", re.ASCII)
 
@@ -32,6 +33,10 @@ class Marks:
         if tool.output.kind == "nothing":
             return None
         sent = call.arguments.get("body") if tool.input.has_body else call.arguments
+        # The id that addressed a record is that record's, and needs no mark.
+        is_addressed = ends_in_variable(tool.http.path)
+        last = tool.http.path.rpartition("{")[2].rstrip("}/") if is_addressed else ""
+        own_id = {last: call.arguments[last]} if last in call.arguments else {}
         shapes = self._shapes_of(tool)
 
         def answer(shape: Shape, sent: Json, path: Path) -> Json:
@@ -40,19 +45,18 @@ class Marks:
                 return [answer(items, item, (*path, index)) for index, item in enumerate(sent)]
             if not shape.admits_type_of({}):
                 return {HELD: number}
-            declared = {
-                name: shapes.of(schemas)
-                for each in (*shape.branches, shape)
-                for name, schemas in each.properties.items()
-                if _PLAIN_NAME.fullmatch(name)
-            }
+            declared = _fields_of(shape, shapes)
             known = dict(sent) if isinstance(sent, dict) else {}
-            if wrappers := _wrappers(declared) if len(path) < _MAX_WRAPPERS else []:
-                inner = {n: answer(declared[n], known.get(n, sent), (*path, n)) for n in wrappers}
-                known = {name: known[name] for name in known if name in declared} | inner
-            for name in filter(_is_id, declared or ["id"]):
-                known.setdefault(name, self._mark(number, (*path, name)))
-            return known | {HELD: number}
+            if wrappers := _wrappers(declared, shapes) if len(path) < _MAX_WRAPPERS else []:
+                known = {name: known[name] for name in known if name in declared} | {
+                    name: answer(declared[name], known.get(name, sent), (*path, name))
+                    for name in wrappers
+                }
+            for name in _id_names(declared):
+                known.setdefault(name, own_id.get(name) or self._mark(number, (*path, name)))
+            # A real answer whose `ok` is false raises, so the script only ever sees it true.
+            flags = () if path else (name for name in declared if kind_of(name) is Kind.FLAG)
+            return dict.fromkeys(flags, True) | known | {HELD: number}
 
         return answer(shapes.root, sent, ())
 
@@ -90,8 +94,11 @@ class Marks:
         return f"<{'.'.join(map(str, path))} from change {number} #{self._tag}>"
 
 
-def digest_as_text(name: str, arguments: JsonObject) -> str:
-    """A call's digest, with integers taken as text, since a script may send an id as either."""
+def call_digest(name: str, arguments: JsonObject, *, ids_as_text: bool = False) -> str:
+    """A digest of a call that is the same after the call has been stored.
+
+    With `ids_as_text`, an integer equals its digits, since a script may send a new id as either.
+    """
 
     def as_text(value: Json) -> Json:
         if isinstance(value, dict):
@@ -100,20 +107,38 @@ def digest_as_text(name: str, arguments: JsonObject) -> str:
             return [as_text(item) for item in value]
         return str(value) if type(value) is int else value
 
-    return digest("as text", name, as_text(arguments))
+    stored = decode_json(encode_json(arguments))  # The decimal 19.90 comes back as 19.9.
+    return digest(name, as_text(stored) if ids_as_text else stored, ids_as_text)
 
 
-def _is_id(name: str) -> bool:
-    return name in _ID_NAMES or names_an_id(name)
+def _fields_of(shape: Shape, shapes: ShapeResolver) -> dict[str, Shape]:
+    return {
+        name: shapes.of(schemas)
+        for each in (*shape.branches, shape)
+        for name, schemas in each.properties.items()
+        if _PLAIN_NAME.fullmatch(name)
+    }
 
 
-def _wrappers(declared: Mapping[str, Shape]) -> list[str]:
+def _id_names(declared: Collection[str]) -> list[str]:
+    """The fields that name a record itself. Beside its `id`, a `parent_id` names another."""
+    if not declared:
+        return ["id"]
+    has_id = any(name in IDS for name in declared)
+    return [name for name in declared if name in _ID_NAMES or (names_an_id(name) and not has_id)]
+
+
+def _wrappers(declared: Mapping[str, Shape], shapes: ShapeResolver) -> list[str]:
     """The fields of an answer that hold its record, if the answer is not the record itself."""
-    inner = [name for name, shape in declared.items() if {"object", "array"} & {*shape.types}]
-    inner += [name for name, shape in declared.items() if shape.properties and not shape.types]
     if not declared.keys().isdisjoint(IDS):
         return []
-    return [name for name in inner if name in WRAPPERS] or (inner if len(inner) == 1 else [])
+    inner = [
+        name
+        for name, shape in declared.items()
+        if _fields_of(shape, shapes) or {"object", "array"} & {*shape.types}
+    ]
+    holding_data = [name for name in inner if kind_of(name) is Kind.DATA]
+    return [name for name in inner if name in WRAPPERS] or holding_data * (len(holding_data) == 1)
 
 
 def _answer_shapes(tool: Tool) -> ShapeResolver:

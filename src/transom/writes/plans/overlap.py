@@ -29,8 +29,10 @@ class HeldPlaces:
             return
         own, *above = places_around(call.caller.workspace, url)
         names_record = ends_in_variable(tool.http.path)
-        # An action such as `/invoices/7/void` changes the invoice, and so the list of invoices.
-        shown_at = [own, *above[: 2 if tool.listing.destructive and not names_record else 1]]
+        shown_at = [own, *above[:1]]
+        if tool.listing.destructive and not names_record:
+            # An action such as `/invoices/7/void` changes the invoice, and so the list of invoices.
+            shown_at += above[1:2]
         query = dict(parse_qsl(urlsplit(url).query))
         for place in shown_at:
             self._changed.setdefault(place, []).append((number, query if place == own else {}))

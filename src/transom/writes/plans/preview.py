@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 from time import monotonic
-from typing import Any
 
 import msgspec
 from msgspec import Raw
@@ -43,6 +42,8 @@ class Preview(DryRun):
         self._reading = asyncio.Semaphore(READS_AT_ONCE)
         self._describing: list[asyncio.Task[None]] = []
         self._described: dict[int, PlannedWrite] = {}
+        self._updates: set[int] = set()
+        """The numbers of the changes to a record that exists already."""
         self._bytes = 0
         self._script: asyncio.Future[Result] | None = None
         self._failure: Exception | None = None
@@ -70,13 +71,16 @@ class Preview(DryRun):
     @property
     def writes(self) -> list[PlannedWrite]:
         """The plan's writes. Of two that set one field, the second starts from the first."""
-        writes, latest = [], dict[tuple[str, str], Any]()
+        writes, latest = [], dict[str, JsonObject]()
         for _, write in sorted(self._described.items()):
-            fields = {}
-            for name, (before, after) in write.change.fields.items():
-                fields[name] = latest.get((write.record_id, name), before), after
-                latest[write.record_id, name] = after
-            writes.append(replace(write, change=replace(write.change, fields=fields)))
+            earlier = latest.setdefault(write.record_key, {})
+            fields = {
+                name: (earlier.get(name, before), after)
+                for name, (before, after) in write.change.fields.items()
+            }
+            change = replace(write.change, fields=fields, absent=write.change.absent - {*earlier})
+            earlier |= {name: after for name, (_, after) in fields.items()}
+            writes.append(replace(write, change=change))
         return writes
 
     def note_read(self, call: Call, url: str) -> None:
@@ -96,7 +100,7 @@ class Preview(DryRun):
         self._give_up(f"{reason} {_USE_LESS}")
 
     def note_failure(self, failure: Problem) -> None:
-        if self._describing:
+        if self.has_held:
             error = self._marks.readable(failure.detail)[:_LONGEST_ERROR]
             cause = "It may compute with a held write's answer, whose ids are only marks."
             self._give_up(f"The script failed. {error} {cause} {_USE_LESS}")
@@ -131,8 +135,14 @@ class Preview(DryRun):
 
     async def _hold(self, held: HeldWrite, name: str, arguments: JsonObject) -> InnerAnswer:
         """Answers at once, and reads the record meanwhile, so a plain loop has eight reads open."""
+        if self._updates & self._marks.sources(held.address):
+            reason = f"The script finds a record for {name} by the answer of an update."
+            self._give_up(f"{reason} To show and check that record, use the id from a read.")
+            raise asyncio.CancelledError
         async with self._in_order:
             number, call = len(self._describing) + 1, held.call
+            self._updates |= {number} if held.address else set()
+            self.has_held = True
             self.tools[call.tool.name] = call.tool
             self._places.add(number, call, held.url)
             describing = self._describe(number, held, name, arguments, next(self._turns))
@@ -149,7 +159,7 @@ class Preview(DryRun):
             seen = seen_in(change)
             if self._marks.sources(arguments):
                 change = msgspec.convert(self._marks.readable(change), Change)
-            write = PlannedWrite(change, name, arguments, turn, held.url, held.record_id, seen)
+            write = PlannedWrite(change, name, arguments, turn, held.url, held.record_key, seen)
             self._bytes += json_size(write)
             if self._bytes > self._journal.most_bytes:
                 raise JobTooLarge
@@ -185,6 +195,7 @@ class Preview(DryRun):
 def _for_change(problem: Problem, number: int, tool: Tool) -> Problem:
     """The failure of a preview, from that of the read before one of its writes."""
     failure = problem.extended()
+    cause = problem.detail.removesuffix(".")
     advice = " Preview fewer changes at once." * ends_run(problem)
-    failure.detail = f"There is no plan. Change {number}, {tool.name}: {problem.detail}{advice}"
+    failure.detail = f"There is no plan. Change {number}, {tool.name}: {cause}.{advice}"
     return failure

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from transom.config.placeholders import WORKSPACE
-from transom.model import Call, JsonObject
+from transom.model import Call, JsonObject, Tool
 from transom.model.caller import account_of, is_public, sender_of
 from transom.model.changes import Change
 from transom.model.digests import canonical, digest
@@ -54,13 +54,13 @@ class Plan(Record, frozen=True, kw_only=True):
     code: str = ""
     """The script. Empty for the approval of one call."""
     operations: dict[str, str] = msgspec.field(default_factory=dict)
-    """Each write's name, with a digest of where it leads and of what the settings fix."""
+    """Each write's name, with its `binding_of`."""
     workspaces: frozenset[str] = frozenset()
     """Those that the script has used, which the caller must still have for the plan to run."""
     shown: str = ""
     """For one call: a digest of what was shown of its record."""
     outcome: str = ""
-    """Once the plan has ended: `ok`, or a problem's code."""
+    """Once the plan has ended: an `OutcomeKind`, or a problem's code."""
     writes: tuple[JsonObject, ...] = ()
     """Once a script's plan has ended: the `writes` of its job."""
 
@@ -75,9 +75,9 @@ class PlannedWrite(msgspec.Struct, frozen=True, omit_defaults=True):
     turn: int = 0
     """The place of its answer among all the answers that the script got."""
     url: str = ""
-    record_id: str = ""
+    record_key: str = ""
     seen: dict[str, str] = {}
-    """A digest of each stored value that the change relies on. Empty if none was read."""
+    """A digest of each stored value that the change shows."""
 
     def in_its_workspace(self, arguments: JsonObject) -> JsonObject:
         """`arguments`, for the workspace that was shown, whichever is the default of the run."""
@@ -219,11 +219,16 @@ class PlanStore:
 
 
 def seen_in(change: Change) -> dict[str, str]:
-    """A digest of each stored value that `change` shows, and of whether its record exists."""
-    if change.state not in ("found", "missing"):
-        return {}
+    """A digest of each stored value that `change` shows."""
     values = change.record or {name: before for name, (before, _) in change.fields.items()}
-    return {"": change.state} | {name: digest(value)[:16] for name, value in values.items()}
+    return {name: digest(value)[:16] for name, value in values.items()}
+
+
+def binding_of(tool: Tool) -> str:
+    """A digest of what decides a write's request, besides its arguments."""
+    http, rules = tool.http, tool.input
+    settings = rules.put_mode, rules.fixed, rules.defaults, rules.renamed
+    return digest(http.route, http.base_url, settings)
 
 
 def no_such_plan() -> Problem:

@@ -14,7 +14,6 @@ from msgspec.structs import replace
 
 from transom.answers.recorded import redact_recorded
 from transom.model import Call, InnerAnswer, Invoke, Job, Json, JsonObject, Result
-from transom.model.digests import digest
 from transom.model.tool import DryRun
 from transom.model.values import decode_json
 from transom.naming import some_of
@@ -23,7 +22,7 @@ from transom.store import StoreUnavailable
 from transom.writes.job_run import Authorize
 from transom.writes.journal import ANSWERED, Journal, JournalEntry, StepNamer
 from transom.writes.plans.checks import RecordChecks, plan_stale, unplanned_write
-from transom.writes.plans.marks import Marks, digest_as_text
+from transom.writes.plans.marks import Marks, call_digest
 from transom.writes.plans.records import Plan, PlannedWrite
 
 _PATIENCE_SECONDS = 1
@@ -137,12 +136,13 @@ class _ExpectedWrites:
                 for source in sources:
                     self._users[source].append(number)
             else:
-                self._due[digest(write.name, write.arguments)].append(number)
+                self._due[call_digest(write.name, write.arguments)].append(number)
 
     def take(self, name: str, arguments: JsonObject) -> int | None:
         """The number of the change that this call makes, which no later call can then make."""
-        due = self._due.get(digest(name, arguments))
-        due = due or (self._due.get(digest_as_text(name, arguments)) if self._answers else None)
+        due = self._due.get(call_digest(name, arguments))
+        if self._answers and not due:
+            due = self._due.get(call_digest(name, arguments, ids_as_text=True))
         return due.popleft() if due else None
 
     def note_answer(self, number: int, data: Raw) -> None:
@@ -156,7 +156,7 @@ class _ExpectedWrites:
                 write = self._writes[user - 1]
                 with suppress(LookupError):
                     arguments = self._marks.filled(write.arguments, self._answers)
-                    self._due[digest_as_text(write.name, arguments)].append(user)
+                    self._due[call_digest(write.name, arguments, ids_as_text=True)].append(user)
 
 
 class _AnswerOrder:

@@ -9,9 +9,8 @@ from msgspec.structs import replace
 
 from transom.answers.fields import decoded
 from transom.config import Limits
-from transom.model import Call, Invoke, JsonObject, Result, Tool, json_size
+from transom.model import Call, Invoke, JsonObject, Result, json_size
 from transom.model.changes import Change
-from transom.model.digests import digest
 from transom.model.tool import Clock, OpenPlan
 from transom.problems import Problem, invalid_arguments, script_limit
 from transom.store import QuotaExceeded, StoreUnavailable
@@ -22,7 +21,14 @@ from transom.writes.journal import Journal
 from transom.writes.plans.checks import plan_stale
 from transom.writes.plans.marks import Marks
 from transom.writes.plans.preview import Preview
-from transom.writes.plans.records import PLAN_SECONDS, Plan, PlanStore, declined, no_such_plan
+from transom.writes.plans.records import (
+    PLAN_SECONDS,
+    Plan,
+    PlanStore,
+    binding_of,
+    declined,
+    no_such_plan,
+)
 from transom.writes.plans.run import PlanRun
 from transom.writes.plans.summary import first_changes, summary_of
 from transom.writes.records import JobInfo
@@ -79,7 +85,7 @@ class Plans:
                     asks=bool(changes and self._asks(*preview.tools.values())),
                     incomplete=preview.incomplete,
                     code=call.arguments["code"],
-                    operations={name: _binding(tool) for name, tool in preview.tools.items()},
+                    operations={name: binding_of(tool) for name, tool in preview.tools.items()},
                     workspaces=call.request_context.workspaces,
                 )
                 await self.store.add(plan, writes)
@@ -144,7 +150,7 @@ class StoredPlan(OpenPlan):
     async def run(self, call: Call) -> Result:
         assert call.job
         for name, binding in self.record.operations.items():
-            if _binding(call.job.authorize(name)) != binding:
+            if binding_of(call.job.authorize(name)) != binding:
                 raise plan_stale(
                     f"The server's settings for {name} have changed since the preview."
                 )
@@ -214,11 +220,6 @@ def store_failures_as_problems() -> Iterator[None]:
         raise problem from None
 
 
-def _binding(tool: Tool) -> str:
-    """A digest of what decides a write's request, besides its arguments."""
-    return digest(tool.http.route, tool.http.base_url, tool.input.fixed, tool.input.put_mode)
-
-
 def _short_output(data: JsonObject, marks: Marks) -> JsonObject:
     """The script's result and output, where they are short, and the failures that it caught."""
     shown = {name: marks.readable(data[name]) for name in ("result", "output") if data.get(name)}
@@ -244,8 +245,10 @@ def _advice(plan: Plan, changes: Sequence[Change], listed: int) -> str:
         )
     if unread := sum(change.state == "unreadable" for change in changes):
         sentences.append(
-            f"The API did not show the record of {unread:,}, so those are not checked."
+            f"Records that the API did not show, and that are not checked: {unread:,}."
         )
     if missing := sum(change.state == "missing" and not change.fields for change in changes):
-        sentences.append(f"The record of {missing:,} does not exist now, so those may fail.")
+        sentences.append(
+            f"Records that do not exist now, so that their change may fail: {missing:,}."
+        )
     return " ".join(sentences)

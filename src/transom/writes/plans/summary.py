@@ -60,21 +60,20 @@ def short_value(value: Json, longest: int = _LONGEST_VALUE) -> str:
 
 
 def _fields_of(group: Sequence[Change]) -> str:
-    pairs: dict[str, list[tuple[Json, Json]]] = defaultdict(list)
+    setting: dict[str, list[Change]] = defaultdict(list)
     for change in group:
-        for name, pair in change.changed.items():
-            pairs[name].append(pair)
-    is_same = [bool(change.fields) and not change.changed for change in group]
-    if all(is_same):
-        return "no field differs"
-    words = [_field(name, each, len(group)) for name, each in pairs.items()]
-    return some_of(words, _MOST_FIELDS)
+        for name in change.changed:
+            setting[name].append(change)
+    return some_of([_field(name, each, len(group)) for name, each in setting.items()], _MOST_FIELDS)
 
 
-def _field(name: str, pairs: Sequence[tuple[Json, Json]], count: int) -> str:
+def _field(name: str, changes: Sequence[Change], count: int) -> str:
+    """A field's name, with each of its two values if all of `changes` agree on that."""
+    pairs = [change.fields[name] for change in changes]
     befores, afters = ({encode_json(value) for value in side} for side in zip(*pairs, strict=True))
     before, after = pairs[0]
     words = short_value(name)
     if len(afters) == 1 and after != HIDDEN:
-        words += f" {short_value(before)}" * (len(befores) == 1) + f" → {short_value(after)}"
-    return words if len(pairs) == count else f"{words} (in {len(pairs)})"
+        is_known = len(befores) == 1 and not any(name in change.absent for change in changes)
+        words += f" {short_value(before)}" * is_known + f" → {short_value(after)}"
+    return words if len(changes) == count else f"{words} (in {len(changes)})"

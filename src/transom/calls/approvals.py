@@ -31,6 +31,8 @@ NOT_APPROVED = ("approval_required", "confirmation_required", "declined")
 
 _LONGEST_VALUE = 200
 _MOST_LINES = 50
+_THEN_REPEAT = "When they say that they have approved, repeat this call exactly."
+_OUTDATING: dict[State, State] = {"open": "outdated", "approved": "outdated"}
 _FORM = {
     "type": "object",
     "properties": {"ok": {"type": "boolean", "title": "Go ahead", "default": True}},
@@ -105,41 +107,48 @@ class Approvals:
         if plan.state != "open" or not plan.count:  # Its start refuses a plan that was declined.
             return
         url = await self._plans.url(call, plan)
-        if way != "page" and call.request_context.can_ask("elicitation"):
-            lines = ["Make these changes?", plan.summary]
-            _ask_client(call, "this plan", [*lines, f"See each one at {url}" * bool(url)], plan.id)
-            return
+        if asks_client := _asks_client(call, way):
+            lines = ["Make these changes?", plan.summary, f"See each one at {url}" * bool(url)]
+            if _client_agrees(call, "this plan", lines, plan.id):
+                return
         if not plan.asks:  # `ask` was turned on after the preview.
-            await self._plans.update(plan, lambda stored: replace(stored, asks=True))
-        raise _approval_required(call.tool, plan, url)
+            await self._plans.update(plan, partial(replace, asks=True))
+        raise _left_to_page(call.tool, plan, url, asks_client)
 
     async def _approve_call(self, call: Call, way: Ask) -> Plan | None:
-        held = await self._holder.hold(call)
+        tool, held = call.tool, await self._holder.hold(call)
         change = await held.change(await held.read())
-        shown = digest(change.state, seen_in(change), binding_of(call.tool))
-        if way != "page" and call.request_context.can_ask("elicitation"):
-            _ask_client(call, call.tool.name, _lines_of(call.tool, change), shown)
-            return None
+        shown = digest(change.state, seen_in(change), binding_of(tool))
         fingerprint = fingerprint_of(call, call.arguments)
-        if plan := await self._plans.latest_for(call, fingerprint):
-            is_current = plan.shown == shown
-            before = await self._plans.move(
-                plan,
-                {"approved": "started"}
-                if is_current
-                else {"open": "outdated", "approved": "outdated"},
-            )
-            if before.state == "declined":
-                raise declined(call.tool.name)
-            if is_current and before.state == "approved":
-                return plan
-            if is_current and before.state == "open":
-                raise _approval_required(call.tool, plan, await self._plans.url(call, plan))
-        plan = replace(self._plans.new(call, summary_of([change]), 1), asks=True, shown=shown)
-        if url := await self._plans.url(call, plan):
+        plan = await self._take_decision(call, fingerprint, shown)
+        if plan and plan.state == "approved":
+            return plan
+        asks_client = _asks_client(call, way)
+        if asks_client and _client_agrees(call, tool.name, _lines_of(tool, change), shown):
+            if plan:  # Its page must not approve the call a second time.
+                await self._plans.move(plan, _OUTDATING)
+            return None
+        is_new = plan is None
+        plan = plan or replace(
+            self._plans.new(call, summary_of([change]), 1), asks=True, shown=shown
+        )
+        if (url := await self._plans.url(call, plan)) and is_new:
             await self._plans.add(plan, [PlannedWrite(change)])
             await self._plans.set_latest(call, fingerprint, plan)
-        raise _approval_required(call.tool, plan, url)
+        raise _left_to_page(tool, plan, url, asks_client)
+
+    async def _take_decision(self, call: Call, fingerprint: str, shown: str) -> Plan | None:
+        """The call's open or approved plan, as it was. An approved one is used up by this.
+
+        Raises `declined`. A plan that showed something else than `shown` ends as outdated.
+        """
+        if (plan := await self._plans.latest_for(call, fingerprint)) is None:
+            return None
+        is_current = plan.shown == shown
+        plan = await self._plans.move(plan, {"approved": "started"} if is_current else _OUTDATING)
+        if plan.state == "declined":
+            raise declined(call.tool.name)
+        return plan if is_current and plan.state in ("open", "approved") else None
 
     async def _end(self, plan: Plan, state: State, outcome: str) -> None:
         with suppress(StoreUnavailable, Problem):  # The approval then stays used.
@@ -165,16 +174,24 @@ def _after_failure(call: Call, failure: BaseException) -> tuple[State, str]:
     return "started" if has_begun else "approved", ""
 
 
-def _ask_client(call: Call, what: str, lines: Iterable[str], shown: str) -> None:
-    """Raises `InputRequired`, or `declined`. An answer counts only for what was `shown`."""
+def _asks_client(call: Call, way: Ask) -> bool:
+    return way != "page" and call.request_context.can_ask("elicitation")
+
+
+def _client_agrees(call: Call, what: str, lines: Iterable[str], shown: str) -> bool:
+    """False if the question was closed with no answer. Raises `InputRequired`, or `declined`.
+
+    An answer counts only for what was `shown`.
+    """
     key = f"transom_confirm-{shown[:16]}"
     params = {"mode": "form", "message": "\n".join(filter(None, lines)), "requestedSchema": _FORM}
     question = {"method": "elicitation/create", "params": params}
     answer = call.request_context.ask({key: question}, proof=True)[key]
     content = answer.get("content")
     unticked = isinstance(content, dict) and content.get("ok", True) is not True
-    if answer.get("action") != "accept" or unticked:
+    if answer.get("action") not in ("accept", "cancel") or unticked:
         raise declined(what)
+    return answer.get("action") == "accept"
 
 
 def _lines_of(tool: Tool, change: Change) -> list[str]:
@@ -211,7 +228,16 @@ def _flat(members: JsonObject, prefix: str) -> Iterator[tuple[str, Json]]:
             yield f"{prefix}{name}", value
 
 
-def _approval_required(tool: Tool, plan: Plan, url: str | None) -> Problem:
+def _left_to_page(tool: Tool, plan: Plan, url: str | None, was_asked: bool) -> Problem:
+    """The refusal of a call that no client has agreed to, with the page where a person can."""
+    if was_asked:
+        refusal = declined(tool.name)
+        if url:  # With nobody at it, a client such as `codex exec` closes every question.
+            refusal.detail = (
+                "Nothing was sent: the question was closed with no answer. If the person did not "
+                f"see it, give them this link, and do not open it yourself: {url} {_THEN_REPEAT}"
+            )
+        return refusal.extended(url=url) if url else refusal
     if url is None:
         advice = (
             "Use a client that speaks MCP 2026-07-28 and supports elicitation, or have the "
@@ -221,8 +247,7 @@ def _approval_required(tool: Tool, plan: Plan, url: str | None) -> Problem:
     return Problem(
         "approval_required",
         f"Nothing was sent: {tool.name} runs only once the person approves it. Give them this "
-        f"link, and do not open it yourself: {url} When they say that they have approved, repeat "
-        "this call exactly.",
+        f"link, and do not open it yourself: {url} {_THEN_REPEAT}",
         retryable=True,
         url=url,
         summary=plan.summary,

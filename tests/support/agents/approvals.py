@@ -34,9 +34,7 @@ def delete_and_answer(folder, agent, chromium, button, stdio):
 
     with Recorder(desk) as api, ExitStack() as stack:
         config = folder / "transom.toml"
-        # On stdio, `codex exec` offers to ask the person, and then declines in their place.
-        ask = '"page"' if stdio else "true"
-        config.write_text(desk_config(folder, api.url, more=f"tools.ask = {ask}"))
+        config.write_text(desk_config(folder, api.url, more="tools.ask = true"))
         arguments = ["serve", "--config", str(config)]
         if stdio:
             server = [*TRANSOM, *arguments, "--stdio"]

@@ -16,13 +16,14 @@ from transom.model.tool import Clock, OpenPlan
 from transom.problems import Problem, invalid_arguments, script_limit
 from transom.store import QuotaExceeded, StoreUnavailable
 from transom.workspaces import check_workspaces
-from transom.writes.job_run import Authorize, paused_for
+from transom.writes.job_run import QUOTA_RETRY_SECONDS, Authorize, paused, paused_for
 from transom.writes.jobs import Jobs
 from transom.writes.journal import Journal
+from transom.writes.plans.checks import plan_stale
 from transom.writes.plans.marks import Marks
 from transom.writes.plans.preview import Preview
 from transom.writes.plans.records import PLAN_SECONDS, Plan, PlanStore, declined, no_such_plan
-from transom.writes.plans.run import PlanRun, plan_stale
+from transom.writes.plans.run import PlanRun
 from transom.writes.plans.summary import first_changes, summary_of
 from transom.writes.records import JobInfo
 from transom.writes.room import JobTooLarge
@@ -87,16 +88,18 @@ class Plans:
             if not is_runnable:
                 with suppress(StoreUnavailable):
                     await asyncio.shield(journal.delete())
+        listed = first_changes(changes)
         data = {
             "plan": plan.id,
             "summary": plan.summary,
             "count": plan.count,
             "complete": is_runnable,
-            "changes": first_changes(changes),
+            "changes": listed,
             "url": await self.store.url(call, plan),
         }
         data |= _short_output(result.data, Marks(plan.id))
-        return replace(result, data=data, note=_advice(plan, changes)).with_note(result.note)
+        advice = _advice(plan, changes, len(listed))
+        return replace(result, data=data, note=advice).with_note(result.note)
 
     async def open(self, call: Call) -> Call:
         """`call`, with the script of the plan that it names. Raises unless that plan may run."""
@@ -105,8 +108,9 @@ class Plans:
             if given.get(name):
                 raise invalid_arguments((f"/{name}", "a plan has its own. Leave this out."))
         with store_failures_as_problems():
-            if (plan := await self.store.own(call, given["plan"].strip())) is None:
-                raise no_such_plan()
+            plan = await self.store.own(call, given["plan"].strip())
+        if not (plan and plan.code):  # The approval of one call is for that call alone.
+            raise no_such_plan()
         if plan.incomplete:
             raise invalid_arguments(("/plan", f"it is not complete. {plan.incomplete} {_SPLIT}"))
         if given.get("summary", "").split() != plan.summary.split():
@@ -153,6 +157,8 @@ class StoredPlan(OpenPlan):
             return await run.run()
         except StoreUnavailable as failure:
             raise paused_for(failure) from None
+        except QuotaExceeded as failure:
+            raise paused(str(failure), QUOTA_RETRY_SECONDS) from None
 
     async def end(self, outcome: Result | Problem) -> None:
         store, plan = self.plans.store, self.record
@@ -220,7 +226,7 @@ def _short_output(data: JsonObject, marks: Marks) -> JsonObject:
     return short | ({"failed": data["failed"]} if "failed" in data else {})
 
 
-def _advice(plan: Plan, changes: Sequence[Change]) -> str:
+def _advice(plan: Plan, changes: Sequence[Change], listed: int) -> str:
     if plan.incomplete:
         return f"Nothing was changed, and this plan cannot run. {plan.incomplete} {_SPLIT}"
     if not changes:
@@ -229,6 +235,13 @@ def _advice(plan: Plan, changes: Sequence[Change]) -> str:
         "Nothing was changed. To make exactly these changes, show the person `summary` and `url`, "
         "and give `plan` and `summary` to run_write_script."
     ]
+    if listed < len(changes):
+        sentences.append(f"`changes` has only the first {listed}.")
+    if any(change.reaches_many for change in changes):
+        sentences.append(
+            "A write that reaches many records shows and checks none of them. To see each, write "
+            "one record at a time."
+        )
     if unread := sum(change.state == "unreadable" for change in changes):
         sentences.append(
             f"The API did not show the record of {unread:,}, so those are not checked."

@@ -12,7 +12,7 @@ import time
 from typing import NamedTuple
 
 import pytest
-from hypothesis import Phase, event, given, settings
+from hypothesis import Phase, event, example, given, settings
 from hypothesis import strategies as st
 
 from support.helpdesk import HelpDesk, desk_server
@@ -50,16 +50,22 @@ async def write(name, arguments):
     answered.append(0)
     return answer
 """
+IN_ORDER_OF_ANSWERS = f"""CATCHES = False{PRELUDE}
+await asyncio.gather(read(1), read(2), read(3))
+async def task(n):
+    await write("editTicket", {{"id": n, "body": {{"priority": answered[0]}}}})
+    await write("addComment", {{"id": n, "body": {{"text": str(len(answered))}}}})
+await asyncio.gather(*[task(n) for n in (1, 2, 3, 4)])
+"""
 
 # The strategies below make Python, in which `n` is a task's ticket and `new` the one it created.
 NUMBERS = st.sampled_from(
     [
+        "len(answered)",
         "1",
-        "5",
         'rows[2]["priority"] + 1',
         "len(rows)",
         "random.randrange(100)",
-        "len(answered)",
         "(answered or [0])[0]",
     ]
 )
@@ -277,6 +283,8 @@ def served():
     refusals=st.sets(st.integers(0, 15), max_size=3),
     delays=st.lists(st.sampled_from([0, 0, 3, 10]), min_size=1, max_size=5),
 )
+@example(code=IN_ORDER_OF_ANSWERS, edits=[], refusals=set(), delays=[0, 30, 0, 0, 0])
+@example(code=IN_ORDER_OF_ANSWERS, edits=[], refusals={7}, delays=[30, 0, 0])
 def test_a_run_sends_only_what_was_shown_and_only_to_records_that_are_as_shown(
     served, code, edits, refusals, delays
 ):

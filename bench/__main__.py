@@ -15,6 +15,7 @@ from bench import (
     items,
     logins,
     paging,
+    plans,
     scaling,
     scripts,
     sign_in,
@@ -40,6 +41,7 @@ parser.add_argument(
         "instructions",
         "curation",
         "scripts",
+        "plans",
         "sign-in",
         "logins",
         "hosts",
@@ -79,6 +81,8 @@ with upstream() as url:
             curation.run(url)
         case "scripts":
             scripts.run(url, options.rounds)
+        case "plans":
+            plans.run(options.rounds)
         case "fairness":
             fairness.run(url, options.only)
         case "sign-in":

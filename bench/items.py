@@ -1,22 +1,11 @@
 """`items` in a script, against an API with latency: its time, beside the least that is possible."""
 
-import socket
-import sys
 import time
 from math import ceil
 from statistics import median
 from typing import NamedTuple
 
-from bench.processes import (
-    ROOT,
-    TRANSOM,
-    ServerProcess,
-    free_port,
-    message,
-    serving,
-    started,
-    wait_for,
-)
+from bench.processes import TRANSOM, ServerProcess, message, mock_api, serving
 from bench.tables import print_table
 
 _LATENCY = 0.1
@@ -73,10 +62,7 @@ _LISTS = (
 
 
 def run(rounds: int) -> None:
-    port = free_port()
-    url = f"http://127.0.0.1:{port}"
-    with started([sys.executable, "-m", "bench.servers.lists", port, _LATENCY], cwd=ROOT) as api:
-        wait_for(api, lambda: socket.create_connection(("127.0.0.1", port)).close())
+    with mock_api("lists", _LATENCY) as url:
         settings = "tools.scripts = true\n"
         with serving(TRANSOM, url, spec=_document(url), settings=settings) as server:
             _read(server, _List("offset", 1000, 100))  # So that late imports are not counted.

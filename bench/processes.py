@@ -12,7 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -83,6 +83,12 @@ class ServerProcess:
         fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(") ")[2].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
+    def with_children(self) -> list["ServerProcess"]:
+        """The server, and the sandboxes that it has started."""
+        lists = Path(f"/proc/{self.pid}/task").glob("*/children")
+        children = (int(pid) for each in lists for pid in each.read_text().split())
+        return [self, *(replace(self, pid=pid) for pid in children)]
+
     def megabytes(self) -> float:
         pages = int(Path(f"/proc/{self.pid}/statm").read_text().split()[1])
         return pages * resource.getpagesize() / 1e6
@@ -100,8 +106,16 @@ def upstream() -> Iterator[str]:
     os.sched_setaffinity(0, CORES[-1:])
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 65536), hard))
+    with mock_api("upstream") as url:
+        yield url
+
+
+@contextmanager
+def mock_api(module: str, *arguments: object) -> Iterator[str]:
+    """Runs a module of `bench.servers`, and yields its URL."""
     port = free_port()
-    with started([sys.executable, "-m", "bench.servers.upstream", port], cwd=ROOT) as process:
+    command = [sys.executable, "-m", f"bench.servers.{module}", port, *arguments]
+    with started(command, cwd=ROOT) as process:
         wait_for(process, lambda: socket.create_connection(("127.0.0.1", port)).close())
         yield f"http://127.0.0.1:{port}"
 

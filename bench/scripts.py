@@ -37,24 +37,25 @@ def run(api_url: str, rounds: int) -> None:
     print_table(["Scripts", "Time"], rows)
 
 
-def _timed(server: ServerProcess, caller: int, tool: str, arguments: dict) -> tuple[float, dict]:
+def timed(server: ServerProcess, caller: int, tool: str, arguments: dict) -> tuple[float, dict]:
+    """The seconds that a call takes, and its envelope."""
     began = time.perf_counter()
     request = message("tools/call", {"name": tool, "arguments": arguments})
     result = server.post(request, server.headers(caller))
     if result.get("isError"):
         raise SystemExit(f"{tool} failed: {result['content'][0]['text']}")
-    return time.perf_counter() - began, result["structuredContent"]["data"]
+    return time.perf_counter() - began, result["structuredContent"]
 
 
 def _read(server: ServerProcess) -> float:
-    return _timed(server, _CALLERS, "getReport", {"size": 1})[0]
+    return timed(server, _CALLERS, "getReport", {"size": 1})[0]
 
 
 def _script(server: ServerProcess, code: str, caller: int = 0, **write: object) -> float:
     tool = "run_write_script" if write else "run_script"
-    seconds, data = _timed(server, caller, tool, {"code": code, **write})
-    if data["result"] != 4:
-        raise SystemExit(f"A script answered wrongly: {data}")
+    seconds, answer = timed(server, caller, tool, {"code": code, **write})
+    if answer["data"]["result"] != 4:
+        raise SystemExit(f"A script answered wrongly: {answer}")
     return seconds
 
 

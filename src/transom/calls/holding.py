@@ -146,7 +146,8 @@ class _HeldWrite(HeldWrite):
     async def _read_once(self, request: RequestHeld, reader: Tool) -> StoredValue:
         holder, caller = self._holder, self.call.caller
         address = self.call.request_context.address
-        if self.call.parent:  # A client's own call has been counted.
+        # Outside a preview, the write that follows this read is counted in its place.
+        if self.call.parent and self.call.parent.tool.guards.previews:
             await holder.limiter.admit(caller, address)
         reservation = holder.admission.enter(caller, address, slot=False)
         try:

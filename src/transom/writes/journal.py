@@ -24,7 +24,7 @@ ANSWERED = ("ok", "accepted", "unclear")
 _INLINE_BYTES = 32 * 1024
 # Entries outlive their job by this much, so that a resume never finds only some of them.
 _MARGIN_SECONDS = 600
-_KEPT_AT_ONCE = 16
+_STORED_AT_ONCE = 32
 _UNREADABLE = "a step of the job cannot be read"
 
 
@@ -86,6 +86,7 @@ class Journal:
         self._prefix = f"{job.id}/"
         self._count = 0
         self._failure: Exception | None = None
+        self._buffered: list[tuple[str, JournalEntry]] = []
 
     async def load(self) -> list[JournalEntry]:
         entries = []
@@ -107,12 +108,9 @@ class Journal:
         return stored.result or from_json(stored.problem or {})
 
     async def append(
-        self,
-        claim: Claim | None,
-        entry: JournalEntry,
-        outcome: EncodedResult | Problem | None = None,
+        self, claim: Claim, entry: JournalEntry, outcome: EncodedResult | Problem | None = None
     ) -> int:
-        """Stores `entry` with its `outcome`, and gives its index. A preview has no `claim`.
+        """Stores `entry` with its `outcome`, and gives its index.
 
         Can raise `ClaimLost`, `QuotaExceeded` and `JobTooLarge` too.
         """
@@ -125,6 +123,21 @@ class Journal:
                 self._failure = failure
                 raise
             return self._count - 1
+
+    async def buffer(self, entry: JournalEntry, outcome: EncodedResult | Problem) -> None:
+        """Adds a preview's read, which is stored by `flush`. Calls must come one at a time.
+
+        Nothing resumes a preview, so its entries can share a commit. Raises as `append` does.
+        """
+        entry = await self._with_room(_answered(entry, outcome))
+        self._buffered.append((self._key(self._count), entry))
+        self._count_in(entry)
+        if len(self._buffered) >= _STORED_AT_ONCE:
+            await self.flush()
+
+    async def flush(self) -> None:
+        batch, self._buffered, ttl = self._buffered, [], self._ttl()
+        await asyncio.gather(*(self._records.put(key, entry, ttl) for key, entry in batch))
 
     async def forget_answer(self, index: int) -> None:
         """Removes an entry's answer, so that a resume sends its step again."""
@@ -139,9 +152,10 @@ class Journal:
     async def keep(self) -> None:
         """Makes the stored entries last until the job expires, which may be later than it was."""
         ttl, entries = self._ttl(), await self.load()
-        for start in range(0, len(entries), _KEPT_AT_ONCE):
-            batch = enumerate(entries[start : start + _KEPT_AT_ONCE], start)
-            await asyncio.gather(*(self._records.put(self._key(n), each, ttl) for n, each in batch))
+        for start in range(0, len(entries), _STORED_AT_ONCE):
+            batch = enumerate(entries[start : start + _STORED_AT_ONCE], start)
+            self._buffered = [(self._key(index), entry) for index, entry in batch]
+            await self.flush()
         try:
             await self._room.keep((entry.blob for entry in entries if entry.blob), ttl)
         except BlobGone:
@@ -151,24 +165,23 @@ class Journal:
         await self._records.clear(self._prefix)
         await self._room.release()
 
-    async def _store(self, claim: Claim | None, entry: JournalEntry) -> None:
-        ttl = self._ttl()
-        if claim:
-            await claim.confirm()  # Room that a stalled worker took would never be given back.
-        long_answer = memoryview(entry.answer) if entry.size > _INLINE_BYTES else None
-        if blob := await self._room.make_for(entry.size, long_answer, ttl):
-            entry = replace(entry, answer=NULL, blob=blob)
-        key = self._key(self._count)
+    async def _store(self, claim: Claim, entry: JournalEntry) -> None:
+        await claim.confirm()  # Room that a stalled worker took would never be given back.
+        entry = await self._with_room(entry)
+        record = self._records.encode(self._key(self._count), entry)
         try:
-            if claim:
-                await claim.add(self._records.as_put(self._records.encode(key, entry), ttl))
-            else:
-                await self._records.put(key, entry, ttl)
+            await claim.add(self._records.as_put(record, self._ttl()))
         except ClaimLost:
-            if blob:
-                await self._room.delete(blob)
+            if entry.blob:
+                await self._room.delete(entry.blob)
             raise
         self._count_in(entry)
+
+    async def _with_room(self, entry: JournalEntry) -> JournalEntry:
+        """`entry`, once there is room for it, with a long answer moved to a blob."""
+        long_answer = memoryview(entry.answer) if entry.size > _INLINE_BYTES else None
+        blob = await self._room.make_for(entry.size, long_answer, self._ttl())
+        return replace(entry, answer=NULL, blob=blob) if blob else entry
 
     def _ttl(self) -> float:
         return max(0, self._job.expires - self._now()) + _MARGIN_SECONDS

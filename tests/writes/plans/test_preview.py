@@ -7,6 +7,7 @@ import pytest
 from support.helpdesk import CLOSE_ALL, HelpDesk, desk_server, preview, run_plan
 from support.recorder import Reply
 from transom import Caller, Context
+from transom.store.sqlite import _ConnectionThread
 
 HIDDEN = "hidden-by-transom"
 
@@ -310,3 +311,23 @@ def test_a_plan_that_does_not_fit_the_store_is_refused(start, upstream):
     upstream.reply = HelpDesk(300)
     problem = start(limits={"stored_bytes": 300_000}).call("preview_script", code=CLOSE_ALL).problem
     assert (problem["code"], problem["limit"]) == ("script_limit", "stored_bytes")
+
+
+def test_the_reads_of_a_preview_share_their_commits(connect, upstream, tmp_path, monkeypatch):
+    upstream.reply = desk = HelpDesk(200)
+    client = connect(desk_server(upstream.url, str(tmp_path / "store.db")))
+    commits, commit = [], _ConnectionThread._commit
+    monkeypatch.setattr(
+        _ConnectionThread, "_commit", lambda *given: commits.append(1) or commit(*given)
+    )
+    code = """
+total = 0
+for n in range(1, 201):
+    total += (await call("getTicket", {"id": n}))["priority"]
+await call("editTicket", {"id": 1, "body": {"priority": total}})
+"""
+    plan = preview(client, code)
+    assert len(commits) < 100
+    desk.tickets[200]["priority"] = 9
+    assert run_plan(client, plan).data["writes"]
+    assert desk.tickets[1]["priority"] == 200

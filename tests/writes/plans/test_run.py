@@ -380,3 +380,13 @@ def test_a_plan_that_has_run_frees_the_room_of_its_reads(start, upstream):
     code = 'await call("getTicket", {"id": 1})\nawait call("createTicket", {})'
     for _ in range(4):
         assert run_plan(client, preview(client, code)).data["writes"]
+
+
+def test_a_change_costs_one_call_of_the_rate_in_the_preview_and_one_in_the_run(start):
+    client = start(limits={"rate": "1000/day"})
+    code = """
+for n in range(1, 11):
+    await call("editTicket", {"id": n, "body": {"priority": 2}})
+"""
+    assert run_plan(client, preview(client, code)).data["writes"]
+    assert client.call("getTicket", id=1).meta["rateLimit"]["remaining"] == 1000 - 11 - 11 - 1

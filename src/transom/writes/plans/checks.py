@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from transom.answers.members import IDS, names_an_id
 from transom.model import Call, Job
@@ -15,7 +16,8 @@ from transom.writes.plans.preview import READS_AT_ONCE
 from transom.writes.plans.records import PlannedWrite, seen_in
 
 _MOST_NAMED = 10
-_ANYWHERE = "", ""
+_EARLY = "early"
+"""The key of the one check, before any write, of all the records that are `_checked_early`."""
 _NEW_STATES = {"found": "exists now", "missing": "no longer exists"}
 _START_OVER = "Preview what is left to do, and show the person the new plan."
 
@@ -23,45 +25,37 @@ _START_OVER = "Preview what is left to do, and show the person the new plan."
 class RecordChecks:
     """Checks each record once, before the first write to it or to anything below its address."""
 
-    def __init__(
-        self,
-        writes: Sequence[PlannedWrite],
-        job: Job,
-        dry_run: Call,
-    ) -> None:
+    def __init__(self, writes: Sequence[PlannedWrite], job: Job, dry_run: Call) -> None:
         """The calls of `dry_run` are no steps of the job."""
         self._job, self._dry_run = job, dry_run
-        self._records_of_step: dict[int, list[str]] = {}
-        self._steps_of: dict[str, list[int]] = defaultdict(list)
+        self._early = _checked_early(writes)
         self._writes_of: dict[str, list[tuple[int, PlannedWrite]]] = defaultdict(list)
         self._records_at: dict[Place, list[str]] = defaultdict(list)
-        self._checks: dict[str, asyncio.Task[None] | None] = {}
-        self._reading = asyncio.Semaphore(READS_AT_ONCE)
-        early = _checked_early(writes)
         for number, write in enumerate(writes, 1):
             if write.change.is_checked:
                 if write.record_key not in self._writes_of:
-                    place = _ANYWHERE if write.record_key in early else _places_of(write)[0]
-                    self._records_at[place].append(write.record_key)
+                    self._records_at[_places_of(write)[0]].append(write.record_key)
                 self._writes_of[write.record_key].append((number, write))
+        self._keys_of_step: dict[int, list[str]] = {}
+        self._steps_of: dict[str, list[int]] = defaultdict(list)
+        self._checks: dict[str, asyncio.Future[Any] | None] = {}
+        """The check of each record, or `None` if an earlier run has made it."""
+        self._reading = asyncio.Semaphore(READS_AT_ONCE)
 
     def note_step(self, step: int, write: PlannedWrite) -> None:
-        self._records_of_step[step] = records = self._records_of(write)
-        for record_key in records:
-            self._steps_of[record_key].append(step)
+        self._keys_of_step[step] = keys = [_EARLY, *self._records_touched_by(write)]
+        for key in keys:
+            self._steps_of[key].append(step)
 
     async def before_write(self, step: int) -> None:
         """Raises `plan_stale` if a record that the step touches is not as the plan shows it."""
-        if (records := self._records_of_step.get(step)) is None:
+        if (keys := self._keys_of_step.get(step)) is None:
             raise unplanned_write()
-        for record_key in records:
-            if record_key not in self._checks:
-                # An earlier run checked the record before its write, which has since changed it.
-                is_checked = any(map(self._job.may_have_sent, self._steps_of[record_key]))
-                check = None if is_checked else asyncio.create_task(self._check(record_key))
-                self._checks[record_key] = check
+        for key in keys:
+            if key not in self._checks:
+                self._checks[key] = self._start(key)
         try:
-            for check in filter(None, map(self._checks.get, records)):
+            for check in filter(None, map(self._checks.get, keys)):
                 await asyncio.shield(check)
         except Problem as problem:
             raise _as_pause(problem) from None
@@ -71,15 +65,23 @@ class RecordChecks:
             check.cancel()
             check.add_done_callback(lambda done: done.cancelled() or done.exception())
 
-    def _records_of(self, write: PlannedWrite) -> list[str]:
+    def _start(self, key: str) -> "asyncio.Future[Any] | None":
+        # An earlier run checked the record before its write, which has since changed it.
+        if any(map(self._job.may_have_sent, self._steps_of[key])):
+            return None
+        if key != _EARLY:
+            return asyncio.create_task(self._check(key))
+        early = {each: asyncio.create_task(self._check(each)) for each in self._early}
+        self._checks |= early
+        return asyncio.gather(*early.values())
+
+    def _records_touched_by(self, write: PlannedWrite) -> list[str]:
         own, *above = _places_of(write)
         # A query may tell the records at one address apart.
-        found = (
-            [write.record_key] if write.change.is_checked else list(self._records_at.get(own, ()))
-        )
-        for place in (*above, _ANYWHERE):
+        found = [write.record_key] if write.change.is_checked else [*self._records_at.get(own, ())]
+        for place in above:
             found += self._records_at.get(place, ())
-        return found
+        return [key for key in found if key not in self._early]
 
     async def _check(self, record_key: str) -> None:
         stored = None

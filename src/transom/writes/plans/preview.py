@@ -63,7 +63,10 @@ class Preview(DryRun):
             await self._wait_for_records()
             if self._failure:
                 raise self._failure
-            return Result({}) if self.incomplete else script.result()
+            if self.incomplete:
+                return Result({})
+            await self._journal.flush()
+            return script.result()
         finally:
             for task in (script, *self._describing):
                 task.cancel()
@@ -128,7 +131,7 @@ class Preview(DryRun):
     async def _record(self, entry: JournalEntry, outcome: EncodedResult | Problem) -> None:
         try:
             async with self._in_order:
-                await self._journal.append(None, replace(entry, number=next(self._turns)), outcome)
+                await self._journal.buffer(replace(entry, number=next(self._turns)), outcome)
         except Exception as failure:
             self._fail(failure)
             raise asyncio.CancelledError from None

@@ -383,7 +383,7 @@ def test_a_plan_that_has_run_frees_the_room_of_its_reads(start, upstream):
 
 
 def test_a_change_costs_one_call_of_the_rate_in_the_preview_and_one_in_the_run(start):
-    client = start(limits={"rate": "1000/day"})
+    client = start(limits={"rate": "1000/hour"})
     code = """
 for n in range(1, 11):
     await call("editTicket", {"id": n, "body": {"priority": 2}})

@@ -18,7 +18,7 @@ from transom.web.plans.page import PlanPage, location_of
 class LocalPlans:
     def __init__(self, context: RouteContext) -> None:
         # The browser is not at `public_url`, so its HTTPS cookie and its origin do not apply.
-        server = structs.replace(context.settings.server, public_url=None)
+        server = structs.replace(context.settings.server, public_url=None, canonical_host=False)
         self._context = replace(context, settings=structs.replace(context.settings, server=server))
 
     async def answer(self, request: Request) -> Response:

@@ -5,10 +5,22 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.helpdesk import CLOSE_ALL, HelpDesk, desk_server, let_time_pass, preview, run_plan
+from support.client import Client
+from support.helpdesk import (
+    CLOSE_ALL,
+    HelpDesk,
+    desk_config,
+    desk_server,
+    let_time_pass,
+    preview,
+    run_plan,
+)
 from support.recorder import DROP, Reply
+from support.running import run_transom, wait_until
+from support.stores import SECRET
 from transom import Caller
 
+NEW_SECRET = "another secret that only the tests use, long enough"
 CLOSED = [("PATCH", f"/tickets/{n}", {"state": "closed"}) for n in range(1, 13)]
 
 
@@ -390,3 +402,48 @@ for n in range(1, 11):
 """
     assert run_plan(client, preview(client, code)).data["writes"]
     assert client.call("getTicket", id=1).meta["rateLimit"]["remaining"] == 1000 - 11 - 11 - 1
+
+
+def test_a_plan_outlasts_a_pause_and_a_change_of_secret_on_each_store(
+    connect, upstream, desk, store_url
+):
+    def start(*secrets):
+        return connect(desk_server(upstream.url, store_url, server={"secret": list(secrets)}))
+
+    plan = preview(start(SECRET), CLOSE_ALL)
+    upstream.reply = refusing_once(desk, "PATCH", "/tickets/3")
+    assert run_plan(start(NEW_SECRET, SECRET), plan).problem["code"] == "job_paused"
+    assert run_plan(start(NEW_SECRET, SECRET), plan).data["writes"]
+    assert desk.writes == CLOSED
+
+
+def test_a_plan_stops_when_its_account_is_blocked_and_goes_on_afterwards(
+    serve, upstream, desk, tmp_path
+):
+    more = "auth.keys = true\nupstream.shared = true"
+    running = serve(config=desk_config(tmp_path, upstream.url, tmp_path / "store.db", more))
+    key = run_transom("keys", "create", "ann", cwd=tmp_path).stdout.strip()
+    client = Client(running.url, {"Authorization": f"Bearer {key}"})
+    plan = preview(client, CLOSE_ALL)
+
+    def blocking(request):
+        if (request.method, request.path) == ("PATCH", "/tickets/2"):
+            run_transom("accounts", "block", "ann", cwd=tmp_path)
+            time.sleep(2.1)  # A worker trusts its last check for two seconds.
+        return desk(request)
+
+    upstream.reply = blocking
+    assert (run_plan(client, plan).problem["code"], desk.writes) == ("access_revoked", CLOSED[:2])
+    run_transom("accounts", "unblock", "ann", cwd=tmp_path)
+    wait_until(lambda: client.post("tools/list").status_code == 200)
+    assert run_plan(client, plan).data["writes"]
+    assert desk.writes == CLOSED
+
+
+def test_a_plan_keeps_to_the_toolset_at_which_it_is_run(start, desk):
+    client = start(toolsets={"comments": {"include": ["addComment", "getTicket"]}})
+    plan = preview(client, CLOSE_ALL)
+    client.url += "/comments"
+    assert (run_plan(client, plan).problem["code"], desk.writes) == ("not_found", [])
+    client.url = client.url.removesuffix("/comments")
+    assert run_plan(client, plan).data["writes"]

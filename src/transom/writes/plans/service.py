@@ -150,7 +150,12 @@ class StoredPlan(OpenPlan):
     async def run(self, call: Call) -> Result:
         assert call.job
         for name, binding in self.record.operations.items():
-            if binding_of(call.job.authorize(name)) != binding:
+            try:
+                tool = call.job.authorize(name)
+            except Problem as refusal:
+                refusal.retryable = True  # The plan may still run at another address, or later.
+                raise
+            if binding_of(tool) != binding:
                 raise plan_stale(
                     f"The server's settings for {name} have changed since the preview."
                 )

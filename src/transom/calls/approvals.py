@@ -49,9 +49,6 @@ class Approvals:
         self._holder = holder
         self._plans = plans
 
-    def may_ask(self, tool: Tool) -> bool:
-        return bool(tool.guards.confirm or tool.guards.ask)
-
     def for_tool(self, tool: Tool) -> Ask:
         own = tool.guards.ask
         return (self._ask if tool.guards.confirm else False) if own is None else own

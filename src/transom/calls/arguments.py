@@ -123,10 +123,12 @@ class ArgumentChecker:
                 return repaired
             if not self._validates and repaired.keys() >= set(self._shapes.root.required):
                 return repaired
-            errors = diagnosis.errors
-            if may_have_marks and not (
-                errors := [e for e in errors if not _is_mark(repaired, e[0])]
-            ):
+            errors = [
+                (pointer, detail)
+                for pointer, detail in diagnosis.errors
+                if not (may_have_marks and _is_mark(repaired, pointer))
+            ]
+            if not errors:
                 return repaired
             raise invalid_arguments(*errors)
         finally:

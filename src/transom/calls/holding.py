@@ -41,6 +41,7 @@ class WriteHolder:
         self.limiter = limiter
         self.admission = admission
         self.differences = cache(RecordDifferences)
+        self.reaches_many = cache(_reaches_many)
         self._gets_at = cache(self._find_gets)
 
     async def hold(self, call: Call) -> HeldWrite:
@@ -62,11 +63,11 @@ class WriteHolder:
 
         A GET with a fixed argument of its own may show less than the write's read does.
         """
-        if not request.reader or has_mark(request.read_arguments) or _reaches_many(call.tool):
+        if not request.reader or has_mark(request.read_arguments) or self.reaches_many(call.tool):
             return None
         route = call.tool.http.api, record_path(request.reader.operation.route)
         for tool in self._gets_at(call.request_context.toolset).get(route, ()):
-            is_open = tool.allows(call.caller) and not (tool.guards.confirm or tool.guards.ask)
+            is_open = tool.allows(call.caller) and not tool.guards.may_ask
             if is_open and tool.input.fixed.keys() <= call.tool.input.fixed.keys():
                 return tool
         return None
@@ -131,7 +132,7 @@ class _HeldWrite(HeldWrite):
             fields={name: (field.before, field.after) for name, field in fields.items()},
             absent=frozenset(name for name, field in fields.items() if not field.is_shown),
             record=record,
-            reaches_many=bool(self._request) and _reaches_many(tool),
+            reaches_many=bool(self._request) and self._holder.reaches_many(tool),
             reader=self._reader.name if self._reader else "",
         )
         return redact_change(change, self._redacted)

@@ -410,7 +410,7 @@ class Pipeline:
             call = replace(call, page_token=cursor.token)
         may_resume = call.page_token or call.parent or call.task
         if not (may_resume and (result := await self._waiter.resume_read(call))):
-            if cursor is _START and self._approvals.may_ask(call.tool):
+            if cursor is _START and call.tool.guards.may_ask:
                 result = await self._approvals.run_approved(call, self._run)
             else:
                 result = await self._run(call)
@@ -430,7 +430,7 @@ class Pipeline:
         elif task and task.handle:
             written = await self.writes.recall_by_key(call, key or "")
         else:
-            approve = self._approvals.run_approved if self._approvals.may_ask(call.tool) else None
+            approve = self._approvals.run_approved if call.tool.guards.may_ask else None
             written = await self.writes.run_once(self._run, call, key, own.cancel_job, approve)
         if written.workspaces:  # A script's record is found in any workspace.
             await check_workspaces(call.caller, written.workspaces)

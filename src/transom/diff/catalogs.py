@@ -138,10 +138,6 @@ def _route(tool: Tool) -> str:
     return tool.http.route and tool.http.api + re.sub(r"\{[^{}]*\}", "{}", tool.http.route)
 
 
-def _asks(tool: Tool) -> bool:
-    return bool(tool.guards.confirm or tool.guards.ask)
-
-
 def _tool_changes(old: Tool, new: Tool, signs_in: bool) -> Iterator[Change]:
     name = old.name
     if new.name != name:
@@ -149,8 +145,8 @@ def _tool_changes(old: Tool, new: Tool, signs_in: bool) -> Iterator[Change]:
     if new.effect != old.effect:
         detail = f"Its effect was {old.effect}, and is now {new.effect}."
         yield change("effect_changed", name, detail)
-    elif _asks(new) != _asks(old):
-        asks = "now asks" if _asks(new) else "no longer asks"
+    elif new.guards.may_ask != old.guards.may_ask:
+        asks = "now asks" if new.guards.may_ask else "no longer asks"
         yield change("confirmation_changed", name, f"It {asks} the person before it runs.")
     # Without sign-in, every caller has every scope.
     if signs_in and not new.allows(Caller("", scopes=frozenset({old.needed_scope}))):

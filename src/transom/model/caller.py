@@ -124,6 +124,11 @@ def owner_of(caller: Caller) -> Json:
     return [caller.id, caller.workspace] if caller.workspace else caller.id
 
 
+def keeper_of(caller: Caller, address: str) -> str:
+    """Whom a task or a plan belongs to: the caller's id or, for the public, their address."""
+    return sender_of(caller, address) if is_public(caller) else caller.id
+
+
 def sender_of(caller: Caller, address: str) -> str:
     """The key that a caller's limits are counted by: their id or, if anonymous, their address.
 

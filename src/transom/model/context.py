@@ -46,7 +46,7 @@ class RequestContext:
     origin: str | None = None
     """The scheme and host that the client used. Set only when mounted in a host app."""
     base_url: str | None = None
-    """The server's URL for links. Set only for a client on this machine."""
+    """The server's URL for file links. Set only for a client on this machine."""
     state: Mapping[str, Json] = {}
     """What the lifespan of the host app shares with its requests (ASGI's `scope["state"]`)."""
     has_written: bool = False

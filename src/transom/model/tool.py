@@ -190,8 +190,10 @@ class Job(Protocol):
 class DryRun:
     """Marks a call whose writes are held, at any depth. This base class notes nothing."""
 
-    has_held = False
-    """True once a write has been held."""
+    @property
+    def has_held(self) -> bool:
+        """Whether a script has made a write so far."""
+        return False
 
     def note_read(self, call: "Call", url: str) -> None:
         """Called before a tool reads. `url` is empty for a tool that is no operation."""

@@ -184,6 +184,11 @@ class Guards:
     workspace: WorkspaceUse | None = None
     """Set if `[auth.workspaces]` gives the tool the argument `workspace`."""
 
+    @property
+    def may_ask(self) -> bool:
+        """Whether a person may be asked before a call, by their client or by the server."""
+        return bool(self.confirm or self.ask)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class Retries:

@@ -193,6 +193,12 @@ class Blobs:
             yield chunk[offset : offset + end - start]
             start += CHUNK_BYTES - offset
 
+    async def read_whole(self, owner: str, blob_id: str) -> bytes:
+        """All of a blob's bytes. Raises `BlobGone` if it does not open."""
+        if (blob := await self.open(owner, blob_id)) is None:
+            raise BlobGone
+        return b"".join([chunk async for chunk in self.read(blob)])
+
     async def delete(self, owner: str, blob_id: str) -> None:
         """Deletes a blob, or what an interrupted write or delete has left of it."""
         await self._remove(_Address.of(owner, blob_id))

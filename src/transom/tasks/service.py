@@ -18,7 +18,7 @@ from transom.catalog import Catalog, UnknownTool
 from transom.config import Limits
 from transom.config.placeholders import WORKSPACE
 from transom.model import Caller, InputRequired, JsonObject, RequestContext
-from transom.model.caller import is_public, sender_of
+from transom.model.caller import keeper_of
 from transom.model.digests import digest
 from transom.model.tasks import ResumedTask
 from transom.model.tool import CANCEL_JOB
@@ -240,8 +240,7 @@ class Tasks:
 
 def _key(caller: Caller, context: RequestContext, task_id: str) -> str:
     """Where a task is stored. As with a write's record, the public is told apart by address."""
-    owner = sender_of(caller, context.address) if is_public(caller) else caller.id
-    return digest(owner, context.toolset, task_id)
+    return digest(keeper_of(caller, context.address), context.toolset, task_id)
 
 
 def _not_found() -> Problem:

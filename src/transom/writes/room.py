@@ -90,9 +90,7 @@ class JobRoom:
 
     async def read(self, blob_id: str) -> bytes:
         """The bytes of one of the job's blobs. Can raise `BlobGone`."""
-        if (blob := await self._blobs.open(self._owner, blob_id)) is None:
-            raise BlobGone
-        return b"".join([chunk async for chunk in self._blobs.read(blob)])
+        return await self._blobs.read_whole(self._owner, blob_id)
 
     async def delete(self, blob_id: str) -> None:
         await self._blobs.delete(self._owner, blob_id)

@@ -86,6 +86,10 @@ class Preview(DryRun):
             writes.append(replace(write, change=change))
         return writes
 
+    @property
+    def has_held(self) -> bool:
+        return bool(self._describing)
+
     def note_read(self, call: Call, url: str) -> None:
         if self._marks.sources(call.arguments):
             self._give_up(f"{call.tool.name} reads a record that does not exist yet. {_USE_LESS}")
@@ -145,7 +149,6 @@ class Preview(DryRun):
         async with self._in_order:
             number, call = len(self._describing) + 1, held.call
             self._updates |= {number} if held.address else set()
-            self.has_held = True
             self.tools[call.tool.name] = call.tool
             self._places.add(number, call, held.url)
             describing = self._describe(number, held, name, arguments, next(self._turns))

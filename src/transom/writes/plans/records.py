@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from transom.config.placeholders import WORKSPACE
 from transom.model import Call, JsonObject, Tool
-from transom.model.caller import account_of, is_public, sender_of
+from transom.model.caller import account_of, keeper_of
 from transom.model.changes import Change
 from transom.model.digests import canonical, digest
 from transom.model.values import encode_json, exact_number
@@ -100,7 +100,7 @@ class PlanStore:
     ) -> None:
         """`has_page` is false if callers sign in by a way that no person can use in a browser."""
         self._has_page = has_page
-        self.now = store.now
+        self._now = store.now
         self._plans = Records(store, "plans", Plan, keyring)
         self._latest = Records(store, "latest-plans", _LatestPlan, keyring)
         self._keyring = keyring
@@ -109,7 +109,7 @@ class PlanStore:
 
     def new(self, call: Call, summary: str = "", count: int = 0) -> Plan:
         """A plan of the call's caller that is not stored yet."""
-        caller, now = call.caller, self.now()
+        caller, now = call.caller, self._now()
         return Plan(
             id=token_hex(12),
             server=self._public_url,
@@ -141,14 +141,12 @@ class PlanStore:
         return plan if plan and plan.sender == _sender(call) and not self.is_expired(plan) else None
 
     def is_expired(self, plan: Plan) -> bool:
-        return plan.expires <= self.now()
+        return plan.expires <= self._now()
 
     async def writes(self, plan: Plan) -> list[PlannedWrite] | None:
         """The plan's writes, or `None` if they are no longer kept."""
         try:
-            if (blob := await self._blobs.open(plan.caller, _blob_name(plan))) is None:
-                raise BlobGone
-            return _decode_writes(b"".join([chunk async for chunk in self._blobs.read(blob)]))
+            return _decode_writes(await self._blobs.read_whole(plan.caller, _blob_name(plan)))
         except BlobGone:
             return None
 
@@ -191,7 +189,7 @@ class PlanStore:
         """Keeps the changes of a plan that has ended for one more hour, and no longer."""
         with suppress(BlobGone):
             if blob := await self._blobs.open(plan.caller, _blob_name(plan)):
-                await self._blobs.keep(blob, min(PLAN_SECONDS, blob.expires - self.now()))
+                await self._blobs.keep(blob, min(PLAN_SECONDS, blob.expires - self._now()))
 
     async def latest_for(self, call: Call, fingerprint: str) -> Plan | None:
         """The plan that was last made to ask about this very call, unless it has expired."""
@@ -215,7 +213,7 @@ class PlanStore:
         return self._keyring.name("recent-writes", message).hex()
 
     def _ttl(self, plan: Plan) -> float:
-        return max(0, plan.expires - self.now()) + _MARGIN_SECONDS
+        return max(0, plan.expires - self._now()) + _MARGIN_SECONDS
 
 
 def seen_in(change: Change) -> dict[str, str]:
@@ -250,8 +248,7 @@ def declined(what: str) -> Problem:
 
 
 def _sender(call: Call) -> str:
-    caller = call.caller
-    return sender_of(caller, call.request_context.address) if is_public(caller) else caller.id
+    return keeper_of(call.caller, call.request_context.address)
 
 
 def _blob_name(plan: Plan) -> str:

@@ -8,8 +8,9 @@ from support.running import run_transom, wait_until
 from support.sign_in import bearer, challenge_of
 from support.vendor import ALICE, DOCUMENT, PASSTHROUGH, call
 from transom import Caller, Server, SetupError
-from transom.auth import check_bind
+from transom.auth import Keys, check_bind
 from transom.cli import main
+from transom.store import make_store
 
 
 def test_open_bind_refused():
@@ -62,6 +63,48 @@ def test_a_revoked_key_works_for_five_seconds_at_most(deploy, later):
     again = site.new_key("ci")
     later(5)
     assert (site.status(key), site.status(again)) == (401, 200)
+
+
+def test_a_keys_last_use_is_that_of_a_call_a_sign_in_or_an_app(issuer, command, later):
+    def last_uses():
+        return {row["name"]: row["last_used"] or "" for row in command.json("keys", "list")}
+
+    direct, through_app, _ = map(issuer.new_key, ("direct", "through-app", "idle"))
+    assert issuer.status(direct) == 200
+    token = issuer.app().sign_in(through_app)["access_token"]
+    wait_until(lambda: last_uses()["direct"] and last_uses()["through-app"])
+    first = last_uses()
+
+    later(30)  # Too soon to save again.
+    assert issuer.status(direct) == 200
+    later(60)
+    assert issuer.status(token) == 200
+    wait_until(lambda: last_uses()["through-app"] > first["through-app"])
+    assert (last_uses()["direct"], last_uses()["idle"]) == (first["direct"], "")
+
+    assert command("keys", "revoke", "direct") == 0
+    named = f"the key direct of the account direct (read write; last used {first['direct']})"
+    assert named in command.stderr and not command.stdout
+
+
+@pytest.mark.anyio
+async def test_a_late_use_or_revocation_touches_neither_a_revoked_key_nor_its_successor(store_url):
+    store = make_store(store_url)
+    await store.open()
+    try:
+        worker, operator = Keys(store), Keys(store)
+        for name in ("gone", "renewed"):
+            await operator.create(name, ["read"])
+        old = [await operator.revoke(name) for name in ("gone", "renewed")]
+        await operator.create("renewed", ["write"])
+        for key in old:
+            worker.note_use(key)
+            await worker.end(key)
+        await worker.close()
+        found = [(key.name, key.scopes, key.last_used) for key in await operator.all()]
+        assert found == [("renewed", ("write",), None)]
+    finally:
+        await store.close()
 
 
 @pytest.fixture

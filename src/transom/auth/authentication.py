@@ -203,7 +203,7 @@ class Authentication:
 
     async def close(self) -> None:
         await self._renewals.finish()
-        for part in (self._external, self.issuer):
+        for part in (self._external, self.issuer, self.keys):
             if part:
                 await part.close()
 

@@ -2,11 +2,12 @@
 
 import argparse
 
+from transom.auth.account_names import AccountNames
 from transom.auth.accounts import Blocklist, check_account
 from transom.auth.credentials import is_ours
 from transom.auth.issuer.grants import SPACE, Grants
 from transom.cli.grants import open_grants
-from transom.cli.known_accounts import AccountNames, AccountRecords, KnownAccounts, counted
+from transom.cli.known_accounts import AccountRecords, KnownAccounts, counted
 from transom.cli.stored import note, print_rows, run_action, set_action, timestamp
 from transom.problems import SetupError
 from transom.server import Server

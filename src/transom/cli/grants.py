@@ -2,9 +2,11 @@
 
 import argparse
 
+from transom.auth.account_names import AccountNames
+from transom.auth.issuer.connections import ConnectedApp
 from transom.auth.issuer.grants import Grant, Grants
-from transom.cli.known_accounts import AccountNames, KnownAccounts, counted
-from transom.cli.stored import note, print_rows, run_action, set_action, timestamp
+from transom.cli.known_accounts import KnownAccounts, counted
+from transom.cli.stored import access_summary, note, print_rows, run_action, set_action, timestamp
 from transom.migrations import migrate_grants
 from transom.naming import printable
 from transom.problems import SetupError
@@ -66,9 +68,11 @@ async def _revoke(store: Store, server: Server, arguments: argparse.Namespace) -
         await grants.end(grant, "the operator revoked it")
     app, account = named.client_name or named.client_id, names.full(named.account)
     whose = f"the account {account}" if account else "an account that is not yet known"
+    together = ConnectedApp.of(ended)
     note(
         printable(
-            f"Revoked the access of {app} to {whose}: {counted(len(ended), 'grant')}. "
+            f"Revoked the access of {app} to {whose}: {counted(len(ended), 'grant')} "
+            f"({access_summary(together.scopes, together.last_used)}). "
             "Running servers refuse its tokens within 5 seconds."
         )
     )

@@ -3,15 +3,15 @@
 import argparse
 
 from transom.auth import Attributes, Keys
-from transom.cli.known_accounts import AccountNames
+from transom.auth.account_names import AccountNames
 from transom.cli.options import add_set, choices_of
-from transom.cli.stored import note, print_rows, run_action, set_action, timestamp
+from transom.cli.stored import access_summary, note, print_rows, run_action, set_action, timestamp
 from transom.config.table import DEFAULT_SCOPES
 from transom.problems import SetupError
 from transom.server import Server
 from transom.store import Store, describe_location
 
-_COLUMNS = ("name", "account", "scopes", "created")
+_COLUMNS = ("name", "account", "scopes", "created", "last_used")
 
 run = run_action
 
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     create.add_argument("--scope", action="append", help="may be repeated (default: read, write)")
     create.add_argument("--account", help="the value of {caller.account} (default: NAME)")
     add_set(create)
-    listing = actions.add_parser("list", help="show each key's name, account and scopes")
+    listing = actions.add_parser("list", help="show each key's name, account, scopes and last use")
     listing.add_argument("--json", action="store_true", help="print a JSON list")
     revoke = actions.add_parser("revoke", help="end a key, and every sign-in made with it")
     revoke.add_argument("name", metavar="NAME")
@@ -58,6 +58,7 @@ async def _list(store: Store, server: Server, arguments: argparse.Namespace) -> 
             "scopes": k.scopes,
             "attributes": k.attributes,
             "created": timestamp(k.created),
+            "last_used": timestamp(k.last_used) if k.last_used else None,
         }
         for k in await Keys(store).all()
     ]
@@ -68,5 +69,10 @@ async def _list(store: Store, server: Server, arguments: argparse.Namespace) -> 
 
 
 async def _revoke(store: Store, server: Server, arguments: argparse.Namespace) -> None:
-    await Keys(store).revoke(arguments.name)
-    note(f"Revoked {arguments.name}. Running servers refuse it within 5 seconds.")
+    key = await Keys(store).revoke(arguments.name)
+    account = AccountNames(server.settings).of_key(key)
+    note(
+        f"Revoked the key {key.name} of the account {account} "
+        f"({access_summary(key.scopes, key.last_used)}). "
+        "Running servers refuse it, and any app that signed in with it, within 5 seconds."
+    )

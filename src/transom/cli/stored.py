@@ -83,6 +83,12 @@ def timestamp(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+def access_summary(scopes: Sequence[str], last_used: float | None) -> str:
+    """What a key or an app could do, and when it last did."""
+    use = f"last used {timestamp(last_used)}" if last_used else "no use on record"
+    return f"{' '.join(scopes)}; {use}"
+
+
 def _cell(value: object) -> str:
     if isinstance(value, tuple):
         value = " ".join(value)

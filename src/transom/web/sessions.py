@@ -1,7 +1,6 @@
 """A browser's session. Every cookie of every page is read, set, signed and cleared here."""
 
 import re
-import time
 from collections.abc import Callable
 from hmac import compare_digest
 from urllib.parse import urlsplit
@@ -11,6 +10,7 @@ from starlette.responses import Response
 
 from transom.auth.credentials import digest, random_token
 from transom.problems import Problem
+from transom.store.records import Record, Records
 from transom.urls import origin
 from transom.web.context import RouteContext
 from transom.web.forms import read_fields
@@ -49,32 +49,49 @@ class Cookie:
         return response
 
 
-class SignedSession:
-    """A session that needs no stored record: its cookie holds a signed time of expiry."""
+class _SessionRecord(Record, frozen=True):
+    """Exists for as long as its session does."""
+
+
+class PasswordSession:
+    """The session of whoever knows a password. It is in the store, so any worker can end it."""
 
     def __init__(self, context: RouteContext, name: str, seconds: int, password: str) -> None:
-        """The signature covers `password`, so that a change of it ends every session."""
+        """The cookie's signature covers `password`, so that a change of it ends every session."""
         self._cookie = Cookie(context, name, seconds)
+        self._records = Records(context.store, f"{name}.sessions", _SessionRecord)
         self._keyring = context.keyring
         self._name = name
         self._seconds = seconds
         self._password = password
 
-    def start(self, response: Response) -> Response:
-        return self._cookie.set(response, self._signed(int(time.time()) + self._seconds))
+    async def start(self, request: Request, response: Response) -> Response:
+        # The new cookie replaces any earlier one, which the browser could then never sign out.
+        await self._delete(request)
+        value = self._signed(random_token())
+        await self._records.put(digest(value), _SessionRecord(), self._seconds)
+        return self._cookie.set(response, value)
 
-    def is_active(self, request: Request) -> bool:
-        value = self._cookie.read(request)
-        expires = value[:12].partition(".")[0]
-        is_live = expires.isdecimal() and int(expires) > time.time()
-        return is_live and compare_digest(value, self._signed(int(expires)))
+    async def is_active(self, request: Request) -> bool:
+        value = self._signed_cookie(request)
+        return value is not None and await self._records.get(digest(value)) is not None
 
-    def end(self, response: Response) -> Response:
+    async def end(self, request: Request, response: Response) -> Response:
+        await self._delete(request)
         return self._cookie.clear(response)
 
-    def _signed(self, expires: int) -> str:
-        signature = self._keyring.sign(self._name, f"{expires} {self._password}".encode())
-        return f"{expires}.{signature.hex()}"
+    async def _delete(self, request: Request) -> None:
+        if value := self._cookie.read(request):
+            await self._records.delete(digest(value))
+
+    def _signed_cookie(self, request: Request) -> str | None:
+        """The cookie's value, if it was signed with the present secret and password."""
+        value = self._cookie.read(request)
+        return value if compare_digest(value, self._signed(value.partition(".")[0])) else None
+
+    def _signed(self, token: str) -> str:
+        signature = self._keyring.sign(self._name, f"{token} {self._password}".encode())
+        return f"{token}.{signature.hex()}"
 
 
 class FormGuard:

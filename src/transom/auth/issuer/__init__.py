@@ -85,6 +85,7 @@ class Issuer:
 
     async def close(self) -> None:
         await self.logins.close()
+        await self.grants.close()
 
 
 def _metadata(resource: ProtectedResource, methods: tuple[str, ...], cimd: bool) -> JsonObject:

@@ -12,7 +12,7 @@ from transom.auth.credentials import digest
 from transom.auth.errors import InvalidCredential
 from transom.auth.issuer.client_metadata import OAuthClient
 from transom.auth.issuer.logins.records import Login, OwnKeyLogin
-from transom.auth.keys import Keys
+from transom.auth.keys import LAST_USE_SECONDS, ApiKey, Keys
 from transom.cache import Cache
 from transom.store import Keyring, Store, StoreUnavailable
 from transom.store.records import LOOKUP_SECONDS, Record, Records
@@ -23,8 +23,6 @@ SPACE = "oauth.grants"
 CODE_SECONDS = 60
 IDLE_SECONDS = 30 * 24 * 3600
 LONGEST_SECONDS = 90 * 24 * 3600
-LAST_USE_SECONDS = 60
-"""The precision of `last_used`, and so the least time between two writes of it."""
 
 
 class Grant(Record, frozen=True):
@@ -54,6 +52,11 @@ class Grant(Record, frozen=True):
     @property
     def created(self) -> float:
         return self.ends - LONGEST_SECONDS
+
+    @property
+    def key_digest(self) -> str | None:
+        """The digest of the transom key that the person signed in with. The grant ends with it."""
+        return self.login.digest if isinstance(self.login, OwnKeyLogin) else None
 
 
 class _IndexEntry(Record, frozen=True):
@@ -136,6 +139,12 @@ class Grants:
         if now - (grant.last_used or 0) >= LAST_USE_SECONDS:
             with suppress(StoreUnavailable):  # A store that is full must not stop a read.
                 await self._records.update(grant.id, lambda stored: replace(stored, last_used=now))
+                # Revoking the key would end this grant, so the key must not look idle.
+                if key := await self._key_of(grant):
+                    self._keys.note_use(key)
+
+    async def close(self) -> None:
+        await self._keys.close()
 
     async def end(self, grant: Grant, reason: object) -> None:
         if await self._records.delete(grant.id):
@@ -149,8 +158,11 @@ class Grants:
 
     async def all(self) -> AsyncIterator[Grant]:
         """Every grant that a client can use now, in no order."""
+        # One pass over the keys costs far less than a look-up for each grant.
+        digests = {None, *(key.digest for key in await self._keys.all())}
         async for grant in self._records.all():
-            if self._resource in (None, grant.resource) and await self.is_active(grant):
+            is_own = self._resource in (None, grant.resource)
+            if is_own and grant.redeemed and grant.key_digest in digests:
                 yield grant
 
     async def of_account(self, account: str, *, unredeemed: bool = False) -> list[Grant]:
@@ -168,9 +180,7 @@ class Grants:
 
     async def is_active(self, grant: Grant) -> bool:
         """Whether the code was redeemed, and any transom key of the login still exists."""
-        if isinstance(grant.login, OwnKeyLogin) and not await self._keys.find(grant.login.digest):
-            return False
-        return grant.redeemed
+        return grant.redeemed and not (grant.key_digest and await self._key_of(grant) is None)
 
     async def add_to_index(self, grant: Grant) -> None:
         key = _index_key(grant.account, grant.id)
@@ -181,6 +191,9 @@ class Grants:
         if await anext(self._records.all(), None):
             return True
         return await anext(self._store.scan(SPACE), None) is None
+
+    async def _key_of(self, grant: Grant) -> ApiKey | None:
+        return await self._keys.find(grant.key_digest) if grant.key_digest else None
 
 
 def _index_key(account: str, grant_id: str = "") -> str:

@@ -14,7 +14,7 @@ from transom.urls import limit_key
 from transom.web.admin.view import usage_values
 from transom.web.context import RouteContext
 from transom.web.layout import Layout, redirect
-from transom.web.sessions import SignedSession
+from transom.web.sessions import PasswordSession
 
 _SESSION_SECONDS = 8 * 3600
 _GUESSES_A_MINUTE = 10
@@ -29,7 +29,7 @@ class _AdminRoute:
         self._context = context
         self._token = context.settings.server.admin_token or ""
         self._layout = Layout(context)
-        self._session = SignedSession(context, "admin", _SESSION_SECONDS, self._token)
+        self._session = PasswordSession(context, "admin", _SESSION_SECONDS, self._token)
         self._guesses = RateCounter(context.store, "admin:", _GUESSES_A_MINUTE, 60, refundable=True)
 
     async def answer(self, request: Request) -> Response:
@@ -51,10 +51,10 @@ class _AdminRoute:
         back = redirect(f"admin?{urlencode(dict(request.query_params))}".rstrip("?"))
         if form.get("action") == "sign-in" and self._token:
             await self._check_token(request, form.get("token", ""))
-            return self._session.start(back)
+            return await self._session.start(request, back)
         await self._authenticate(request)
         if form.get("action") == "sign-out":
-            return self._session.end(back)
+            return await self._session.end(request, back)
         if form:
             await self._revoke(form)
             return back
@@ -62,7 +62,7 @@ class _AdminRoute:
         return self._layout.form_page(request, "admin/usage.html", **values)
 
     async def _authenticate(self, request: Request) -> None:
-        if not self._token or self._session.is_active(request):
+        if not self._token or await self._session.is_active(request):
             return
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":

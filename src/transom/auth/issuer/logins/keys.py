@@ -28,7 +28,7 @@ class OwnKeys(FormLogin[OwnKeyLogin]):
     async def log_in(self, typed: Typed, address: str) -> tuple[OwnKeyLogin, Caller]:
         # The key has its own attributes, so those of the form are not read.
         login = OwnKeyLogin(digest(typed.key))
-        return login, await self.holder(login)
+        return login, await self._keys.holder(login.digest, is_use=True)
 
     async def holder(self, login: OwnKeyLogin) -> Caller:
         return await self._keys.holder(login.digest)

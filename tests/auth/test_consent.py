@@ -243,5 +243,5 @@ def test_over_https_the_cookie_is_bound_to_the_host(deploy):
 def test_the_page_says_where_access_goes(issuer, uri, shown, warning):
     page = issuer.app(redirect_uri=uri, client_name="a\u202eb\x00\n c" + "x" * 99).authorize().text
     assert f'class="host">{shown}<' in page and f">{uri}<" in page
-    assert warning in page if warning else 'class="warning"' not in page
+    assert warning in page if warning else 'class="notice"' not in page
     assert f"<bdi>ab c{'x' * 76}</bdi>" in page and "unverified" in page

@@ -223,7 +223,7 @@ def test_a_person_chooses_among_their_own_workspaces(deploy, vendor, login):
 def test_only_workspaces_with_the_same_name_show_their_ids(deploy, vendor):
     vendor.workspaces = {"alice": ["north", "south", "NORTH"]}
     page = deploy(PASSWORD | WORKSPACES).app().consent(**AS_ALICE)
-    assert re.findall(r'<small class="quiet">(\w+)</small>', page.text) == ["north", "NORTH"]
+    assert re.findall(r'<small class="muted">(\w+)</small>', page.text) == ["north", "NORTH"]
 
 
 def test_one_workspace_needs_no_choice_and_none_is_said(deploy, vendor):

@@ -1,10 +1,11 @@
 """Renders pages from Jinja templates, with the vendor's branding and the security headers.
 
 A page has no script, cannot be framed, and loads nothing but the vendor's icon. Its template
-extends `base.html`. The policy blocks `style=` attributes, so the CSS for `name.html` goes in
-`name.css` beside it.
+extends `base.html`, and is made of the parts in `static/theme.css`. The policy blocks `style=`
+attributes, so any layout that only `name.html` needs goes in `name.css` beside it.
 """
 
+import re
 from base64 import b64encode
 from datetime import UTC, datetime
 from functools import cache
@@ -64,6 +65,7 @@ class Layout:
                 links=website | branding.links,
                 key_help=branding.key_help and _inline_markdown(branding.key_help),
                 style=style,
+                logo=_static("icon.svg"),
             )
         )
         # No `form-action`: in Chromium it also blocks the redirect that answers a form.
@@ -98,12 +100,19 @@ def _environment(package: str) -> "Environment":
 
 
 @cache
+def _static(name: str) -> str:
+    return files("transom.web").joinpath(f"static/{name}").read_text("utf-8")
+
+
+@cache
 def _style(package: str, template: str) -> tuple[str, str]:
     """A page's CSS, and the hash by which the Content-Security-Policy allows it."""
-    style = files("transom.web").joinpath("templates/base.css").read_text("utf-8")
+    style = _static("theme.css")
     own = files(package).joinpath(f"templates/{template.removesuffix('.html')}.css")
     if own.is_file():
         style += own.read_text("utf-8")
+    # Every page carries its CSS, so the comments, which are for developers, stay behind.
+    style = re.sub(r"(?s)/\*.*?\*/\s*", "", style)
     return style, f"sha256-{b64encode(sha256(style.encode()).digest()).decode()}"
 
 

@@ -18,7 +18,8 @@ from transom.model import Json
 from transom.web.console.view import ConsoleView
 from transom.web.context import RouteContext
 
-_FOLDER = Path(__file__).parent / "static"
+# The console's own files, and the stylesheet and icon that it shares with the other pages.
+_FOLDERS = (Path(__file__).parent / "static", Path(__file__).parent.parent / "static")
 _MEDIA_TYPES = {
     ".html": "text/html",
     ".css": "text/css",
@@ -101,7 +102,6 @@ def _asset(request: Request, headers: dict[str, str]) -> Response:
 @cache
 def _files() -> dict[str, tuple[bytes, str]]:
     """The body and ETag of each file. A request only picks from these: it never names a path."""
-    bodies = {
-        path.name: path.read_bytes() for path in _FOLDER.iterdir() if path.suffix in _MEDIA_TYPES
-    }
+    paths = [path for folder in _FOLDERS for path in folder.iterdir()]
+    bodies = {path.name: path.read_bytes() for path in paths if path.suffix in _MEDIA_TYPES}
     return {name: (body, f'"{sha256(body).hexdigest()[:20]}"') for name, body in bodies.items()}

@@ -29,7 +29,7 @@ _OUTCOMES = {
 
 
 class Status(NamedTuple):
-    tone: Literal["waiting", "done", "warning", "fault", "closed"]
+    tone: Literal["info", "success", "warning", "failure", "plain"]
     heading: str
     text: str
 
@@ -51,19 +51,19 @@ def status_of(plan: Plan, is_expired: bool, *, is_kept: bool) -> Status:
         return Status("warning", "Did not finish", text)
     if plan.state == "started":
         text = "The work has begun, and can no longer be declined. Reload to see how it ended."
-        return Status("waiting", "In progress", text)
+        return Status("info", "In progress", text)
     if plan.state == "declined":
         return Status(
-            "closed", "Declined", f"{_UNCHANGED} Your assistant cannot go ahead with this."
+            "plain", "Declined", f"{_UNCHANGED} Your assistant cannot go ahead with this."
         )
     if plan.state == "outdated":
         text = (
             f"{_UNCHANGED} The record has changed since this was shown, or you let your assistant "
             "ask again. When it does, it gives you a new link."
         )
-        return Status("closed", "No longer current", text)
+        return Status("plain", "No longer current", text)
     if is_expired or not is_kept:
-        return Status("closed", "Expired", f"{_UNCHANGED} {_ASK_ANEW}")
+        return Status("plain", "Expired", f"{_UNCHANGED} {_ASK_ANEW}")
     return _open_status(plan)
 
 
@@ -117,31 +117,31 @@ def _open_status(plan: Plan) -> Status:
         )
         return Status("warning", "Incomplete, so it cannot run", text)
     if not plan.count:
-        return Status("closed", "Nothing to do", "Your assistant found nothing to change.")
+        return Status("plain", "Nothing to do", "Your assistant found nothing to change.")
     if plan.state == "approved":
         text = (
             "Now go back to your assistant, and tell it to go ahead. Nothing is changed until it "
             f"does, which it may until {until}."
         )
-        return Status("done", "Approved", text)
+        return Status("success", "Approved", text)
     if plan.asks:
         text = f"Nothing is changed unless you approve. This expires on {until}."
-        return Status("waiting", "Waiting for your approval", text)
+        return Status("info", "Waiting for your approval", text)
     text = (
         "Nothing has been changed yet. Your assistant needs no approval here, and may go ahead "
         f"until {until}, unless you decline."
     )
-    return Status("waiting", "Preview", text)
+    return Status("info", "Preview", text)
 
 
 def _call_ending(outcome: str) -> Status:
     if outcome == "ok":
-        return Status("done", "Done", "Your assistant has done this, once.")
+        return Status("success", "Done", "Your assistant has done this, once.")
     if outcome in ("accepted", "unclear"):
         text = "Your assistant has sent this, once. It was accepted, but not seen to succeed."
         return Status("warning", "Check the result", text)
     if outcome in _REFUSALS:
-        return Status("fault", "Failed", "Your assistant tried this, and it failed. Ask it why.")
+        return Status("failure", "Failed", "Your assistant tried this, and it failed. Ask it why.")
     text = "Your assistant tried this, and got an error. The change may have been made even so."
     return Status("warning", "Check the result", text)
 
@@ -149,7 +149,7 @@ def _call_ending(outcome: str) -> Status:
 def _script_ending(plan: Plan) -> Status:
     if _is_all_made(plan):
         made = "The change was" if plan.count == 1 else f"All {plan.count:,} changes were"
-        return Status("done", "Done", f"{made} made.")
+        return Status("success", "Done", f"{made} made.")
     if plan.outcome == "ok":
         text = "The work has ended, but not every change is known to have been made."
         return Status("warning", "Finished, with problems", text)
@@ -157,7 +157,9 @@ def _script_ending(plan: Plan) -> Status:
     if plan.outcome == "plan_stale":
         reason = "The work stopped, because something was no longer as shown here."
     is_untouched = all(write["outcome"] == "not_sent" for write in plan.writes)
-    return Status("fault", "Stopped", f"{reason} {_UNCHANGED if is_untouched else ''} {_ASK_ANEW}")
+    return Status(
+        "failure", "Stopped", f"{reason} {_UNCHANGED if is_untouched else ''} {_ASK_ANEW}"
+    )
 
 
 def _is_all_made(plan: Plan) -> bool:

@@ -24,7 +24,8 @@ from support.stores import SECRET
 from support.vendor import ALICE, KEY_LOGIN, HostedServer
 from transom.store import Blobs, Keyring, make_store
 from transom.store.schema import FORMAT_VERSION
-from transom.usage.tables import UsageReport
+from transom.usage.reports import Measures, UsageReport
+from transom.usage.tables import LoggedWrite
 
 FORMATS = Path(__file__).with_name("formats")
 ENDINGS = {
@@ -77,12 +78,11 @@ async def blob_and_usage(store_url, *, write=False):
         if write:
             await blobs.write("ann", "é,1".encode(), 600, {"type": "text/csv"}, name="export")
         blob = await blobs.open("ann", "export")
+        rankings = [await report.ranking(by, 99) for by in ("tool", "account", "client")]
         return {
             "blob": [blob.meta, *[piece.decode() async for piece in blobs.read(blob)]],
-            "counts": [
-                await report.totals(by, 99) for by in ("tool", "account", "client", "failure")
-            ],
-            "writes": [list(write) for write in await report.writes(99)],
+            "counts": [page.rows for page in (*rankings, await report.failures(99))],
+            "writes": [write._asdict() for write in (await report.writes(99)).rows],
         }
     finally:
         await store.close()
@@ -111,9 +111,30 @@ def fill(store_url):
     return held
 
 
+def as_read_today(kept):
+    """The usage of format 2 has no measures, grants or records, and names a key in its caller."""
+    fields = ("at", "request", "caller", "account", "client", "tool", "outcome", "cause")
+    writes = [
+        LoggedWrite(number=0, **dict(zip(fields, row, strict=True))) for row in kept["writes"]
+    ]
+    for place, write in enumerate(writes):
+        if write.caller.startswith("key:"):
+            kind, name, key_id = write.caller.split(":")
+            writes[place] = write._replace(
+                credential=kind, credential_name=name, credential_id=key_id
+            )
+    assert {write.credential for write in writes} == {"key", ""}
+    tools, *others = kept["counts"]
+    return kept | {
+        "counts": [[row | Measures()._asdict() for row in tools], *others],
+        "writes": [write._asdict() for write in writes],
+    }
+
+
 def check(store_url, held):
-    if "since_format_2" in held:
-        assert asyncio.run(blob_and_usage(store_url)) == held["since_format_2"]
+    if kept := held.get("since_format_2"):
+        expected = as_read_today(kept) if isinstance(kept["writes"][0], list) else kept
+        assert asyncio.run(blob_and_usage(store_url)) == expected
     with serving(store_url) as (site, writes):
         for token, first in held["writes"].items():
             client = site.client(token)
@@ -157,7 +178,7 @@ def test_a_store_that_this_release_wrote_opens_whole(store_url, request):
     check(store_url, held)
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", (1, 2))
 def test_a_store_of_each_format_opens_whole(version, store_url, run_sql, monkeypatch):
     path = kept_as(version, store_url)
     held = json.loads(path.with_suffix(".json").read_text())

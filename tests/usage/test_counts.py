@@ -104,7 +104,7 @@ def test_a_known_mix_on_two_workers_gives_exact_counts_and_keeps_no_value(
         ("bob", "curl", "createOrder", "ok"),
     ]
     assert len(report("write", "--account", "bob")) == 1
-    assert re.search(r"TOOL +CALLS +FAILURES\nlistOrders +12 +0\n", report("tool", table=True))
+    assert re.search(r"TOOL +CALLS +FAILURES .*\nlistOrders +12 +0 ", report("tool", table=True))
 
     lines = [json.loads(line) for line in server.log.splitlines() if '"outcome"' in line]
     [refused, _] = [line for line in lines if line["outcome"] == "invalid_arguments"]
@@ -159,8 +159,8 @@ def test_searches_are_kept_with_whether_a_hit_was_then_called_on_any_worker(
         wait_until(lambda: sum(row["calls"] for row in report("tool")) == 6)
     assert [tuple(row.values()) for row in report("search")] == [
         ("zebra", 2, 2, 0),
-        ("list orders", 1, 0, 1),
         ("orders", 1, 0, 0),
+        ("list orders", 1, 0, 1),
     ]
 
 

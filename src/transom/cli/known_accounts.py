@@ -12,7 +12,7 @@ from transom.auth.issuer.grants import Grants
 from transom.model import ANONYMOUS
 from transom.naming import printable
 from transom.store import Store
-from transom.usage.tables import UsageReport
+from transom.usage.reports import UsageReport
 
 _MOST_NAMED = 10
 _MOST_READ = 1_000_000
@@ -45,7 +45,8 @@ class KnownAccounts:
         if grants:
             async for grant in grants.all():
                 records[names.full(grant.account)].grants.append(grant.id)
-        for row in await UsageReport(store, store.now()).totals("account", _MOST_READ):
+        used = await UsageReport(store, store.now()).ranking("account", _MOST_READ)
+        for row in used.rows:
             if row["account"] != ANONYMOUS.id:  # No block applies to a caller with no sign-in.
                 records[names.full(row["account"])].calls += row["calls"]
         records.pop("", None)

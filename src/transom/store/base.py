@@ -5,6 +5,7 @@ import logging
 import math
 import os
 import random
+import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
@@ -16,6 +17,9 @@ from transom.store.location import describe_location
 log = logging.getLogger("transom")
 
 Rows = Sequence[Sequence[Any]]
+
+MOST_COLUMNS = 80
+"""The length of `{column}`, whose items read the columns of `{json_rows}`."""
 
 _SWEEP_SECONDS = 60
 _SCAN_ROWS = 100
@@ -110,6 +114,9 @@ class Store(ABC):
     A subclass connects, and runs statements with its own words for `{now}` and the like.
     """
 
+    _ESCAPE = ""
+    """What makes the next character literal in a pattern of `_matching`."""
+
     def __init__(self, location: str) -> None:
         self._location = location
         self._name = describe_location(location)
@@ -137,6 +144,32 @@ class Store(ABC):
 
     @abstractmethod
     def change_returning(self, sql: str, *values: object) -> Awaitable[Rows]: ...
+
+    @abstractmethod
+    def _matching(self, column: str, parameter: str, parts: list[str]) -> tuple[str, str]:
+        """As `contains`, for parts that are made of character classes."""
+
+    def contains(self, column: str, parameter: str, parts: Sequence[str]) -> tuple[str, str]:
+        """Returns an SQL condition, and the value of its `parameter`, such as `$2`.
+
+        The condition holds if the text in `column` has each of `parts`, in order and in any case.
+        """
+        if all(map(str.isascii, parts)):
+            escaped = (re.sub(r"[%_!]", r"!\g<0>", part) for part in parts)
+            return f"{column} {{ilike}} {parameter} ESCAPE '!'", "%".join(["", *escaped, ""])
+        # Beyond ASCII, SQLite knows no case, and PostgreSQL only that of its locale.
+        return self._matching(
+            column, parameter, ["".join(map(self._any_case, part)) for part in parts]
+        )
+
+    def _any_case(self, character: str) -> str:
+        """A pattern for `_matching` that matches `character` in each of its cases."""
+        if character in "^\\":  # A character class cannot hold these in the same way in both.
+            return self._ESCAPE + character
+        cases = {character, character.lower(), character.upper(), character.casefold()}
+        if "\N{GREEK SMALL LETTER SIGMA}" in cases:
+            cases.add("\N{GREEK SMALL LETTER FINAL SIGMA}")
+        return f"[{''.join(sorted(case for case in cases if len(case) == 1))}]"
 
     async def open(self) -> None:
         """Creates or migrates the store. Raises `SetupError` if that cannot be done."""

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, urlencode
 
 from transom.problems import SetupError
-from transom.store.base import Store, StoreUnavailable
+from transom.store.base import MOST_COLUMNS, Store, StoreUnavailable
 from transom.store.schema import READ_VERSION, migration
 
 if TYPE_CHECKING:
@@ -30,8 +30,9 @@ _DIALECT = {
     "bytes": "BYTEA",
     "ordered_text": 'TEXT COLLATE "C"',
     "clustered": "",
+    "ilike": 'COLLATE "C" ILIKE',
     "json_rows": "jsonb_array_elements(CAST(CAST($1 AS TEXT) AS jsonb))",
-    "column": [f"(value ->> {number})" for number in range(8)],
+    "column": [f"(value ->> {number})" for number in range(MOST_COLUMNS)],
 }
 # Hosts hand out URLs with options for other drivers, which this one would send on as settings of
 # the server. Every statement here has a timeout, so none of them is needed.
@@ -52,6 +53,7 @@ _RESPELLED_OPTIONS = {
 class PostgresStore(Store):
     """A `Store` on a pool of asyncpg connections."""
 
+    _ESCAPE = "\\"
     _pool: "asyncpg.Pool | None" = None
     _answers = 0
     _behind_pooler = False
@@ -121,6 +123,9 @@ class PostgresStore(Store):
         if pool is not None:
             with suppress(TimeoutError, OSError):  # The pool then drops its connections.
                 await asyncio.wait_for(pool.close(), _STEP_SECONDS)
+
+    def _matching(self, column: str, parameter: str, parts: list[str]) -> tuple[str, str]:
+        return f"{column} ~ {parameter}", ".*".join(parts)
 
     async def read(self, sql: str, *values: object) -> Any:
         return await self._run(sql, values, wants_rows=True)

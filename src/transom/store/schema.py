@@ -2,7 +2,9 @@
 
 from transom.problems import SetupError
 
-# Entry N brings version N to N + 1. A released entry is never changed.
+_LATENCY_BUCKETS = ", ".join(f"bucket_{number} BIGINT" for number in range(64))
+# Entry N brings version N to N + 1. A released entry is never changed. Each only adds
+# tables, so it takes no time however large the store is, and a running older worker can go on.
 _MIGRATIONS = (
     (
         "CREATE TABLE transom_format (version INTEGER NOT NULL)",
@@ -58,6 +60,33 @@ _MIGRATIONS = (
             cause TEXT NOT NULL,
             PRIMARY KEY (at, request)
         ) {clustered}""",
+    ),
+    (
+        """CREATE TABLE transom_writes (
+            at DOUBLE PRECISION NOT NULL,
+            request TEXT NOT NULL,
+            number BIGINT NOT NULL,
+            caller TEXT NOT NULL,
+            account TEXT NOT NULL,
+            client TEXT NOT NULL,
+            tool TEXT NOT NULL,
+            outcome TEXT NOT NULL,
+            cause TEXT NOT NULL,
+            credential TEXT NOT NULL,
+            credential_name TEXT NOT NULL,
+            credential_id TEXT NOT NULL,
+            record TEXT NOT NULL,
+            PRIMARY KEY (at, request, number)
+        ) {clustered}""",
+        f"""CREATE TABLE transom_tool_usage (
+            hours INTEGER NOT NULL,
+            first_hour INTEGER NOT NULL,
+            tool {{ordered_text}} NOT NULL,
+            answers BIGINT,
+            bytes BIGINT,
+            {_LATENCY_BUCKETS},
+            PRIMARY KEY (hours, first_hour, tool)
+        ) {{clustered}}""",
     ),
 )
 FORMAT_VERSION = len(_MIGRATIONS)

@@ -11,7 +11,7 @@ from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 from transom.problems import SetupError
-from transom.store.base import Store, StoreUnavailable
+from transom.store.base import MOST_COLUMNS, Store, StoreUnavailable
 from transom.store.location import IN_MEMORY, make_folder
 from transom.store.schema import READ_VERSION, migration
 
@@ -26,8 +26,9 @@ _DIALECT = {
     "bytes": "BLOB",
     "ordered_text": "TEXT",
     "clustered": "WITHOUT ROWID",
+    "ilike": "LIKE",
     "json_rows": "json_each(?1)",
-    "column": [f"json_extract(value, '$[{number}]')" for number in range(8)],
+    "column": [f"json_extract(value, '$[{number}]')" for number in range(MOST_COLUMNS)],
 }
 
 
@@ -216,6 +217,9 @@ class SqliteStore(Store):
         self._reader = self._writer = None
         for thread in filter(None, threads):
             await thread.stop()
+
+    def _matching(self, column: str, parameter: str, parts: list[str]) -> tuple[str, str]:
+        return f"{column} GLOB {parameter}", "*".join(["", *parts, ""])
 
     async def read(self, sql: str, *values: object) -> Any:
         return await self._run(self._reader, sql, values)

@@ -1,6 +1,7 @@
 """Suggests the setting that would help with a kind of failure."""
 
 import json
+from collections.abc import Mapping
 
 from transom.model import OWN_ARGUMENTS, Tool
 
@@ -33,12 +34,13 @@ _BY_STATUS = {
 }
 
 
-def advice(tool: Tool | None, outcome: str, cause: str) -> str:
+def advice(tools: Mapping[str, Tool], name: str, outcome: str, cause: str) -> str:
     """Returns advice on the setting to change for a failure, or "" if no setting helps.
 
-    `outcome` is the problem's code, and `cause` the wrong argument's pointer or the API's status.
-    `tool` is `None` if the tool is not served.
+    `tools` are those that are served. The rest are the `tool`, `outcome` and `cause` of a row of
+    `UsageReport.failures`. The advice is plain text, and may quote a name that an agent gave.
     """
+    tool = tools.get(name)
     if outcome == "invalid_arguments":
         return _for_argument(tool, cause) if tool and tool.kind != "builtin" else ""
     text = _BY_STATUS.get(cause, "") if cause.isdecimal() else _BY_OUTCOME.get(outcome, "")

@@ -216,7 +216,7 @@ class UsageRecorder:
             if call.write_request:
                 texts = self._bounded(hour_of(call.at), *_texts_of(call))
                 caller = printable(call.caller[:256])
-                batch.writes.append(LoggedWrite(call.at, call.write_request, caller, *texts))
+                batch.writes.append(LoggedWrite(call.at, call.write_request, 0, caller, *texts))
             elif isinstance(call.usage, SearchLog):
                 self._count_search(hour_of(call.at), call.usage, batch)
         return batch

@@ -1,18 +1,17 @@
-"""How usage is stored, and the reports that are read from it.
+"""How usage is stored: the rows of each table, and saving and deleting them.
 
 Counts are kept for one dimension at a time, by the hour and again by the day. A report thus reads
 about one row for each key and day, however many calls there were.
 """
 
-import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from secrets import token_hex
 from typing import Literal, NamedTuple, get_args
 
 import msgspec
 
-from transom.model import JsonObject
 from transom.store import Store
+from transom.usage.latency import BUCKETS
 
 Dimension = Literal["all", "tool", "account", "client", "failure", "search", "notice", "batch"]
 
@@ -20,8 +19,15 @@ Dimension = Literal["all", "tool", "account", "client", "failure", "search", "no
 DROPPED = "dropped"
 FOUND_NOTHING = "found nothing"
 
-_SEPARATOR = "\t"
+OTHER = "(other)"
+"""Stands for a caller's text that is not kept: there were too many, or it may be a secret."""
+SEPARATOR = "\t"
+"""Joins the parts of a key, which are printable."""
+MEASURES = ("answers", "bytes", *(f"bucket_{number}" for number in range(BUCKETS)))
+"""The columns of `transom_tool_usage` after its key. One that has counted nothing is NULL."""
+
 _KEY = "dimension, hours, first_hour, key"
+_TOOL_KEY = "hours, first_hour, tool"
 # Each batch adds a row with its own id, so a batch can be sent again and not be counted twice.
 _ADD_COUNTS = f"""
     INSERT INTO transom_usage AS found
@@ -34,38 +40,50 @@ _ADD_COUNTS = f"""
         calls = found.calls + excluded.calls,
         failures = found.failures + excluded.failures,
         followed = found.followed + excluded.followed"""
+_MEASURED = ", ".join(f"CAST({{column[{3 + n}]}} AS BIGINT)" for n in range(len(MEASURES)))
+_ADDED = ", ".join(
+    f"{name} = coalesce(found.{name} + excluded.{name}, found.{name}, excluded.{name})"
+    for name in MEASURES
+)
+# Here the row of a batch has 0 hours, and the batch's id as its tool.
+_ADD_MEASURES = f"""
+    INSERT INTO transom_tool_usage AS found
+    SELECT CAST({{column[0]}} AS INTEGER), CAST({{column[1]}} AS INTEGER), {{column[2]}},
+        {_MEASURED}
+    FROM {{json_rows}}
+    WHERE NOT EXISTS (SELECT 1 FROM transom_tool_usage WHERE ({_TOOL_KEY}) = (0, $2, $3))
+    ON CONFLICT ({_TOOL_KEY}) DO UPDATE SET {_ADDED}"""
 _ADD_WRITES = """
-    INSERT INTO transom_write_log
-    SELECT CAST({column[0]} AS DOUBLE PRECISION), {column[1]}, {column[2]}, {column[3]},
-        {column[4]}, {column[5]}, {column[6]}, {column[7]}
+    INSERT INTO transom_writes
+    SELECT CAST({column[0]} AS DOUBLE PRECISION), {column[1]}, CAST({column[2]} AS BIGINT),
+        {column[3]}, {column[4]}, {column[5]}, {column[6]}, {column[7]}, {column[8]}, {column[9]},
+        {column[10]}, {column[11]}, {column[12]}
     FROM {json_rows} WHERE true ON CONFLICT DO NOTHING"""
-_ROWS = "SELECT key, calls, failures, followed FROM transom_usage WHERE dimension = $1"
-_TOTALS = f"""
-    SELECT key, sum(calls) AS total, sum(failures), sum(followed) FROM (
-        {_ROWS} AND hours = 1 AND first_hour >= $2 AND first_hour < $3
-        UNION ALL {_ROWS} AND hours = 24 AND first_hour >= $3) AS periods
-    GROUP BY key ORDER BY {{order}} total DESC, key LIMIT $4"""
-_BY_HOUR = """
-    SELECT first_hour, calls, failures FROM transom_usage
-    WHERE dimension = 'all' AND hours = 1 AND first_hour >= $1"""
-# The write log has no index by account. On SQLite, one would add about 42% to the log's size, and
-# 16 microseconds to each write.
-_WRITES = """
-    SELECT * FROM transom_write_log WHERE at >= $1 AND $2 IN ('', account) AND $3 IN ('', tool)
-    ORDER BY at DESC LIMIT $4"""
 
 
 class LoggedWrite(NamedTuple):
-    """One row of the write log: who made a write, with which tool, and how it ended."""
+    """One row of the write log. Each text is printable and bounded, and "" where it is unknown."""
 
     at: float
     request: str
+    """The `request` of the call's log line. The writes of one script share it."""
+    number: int
+    """Orders the writes of one request that ended at the same time."""
     caller: str
     account: str
     client: str
     tool: str
     outcome: str
     cause: str
+    credential: str = ""
+    """What the caller signed in with: `key`, `grant`, the vendor's own `API key`, or an external
+    issuer's `token`. Empty for an anonymous caller, and for one of a custom authenticator."""
+    credential_name: str = ""
+    """A key's name, or the app that holds a grant or a token, as it was at the time."""
+    credential_id: str = ""
+    """Tells two of one name apart: a key's `digest[:16]`, or a grant's `id`."""
+    record: str = ""
+    """The id of the record that the write made or changed, or may have changed."""
 
 
 class UsageBatch:
@@ -78,6 +96,7 @@ class UsageBatch:
         self._counts: dict[tuple[Dimension, int, int, str], list[int]] = defaultdict(
             lambda: [0] * 3
         )
+        self._measures: dict[tuple[int, int, str], Counter[str]] = defaultdict(Counter)
 
     def count(
         self,
@@ -88,30 +107,48 @@ class UsageBatch:
         failures: int = 0,
         followed: int = 0,
     ) -> None:
-        for hours in (1, 24):
-            counts = self._counts[dimension, hours, hour - hour % hours, _SEPARATOR.join(key)]
+        for hours, first_hour in _periods_of(hour):
+            counts = self._counts[dimension, hours, first_hour, SEPARATOR.join(key)]
             counts[0] += calls
             counts[1] += failures
             counts[2] += followed
 
+    def measure(self, hour: int, tool: str, buckets: Counter[int], sizes: list[int]) -> None:
+        """Adds a tool's calls by latency bucket, and the bytes of each answer that was sent."""
+        added = {f"bucket_{bucket}": calls for bucket, calls in buckets.items()}
+        added |= {"answers": len(sizes), "bytes": sum(sizes)}
+        for hours, first_hour in _periods_of(hour):
+            self._measures[hours, first_hour, tool].update(added)
+
     async def save(self, store: Store) -> None:
         # Every worker writes the rows in the same order, or PostgreSQL's row locks could deadlock.
-        rows = [(*key, *counts) for key, counts in sorted(self._counts.items())]
-        rows.append(("batch", 1, self._hour, self._id, 0, 0, 0))
-        await store.change(_ADD_COUNTS, msgspec.json.encode(rows).decode(), self._hour, self._id)
+        counts = [(*key, *counts) for key, counts in sorted(self._counts.items())]
+        counts.append(("batch", 1, self._hour, self._id, 0, 0, 0))
+        await store.change(_ADD_COUNTS, _as_json(counts), self._hour, self._id)
+        if self._measures:
+            measures = [
+                (*key, *(self._measures[key][name] or None for name in MEASURES))
+                for key in sorted(self._measures)
+            ]
+            measures.append((0, self._hour, self._id))
+            await store.change(_ADD_MEASURES, _as_json(measures), self._hour, self._id)
         if self.writes:
-            await store.change(_ADD_WRITES, msgspec.json.encode(self.writes).decode())
+            await store.change(_ADD_WRITES, _as_json(self.writes))
 
 
 async def delete_older(store: Store, days: int) -> None:
     now = store.now()
     oldest, dimensions = now - days * 86400, get_args(Dimension)
+    old = f"hours IN (1, 24) AND first_hour <= $1 AND (first_hour + hours <= $1 OR {days} = 0)"
     # Naming every dimension and period lets the primary key find the rows.
-    periods = f"dimension IN {dimensions} AND hours IN (1, 24) AND first_hour <= $1"
-    old = f"{periods} AND (first_hour + hours <= $1 OR {days} = 0)"
-    await store.delete_where("transom_usage", _KEY, old, hour_of(oldest))
+    old_counts = f"dimension IN {dimensions} AND {old}"
+    await store.delete_where("transom_usage", _KEY, old_counts, hour_of(oldest))
+    await store.delete_where("transom_tool_usage", _TOOL_KEY, old, hour_of(oldest))
     batches = "dimension = 'batch' AND hours = 1 AND first_hour < $1"
     await store.delete_where("transom_usage", _KEY, batches, hour_of(now) - 1)
+    batches = "hours = 0 AND first_hour < $1"
+    await store.delete_where("transom_tool_usage", _TOOL_KEY, batches, hour_of(now) - 1)
+    await store.delete_where("transom_writes", "at, request, number", "at < $1", oldest)
     await store.delete_where("transom_write_log", "at, request", "at < $1", oldest)
 
 
@@ -119,55 +156,14 @@ def hour_of(unix_time: float) -> int:
     return int(unix_time // 3600)
 
 
-def parse_period(text: str) -> int | None:
-    """Returns the seconds in a period such as `90m`, `12h`, `7d` or `4w`, or `None` if invalid."""
-    match = re.fullmatch(r"\s*([0-9]{1,6})\s*([mhdw])\s*", text.lower())
-    return (
-        int(match[1]) * {"m": 60, "h": 3600, "d": 86400, "w": 604800}[match[2]] if match else None
-    )
-
-
 def is_failure(outcome: str) -> bool:
     return outcome not in ("ok", "input_required", "approval_required")
 
 
-class UsageReport:
-    """Reads the usage of the last `seconds`. For counts, the start is rounded down to the hour."""
-
-    def __init__(self, store: Store, seconds: float) -> None:
-        self._store = store
-        self.since = max(0, store.now() - seconds)
-
-    async def totals(
-        self, by: Dimension, limit: int, *, unanswered_first: bool = False
-    ) -> list[JsonObject]:
-        """Returns the totals for each key of the dimension `by`, the most calls first.
-
-        A search fails if it finds nothing. `unanswered_first` sorts by the number of searches after
-        which no hit was called.
-        """
-        hour = hour_of(self.since)
-        sql = _TOTALS.replace("{order}", "sum(calls - followed) DESC," if unanswered_first else "")
-        rows = await self._store.read(sql, by, hour, hour + -hour % 24, limit)
-        return [_row(by, key, *map(int, counts)) for key, *counts in rows]
-
-    async def notices(self) -> dict[str, int]:
-        return {row["notice"]: row["calls"] for row in await self.totals("notice", 10)}
-
-    async def by_hour(self) -> dict[int, tuple[int, int]]:
-        """The numbers of calls and of failures in each hour that had any, by hours since 1970."""
-        rows = await self._store.read(_BY_HOUR, hour_of(self.since))
-        return {hour: (calls, failures) for hour, calls, failures in rows}
-
-    async def writes(self, limit: int, account: str = "", tool: str = "") -> list[LoggedWrite]:
-        """Returns the logged writes, the newest first. An empty `account` or `tool` matches any."""
-        rows = await self._store.read(_WRITES, self.since, account, tool, limit)
-        return [LoggedWrite(*row) for row in rows]
+def _periods_of(hour: int) -> list[tuple[int, int]]:
+    """The length and the first hour of each period in which `hour` is counted."""
+    return [(hours, hour - hour % hours) for hours in (1, 24)]
 
 
-def _row(by: Dimension, key: str, calls: int, failures: int, followed: int) -> JsonObject:
-    if by == "failure":
-        tool, outcome, cause = key.split(_SEPARATOR)
-        return {"tool": tool, "outcome": outcome, "cause": cause, "calls": calls}
-    row: JsonObject = {by: key, "calls": calls, "failures": failures}
-    return row | {"followed": followed} if by == "search" else row
+def _as_json(rows: object) -> str:
+    return msgspec.json.encode(rows).decode()

@@ -9,7 +9,8 @@ from transom.naming import printable
 from transom.problems import Problem
 from transom.usage.advice import advice
 from transom.usage.feedback import FeedbackRecords
-from transom.usage.tables import DROPPED, FOUND_NOTHING, UsageReport, hour_of, parse_period
+from transom.usage.reports import UsageReport, WriteFilter, parse_period
+from transom.usage.tables import DROPPED, FOUND_NOTHING, hour_of
 from transom.web.context import RouteContext
 
 if TYPE_CHECKING:
@@ -43,15 +44,15 @@ async def usage_values(context: RouteContext, query: Mapping[str, str]) -> dict[
         "found_nothing": notices.get(FOUND_NOTHING, 0),
         "chart": _chart(by_hour, hour_of(report.since), hour_of(context.store.now())),
         "rankings": {
-            by: await report.totals(by, _TOP_ROWS) for by in ("tool", "account", "client")
+            by: (await report.ranking(by, _TOP_ROWS)).rows for by in ("tool", "account", "client")
         },
         "causes": [
-            row | {"advice": advice(tools.get(row["tool"]), row["outcome"], row["cause"])}
-            for row in await report.totals("failure", _TOP_ROWS)
+            row | {"advice": advice(tools, row["tool"], row["outcome"], row["cause"])}
+            for row in (await report.failures(_TOP_ROWS)).rows
         ],
-        "searches": await report.totals("search", _TOP_ROWS, unanswered_first=True),
+        "searches": (await report.searches(_TOP_ROWS)).rows,
         "feedback": feedback and await feedback.since(report.since),
-        "writes": await report.writes(_LIST_ROWS, account, tool),
+        "writes": (await report.writes(_LIST_ROWS, "", WriteFilter(account, tool))).rows,
         "keys": keys and [key for key in await keys.all() if account in ("", key.account)],
         "grants": issuer and await _grants(issuer.grants, account),
         "top_rows": _TOP_ROWS,

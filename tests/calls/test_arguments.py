@@ -21,6 +21,8 @@ def record(required=(), **properties):
 
 CAT = record(["kind", "lives"], kind={"const": "cat"}, lives=WHOLE)
 DOG = record(["kind", "tricks"], kind={"const": "dog"}, tricks={"type": "array", "items": TEXT})
+BLANK = {"type": "string", "enum": [""]}
+ADDRESS = {"anyOf": [record(city=TEXT), BLANK]}
 TREE = {"Node": {"anyOf": [record(["a"], a=NODE), record(b=NODE, a=NODE), WHOLE]}}
 
 
@@ -105,6 +107,23 @@ def test_a_string_is_decoded_only_where_the_schema_leaves_no_doubt(outcome, sche
             "unknown field. Did you mean size?",
         ),
         (record(**{"a/b": WHOLE}), {"a/b": []}, "/it/a~1b", "expected integer, not array."),
+        (ADDRESS, "Main Street", "/it", 'expected object or "", not this string.'),
+        (ADDRESS, 5, "/it", 'expected object or "", not integer.'),
+        (ADDRESS, '{"city":', "/it", 'expected object or "", not text that is invalid JSON.'),
+        (ADDRESS, {"city": []}, "/it/city", "expected string, not array."),
+        (
+            {"anyOf": [{"enum": ["now"]}, WHOLE]},
+            "Now",
+            "/it",
+            'expected integer or "now", not this string. Did you mean now?',
+        ),
+        ({"anyOf": [BLANK, TEXT | {"pattern": "^a"}]}, "b", "/it", 'it does not match "^a".'),
+        (
+            {"anyOf": [{"items": TEXT}, {"items": record(["a"], a=TEXT)}]},
+            [{}],
+            "/it/0/a",
+            "it is required. Add it.",
+        ),
     ],
 )
 def test_a_mistake_is_named_where_it_stands(outcome, schema, value, pointer, detail):

@@ -68,16 +68,21 @@ class ArgumentRepairer:
                 return self._visit(schemas, decoded, path)
         elif isinstance(value, str) and value.lstrip()[:1] in ("{", "[") and _holds_json(shape):
             what = "too large to decode" if is_too_large_to_parse(value) else "invalid JSON"
-            self._report(path, f"expected {_either(shape.types)}, not text that is {what}.")
+            self._report(path, f"expected {_expected(shape)}, not text that is {what}.")
             return value
         # A float is not turned into text: parsing has already changed the version 1.10 to 1.1.
         wants_text = "string" in shape.types and not shape.admits_type_of(value)
         if wants_text and type(value) in (int, Decimal) and self._trusts_types:
-            return self._visit(schemas, f"{Decimal(value):f}", path)
+            text = f"{Decimal(value):f}"
+            if not _misses_constants(shape, text):
+                return self._visit(schemas, text, path)
         if any(schema is False for schema in schemas):
             self._report(path, "it is not allowed here. Leave it out.")
         elif not shape.admits_type_of(value):
-            self._report(path, f"expected {_either(shape.types)}, not {json_type(value)}.")
+            self._report(path, f"expected {_expected(shape)}, not {json_type(value)}.")
+        elif _misses_constants(shape, value):
+            hint = _nearest_choice(_constants(shape), value)
+            self._report(path, f"expected {_expected(shape)}, not this {json_type(value)}.{hint}")
         else:
             value = self._visit_contents(schemas, shape, value, path, is_invalid=True)
         return value
@@ -133,11 +138,17 @@ class ArgumentRepairer:
         )
 
     def _likelihood(self, shape: Shape, value: Json) -> tuple[int, ...]:
-        """Scores `shape` as a match for `value`: by type, then tag values, then known fields."""
+        """Scores `shape` as a match for `value`: by type, then tags or items, then fields."""
         if shape.branches and not shape.properties:
             return max(self._likelihood(branch, value) for branch in shape.branches)
+        if isinstance(value, list):
+            fits_items = not value or self._shapes.of(shape.items).admits_type_of(value[0])
+            return (shape.admits_type_of(value), fits_items, 0, 0)
         if not isinstance(value, dict):
-            return (shape.admits_type_of(value), 0, 0, 0)
+            is_meant = shape.values and (
+                value in shape.values or _nearest_choice(shape.values, value)
+            )
+            return (shape.admits_type_of(value), 1 if is_meant else -bool(shape.values), 0, 0)
         shared = [name for name in shape.properties if name in value]
         tags = {name: self._shapes.of(shape.properties[name]).values for name in shared}
         tag_score = sum(1 if value[name] in tag else -1 for name, tag in tags.items() if tag)
@@ -239,16 +250,46 @@ def _schemas_of_item(part: JsonObject, index: int) -> list[Json]:
 
 
 def _holds_json(shape: Shape) -> bool:
-    return "string" not in shape.types and bool({"object", "array"} & {*shape.types})
+    types = _open_types(shape)
+    return "string" not in types and bool({"object", "array"} & {*types})
 
 
-def _either(types: Sequence[str]) -> str:
-    return " or ".join(types) or "null"
+def _constants(shape: Shape) -> list[Json]:
+    """Lists the values that a union's branches name, such as the `""` that clears an object."""
+    return [value for branch in shape.branches for value in branch.values or ()]
+
+
+def _open_types(shape: Shape) -> list[str]:
+    """Lists the types of `shape`, without those of which a union allows only its constants."""
+    unlisted = [branch.types or shape.types for branch in shape.branches if not branch.values]
+    if not unlisted:
+        return list(shape.types)
+    return [kind for kind in shape.types if any(kind in types for types in unlisted)]
+
+
+def _misses_constants(shape: Shape, value: Json) -> bool:
+    """Returns True if a union allows `value`'s type only for some constants, and it is none."""
+    others = Shape(types=tuple(_open_types(shape)), nullable=shape.nullable)
+    return not others.admits_type_of(value) and value not in _constants(shape)
+
+
+def _expected(shape: Shape) -> str:
+    """Names what a value may be: `integer or string`, or with constants `object or ""`."""
+    types = _open_types(shape)
+    constants = [_listed(_constants(shape))] if len(types) < len(shape.types) else []
+    return " or ".join(filter(None, [*types, *constants])) or "null"
 
 
 def _choose_from(allowed: list[Json], value: Json) -> str:
+    return f"expected one of {_listed(allowed)}.{_nearest_choice(allowed, value)}"
+
+
+def _listed(allowed: list[Json]) -> str:
     listed = ", ".join(json.dumps(item, ensure_ascii=False) for item in allowed[:_MAX_CHOICES])
     more = f" or {len(allowed) - _MAX_CHOICES} more" if len(allowed) > _MAX_CHOICES else ""
-    words = [item for item in allowed if isinstance(item, str)]
-    hint = did_you_mean(value, words) if isinstance(value, str) else ""
-    return f"expected one of {listed}{more}.{hint}"
+    return listed + more
+
+
+def _nearest_choice(allowed: list[Json], value: Json) -> str:
+    words = [item for item in allowed if item and isinstance(item, str)]
+    return did_you_mean(value, words) if isinstance(value, str) else ""

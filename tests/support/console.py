@@ -23,8 +23,9 @@ def answer(page):
 
 
 def answered(page):
+    """The envelope of a call that succeeded, as an agent reads it."""
     expect(answer(page).get_by_role("status")).to_contain_text("success")
-    return json.loads(answer(page).locator("pre").first.inner_text())
+    return json.loads(answer(page).locator(".as-read pre").first.text_content())
 
 
 def listed(page):

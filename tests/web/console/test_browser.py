@@ -92,21 +92,6 @@ def test_a_write_is_sent_only_once_it_is_confirmed(page, visit, acme):
     assert client.call("getCustomer", id=created["id"]).data["name"] == "Quince Tiles"
 
 
-def test_a_mistake_is_shown_at_its_field(page, visit, acme):
-    visit(acme(), "tools/createInvoice")
-    lines, customer = (page.get_by_label(re.compile(f"^{n}")) for n in ("lines", "customer_id"))
-    lines.fill("[{")
-    press(page, "Review and run")
-    expect(lines).to_have_accessible_description(re.compile("This needs JSON"))
-
-    customer.fill("cus_1")
-    lines.fill('[{"description": 7}]')
-    run_write(page)
-    expect(answer(page)).to_contain_text("invalid_arguments")
-    expect(lines).to_have_attribute("aria-invalid", "true")
-    expect(customer).not_to_have_attribute("aria-invalid", "true")
-
-
 def test_a_wrong_key_is_refused_and_a_right_one_shows_only_its_tools(page, visit, acme):
     visit(acme(signs_in=True), "tools")
     expect(page.get_by_role("heading", name="Sign in to see the tools")).to_be_visible()

@@ -85,7 +85,7 @@ def test_a_script_is_previewed_and_a_double_click_runs_its_plan_once(
     summary = "12 × editTicket: state open → closed"
     expect(answer(page).get_by_text(summary, exact=True)).to_be_visible()
     expect(answer(page)).to_contain_text("The first 5 of 12 changes")
-    expect(answer(page).get_by_text("An agent is told: Nothing was changed")).to_be_visible()
+    expect(answer(page).get_by_text("show the person").locator("visible=true")).to_have_count(0)
     expect(changes(page).first).to_have_text('editTicket{"id":1}state "open" → "closed"')
     link = page.get_by_role("link", name="See every change").get_attribute("href")
     pages, plan = link.rsplit("/", 1)

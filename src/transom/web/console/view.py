@@ -5,13 +5,14 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import TYPE_CHECKING
 
 from transom.auth.attribute_headers import attribute_headers
 from transom.model import Caller, Json, JsonObject, RequestContext, Resource, Tool, json_size
 from transom.problems import Problem
 from transom.schema.subschemas import walk
+from transom.web.console.form_schema import form_schema
 from transom.web.context import RouteContext
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _MAX_SIZES = 100
 _MAX_HITS = 20
+_MAX_HINTS = 200
 _SUMMARY_LENGTH = 160
 _ATTRIBUTES = ("href", "start", "anchor")
 
@@ -105,11 +107,13 @@ class ConsoleView:
         if tool is None:
             raise Problem("not_found", "There is no such tool, or this key may not call it.")
         definition = self._site.catalog.definition(tool, caller)
+        form = form_schema(tool.schema(), definition["inputSchema"])
         return _row(tool, name in self._listed(caller)) | {
             "definition": definition,
             "deletingValues": tool.deleting_values,
             "about": _markdown_tree(definition["description"]),
-            "hints": _hints(definition["inputSchema"]),
+            "form": form,
+            "hints": _hints(form),
             "bytes": self._size(tool),
         }
 
@@ -173,9 +177,10 @@ def _row(tool: Tool, listed: bool) -> JsonObject:
 
 
 def _hints(schema: JsonObject) -> list[tuple[str, list[Json]]]:
-    """Returns each description in `schema` that has Markdown, with its parsed tree."""
+    """Returns the outermost descriptions in `schema` that have Markdown, with their trees."""
     texts = dict.fromkeys(str(node.get("description")) for _, node in walk(schema))
-    return [(text, _markdown_tree(text)) for text in texts if _MARKUP.search(text)]
+    marked_up = islice(filter(_MARKUP.search, texts), _MAX_HINTS)
+    return [(text, _markdown_tree(text)) for text in marked_up]
 
 
 def _markdown_tree(markdown: str) -> list[Json]:

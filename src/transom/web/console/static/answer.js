@@ -1,15 +1,22 @@
-// The result of a call, shown as the blocks that an agent reads.
+// The result of a call: first for a person, and then as an agent reads it.
 
-import { badge, codeBlock, el, failure, outsideLink, size } from "./dom.js";
-import { coloured, parse } from "./json.js";
+import { badge, codeBlock, el, failure, outsideLink, shortened, size } from "./dom.js";
+import { coloured, pairsOf, parse } from "./json.js";
+import { dataView } from "./table.js";
 
 const PICTURES = /^image\/(png|jpeg|gif|webp)$/;
+const LONGEST_NOTE = 2000;
 
 export const problemOf = (result) => (result.isError ? parse(result.content[0]?.text) : undefined);
 
-export const metaOf = (result) => ({ ...result.structuredContent, ...result._meta }).meta;
+/** With `envelope = false`, the text is the data alone, and the rest is in `_meta`. */
+const isBare = (result) => Boolean(result._meta?.meta);
 
-/** Renders a call's answer. `summaryOf` may return a more readable form, which is shown first. */
+const envelopeOf = (result) => (isBare(result) ? result._meta : (result.structuredContent ?? {}));
+
+export const metaOf = (result) => envelopeOf(result).meta;
+
+/** Renders a call's answer. `summaryOf` may return a more readable form, to show in its place. */
 export function answerOf({ args, result, milliseconds }, summaryOf) {
   const problem = problemOf(result);
   const meta = metaOf(result);
@@ -24,14 +31,56 @@ export function answerOf({ args, result, milliseconds }, summaryOf) {
     result.isError ? badge(tone, problem?.code ?? "failed") : stateBadge(meta),
     el("span.muted.small", {}, `${Math.round(milliseconds)} ms, ${size(bytes)}`),
   );
-  const blocks = result.content.map(blockOf);
   const summary = needsApproval ? approvalOf(problem) : summaryOf?.(args, result);
-  const folded = () => el("details", {}, el("summary", {}, "As an agent reads it"), blocks);
+  const body = el("div.stack", {}, summary || dataOf(result), attachmentsOf(result).map(blockOf));
+  // A preview words its own note.
+  const note = body.querySelector(".plan") ? undefined : (meta ?? problem)?.note;
+  const texts = result.content.filter(({ type }) => type === "text");
+  const asRead = el("div.stack", {}, texts.map(({ text }) => codeBlock("Text", text)));
   return [
     el("div.row.apart", {}, el("h2", {}, "Answer"), facts),
     problem?.detail && !needsApproval && failure(problem.detail),
-    summary ? [summary, folded()] : blocks,
+    doubtsOf(note, envelopeOf(result)).map((text) =>
+      el("p.notice", { role: "note" }, shortened(text, LONGEST_NOTE)),
+    ),
+    body,
+    el("details.as-read", {}, el("summary", {}, "As an agent reads it"), asRead),
   ];
+}
+
+/** A sentence for each sign that the data is not whole, not final, or not what was asked for. */
+function doubtsOf(note, { meta = {}, pagination = {} }) {
+  const { truncated, pending, fieldsNotFound, kept } = meta;
+  const { hasMore, total } = pagination;
+  const inAll = total === undefined ? "" : ` The list has ${total.toLocaleString("en")} in all.`;
+  return [
+    note,
+    pending?.note,
+    truncated && `The answer was cut to fit, at ${truncated.pointer || "its end"}.`,
+    truncated?.itemCursor && truncated.detail,
+    fieldsNotFound && `These selectFields matched nothing: ${fieldsNotFound.join(", ")}.`,
+    kept && `These fields were kept as they were: ${kept.join(", ")}.`,
+    hasMore && !truncated && `There is more than this page.${inAll}`,
+    hasMore === null && !pagination.note && "The API does not say whether there is more.",
+    pagination.note,
+  ].filter((text) => text && typeof text === "string");
+}
+
+/** The first block: a problem, or the data of an envelope. */
+function dataOf(result) {
+  const { text } = result.content[0];
+  if (result.isError) return codeBlock("Problem", coloured(text));
+  const data = isBare(result) ? text : new Map(pairsOf(text)).get("data");
+  if (data === "null" && attachmentsOf(result).length) return null;
+  return data.startsWith('"') ? codeBlock("Text", JSON.parse(data)) : dataView("Data", data);
+}
+
+/** The other blocks. With no envelope, the first of them repeats any of these signs in words. */
+function attachmentsOf(result) {
+  const { meta, pagination } = envelopeOf(result);
+  const signs = ["idempotentReplay", "pending", "truncated", "note", "kept", "fieldsNotFound"];
+  const hasSign = signs.some((name) => meta?.[name]) || pagination?.nextCursor || pagination?.note;
+  return result.content.slice(isBare(result) && hasSign ? 2 : 1);
 }
 
 /** The problem's own `detail` speaks to an agent, which must not open the link. */
@@ -49,8 +98,7 @@ const approvalOf = ({ summary, url }) => [
 const stateBadge = (meta) => (meta?.pending ? badge("write", "pending") : badge("success"));
 
 function blockOf({ type, text, data, mimeType, ...rest }) {
-  if (type === "text")
-    return codeBlock(parse(text) === undefined ? "Text" : "JSON", coloured(text));
+  if (type === "text") return codeBlock("Text", coloured(text));
   if (type === "image" && PICTURES.test(mimeType)) {
     return el("img", { src: `data:${mimeType};base64,${data}`, alt: "The picture in the answer" });
   }

@@ -3,6 +3,13 @@
 import { badge, count, el, outsideLink } from "./dom.js";
 import { itemsOf, objectOf, pairsOf, parse } from "./json.js";
 
+/** The sentences of a preview's note that only tell an agent what the page already shows. */
+const FOR_AGENTS = [
+  /Nothing was changed\. To make exactly these changes, .*? to run_write_script\./,
+  /`changes` has only the first \d+\./,
+  /The script makes no write, so there is nothing to run\./,
+];
+
 /** Renders a plan. `members` maps the fields of the preview's data to JSON text. */
 export function planOf(members, note) {
   const [summary, total, isComplete, url] = ["summary", "count", "complete", "url"].map((name) =>
@@ -11,9 +18,13 @@ export function planOf(members, note) {
   const changes = itemsOf(members.get("changes"));
   const part = changes.length < total ? `The first ${changes.length} of ` : "";
   const extent = isComplete ? "" : " before the preview stopped";
-  return [
-    !isComplete && el("p.notice", { role: "alert" }, note ?? "This plan cannot run."),
+  const warnings = FOR_AGENTS.reduce((text, words) => text.replace(words, ""), note ?? "").trim();
+  return el(
+    "div.stack.plan",
+    {},
+    !isComplete && el("p.notice", { role: "alert" }, warnings || "This plan cannot run."),
     el("p.summary", { tabindex: -1 }, summary),
+    isComplete && warnings && el("p.notice", { role: "note" }, warnings),
     total > 0 && [
       el(
         "div.row.apart.small",
@@ -23,8 +34,7 @@ export function planOf(members, note) {
       ),
       el("ol.changes", { "aria-label": "Changes" }, changes.map(changeOf)),
     ],
-    isComplete && note && el("p.muted.small", {}, `An agent is told: ${note}`),
-  ];
+  );
 }
 
 function changeOf(text) {

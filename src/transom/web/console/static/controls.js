@@ -1,13 +1,15 @@
 // The control that edits one value. The server checks values: a control only has to make JSON.
 //
 // A control is `{ input, read, write }`, and `element` if there is more to it than its input.
-// A value is JSON text, or `undefined` if left empty.
+// A value is JSON text, or `undefined` if left empty. `write` returns whether the control now
+// shows exactly that value.
 
 import { el } from "./dom.js";
-import { indented, parse } from "./json.js";
+import { compact, indented, parse } from "./json.js";
 import { standIn } from "./uploads.js";
 
 const PROSE = /body|comment|content|description|markdown|message|notes?$|text/i;
+const LIKE_A_NUMBER = /^\s*[-+]?[\d.,]+\s*$/;
 
 export class InputError extends Error {
   constructor(pointer, message) {
@@ -19,20 +21,28 @@ export class InputError extends Error {
 export const isFile = ({ properties: fields = {} }) =>
   ["filename", "text", "base64"].every((name) => name in fields);
 
-export function controlFor(schema, pointer) {
+export function controlFor(schema, name) {
   const choices = schema.enum ?? (schema.type === "boolean" ? [true, false] : null);
-  if (choices) return choiceControl(choices);
-  if (schema.type === "string") return textControl(schema, pointer);
+  if (choices) return choiceControl(choices, schema.enumNames);
+  if (schema.type === "string") return textControl(schema, name);
   if (["integer", "number"].includes(schema.type)) return numberControl(schema);
-  return jsonControl(schema, pointer);
+  return jsonControl(schema);
 }
 
 /** A control whose input holds text. `toJson` and `toText` never see an empty value. */
-export const textual = (input, toJson, toText) => ({
-  input,
-  read: () => (input.value === "" ? undefined : toJson(input.value)),
-  write: (json) => (input.value = json === undefined ? "" : toText(json)),
-});
+export function textual(input, toJson, toText) {
+  const read = () => (input.value === "" ? undefined : toJson(input.value));
+  const write = (json) => {
+    input.value = json === undefined ? "" : toText(json);
+    try {
+      return compact(read() ?? "") === compact(json ?? "");
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      return false;
+    }
+  };
+  return { input, read, write };
+}
 
 export const unquoted = (json) => (json.startsWith('"') ? JSON.parse(json) : json);
 
@@ -53,14 +63,17 @@ export function textArea(attributes, enterSends = () => false) {
   return area;
 }
 
-function choiceControl(choices) {
-  const option = (value) => el("option", { value: JSON.stringify(value) }, String(value));
+function choiceControl(choices, names = []) {
+  const option = (value, at) => {
+    const text = value === "" ? 'empty ("")' : String(value);
+    return el("option", { value: JSON.stringify(value) }, text, names[at] && ` (${names[at]})`);
+  };
   return textual(el("select", {}, el("option"), choices.map(option)), String, String);
 }
 
 /** The control for a string. It is a text area, since an `<input>` would join several lines. */
-function textControl({ format, default: usual }, pointer) {
-  const isProse = !format && PROSE.test(pointer.split("/").at(-1));
+function textControl({ format, default: usual }, name) {
+  const isProse = !format && PROSE.test(name);
   const input = textArea(
     { class: isProse ? "text several" : "text", rows: 1, placeholder: usual ?? format },
     () => !isProse && !input.value.includes("\n"),
@@ -69,23 +82,31 @@ function textControl({ format, default: usual }, pointer) {
 }
 
 function numberControl({ format, default: usual }) {
-  const toJson = (text) => (typeof parse(text) === "number" ? text.trim() : JSON.stringify(text));
+  const toJson = (text) => {
+    if (typeof parse(text) === "number") return text.trim();
+    throw new InputError("", "This needs a number as JSON writes it, such as 1200 or 0.5.");
+  };
   return textual(el("input", { placeholder: usual ?? format }), toJson, unquoted);
 }
 
-function jsonControl(schema, pointer) {
-  const placeholder = JSON.stringify(outline(schema));
+function jsonControl(schema) {
+  const placeholder = { object: '{"key": "value"}', array: '["value"]' }[schema.type] ?? '"value"';
   const toJson = (text) => {
     if (parse(text) !== undefined) return text;
+    if (schema.type || /^\s*[[{"]/.test(text)) {
+      throw new InputError("", `This needs JSON, such as ${placeholder}`);
+    }
+    if (LIKE_A_NUMBER.test(text)) {
+      throw new InputError("", "Write a number as JSON does, such as 0.5, or put text in quotes.");
+    }
     // With no type to go by, a bare word is meant as a string.
-    if (!schema.type && !/^\s*[[{]/.test(text)) return JSON.stringify(text);
-    throw new InputError(pointer, `This needs JSON, such as ${placeholder}`);
+    return JSON.stringify(text);
   };
   return textual(textArea({ class: "several", rows: 2, placeholder }), toJson, indented);
 }
 
 /** Chooses a file, or several for an array. A string gets the file's bytes in base64. */
-export function fileControl(schema, pointer) {
+export function fileControl(schema) {
   const { type } = schema;
   const valueOf = (schema.items ?? schema).properties?.upload ? standIn : fileValue;
   let json, fault;
@@ -99,10 +120,14 @@ export function fileControl(schema, pointer) {
   };
   const input = el("input", { type: "file", multiple: type === "array", onchange });
   const read = () => {
-    if (input.files.length && fault) throw new InputError(pointer, fault);
+    if (input.files.length && fault) throw new InputError("", fault);
     return input.files.length ? json : undefined;
   };
-  return { input, read, write: () => (input.value = "") };
+  const write = () => {
+    input.value = "";
+    return false;
+  };
+  return { input, read, write };
 }
 
 async function fileValue(file) {
@@ -113,17 +138,4 @@ async function fileValue(file) {
   const base64 = reader.result.split(",")[1];
   const content = base64 ? { base64 } : { text: "" };
   return { filename: file.name, mediaType: file.type || undefined, ...content };
-}
-
-/** A small example value for the schema, shown as a hint. */
-function outline(schema) {
-  if (schema.anyOf && !schema.properties) return outline(schema.anyOf[0]);
-  if (schema.enum) return schema.enum[0];
-  if (schema.type === "array") return [outline(schema.items ?? {})];
-  if (schema.type !== "object")
-    return { integer: 0, number: 0, boolean: false }[schema.type] ?? "…";
-  const member = (name) => [name, outline(schema.properties?.[name] ?? {})];
-  return Object.fromEntries(
-    (schema.required ?? Object.keys(schema.properties ?? {}).slice(0, 2)).map(member),
-  );
 }

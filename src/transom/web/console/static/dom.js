@@ -32,6 +32,10 @@ export const outsideLink = (href, label) =>
 export const count = (number, noun) =>
   `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
+/** The start of a text that is longer than `most` characters, with an ellipsis. */
+export const shortened = (text, most) =>
+  text.length > most ? `${text.slice(0, most).replace(/[\ud800-\udbff]$/, "")}…` : text;
+
 export const size = (bytes) => (bytes < 1000 ? `${bytes} B` : `${(bytes / 1000).toFixed(1)} KB`);
 
 /** A size with an estimate in tokens, at four bytes each. Each model counts in its own way. */
@@ -43,24 +47,37 @@ export function figures(classes, pairs) {
   return el(`dl.figures${classes}`, {}, Object.entries(pairs).map(figure));
 }
 
+/** Copies an element's text, or its `exactText` if it shows only a part, as folded JSON does. */
 export function copyButton(source) {
   const copy = button(".quiet", "Copy", async () => {
-    try {
-      await navigator.clipboard.writeText(source.textContent);
-      copy.textContent = "Copied";
-    } catch {
-      // A page served over plain HTTP has no clipboard.
-      getSelection().selectAllChildren(source);
-      copy.textContent = "Selected";
-    }
+    const isCopied = await toClipboard(source.exactText ?? source.textContent);
+    copy.textContent = isCopied ? "Copied" : "Not copied";
     setTimeout(() => (copy.textContent = "Copy"), 1500);
   });
   copy.setAttribute("aria-live", "polite");
   return copy;
 }
 
+async function toClipboard(text) {
+  try {
+    await navigator.clipboard.writeText(text);
+    return true;
+  } catch {
+    // A page served over plain HTTP has only the older way.
+    const oncopy = (event) => {
+      event.clipboardData.setData("text/plain", text);
+      event.preventDefault();
+    };
+    addEventListener("copy", oncopy);
+    const isCopied = document.execCommand("copy");
+    removeEventListener("copy", oncopy);
+    return isCopied;
+  }
+}
+
 export function codeBlock(caption, content) {
   const pre = el("pre", { tabindex: 0 }, content);
+  pre.exactText = content?.exactText;
   return el("figure.code", {}, el("figcaption.row.apart", {}, caption, copyButton(pre)), pre);
 }
 

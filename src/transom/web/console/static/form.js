@@ -1,171 +1,130 @@
-// A form from a JSON Schema.
-//
-// A field is `{ element, read, write }`, where a value is JSON text, or `undefined` if left empty.
+// A form from a JSON Schema, and the errors that are shown on it. fields.js makes its fields.
 
-import { InputError, controlFor, fileControl, isFile, textArea } from "./controls.js";
-import { button, el, fill, prose } from "./dom.js";
-import { compact, indented, objectOf, pairsOf, parse } from "./json.js";
+import { InputError, textArea } from "./controls.js";
+import { button, el } from "./dom.js";
+import { field, objectEditor } from "./fields.js";
+import { indented, objectOf, pairsOf, parse } from "./json.js";
 
-const DEEPEST_GROUP = 2;
 const OWN_ARGUMENTS = ["idempotencyKey", "ifMatch", "pageCursor", "selectFields", "returnLink"];
-let fieldsMade = 0;
+/** The outermost editor of each form, by its element. */
+const editors = new WeakMap();
+/** The function that takes the errors off each form. */
+const erasers = new WeakMap();
 
 /** Edits a tool's arguments as fields or JSON. Reading or switching may throw `InputError`. */
-export function argumentEditor({ definition, hints }, { controls, schema }, guarded) {
-  const fields = objectFields(schema ?? definition.inputSchema, {
-    hints: new Map(hints),
-    controls,
-  });
-  const input = textArea({ rows: 10, "aria-label": "Arguments as JSON", "data-pointer": "" });
-  const raw = el("div.field", { hidden: true }, input, el("p.error", { hidden: true }));
+export function argumentEditor({ form, hints }, { controls, schema }, guarded) {
+  const fields = objectFields(schema ?? form, { hints: new Map(hints), controls });
+  const raw = jsonEditor();
+  const read = () => (raw.element.hidden ? fields : raw).read();
+  const switchView = () => {
+    const [from, to] = raw.element.hidden ? [fields, raw] : [raw, fields];
+    to.write(from.read());
+    [from.element.hidden, to.element.hidden] = [true, false];
+    toggle.textContent = to === raw ? "Edit as fields" : "Edit as JSON";
+  };
+  const toggle = button(".quiet", "Edit as JSON", () => guarded(switchView));
+  const heading = el("div.row.apart", {}, el("h2", {}, "Try it"), toggle);
+  return { read, element: [heading, fields.element, raw.element] };
+}
 
+/** All the arguments as one JSON object. It is the field of every error. */
+function jsonEditor() {
+  const input = textArea({ rows: 10, class: "several" });
   const read = () => {
-    if (raw.hidden) return fields.read();
     const text = input.value.trim() || "{}";
     if (text.startsWith("{") && parse(text)) return text;
     throw new InputError("", "The arguments must be one JSON object.");
   };
-  const switchView = () => {
-    if (raw.hidden) input.value = indented(read());
-    else fields.write(read());
-    [raw.hidden, fields.element.hidden] = [fields.element.hidden, raw.hidden];
-    toggle.textContent = raw.hidden ? "Edit as JSON" : "Edit as fields";
-  };
-  const toggle = button(".quiet", "Edit as JSON", () => guarded(switchView));
-  return {
-    read,
-    element: [el("div.row.apart", {}, el("h2", {}, "Try it"), toggle), fields.element, raw],
-  };
+  const write = (text) => (input.value = indented(text ?? "{}"));
+  const made = field("Arguments as JSON", {}, { depth: 0 }, { control: { input, read, write } });
+  made.element.hidden = true;
+  return registered(made);
 }
 
 /**
- * The fields of an object. Of `options`, `hints` maps a description to its Markdown tree,
- * `controls` maps a pointer to a control made elsewhere, and `usesTitles` labels fields by title.
+ * The fields of an object, as `{ element, read, write }` with JSON text for its value. Of `options`,
+ * `hints` maps a description to its Markdown tree, `controls` maps a pointer to a control made
+ * elsewhere, and `usesTitles` labels fields by title.
  */
-export function objectFields(schema, options, pointer = "") {
-  const required = schema.required ?? [];
-  const properties = schema.properties ?? {};
-  const fieldOf = (name, inner) => {
-    const at = `${pointer}/${name.replaceAll("~", "~0").replaceAll("/", "~1")}`;
-    return { name, ...field(name, withoutNull(inner), at, required.includes(name), options) };
-  };
-  const listed = Object.entries(properties)
-    .sort(([a], [b]) => required.includes(b) - required.includes(a))
-    .map(([name, inner]) => fieldOf(name, inner));
-  let fields = listed;
-  const isAdvanced = ({ name }) => !pointer && OWN_ARGUMENTS.includes(name);
-  const elements = (some) => some.map(({ element }) => element);
-  const advanced = elements(listed.filter(isAdvanced));
+export function objectFields(schema, { controls, ...options }) {
+  const context = { ...options, definitions: schema.$defs, name: "the arguments", depth: 0 };
+  const editor = objectEditor(schema, { ...context, describe() {} }, controls);
+  const advanced = [...editor.fields]
+    .filter(([name]) => OWN_ARGUMENTS.includes(name))
+    .map(([, { element }]) => element);
   const more = el("details", {}, el("summary", {}, "More options"), el("div.stack", {}, advanced));
-  const unlisted = el("div.stack", { hidden: true });
-  const usual = elements(listed.filter((one) => !isAdvanced(one)));
-  return {
-    element: el("div.stack", {}, usual, unlisted, advanced.length > 0 && more),
-    read: () => objectOf(fields.map(({ name, read }) => [name, read()]).filter(([, text]) => text)),
-    write(text) {
-      const given = new Map(text?.startsWith("{") ? pairsOf(text) : []);
-      const names = [...given.keys()].filter((name) => !Object.hasOwn(properties, name));
-      const others = names.map((name) => fieldOf(name, {}));
-      fill(unlisted, elements(others)).hidden = !others.length;
-      fields = [...listed, ...others];
-      for (const { name, write } of fields) write(given.get(name));
-      more.open ||= OWN_ARGUMENTS.some((name) => given.has(name));
+  if (advanced.length) editor.element.append(more);
+  // No call can be made without a required body, even if none of its fields is.
+  const bodies = (schema.required ?? []).filter((name) => editor.fields.get(name)?.open);
+  return registered({
+    ...editor,
+    read() {
+      const given = new Map(pairsOf(editor.read() ?? "{}"));
+      for (const name of bodies) if (!given.has(name)) given.set(name, "{}");
+      return objectOf([...given]);
     },
-  };
+    write(text) {
+      const given = pairsOf(text);
+      editor.write(objectOf(given.filter(([name, is]) => is !== "{}" || !bodies.includes(name))));
+      more.open ||= given.some(([name]) => OWN_ARGUMENTS.includes(name));
+    },
+  });
 }
 
-/** Shows each `{ pointer, detail }` at its field, and clears earlier errors. */
+function registered(editor) {
+  editor.element.dataset.editor = "";
+  editors.set(editor.element, editor);
+  return editor;
+}
+
+/** Shows each `{ pointer, detail }` at its field, which is unfolded, and clears earlier errors. */
 export function markErrors(form, errors) {
-  for (const input of form.querySelectorAll("[data-pointer]")) {
-    const own = errors.filter(({ pointer }) =>
-      `${pointer}/`.startsWith(`${input.dataset.pointer}/`),
-    );
-    const note = input.closest(".field").querySelector(".error");
-    note.textContent = own.map(({ detail }) => detail).join(" ");
-    note.hidden = !own.length;
-    input.ariaInvalid = own.length ? "true" : null;
-    if (own.length) input.closest("details")?.setAttribute("open", "");
+  const editor = editors.get(form) ?? editors.get(form.querySelector("[data-editor]:not([hidden])"));
+  const messages = errors.map(({ field, pointer, detail }) => {
+    if (field) return { field, detail };
+    const [nearest, rest] = locate(editor, pointer);
+    return { field: nearest, detail: rest ? `At ${rest}: ${detail}` : detail };
+  });
+  erasers.get(form)?.();
+  const byField = Map.groupBy(messages, ({ field }) => field);
+  const marked = [...byField].filter(([field]) => field.error);
+  const undo = marked.map(([field, own]) => mark(field, own.map(({ detail }) => detail).join(" ")));
+  erasers.set(form, () => undo.splice(0).forEach((erase) => erase()));
+}
+
+export function showInputError(form, { field, pointer, message }) {
+  markErrors(form, [{ field, pointer, detail: message }]);
+  const note = form.querySelector(".error:not([hidden])");
+  if (note) inputsOf(form, note).at(-1)?.focus();
+}
+
+/** The deepest field on a pointer's way, and the part of the pointer that is left. */
+function locate(editor, pointer = "") {
+  const steps = pointer.split("/").slice(1);
+  while (steps.length) {
+    const child = editor.child(steps[0].replaceAll("~1", "/").replaceAll("~0", "~"));
+    if (!child) break;
+    editor = child;
+    steps.shift();
   }
+  return [editor, steps.map((step) => `/${step}`).join("")];
 }
 
-export function showInputError(form, { pointer, message }) {
-  markErrors(form, [{ pointer, detail: message }]);
-  form.querySelector("[aria-invalid]")?.focus();
-}
+const inputsOf = (element, note) => [
+  ...element.querySelectorAll(`[aria-describedby~="${note.id}"]:not([hidden])`),
+];
 
-function withoutNull(schema) {
-  const options = schema.anyOf?.filter((option) => option.type !== "null");
-  return options?.length === 1 ? { ...schema, anyOf: undefined, ...options[0] } : schema;
-}
-
-function field(name, schema, pointer, isRequired, options) {
-  const takesFile = isFile(schema.items ?? schema);
-  const kind = [takesFile ? "file" : schema.type, isRequired && "required"].filter(Boolean);
-  const label = (options.usesTitles && schema.title) || name;
-  const caption = [label, " ", el("span.kind", {}, kind.join(", "))];
-  const tree = options.hints?.get(schema.description);
-  const hint = tree ? prose(tree) : schema.description;
-  const hasFields = Object.keys(schema.properties ?? {}).length > 0 && !schema.anyOf;
-  if (hasFields && !takesFile && pointer.split("/").length <= DEEPEST_GROUP + 1) {
-    const group = objectFields(schema, options, pointer);
-    const read = () => (isRequired || group.read() !== "{}" ? group.read() : undefined);
-    const element = el("fieldset", {}, el("legend", {}, caption), group.element);
-    return lossless({ ...group, read, element }, (text) => text[0] === "{" && read());
+/** Shows a message at a field, and returns the function that removes it. */
+function mark({ element, error, open }, message) {
+  open?.();
+  for (let above = element; above; above = above.parentElement) {
+    if (above.matches("details")) above.open = true;
   }
-  const typed = () => options.controls?.[pointer] ?? controlFor(schema, pointer);
-  if (!takesFile && schema.format !== "byte" && schema.contentEncoding !== "base64") {
-    return controlField(caption, typed(), pointer, isRequired, hint);
-  }
-  const chosen = controlField(caption, fileControl(schema, pointer), pointer, isRequired, hint);
-  const content = hasFields
-    ? objectFields(schema, options, pointer)
-    : controlField("Content", typed(), pointer, false);
-  const summary = el("summary", {}, "Or type it");
-  const readTyped = () => (content.read() === "{}" ? undefined : content.read());
-  chosen.element.append(el("details", {}, summary, content.element));
-  const write = (text) => {
-    content.write(undefined);
-    chosen.write(text);
+  const inputs = inputsOf(element, error).filter((input) => !input.matches("button, summary"));
+  const show = (text) => {
+    Object.assign(error, { textContent: text, hidden: !text });
+    for (const input of inputs) input.ariaInvalid = text ? "true" : null;
   };
-  return { element: chosen.element, read: () => chosen.read() ?? readTyped(), write };
-}
-
-function controlField(caption, { input, element = input, read, write }, pointer, isRequired, hint) {
-  input.id = `field-${++fieldsMade}`;
-  input.dataset.pointer = pointer;
-  input.ariaRequired = String(isRequired);
-  input.setAttribute("aria-describedby", `${input.id}-hint ${input.id}-error`);
-  const labelled = el(
-    "div.field",
-    {},
-    el("label", { for: input.id }, caption),
-    element,
-    el("p.error", { id: `${input.id}-error`, hidden: true }),
-    hint && el("div.hint", { id: `${input.id}-hint` }, hint),
-  );
-  const isShown = (text) => compact(read() ?? "") === compact(text);
-  return lossless({ element: labelled, read, write }, isShown);
-}
-
-/** Keeps a value that the field cannot show, such as `null` or `""`, until the field is edited. */
-function lossless({ element, read, write }, isShown) {
-  let kept;
-  const note = el("p.kept.row", { hidden: true });
-  const keep = (text) => {
-    kept = text;
-    const shown = el("code", {}, text?.length > 80 ? `${text.slice(0, 80)}…` : text);
-    const clear = button(".quiet", "Clear", () => keep(undefined));
-    fill(note, text && ["Sent as ", shown, clear]).hidden = !text;
-  };
-  element.append(note);
-  element.addEventListener("input", () => keep(undefined));
-  return {
-    element,
-    read: () => kept ?? read(),
-    write(text) {
-      write(text);
-      keep(text === undefined || isShown(text) ? undefined : text);
-      if (kept) write(undefined);
-    },
-  };
+  show(message);
+  return () => show("");
 }

@@ -1,9 +1,14 @@
-// JSON handled as text, because parsing it would round an integer past 2^53, such as an id.
+// JSON handled and shown as text, because parsing it would round an integer past 2^53, such as an id.
 
-import { el } from "./dom.js";
+import { button, count, el, shortened } from "./dom.js";
 
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|\{\s*\}|\[\s*\]|[{}[\],:]|[^\s"{}[\],:]+/g;
-const MOST_COLOURED = 20_000;
+const NESTING = new Map(Object.entries({ "{": 1, "[": 1, "}": -1, "]": -1 }));
+/** About how many lines of a tree are unfolded at first, and by one click. */
+const FIRST_LINES = 200;
+const UNFOLDED_LINES = 30;
+const MEMBERS_AT_ONCE = 100;
+const LONGEST_TEXT = 2000;
 
 /** The value, or `undefined` if the text is not JSON. */
 export function parse(text) {
@@ -30,8 +35,8 @@ function partsOf(text) {
   const parts = [];
   let depth = 0;
   let part = [];
-  for (const token of text.match(TOKEN)) {
-    if (depth === 1 && [",", "}", "]"].includes(token)) {
+  for (const token of tokensOf(text)) {
+    if (depth === 1 && (token === "," || nesting(token) < 0)) {
       parts.push(part);
       part = [];
     } else if (depth) part.push(token);
@@ -48,32 +53,80 @@ export function withMember(text, name, value) {
 
 /** Normalizes JSON text, so that spacing and the escapes in strings make no difference. */
 export const compact = (text) =>
-  (text.match(TOKEN) ?? [])
+  tokensOf(text)
     .map((token) => (token[0] === '"' ? JSON.stringify(JSON.parse(token)) : token))
     .join("");
 
-export const indented = (text) => layoutTokens(text).join("");
-
-export function coloured(text) {
-  if (parse(text) === undefined) return text;
-  const parts = layoutTokens(text);
-  if (parts.length > MOST_COLOURED) return parts.join("");
-  return parts.map((part, index) => {
-    if (parts[index + 1] === ": ") return el("span.key", {}, part);
-    return /^[-\w]/.test(part) ? el("span.literal", {}, part) : part;
-  });
-}
-
-const nesting = (token) => ({ "{": 1, "[": 1, "}": -1, "]": -1 })[token] ?? 0;
-
-function layoutTokens(text) {
+export function indented(text) {
   let depth = 0;
-  return text.match(TOKEN).map((token) => {
+  const laidOut = (token) => {
     const step = nesting(token);
     depth += step;
     if (token === ":") return ": ";
     if (!step && token !== ",") return token;
     const newLine = `\n${"  ".repeat(depth)}`;
     return step < 0 ? newLine + token : token + newLine;
-  });
+  };
+  return tokensOf(text).map(laidOut).join("");
 }
+
+/** JSON as a tree that is coloured and folds, for a code block. Other text is returned as it is. */
+export function coloured(text) {
+  if (parse(text) === undefined) return text;
+  const tree = el("span.json", {}, nodeOf(undefined, text.trim(), "", { lines: FIRST_LINES }));
+  return Object.assign(tree, { exactText: text });
+}
+
+/** A scalar, or a short stand-in for an object or array, in the colour of its type. */
+export const valueSpan = (text, shown = text) =>
+  el(text[0] === '"' ? "span.string" : /^[[{]/.test(text) ? "span" : "span.literal", {}, shown);
+
+/**
+ * One value of the tree. An object or array is made when it is unfolded, which it is at once if
+ * `room` has lines left.
+ */
+function nodeOf(name, text, comma, room) {
+  const key = name !== undefined && [el("span.key", {}, shortened(name, LONGEST_TEXT)), ": "];
+  room.lines -= 1;
+  if (!/^[[{]\s*[^\s\]}]/.test(text)) return el("span.line", {}, key, scalarOf(text), comma);
+
+  const isObject = text[0] === "{";
+  const parts = partsOf(text);
+  const end = `${isObject ? "}" : "]"}${comma}`;
+  const members = el("span.members");
+  let made = 0;
+  const showMore = (room) => {
+    const next = parts.slice(made, made + MEMBERS_AT_ONCE).map((tokens) => {
+      const [inner, value] = isObject ? [tokens[0], tokens.slice(2)] : [undefined, tokens];
+      return nodeOf(inner, value.join(""), ++made < parts.length ? "," : "", room);
+    });
+    members.append(...next);
+    more.hidden = made === parts.length;
+    more.textContent = more.hidden ? "" : `Show more (${count(parts.length - made, noun)} left)`;
+  };
+  const noun = isObject ? "field" : "item";
+  const more = button(".quiet", "", () => showMore({ lines: 0 }));
+  const ontoggle = () => node.open && !made && showMore({ lines: UNFOLDED_LINES });
+  // The stylesheet draws this, so that it is no part of the text that a person selects.
+  const rest = { "data-rest": ` ${count(parts.length, noun)} ${end}` };
+  const summary = el("summary.line", rest, key, text[0]);
+  const node = el("details", { ontoggle }, summary, members, more, el("span.line", {}, end));
+  node.open = room.lines > 0;
+  if (node.open) showMore(room);
+  return node;
+}
+
+function scalarOf(text) {
+  const shown = valueSpan(text, shortened(text, LONGEST_TEXT));
+  if (text.length <= LONGEST_TEXT) return shown;
+  const showAll = button(".quiet", `Show all ${count(text.length, "character")}`, () => {
+    shown.textContent = text;
+    showAll.remove();
+  });
+  return [shown, showAll];
+}
+
+const nesting = (token) => NESTING.get(token) ?? 0;
+
+const tokensOf = (text) =>
+  (text.match(TOKEN) ?? []).map((token) => (/^[[{]\s/.test(token) ? token[0] + token.at(-1) : token));

@@ -1,18 +1,22 @@
-// The script tools: a code editor, the writes to allow, and an answer that a person can read.
+// The script tools: their editor, the writes to allow, and an answer that a person can read.
 
-import { textArea, textual, unquoted } from "./controls.js";
 import { badge, button, codeBlock, count, el, failure, fill } from "./dom.js";
+import { codeEditor, colouredLines } from "./editor.js";
 import { coloured, pairsOf, parse } from "./json.js";
+import { dataView } from "./table.js";
 
-const INDENT = "    ";
 const STAY_DONE = "The script stopped. The writes that it has made are not undone:";
 const EXAMPLE = 'rows = await items("operation_name", {})\nlen(rows)';
 
 export const isReadScript = ({ name, builtin }) => builtin && name === "run_script";
 
 /** What a call panel shows in place of its usual `controls` and `answer`. `type` sets the code. */
-export function scriptView(options = {}) {
-  const code = codeControl(options);
+export function scriptView({ placeholder = EXAMPLE, verb = "runs", useExample } = {}) {
+  const code = codeEditor(placeholder);
+  const keys = `Ctrl+Enter ${verb} it. Tab and Shift+Tab indent and outdent. To leave the editor,
+    press Escape and then Tab.`;
+  const example = useExample && button(".quiet", "Use the example", useExample);
+  const element = [code.element, el("div.row.apart", {}, el("p.hint", {}, keys), example)];
   const answer = (args, result) => {
     const members = membersOf(result);
     if (!members) return null;
@@ -21,11 +25,7 @@ export function scriptView(options = {}) {
     const parts = summary(members, source, result.isError).filter(Boolean);
     return parts.length ? parts : null;
   };
-  const type = (text) => {
-    code.input.value = text;
-    code.input.dispatchEvent(new Event("input", { bubbles: true }));
-  };
-  return { controls: { "/code": code }, answer, type };
+  return { controls: { "/code": { ...code, element } }, answer, type: code.type };
 }
 
 /** Maps each field of a script's data or problem to its JSON text. `null` if it is no object. */
@@ -35,50 +35,6 @@ export function membersOf(result) {
   const envelope = new Map(pairsOf(text));
   const data = envelope.get("data");
   return data?.startsWith("{") ? new Map(pairsOf(data)) : envelope;
-}
-
-function codeControl({ placeholder = EXAMPLE, verb = "runs", useExample }) {
-  const input = textArea({ rows: 12, wrap: "off", placeholder });
-  const gutter = el("div.gutter", { "aria-hidden": "true" });
-  const markLine = (failing) => {
-    const number = (_, at) => el(at + 1 === failing ? "div.failing" : "div", {}, String(at + 1));
-    fill(gutter, input.value.split("\n").map(number)).scrollTop = input.scrollTop;
-  };
-  let lastKey;
-  input.addEventListener("input", () => markLine());
-  input.addEventListener("scroll", () => (gutter.scrollTop = input.scrollTop));
-  input.addEventListener("keydown", (event) => {
-    const text = typedBy(event, input.value.slice(0, input.selectionStart), lastKey);
-    lastKey = event.key;
-    // Unlike setting the value, this keeps the browser's undo.
-    if (text && document.execCommand("insertText", false, text)) event.preventDefault();
-  });
-  const { read, write } = textual(input, JSON.stringify, unquoted);
-  const keys = `Ctrl+Enter ${verb} it. Tab indents; Escape, then Tab, leaves the editor.`;
-  const example = useExample && button(".quiet", "Use the example", useExample);
-  markLine();
-  return {
-    input,
-    element: [
-      el("div.editor", {}, gutter, input),
-      el("div.row.apart", {}, el("p.hint", {}, keys), example),
-    ],
-    read,
-    write(json) {
-      write(json);
-      markLine();
-    },
-    markLine,
-  };
-}
-
-/** What Tab and Enter type in Python. */
-function typedBy({ key, shiftKey, defaultPrevented, isComposing }, before, lastKey) {
-  if (shiftKey || defaultPrevented || isComposing) return "";
-  if (key === "Tab") return lastKey === "Escape" ? "" : INDENT;
-  if (key !== "Enter") return "";
-  const line = before.slice(before.lastIndexOf("\n") + 1);
-  return `\n${line.match(/^\s*/)[0]}${line.trimEnd().endsWith(":") ? INDENT : ""}`;
 }
 
 const writesOf = (app) => app.catalog.tools.filter((t) => t.effect !== "read" && !t.builtin);
@@ -112,7 +68,7 @@ export function operationsChoice(app, { code = "", operations = [] }) {
     writesOf(app).map(({ name }) => el("option", {}, name)),
   );
   return {
-    element: [el("div.field", {}, draw(), others), verdict, codeBlock("Code", String(code))],
+    element: [el("div.field", {}, draw(), others), verdict, pythonBlock("Code", String(code))],
     isReady: () => (verdict.hidden = allowed.size > 0),
     // In one order, so that a repeat finds the key of an unfinished run.
     read: () => [...allowed].sort(),
@@ -124,14 +80,17 @@ function operation(app, name) {
   return [el("code", {}, name), effect && badge(effect)];
 }
 
+const pythonBlock = (caption, code) =>
+  codeBlock(caption, colouredLines(code).map((line, at) => [at > 0 && "\n", line]));
+
 /** Renders a script's answer. `members` maps the fields of its data or problem to JSON text. */
 function summary(members, source, hasFailed) {
   const [line, output, calls, writes] = ["line", "output", "calls", "writes"].map((name) =>
     parse(members.get(name)),
   );
   return [
-    line && source && codeBlock(`Line ${line}`, source.split("\n")[line - 1] ?? ""),
-    members.has("result") && codeBlock("Result", coloured(members.get("result"))),
+    line && source && pythonBlock(`Line ${line}`, source.split("\n")[line - 1] ?? ""),
+    members.has("result") && dataView("Result", members.get("result")),
     output && codeBlock("Output", output),
     members.has("failed") && codeBlock("Failures that it caught", coloured(members.get("failed"))),
     hasFailed && writes && el("p", {}, writes.length ? STAY_DONE : "No write was sent."),
@@ -141,10 +100,13 @@ function summary(members, source, hasFailed) {
 }
 
 function writesTable(writes) {
-  const row = (tag, cells) => el("tr", {}, ...cells.map((cell) => el(tag, {}, cell)));
+  const names = ["Write", "Outcome", "Times"];
+  const row = (cells) =>
+    el("tr", {}, cells.map((cell, at) => el("td", { "data-label": names[at] }, cell)));
   const alike = Map.groupBy(writes, ({ operation, outcome }) => `${operation} ${outcome}`);
   const rows = [...alike.values()].map(({ 0: { operation, outcome, count: times }, length }) =>
-    row("td", [el("code", {}, operation), outcome, String(times ?? length)]),
+    row([el("code", {}, operation), outcome, String(times ?? length)]),
   );
-  return el("div.prose", {}, el("table", {}, row("th", ["Write", "Outcome", "Times"]), rows));
+  const head = el("thead", {}, el("tr", {}, names.map((name) => el("th", {}, name))));
+  return el("div.table", {}, el("table", {}, head, el("tbody", {}, rows)));
 }

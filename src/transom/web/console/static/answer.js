@@ -43,6 +43,7 @@ export function answerOf({ args, result, milliseconds }, summaryOf) {
     doubtsOf(note, envelopeOf(result)).map((text) =>
       el("p.notice", { role: "note" }, shortened(text, LONGEST_NOTE)),
     ),
+    restOf(envelopeOf(result).pagination),
     body,
     el("details.as-read", {}, el("summary", {}, "As an agent reads it"), asRead),
   ];
@@ -51,8 +52,6 @@ export function answerOf({ args, result, milliseconds }, summaryOf) {
 /** A sentence for each sign that the data is not whole, not final, or not what was asked for. */
 function doubtsOf(note, { meta = {}, pagination = {} }) {
   const { truncated, pending, fieldsNotFound, kept } = meta;
-  const { hasMore, total } = pagination;
-  const inAll = total === undefined ? "" : ` The list has ${total.toLocaleString("en")} in all.`;
   return [
     note,
     pending?.note,
@@ -60,10 +59,14 @@ function doubtsOf(note, { meta = {}, pagination = {} }) {
     truncated?.itemCursor && truncated.detail,
     fieldsNotFound && `These selectFields matched nothing: ${fieldsNotFound.join(", ")}.`,
     kept && `These fields were kept as they were: ${kept.join(", ")}.`,
-    hasMore && !truncated && `There is more than this page.${inAll}`,
-    hasMore === null && !pagination.note && "The API does not say whether there is more.",
+    pagination.hasMore === null && !pagination.note && "The API does not say whether there is more.",
     pagination.note,
   ].filter((text) => text && typeof text === "string");
+}
+
+function restOf({ hasMore, total } = {}) {
+  const inAll = total === undefined ? "" : ` The list has ${total.toLocaleString("en")} in all.`;
+  return hasMore && el("p.notice.plain", { role: "note" }, `There is more than this page.${inAll}`);
 }
 
 /** The first block: a problem, or the data of an envelope. */

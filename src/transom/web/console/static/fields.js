@@ -22,10 +22,12 @@ import {
 
 /** A longer array or map is kept as JSON, since so many fields would stall the page. */
 const MOST_ROWS = 200;
+/** A required object is unfolded at first, down to this depth. */
+const DEEPEST_OPEN = 2;
 let fieldsMade = 0;
 
 /**
- * An editor with its caption, hint and error. `control` replaces the schema's own editor.
+ * An editor with its caption, hint and error. `control` replaces the schema's editor and hint.
  * An `InputError` from `read` names the field that has the mistake.
  */
 export function field(name, given, outer, { isRequired = false, control } = {}) {
@@ -47,7 +49,7 @@ export function field(name, given, outer, { isRequired = false, control } = {}) 
   const words = el("span", { id: `${id}-caption` }, title, " ", el("span.kind", {}, kind));
   const tree = outer.hints?.get(schema.description);
   const description = tree ? prose(tree) : schema.description;
-  const hint = description && el("div.hint", { id: `${id}-hint` }, description);
+  const hint = description && !control && el("div.hint", { id: `${id}-hint` }, description);
   const error = el("p.error", { id: `${id}-error`, hidden: true });
 
   const make = () => lossless(control ? labelled(control, context) : editorFor(schema, context));
@@ -56,9 +58,8 @@ export function field(name, given, outer, { isRequired = false, control } = {}) 
   const element = folds
     ? editor.element
     : el("div.field", {}, el("label", { for: id }, words), editor.element, error, hint);
-  if (folds && (context.depth === 1 ? isRequired || name === "body" : isRequired && outer.depth < 2)) {
-    editor.open();
-  }
+  const isNeeded = isRequired || (name === "body" && context.depth === 1);
+  if (folds && isNeeded && context.depth <= DEEPEST_OPEN) editor.open();
 
   const made = {
     ...editor,

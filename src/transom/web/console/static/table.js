@@ -6,11 +6,11 @@ import { coloured, itemsOf, pairsOf, valueSpan } from "./json.js";
 const ROWS_AT_ONCE = 50;
 const LONGEST_CELL = 60;
 const LONGEST_NAME = 40;
-/** The columns are chosen to fit in about this many characters. */
-const TABLE_WIDTH = 64;
-const MOST_COLUMNS = 6;
+const LONGEST_UNBROKEN = 32;
+const MOST_COLUMNS = 7;
 const MOST_NAMED = 12;
 const DEEPEST_LIST = 3;
+const BLANK = /^(null|""|\[\]|\{\})$/;
 const ID = /^(_?id|uu?id|sid)$/i;
 /** The names that say most about a record, in the order of their columns. */
 const TELLING = [
@@ -65,56 +65,70 @@ function listIn(text, path = []) {
 const isObject = (text) => text.startsWith("{");
 
 function tableOf({ items, beside }) {
-  const records = items.map((text) => new Map(isObject(text) ? pairsOf(text) : [["(value)", text]]));
-  const [columns, leftOut] = columnsOf(records);
+  const recordOf = (text) => new Map(isObject(text) ? pairsOf(text) : [["(value)", text]]);
+  const records = items.map(recordOf);
+  const names = rankedNames(records);
+  const columns = names.slice(0, MOST_COLUMNS);
+  const headOf = (name) => el("th", { scope: "col" }, el("bdi", {}, shortened(name, LONGEST_NAME)));
+  const first = el("th", { scope: "col" }, el("span.visually-hidden", {}, "Whole row"));
   const body = el("tbody");
-  const extent = el("span");
+  const table = el("table", {}, el("thead", {}, el("tr", {}, first, columns.map(headOf))), body);
+  const frame = el("div.table.syntax", {}, table);
+  const leftOut = el("p.hint");
+
+  /** Shows as many columns as there is room for, and names the fields that have none. */
+  const fit = () => {
+    let fitting = columns.length + 1;
+    do {
+      fitting -= 1;
+      for (const { cells } of table.rows) {
+        for (const [at, cell] of [...cells].entries()) cell.hidden = at > fitting;
+      }
+    } while (fitting > 1 && frame.scrollWidth > frame.clientWidth);
+    leftOut.textContent = fitting < names.length ? leftOutNote(names.slice(fitting)) : "";
+  };
+  // The ruler has no height, so only a change of width calls `fit`.
+  const ruler = el("div");
+  new ResizeObserver(fit).observe(ruler);
+
   let shown = 0;
   const showMore = () => {
     const end = Math.min(shown + ROWS_AT_ONCE, items.length);
     for (; shown < end; shown++) body.append(rowOf(items[shown], records[shown], shown, columns));
     extent.textContent = `The first ${shown.toLocaleString("en")} of ${count(items.length, "row")}`;
     pager.hidden = shown === items.length;
+    fit();
   };
+  const extent = el("span");
   const pager = el("div.pager", {}, extent, button(".small", "Show more rows", showMore));
   showMore();
 
-  const headOf = (name) => el("th", { scope: "col" }, el("bdi", {}, shortened(name, LONGEST_NAME)));
-  const last = el("th", { scope: "col" }, el("span.visually-hidden", {}, "Whole row"));
-  const head = el("thead", {}, el("tr", {}, columns.map(headOf), last));
   const factOf = ([name, text]) =>
     el("div", {}, el("dt", {}, shortened(name, LONGEST_NAME)), el("dd", {}, cellOf(text, 200)));
-  return el(
-    "div.stack.tight",
-    {},
-    beside.length > 0 && el("dl.figures.syntax", {}, beside.map(factOf)),
-    el("div.table.syntax", {}, el("table", {}, head, body)),
-    pager,
-    leftOut.length > 0 && el("p.hint", {}, leftOutNote(leftOut)),
-  );
+  const facts = beside.length > 0 && el("dl.figures.syntax", {}, beside.map(factOf));
+  return el("div.stack.tight", {}, facts, el("div", {}, ruler, frame), pager, leftOut);
 }
 
-/** The names that get a column, and those that do not. A column should tell rows apart. */
-function columnsOf(records) {
-  const cells = Map.groupBy(records.flatMap((record) => [...record]), ([name]) => name);
-  const candidates = [...cells].map(([name, pairs]) => {
-    const texts = pairs.map(([, text]) => text).filter((text) => !/^(null|""|\[\]|\{\})$/.test(text));
-    const longest = texts.reduce((most, text) => Math.max(most, text.length), 0);
-    const isNested = texts.some((text) => /^[[{]/.test(text));
-    const isSparse = texts.length < records.length / 2;
-    const isConstant = records.length > 1 && new Set(texts).size === 1;
-    const telling = isNested || isSparse ? -1 : TELLING.findIndex((names) => names.test(name));
-    const dullness = isSparse * 8 + isNested * 4 + isConstant * 2 + (longest > LONGEST_CELL);
-    const width = Math.min(Math.max(longest, name.length), 24) + 2;
-    return { name, width, rank: telling >= 0 ? telling - TELLING.length : dullness };
-  });
-  const columns = [];
-  let room = TABLE_WIDTH;
-  for (const { name, width } of candidates.sort((a, b) => a.rank - b.rank)) {
-    if (columns.length === MOST_COLUMNS || (room -= width) < 0) break;
-    columns.push(name);
+/** Every field's name, with the best columns first: those that name a row, or tell rows apart. */
+function rankedNames(records) {
+  const values = new Map();
+  for (const record of records) {
+    for (const [name, text] of record) {
+      if (!values.has(name)) values.set(name, []);
+      if (!BLANK.test(text)) values.get(name).push(text);
+    }
   }
-  return [columns, [...cells.keys()].filter((name) => !columns.includes(name))];
+  const rankOf = (name, texts) => {
+    const isSparse = texts.length < records.length / 2;
+    const isNested = texts.some((text) => /^[[{]/.test(text));
+    const telling = TELLING.findIndex((names) => names.test(name));
+    if (telling >= 0 && !isSparse && !isNested) return telling - TELLING.length;
+    const isConstant = texts.length > 1 && texts.every((text) => text === texts[0]);
+    const isLong = texts.some((text) => text.length > LONGEST_CELL);
+    return isSparse * 8 + isNested * 4 + isConstant * 2 + isLong;
+  };
+  const ranks = new Map([...values].map(([name, texts]) => [name, rankOf(name, texts)]));
+  return [...ranks.keys()].sort((a, b) => ranks.get(a) - ranks.get(b));
 }
 
 function leftOutNote(names) {
@@ -124,23 +138,20 @@ function leftOutNote(names) {
 }
 
 function rowOf(text, record, at, columns) {
-  const cell = (name) =>
-    el("td", { "data-label": shortened(name, LONGEST_NAME) }, cellOf(record.get(name), LONGEST_CELL));
+  const cell = (name) => {
+    const label = { "data-label": shortened(name, LONGEST_NAME) };
+    return el("td", label, cellOf(record.get(name), LONGEST_CELL));
+  };
   let whole;
-  const toggle = button(".quiet", "Open", () => {
+  const toggle = button(".quiet", el("span", {}, `Row ${at + 1}`), () => {
     const span = { colspan: columns.length + 1 };
     whole ??= el("tr.whole", {}, el("td", span, codeBlock(`Row ${at + 1}`, coloured(text))));
     if (whole.isConnected) whole.remove();
     else row.after(whole);
-    showState();
+    toggle.ariaExpanded = String(whole.isConnected);
   });
-  const showState = () => {
-    toggle.ariaExpanded = String(Boolean(whole?.isConnected));
-    toggle.textContent = whole?.isConnected ? "Close" : "Open";
-    toggle.ariaLabel = `${toggle.textContent} row ${at + 1}`;
-  };
-  const row = el("tr", {}, columns.map(cell), el("td.toggle", {}, toggle));
-  showState();
+  toggle.ariaExpanded = "false";
+  const row = el("tr", {}, el("td.toggle", {}, toggle), columns.map(cell));
   return row;
 }
 
@@ -148,6 +159,7 @@ function rowOf(text, record, at, columns) {
 function cellOf(text, most) {
   if (text === undefined) return "";
   const words = text.startsWith('"') && JSON.parse(text);
-  if (words && words.trim()) return el("bdi", {}, shortened(words, most));
-  return el("code", {}, valueSpan(text, shortened(text, most)));
+  const wraps = { class: text.length > LONGEST_UNBROKEN && "wraps" };
+  if (words && words.trim()) return el("bdi", wraps, shortened(words, most));
+  return el("code", wraps, valueSpan(text, shortened(text, most)));
 }

@@ -175,6 +175,6 @@ def _store_megabytes(folder: Path) -> tuple[float, float]:
     whole = sum(file.stat().st_size for file in folder.glob("store.db*"))
     with closing(sqlite3.connect(folder / "store.db")) as connection:
         [(log,)] = connection.execute(
-            "SELECT sum(pgsize) FROM dbstat WHERE name = 'transom_write_log'"
+            "SELECT sum(pgsize) FROM dbstat WHERE name = 'transom_writes'"
         )
     return log / 1e6, (whole - log) / 1e6

@@ -274,8 +274,9 @@ def test_arguments_that_a_client_adds_are_dropped_unless_the_tool_has_them(recor
     with Client(server) as client:
         send(trace="t", turn=1)
         assert send(trace="t", turn=2).meta["idempotentReplay"]
+        assert send(trace="t", toolCallId="c").meta["idempotentReplay"]
         with pytest.raises(Problem, match="unknown argument"):
-            send(toolCallId="c")
+            send(stauts="open")
     assert recorder.requests[-1].query == [("trace", "t")]
 
 

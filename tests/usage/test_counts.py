@@ -96,7 +96,7 @@ def test_a_known_mix_on_two_workers_gives_exact_counts_and_keeps_no_value(
     assert [tuple(row.values()) for row in report("failure")] == [
         ("getOrder", "not_found", "404", 3),
         ("createOrder", "invalid_arguments", "/body", 2),
-        ("", "unknown_tool", "", 1),
+        ("", "unknown_tool", "(other)", 1),
         ("deleteOrder", "not_found", "404", 1),
     ]
     assert [(w["account"], w["client"], w["tool"], w["outcome"]) for w in report("write")] == [
@@ -209,7 +209,7 @@ def test_invented_names_take_bounded_room_and_leave_some_for_others(
             client.call("listOrders", {f"argument{number}": 1})
             client.post("tools/call", {"name": f"tool{number}"})
     clients, failures = report("client"), report("failure")
-    assert (len(clients), len(failures)) == (25 + 1, 50 + 2)
+    assert (len(clients), len(failures)) == (25 + 1, 50 + 1 + 25 + 1)
     assert max(len(row["client"]) for row in clients) == 64
     assert sum(row["calls"] for row in clients) == sum(row["calls"] for row in failures) == 240
 

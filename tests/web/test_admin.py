@@ -75,7 +75,7 @@ def test_the_operator_signs_in_reads_the_usage_and_ends_a_grant_and_a_key(host, 
     missing, unknown = rows(page, "failure")
     assert missing[:4] == ["getOrder", "not_found", "404", "3"]
     assert unknown[:4] == ["listOrders", "invalid_arguments", "/<b>", "2"]
-    assert 'add "<b>" to [tools] ignore_arguments' in unknown[4]
+    assert 'no argument "<b>"' in unknown[4]
     assert rows(page, "search") == [["<zebra>", "1", "1", "0"]]
     assert rows(page, "feedback")[0][-1] == MARKUP
     assert [row[1:5] for row in rows(page, "writes")] == [["ann", "Claude", "createOrder", "ok"]]

@@ -27,6 +27,10 @@ def text_size(block: Block) -> int:
     return 0 if (text := text_of(block)) is None else json_size(text) + 1
 
 
+def size_of_blocks(blocks: Blocks) -> int:
+    return sum(text_size(block) + _binary_size(block) for block in blocks)
+
+
 def _binary_size(block: Block) -> int:
     match block:
         case Image(data) | Audio(data) | Embedded(Contents(blob=bytes(data))):

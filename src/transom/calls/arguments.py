@@ -37,7 +37,7 @@ class ArgumentChecker:
         self._is_valid = self._compiled.is_valid
         self._shapes = ShapeResolver(schema)
         self._names = frozenset(schema.get("properties", ()))
-        self._ignored = frozenset(settings.ignore_arguments) - self._shapes.root.properties.keys()
+        self._ignored = settings.ignored_arguments - self._shapes.root.properties.keys()
         self._writes = tool.effect != "read"
         self._route = tool.http.route
         self._filters = Filters(tool) if self._writes and tool.kind == "operation" else None

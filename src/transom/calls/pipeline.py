@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from transom.answers.big_integers import QuotedIntegers, may_have_big_integer
+from transom.answers.blocks import size_of_blocks
 from transom.answers.budget import Budget, FittedResponse
 from transom.answers.client_limits import result_bytes
 from transom.answers.cursors import Cursor, Cursors
@@ -62,6 +63,7 @@ from transom.store import Blobs, Keyring, Store
 from transom.upstream import SecretMask
 from transom.upstream.retries import deadline_of, with_retries
 from transom.upstream.trace import current_trace
+from transom.usage.record_ids import RecordIdFinder, was_refused
 from transom.workspaces import (
     bind_workspace,
     check_workspaces,
@@ -102,6 +104,7 @@ class Pipeline:
         self._observe = observe
         self.masking = Masking(mask)
         self._checkers: dict[Tool, ArgumentChecker] = {}
+        self._record_finder = cache(partial(RecordIdFinder, mask=mask))
         self._slices = SlicedRunner()
         self._integers = QuotedIntegers() if settings.tools.big_integers == "string" else None
         self.admission = Admission(settings.limits.in_flight, settings.limits.buffered_bytes)
@@ -135,8 +138,20 @@ class Pipeline:
 
         Raises `UnknownTool` or `InputRequired`.
         """
+        log, record = CallLog(request_context, caller), self._observe(request_context)
         try:
-            fitted = await self._execute_and_log(caller, name, arguments, request_context)
+            response = await self._respond(log, name, arguments)
+            if not (request_context.task and response.unfinished):  # That run is not sent.
+                log.bytes_sent = len(response.body)
+                log.bytes_sent += size_of_blocks(response.blocks) if response.blocks else 0
+            return response
+        finally:
+            record(log)
+
+    async def _respond(self, log: CallLog, name: str, arguments: JsonObject) -> ToolResponse:
+        caller, request_context = log.caller, log.request_context
+        try:
+            fitted = await self._execute_and_note(log, name, arguments, None, 0)
         except Problem as problem:
             response = replace(failure(problem), unfinished=interruption(problem))
             if self._integers and (quoted := await self._integers.quote(response.body, caller.id)):
@@ -264,11 +279,12 @@ class Pipeline:
                 return rest
 
             # The tool, once the person has agreed if it asks.
+            log.ran = True
             if tool.effect == "read" or tool.is_page_of_work(cursor.token):
                 result, meta = await self._read(call, cursor, rate)
             else:
                 log.wrote = not (cursor.token or call.task)
-                result, meta, cursor = await self._write(call, cursor, rate, own)
+                result, meta, cursor = await self._write(call, cursor, rate, own, log)
 
             # The answer. `fit` redacts it, selects its fields and cuts it to size.
             if given is not unchecked and (note := note_of_blanks(unchecked, given)):
@@ -290,9 +306,24 @@ class Pipeline:
         parent: Call | None = None,
         step: int = 0,
     ) -> FittedResponse:
-        """Runs `_execute` and records its log line, metric and span. A bug becomes `internal`."""
-        began, record = perf_counter(), self._observe(request_context)
+        """Runs a call whose answer goes to code, and records its log line, metric and span."""
+        record = self._observe(request_context)
         log = CallLog(request_context, caller, parent.tool.name if parent else "")
+        try:
+            return await self._execute_and_note(log, target, arguments, parent, step)
+        finally:
+            record(log)
+
+    async def _execute_and_note(
+        self,
+        log: CallLog,
+        target: str | Tool,
+        arguments: JsonObject,
+        parent: Call | None,
+        step: int,
+    ) -> FittedResponse:
+        """Runs `_execute`, and notes in `log` how it ended. A bug becomes `internal`."""
+        began, caller, request_context = perf_counter(), log.caller, log.request_context
         try:
             if caller.realm is None:  # No sign-in has made this caller, as on stdio.
                 log.caller = self._attributes.bind_unchecked(caller)
@@ -312,6 +343,7 @@ class Pipeline:
                 log.cause = self._checker(tool).without_map_keys(log.cause)
             log.replay = "idempotentReplay" in problem.extra
             log.wrote &= problem.code not in NOT_APPROVED
+            log.record = "" if was_refused(problem) else log.record
             raise
         except Exception:
             log.outcome = "internal"
@@ -322,7 +354,6 @@ class Pipeline:
             return fitted
         finally:
             log.seconds = perf_counter() - began
-            record(log)
 
     async def _find(
         self, target: str | Tool, arguments: JsonObject, log: CallLog, parent: Call | None
@@ -331,6 +362,7 @@ class Pipeline:
             return target, arguments
         catalog = self._catalog.for_call(log.request_context, parent)
         if not catalog.knows(target, arguments):
+            log.unknown_name = catalog.name_called(target, arguments)
             # An unknown name is rate limited too, since finding similar names is costly.
             await self._limiter.admit(log.caller, log.request_context.address)
         return catalog.find(log.caller, target, arguments)
@@ -421,7 +453,7 @@ class Pipeline:
         return result, meta_of(result, rate)
 
     async def _write(
-        self, call: Call, cursor: Cursor, rate: RateLimit, own: ReservedArguments
+        self, call: Call, cursor: Cursor, rate: RateLimit, own: ReservedArguments, log: CallLog
     ) -> tuple[Result, Meta, Cursor]:
         """Runs a write once for its key, and waits for its background work."""
         task, key = call.task, call.plan.key if call.plan else own.idempotency_key
@@ -431,7 +463,11 @@ class Pipeline:
             written = await self.writes.recall_by_key(call, key or "")
         else:
             approve = self._approvals.run_approved if call.tool.guards.may_ask else None
+            finder = self._record_finder(call.tool)
+            log.record = finder.in_path(call)
             written = await self.writes.run_once(self._run, call, key, own.cancel_job, approve)
+            if not written.replay and isinstance(written.outcome, Result):
+                log.record = finder.after(call, written.outcome, log.record)
         if written.workspaces:  # A script's record is found in any workspace.
             await check_workspaces(call.caller, written.workspaces)
             call.request_context.workspaces |= {*written.workspaces}

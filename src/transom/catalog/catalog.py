@@ -163,8 +163,14 @@ class Catalog:
 
     def knows(self, name: str, arguments: JsonObject) -> bool:
         if self._searches and name in DISPATCH_TOOLS:
-            return isinstance(inner := arguments.get("operation"), str) and inner in self.operations
+            return self.name_called(name, arguments) in self.operations
         return name in self._by_name
+
+    def name_called(self, name: str, arguments: JsonObject) -> str:
+        """Returns `name`, or the operation that a dispatch tool is given. "" if it has none."""
+        if self._searches and name in DISPATCH_TOOLS:
+            return inner if isinstance(inner := arguments.get("operation"), str) else ""
+        return name
 
     def find(self, caller: Caller, name: str, arguments: JsonObject) -> tuple[Tool, JsonObject]:
         """Returns the tool to run and its arguments, unwrapping a call of a dispatch tool.
@@ -181,7 +187,7 @@ class Catalog:
             if (inner := arguments.get("operation")) in self._own_names:
                 detail = f"{inner} is a tool of its own. Call it directly."
                 raise invalid_arguments(("/operation", detail))
-            ignored = self._settings.ignore_arguments
+            ignored = self._settings.ignored_arguments
             given = {key: value for key, value in arguments.items() if key not in ignored}
             tool, arguments = unwrap(given, self.operations, caller)
             runs_as = self._runs_as(tool, arguments)

@@ -225,7 +225,7 @@ class ToolsSettings(SettingsTable, frozen=True):
     pinned: tuple[str, ...] = ()
     envelope: bool = True
     big_integers: Literal["number", "string"] = "string"
-    ignore_arguments: tuple[str, ...] = ("toolCallId", "wait_for_previous")
+    ignore_arguments: tuple[str, ...] = ()
     ask: Ask = False
     scripts: bool = False
     semantic: bool = False
@@ -233,6 +233,11 @@ class ToolsSettings(SettingsTable, frozen=True):
     semantic_folder: Location | None = None
     override: dict[str, Override] = field(default_factory=dict)
     define: dict[str, DefinedTool] = field(default_factory=dict)
+
+    @property
+    def ignored_arguments(self) -> frozenset[str]:
+        """The names that known clients add to a call by themselves, and `ignore_arguments`."""
+        return frozenset({"toolCallId", "wait_for_previous", *self.ignore_arguments})
 
     def __post_init__(self) -> None:
         for name, defined in self.define.items():

@@ -107,7 +107,10 @@ class RequestContext:
 
 
 class CallLog(Struct):
-    """The log entry of a call, filled in as it runs. Only `usage` may hold an argument's value."""
+    """The log entry of a call, filled in as it runs.
+
+    Only `usage`, `record` and `unknown_name` may hold a value, and only usage reports read them.
+    """
 
     request_context: RequestContext
     caller: Caller
@@ -124,6 +127,14 @@ class CallLog(Struct):
     wrote: bool = False
     """True for a write that passed every guard."""
     usage: SearchLog | Feedback | None = None
+    ran: bool = False
+    """True once the call has passed its guards and reached its tool."""
+    record: str = ""
+    """For a write, the id of the record that it made or changed, if that is known."""
+    unknown_name: str = ""
+    """The name that was called, if no tool has it. It is the agent's text, unchecked."""
+    bytes_sent: int | None = None
+    """The size of the answer, if it went to a client."""
 
 
 class Observer(Protocol):

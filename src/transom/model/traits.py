@@ -20,6 +20,8 @@ class HttpTarget:
     method: str = ""
     path: str = ""
     """The template, such as `/repos/{owner}`."""
+    path_arguments: Mapping[str, str] = field(default_factory=dict)
+    """The operation's argument for each variable of `path` that is not hidden."""
     base_url: str = ""
     """The API's address, which may hold `{caller.NAME}`. An idempotency key is bound to it."""
     operation_id: str | None = None

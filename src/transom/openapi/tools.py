@@ -116,6 +116,11 @@ class OperationTool:
             http=HttpTarget(
                 method=operation.method,
                 path=path,
+                path_arguments={
+                    each.name: each.argument
+                    for each in operation.parameters
+                    if each.place == "path" and not each.hidden
+                },
                 operation_id=operation.operation_id,
                 base_url=operation.base_url,
             ),

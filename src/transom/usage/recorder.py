@@ -2,27 +2,34 @@
 
 import asyncio
 import logging
+import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Awaitable
 from contextlib import suppress
+from itertools import count, groupby
 from operator import attrgetter
 from secrets import token_hex
 from time import monotonic
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from transom.config import UsageSettings
-from transom.model import CallLog, Feedback, SearchLog
+from transom.model import Caller, CallLog, Feedback, SearchLog
 from transom.model.caller import account_of, sender_of
 from transom.naming import printable
 from transom.store import Keyring, Store, StoreUnavailable
 from transom.usage.clients import ClientNames
 from transom.usage.feedback import FeedbackRecords
 from transom.usage.history import RecentHistory
+from transom.usage.latency import bucket_of
+from transom.usage.secrets import is_made_of_words
 from transom.usage.tables import (
+    ASKING,
     DROPPED,
     FOUND_NOTHING,
+    OTHER,
     LoggedWrite,
     UsageBatch,
     delete_older,
@@ -40,16 +47,26 @@ _MAX_WAITING = 50_000
 _BATCH_CALLS = 10_000
 _FOLLOW_SECONDS = 600
 _FOLLOWED = "usage.followed"
-_OTHER = "(other)"
+_CREDENTIALS = {"key": "key", "oauth": "grant", "passthrough": "API key", "external": "token"}
+# The id of a key's caller, after any attributes.
+_OWN_KEY = re.compile(r"key:([\w.@+ -]{1,80}):([0-9a-f]{16})$")
+_LONG_STEP = re.compile(r"[^/]{20,}")
 
 _texts_of = attrgetter("sender", "account", "client", "tool", "outcome", "cause")
+
+
+class _Write(NamedTuple):
+    """What the write log keeps beyond that of any call."""
+
+    request: str
+    caller: Caller
+    record: str
 
 
 class _FinishedCall(Struct, gc=False):
     """The parts of a `CallLog` that usage needs. The whole log would keep the request in memory."""
 
     at: float
-    caller: str
     account: str
     sender: str
     """The caller's id, or an anonymous caller's address. Distinct texts are limited by sender."""
@@ -58,8 +75,10 @@ class _FinishedCall(Struct, gc=False):
     tool: str
     outcome: str
     cause: str
-    write_request: str
-    """The request's id, if the call was a write."""
+    seconds: float | None
+    """`None` if the tool did not run, since a refusal or a replay says nothing of its speed."""
+    bytes_sent: int | None
+    write: _Write | None
     usage: SearchLog | Feedback | None
 
 
@@ -80,7 +99,7 @@ class _CardinalityLimiter:
             self._hour, self._known, self._added_by = hour, set(), Counter()
         if (tool, text) not in self._known:
             if len(self._known) >= self._size or self._added_by[sender] >= self._size // 4:
-                return _OTHER
+                return OTHER
             self._known.add((tool, text))
             self._added_by[sender] += 1
         return text
@@ -104,7 +123,11 @@ class UsageRecorder:
         self._searches = RecentHistory(store, keyring, "searches", _PastSearch, _FOLLOW_SECONDS)
         self._client_names = _CardinalityLimiter(100)
         self._pointers = _CardinalityLimiter(200)
+        self._unknown_names = _CardinalityLimiter(100)
+        # These have room of their own, so that busy searches cannot crowd them out.
+        self._words_without_hits = _CardinalityLimiter(800)
         self._search_words = _CardinalityLimiter(800)
+        self._write_numbers = count(1)
         self._waiting: list[_FinishedCall] = []
         self._dropped = 0
         self._unsaved: UsageBatch | None = None
@@ -137,18 +160,25 @@ class UsageRecorder:
         is_write = call.wrote and not call.replay and not isinstance(usage, Feedback)
         if isinstance(usage, SearchLog):
             usage = self._remember_search(usage, sender, now)
+        outcome, cause = call.outcome, call.cause
+        # In search mode, an unknown name is a wrong argument of the dispatch tool.
+        if call.unknown_name and (outcome == "unknown_tool" or cause == "/operation"):
+            outcome = "unknown_tool"
+            cause = call.unknown_name if is_made_of_words(call.unknown_name) else OTHER
+        is_timed = call.ran and not call.replay and outcome not in ASKING
         self._waiting.append(
             _FinishedCall(
                 now,
-                caller.id,
                 account_of(caller),
                 sender,
                 request.client_name,
                 request.client_key,
                 call.tool,
-                call.outcome,
-                call.cause,
-                (request.request_id or "-") if is_write else "",
+                outcome,
+                cause,
+                call.seconds if is_timed else None,
+                call.bytes_sent,
+                _Write(request.request_id or "-", caller, call.record) if is_write else None,
                 usage,
             )
         )
@@ -161,7 +191,8 @@ class UsageRecorder:
         words, hits = "", search.hits[:20]
         if self._settings.searches:
             words = printable(" ".join(search.words[:200].split()))
-            words = self._search_words.admit(words, sender, hour_of(now))
+            limiter = self._search_words if hits else self._words_without_hits
+            words = limiter.admit(words, sender, hour_of(now))
             self._searches.add(sender, _PastSearch(now, token_hex(8), words, hits))
         return SearchLog(words, hits)
 
@@ -212,14 +243,24 @@ class UsageRecorder:
             if self._settings.searches:
                 await self._count_followed(calls, batch)
         self._count_calls(calls, batch)
+        _measure_calls(calls, batch)
         for call in calls:
-            if call.write_request:
-                texts = self._bounded(hour_of(call.at), *_texts_of(call))
-                caller = printable(call.caller[:256])
-                batch.writes.append(LoggedWrite(call.at, call.write_request, 0, caller, *texts))
+            if call.write:
+                batch.writes.append(self._row_of(call, call.write))
             elif isinstance(call.usage, SearchLog):
                 self._count_search(hour_of(call.at), call.usage, batch)
         return batch
+
+    def _row_of(self, call: _FinishedCall, write: _Write) -> LoggedWrite:
+        return LoggedWrite(
+            call.at,
+            write.request,
+            next(self._write_numbers),
+            printable(write.caller.id[:256]),
+            *self._bounded(hour_of(call.at), *_texts_of(call)),
+            *_credential_of(write.caller),
+            write.record,
+        )
 
     def _count_calls(self, calls: list[_FinishedCall], batch: UsageBatch) -> None:
         alike = Counter((hour_of(call.at), _texts_of(call)) for call in calls)
@@ -244,11 +285,16 @@ class UsageRecorder:
     ) -> tuple[str, str, str, str, str]:
         """Returns `account`, `client`, `tool`, `outcome` and `cause` as they are stored.
 
-        The account and outcome are cut and made printable. A new client name, or a `cause` that is
-        an argument's pointer, becomes `(other)` past the hour's limit for `sender` or for all.
+        The account and outcome are cut and made printable. A new client name, argument's pointer
+        or unknown tool's name becomes `(other)` past the hour's limit for `sender` or for all.
         """
         client = self._client_names.admit(client, sender, hour)
-        if cause.startswith("/"):
+        if outcome == "unknown_tool":
+            cause = self._unknown_names.admit(cause, sender, hour)
+        elif cause.startswith("/"):
+            cause = _LONG_STEP.sub(
+                lambda step: step[0] if is_made_of_words(step[0]) else "*", cause
+            )
             cause = self._pointers.admit(cause, sender, hour, tool)
         return printable(account[:256]), client, tool, printable(outcome[:64]), cause
 
@@ -275,6 +321,33 @@ class UsageRecorder:
                     batch.count(
                         "search", hour_of(search.at), search.words, followed=counted is None
                     )
+
+
+def _measure_calls(calls: list[_FinishedCall], batch: UsageBatch) -> None:
+    for tool, theirs in _grouped(calls, "tool").items():
+        for hour, group in groupby(theirs, lambda call: hour_of(call.at)):
+            buckets, sizes = Counter[int](), []
+            for call in group:
+                if call.seconds is not None:
+                    buckets[bucket_of(call.seconds)] += 1
+                if call.bytes_sent is not None:
+                    sizes.append(call.bytes_sent)
+            batch.measure(hour, tool, buckets, sizes)
+
+
+def _credential_of(caller: Caller) -> tuple[str, str, str]:
+    """Returns the kind, name and id of what `caller` signed in with.
+
+    A vendor's own key gets no id: it may be short enough to be guessed from a digest.
+    """
+    kind = _CREDENTIALS.get(caller.kind, "")
+    match caller.kind:
+        case "key" if key := _OWN_KEY.search(caller.id):
+            return kind, key[1], key[2]
+        case "oauth" | "external":
+            app = caller.client_name or caller.client or ""
+            return kind, printable(app[:80]), printable(caller.source[:64])
+    return kind, "", ""
 
 
 def _grouped(calls: list[_FinishedCall], field: str) -> dict[str, list[_FinishedCall]]:

@@ -19,6 +19,8 @@ Dimension = Literal["all", "tool", "account", "client", "failure", "search", "no
 DROPPED = "dropped"
 FOUND_NOTHING = "found nothing"
 
+ASKING = ("input_required", "approval_required")
+"""The outcomes of a call that waits for a person."""
 OTHER = "(other)"
 """Stands for a caller's text that is not kept: there were too many, or it may be a secret."""
 SEPARATOR = "\t"
@@ -81,7 +83,7 @@ class LoggedWrite(NamedTuple):
     credential_name: str = ""
     """A key's name, or the app that holds a grant or a token, as it was at the time."""
     credential_id: str = ""
-    """Tells two of one name apart: a key's `digest[:16]`, or a grant's `id`."""
+    """Tells two of one name apart: the `id` of the `ApiKey` or the `Grant`."""
     record: str = ""
     """The id of the record that the write made or changed, or may have changed."""
 
@@ -157,7 +159,7 @@ def hour_of(unix_time: float) -> int:
 
 
 def is_failure(outcome: str) -> bool:
-    return outcome not in ("ok", "input_required", "approval_required")
+    return outcome != "ok" and outcome not in ASKING
 
 
 def _periods_of(hour: int) -> list[tuple[int, int]]:

@@ -26,6 +26,11 @@ def creates(tool: Tool) -> bool:
     return is_post and not _CREATING.isdisjoint(verbs)
 
 
+def names_container(variable: str) -> bool:
+    """Whether a path variable names a set of records, as `{table}` does."""
+    return not _CONTAINERS.isdisjoint(words(variable))
+
+
 class Reach:
     """Infers from a write's method, path and name whether it acts on one record or on many."""
 
@@ -68,7 +73,7 @@ class Reach:
     def is_one(self) -> bool:
         """Whether the path names one record, which an action or a part may follow."""
         variable = _ONE_RECORD.search(self._path)
-        has_id = bool(variable and _CONTAINERS.isdisjoint(words(variable[1])))
+        has_id = bool(variable and not names_container(variable[1]))
         return (has_id or self._is_own) and not self.is_bulk
 
     @cached_property

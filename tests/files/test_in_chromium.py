@@ -2,8 +2,10 @@
 
 import json
 import random
+import re
 import subprocess
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 from playwright.sync_api import expect
@@ -11,7 +13,11 @@ from playwright.sync_api import expect
 from support.needs import need_program
 from transom import Server
 from transom.demo import files
+from transom.files import storage
+from transom.store import StoreUnavailable
+from transom.store.blobs import Blobs
 
+MB = 2**20
 LINKS = {"files": {"links": True}, "server": {"store": ":memory:"}}
 
 
@@ -19,6 +25,10 @@ LINKS = {"files": {"links": True}, "server": {"store": ":memory:"}}
 def page(browser):
     with browser.new_context() as context:
         yield context.new_page()
+
+
+def a_file(content):
+    return {"name": "order.pdf", "mimeType": "application/pdf", "buffer": content}
 
 
 def upload_by_page(page, url, path):
@@ -54,7 +64,7 @@ def test_attachments_go_up_and_an_archive_comes_down_past_the_model(
 
     def by_page(url):
         upload_by_page(page, url, dump)
-        expect(page.get_by_role("status")).to_have_text("dump.zip has arrived.")
+        expect(page.get_by_role("status")).to_have_text("dump.zip (19 MB) has arrived.")
 
     for send, named in ((by_curl, {"filename": "dump.zip"}), (by_page, {})):
         created = small("create_upload", **named)
@@ -71,15 +81,84 @@ def test_attachments_go_up_and_an_archive_comes_down_past_the_model(
     assert http.get(link["url"]).content == direct
 
 
-def test_a_person_whose_file_is_too_large_is_told_and_can_choose_another(
-    make, connect, page, tmp_path
-):
-    url = connect(make(files={"max_bytes": 2**20})).call("create_upload").data["url"]
-    (tmp_path / "large.mov").write_bytes(bytes(8 * 2**20))
-    upload_by_page(page, url, tmp_path / "large.mov")
+def in_a_customers_words(page):
+    """The page's text, which may name no setting, tool, argument or problem code."""
+    text = page.locator("body").inner_text()
+    assert not re.search(r"[_\[\]{}]|caller|server|multipart|PUT", text), text
+    return text
 
-    expect(page.get_by_role("alert")).to_contain_text("over this server's limit")
-    expect(page.get_by_label("File, of up to 1 MB")).to_be_visible()
+
+def test_the_page_says_that_a_file_arrived_however_often_it_is_sent_or_opened(
+    make, connect, upstream, page
+):
+    client = connect(make())
+    created = client.call("create_upload").data
+    again, changed = page.context.new_page(), page.context.new_page()
+    for tab, content in ((again, b"first"), (changed, b"other"), (page, b"first")):
+        tab.goto(created["url"])
+        tab.get_by_label("File").set_input_files(a_file(content))
+
+    def expect_arrival(tab, alerts=0):
+        expect(tab.get_by_role("status")).to_have_text("order.pdf (5 bytes) has arrived.")
+        assert tab.get_by_role("alert").count() == alerts
+        return in_a_customers_words(tab)
+
+    page.get_by_role("button", name="Upload").dblclick()
+    expect_arrival(page)
+    methods = set()
+    page.on("request", lambda request: methods.add(request.method))
+    for step in (page.reload, page.go_back, lambda: page.goto(created["url"])):
+        step()
+        expect_arrival(page)
+    assert methods == {"GET"}
+
+    # This is what a double click does if the first click's file has already landed.
+    again.get_by_role("button", name="Upload").click()
+    expect_arrival(again)
+    changed.get_by_role("button", name="Upload").click()
+    assert "was not kept. Your assistant gets the first one" in expect_arrival(changed, alerts=1)
+    client.call("putFile", body={"upload": created["upload"]})
+    assert upstream.requests[0].body == b"first"
+
+
+def test_each_refusal_is_in_a_customers_words_and_leaves_the_link_usable(
+    make, connect, page, http, monkeypatch
+):
+    client = connect(make(files={"max_bytes": 2 * MB}, limits={"stored_bytes": 15 * MB}))
+    url, earlier = (client.call("create_upload").data["url"] for _ in range(2))
+
+    def refusal(size):
+        upload_by_page(page, url, a_file(bytes(size)))
+        expect(page.get_by_role("alert")).to_be_visible()
+        return in_a_customers_words(page)
+
+    assert "too large. Choose one of up to 1.5 MB." in refusal(4 * MB)
+    assert "too large. Choose one of up to 1.5 MB." in refusal(2 * MB)  # Over the whole quota.
+    http.put(earlier, content=bytes(MB)).raise_for_status()
+    assert "no room for that file just now" in refusal(MB)
+    with monkeypatch.context() as patch:
+        patch.setattr(storage, "MAX_TRANSFERS", 0)
+        assert "Too many of your files" in refusal(1)
+    with monkeypatch.context() as patch:
+        patch.setattr(Blobs, "write", AsyncMock(side_effect=StoreUnavailable("down")))
+        assert "The fault is on our side" in refusal(1)
+    upload_by_page(page, page.url, a_file(b"small"))
+    expect(page.get_by_role("status")).to_contain_text("has arrived")
+    assert (
+        "[files] max_bytes"
+        in http.put(client.call("create_upload").data["url"], content=bytes(3 * MB)).text
+    )
+
+
+def test_a_link_that_does_not_open_says_why_in_a_customers_words(make, connect, page, monkeypatch):
+    client = connect(make())
+    link = client.call("getFile", returnLink=True).data["url"]
+    for url, purpose in ((link, "download"), (client.call("create_upload").data["url"], "upload")):
+        assert page.goto(url[:-1]).status == 404
+        assert f"To {purpose} the file, ask your assistant" in in_a_customers_words(page)
+    monkeypatch.setattr(storage, "MAX_TRANSFERS", 0)
+    assert page.goto(link).status == 503
+    assert "Wait a few seconds" in in_a_customers_words(page)
 
 
 def test_the_console_uploads_a_file_and_downloads_it_by_link(acme, connect, page, tmp_path):

@@ -85,7 +85,8 @@ def test_an_upload_is_one_callers_and_is_filled_once(make, connect, upstream, ht
     http.put(created["url"], content=b"first")
 
     assert "no file has come yet" in early.problem["detail"]
-    assert http.put(created["url"], content=b"second").status_code == 409
+    assert http.put(created["url"], content=b"other").status_code == 409
+    assert http.put(created["url"], content=b"first").json() == upload | {"bytes": 5}
     for client, file in [
         (Client(owner.url, {"X-User": "b"}), upload),
         (owner, {"upload": created["url"]}),
@@ -94,6 +95,32 @@ def test_an_upload_is_one_callers_and_is_filled_once(make, connect, upstream, ht
         assert client.call("putFile", body=file).problem["code"] == "invalid_arguments"
     owner.call("putFile", body=upload, idempotencyKey="k")
     assert [request.body for request in upstream.requests] == [b"first"]
+
+
+def test_of_files_that_race_the_first_to_end_counts(
+    make, connect, upstream, http, store_url, run_sql
+):
+    client = connect(make(server={"store": store_url, "secret": SECRET}))
+    created = client.call("create_upload").data
+    url = created["url"]
+
+    def reservations():
+        return int(run_sql("SELECT count(*) FROM transom_reservations"))
+
+    with start_put(url, 4, b"sa") as same, start_put(url, 4, b"el") as other:
+        wait_until(lambda: reservations() == 2, "both slow uploads to begin")
+        assert http.put(url, content=b"same").is_success
+        same.sendall(b"me")
+        other.sendall(b"se")
+        assert (same.recv(12), other.recv(12)) == (b"HTTP/1.1 200", b"HTTP/1.1 409")
+    assert reservations() == 1
+    client.call("putFile", body={"upload": created["upload"]})
+    assert upstream.requests[0].body == b"same"
+
+
+def test_a_form_whose_origin_a_proxy_has_hidden_is_taken(make, connect, http):
+    url = connect(make()).call("create_upload").data["url"]
+    assert http.post(url, files={"file": b"a"}, headers={"Origin": "null"}).json()["bytes"] == 1
 
 
 def test_a_refused_or_broken_upload_leaves_nothing_behind(make, connect, http, store_url, run_sql):
@@ -150,14 +177,14 @@ def test_the_page_is_in_the_vendors_name_and_a_files_name_stays_text(make, conne
     name = "<img src=x onerror=alert(1)>.pdf"
     url = connect(make()).call("create_upload", filename=name if asked else None).data["url"]
     form = http.get(url, headers=BROWSER)
-    done = http.post(url, files={"file": (name, b"a")}, headers=BROWSER)
+    done = http.post(url, files={"file": (name, b"a")}, headers=BROWSER, follow_redirects=True)
 
     assert "Yard &amp; Co" in form.text
     assert ("&lt;img" in form.text) == asked
     assert "&lt;img" in done.text
     assert "<img" not in form.text + done.text
     assert http.get(url, headers=BROWSER).text == done.text
-    assert "cannot be used" in http.get(f"{url}x", headers=BROWSER).text
+    assert "no longer works" in http.get(f"{url}x", headers=BROWSER).text
 
 
 def test_a_functions_bytes_parameter_takes_an_upload(make, connect, http):

@@ -13,14 +13,15 @@ from starlette.routing import Route
 
 from transom.buffers import declared_length
 from transom.files.multipart import FORM_OVERHEAD_BYTES, MultipartFileReader
-from transom.files.storage import DOWNLOADS_PATH, UPLOADS_PATH, FileStore, name_in
+from transom.files.storage import DOWNLOADS_PATH, UPLOADS_PATH, FileRecord, FileStore, name_in
 from transom.media_types import concrete_type, essence
+from transom.model import JsonObject
 from transom.model.files import StoredFile
 from transom.problems import Problem
 from transom.store.blobs import CHUNK_BYTES
 from transom.web.asgi import TRANSFERRED_CHUNKS, App, Receive, Scope, Send
 from transom.web.context import RouteContext
-from transom.web.layout import Layout
+from transom.web.layout import Layout, redirect
 
 _ANY_TYPE = "application/octet-stream"
 # Media types that a browser would run, as a page or as part of one of our pages.
@@ -57,29 +58,38 @@ class _FileRoutes:
                 async with self._files.open_link(request.path_params["token"]) as file:
                     await _download(request, file)(scope, receive, send)
             except Problem as problem:
-                await self._refusal(request, problem)(scope, receive, send)
+                await self._refusal(request, problem, "download")(scope, receive, send)
 
         return respond
 
     async def upload(self, request: Request) -> Response:
         token = request.path_params["token"]
+        if request.method == "PUT":
+            return JSONResponse(await self._receive_body(request, token))
         try:
-            if request.method == "PUT":
-                return _receipt(await self._receive_body(request, token))
             record = await self._files.find_upload(token)
-            if request.method != "POST":
-                return self._received(record.name) if record.blob else self._form(record.name)
-            try:
-                file = await self._receive_form(request, token)
-            except Problem as problem:
-                if problem.code == "conflict" or not _is_browser(request):
-                    raise
-                return self._form(record.name, problem)
-            return self._received(file.name) if _is_browser(request) else _receipt(file)
         except Problem as problem:
-            return self._refusal(request, problem)
+            return self._refusal(request, problem, "upload")
+        if request.method != "POST":
+            return self._page(record, refused=request.query_params.get("refused", ""))
+        if _is_browser(request):
+            return await self._take_form(request, token)
+        return JSONResponse(await self._receive_form(request, token))
 
-    async def _receive_body(self, request: Request, token: str) -> StoredFile:
+    async def _take_form(self, request: Request, token: str) -> Response:
+        """Redirects to the page, so that a reload or Back shows what stands, and sends nothing."""
+        try:
+            await self._receive_form(request, token)
+        except Problem as problem:
+            # To a person, a file that the quota could never hold is too large: waiting is no use.
+            never_fits = declared_length(request.headers) > self._files.largest_upload
+            code = (
+                "file_too_large" if problem.code == "storage_full" and never_fits else problem.code
+            )
+            return redirect(f"{token}?refused={code}")
+        return redirect(token)
+
+    async def _receive_body(self, request: Request, token: str) -> JsonObject:
         headers = request.headers
         if essence(headers.get("content-type", "")) == "multipart/form-data":
             return await self._receive_form(request, token)
@@ -89,7 +99,7 @@ class _FileRoutes:
             token, body, declared_length(request.headers), name, _stated_type(media_type)
         )
 
-    async def _receive_form(self, request: Request, token: str) -> StoredFile:
+    async def _receive_form(self, request: Request, token: str) -> JsonObject:
         body = _counted(request.stream(), request.scope)
         form = MultipartFileReader(body, request.headers.get("content-type"))
         name, media_type = await form.start()
@@ -98,22 +108,19 @@ class _FileRoutes:
             token, form.content(), at_least, name, _stated_type(media_type)
         )
 
-    def _form(self, wanted: str | None, problem: Problem | None = None) -> Response:
+    def _page(self, record: FileRecord, refused: str) -> Response:
+        """`refused` is the code of the last try's problem, which the template words for a person."""
+        template = "uploaded.html" if record.blob else "upload.html"
+        size, limit = _readable_size(record.size), _readable_size(self._files.largest_upload)
         return self._layout.page(
-            "upload.html",
-            problem.status if problem else 200,
-            wanted=wanted,
-            problem=problem,
-            limit=_readable_size(self._files.max_bytes),
+            template, name=record.name, size=size, limit=limit, refused=refused
         )
 
-    def _received(self, name: str | None) -> Response:
-        return self._layout.page("uploaded.html", name=name)
-
-    def _refusal(self, request: Request, problem: Problem) -> Response:
+    def _refusal(self, request: Request, problem: Problem, purpose: str) -> Response:
         if not _is_browser(request):
             raise problem
-        return self._layout.page("bad_link.html", problem.status, problem=problem)
+        is_gone = problem.code == "not_found"
+        return self._layout.page("bad_link.html", problem.status, is_gone=is_gone, purpose=purpose)
 
 
 async def _counted(pieces: AsyncIterable[bytes], scope: Scope) -> AsyncIterator[bytes]:
@@ -156,9 +163,9 @@ def _is_browser(request: Request) -> bool:
     return "text/html" in request.headers.get("accept", "")
 
 
-def _receipt(file: StoredFile) -> Response:
-    return JSONResponse({"upload": file.id, "bytes": file.size})
-
-
 def _readable_size(size: int) -> str:
-    return f"{size // 2**20} MB" if size >= 2**20 else f"{size:,} bytes"
+    """Rounds down, so that a file of the stated limit fits."""
+    for unit, name in ((2**30, "GB"), (2**20, "MB"), (2**10, "KB")):
+        if size >= unit:
+            return f"{size * 10 // unit / 10:g} {name}"
+    return f"{size} {'byte' if size == 1 else 'bytes'}"

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from email.message import Message
 from email.utils import collapse_rfc2231_value
 from functools import partial
+from hashlib import sha256
 from secrets import token_urlsafe
 from typing import NamedTuple
 
@@ -49,6 +50,9 @@ class FileRecord(Record, frozen=True):
     media_type: str | None
     blob: str | None = None
     """The id of the file's bytes. `None` for an upload until all of its bytes have arrived."""
+    size: int = 0
+    fingerprint: str = ""
+    """The SHA-256 of an upload's bytes, which tells the same file sent again from another."""
 
 
 class FileUrl(NamedTuple):
@@ -77,6 +81,7 @@ class FileStore:
         is_active: Callable[[CallerRef], Awaitable[bool]],
     ) -> None:
         self.max_bytes = settings.max_bytes
+        self.largest_upload = min(settings.max_bytes, blobs.caller_bytes)
         self._seconds = settings.seconds
         self._now = store.now
         self._blobs = blobs
@@ -134,25 +139,31 @@ class FileStore:
         size: int,
         name: str | None,
         media_type: str | None,
-    ) -> StoredFile:
-        """Stores an upload's file. A second is refused, so an id always means the same bytes."""
-        key = _upload_id(token)
+    ) -> JsonObject:
+        """Stores an upload's file, and returns the receipt.
+
+        An id always means the same bytes: sending them again succeeds, and others are a `conflict`.
+        """
+        key, sent = _upload_id(token), _Fingerprinted(content)
         with _as_problems():
             record = await self._if_active(await self._uploads.get(key))
-            if record.blob:
-                raise _already_filled()
             with self._transfer(record.owner):
-                file = await self.save(record.owner, content, size)
-            name, media_type = safe_name(name) or record.name, media_type or record.media_type
-            filled = replace(record, name=name, media_type=media_type, blob=file.id)
-            try:
-                await self._blobs.keep(Blob(file.id, record.owner, file.size), self._seconds)
-                await self._fill(key, filled)
-            except BaseException:
-                with suppress(StoreUnavailable):
-                    await self._blobs.delete(record.owner, file.id)
-                raise
-        return replace(file, id=key, name=name, media_type=media_type)
+                if record.blob:
+                    await self._discard(sent, size)
+                else:
+                    file = await self.save(record.owner, sent, size)
+                    filled = replace(
+                        record,
+                        name=safe_name(name) or record.name,
+                        media_type=media_type or record.media_type,
+                        blob=file.id,
+                        size=file.size,
+                        fingerprint=sent.fingerprint,
+                    )
+                    record = await self._keep_first(key, filled, file)
+        if record.fingerprint != sent.fingerprint:
+            raise _already_filled()
+        return {"upload": key, "bytes": record.size}
 
     async def open_upload(self, caller: Caller, upload_id: str, pointer: str) -> StoredFile:
         with _as_problems():
@@ -202,16 +213,40 @@ class FileStore:
             return self._uploads, _upload_id(url.token)
         return self._links, digest(url.token)
 
-    async def _fill(self, key: str, filled: FileRecord) -> None:
-        """Records an upload's file, or raises `conflict` if the upload already has one.
+    async def _keep_first(self, key: str, filled: FileRecord, file: StoredFile) -> FileRecord:
+        """Returns the record of the upload's first file. `file` is deleted unless it is that."""
+        first = None
+        try:
+            await self._blobs.keep(Blob(file.id, filled.owner, file.size), self._seconds)
+            first = await self._fill(key, filled)
+            return first
+        finally:
+            if first is not filled:
+                with suppress(StoreUnavailable):
+                    await self._blobs.delete(filled.owner, file.id)
+
+    async def _fill(self, key: str, filled: FileRecord) -> FileRecord:
+        """Records an upload's file unless it has one, and returns the record that then stands.
 
         A slow transfer may outlast the record, which is then made again to last as long as the
         file.
         """
         uploads, seconds = self._uploads, self._seconds
         before = await uploads.update(key, lambda found: found if found.blob else filled, seconds)
-        if before.blob if before else not await uploads.add(key, filled, seconds):
-            raise _already_filled()
+        if before:
+            return before if before.blob else filled
+        if await uploads.add(key, filled, seconds):
+            return filled
+        return await self._if_active(await uploads.get(key))
+
+    async def _discard(self, content: AsyncIterable[bytes], size: int) -> None:
+        """Reads a second file to its end. One that is too large or broken is not the first."""
+        try:
+            self._check_size(size)
+            async for _ in self._within_limit(content):
+                pass
+        except Problem:
+            raise _already_filled() from None
 
     @contextmanager
     def _transfer(self, owner: str) -> Iterator[None]:
@@ -250,6 +285,23 @@ class FileStore:
         if size > self.max_bytes:
             detail = f"The file is over this server's limit of {self.max_bytes:,} bytes"
             raise Problem("file_too_large", f"{detail} ([files] max_bytes).", retryable=True)
+
+
+class _Fingerprinted:
+    """Passes a stream on, and keeps the SHA-256 of what has passed."""
+
+    def __init__(self, pieces: AsyncIterable[bytes]) -> None:
+        self._pieces = pieces
+        self._hash = sha256()
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        async for piece in self._pieces:
+            self._hash.update(piece)
+            yield piece
+
+    @property
+    def fingerprint(self) -> str:
+        return self._hash.hexdigest()
 
 
 def safe_name(name: str | None) -> str | None:
@@ -309,4 +361,4 @@ def _gone() -> Problem:
 
 
 def _already_filled() -> Problem:
-    return Problem("conflict", "This link has already taken its file. Get a new one for another.")
+    return Problem("conflict", "This link has already taken a different file. Get a new link.")

@@ -12,7 +12,8 @@ from transom.web.origins import OriginGuard
 _PROBES = frozenset({"/healthz", "/readyz", "/metrics"})
 # These paths skip the origin check. Discovery is public, and pages check their own forms.
 # A browser names its origin when it loads the console's scripts, and only GET is served there.
-_FOR_ANY_ORIGIN = ("/.well-known/", "/oauth/", "/connections", "/plans/", "/console/")
+# An upload's URL is its only credential, and some browsers and proxies make a form's origin null.
+_FOR_ANY_ORIGIN = ("/.well-known/", "/oauth/", "/connections", "/plans/", "/console/", "/uploads/")
 
 
 class Router:

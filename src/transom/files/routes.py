@@ -109,7 +109,7 @@ class _FileRoutes:
         )
 
     def _page(self, record: FileRecord, refused: str) -> Response:
-        """`refused` is the code of the last try's problem, which the template words for a person."""
+        """`refused` is the code of the last try's problem, which the template puts in words."""
         template = "uploaded.html" if record.blob else "upload.html"
         size, limit = _readable_size(record.size), _readable_size(self._files.largest_upload)
         return self._layout.page(

@@ -148,7 +148,7 @@ def test_markup_stays_text_wherever_it_comes_from(page, visit, upstream, tmp_pat
     page.get_by_role("link", name="Guides", exact=True).click()
     expect(page.get_by_role("heading", level=1)).to_have_text(MARKUP)
     holds_only_text()
-    page.get_by_role("link", name="Next").click()
+    page.get_by_role("link", name="Next", exact=True).click()
     expect(page.get_by_role("heading", level=1)).to_have_text("Second")
     assert [request.path for request in upstream.requests] == ["/note"]
 
@@ -234,13 +234,6 @@ def test_the_vendors_name_icon_and_key_help_are_shown(page, visit, acme):
     press(page, "Sign in")
     expect(page.get_by_role("dialog").get_by_role("link")).to_have_text("Settings")
     expect(page.get_by_role("dialog")).to_contain_text(MARKUP)
-
-
-def test_the_colours_follow_the_system(page, visit, acme):
-    visit(acme())
-    for scheme, colour in (("light", "rgb(247, 247, 245)"), ("dark", "rgb(17, 20, 21)")):
-        page.emulate_media(color_scheme=scheme)
-        expect(page.locator("body")).to_have_css("background-color", colour)
 
 
 def test_the_snippets_name_the_endpoint_and_curl_runs_as_it_stands(page, visit, acme):

@@ -7,13 +7,19 @@ import { codeBlock, contextSize, copyButton, el, figures, fill, prose } from "./
 import { coloured } from "./json.js";
 
 export function connectSection({ server, catalog }) {
-  const details = el("div.stack");
+  const [address, details] = [el("code"), el("div.connect")];
   const draw = () => {
     const toolset = choice.value;
     // The tab that is open stays open, so that its snippet is seen to change.
     const client = details.querySelector("[role=tab][aria-selected=true]")?.textContent;
-    const tabs = clientTabs(instructions(server, toolset, headers()), client);
-    fill(details, endpointDetails(server, toolset, catalog?.endpoints[toolset], tabs));
+    const served = catalog?.endpoints[toolset];
+    fill(address, endpointOf(server, toolset));
+    fill(
+      details,
+      clientTabs(instructions(server, toolset, headers()), client),
+      endpointFacts(server, toolset, served),
+      served && agentInstructions(served),
+    );
   };
   const { fields, headers } = attributeFields(server, draw);
   const choice = el(
@@ -22,29 +28,34 @@ export function connectSection({ server, catalog }) {
     ["", ...server.toolsets].map((value) => el("option", { value }, toolsetLabel(value))),
   );
   draw();
-  const element = el(
+  const hero = el(
     "div.page.stack",
     {},
     el(
       "div.stack.tight",
       {},
       el("h1", {}, `Connect to ${server.title}`),
-      el("p.muted", {}, "Give this address to any client that speaks the Model Context Protocol."),
+      el("p.lead", {}, "Give this address to any client that speaks the Model Context Protocol."),
     ),
     el(
-      "div.row.choices",
+      "div.filter",
       {},
-      [["Toolset", choice], ...fields].map((field) => el("label.row", {}, field)),
+      el("div.address", {}, address, copyButton(address)),
+      [["Toolset", choice], ...fields].map((field) => el("label", {}, field)),
     ),
-    details,
-    vendorLinks(server),
+  );
+  const element = el(
+    "div.landing",
+    {},
+    el("div.hero", {}, hero),
+    el("div.page.stack", {}, details, vendorLinks(server)),
   );
   return { element, show() {} };
 }
 
 function vendorLinks(server) {
   const links = Object.entries(server.links).map(([label, href]) => el("a", { href }, label));
-  return links.length > 0 && el("footer.row.links", {}, ...links);
+  return links.length > 0 && el("footer.links", {}, ...links);
 }
 
 function toolsetLabel(toolset) {
@@ -52,13 +63,14 @@ function toolsetLabel(toolset) {
   return (name || "All tools") + (name === toolset ? "" : ", read-only");
 }
 
-/** Renders an endpoint's address and figures. `served` is given only if the visitor may see it. */
-function endpointDetails(server, toolset, served, tabs) {
-  const address = el("code", {}, endpointOf(server, toolset));
+/** An endpoint's figures. `served` is given only if the visitor may see it. */
+function endpointFacts(server, toolset, served) {
   const { required, oauth } = server.signIn;
   const tools = served && String(served.tools);
-  return [
-    el("div.card.address.row.apart", {}, address, copyButton(address)),
+  return el(
+    "section.card.stack.about",
+    {},
+    el("h2", {}, "This server"),
     figures("", {
       "Sign-in": oauth ? "OAuth" : required ? "API key" : "None",
       Transport: "Streamable HTTP",
@@ -69,15 +81,24 @@ function endpointDetails(server, toolset, served, tabs) {
       Website: server.websiteUrl && el("a", { href: server.websiteUrl }, server.title),
       "Your apps": server.signIn.hasConnections && el("a", { href: "connections" }, "Connections"),
     }),
-    tabs,
-    served &&
-      el(
-        "section.card.stack.instructions",
-        {},
-        el("h2", {}, "What an agent is told"),
-        prose(served.instructions),
-      ),
-  ];
+  );
+}
+
+const agentInstructions = ({ instructions }) =>
+  el(
+    "section.card.stack.instructions",
+    {},
+    el("h2", {}, "What an agent is told"),
+    prose(instructions),
+  );
+
+/** Colours a command's name, its options and its quoted words. */
+function colouredCommand(command) {
+  return command.split(/(^\w+|"[^"]*"|'[^']*'|(?<=\s)--?\w+)/).map((part, index) => {
+    if (index % 2 === 0) return part;
+    const kind = /^["']/.test(part) ? "string" : part.startsWith("-") ? "literal" : "key";
+    return el(`span.${kind}`, {}, part);
+  });
 }
 
 function clientTabs(clients, opened) {
@@ -97,7 +118,7 @@ function clientTabs(clients, opened) {
         {},
         steps.map((step) => step && el("li", {}, step)),
       ),
-      codeBlock(place, coloured(snippet)),
+      codeBlock(place, place === "Terminal" ? colouredCommand(snippet) : coloured(snippet)),
     );
   };
   const tabs = clients.map(({ name }, index) => {
@@ -110,7 +131,7 @@ function clientTabs(clients, opened) {
   });
   select(Math.max(0, clients.findIndex(({ name }) => name === opened)));
   const list = el("div.tabs", { role: "tablist", "aria-label": "Clients" }, tabs);
-  return el("section.card.stack", {}, list, panel);
+  return el("section.card.stack", {}, el("h2", {}, "Add it to your client"), list, panel);
 }
 
 const CLIENTS = {

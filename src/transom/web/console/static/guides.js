@@ -18,14 +18,32 @@ export function guidesSection(app) {
 
   return twoPanes(app, "guides", index, async (name) => {
     const slug = name || guides[0]?.slug;
-    if (!slug) return el("p.muted", {}, "There are no guides to show.");
+    if (!slug) return el("p.empty", {}, "There are no guides to show.");
     const nodes = await read("guide", { slug });
     const title = guides.find((guide) => guide.slug === slug)?.title;
-    return [
-      nodes[0]?.tag !== "h1" && el("h1", {}, title),
-      prose(nodes, (href) => locate(href, slug, guides)),
-    ];
+    const text = prose(nodes, (href) => locate(href, slug, guides));
+    const heading = nodes[0]?.tag !== "h1" && el("h1", {}, title);
+    const article = el("article.stack.loose", {}, heading, text, neighbours(guides, slug));
+    return el("div.guide", {}, article, outline(text, slug));
   });
+}
+
+/** Links to a guide's sections, if it has several. */
+function outline(text, slug) {
+  const link = ({ dataset, textContent }) =>
+    el("a", { href: `${addressOf("guides", slug)}#${encodeURIComponent(dataset.anchor)}` }, textContent);
+  const links = [...text.querySelectorAll("h2[data-anchor]")].map(link);
+  const label = "On this page";
+  return links.length > 1 && el("nav.outline", { "aria-label": label }, el("p.caption", {}, label), links);
+}
+
+function neighbours(guides, slug) {
+  const at = guides.findIndex((guide) => guide.slug === slug);
+  const link = (guide, rel, label) =>
+    guide &&
+    el("a.card", { href: addressOf("guides", guide.slug), rel }, el("span.caption", {}, label), guide.title);
+  const links = [link(guides[at - 1], "prev", "Previous"), link(guides[at + 1], "next", "Next")];
+  return guides.length > 1 && el("nav.neighbours", { "aria-label": "Nearby guides" }, links);
 }
 
 /** The console's address for a link from one guide to another, or to a section. */

@@ -28,14 +28,25 @@ function overview({ tools, mode, listBytes }) {
   const having = (effect) => String(tools.filter((tool) => tool.effect === effect).length);
   return [
     el("h1", {}, "Tools"),
-    el("p.muted", {}, `${MODES[mode]} Choose one to see what it takes, and to try it.`),
+    el("p.lead", {}, `${MODES[mode]} Choose one to see what it takes, and to try it.`),
     figures(".card", {
       Read: having("read"),
       Write: having("write"),
       Delete: having("delete"),
       "Tool list": size(listBytes),
     }),
+    el("div.groups", {}, [...Map.groupBy(inGroups(tools), (tool) => tool.group)].map(groupCard)),
   ];
+}
+
+/** A group's name and what it can do. It leads to the group's first tool. */
+function groupCard([group, tools]) {
+  const effects = ["read", "write", "delete"].map((effect) => {
+    const { length } = tools.filter((tool) => tool.effect === effect);
+    return length > 0 && badge(effect, count(length, effect));
+  });
+  const href = addressOf("tools", tools[0].name);
+  return group && el("a.card", { href }, el("h2", {}, group), el("div.row", {}, effects));
 }
 
 async function toolPage(app, name) {

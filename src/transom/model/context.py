@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from copy import copy
-from typing import Protocol, Self
+from typing import Annotated, Protocol, Self
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from transom.model.caller import Caller
 from transom.model.result import Feedback, SearchLog
@@ -21,6 +21,15 @@ class InputRequired(BaseException):
 
     def __init__(self, questions: Mapping[str, JsonObject]) -> None:
         self.questions = questions
+
+
+class RepeatCheck(Struct, frozen=True, rename="camel"):
+    """A client's request to refuse each write that repeats an earlier one of the same person."""
+
+    browser: Annotated[str, Meta(min_length=1, max_length=64)]
+    """A random id that the client keeps across sign-ins."""
+    known_until: float = 0
+    """The person has agreed to repeat the writes that were made until this time."""
 
 
 class RequestContext:
@@ -71,6 +80,10 @@ class RequestContext:
 
     async def pages_url(self) -> str | None:
         """Where the client's own machine reaches the server's pages, if it does."""
+        return None
+
+    def repeat_check(self) -> RepeatCheck | None:
+        """The check that the client asks for, if any. Raises a `Problem` if it is malformed."""
         return None
 
     def before_request(self) -> None:

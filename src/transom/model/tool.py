@@ -219,6 +219,10 @@ class OpenPlan(Protocol):
     def key(self) -> str:
         """The idempotency key of every call that names the plan, so that it runs once."""
 
+    @property
+    def arguments(self) -> JsonObject:
+        """The arguments of `run_write_script` that name the plan."""
+
     async def run(self, call: "Call") -> Result:
         """Runs the plan's script as the job of `call`, held to the plan's reads and writes."""
 
@@ -268,8 +272,10 @@ class Call(Struct, frozen=True):
     page_choice: PageChoice | None = None
     """How to page the list, if a script's `items` makes the call."""
     if_match: str | None = None
+    key: str | None = None
+    """On a write: its idempotency key."""
     upstream_key: str | None = None
-    """On a write: its idempotency key, made different for each caller and workspace."""
+    """On a write: that key, made different for each caller and workspace."""
     parent: "Call | None" = None
     """The call whose tool made this one. A client's call has none."""
     step: int = 0

@@ -9,8 +9,10 @@ import msgspec
 
 from transom.buffers import SMALL_BYTES, Reservation
 from transom.model import Caller, InputRequired, Json, JsonObject, RequestContext
+from transom.model.context import RepeatCheck
 from transom.model.tasks import ResumedTask
 from transom.model.values import object_if_empty
+from transom.problems import Problem
 from transom.protocol.jsonrpc import (
     RpcMessage,
     invalid_params,
@@ -22,6 +24,7 @@ from transom.upstream import SecretMask
 
 LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
 
+_REPEAT_CHECK = "transom/repeatCheck"
 _TRACEPARENT = re.compile(r"00-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}")
 _TRACESTATE = re.compile(r"[ -~]{1,512}")
 
@@ -158,6 +161,14 @@ class ClientRequestContext(RequestContext):
 
     async def pages_url(self) -> str | None:
         return await self._channel.pages_url()
+
+    def repeat_check(self) -> RepeatCheck | None:
+        if _REPEAT_CHECK not in self._meta:
+            return None
+        try:
+            return msgspec.convert(self._meta[_REPEAT_CHECK], RepeatCheck)
+        except msgspec.ValidationError as error:
+            raise Problem("invalid_request", f"{_REPEAT_CHECK} in _meta: {error}.") from None
 
     def on_hang_up(self, callback: Callable[[], None]) -> None:
         self._channel.on_hang_up(callback)

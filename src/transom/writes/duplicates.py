@@ -169,7 +169,7 @@ async def possible_duplicate(call: Call, earlier: EarlierWrite, answer_bytes: in
         extra["idempotencyKey"] = earlier.key
         if not is_running:
             with suppress(Withheld, RecursionError, msgspec.ValidationError):
-                extra["firstAnswer"] = await _first_answer(call, record, answer_bytes)
+                extra["firstAnswer"] = await first_answer(call, record, answer_bytes)
                 advice = f"Its answer is in `firstAnswer`, cut if it is long. {advice}"
     lately = f"in the last {RETRY_WINDOW_SECONDS // 60} minutes"
     made = "from another address, by you or by someone else" if record.is_anothers(call) else lately
@@ -181,7 +181,7 @@ async def possible_duplicate(call: Call, earlier: EarlierWrite, answer_bytes: in
     )
 
 
-async def _first_answer(call: Call, record: WriteRecord, limit: int) -> Json:
+async def first_answer(call: Call, record: WriteRecord, limit: int) -> Json:
     """The first call's envelope or problem, redacted and then cut to `limit` bytes.
 
     Cutting first could remove a name that `redact` looks for.

@@ -33,6 +33,7 @@ from transom.workspaces import check_workspaces, choose_workspace
 from transom.writes.background import BackgroundTasks
 from transom.writes.journal import ANSWERED, Journal, JournalEntry, StepNamer, code_of
 from transom.writes.records import Claim, ClaimLost
+from transom.writes.repeats import is_repeat
 from transom.writes.room import JobTooLarge
 from transom.writes.tally import WriteTally
 
@@ -321,8 +322,7 @@ class JobRun(Job):
         except Problem as problem:
             if _pauses(problem, tool):
                 self._pause_after(problem, entry.tool)
-                is_unsent = is_new and tool and not tool.retries.resumable and ends_run(problem)
-                return await self._withdraw(entry) if is_unsent else None
+                return await self._withdraw(entry) if is_new and _is_unsent(problem, tool) else None
             answer = problem
         except InputRequired as questions:
             return step.deliver(questions)
@@ -369,7 +369,7 @@ class JobRun(Job):
         return [index for index, outage in self._outages.items() if outage.detail in problem.detail]
 
     def _pause_after(self, problem: Problem, tool_name: str) -> None:
-        if problem.code == "access_revoked":
+        if problem.code == "access_revoked" or is_repeat(problem):
             problem.retryable = True
             return self.stop(problem)
         self._claim.keeps_key |= problem.code == "operation_pending"
@@ -464,7 +464,13 @@ def _pauses(problem: Problem, tool: Tool | None) -> bool:
         return "handle" in problem.extra and (is_read or bool(tool and tool.polling.poller))
     if problem.code == "idempotency_in_progress":
         return "idempotentReplay" not in problem.extra
-    return (ends_run(problem) or problem.code == "job_paused") and (is_read or problem.retryable)
+    is_passing = ends_run(problem) or problem.code == "job_paused" or is_repeat(problem)
+    return is_passing and (is_read or problem.retryable)
+
+
+def _is_unsent(problem: Problem, tool: Tool | None) -> bool:
+    """Whether the problem that paused a write shows that none of the write has left."""
+    return is_repeat(problem) or bool(tool and not tool.retries.resumable and ends_run(problem))
 
 
 def _is_outage(problem: Problem) -> bool:

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from transom.answers.client_limits import quoted_bytes
 from transom.config import Limits
 from transom.model import Call, Caller, InputRequired, Result, RunTool
+from transom.model.context import RepeatCheck
 from transom.problems import Problem, outcome_unknown
 from transom.store import Keyring, Put, Store, StoreUnavailable
 from transom.workspaces import check_workspaces, workspaces_behind
@@ -36,6 +37,7 @@ from transom.writes.records import (
     WriteRecords,
     record_id,
 )
+from transom.writes.repeats import RepeatGuard
 
 Approve = Callable[[Call, RunTool], Awaitable[Result]]
 """Runs a call if the person agrees to it, and raises otherwise."""
@@ -64,6 +66,7 @@ class IdempotentWrites:
         self._records = WriteRecords(store, keyring, limits.idempotency_hours * 3600)
         self._retries = RetryMatcher(store, keyring, self._records)
         self._recent = RecentWrites(store, keyring, self._records)
+        self._repeats = RepeatGuard(store, keyring, self._records, limits)
         self._limits = limits
         self._jobs = jobs
 
@@ -74,6 +77,8 @@ class IdempotentWrites:
 
         Only a write that starts goes through `approve`: not a replay, nor a job that resumes.
         """
+        if check := call.request_context.repeat_check():
+            approve = partial(self._unless_repeated, check, approve)
         write = _Write(
             self._records, self._retries, self._recent, self._jobs, call, key, cancel_job
         )
@@ -99,6 +104,15 @@ class IdempotentWrites:
         """The recorded answer of `call`. Unlike `run_once`, this never sends it."""
         fingerprint = fingerprint_of(call, call.arguments)
         return await self._recorded(record_id(call.caller, key), fingerprint)
+
+    async def _unless_repeated(
+        self, check: RepeatCheck, approve: Approve | None, call: Call, run: RunTool
+    ) -> Result:
+        try:
+            await self._repeats.admit(call, check)
+        except StoreUnavailable:
+            raise _store_unavailable() from None
+        return await (approve(call, run) if approve else run(call))
 
     async def _recorded(self, recorded_as: str, fingerprint: str | None) -> WriteOutcome:
         try:
@@ -288,7 +302,7 @@ class _Write:
         if self._abandoned:
             self.abandon()
         outcome: Result | Problem
-        call = replace(self._call, upstream_key=recorded_as)
+        call = replace(self._call, key=self._key, upstream_key=recorded_as)
         clean_up = self._clean_up(claim.job)
 
         def send(call: Call) -> Awaitable[Result]:

@@ -2,17 +2,13 @@
 
 import json
 import re
-import socket
 import threading
-from contextlib import contextmanager, suppress
-from socketserver import BaseRequestHandler, ThreadingTCPServer
-from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
 from support.console import answer, answered, field, listed, notes, press, run_write, sign_in
-from support.recorder import DROP, Reply
+from support.recorder import Reply
 from transom import Caller
 
 TEXT = {"type": "string"}
@@ -22,81 +18,6 @@ FILE = {"type": "string", "format": "binary"}
 def writing(upstream, media_type="application/json", **fields):
     schema = {"type": "object", "properties": fields or {"amount": {"type": "integer"}}}
     return notes(upstream, {"requestBody": {"content": {media_type: {"schema": schema}}}}, "post")
-
-
-@contextmanager
-def lossy_proxy(url):
-    """A TCP relay. While `drops` is above 0, it hangs up as the answer to a POST comes back."""
-
-    class Relay(BaseRequestHandler):
-        def handle(self):
-            self.is_post = False
-            with socket.create_connection(("127.0.0.1", urlsplit(url).port)) as server:
-                threading.Thread(target=self.forward, args=[server], daemon=True).start()
-                with suppress(OSError):
-                    while data := server.recv(65536):
-                        if self.is_post and proxy.drops:
-                            proxy.drops -= 1
-                            break
-                        self.request.sendall(data)
-
-        def forward(self, server):
-            with suppress(OSError):
-                while data := self.request.recv(65536):
-                    self.is_post |= data.startswith(b"POST")
-                    server.sendall(data)
-
-    with ThreadingTCPServer(("127.0.0.1", 0), Relay) as proxy:
-        proxy.daemon_threads, proxy.drops = True, 0
-        proxy.origin = f"http://127.0.0.1:{proxy.server_address[1]}"
-        threading.Thread(target=proxy.serve_forever, args=[0.02], daemon=True).start()
-        yield proxy
-        proxy.shutdown()
-
-
-def test_a_write_runs_once_however_often_its_answer_is_dropped(page, connect, upstream):
-    def pay(amount):
-        field(page, "amount").fill(amount)
-        run_write(page)
-
-    with lossy_proxy(connect(writing(upstream)).url) as proxy:
-        page.goto(f"{proxy.origin}/#/tools/note")
-        proxy.drops = 1
-        pay("1")  # Chromium sends it again by itself.
-        answered(page)
-        expect(answer(page)).to_contain_text("replayed")
-
-        proxy.drops = 100
-        pay("2")
-        expect(page.get_by_role("alert")).to_contain_text("The call may have run")
-        press(page, "Try again")
-        expect(page.get_by_role("alert")).to_contain_text("The call may have run")
-        proxy.drops = 0
-        page.reload()
-        pay("2")
-        answered(page)
-        assert [request.json["amount"] for request in upstream.requests] == [1, 2]
-
-        pay("2")  # After a definite answer, the same arguments are a new write.
-        expect(answer(page)).not_to_contain_text("replayed")
-        answered(page)
-        assert len(upstream.requests) == 3
-
-
-def test_a_write_of_unknown_outcome_is_sent_again_only_on_purpose(page, visit, upstream):
-    visit(writing(upstream), "tools/note")
-    upstream.reply = DROP
-    run_write(page)
-    expect(answer(page)).to_contain_text("outcome_unknown")
-    upstream.reply = Reply()
-    run_write(page)
-    expect(answer(page).get_by_role("status")).to_contain_text("replayed")
-    assert len(upstream.requests) == 1
-
-    press(page, "Send as a new write")
-    press(page, "Run")
-    answered(page)
-    assert len(upstream.requests) == 2
 
 
 def test_a_get_that_can_delete_is_reviewed_first(page, visit, upstream):

@@ -183,7 +183,7 @@ def test_another_key_drops_the_plan(page, visit, upstream, desk):
 
     @server.authenticator
     async def by_key(headers):
-        return Caller(key) if (key := headers.get("authorization")) in keys else None
+        return Caller(key, "ann") if (key := headers.get("authorization")) in keys else None
 
     visit(server, "tools/preview_script")
     page.get_by_role("main").get_by_role("button", name="Sign in").click()
@@ -236,33 +236,23 @@ def test_a_paused_plan_goes_on_after_an_edit(page, start, upstream, desk):
     press(page, MAKE)
     expect(answer(page).get_by_role("status")).to_contain_text("job_paused")
     field(page, "code").fill("1")
-    press(page, "Continue")
+    press(page, "Repeat the earlier call…")
+    press(page, "Send these arguments")
     expect_writes(page, "addComment", "ok", "12")
     assert desk.comments == [(n, "Hi") for n in range(1, 13)]
 
 
-def test_a_plan_whose_answer_was_lost_is_repeated_even_after_a_reload(page, start, desk, calls):
-    def lose_answer(route):
-        route.fetch()
-        route.abort()
-
+def test_a_paused_plan_goes_on_after_a_reload(page, start, upstream, desk):
+    pause_after(upstream, desk, 2)
     start(COMMENT_ALL)
-    expect(make_button(page)).to_be_visible()
-    page.route("**/mcp", lose_answer, times=2)
-    for button in (MAKE, "Try again"):
-        with page.expect_event("requestfailed"):
-            press(page, button)
-        expect(page.get_by_role("alert")).to_contain_text("The call may have run")
+    press(page, MAKE)
+    expect(answer(page).get_by_role("status")).to_contain_text("job_paused")
     page.reload()
     preview(page, COMMENT_ALL)
-    expect(answer(page)).to_contain_text("Unfinished plan")
-    press(page, "Continue")
-    expect(answer(page).get_by_role("status")).to_contain_text("replayed")
-    assert calls[1:] == [calls[1]] * 3
-    assert len(desk.comments) == 12
-
-    press(page, "Preview")  # After a definite answer, the same script gets a new plan.
-    expect(make_button(page)).to_be_visible()
+    press(page, MAKE)
+    press(page, "Go back to the first run")
+    expect_writes(page, "addComment", "ok", "12")
+    assert desk.comments == [(n, "Hi") for n in range(1, 13)]
 
 
 def test_a_stale_plan_says_why_and_what_was_written(page, start, desk):
@@ -300,6 +290,12 @@ def test_an_incomplete_plan_says_why_and_runs_only_as_a_script_that_nobody_saw(
     press(page, "Continue")
     expect_writes(page, "createTicket", "ok", "1", "addComment", "ok", "1")
     assert (len(desk.tickets), desk.comments) == (13, [(13, "open")])
+
+
+def test_with_ask_a_script_cannot_be_run_unseen(page, start):
+    start(NEEDS_ANSWER, tools={"ask": True})
+    expect(page.get_by_role("alert")).to_contain_text("this plan cannot run")
+    expect(page.get_by_role("button", name="no preview")).to_have_count(0)
 
 
 def test_with_ask_the_server_asks_about_the_plan(page, start, desk):

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 
 from transom.auth.attribute_headers import attribute_headers
 from transom.model import Caller, Json, JsonObject, RequestContext, Resource, Tool, json_size
+from transom.model.caller import account_of
+from transom.model.digests import digest
 from transom.problems import Problem
 from transom.schema.subschemas import walk
 from transom.web.console.form_schema import form_schema
@@ -52,6 +54,7 @@ class ConsoleView:
             "toolsets": [name for name in self._site.settings.endpoints.values() if name],
             "publicUrl": server.public_url,
             "revisions": sorted(server.revisions, reverse=True),
+            "keySeconds": self._site.settings.limits.idempotency_hours * 3600,
             "signIn": {
                 "required": self._site.authentication.required,
                 "oauth": auth.oauth is not None or auth.issuer is not None,
@@ -67,12 +70,14 @@ class ConsoleView:
         listed = self._listed(caller)
         return {
             "account": caller.account,
+            "owner": None if self._is_anonymous(caller) else digest(account_of(caller)),
             "scopes": None if caller.scopes is None else sorted(caller.scopes),
             "endpoints": {
                 name: self._endpoint(caller, name)
                 for name in self._site.settings.endpoints.values()
             },
             "mode": catalog.mode,
+            "needsPlans": bool(self._site.settings.tools.ask),
             "listBytes": len(catalog.listing(caller)),
             "tools": [_row(tool, name in listed) for name, tool in self._tools(caller).items()],
             "guides": [

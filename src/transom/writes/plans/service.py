@@ -147,6 +147,10 @@ class StoredPlan(OpenPlan):
     def key(self) -> str:
         return f"plan-{self.record.id}"
 
+    @property
+    def arguments(self) -> JsonObject:
+        return {"plan": self.record.id, "summary": self.record.summary}
+
     async def run(self, call: Call) -> Result:
         assert call.job
         for name, binding in self.record.operations.items():

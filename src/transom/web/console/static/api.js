@@ -57,12 +57,13 @@ const META = {
 };
 
 /** The headers and body of a request. `params` is `[name, JSON text]` pairs. */
-export function request(revision, method, params = []) {
+export function request(revision, method, params = [], meta = undefined) {
   const headers = { "Content-Type": "application/json", "MCP-Protocol-Version": revision };
   if (revision === MODERN) {
     headers["Mcp-Method"] = method;
-    params = [...params, ["_meta", JSON.stringify(META)]];
+    meta = { ...META, ...meta };
   }
+  if (meta) params = [...params, ["_meta", JSON.stringify(meta)]];
   const rest = params.length ? `,"params":${objectOf(params)}` : "";
   return { headers, body: `{"jsonrpc":"2.0","id":1,"method":"${method}"${rest}}` };
 }
@@ -70,8 +71,16 @@ export function request(revision, method, params = []) {
 /** The revision with the shortest requests. */
 export const simplestRevision = (revisions) => revisions.find((name) => name !== MODERN) ?? MODERN;
 
-/** Calls a tool and resolves to its result. `ask` answers the server's questions, as JSON text. */
-export async function callTool(server, definition, args, ask) {
+// Not randomUUID, which a page served over plain HTTP lacks.
+export const randomId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+/**
+ * Calls a tool and resolves to its result. `ask` answers the server's questions, as JSON text.
+ * The server refuses a write that repeats one which was made after the time `knownUntil`.
+ */
+export async function callTool(server, definition, args, ask, knownUntil = 0) {
+  const browser = (localStorage["transom browser"] ??= randomId());
+  const meta = { "transom/repeatCheck": { browser, knownUntil } };
   const call = [
     ["name", JSON.stringify(definition.name)],
     ["arguments", args],
@@ -82,7 +91,8 @@ export async function callTool(server, definition, args, ask) {
   ]);
   let answers = [];
   for (;;) {
-    const { headers, body } = request(server.revisions[0], "tools/call", [...call, ...answers]);
+    const params = [...call, ...answers];
+    const { headers, body } = request(server.revisions[0], "tools/call", params, meta);
     const options = { method: "POST", headers: { ...headers, ...mirrored }, body };
     const { result } = await send(`.${server.path}`, options);
     if (result.resultType !== "input_required") return result;

@@ -2,9 +2,9 @@
 
 import { read } from "./api.js";
 import { connectSection } from "./connect.js";
-import { el, failure, fill } from "./dom.js";
+import { el, fill } from "./dom.js";
 import { guidesSection } from "./guides.js";
-import { loadCatalog, sessionControls } from "./session.js";
+import { failureOf, loadCatalog, newSession, sessionControls } from "./session.js";
 import { toolsSection } from "./tools.js";
 
 const SECTIONS = new Map([
@@ -13,7 +13,7 @@ const SECTIONS = new Map([
   ["guides", guidesSection],
 ]);
 const main = document.getElementById("main");
-const app = { server: null, catalog: null, redraw, refresh };
+const app = { server: null, catalog: null, session: newSession(), redraw, refresh };
 let open = null;
 /** The key under which the tab stores this history entry's scroll position. */
 let scrollSlot = null;
@@ -120,5 +120,5 @@ try {
   document.getElementById("skip").addEventListener("click", () => focus(heading()));
   await redraw();
 } catch (error) {
-  fill(main, el("div.page", {}, failure(error.message)));
+  fill(main, el("div.page.stack", {}, failureOf(app, error, () => location.reload())));
 }

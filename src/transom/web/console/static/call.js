@@ -3,12 +3,13 @@
 import { answerOf, problemOf } from "./answer.js";
 import { callTool } from "./api.js";
 import { InputError } from "./controls.js";
-import { button, codeBlock, confirm, el, failure, fill } from "./dom.js";
-import { argumentEditor, markErrors, objectFields, showInputError } from "./form.js";
-import { coloured, withMember } from "./json.js";
+import { button, confirm, el, failure, fill } from "./dom.js";
+import { argumentEditor, markErrors, showInputError } from "./form.js";
+import { compact, withMember } from "./json.js";
 import { addressOf } from "./panes.js";
-import { pendingKey } from "./pending.js";
 import { isWriteScript, writeScriptView } from "./plan.js";
+import { askFor } from "./questions.js";
+import { argumentsBlock, firstAnswerOf, isOpen, retryControls, withNewKey } from "./retries.js";
 import { isReadScript, scriptView } from "./script.js";
 import { needsKey, signIn } from "./session.js";
 import { forgetUploads, withUploads } from "./uploads.js";
@@ -18,13 +19,11 @@ const WARNINGS = {
   write: "This is a real call, and it changes data.",
   delete: "This is a real call, and what it removes may not come back.",
 };
-const MAY_HAVE_RUN = "The call may have run. Trying again is safe: it will not run twice.";
-const SAME_KEY = "This repeats a call that has no definite answer yet, so it will not run twice.";
-// These problem codes do not say whether a write, or an earlier try of it, took effect.
-const INDEFINITE = `approval_required auth_unavailable confirmation_required declined
-  idempotency_in_progress insufficient_scope job_paused outcome_unknown overloaded rate_limited
-  store_unavailable unauthorized`.split(/\s+/);
-const RETRY_LABELS = { approval_required: "Repeat the call", job_paused: "Continue" };
+const MAY_HAVE_RUN = `The call may have run. Try again asks the server, which sends it only if it
+  has no record of it.`;
+const LAST_MAY_HAVE_RUN = `The last call may have run, and this one does not replace it. The server
+  stops only an exact repeat.`;
+const UNSETTLED = ["idempotency_in_progress", "job_paused", "outcome_unknown"];
 
 const WAIT_FOR_RESULT = { name: "wait_for_result", inputSchema: {} };
 
@@ -42,7 +41,18 @@ export function callPanel(app, tool) {
   const warning = deleting ? `This call is real. It deletes if ${deleting}.` : WARNINGS[effect];
   const needsReview = isWrite || tool.confirm || Boolean(deleting);
   const answer = el("section.card.stack.answer", { "aria-label": "Answer" });
-  const showWaiting = (text) => fill(answer, el("h2", {}, "Answer"), el("p.muted", {}, text));
+  const { session } = app;
+  /** While the answer is that of a call with no final one: its `attempt` and `reply`. */
+  let open;
+  const retries = el("div.stack");
+  const drawRetries = () => {
+    if (open) fill(retries, retryControls(app, panel, open.attempt, open.reply));
+  };
+
+  const showWaiting = (text) => {
+    open = undefined;
+    fill(answer, el("h2", {}, "Answer"), el("p.muted", {}, text));
+  };
 
   /** Runs one action at a time, and shows a mistake at its field. */
   const guarded = async (action) => {
@@ -64,19 +74,17 @@ export function callPanel(app, tool) {
     button(classes, label, (event) => event.detail > 1 || guarded(act));
 
   const isSignedIn = async () => {
-    if (!needsKey(app)) return true;
-    if (!(await signIn(app))) return false;
-    app.refresh();
-    return true;
+    if (needsKey(app) && (await signIn(app)) && app.session === session) app.refresh();
+    return !needsKey(app) && app.session === session;
   };
 
   /** Sends a call. Resolves to `{ args, result, definition, milliseconds }`, or to `{ error }`. */
-  const send = async (given, definition = called, writes = isWrite) => {
+  const send = async (given, { definition = called, writes = isWrite, knownUntil = 0 } = {}) => {
     const started = performance.now();
     writesRunning += writes;
     try {
       const args = await withUploads(app.server, given);
-      const result = await callTool(app.server, definition, args, askFor);
+      const result = await callTool(app.server, definition, args, askFor, knownUntil);
       return { args, result, definition, milliseconds: performance.now() - started };
     } catch (error) {
       return { error };
@@ -89,57 +97,62 @@ export function callPanel(app, tool) {
     if (!(await isSignedIn())) return;
     const content = [
       el("p", {}, warning),
-      isWrite && pendingKey(called, args).exists() && el("p.notice", {}, SAME_KEY),
-      codeBlock("Arguments", coloured(abbreviated(args))),
+      isWrite && open && mayHaveRun(open.reply) && el("p.notice", {}, LAST_MAY_HAVE_RUN),
+      argumentsBlock(args),
     ];
     const question = { title: `Run ${called.name}?`, content, action: "Run", tone: effect };
     if (!needsReview || (await confirm(question))) await run(args);
   };
 
-  // A plan is its own key.
-  const runsPlan = (args) => isWriteScript(tool) && Boolean(JSON.parse(args).plan);
-
-  const run = async (args) => {
-    if (!(await isSignedIn())) return;
-    const key = pendingKey(called, args);
-    const needsOwnKey = isWrite && !JSON.parse(args).idempotencyKey && !runsPlan(args);
-    showWaiting("Running…");
-    const reply = await send(needsOwnKey ? withMember(args, "idempotencyKey", key.get()) : args);
-    const problem = reply.result && problemOf(reply.result);
-    const isDefinite = !reply.error && !INDEFINITE.includes(problem?.code);
-    if (isDefinite) {
-      key.forget();
-      forgetUploads(args);
+  /** The form's arguments in a form that can be compared, or `undefined` if it has a mistake. */
+  const typed = () => {
+    try {
+      return compact(read());
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
     }
-    const again = !isDefinite && problem?.code !== "declined" && retryButtons(args, problem);
+  };
+
+  const run = (args) => {
+    const given = JSON.parse(args);
+    // A browser may send a request again by itself, so each write has a key. A plan is its own.
+    const hasKey = given.idempotencyKey || (isWriteScript(tool) && given.plan);
+    const typedThen = typed();
+    return attempt({
+      args: isWrite && !hasKey ? withNewKey(args) : args,
+      knownUntil: 0,
+      sentAt: Date.now(),
+      writes: isWrite,
+      isEdited: () => typed() !== typedThen,
+    });
+  };
+
+  /** Makes one try of a call, as `retryControls` describes it, and shows the reply. */
+  const attempt = async (call) => {
+    if (!(await isSignedIn())) return;
+    showWaiting("Running…");
+    const reply = await send(call.args, call);
+    const problem = reply.result && problemOf(reply.result);
+    if (isOpen(reply)) open = { attempt: call, reply };
+    else forgetUploads(call.args);
+    drawRetries();
     if (reply.error) {
-      const mayHaveRun = isWrite && !(reply.error.status < 500);
-      const reason = [reply.error.message, mayHaveRun && MAY_HAVE_RUN].filter(Boolean).join(" ");
-      show(el("h2", {}, "No answer"), failure(reason), el("div.row", {}, again));
-    } else showReply(reply, again);
-    view.answered?.(args, problem, isDefinite);
-    if (!form.isConnected && isWrite) announce(tool, reply.error ? "no answer" : problem?.code);
+      const doubt = isWrite && mayHaveRun(reply) ? ` ${MAY_HAVE_RUN}` : "";
+      show(el("h2", {}, "No answer"), failure(reply.error.message + doubt), retries);
+    } else showReply(reply, open && retries);
+    view.answered?.(problem);
+    if (isWrite && !form.isConnected && app.session === session) {
+      announce(tool, reply.error ? "no answer" : problem?.code);
+    }
   };
 
-  const retryButtons = (args, problem) => {
-    const sendAsNew = () => {
-      pendingKey(called, args).forget();
-      return review(withMember(args, "idempotencyKey", undefined));
-    };
-    const canSendAsNew = problem?.code === "outcome_unknown" && !runsPlan(args);
-    return [
-      action(RETRY_LABELS[problem?.code] ?? "Try again", () => run(args)),
-      canSendAsNew && action("Send as a new write", sendAsNew),
-    ];
-  };
-
-  const showReply = (reply, buttons) => {
-    showPage([reply], 0, buttons);
+  const showReply = (reply, below) => {
+    showPage([reply], 0, below);
     markErrors(form, problemOf(reply.result)?.errors ?? []);
   };
 
   /** Shows one page of a list. Earlier pages are kept, so a failure or a stray click loses none. */
-  const showPage = (pages, at, buttons, notice) => {
+  const showPage = (pages, at, below) => {
     const { args, result, definition } = pages[at];
     const { pagination, meta } = { ...result.structuredContent, ...result._meta };
     const cursor = pagination?.nextCursor;
@@ -148,32 +161,33 @@ export function callPanel(app, tool) {
       if (!(await isSignedIn())) return;
       showWaiting("Waiting…");
       const { returnLink } = JSON.parse(args);
-      const reply = await send(JSON.stringify({ handle, returnLink }), WAIT_FOR_RESULT);
-      if (reply.error) showPage(pages, at, null, failure(reply.error.message));
+      const reply = await send(JSON.stringify({ handle, returnLink }), {
+        definition: WAIT_FOR_RESULT,
+      });
+      if (reply.error) showPage(pages, at, failure(reply.error.message));
       else showPage([reply], 0);
     };
     const next = async () => {
       if (!pages[at + 1]) {
         if (!(await isSignedIn())) return;
-        const reply = await send(withMember(args, "pageCursor", cursor), definition);
+        const reply = await send(withMember(args, "pageCursor", cursor), { definition });
         if (reply.error || reply.result.isError) {
           const reason = reply.error?.message ?? problemOf(reply.result)?.detail ?? "";
-          return showPage(pages, at, null, failure(`The next page did not load. ${reason}`));
+          return showPage(pages, at, failure(`The next page did not load. ${reason}`));
         }
         pages.push(reply);
       }
       showPage(pages, at + 1);
     };
     const controls = [
-      buttons,
       handle && action("Keep waiting", waitOn),
       at > 0 && action("Previous page", () => showPage(pages, at - 1)),
       cursor && action("Next page", next),
       (at > 0 || cursor) && el("span.muted.small", {}, `Page ${at + 1}`),
     ].filter(Boolean);
     show(
-      answerOf(pages[at], view.answer),
-      notice,
+      answerOf(pages[at], (args, result) => view.answer?.(args, result) ?? firstAnswerOf(result)),
+      below,
       controls.length > 0 && el("div.row", {}, controls),
     );
   };
@@ -189,6 +203,7 @@ export function callPanel(app, tool) {
   const read = () => editor.read();
   const panel = {
     action,
+    attempt,
     guarded,
     isSignedIn,
     read,
@@ -209,9 +224,13 @@ export function callPanel(app, tool) {
     event.preventDefault();
     guarded(() => (view.submit ?? review)(read()));
   };
+  const oninput = () => {
+    view.edited?.();
+    drawRetries();
+  };
   const form = el(
     "form.card.stack",
-    { onsubmit, oninput: () => view.edited?.() },
+    { onsubmit, oninput },
     editor.element,
     el("div.submit", {}, submit),
   );
@@ -225,7 +244,8 @@ function viewOf(app, tool, panel) {
   return isReadScript(tool) ? scriptView() : {};
 }
 
-const abbreviated = (args) => args.replace(/("base64":\s*"[^"]{60})[^"]+/g, "$1…");
+const mayHaveRun = ({ error, result }) =>
+  error ? !(error.status < 500) : UNSETTLED.includes(problemOf(result).code);
 
 /** Shows a notice for a write that ended after its page was left. */
 function announce({ name }, fault) {
@@ -233,28 +253,4 @@ function announce({ name }, fault) {
   const text = `${name} ended with ${fault ?? "success"}. `;
   const notice = el(`p.notice.${fault ? "failure" : "success"}`, { role: "status" }, text, link);
   document.getElementById("notices").append(notice);
-}
-
-/** Asks the person the server's question. An empty answer never counts as yes. */
-async function askFor({ message, requestedSchema = {} }) {
-  const properties = Object.entries(requestedSchema.properties ?? {});
-  const choices = properties.filter(([, { type }]) => type === "boolean").map(([name]) => name);
-  const required = [...(requestedSchema.required ?? []), ...choices];
-  const fields = objectFields({ ...requestedSchema, required }, { usesTitles: true });
-  const defaults = properties.filter(([name]) => !choices.includes(name));
-  fields.write(JSON.stringify(Object.fromEntries(defaults.map(([name, s]) => [name, s.default]))));
-  const isReady = () => {
-    try {
-      const given = JSON.parse(fields.read());
-      const blank = required.find((name) => !(name in given));
-      if (blank !== undefined) throw new InputError(`/${blank}`, "Answer this, or cancel.");
-      return true;
-    } catch (error) {
-      showInputError(fields.element, error);
-      return false;
-    }
-  };
-  const content = [el("p.lines", {}, message), fields.element];
-  const agreed = await confirm({ title: "The server asks", content, action: "Answer", isReady });
-  return agreed ? `{"action":"accept","content":${fields.read()}}` : '{"action":"decline"}';
 }

@@ -1,7 +1,7 @@
 // A section of two panes: an index of links, and the one that is open.
 
-import { el, failure, fill } from "./dom.js";
-import { signInButton } from "./session.js";
+import { el, fill } from "./dom.js";
+import { failureOf } from "./session.js";
 
 export const addressOf = (section, name) =>
   `#/${section}/${name.split("/").map(encodeURIComponent).join("/")}`;
@@ -28,17 +28,17 @@ export function markOpen(index) {
 export function twoPanes(app, section, index, detailOf) {
   const detail = el("div.detail");
   const element = el(`div.split.${section}`, {}, index, detail);
-  const failed = ({ message, status }) => [
-    failure(message),
-    status === 401 && el("div", {}, signInButton(app, ".primary")),
-  ];
   let latest, shown;
   const show = async (name) => {
     if (name === shown) return; // Only the section of a guide has changed.
     shown = undefined;
     markOpen(element.firstChild);
     detail.inert = true; // The last tool's form must not be mistaken for the next one's.
-    const mine = (latest = detailOf(name).catch(failed));
+    const retry = () => {
+      shown = undefined;
+      return app.redraw();
+    };
+    const mine = (latest = detailOf(name).catch((error) => failureOf(app, error, retry)));
     const content = await mine;
     if (mine !== latest) return;
     const back = el("a.back", { href: `#/${section}` }, `← All ${section}`);

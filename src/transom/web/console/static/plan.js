@@ -1,12 +1,11 @@
 // A script that writes: it is previewed, and a further click runs the plan that was shown.
 
 import { metaOf, problemOf } from "./answer.js";
-import { chosenAttributes, read } from "./api.js";
+import { read } from "./api.js";
 import { planOf } from "./changes.js";
 import { InputError } from "./controls.js";
 import { confirm, count, el, failure } from "./dom.js";
-import { compact, objectOf, pairsOf, parse, withMember } from "./json.js";
-import { pendingSlot } from "./pending.js";
+import { compact, objectOf, pairsOf, withMember } from "./json.js";
 import { membersOf, operationsChoice, scriptView } from "./script.js";
 
 const PREVIEW = { name: "preview_script", inputSchema: {} };
@@ -14,8 +13,6 @@ const WRITER = { name: "run_write_script", inputSchema: {} };
 const EXAMPLE_GUIDE = "bulk-changes";
 const PLACEHOLDER = `for row in await items("list_operation", {}):
     await call("write_operation", {"id": row["id"], "body": {}})`;
-const UNFINISHED = `A plan of this script was sent, and has not ended. Continuing repeats no write.
-  A new plan may repeat the writes that the first has made.`;
 const UNSEEN = `Nobody sees this script's changes before they are made, and they are real. It may
   make the writes that you tick, and no other.`;
 
@@ -31,7 +28,7 @@ export function writeScriptView(app, tool, panel) {
     verb: "previews",
     useExample: hasExample && useExample,
   });
-  /** The last plan: the `args` of its preview, and its `slot` in the tab's storage. */
+  /** The last plan: the `args` of its preview and, once that has answered, its `id`. */
   let planned;
   /** True from a preview's request until its plan is sent, or while the plan awaits approval. */
   let canDrop = false;
@@ -48,7 +45,6 @@ export function writeScriptView(app, tool, panel) {
   const drop = (reason) => {
     if (!canDrop) return;
     canDrop = false;
-    planned.slot.forget();
     panel.showWaiting(`${reason}, so the plan was dropped. Preview it again.`);
   };
   addEventListener("keychange", () => drop("The key has changed"));
@@ -64,35 +60,15 @@ export function writeScriptView(app, tool, panel) {
 
   const submit = async (given) => {
     const { plan, cancelJob } = JSON.parse(given);
-    if (tool.name === WRITER.name && (plan || cancelJob)) return panel.review(given);
-    if (!(await panel.isSignedIn())) return;
-    const args = previewed(given);
-    const owner = JSON.stringify([app.catalog.account, chosenAttributes()]);
-    planned = { args, slot: pendingSlot(`plan ${owner}`, args) };
-    const unfinished = planned.slot.get();
-    if (!unfinished) return preview(given);
-    canDrop = false;
-    const anew = () => {
-      planned.slot.forget();
-      return submit(panel.read());
-    };
-    panel.show(
-      el("h2", {}, "Unfinished plan"),
-      el("p.summary", { tabindex: -1 }, JSON.parse(unfinished).summary),
-      el("p.notice", {}, UNFINISHED),
-      el(
-        "div.row",
-        {},
-        panel.action("Continue", () => panel.run(unfinished)),
-        panel.action("Preview anew", anew),
-      ),
-    );
+    if (tool.name === WRITER.name && (plan || cancelJob)) await panel.review(given);
+    else if (await panel.isSignedIn()) await preview(given);
   };
 
   const preview = async (given) => {
+    planned = { args: previewed(given) };
     canDrop = true;
     panel.showWaiting("Previewing… Nothing is changed.");
-    const reply = await panel.send(planned.args, PREVIEW, false);
+    const reply = await panel.send(planned.args, { definition: PREVIEW, writes: false });
     if (!canDrop && !reply.error) return;
     const members = reply.result && !reply.result.isError && membersOf(reply.result);
     canDrop = Boolean(members);
@@ -100,9 +76,13 @@ export function writeScriptView(app, tool, panel) {
     const plan = members ? JSON.parse(objectOf([...members])) : {};
     const cannotPreview =
       plan.complete === false || problemOf(reply.result)?.code === "script_limit";
-    const unseen = cannotPreview && panel.action("Run with no preview…", () => runUnseen(given));
-    panel.showReply(reply, unseen || (plan.count > 0 && runButton(plan)));
+    const next = cannotPreview ? unseenButton(given) : plan.count > 0 && runButton(plan);
+    planned.id = plan.plan;
+    panel.showReply(reply, next && el("div.row", {}, next));
   };
+
+  const unseenButton = (given) =>
+    !app.catalog.needsPlans && panel.action("Run with no preview…", () => runUnseen(given));
 
   const runButton = (plan) => {
     const changes = plan.count === 1 ? "this change" : `these ${count(plan.count, "change")}`;
@@ -112,7 +92,6 @@ export function writeScriptView(app, tool, panel) {
   const runPlan = ({ plan, summary }) => {
     const args = JSON.stringify({ plan, summary, workspace: JSON.parse(planned.args).workspace });
     canDrop = false;
-    planned.slot.set(args);
     return panel.run(args);
   };
 
@@ -125,15 +104,13 @@ export function writeScriptView(app, tool, panel) {
     await panel.run(withMember(given, "operations", choice.read()));
   };
 
-  const answered = (args, problem, isDefinite) => {
-    if (planned?.slot.get() !== args) return;
-    if (isDefinite || problem?.code === "declined") planned.slot.forget();
-    canDrop = problem?.code === "approval_required";
+  const answered = (problem) => {
+    canDrop = Boolean(planned) && problem?.code === "approval_required";
   };
 
   const answer = (args, result) => {
     const { plan } = JSON.parse(args);
-    const isOwn = plan && plan === parse(planned?.slot.get())?.plan;
+    const isOwn = plan && plan === planned?.id;
     const members = membersOf(result);
     const isPreview = !result.isError && members?.has("changes");
     const rest = script.answer(isOwn ? planned.args : args, result);

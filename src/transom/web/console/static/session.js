@@ -4,6 +4,9 @@ import { chosenAttributes, hasKey, read, setKey } from "./api.js";
 import { attributeFields } from "./attributes.js";
 import { button, confirm, el, failure, fill, prose } from "./dom.js";
 
+const CLEARED = `This key has another account or other scopes, so the earlier forms and answers
+  were cleared. Nothing was sent.`;
+
 /** Loads the catalog that the current key may see, or `null` if the server needs a key. */
 export async function loadCatalog() {
   try {
@@ -12,6 +15,22 @@ export async function loadCatalog() {
     if (error.status === 401 && !hasKey()) return null;
     throw error;
   }
+}
+
+/** What the page holds of one account: its call panels, with their forms and answers. */
+export const newSession = (owner) => ({ owner, panels: new Map() });
+
+/** Takes the catalog of a new key. Another account's, or other scopes, begin with a clean page. */
+function adopt(app, catalog) {
+  const owner = JSON.stringify([catalog.owner, catalog.scopes, chosenAttributes()]);
+  app.catalog = catalog;
+  app.session.owner ??= owner;
+  if (app.session.owner === owner) return;
+  app.session = newSession(owner);
+  const notice = el("p.notice", { role: "status" }, CLEARED);
+  fill(document.getElementById("notices"), notice);
+  addEventListener("hashchange", () => notice.remove(), { once: true });
+  app.redraw();
 }
 
 export const needsKey = ({ server }) => server.signIn.required && !hasKey();
@@ -23,7 +42,7 @@ export function signIn(app) {
   const { fields, headers } = attributeFields(app.server);
   const isReady = async () => {
     try {
-      app.catalog = await catalogFor(input.value.trim().replace(/^Bearer\s+/i, ""), headers());
+      adopt(app, await catalogFor(input.value.trim().replace(/^Bearer\s+/i, ""), headers()));
       return true;
     } catch (error) {
       const where = fields.length ? " Check it, and what you chose with it." : "";
@@ -60,8 +79,14 @@ async function catalogFor(key, headers) {
   }
 }
 
-export const signInButton = (app, classes) =>
+const signInButton = (app, classes) =>
   button(classes, "Sign in", async () => (await signIn(app)) && app.redraw());
+
+/** Why a request failed, with the way on: a new key, or else `retry`. */
+export const failureOf = (app, { message, status }, retry) => [
+  failure(message),
+  el("div", {}, status === 401 ? signInButton(app, ".primary") : button("", "Try again", retry)),
+];
 
 export function sessionControls(app) {
   if (!app.server.signIn.required) return [];

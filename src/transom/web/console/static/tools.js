@@ -5,7 +5,7 @@ import { callPanel } from "./call.js";
 import { badge, button, codeBlock, contextSize, count, el, figures, fill, prose, size } from "./dom.js";
 import { coloured } from "./json.js";
 import { addressOf, grouped, markOpen, twoPanes } from "./panes.js";
-import { signInPage } from "./session.js";
+import { failureOf, signInPage } from "./session.js";
 
 const PAGE = 50;
 const TYPING_PAUSE = 120;
@@ -14,14 +14,20 @@ const MODES = {
   search: "An agent is given a few tools, and finds the other operations with search_operations.",
   docs: "An agent is given the documentation tools. It does not call the API.",
 };
-/** The call panels by tool definition, kept so that leaving a tool loses no form or answer. */
-const panels = new Map();
+// A script tool's description teaches an agent how to call it, and is under Definition.
+const FOR_PEOPLE = {
+  run_script: `Write Python that calls this server's reads with call and items. The value of its
+    last line is the result.`,
+  preview_script: `Write Python that reads and writes with call and items. Preview shows its changes,
+    and makes none until you say so.`,
+};
+FOR_PEOPLE.run_write_script = FOR_PEOPLE.preview_script;
 
 export function toolsSection(app) {
   if (!app.catalog) return { element: signInPage(app, "tools"), show() {} };
   const detailOf = async (name) => (name ? toolPage(app, name) : overview(app.catalog));
-  const section = twoPanes(app, "tools", catalogIndex(app.catalog.tools), detailOf);
-  return { ...section, refresh: () => section.replaceIndex(catalogIndex(app.catalog.tools)) };
+  const section = twoPanes(app, "tools", catalogIndex(app), detailOf);
+  return { ...section, refresh: () => section.replaceIndex(catalogIndex(app)) };
 }
 
 function overview({ tools, mode, listBytes }) {
@@ -50,9 +56,11 @@ function groupCard([group, tools]) {
 }
 
 async function toolPage(app, name) {
+  const { panels } = app.session;
   const tool = await read("tool", { name });
   const { definition, about, bytes } = tool;
   const version = JSON.stringify(definition);
+  // A panel is kept, so that leaving a tool loses no form or answer.
   if (!panels.has(version)) panels.set(version, callPanel(app, tool));
   return [
     el(
@@ -62,7 +70,7 @@ async function toolPage(app, name) {
       badge(tool.effect),
       tool.confirm && badge("plain", "asks first"),
     ),
-    prose(about),
+    tool.builtin && FOR_PEOPLE[name] ? el("p", {}, FOR_PEOPLE[name]) : prose(about),
     figures("", {
       Scope: el("code", {}, tool.scope),
       "Context size": contextSize(bytes),
@@ -78,8 +86,8 @@ async function toolPage(app, name) {
   ];
 }
 
-function catalogIndex(all) {
-  const tools = inGroups(all);
+function catalogIndex(app) {
+  const tools = inGroups(app.catalog.tools);
   const sizes = new Map();
   const search = el("input", {
     id: "search",
@@ -96,6 +104,7 @@ function catalogIndex(all) {
     ["Read", "Write", "Delete"].map((name) => el("option", { value: name.toLowerCase() }, name)),
   );
   const status = el("p.muted.small", { role: "status" });
+  const trouble = el("div.stack.tight");
   const list = el("nav", { "aria-label": "Tools" });
 
   const entry = (tool) =>
@@ -117,14 +126,20 @@ function catalogIndex(all) {
     const candidates = tools.filter((tool) => [tool.effect, ""].includes(wanted));
     found = matching(candidates, query, []);
     draw(PAGE);
+    fill(trouble);
     if (!query) return;
     status.textContent = "Searching…";
     await new Promise((resolve) => setTimeout(resolve, TYPING_PAUSE));
     if (!isCurrent()) return;
-    const ranked = await read("search", { query, effect: wanted }).catch(() => []);
+    const ranked = await read("search", { query, effect: wanted }).catch((error) => error);
     if (!isCurrent()) return;
-    found = matching(candidates, query, ranked);
-    draw(PAGE);
+    if (ranked instanceof Error) {
+      status.textContent = "The search failed. Only tools with these very words are listed.";
+      fill(trouble, failureOf(app, ranked, find));
+    } else {
+      found = matching(candidates, query, ranked);
+      draw(PAGE);
+    }
   };
 
   const draw = (limit) => {
@@ -157,7 +172,8 @@ function catalogIndex(all) {
     list.querySelector("a")?.click();
   };
   draw(PAGE);
-  return el("div.index", { onkeydown }, el("div.filters.stack.tight", {}, filters, status), list);
+  const top = el("div.filters.stack.tight", {}, filters, status, trouble);
+  return el("div.index", { onkeydown }, top, list);
 }
 
 /** Lists tools by group. Tools without a group get a heading of their own. */

@@ -1,14 +1,16 @@
 // Uploads through `create_upload`. A form holds a placeholder id for a file until its call is sent.
 
-import { callTool, putFile } from "./api.js";
+import { callTool, putFile, randomId } from "./api.js";
 import { parse } from "./json.js";
 
 const CREATE_UPLOAD = { name: "create_upload", inputSchema: {} };
 const chosen = new Map();
+// An upload belongs to the key that made it.
+addEventListener("keychange", () => chosen.forEach((entry) => delete entry.upload));
 
 /** The file argument that stands for `file`. */
 export function standIn(file) {
-  const upload = `chosen-${crypto.getRandomValues(new Uint32Array(2)).join("-")}`;
+  const upload = `chosen-${randomId()}`;
   chosen.set(upload, { file });
   return { filename: file.name, mediaType: file.type || undefined, upload };
 }

@@ -1,0 +1,104 @@
+// What may follow a call with no final answer: a retry with its key, or a repeat on purpose.
+//
+// The server alone decides what is a repeat. It answers `possible_duplicate`, and sends the write
+// only once the call comes back with that problem's `knownUntil`, after the person was told.
+
+import { problemOf } from "./answer.js";
+import { randomId } from "./api.js";
+import { codeBlock, confirm, el } from "./dom.js";
+import { coloured, objectOf, pairsOf, withMember } from "./json.js";
+
+// These problem codes do not say whether a write, or an earlier try of it, took effect.
+const INDEFINITE = `approval_required auth_unavailable confirmation_required
+  idempotency_in_progress insufficient_scope job_paused outcome_unknown overloaded
+  possible_duplicate rate_limited store_unavailable unauthorized`.split(/\s+/);
+const RETRY_LABELS = { approval_required: "Repeat the call", job_paused: "Continue" };
+const CHANGED = "The form has changed since this call was sent, and the call has not.";
+const TWICE = "If you go on, it may be done twice.";
+const TWICE_IN_SCRIPT = `If you go on, that write and any other that the script repeats may be done
+  twice. To make only the rest, cancel, and leave the earlier ones out of the script.`;
+const FORGOTTEN = "This call is so old that the server no longer knows whether it ran.";
+
+/** Whether an attempt's reply leaves something for the person to decide. */
+export const isOpen = ({ error, result }) =>
+  Boolean(error) || INDEFINITE.includes(problemOf(result)?.code);
+
+export const withNewKey = (args) => withMember(args, "idempotencyKey", `console-${randomId()}`);
+
+/** A call's arguments for a dialog, without the bytes of its files. */
+export const argumentsBlock = (args) =>
+  codeBlock("Arguments", coloured(args.replace(/("base64":\s*"[^"]{60})[^"]+/g, "$1…")));
+
+/**
+ * The notices and buttons below an open reply.
+ *
+ * `attempt` has the call's `args` with their key, its `knownUntil`, the time `sentAt` of its first
+ * try, whether it `writes`, and `isEdited()`, which is true if the form now holds something else.
+ */
+export function retryControls(app, panel, attempt, { error, result }) {
+  const problem = error ? undefined : problemOf(result);
+  const { args, writes } = attempt;
+  const ask = (title, reason, action) => {
+    const content = [el("p.notice", {}, reason), argumentsBlock(args)];
+    return confirm({ title, content, action, tone: "delete" });
+  };
+  const agreesToTwice = (reason) => ask("This may be done twice", reason, "Send it again");
+  const sendWith = (changes) => panel.attempt({ ...attempt, ...changes });
+
+  const retry = async () => {
+    if (writes && Date.now() - attempt.sentAt > app.server.keySeconds * 1000) {
+      if (!(await agreesToTwice(`${FORGOTTEN} ${TWICE}`))) return;
+    } else if (attempt.isEdited()) {
+      if (!(await ask("Repeat the earlier call?", CHANGED, "Send these arguments"))) return;
+    }
+    await sendWith({});
+  };
+
+  const sendAsNew = async () => {
+    if (!(await agreesToTwice(`The first call may have taken effect. ${TWICE}`))) return;
+    const now = Date.now();
+    await sendWith({ args: withNewKey(args), knownUntil: now / 1000, sentAt: now });
+  };
+
+  const repeatControls = ({ detail, knownUntil, firstRun, writes: jobWrites }) => {
+    const repeat = async () => {
+      const reason = `${detail} ${jobWrites ? TWICE_IN_SCRIPT : TWICE}`;
+      if (await agreesToTwice(reason)) await sendWith({ knownUntil });
+    };
+    const cancelling = withMember(args, "cancelJob", true);
+    const toFirstRun = async () => {
+      // The stopped job would hold its room in the store until it expired.
+      if (jobWrites) await panel.send(cancelling);
+      const first = Object.entries(firstRun).map(([name, text]) => [name, JSON.stringify(text)]);
+      const rest = pairsOf(args).filter(([name]) => !(name in firstRun));
+      await sendWith({ args: objectOf([...rest, ...first]), knownUntil: 0 });
+    };
+    return [
+      firstRun && panel.action("Go back to the first run", toFirstRun, ".primary"),
+      jobWrites && panel.action("End this run", () => sendWith({ args: cancelling })),
+      panel.action("Send it again…", repeat),
+    ];
+  };
+
+  if (problem?.knownUntil) return el("div.row", {}, repeatControls(problem));
+  const isEdited = attempt.isEdited();
+  if (isEdited && !writes) return el("p.muted.small", {}, CHANGED);
+  const label = RETRY_LABELS[problem?.code] ?? "Try again";
+  const canSendAsNew = problem?.code === "outcome_unknown" && JSON.parse(args).idempotencyKey;
+  return [
+    isEdited && el("p.notice", {}, CHANGED),
+    el(
+      "div.row",
+      {},
+      panel.action(isEdited ? "Repeat the earlier call…" : label, retry),
+      canSendAsNew && !isEdited && panel.action("Send as a new write", sendAsNew),
+    ),
+  ];
+}
+
+/** The first answer that a refused repeat quotes, if any. It is read as text, with every digit. */
+export function firstAnswerOf(result) {
+  if (!problemOf(result)?.firstAnswer) return null;
+  const text = new Map(pairsOf(result.content[0].text)).get("firstAnswer");
+  return codeBlock("The first answer", coloured(text));
+}

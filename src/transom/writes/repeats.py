@@ -1,0 +1,227 @@
+"""Stops a person's write that repeats one of their account's, until they have been told so.
+
+A person retries in ways that no idempotency key follows: from a new tab, with another API key, or
+by running a corrected script. So a request with a `RepeatCheck`, as the console sends, has each
+write compared with those that earlier such requests made, for as long as keys are kept.
+"""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from hashlib import sha256
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from transom.answers.client_limits import quoted_bytes
+from transom.answers.text_fields import Withheld
+from transom.config import Limits
+from transom.model import Call, FileAccess, Json, JsonObject
+from transom.model.caller import account_of, is_public, keeper_of
+from transom.model.context import RepeatCheck
+from transom.model.digests import canonical, digest
+from transom.model.files import UPLOAD_PREFIX
+from transom.problems import Problem
+from transom.store import Keyring, Store
+from transom.store.blobs import BlobGone
+from transom.store.records import Record, Records
+from transom.writes.duplicates import fingerprint_of, first_answer, likeness_of
+from transom.writes.records import KeyWatcher, WriteRecord, WriteRecords
+
+_UNITS = (("hour", 3600), ("minute", 60), ("second", 1))
+
+
+class _SentWrite(msgspec.Struct, frozen=True):
+    """Points to the record of one write. Its *origin* is the client's call: itself, or a script."""
+
+    at: float
+    keeper: str
+    record_id: str
+    origin_id: str
+    """The id of the origin's record."""
+    origin_fingerprint: str
+    resume: JsonObject | None
+    """If the origin is a job, the arguments that resume it or replay its answer."""
+
+
+class _AlikeWrites(Record, frozen=True):
+    writes: tuple[_SentWrite, ...]
+    """The newest first."""
+
+
+class _Earlier(NamedTuple):
+    write: _SentWrite
+    record: WriteRecord
+
+
+class RepeatGuard:
+    """Records the writes of requests that have a `RepeatCheck`, and refuses their repeats."""
+
+    def __init__(
+        self, store: Store, keyring: Keyring, records: WriteRecords, limits: Limits
+    ) -> None:
+        self._alike = Records(store, "alike-writes", _AlikeWrites, keyring)
+        self._store = store
+        self._keyring = keyring
+        self._records = records
+        self._limits = limits
+
+    async def admit(self, call: Call, check: RepeatCheck) -> None:
+        """Records a write whose key is claimed, or raises a retryable `possible_duplicate`.
+
+        A script is checked write by write, so that an edit of its code hides no repeat.
+        """
+        *_, origin = call.chain()
+        is_own = call is origin or (call.parent is origin and call.is_from_script)
+        if not is_own or call.tool.guards.calls_as_agent or call.tool.retries.idempotent:
+            return
+        write = self._describe(call, origin)
+        for name in self._names(call, check, await _likeness_of(call)):
+            if earlier := await self._enter(name, write, check.known_until):
+                raise await self._refusal(call, write, earlier, "The same call was made")
+        # A script may make new arguments on each run, as from the time. Its code stays the same.
+        if call is not origin and call.tool.retries.dedupe_seconds != 0:
+            likeness = digest(origin.arguments["code"].split(), call.tool.name)
+            for name in self._names(call, check, likeness):
+                if earlier := await self._enter(name, write, check.known_until):
+                    event = "An earlier run of this script called it"
+                    raise await self._refusal(call, write, earlier, event)
+
+    def _describe(self, call: Call, origin: Call) -> _SentWrite:
+        assert call.upstream_key
+        assert origin.upstream_key
+        resume = origin.plan.arguments if origin.plan else {"idempotencyKey": origin.key}
+        return _SentWrite(
+            at=self._store.now(),
+            keeper=keeper_of(call.caller, call.request_context.address),
+            record_id=call.upstream_key,
+            origin_id=origin.upstream_key,
+            origin_fingerprint=fingerprint_of(origin, origin.arguments),
+            resume=resume if origin.tool.retries.resumable else None,
+        )
+
+    def _names(self, call: Call, check: RepeatCheck, likeness: str) -> Iterable[str]:
+        """The names under which alike writes are found. As MACs, they hide the arguments."""
+        caller = call.caller
+        owners = [("account", account_of(caller))]
+        if not caller.account:  # The browser is then the only link between one person's keys.
+            keeper = keeper_of(caller, call.request_context.address)
+            owners = [("caller", keeper), ("browser", check.browser)]
+        for owner in owners:
+            message = canonical((owner, caller.realm, caller.workspace, likeness))
+            yield self._keyring.name("recent-writes", message).hex()
+
+    async def _enter(self, name: str, write: _SentWrite, known_until: float) -> _Earlier | None:
+        """Adds `write` under `name`, or returns the write in its way. Of two at once, one loses."""
+        while True:
+            stored = await self._alike.load(name)
+            listed = stored.record.writes if stored and stored.record else ()
+            found = await self._effective(w for w in listed if w.record_id != write.record_id)
+            for earlier in found:
+                if earlier.write.origin_id != write.origin_id and earlier.write.at > known_until:
+                    return earlier
+            # One ended write stands for a script's later ones, which then share no hot record.
+            last = found[-1] if found else None
+            if last and last.write.origin_id == write.origin_id and last.record.state != "running":
+                return None
+            new = self._alike.encode(name, _AlikeWrites((write, *(each.write for each in found))))
+            if stored:
+                if await self._alike.swap(stored, new, self._records.seconds):
+                    return None
+            elif await self._alike.insert(new, self._records.seconds) is None:
+                return None
+
+    async def _effective(self, writes: Iterable[_SentWrite]) -> list[_Earlier]:
+        """The writes that may have taken effect, down to the newest that has ended.
+
+        A running write may yet be refused, so it cannot stand for the ones before it.
+        """
+        found = []
+        for write in writes:
+            record = await KeyWatcher(self._records, write.record_id).read()
+            if record and not record.changed_nothing:
+                found.append(_Earlier(write, record))
+                if record.state != "running":
+                    break
+        return found
+
+    async def _refusal(
+        self, call: Call, write: _SentWrite, earlier: _Earlier, event: str
+    ) -> Problem:
+        """The problem for a person. Only the earlier write's own caller gets its answer or key."""
+        first, now = earlier.write, self._store.now()
+        is_same_caller = first.keeper == write.keeper
+        stopped = f"The script stopped before a call of {call.tool.name}."
+        by = "" if is_same_caller else " with another key"
+        if call.caller.kind == "anonymous":
+            by = ""
+        detail = (
+            f"{stopped if call.parent else 'Nothing was sent.'} {event} {_ago(now - first.at)}{by}"
+            f", and {_outcome_of(earlier.record)}."
+        )
+        extra: JsonObject = {"knownUntil": max(now, first.at)}
+        if is_same_caller and not is_public(call.caller):
+            extra |= await self._way_back(call, write, earlier)
+        return Problem("possible_duplicate", detail, retryable=True, **extra)
+
+    async def _way_back(self, call: Call, write: _SentWrite, earlier: _Earlier) -> JsonObject:
+        """`firstRun`, the arguments that lead back to an earlier job, or else `firstAnswer`."""
+        first, record = earlier
+        if first.resume and write.resume:
+            are_plans = "plan" in first.resume and "plan" in write.resume
+            if are_plans or first.origin_fingerprint == write.origin_fingerprint:
+                return {"firstRun": first.resume}
+        if record.state == "done" and not (call.parent or record.workspaces):
+            room = quoted_bytes(self._limits, call.request_context)
+            with suppress(Withheld, RecursionError, msgspec.ValidationError):
+                return {"firstAnswer": await first_answer(call, record, room)}
+        return {}
+
+
+def is_repeat(problem: Problem) -> bool:
+    """Whether `RepeatGuard` raised the problem, which then waits for the person's decision."""
+    return problem.code == "possible_duplicate" and "knownUntil" in problem.extra
+
+
+async def _likeness_of(call: Call) -> str:
+    if call.files:
+        call = replace(call, arguments=await _with_contents(call.arguments, call.files))
+    return likeness_of(call, fingerprint_of(call, call.arguments))
+
+
+async def _with_contents(value: Json, files: FileAccess) -> Json:
+    """`value` with a hash of each upload in place of its id, which differs at every upload."""
+    if isinstance(value, list):
+        return [await _with_contents(item, files) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if isinstance(upload := value.get("upload"), str) and upload.startswith(UPLOAD_PREFIX):
+        content = sha256()
+        try:
+            async for piece in (await files.open_upload(upload, "")).read():
+                content.update(piece)
+        except BlobGone:
+            return value
+        except Problem as problem:
+            if problem.code != "invalid_arguments":
+                raise
+            return value  # The tool reports a missing upload, at its own pointer.
+        return value | {"upload": content.hexdigest()}
+    return {name: await _with_contents(member, files) for name, member in value.items()}
+
+
+def _outcome_of(record: WriteRecord) -> str:
+    if record.state == "running" or record.pending:
+        return "has not been seen to finish"
+    if record.state == "unknown":
+        return "did not end with an answer, so it may have taken effect"
+    if record.problem:
+        return f"failed with {record.problem['code']}, but may have taken effect"
+    return "succeeded" if record.answer and record.answer.outcome == "ok" else "was answered"
+
+
+def _ago(seconds: float) -> str:
+    for unit, length in _UNITS:
+        if seconds >= 2 * length:
+            return f"{int(seconds / length)} {unit}s ago"
+    return "just now"

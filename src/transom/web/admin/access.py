@@ -1,0 +1,113 @@
+"""Keys and grants as one list, and revoking one of them.
+
+Each is named by an id that is never used again, so an old page cannot end a newer one.
+"""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING, Literal
+
+from transom.auth.account_names import AccountNames
+from transom.auth.keys import ApiKey
+from transom.store import StoreUnavailable
+from transom.store.records import Record, Records
+from transom.web.admin.lists import matches
+from transom.web.context import RouteContext
+
+if TYPE_CHECKING:
+    from transom.auth.issuer.grants import Grant
+
+_REMEMBERED_SECONDS = 24 * 3600
+_SHORTEST_ID = 6
+
+
+class Access(Record, frozen=True):
+    """A key or a grant, as the operator sees it. It holds no secret."""
+
+    kind: Literal["key", "grant"]
+    id: str
+    name: str
+    """The key's name, or that of the grant's app."""
+    account: str
+    scopes: tuple[str, ...]
+    created: float
+    last_used: float | None
+
+
+class AccessList:
+    """The keys and grants that work at this server."""
+
+    def __init__(self, context: RouteContext) -> None:
+        authentication = context.authentication
+        self._keys = authentication.keys
+        self._grants = authentication.issuer.grants if authentication.issuer else None
+        self._names = AccountNames(context.settings)
+        self._revoked = Records(context.store, "admin.revoked", Access, context.keyring)
+        self.kinds = [kind for kind, on in (("key", self._keys), ("grant", self._grants)) if on]
+
+    async def matching(self, account: str, credential: str, kind: str) -> list[Access]:
+        """Lists them by account. `credential` is part of a name, or the start of an id."""
+        found: list[Access] = []
+        if self._keys and kind != "grant":
+            found += map(self._of_key, await self._keys.all())
+        if self._grants and kind != "key":
+            found += [self._of_grant(grant) async for grant in self._grants.all()]
+        is_id = len(credential) >= _SHORTEST_ID
+        found = [
+            each
+            for each in found
+            if matches(account, each.account)
+            and (matches(credential, each.name) or (is_id and each.id.startswith(credential.lower())))
+        ]
+        return sorted(found, key=lambda each: (each.account.casefold(), each.created, each.id))
+
+    async def find(self, access_id: str) -> Access | None:
+        if self._keys and (key := await self._keys.with_id(access_id)):
+            return self._of_key(key)
+        grant = await self._grants.find(access_id) if self._grants else None
+        is_active = self._grants and grant and await self._grants.is_active(grant)
+        return self._of_grant(grant) if grant and is_active else None
+
+    async def find_revoked(self, access_id: str) -> Access | None:
+        """What had this id, if it was revoked here lately. Ask `find` first: that may have failed."""
+        return await self._revoked.get(access_id)
+
+    async def revoke(self, access_id: str) -> None:
+        """Ends the key or grant, if it still works."""
+        if (access := await self.find(access_id)) is None:
+            return
+        # This comes first, since the answer to a second click may be read before the first ends.
+        with suppress(StoreUnavailable):  # A store that is full must not stop a revocation.
+            await self._revoked.put(access_id, access, _REMEMBERED_SECONDS)
+        if self._keys and (key := await self._keys.with_id(access_id)):
+            await self._keys.end(key)
+        elif self._grants and (grant := await self._grants.find(access_id)):
+            await self._grants.end(grant, "the operator revoked it")
+
+    async def ending_with(self, access: Access) -> list[Access]:
+        """The grants that were made with a key, and so end with it."""
+        if access.kind != "key":
+            return []
+        grants = await self._grants_of(access.account)
+        return [self._of_grant(g) for g in grants if (g.key_digest or "").startswith(access.id)]
+
+    async def namesakes(self, access: Access) -> list[Access]:
+        """What works under the same name: a newer key, or the app's other grants."""
+        if access.kind == "grant":
+            others = [self._of_grant(grant) for grant in await self._grants_of(access.account)]
+        else:
+            key = await self._keys.named(access.name) if self._keys else None
+            others = [self._of_key(key)] if key else []
+        return [each for each in others if each.name == access.name and each.id != access.id]
+
+    async def _grants_of(self, account: str) -> "list[Grant]":
+        return await self._grants.of_account(account) if self._grants and account else []
+
+    def _of_key(self, key: ApiKey) -> Access:
+        account = self._names.of_key(key)
+        return Access("key", key.id, key.name, account, key.scopes, key.created, key.last_used)
+
+    def _of_grant(self, grant: "Grant") -> Access:
+        name, account = grant.client_name or grant.client_id, self._names.full(grant.account)
+        return Access(
+            "grant", grant.id, name, account, grant.scopes, grant.created, grant.last_used
+        )

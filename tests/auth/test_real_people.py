@@ -9,6 +9,8 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect
 
+from support.accessibility import assert_accessible
+from support.chromium import click_as_the_page_arrives
 from support.issuers import oidc_login, oidc_provider
 from support.recorder import Recorder, Reply
 from support.running import free_port
@@ -305,6 +307,7 @@ def test_a_customer_of_a_real_provider_connects_two_apps_and_ends_one(person, de
         person.sees("Signed in as carol")
         expect(page.get_by_role("heading", level=2)).to_have_text(["Notes", "<b>Diary"])
         person.press("Disconnect Notes")
+        person.press("Disconnect")
         expect(page.get_by_role("heading", level=2)).to_have_text(["<b>Diary"])
         assert [site.status(token) for token in tokens] == [401, 200]
 
@@ -381,24 +384,33 @@ def test_back_and_deny_ends_a_grant_that_was_made_at_the_provider(person, deploy
     assert site.status(token) == 401
 
 
-def test_a_second_click_that_lands_on_the_next_page_ends_no_other_app(person, issuer):
+def test_disconnect_asks_first_and_no_stray_click_ends_an_app(person, issuer):
     names, page = ("Notes", "Diary"), person.page
     tokens = [issuer.app(client_name=name).sign_in(ALICE)["access_token"] for name in names]
+    assert issuer.status(tokens[0]) == 200
     page.goto(f"{issuer.base}/connections")
     person.type_key(ALICE)
     person.press("Sign in")
     person.press("Disconnect Notes")
-    # This stops the page's clock half a second after it was drawn, however slow the machine is.
-    restart = """button => {
-        button.style.display = "none"; button.offsetTop; button.style.display = "";
-        button.getAnimations().forEach(each => { each.pause(); each.currentTime = 500; });
-        const box = button.getBoundingClientRect();
-        return [box.x + box.width / 2, box.y + box.height / 2];
-    }"""
-    page.mouse.click(*page.get_by_role("button", name="Disconnect Diary").evaluate(restart))
+    for named in (
+        "Disconnect this app?",
+        "Notes",
+        "access to alice",
+        "Read your data",
+        "Last used",
+    ):
+        person.sees(named)
+    assert_accessible(page)
+    click_as_the_page_arrives(page.get_by_role("button", name="Disconnect"))
     page.reload()
+    assert len(person.posts) == 1 and issuer.status(tokens[0]) == 200
+
+    person.double_click("Disconnect", until=rf"{issuer.base}/connections\?form=")
+    person.sees("Notes no longer has access")
+    page.go_back()
+    person.sees("That app is not connected to this account")
+    expect(page.get_by_role("heading", level=2)).to_have_text(["Diary"])
     assert [issuer.status(token) for token in tokens] == [401, 200]
-    assert len(person.posts) == 2
 
 
 def test_on_a_phone_the_error_is_on_screen_and_a_paste_replaces_a_kept_key(

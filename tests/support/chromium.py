@@ -27,3 +27,15 @@ def launched(program):
             executable_path=program,
             args=["--disable-gpu", "--no-proxy-server", f"--host-resolver-rules={_HOSTS}"],
         )
+
+
+def click_as_the_page_arrives(button):
+    """The second click of a double click, whose first one loaded this page."""
+    # This stops the page's clock half a second after it was drawn, however slow the machine is.
+    restart = """button => {
+        button.style.display = "none"; button.offsetTop; button.style.display = "";
+        button.getAnimations().forEach(each => { each.pause(); each.currentTime = 500; });
+        const box = button.getBoundingClientRect();
+        return [box.x + box.width / 2, box.y + box.height / 2];
+    }"""
+    button.page.mouse.click(*button.evaluate(restart))

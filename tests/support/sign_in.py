@@ -154,9 +154,10 @@ class Connections:
         return dict(re.findall(hidden, self.open().text))
 
     def button(self, client_id):
-        """What the Disconnect button of an app would send, as the page stands now."""
-        for form in self.open().text.split("<form")[1:]:
-            hidden = re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', form)
+        """What confirming an app's Disconnect would send, as the page stands now."""
+        for app in re.findall(r'name="disconnect" value="([^"]*)"', self.open().text):
+            question = self.http.get(self.url, params={"disconnect": app}).text
+            hidden = re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', question)
             fields = {name: unescape(value) for name, value in hidden}
             if fields.get("client") == client_id:
                 return fields | {"action": "disconnect"}

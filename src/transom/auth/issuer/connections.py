@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from urllib.parse import urlsplit
 
+from transom.auth.credentials import stable_id
 from transom.auth.errors import InvalidCredential
 from transom.auth.issuer.grants import Grant, Grants
 from transom.auth.issuer.sessions import Customer, CustomerSessions
@@ -44,6 +45,10 @@ class ConnectedApp:
             tuple(grant.id for grant in grants),
             tuple(name or id for id, name in names.items()) if is_limited else None,
         )
+
+    def reference(self, customer: Customer) -> str:
+        """Names the app in a URL. For another customer it names nothing."""
+        return stable_id("app", customer.id, self.client_id)
 
 
 class CustomerConnections:

@@ -56,7 +56,9 @@ class AccessList:
             each
             for each in found
             if matches(account, each.account)
-            and (matches(credential, each.name) or (is_id and each.id.startswith(credential.lower())))
+            and (
+                matches(credential, each.name) or (is_id and each.id.startswith(credential.lower()))
+            )
         ]
         return sorted(found, key=lambda each: (each.account.casefold(), each.created, each.id))
 
@@ -68,7 +70,7 @@ class AccessList:
         return self._of_grant(grant) if grant and is_active else None
 
     async def find_revoked(self, access_id: str) -> Access | None:
-        """What had this id, if it was revoked here lately. Ask `find` first: that may have failed."""
+        """What was lately revoked here. That may have failed, so ask `find` first."""
         return await self._revoked.get(access_id)
 
     async def revoke(self, access_id: str) -> None:

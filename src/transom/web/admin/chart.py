@@ -63,5 +63,5 @@ def chart(by_hour: Mapping[int, tuple[int, int]], first: int, last: int) -> Char
 
 
 def _round_above(peak: int) -> int:
-    rounds = (digit * 10**power for power in count() for digit in (2, 4, 6, 8, 10))
+    rounds = (digit * int(10**power) for power in count() for digit in (2, 4, 6, 8, 10))
     return next(each for each in rounds if each >= peak)

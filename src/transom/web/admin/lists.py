@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from transom.naming import printable
-from transom.usage.reports import Page, offset_of
+from transom.usage.reports import Page
 
 T = TypeVar("T")
 
@@ -23,6 +23,7 @@ def matches(wanted: str, value: str) -> bool:
 
 def page_of(rows: list[T], limit: int, after: str) -> CountedPage[T]:
     """A page of `rows`. If the list has shrunk and no longer reaches `after`, it is the last."""
-    start = min(offset_of(after), max(len(rows) - 1, 0) // limit * limit)
+    asked = int(after) if after.isdecimal() else 0
+    start = min(asked, max(len(rows) - 1, 0) // limit * limit)
     end = start + limit
     return CountedPage(rows[start:end], str(end) if end < len(rows) else "", start + 1, len(rows))

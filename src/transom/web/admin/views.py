@@ -47,7 +47,9 @@ class Views:
             (access.kinds, "[auth] keys = true, or [auth.oauth]", ("access", "revoke")),
         ]
         # The setting that each page lacks, if its feature is off.
-        self._off = {page: setting for is_on, setting, pages in needs if not is_on for page in pages}
+        self._off = {
+            page: setting for is_on, setting, pages in needs if not is_on for page in pages
+        }
 
     async def values(self, links: Links) -> Values:
         if setting := self._off.get(links.page):

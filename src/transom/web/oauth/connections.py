@@ -1,10 +1,12 @@
 """`/connections`: a customer signs in, sees their apps, and disconnects one.
 
-Each button's form names the customer and the grants that its page showed, and acts on no others.
+Disconnect asks first. That form names the customer and the grants that it showed, and acts on no
+others.
 """
 
 from collections.abc import Mapping
 
+from msgspec.structs import replace
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -32,7 +34,14 @@ class ConnectionsRoutes(CustomerRoutes):
         self._connections = issuer.connections
 
     async def _page_for(self, request: Request, customer: Customer, form: FormState) -> Response:
-        return self._pages.apps(request, customer, await self._connections.apps(customer), form)
+        apps = await self._connections.apps(customer)
+        if asked := request.query_params.get("disconnect"):
+            for app in apps:
+                if app.reference(customer) == asked:
+                    return self._pages.disconnect(request, customer, app)
+            # This follows Back, or a click in an old tab.
+            form = replace(form, notice="That app is not connected to this account.")
+        return self._pages.apps(request, customer, apps, form)
 
     async def _take(
         self, request: Request, customer: Customer | None, sent: Mapping[str, str]

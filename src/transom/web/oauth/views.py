@@ -114,12 +114,22 @@ class SignInPages(LoginPages):
             request,
             "oauth/connections.html",
             customer=customer,
-            apps=[_app_values(app) for app in apps],
+            apps=[_app_values(customer, app) for app in apps],
             form=form,
             has_workspaces=self._has_workspaces,
             **self._shared,
         )
         return with_error_status(page, form.fault)
+
+    def disconnect(self, request: Request, customer: Customer, app: ConnectedApp) -> Response:
+        return self.layout.form_page(
+            request,
+            "oauth/disconnect.html",
+            customer=customer,
+            app=_app_values(customer, app),
+            has_workspaces=self._has_workspaces,
+            **self._shared,
+        )
 
     def _checkboxes(
         self, scopes: Sequence[str], held: Collection[str], ticked: Collection[str] | None
@@ -164,10 +174,11 @@ def _label(scope: str) -> str:
     return _SCOPE_LABELS[level].format(f"your {group} data" if group else "your data")
 
 
-def _app_values(app: ConnectedApp) -> dict[str, object]:
+def _app_values(customer: Customer, app: ConnectedApp) -> dict[str, object]:
     return {
         "client_id": app.client_id,
-        "name": app.name,
+        "reference": app.reference(customer),
+        "name": app.name or "An unnamed app",
         "grants": " ".join(app.grants),
         "workspaces": app.workspaces,
         "publisher": urlsplit(app.client_id).netloc,

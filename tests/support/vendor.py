@@ -74,11 +74,16 @@ class HostedServer:
         self._with_keys(lambda keys: keys.revoke(name))
 
     def _with_keys(self, act):
+        return self.with_store(lambda store: act(Keys(store)))
+
+    def with_store(self, act):
+        """Awaits `act(store)` on a connection of its own, as a command would."""
+
         async def run():
             store = make_store(self.server.store_location)
             await store.open()
             try:
-                return await act(Keys(store))
+                return await act(store)
             finally:
                 await store.close()
 

@@ -7,7 +7,7 @@ from typing import Literal
 from transom.naming import printable
 from transom.problems import Problem
 from transom.usage.advice import advice
-from transom.usage.feedback import FeedbackRecords
+from transom.usage.feedback import FEEDBACK_TOOL, FeedbackRecords
 from transom.usage.reports import UsageReport, WriteFilter, parse_period
 from transom.usage.tables import DROPPED, FOUND_NOTHING, hour_of, is_failure
 from transom.web.admin.access import AccessList
@@ -71,7 +71,7 @@ class Views:
         }
 
     async def _overview(self, links: Links) -> Values:
-        report = self._report(links)
+        report, server = self._report(links), self._context.settings.server
         by_hour, notices = await report.by_hour(), await report.notices()
         return {
             "calls": sum(calls for calls, _ in by_hour.values()),
@@ -85,13 +85,18 @@ class Views:
                 for by in _RANKINGS
             },
             "writes": await report.writes(_LATEST_WRITES, only=WriteFilter(**links.filters)),
-            "tools": self._context.catalog.tools,
+            "write_tools": {
+                name
+                for name, tool in self._context.catalog.tools.items()
+                if tool.effect != "read" and name != FEEDBACK_TOOL.name
+            },
+            "endpoint": (server.public_url or "").rstrip("/") + server.path,
         }
 
     async def _failures(self, links: Links) -> Values:
         page = await self._report(links).failures(_ROWS, links.after(), **links.filters)
+        tools = self._context.catalog.tools
         for row in page.rows:
-            tools = self._context.catalog.tools
             row["advice"] = advice(tools, row["tool"], row["outcome"], row["cause"])
         return {"page": page}
 

@@ -23,7 +23,9 @@ def admin_site(upstream_url, store, token=TOKEN, prefix="", server=None, functio
     shop = shop_server(upstream_url, str(store), server=settings, **tables)
     for function in functions:
         shop.tool(function)
-    app = Starlette(routes=[Mount(prefix, shop.app)]) if prefix else shop.app
+    app = (
+        Starlette(routes=[Mount(prefix, shop.app)], lifespan=shop.lifespan) if prefix else shop.app
+    )
     with hosted(app, port) as origin:
         yield HostedServer(shop, origin + prefix)
 

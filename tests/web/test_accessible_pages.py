@@ -98,6 +98,8 @@ def visit_sign_in(tour, site, app_site):
     tour.log_in("Sign in")
     tour.check("Disconnect Claude")
     tour.press("Disconnect")
+    tour.check("Disconnect this app?")
+    tour.press("Disconnect")
     tour.check("No app can use")
 
 

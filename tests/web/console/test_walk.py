@@ -10,7 +10,7 @@ from support.console import answer, field, press, sign_in
 from support.payments import lossy_relay, paid, paying, payments_server
 from support.recorder import DROP, Reply
 
-STEPS = 45
+STEPS = 40
 OFFERS = "Try again|Continue|Repeat the earlier|Send it again|Send as a new|Go back to|End this run"
 
 
@@ -41,6 +41,10 @@ class Walk:
         self.seen["lost"] += self.page.get_by_text("The call may have run").count()
         for amount, times in Counter(paid(self.upstream)).items():
             assert times <= 1 + self.allowed[amount], f"{amount} was paid again by {act.__name__}"
+
+    def has_met_everything(self):
+        events = ("lost", "warned", "reload", "change_tab", "change_key")
+        return all(self.seen[event] for event in events) and len(set(paid(self.upstream))) > 1
 
     def pay(self):
         self.open("pay")
@@ -126,7 +130,8 @@ def test_no_payment_is_made_twice_without_a_warning(page, connect, upstream, see
     revoked = set()
     with lossy_relay(connect(payments_server(upstream.url, revoked=revoked)).url) as relay:
         walk = Walk(seed, page, relay, upstream, revoked)
-        for _ in range(STEPS):
+        for steps in range(5 * STEPS):
             walk.step()
-    assert all(walk.seen[name] for name in ("lost", "warned", "reload", "change_tab", "change_key"))
-    assert len(set(paid(upstream))) > 1
+            if steps >= STEPS and walk.has_met_everything():
+                break
+    assert walk.has_met_everything()

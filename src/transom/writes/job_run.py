@@ -303,7 +303,7 @@ class JobRun(Job):
                 entry = replace(entry, workspace=await self._pin_workspace(step, tool, arguments))
         except Problem as problem:  # Sending raises any other again, and logs it.
             if ends_run(problem):
-                return self._pause_after(problem, entry.tool)
+                return self._pause_after(problem, entry.tool, step)
         is_new = entry.is_write and not self._writes.is_entered(step.id)
         if is_new and self.before_write and not self._stopped.done():
             await self.before_write(step.number)
@@ -321,7 +321,7 @@ class JobRun(Job):
             answer = await self._send_step(step, entry.is_write)
         except Problem as problem:
             if _pauses(problem, tool):
-                self._pause_after(problem, entry.tool)
+                self._pause_after(problem, entry.tool, step)
                 return await self._withdraw(entry) if is_new and _is_unsent(problem, tool) else None
             answer = problem
         except InputRequired as questions:
@@ -368,8 +368,10 @@ class JobRun(Job):
     def _outages_behind(self, problem: Problem) -> list[int]:
         return [index for index, outage in self._outages.items() if outage.detail in problem.detail]
 
-    def _pause_after(self, problem: Problem, tool_name: str) -> None:
-        if problem.code == "access_revoked" or is_repeat(problem):
+    def _pause_after(self, problem: Problem, tool_name: str, step: _Step) -> None:
+        if is_repeat(problem):
+            return self.stop(problem.extended(repeated=step.arguments))
+        if problem.code == "access_revoked":
             problem.retryable = True
             return self.stop(problem)
         self._claim.keeps_key |= problem.code == "operation_pending"

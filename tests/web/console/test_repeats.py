@@ -214,6 +214,9 @@ def test_a_script_that_stopped_halfway_repeats_nothing_unasked(page, relay, upst
     run_script(page, paying(4, 1, 2, 3))
     expect_alert(page, "The script stopped before a call of pay")
     assert paid(upstream) == [1, 2, 4]
+    press(page, "Send it again…")
+    expect(page.get_by_role("dialog")).to_contain_text('"amount": 1')
+    press(page, "Cancel")
     press(page, "End this run")
     expect(answer(page).get_by_role("status")).to_contain_text("job_cancelled")
 

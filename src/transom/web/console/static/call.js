@@ -19,8 +19,8 @@ const WARNINGS = {
   write: "This is a real call, and it changes data.",
   delete: "This is a real call, and what it removes may not come back.",
 };
-const MAY_HAVE_RUN = `The call may have run. Try again asks the server, which sends it only if it
-  has no record of it.`;
+const MAY_HAVE_RUN = `The call may have run. A retry is safe: the server sends it only if it has no
+  record of it.`;
 const LAST_MAY_HAVE_RUN = `The last call may have run, and this one does not replace it. The server
   stops only an exact repeat.`;
 const UNSETTLED = ["idempotency_in_progress", "job_paused", "outcome_unknown"];

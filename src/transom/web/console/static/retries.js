@@ -7,13 +7,15 @@ import { problemOf } from "./answer.js";
 import { randomId } from "./api.js";
 import { codeBlock, confirm, el } from "./dom.js";
 import { coloured, objectOf, pairsOf, withMember } from "./json.js";
+import { membersOf } from "./script.js";
 
 // These problem codes do not say whether a write, or an earlier try of it, took effect.
 const INDEFINITE = `approval_required auth_unavailable confirmation_required
   idempotency_in_progress insufficient_scope job_paused outcome_unknown overloaded
   possible_duplicate rate_limited store_unavailable unauthorized`.split(/\s+/);
 const RETRY_LABELS = { approval_required: "Repeat the call", job_paused: "Continue" };
-const CHANGED = "The form has changed since this call was sent, and the call has not.";
+const CHANGED = "You have changed the form since this call was sent.";
+const SENDS_EARLIER = `${CHANGED} A retry sends the earlier arguments.`;
 const TWICE = "If you go on, it may be done twice.";
 const TWICE_IN_SCRIPT = `If you go on, that write and any other that the script repeats may be done
   twice. To make only the rest, cancel, and leave the earlier ones out of the script.`;
@@ -39,7 +41,8 @@ export function retryControls(app, panel, attempt, { error, result }) {
   const problem = error ? undefined : problemOf(result);
   const { args, writes } = attempt;
   const ask = (title, reason, action) => {
-    const content = [el("p.notice", {}, reason), argumentsBlock(args)];
+    const shown = problem?.repeated ? membersOf(result).get("repeated") : args;
+    const content = [el("p.notice", {}, reason), argumentsBlock(shown)];
     return confirm({ title, content, action, tone: "delete" });
   };
   const agreesToTwice = (reason) => ask("This may be done twice", reason, "Send it again");
@@ -49,7 +52,7 @@ export function retryControls(app, panel, attempt, { error, result }) {
     if (writes && Date.now() - attempt.sentAt > app.server.keySeconds * 1000) {
       if (!(await agreesToTwice(`${FORGOTTEN} ${TWICE}`))) return;
     } else if (attempt.isEdited()) {
-      if (!(await ask("Repeat the earlier call?", CHANGED, "Send these arguments"))) return;
+      if (!(await ask("Repeat the earlier call?", SENDS_EARLIER, "Send these arguments"))) return;
     }
     await sendWith({});
   };
@@ -86,7 +89,7 @@ export function retryControls(app, panel, attempt, { error, result }) {
   const label = RETRY_LABELS[problem?.code] ?? "Try again";
   const canSendAsNew = problem?.code === "outcome_unknown" && JSON.parse(args).idempotencyKey;
   return [
-    isEdited && el("p.notice", {}, CHANGED),
+    isEdited && el("p.notice", {}, SENDS_EARLIER),
     el(
       "div.row",
       {},
@@ -96,9 +99,8 @@ export function retryControls(app, panel, attempt, { error, result }) {
   ];
 }
 
-/** The first answer that a refused repeat quotes, if any. It is read as text, with every digit. */
+/** The first answer that a refused repeat quotes, if any. */
 export function firstAnswerOf(result) {
   if (!problemOf(result)?.firstAnswer) return null;
-  const text = new Map(pairsOf(result.content[0].text)).get("firstAnswer");
-  return codeBlock("The first answer", coloured(text));
+  return codeBlock("The first answer", coloured(membersOf(result).get("firstAnswer")));
 }

@@ -42,22 +42,38 @@ async def _last_page_of_writes(report: UsageReport):
     return await report.writes(PAGE, f"{report.since + 2 * 86400}_0_0")
 
 
+async def _overview(report: UsageReport):
+    """Everything that the first page of `/admin` reads."""
+    for read in (report.by_hour, report.notices, report.measures):
+        await read()
+    for by in ("tool", "account", "client"):
+        await report.ranking(by, PAGE)
+    return await report.writes(PAGE)
+
+
 # Each report, with the rows that it must give.
 REPORTS = {
+    "The whole overview": (_overview, PAGE),
     "By tool, with latency and bytes": (lambda report: report.ranking("tool", 10_000), 500),
-    "By account": (lambda report: report.ranking("account", 10_000), None),
+    "By account, all of them": (lambda report: report.ranking("account", 10_000), None),
     "By account, page 100": (lambda report: report.ranking("account", PAGE, "4950"), PAGE),
+    "By account, filtered": (lambda report: report.ranking("account", PAGE, "", "NT 77"), PAGE),
     "By client": (lambda report: report.ranking("client", PAGE), 20),
-    "By failure": (lambda report: report.failures(10_000), None),
-    "Failures, filtered": (lambda report: report.failures(PAGE, "", "URE 1", "found"), PAGE),
-    "By search": (lambda report: report.searches(10_000), None),
+    "Failures, all of them": (lambda report: report.failures(10_000), None),
+    "Failures, filtered, page 2": (
+        lambda report: report.failures(PAGE, str(PAGE), "URE 1", "found"),
+        PAGE,
+    ),
+    "Searches, all of them": (lambda report: report.searches(10_000), None),
+    "Searches, filtered, page 2": (lambda report: report.searches(PAGE, str(PAGE), "CH 1"), PAGE),
     "The latest 10,000 writes": (lambda report: report.writes(10_000), 10_000),
     "A page of writes from 28 days ago": (_last_page_of_writes, PAGE),
     "A rare account's writes": (_writes(account="zo"), 1),
     "The same, by `ÅNGSTRÖM`": (_writes(account="ÅNGSTRÖM"), 1),
     "The writes of one record": (_writes(record="ord_oldest"), 1),
-    "A key or grant that matches nothing": (_writes(credential="abcdef123"), 0),
-    "Four filters, of which the last matches nothing": (
+    "Writes by a tool that has none": (_writes(tool="refund"), 0),
+    "Writes by a key or grant that has none": (_writes(credential="abcdef123"), 0),
+    "Writes by four filters, where only the last excludes any": (
         _writes(account="count", tool="tool", client="client", outcome="nothing"),
         0,
     ),

@@ -195,6 +195,8 @@ def test_a_reader_can_send_feedback_which_stays_text(upstream, store_url, report
     assert (note["account"], note["tool"], note["message"]) == ("ann", "pay", "No\n\x1b[31mrefunds")
     assert r"No\n\x1b[31mrefunds" in report("feedback", table=True)
     assert report("write") == []
+    assert report("feedback", "--words", "REFUND", "--account", "An") == [note]
+    assert report("feedback", "--tool", "p_y") == report("feedback", "--after", "1") == []
 
 
 @on_sqlite
@@ -271,6 +273,7 @@ def test_a_report_covers_its_period_and_old_rows_are_deleted(
         (["--since", "7"], "as in --since 7d"),
         (["--by", "colour"], "invalid choice"),
         (["--account", "ann"], "Add --by write"),
+        (["--after", "x"], "what the page before printed"),
         (["--limit", "0"], "number of rows"),
     ],
 )

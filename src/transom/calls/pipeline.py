@@ -63,7 +63,7 @@ from transom.store import Blobs, Keyring, Store
 from transom.upstream import SecretMask
 from transom.upstream.retries import deadline_of, with_retries
 from transom.upstream.trace import current_trace
-from transom.usage.record_ids import RecordIdFinder, was_refused
+from transom.usage.record_ids import RecordIdFinder
 from transom.workspaces import (
     bind_workspace,
     check_workspaces,
@@ -343,7 +343,6 @@ class Pipeline:
                 log.cause = self._checker(tool).without_map_keys(log.cause)
             log.replay = "idempotentReplay" in problem.extra
             log.wrote &= problem.code not in NOT_APPROVED
-            log.record = "" if was_refused(problem) else log.record
             raise
         except Exception:
             log.outcome = "internal"
@@ -463,11 +462,9 @@ class Pipeline:
             written = await self.writes.recall_by_key(call, key or "")
         else:
             approve = self._approvals.run_approved if call.tool.guards.may_ask else None
-            finder = self._record_finder(call.tool)
-            log.record = finder.in_path(call)
             written = await self.writes.run_once(self._run, call, key, own.cancel_job, approve)
-            if not written.replay and isinstance(written.outcome, Result):
-                log.record = finder.after(call, written.outcome, log.record)
+            if not written.replay:
+                log.record = self._record_finder(call.tool).find(call, written.outcome)
         if written.workspaces:  # A script's record is found in any workspace.
             await check_workspaces(call.caller, written.workspaces)
             call.request_context.workspaces |= {*written.workspaces}

@@ -5,11 +5,11 @@ import asyncio
 
 from transom.cli.stored import add_store, note, opened, print_rows, server_with_store, timestamp
 from transom.model import JsonObject
-from transom.problems import SetupError
+from transom.problems import Problem, SetupError
 from transom.server import Server
-from transom.store import Store, describe_location, load_keyring
-from transom.usage.feedback import FeedbackRecords
-from transom.usage.reports import UsageReport, WriteFilter, parse_period
+from transom.store import describe_location, load_keyring
+from transom.usage.feedback import FeedbackRecord
+from transom.usage.reports import Page, UsageReport, WriteFilter, parse_period
 from transom.usage.tables import DROPPED, LoggedWrite, is_failure
 
 _VIEWS = ("tool", "account", "client", "failure", "search", "write", "feedback")
@@ -21,12 +21,13 @@ _ONLY_IN_JSON = {
 }
 # Each filter, with what it matches a part of, and the views that have it.
 _FILTERS = {
-    "account": ("an account", ("write", "account")),
-    "tool": ("a tool's name", ("write", "failure", "tool")),
+    "account": ("an account", ("write", "account", "feedback")),
+    "tool": ("a tool's name", ("write", "failure", "tool", "feedback")),
     "credential": ("the name of a key or of a grant's app, or the start of its id", ("write",)),
     "record": ("a record's id", ("write",)),
     "client": ("a client's name", ("write", "client")),
     "outcome": ("an outcome", ("write", "failure")),
+    "words": ("a search or a message", ("search", "feedback")),
 }
 
 
@@ -39,6 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add(f"--{name}", metavar="TEXT", default="", help=described)
     rows = f"{_ROWS_IN_TABLE}, or {_ROWS_IN_JSON} with --json"
     add("--limit", metavar="ROWS", type=int, help=f"the most rows to print (default: {rows})")
+    add("--after", metavar="PAGE", default="", help="go on where the last command stopped")
     add("--json", action="store_true", help="print a JSON list")
     add_store(parser)
 
@@ -61,46 +63,45 @@ def run(arguments: argparse.Namespace) -> int:
 async def _print(server: Server, seconds: int, arguments: argparse.Namespace) -> None:
     async with opened(server) as store:
         report = UsageReport(store, seconds)
-        rows = await _rows(server, store, report, arguments)
+        try:
+            page = await _read(server, report, arguments)
+        except Problem:
+            raise SetupError("--after takes what the page before printed, for this view.") from None
         dropped = (await report.notices()).get(DROPPED)
-    shown = rows[: arguments.limit]
-    hidden = _ONLY_IN_JSON.get(arguments.by, ())
-    columns = [name for name in (shown[0] if shown else ()) if name not in hidden]
+    rows, hidden = page.rows, _ONLY_IN_JSON.get(arguments.by, ())
+    columns = [name for name in (rows[0] if rows else ()) if name not in hidden]
     if not arguments.json:
-        shown = [
-            {name: None if value == "" else value for name, value in row.items()} for row in shown
-        ]
-    print_rows(shown, columns, arguments.json, _why_empty(server, arguments))
-    if len(rows) > len(shown):
-        note(f"Only the first {len(shown)} rows are shown. --limit gives more.")
+        rows = [{name: None if cell == "" else cell for name, cell in row.items()} for row in rows]
+    print_rows(rows, columns, arguments.json, _why_empty(server, arguments))
+    if page.next:
+        note(f"Only {len(rows)} rows are shown. --after {page.next} gives the next ones.")
     if dropped:
         note(f"{dropped} calls are missing: the store was too slow or down.")
 
 
-async def _rows(
-    server: Server, store: Store, report: UsageReport, arguments: argparse.Namespace
-) -> list[JsonObject]:
-    """Returns the report's rows. More rows than `--limit` show that some will be left out."""
-    if arguments.by == "feedback":
-        keyring = load_keyring(server.store_location, server.settings.server.secrets)
-        return [
-            {"time": timestamp(sent.at), "account": sent.account, "client": sent.client}
-            | {"tool": sent.tool, "message": sent.message}
-            for sent in await FeedbackRecords(store, keyring).since(report.since)
-        ]
-    limit = arguments.limit + 1
-    match arguments.by:
+async def _read(
+    server: Server, report: UsageReport, arguments: argparse.Namespace
+) -> Page[JsonObject]:
+    view, limit, after = arguments.by, arguments.limit, arguments.after
+    only = {name: getattr(arguments, name) for name in _FILTERS if view in _FILTERS[name][1]}
+    match view:
         case "write":
-            only = WriteFilter(*(getattr(arguments, name) for name in WriteFilter._fields))
-            writes = await report.writes(limit, only=only)
-            return [_write_row(write, arguments.json) for write in writes.rows]
+            writes = await report.writes(limit, after, WriteFilter(**only))
+            return Page([_write_row(write, arguments.json) for write in writes.rows], writes.next)
+        case "feedback":
+            keyring = load_keyring(server.store_location, server.settings.server.secrets)
+            feedback = await report.feedback(keyring, limit, after, **only)
+            return Page([*map(_feedback_row, feedback.rows)], feedback.next)
         case "failure":
-            page = await report.failures(limit, tool=arguments.tool, outcome=arguments.outcome)
+            return await report.failures(limit, after, **only)
         case "search":
-            page = await report.searches(limit)
-        case by:
-            page = await report.ranking(by, limit, name=getattr(arguments, by))
-    return page.rows
+            return await report.searches(limit, after, **only)
+    return await report.ranking(view, limit, after, only[view])
+
+
+def _feedback_row(sent: FeedbackRecord) -> JsonObject:
+    row = {"time": timestamp(sent.at), "account": sent.account, "client": sent.client}
+    return {**row, "tool": sent.tool, "message": sent.message}
 
 
 def _write_row(write: LoggedWrite, as_json: bool) -> JsonObject:

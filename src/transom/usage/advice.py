@@ -7,10 +7,11 @@ ignoring an argument that may mean something.
 
 from collections.abc import Mapping
 
+from transom.answers.paths import folded
 from transom.config.placeholders import WORKSPACE
 from transom.model import OWN_ARGUMENTS, Tool, split_pointer
 from transom.model.tool import CANCEL_JOB
-from transom.naming import toml_key, toml_value, words
+from transom.naming import toml_key, toml_value
 from transom.problems import nearest
 from transom.schema import ShapeResolver
 from transom.usage.tables import OTHER
@@ -26,7 +27,7 @@ _BY_OUTCOME = {
     "buffered_bytes.",
     "upstream_timeout": "If the API is only slow, give it longer: {override} timeout.",
     "outcome_unknown": "Each of these writes may have happened, so look in the API before you "
-    "repeat one. If the API is only slow, give it longer: {override} timeout.",
+    "repeat one.",
     "upstream_unreachable": "Check that the API is up at [upstream] url.",
     "upstream_redirect": "If the API has moved, change [upstream] url. The credential is sent "
     "there, so use only an address that is the API's own.",
@@ -50,9 +51,10 @@ _BY_STATUS = {
     "422": f"State the API's rule {_DESCRIPTION}",
     "429": "This is the API's own limit. Slow each caller down with {override} rate.",
 }
-# Other spellings of what clients add to every call. No API filters by these.
+# Other spellings of what clients add to every call.
 _ADDED_BY_CLIENTS = ("toolcallid", "tooluseid", "waitforprevious")
-_NOT_THE_TOOLS = OWN_ARGUMENTS | {CANCEL_JOB, WORKSPACE}
+# transom's own arguments, and what stands for a name that was not kept.
+_NOT_ADVISED = OWN_ARGUMENTS | {CANCEL_JOB, WORKSPACE, "*", ""}
 
 
 def advice(tools: Mapping[str, Tool], name: str, outcome: str, cause: str) -> str:
@@ -67,7 +69,9 @@ def advice(tools: Mapping[str, Tool], name: str, outcome: str, cause: str) -> st
     tool = tool if tool and tool.kind != "builtin" else None  # Settings do not shape a built-in.
     if outcome == "invalid_arguments" and not cause.isdecimal():
         return _for_argument(tool, cause) if tool and cause.startswith("/") else ""
-    text = _BY_STATUS.get(cause) or _BY_OUTCOME.get(outcome, "")
+    # No status may hide that a write could have happened.
+    by_status = "" if outcome == "outcome_unknown" else _BY_STATUS.get(cause)
+    text = by_status or _BY_OUTCOME.get(outcome, "")
     if tool is None:
         return "" if "{" in text else text
     return text.format(tool=tool.name, override=_override(tool), scope=tool.needed_scope)
@@ -77,7 +81,7 @@ def _for_unknown_tool(tools: Mapping[str, Tool], name: str) -> str:
     if name in ("", OTHER):
         return ""
     if name in tools:
-        return "The tool exists now, but was not served to these calls at their address."
+        return "The tool exists, but was not served at the time, at that address or in that way."
     if near := nearest(name, tools, 1):
         return (
             f"No tool has this name. The nearest is {near[0]}. If agents mean that one, name it in "
@@ -92,7 +96,7 @@ def _for_argument(tool: Tool, pointer: str) -> str:
     known = shapes.root.properties
     if first not in known:
         in_body = first in shapes.of(known.get("body", ())).properties
-        return "" if first in _NOT_THE_TOOLS else _for_unknown_argument(tool, first, in_body)
+        return "" if first in _NOT_ADVISED else _for_unknown_argument(tool, first, in_body)
     shape = shapes.root
     for step in steps[:-1]:
         shape = shapes.of(shape.properties.get(step) or shape.other_properties or shape.items)
@@ -107,8 +111,11 @@ def _for_unknown_argument(tool: Tool, name: str, is_in_body: bool) -> str:
         return f"{toml_value(name)} belongs inside body. Show an example {_describe(tool)}"
     if near := nearest(name, [*tool.schema()["properties"], *OWN_ARGUMENTS], 1):
         return _for_typo(tool, name, near[0])
-    if "".join(words(name)) in _ADDED_BY_CLIENTS:
-        return f"A client adds this by itself. Add {toml_value(name)} to [tools] ignore_arguments."
+    if folded(name) in _ADDED_BY_CLIENTS:
+        return (
+            "Some clients add this to every call. Only if it means nothing to the API, not even as "
+            f"a filter, add {toml_value(name)} to [tools] ignore_arguments."
+        )
     return (
         f"The tool has no argument {toml_value(name)}. Agents may want a filter or a field that it "
         f"lacks, so the refusal is right. Say what to do instead {_describe(tool)}"

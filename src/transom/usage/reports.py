@@ -12,8 +12,9 @@ from typing import Generic, Literal, NamedTuple, TypeVar
 from transom.model import JsonObject
 from transom.naming import printable
 from transom.problems import Problem
-from transom.store import Store
+from transom.store import Keyring, Store
 from transom.store.base import Rows
+from transom.usage.feedback import FeedbackRecord, FeedbackRecords
 from transom.usage.latency import percentile
 from transom.usage.tables import MEASURES, SEPARATOR, Dimension, LoggedWrite, hour_of
 
@@ -28,6 +29,7 @@ _IN_PERIOD = """(
 _COUNTS = _IN_PERIOD.format(
     rows="SELECT key, calls, failures, followed FROM transom_usage WHERE dimension = $3 AND"
 )
+# The LIMIT makes both databases filter each total, and not each of the rows that it sums.
 _TOTALS = f"""
     SELECT * FROM (
         SELECT key, sum(calls) AS calls, sum(failures) AS failures, sum(followed) AS followed
@@ -138,6 +140,26 @@ class UsageReport:
         names = ("search", "calls", "failures", "followed")
         return Page([dict(zip(names, row, strict=True)) for row in page.rows], page.next)
 
+    async def feedback(
+        self,
+        keyring: Keyring,
+        limit: int,
+        after: str = "",
+        account: str = "",
+        tool: str = "",
+        words: str = "",
+    ) -> Page[FeedbackRecord]:
+        """Lists feedback, the newest first. It is encrypted, so the store cannot filter it."""
+        skipped = _rows_before(after)
+        found = [
+            sent
+            for sent in await FeedbackRecords(self._store, keyring).since(self.since)
+            if matches(account, sent.account)
+            and matches(tool, sent.tool)
+            and matches(words, sent.message)
+        ]
+        return _page(found[skipped:], limit, lambda _: str(skipped + limit))
+
     async def measures(self) -> Measures:
         """The `Measures` of all tools together."""
         by_tool = await self._measures_by_tool()
@@ -196,11 +218,9 @@ class UsageReport:
         self, by: Dimension, order: str, limit: int, after: str, parts: Sequence[str]
     ) -> Page[tuple[str, int, int, int]]:
         """Sums the calls, failures and followed searches of each key that has `parts` in order."""
-        if after and not re.fullmatch(r"[0-9]{1,9}", after):
-            raise _unknown_page()
-        skipped = int(after or 0)
-        matches, pattern = self._store.contains("key", "$4", parts)
-        sql = f"{_TOTALS} WHERE {matches} ORDER BY {order}, key LIMIT $5 OFFSET $6"
+        skipped = _rows_before(after)
+        condition, pattern = self._store.contains("key", "$4", parts)
+        sql = f"{_TOTALS} WHERE {condition} ORDER BY {order}, key LIMIT $5 OFFSET $6"
         rows = await self._store.read(sql, *self._period, by, pattern, limit + 1, skipped)
         totals = [(key, int(a), int(b), int(c)) for key, a, b, c in rows]
         return _page(totals, limit, lambda _: str(skipped + limit))
@@ -220,6 +240,11 @@ def parse_period(text: str) -> int | None:
     )
 
 
+def matches(wanted: str, value: str) -> bool:
+    """Whether `value` passes the loose filter `wanted`, for a list that is not read by SQL."""
+    return all(part.casefold() in printable(value).casefold() for part in _parts(wanted))
+
+
 def _measures(sums: Sequence[int]) -> Measures:
     """Makes the figures from the sums of the columns `MEASURES`."""
     if not sums:
@@ -237,6 +262,12 @@ def _parts(text: str) -> list[str]:
 def _page(rows: list[T], limit: int, cursor_after: Callable[[T], str]) -> Page[T]:
     """Makes a page of `rows`, which has one more than `limit` if another page follows."""
     return Page(rows[:limit], cursor_after(rows[limit - 1]) if len(rows) > limit else "")
+
+
+def _rows_before(cursor: str) -> int:
+    if not re.fullmatch(r"[0-9]{0,9}", cursor):
+        raise _unknown_page()
+    return int(cursor or 0)
 
 
 def _position(cursor: str) -> tuple[float, str, int]:

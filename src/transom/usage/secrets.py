@@ -10,6 +10,7 @@ from transom.naming import MAX_NAME, words
 _NAME = re.compile(rf"[A-Za-z_][\w.:/ -]{{0,{MAX_NAME - 1}}}", re.ASCII)
 _UNPRONOUNCEABLE = re.compile(r"[^aeiouy]{6}|.{25}")
 _MOST_DIGITS = 3
+_SHORTEST_GENERATED = 16
 
 
 def is_known_secret(text: str) -> bool:
@@ -19,10 +20,13 @@ def is_known_secret(text: str) -> bool:
 
 def is_made_of_words(text: str) -> bool:
     """Whether `text` reads as a name, such as `list_orders_v2`, and not as generated characters."""
-    if not _NAME.fullmatch(text) or sum(map(str.isdigit, text)) > _MOST_DIGITS:
+    digits = sum(map(str.isdigit, text))
+    if not _NAME.fullmatch(text) or digits > _MOST_DIGITS or is_known_secret(text):
         return False
+    if len(text) < _SHORTEST_GENERATED:
+        return True
     parts = words(text)
-    if is_known_secret(text) or any(map(_UNPRONOUNCEABLE.search, parts)):
+    if any(map(_UNPRONOUNCEABLE.search, parts)):
         return False
     # Random letters of both cases fall into runs of one or two, most of them with no vowel.
     odd = [part for part in parts if len(part) < 2 or not re.search("[aeiouy]", part)]

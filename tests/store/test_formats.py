@@ -178,7 +178,7 @@ def test_a_store_that_this_release_wrote_opens_whole(store_url, request):
     check(store_url, held)
 
 
-@pytest.mark.parametrize("version", (1, 2))
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_a_store_of_each_format_opens_whole(version, store_url, run_sql, monkeypatch):
     path = kept_as(version, store_url)
     held = json.loads(path.with_suffix(".json").read_text())

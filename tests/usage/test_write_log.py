@@ -51,6 +51,7 @@ CASES = [
     case("POST /orders/{id}/pay", DROP, "5", "5"),
     case("POST /issues/{id}/assign", {"id": 3, "login": "ann"}, "5", "5"),
     case("DELETE /pet/{petId}", {}, "5", "5"),
+    case("DELETE /sites/{id}/branch/{branch_id}", {}, "5", "1", "5"),
     case("DELETE /tasks({task})", {}, "5", "5"),
     case("DELETE /items/{collection}/{id}", {}, "5", "books", "5"),
     case("DELETE /orders/{id}", {}, "5", "5", redact=["email"]),
@@ -69,6 +70,8 @@ CASES = [
     case("POST /orders", {"id": True}, ""),
     case("POST /orders", {"id": "x" * 129}, ""),
     case("POST /orders", 3, ""),
+    case("POST /orders", {"id": "\ud800"}, ""),
+    case("POST /orders", Reply(b"", 201, {"Location": "http://[/orders/1"}), ""),
     case("POST /orders", Reply({"id": "job-1"}, 202), ""),
     case("POST /orders", Reply({"id": "server_error"}, 500), ""),
     case("POST /orders", Reply(b"", 201, {"Location": "/jobs/1"}), ""),
@@ -124,7 +127,8 @@ def test_a_write_is_logged_with_its_record_or_with_none(upstream, store_url, rep
             async with server.lifespan():
                 names = server.catalog.tools["act"].schema()["properties"]
                 given = dict(zip(names, values, strict=True))
-                await server.call("act", given | {"idempotencyKey": str(number)})
+                answer = await server.call("act", given | {"idempotencyKey": str(number)})
+                assert "problem:internal" not in str(answer), route
 
     asyncio.run(run())
     logged = [write["record"] for write in reversed(report("write"))]

@@ -8,7 +8,7 @@ import re
 from contextlib import suppress
 from urllib.parse import unquote, urlsplit
 
-from msgspec import Raw
+from msgspec import DecodeError, Raw
 
 from transom.answers.members import IDS, WRAPPERS, is_record, names_an_id, scalar
 from transom.answers.paths import folded, folded_steps
@@ -35,7 +35,7 @@ class RecordIdFinder:
         self._redacted = {folded_steps(path)[-1] for path in tool.output.redact}
         self._redacted.update(map(folded, tool.output.secrets().documented))
         self._target = target = WriteTarget(tool)
-        self._subject = _noun(target.subject)
+        self._subject = _noun(target.subject) or None
         # `{patient}` may be filled from a redacted field of any name.
         is_hidden = self._is_hidden(target.variable, target.argument, *IDS) or (
             tool.output.redact and not names_an_id(target.variable)
@@ -53,7 +53,8 @@ class RecordIdFinder:
         # The id in an answer that is not plainly `ok` may be that of a job or of an error.
         is_plain = outcome.outcome == "ok" and not (outcome.pending or outcome.is_link)
         if is_plain and (not in_path or call.tool.http.method == "POST"):
-            with suppress(ValueError, RecursionError):  # The write must not fail for its log.
+            # The write must not fail for its log.
+            with suppress(DecodeError, ValueError, RecursionError):
                 return self._checked(self._in_answer(outcome, in_path), call) or in_path
         return in_path
 
@@ -88,7 +89,7 @@ class RecordIdFinder:
             own = [name for name in IDS if name in members]
             if own := [name for name in own if name not in _ONLY_AS_TEXT or is_text(members[name])]:
                 return own
-        return [name for name in members if self._subject and _owner_of(name) == self._subject]
+        return [name for name in members if _owner_of(name) == self._subject]
 
     def _wrappers_in(self, members: Members) -> list[str]:
         """The members that may hold the record: a usual wrapper, or one named for the subject."""
@@ -112,6 +113,8 @@ class RecordIdFinder:
     def _checked(self, value: Json, call: Call) -> str:
         """Returns `value` as the log keeps it. A long one is left out, since a cut id is wrong."""
         if type(value) not in (str, int) or not 0 < len(text := str(value)) <= _LONGEST_ID:
+            return ""
+        if "\N{REPLACEMENT CHARACTER}" in text:  # The API's own bytes were lost.
             return ""
         encoded = text.encode(errors="replace")
         if is_known_secret(text) or self._mask.data(encoded, call.caller) is not encoded:

@@ -74,7 +74,8 @@ def _record_variable(segments: list[str]) -> str:
     if words(label) and not _is_action(label):
         return names[0]
     # After a verb it may be a value: `/accounts/{id}/withdraw/{amount}`, `/{id}/assign/{user_id}`.
-    follows_verb = words(label) and any("{" in segment for segment in before)
+    is_nested = any("{" in segment for segment in before)
+    follows_verb = is_nested and not {*words(label)} <= {*words(names[0])}
     return names[0] if names_an_id(names[0]) and not follows_verb else ""
 
 

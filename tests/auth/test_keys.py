@@ -85,6 +85,18 @@ def test_a_keys_last_use_is_that_of_a_call_a_sign_in_or_an_app(issuer, command, 
     assert command("keys", "revoke", "direct") == 0
     named = f"the key direct of the account direct (read write; last used {first['direct']})"
     assert named in command.stderr and not command.stdout
+    assert "grant" not in command.stderr
+
+
+def test_revoking_a_key_names_the_apps_that_end_with_it(issuer, command):
+    old, other = (issuer.new_key(name, account="north") for name in ("old", "other"))
+    tokens = [
+        issuer.app(client_name=name).sign_in(key)["access_token"]
+        for name, key in (("Notes", old), ("Diary", other))
+    ]
+    assert command("keys", "revoke", "old") == 0
+    assert "That ended 1 grant made with the key: Notes." in command.stderr
+    assert [issuer.status(token) for token in tokens] == [401, 200]
 
 
 @pytest.mark.anyio

@@ -5,8 +5,7 @@ import argparse
 from transom.auth.account_names import AccountNames
 from transom.auth.accounts import Blocklist, check_account
 from transom.auth.credentials import is_ours
-from transom.auth.issuer.grants import SPACE, Grants
-from transom.cli.grants import open_grants
+from transom.cli.grants import readable_grants
 from transom.cli.known_accounts import AccountRecords, KnownAccounts, counted
 from transom.cli.stored import note, print_rows, run_action, set_action, timestamp
 from transom.problems import SetupError
@@ -40,24 +39,13 @@ async def _block(store: Store, server: Server, arguments: argparse.Namespace) ->
             "That is a key or a token, and not an account, so nothing was blocked. "
             "`transom keys list` and `transom grants list` show the accounts."
         )
-    known = await KnownAccounts.read(store, names, await _readable_grants(store, server))
+    known = await KnownAccounts.read(store, names, await readable_grants(store, server))
     if not arguments.force and (doubt := _doubt(typed, names, known)):
         raise SetupError(f"Nothing was blocked. {doubt} To block it as typed, add --force.")
     account = names.full(typed)
     await Blocklist(store).block(account)
     where = describe_location(server.store_location)
     note(f"Blocked {_named(typed, names)} in {where}. {_effect(known.records.get(account))}")
-
-
-async def _readable_grants(store: Store, server: Server) -> Grants | None:
-    """The grants, if there are any and the secret opens them. A block needs no secret."""
-    if await anext(store.scan(SPACE), None) is None:
-        return None
-    try:
-        return await open_grants(store, server)
-    except SetupError as unreadable:
-        note(f"The grants were not searched for this account. {unreadable}")
-        return None
 
 
 def _doubt(typed: str, names: AccountNames, known: KnownAccounts) -> str | None:

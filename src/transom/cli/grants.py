@@ -4,7 +4,7 @@ import argparse
 
 from transom.auth.account_names import AccountNames
 from transom.auth.issuer.connections import ConnectedApp
-from transom.auth.issuer.grants import Grant, Grants
+from transom.auth.issuer.grants import SPACE, Grant, Grants
 from transom.cli.known_accounts import KnownAccounts, counted
 from transom.cli.stored import access_summary, note, print_rows, run_action, set_action, timestamp
 from transom.migrations import migrate_grants
@@ -97,6 +97,17 @@ async def open_grants(store: Store, server: Server) -> Grants:
     if unfinished := await migrate_grants(store, keyring):
         note(unfinished)
     return grants
+
+
+async def readable_grants(store: Store, server: Server) -> Grants | None:
+    """The grants, if there are any and the secret opens them. Ending access needs no secret."""
+    if await anext(store.scan(SPACE), None) is None:
+        return None
+    try:
+        return await open_grants(store, server)
+    except SetupError as unreadable:
+        note(f"The grants were not searched for this account. {unreadable}")
+        return None
 
 
 def _row(grant: Grant, names: AccountNames) -> dict[str, object]:

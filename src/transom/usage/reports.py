@@ -150,7 +150,7 @@ class UsageReport:
         words: str = "",
     ) -> Page[FeedbackRecord]:
         """Lists feedback, the newest first. It is encrypted, so the store cannot filter it."""
-        skipped = _rows_before(after)
+        skipped = rows_before(after)
         found = [
             sent
             for sent in await FeedbackRecords(self._store, keyring).since(self.since)
@@ -218,7 +218,7 @@ class UsageReport:
         self, by: Dimension, order: str, limit: int, after: str, parts: Sequence[str]
     ) -> Page[tuple[str, int, int, int]]:
         """Sums the calls, failures and followed searches of each key that has `parts` in order."""
-        skipped = _rows_before(after)
+        skipped = rows_before(after)
         condition, pattern = self._store.contains("key", "$4", parts)
         sql = f"{_TOTALS} WHERE {condition} ORDER BY {order}, key LIMIT $5 OFFSET $6"
         rows = await self._store.read(sql, *self._period, by, pattern, limit + 1, skipped)
@@ -264,7 +264,7 @@ def _page(rows: list[T], limit: int, cursor_after: Callable[[T], str]) -> Page[T
     return Page(rows[:limit], cursor_after(rows[limit - 1]) if len(rows) > limit else "")
 
 
-def _rows_before(cursor: str) -> int:
+def rows_before(cursor: str) -> int:
     if not re.fullmatch(r"[0-9]{0,9}", cursor):
         raise _unknown_page()
     return int(cursor or 0)

@@ -11,6 +11,7 @@ from support.chromium import click_as_the_page_arrives
 from support.running import wait_until
 from support.sign_in import bearer
 from transom.auth import Keys
+from transom.auth.accounts import Blocklist
 
 
 def names(operator):
@@ -41,7 +42,7 @@ def test_revoke_asks_first_names_what_it_ends_and_says_what_happened(host, opera
     operator.follow("Revoke the key ci")
     twice = "button => { button.click(); setTimeout(() => button.click()); }"
     page.get_by_role("button", name="Revoke key").evaluate(twice)
-    operator.sees("The key ci is revoked", "north")
+    operator.sees("The key ci is revoked", "north", "ended 1 grant made with the key: Claude")
     assert [site.status(each) for each in (key, token, other)] == [401, 401, 200]
     assert_accessible(page)
     page.reload()
@@ -102,8 +103,10 @@ def test_many_keys_are_paged_and_a_revocation_returns_to_its_page(host, operate)
 
     site = host(auth={"keys": True})
     site.with_store(create)
+    site.with_store(lambda store: Blocklist(store).block("Zoë 001"))
     operator = operate(site, "/access").filter(account=" ZOË")
     operator.sees("1 to 50 of 101")
+    assert operator.column("Account")[:2] == ["Zoë 000", "Zoë 001 blocked"]
     seen = names(operator) + names(operator.follow("Next")) + names(operator.follow("Next"))
     assert seen == [f"k{n:03}" for n in range(101)]
     operator.follow("Revoke the key k100").press("Revoke key").follow("Back to the list")

@@ -12,6 +12,7 @@ from support.recorder import Recorder, Reply
 from support.running import wait_until
 from support.sign_in import bearer
 from transom.usage.tables import LoggedWrite, UsageBatch, hour_of
+from transom.web.admin.links import PAGES
 
 EVERYTHING = {"auth": KEYS_AND_GRANTS, "usage": {"searches": True, "feedback": True}}
 SECTIONS = ["Overview", "Failures", "Writes", "Searches", "Feedback", "Access"]
@@ -61,9 +62,9 @@ def busy(browser, tmp_path_factory):
 
 def test_a_write_says_who_made_it_with_what_and_to_which_record(busy):
     [payment] = busy.open("/writes").filter(record="PAY_8").rows()
-    assert re.fullmatch(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", payment.pop("Time (UTC)"))
+    when = payment.pop("Time (UTC)")
+    assert re.fullmatch(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d request [\w-]{8,}", when)
     assert re.fullmatch(r"billing key [0-9a-f]{8}", key := payment.pop("Key or grant"))
-    assert re.fullmatch(r"[\w-]{8,}", payment.pop("Request"))
     assert payment == {
         "Account": "north",
         "Client": "python-httpx",
@@ -160,7 +161,8 @@ def test_filters_outlast_sign_in_paging_and_a_change_of_period(host, operate):
         batch = UsageBatch(hour_of(now))
         for n in range(240):  # One in each 10 minutes, by turns of two accounts.
             who = ("", "Northwind" if n % 2 else "south", "curl", "createOrder", "ok", "")
-            batch.writes.append(LoggedWrite(now - 600 * n, f"r{n}", 0, *who))
+            batch.writes.append(LoggedWrite(now - 600 * n, "-", 0, *who, record=f"r{n}"))
+        batch.writes.append(LoggedWrite(now - 20 * 86400, "-", 0, *who, record="old"))
         for n in range(60):
             batch.count("failure", hour_of(now), f"tool{n:02}", "not_found", "404", calls=99 - n)
             batch.count("account", hour_of(now), f"account{n:02}", calls=99 - n)
@@ -170,13 +172,15 @@ def test_filters_outlast_sign_in_paging_and_a_change_of_period(host, operate):
     site = host(prefix="/agents")
     site.with_store(save)
     operator = operate(site, "/writes?account=THWI")
-    pages = [operator.column("Request")]
-    pages += [operator.follow("Next").column("Request") for _ in range(2)]
+    pages = [operator.column("Record")]
+    pages += [operator.follow("Next").column("Record") for _ in range(2)]
     assert [*pages[0], *pages[1], *pages[2]] == [f"r{n}" for n in range(1, 240, 2)]
-    assert operator.follow("Previous").column("Request") == pages[1]
-    assert operator.follow("24 hours").column("Request") == pages[0]
-    assert operator.follow("Next").column("Request") == [f"r{n}" for n in range(101, 144, 2)]
+    assert operator.follow("Previous").column("Record") == pages[1]
+    assert operator.follow("24 hours").column("Record") == pages[0]
+    assert operator.follow("Next").column("Record") == [f"r{n}" for n in range(101, 144, 2)]
     assert len(operator.filter(account="sou").follow("Next").rows()) == 22
+    operator.filter(account="", record="old").sees("No writes match")
+    assert operator.follow("Look in all 30 days").column("Record") == ["old"]
 
     assert operator.follow("Failures").follow("Next").column("Tool")[0] == "tool50"
     operator.open("?account=OUNT").follow("Next")
@@ -184,8 +188,10 @@ def test_filters_outlast_sign_in_paging_and_a_change_of_period(host, operate):
 
 
 def test_a_new_server_says_on_each_page_what_will_come(host, operate):
-    operator = operate(site := host(**EVERYTHING))
-    operator.sees(f"Connect a client to {site.url}", "transom keys create")
+    operator = operate(site := host(prefix="/agents", **EVERYTHING))
+    operator.sees("Connect a client", site.url, "transom keys create")
+    console = operator.page.get_by_role("link", name="Open the console")
+    assert console.evaluate("link => link.href") == f"{site.base}/"
     assert operator.sections() == SECTIONS
     for section in SECTIONS:
         page = operator.follow(section).page
@@ -203,14 +209,36 @@ def test_a_feature_that_is_off_takes_no_room(host, operate):
     no_usage.sees("No usage is kept")
 
 
+def test_no_period_promises_more_than_is_kept(host, operate):
+    operator = operate(host(usage={"days": 3}))
+    periods = operator.page.get_by_role("navigation", name="Period")
+    expect(periods.get_by_role("link")).to_have_text(["24 hours", "3 days"])
+    expect(periods.locator("[aria-current]")).to_have_text("3 days")
+    operator.open("/writes?since=30d").sees("Usage is kept for 3 days")
+
+
+def test_the_question_about_an_unruly_key_fits_a_phone(busy):
+    busy.open("/access?credential=WWW").follow(f"Revoke the key {'W' * 80}").sees(MARKUP)
+    assert_accessible(busy.page)
+
+
 def test_a_bad_address_gets_a_reason_or_a_page(busy):
-    for query, status in {
-        "?since=soon": 400,
-        "/writes?after=x": 400,
-        "?tools=-1": 400,
-        "?since=999999w&account=%00%ff": 200,
-        "?since=0m": 200,
-        "/failures?after=500": 200,
-        f"/access?after={'9' * 5000}&kind=x&credential={'%25' * 900}": 200,
+    def get(query):
+        return busy.site.get(f"/admin{query}", headers=bearer(TOKEN))
+
+    for query, reason in {
+        "?since=2027-01-05": "since takes a number",
+        "/failures?since=-7d": "since takes a number",
+        "/access?kind=x": "kind is key or grant",
+        "?tools=-1": "not a page of this list",
+        **{f"/{name.lower()}?after=%00": "not a page of this list" for name in SECTIONS[1:]},
     }.items():
-        assert busy.site.get(f"/admin{query}", headers=bearer(TOKEN)).status_code == status, query
+        assert (reply := get(query)).status_code == 400 and reason in reply.text, query
+
+    odd = f"%00%ff%25_%5C{'%22%3E%3Cb%3E' * 100}"
+    for page in PAGES.values():
+        filters = "&".join(f"{name}={odd}" for name in page.filters if name != "kind")
+        reply = get(f"{page.path.removeprefix('/admin')}?since=999999w&{filters}")
+        assert reply.status_code == 200 and "<b>" not in reply.text, page
+    assert get("?since=0m").status_code == 200
+    assert "No more failures" in get("/failures?after=500").text

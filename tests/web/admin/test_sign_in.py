@@ -29,7 +29,7 @@ def test_sign_out_ends_every_copy_of_the_cookie_on_every_worker(host, operate):
         return [worker.get("/admin", headers=cookie).status_code for worker in workers]
 
     assert statuses(first) == [200, 200]
-    operator.press("Sign out")
+    operator.press("Sign out").sees("You are signed out")
     assert statuses(first) == [401, 401]
     operator.page.go_back()
     operator.sees("Admin token")

@@ -178,6 +178,11 @@ class Grants:
                     grants[grant.id] = grant
         return sorted(grants.values(), key=lambda grant: grant.created)
 
+    async def made_with(self, key_id: str, account: str) -> list[Grant]:
+        """The grants that end with a key of `account`, even if the key has already been revoked."""
+        grants = await self.of_account(account, unredeemed=True)
+        return [g for g in grants if g.redeemed and (g.key_digest or "").startswith(key_id)]
+
     async def is_active(self, grant: Grant) -> bool:
         """Whether the code was redeemed, and any transom key of the login still exists."""
         return grant.redeemed and not (grant.key_digest and await self._key_of(grant) is None)

@@ -61,22 +61,29 @@ class _AdminRoutes:
             return await self._act(request, links)
         has_session = await self._authenticate(request)
         values = await self._views.values(links)
-        return self._layout.form_page(request, "admin/page.html", has_session=has_session, **values)
+        values |= {"has_session": has_session, "endpoint": self._endpoint(request)}
+        return self._layout.form_page(request, "admin/page.html", **values)
+
+    def _endpoint(self, request: Request) -> str:
+        """The URL that a client connects to."""
+        server, scope = self._context.settings.server, request.scope
+        own = f"{scope['scheme']}://{request.headers.get('host', '')}{scope.get('root_path', '')}"
+        return (server.public_url or own).rstrip("/") + server.path
 
     async def _act(self, request: Request, links: Links) -> Response:
         """Takes a form, and redirects to its page, so that Back and reload send nothing again."""
-        form, back = await self._layout.forms.read(request), redirect(links.here)
+        form = await self._layout.forms.read(request)
         action = form.get("action")
         if action == "sign-in" and self._token:
             await self._check_token(request, form.get("token", ""))
-            return await self._session.start(request, back)
+            return await self._session.start(request, redirect(links.here))
         if action == "sign-out":
-            return await self._session.end(request, back)
+            return await self._session.end(request, redirect(links.signed_out))
         await self._authenticate(request, "You were signed out, so nothing was changed.")
         if (action, links.page) != ("revoke", "revoke"):
             raise Problem("invalid_request", "The form is out of date. Nothing was changed.")
         await self._access.revoke(links.get("id"))
-        return back
+        return redirect(links.here)
 
     async def _authenticate(self, request: Request, if_signed_out: str = "") -> bool:
         """Refuses anyone but the operator. True if they have a session, which they can end."""
@@ -105,6 +112,7 @@ class _AdminRoutes:
             problem.status,
             problem=problem,
             offers_sign_in=self._token and problem.status in (401, 429),
+            has_signed_out=links.follows_sign_out,
             back=links.start if problem.status in (400, 404) else links.here,
         )
         if problem.status == 401:

@@ -3,18 +3,22 @@
 Each is named by an id that is never used again, so an old page cannot end a newer one.
 """
 
+import logging
 from contextlib import suppress
 from typing import TYPE_CHECKING, Literal
 
 from transom.auth.account_names import AccountNames
+from transom.auth.accounts import Blocklist
 from transom.auth.keys import ApiKey
 from transom.store import StoreUnavailable
 from transom.store.records import Record, Records
-from transom.web.admin.lists import matches
+from transom.usage.reports import matches
 from transom.web.context import RouteContext
 
 if TYPE_CHECKING:
     from transom.auth.issuer.grants import Grant
+
+log = logging.getLogger("transom")
 
 _REMEMBERED_SECONDS = 24 * 3600
 _SHORTEST_ID = 6
@@ -41,6 +45,7 @@ class AccessList:
         self._keys = authentication.keys
         self._grants = authentication.issuer.grants if authentication.issuer else None
         self._names = AccountNames(context.settings)
+        self._blocklist = Blocklist(context.store)
         self._revoked = Records(context.store, "admin.revoked", Access, context.keyring)
         self.kinds = [kind for kind, on in (("key", self._keys), ("grant", self._grants)) if on]
 
@@ -82,15 +87,19 @@ class AccessList:
             await self._revoked.put(access_id, access, _REMEMBERED_SECONDS)
         if self._keys and (key := await self._keys.with_id(access_id)):
             await self._keys.end(key)
+            log.info("Ended the key %s (%s): the operator revoked it.", key.name, key.id)
         elif self._grants and (grant := await self._grants.find(access_id)):
             await self._grants.end(grant, "the operator revoked it")
 
     async def ending_with(self, access: Access) -> list[Access]:
         """The grants that were made with a key, and so end with it."""
-        if access.kind != "key":
+        if access.kind != "key" or not self._grants:
             return []
-        grants = await self._grants_of(access.account)
-        return [self._of_grant(g) for g in grants if (g.key_digest or "").startswith(access.id)]
+        return list(map(self._of_grant, await self._grants.made_with(access.id, access.account)))
+
+    async def blocked_accounts(self) -> set[str]:
+        """The accounts whose keys and grants are listed, and yet refused."""
+        return set(map(self._names.full, await self._blocklist.all()))
 
     async def namesakes(self, access: Access) -> list[Access]:
         """What works under the same name: a newer key, or the app's other grants."""

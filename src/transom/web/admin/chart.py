@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 _MAX_BARS = 170
 _TIME_LABELS = 6
+_ROUND_NUMBERS = (20, 24, 30, 40, 50, 60, 80, 100, 120, 160)
 
 
 class Bar(NamedTuple):
@@ -63,5 +64,5 @@ def chart(by_hour: Mapping[int, tuple[int, int]], first: int, last: int) -> Char
 
 
 def _round_above(peak: int) -> int:
-    rounds = (digit * int(10**power) for power in count() for digit in (2, 4, 6, 8, 10))
-    return next(each for each in rounds if each >= peak)
+    rounds = (step * 10**power // 10 for power in count() for step in _ROUND_NUMBERS)
+    return int(next(each for each in rounds if each >= peak and each % 2 == 0))

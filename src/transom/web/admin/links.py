@@ -13,6 +13,7 @@ _LONGEST_FILTER = 256
 _LONGEST_TRAIL = 2000
 _TRAIL_PAGES = 10
 _TRAIL_SEPARATOR = "~"
+_SIGNED_OUT = "signed-out"
 
 
 class AdminPage(NamedTuple):
@@ -45,6 +46,7 @@ class Links:
 
     def __init__(self, page: str, query: Mapping[str, str]) -> None:
         self.page = page
+        self.follows_sign_out = _SIGNED_OUT in query
         self._up = "../" * (PAGES[page].path.count("/") - 1)
         self._values = {
             name: printable(query.get(name, "").strip()[:_LONGEST_FILTER])
@@ -70,6 +72,15 @@ class Links:
     def start(self) -> str:
         """The overview, with nothing of this address."""
         return self._url("overview", {})
+
+    @property
+    def signed_out(self) -> str:
+        """Where Sign out leads."""
+        return f"{self.start}?{_SIGNED_OUT}"
+
+    @property
+    def console(self) -> str:
+        return self._up or "./"
 
     def only(self, page: str, **filters: str) -> str:
         """The start of `page`, with this period and only the given filters."""

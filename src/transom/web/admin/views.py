@@ -1,5 +1,6 @@
 """Gathers what each admin page shows, for its template in `templates/admin`."""
 
+import re
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from typing import Literal
@@ -7,13 +8,12 @@ from typing import Literal
 from transom.naming import printable
 from transom.problems import Problem
 from transom.usage.advice import advice
-from transom.usage.feedback import FEEDBACK_TOOL, FeedbackRecords
-from transom.usage.reports import UsageReport, WriteFilter, parse_period
+from transom.usage.feedback import FEEDBACK_TOOL
+from transom.usage.reports import Page, UsageReport, WriteFilter, parse_period, rows_before
 from transom.usage.tables import DROPPED, FOUND_NOTHING, hour_of, is_failure
 from transom.web.admin.access import AccessList
 from transom.web.admin.chart import chart
 from transom.web.admin.links import PAGES, Links
-from transom.web.admin.lists import matches, page_of
 from transom.web.context import RouteContext
 
 Values = dict[str, object]
@@ -21,9 +21,11 @@ Values = dict[str, object]
 _ROWS = 50
 _RANKED_ROWS = 10
 _LATEST_WRITES = 5
-_DEFAULT_PERIOD = "7d"
+_DEFAULT_DAYS = 7
 _LONGEST_PERIOD = 3650 * 86400
 _RANKINGS: tuple[Literal["tool", "account", "client"], ...] = ("tool", "account", "client")
+# In advice: a setting such as `[limits] rate`, or a command in backticks.
+_CODE = re.compile(r"(\[[a-z][^] ]*](?: [a-z_]+)?|`[^`]+`)")
 
 
 class Views:
@@ -31,6 +33,9 @@ class Views:
         self._context = context
         self._access = access
         self._usage = usage = context.settings.usage
+        # No period is offered that is longer than what is kept, and the last is all of that.
+        lengths = sorted({min(days, usage.days) for days in (1, _DEFAULT_DAYS, 30, usage.days)})
+        self._periods = {_period_of(n): "24 hours" if n == 1 else f"{n} days" for n in lengths if n}
         self._views: dict[str, Callable[[Links], Awaitable[Values]]] = {
             "overview": self._overview,
             "failures": self._failures,
@@ -62,16 +67,18 @@ class Views:
                 for name, page in PAGES.items()
                 if name not in self._off and name != "revoke"
             },
-            "since": links.get("since") or _DEFAULT_PERIOD,
+            "since": self._period(links),
+            "periods": self._periods,
             "usage": self._usage,
             "kinds": self._access.kinds,
             "is_failure": is_failure,
             "one_line": _one_line,
+            "split_at_code": _CODE.split,
             "utc": _utc,
         }
 
     async def _overview(self, links: Links) -> Values:
-        report, server = self._report(links), self._context.settings.server
+        report = self._report(links)
         by_hour, notices = await report.by_hour(), await report.notices()
         return {
             "calls": sum(calls for calls, _ in by_hour.values()),
@@ -90,7 +97,7 @@ class Views:
                 for name, tool in self._context.catalog.tools.items()
                 if tool.effect != "read" and name != FEEDBACK_TOOL.name
             },
-            "endpoint": (server.public_url or "").rstrip("/") + server.path,
+            "has_console": self._context.settings.server.console,
         }
 
     async def _failures(self, links: Links) -> Values:
@@ -108,19 +115,22 @@ class Views:
         return {"page": await self._report(links).searches(_ROWS, links.after(), **links.filters)}
 
     async def _feedback(self, links: Links) -> Values:
-        records = FeedbackRecords(self._context.store, self._context.keyring)
-        found = [
-            sent
-            for sent in await records.since(self._report(links).since)
-            if matches(links.get("account"), sent.account)
-            and matches(links.get("tool"), sent.tool)
-            and matches(links.get("words"), sent.message)
-        ]
-        return {"page": page_of(found, _ROWS, links.after())}
+        report, keyring = self._report(links), self._context.keyring
+        return {"page": await report.feedback(keyring, _ROWS, links.after(), **links.filters)}
 
     async def _access_list(self, links: Links) -> Values:
+        if links.get("kind") not in ("", "key", "grant"):
+            raise Problem("invalid_request", "kind is key or grant.")
         found = await self._access.matching(**links.filters)
-        return {"page": page_of(found, _ROWS, links.after())}
+        # After a revocation the list may no longer reach this page, so its last page is shown.
+        start = min(rows_before(links.after()), max(len(found) - 1, 0) // _ROWS * _ROWS)
+        end = start + _ROWS
+        return {
+            "page": Page(found[start:end], str(end) if end < len(found) else ""),
+            "skipped": start,
+            "total": len(found),
+            "blocked": await self._access.blocked_accounts(),
+        }
 
     async def _revocation(self, links: Links) -> Values:
         """The question or, once the key or grant is gone, what happened. Both are read afresh."""
@@ -129,14 +139,21 @@ class Views:
         return {
             "access": access,
             "is_active": active is not None,
-            "grants": await self._access.ending_with(active) if active else [],
+            "grants": await self._access.ending_with(access) if access else [],
             "namesakes": await self._access.namesakes(access) if access else [],
         }
 
+    def _period(self, links: Links) -> str:
+        return links.get("since") or _period_of(min(_DEFAULT_DAYS, self._usage.days))
+
     def _report(self, links: Links) -> UsageReport:
-        if (seconds := parse_period(links.get("since") or _DEFAULT_PERIOD)) is None:
+        if (seconds := parse_period(self._period(links))) is None:
             raise Problem("invalid_request", "since takes a number and m, h, d or w, as in 7d.")
         return UsageReport(self._context.store, min(seconds, _LONGEST_PERIOD))
+
+
+def _period_of(days: int) -> str:
+    return "24h" if days == 1 else f"{days}d"
 
 
 def _one_line(value: str, limit: int) -> str:

@@ -49,8 +49,14 @@ def notes(upstream, operation, method="get", **settings):
     return server
 
 
+def writing(upstream, media_type="application/json", **fields):
+    """A server whose operation `note` posts a body with these fields."""
+    schema = {"type": "object", "properties": fields or {"amount": {"type": "integer"}}}
+    return notes(upstream, {"requestBody": {"content": {media_type: {"schema": schema}}}}, "post")
+
+
 def field(page, name):
-    return page.get_by_label(re.compile(f"^{name} "))
+    return page.get_by_label(re.compile(f"^{re.escape(name)}( |$)"))
 
 
 def run_write(page):

@@ -13,7 +13,7 @@ LONGEST_TEXT = 2048
 """Claude Code is reported to cut descriptions and instructions here. 2.1.358 shows more."""
 
 _MAX_ANSWER_FIELDS = 100
-_CUT_NOTE = "\n\nThis schema is shortened; describe_operation opens any part. Send values whole."
+CUT_NOTE = "\n\nThis schema is shortened; describe_operation opens any part. Send values whole."
 _REPLACES = "\nThe body replaces what is stored, so anything that it leaves out may be erased."
 _PUT_NOTES: dict[str | None, str] = {
     "merge": "\nFields that you leave out keep their values. In the body, null clears one.",
@@ -96,7 +96,7 @@ def list_entry(tool: Tool, envelope: bool, links: bool) -> ListedTool:
     if tool.listing.publish_verbatim:
         schema, is_cut = PublishedSchema(without_blank_choices(tool.schema()), is_cut=False)
     else:
-        room = MAX_BYTES - printed_size(definition) - printed_size(_CUT_NOTE)
+        room = MAX_BYTES - printed_size(definition) - printed_size(CUT_NOTE)
         if use := tool.guards.workspace:
             room -= printed_size(with_workspace_argument({}, use))
         schema, is_cut = publish(tool.schema(), room)
@@ -105,7 +105,7 @@ def list_entry(tool: Tool, envelope: bool, links: bool) -> ListedTool:
     if tool.input.requires_if_match:
         definition["inputSchema"]["required"] = [*schema.get("required", ()), "ifMatch"]
     if is_cut:
-        definition["description"] = _with_notes(tool.description, _put_note(tool) + _CUT_NOTE)
+        definition["description"] = _with_notes(tool.description, _put_note(tool) + CUT_NOTE)
     return ListedTool(definition, is_cut)
 
 

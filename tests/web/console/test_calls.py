@@ -7,17 +7,22 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
-from support.console import answer, answered, field, listed, notes, press, run_write, sign_in
+from support.console import (
+    answer,
+    answered,
+    field,
+    listed,
+    notes,
+    press,
+    run_write,
+    sign_in,
+    writing,
+)
 from support.recorder import Reply
 from transom import Caller
 
 TEXT = {"type": "string"}
 FILE = {"type": "string", "format": "binary"}
-
-
-def writing(upstream, media_type="application/json", **fields):
-    schema = {"type": "object", "properties": fields or {"amount": {"type": "integer"}}}
-    return notes(upstream, {"requestBody": {"content": {media_type: {"schema": schema}}}}, "post")
 
 
 def test_a_get_that_can_delete_is_reviewed_first(page, visit, upstream):

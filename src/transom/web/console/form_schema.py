@@ -59,6 +59,8 @@ class _FormWriter:
         node = {key: shape.keywords[key] for key in _KEPT if key in shape.keywords}
         if len(shape.types) == 1:
             node["type"] = shape.types[0]
+        if shape.nullable:
+            node["nullable"] = True
         if (default := shape.keywords.get("default")) is not None and _is_exact([default]):
             node["default"] = default
         if shape.values and _is_exact(shape.values):

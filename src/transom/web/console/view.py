@@ -9,6 +9,7 @@ from itertools import islice, pairwise
 from typing import TYPE_CHECKING
 
 from transom.auth.attribute_headers import attribute_headers
+from transom.catalog.listing import CUT_NOTE
 from transom.model import Caller, Json, JsonObject, RequestContext, Resource, Tool, json_size
 from transom.model.caller import account_of
 from transom.model.digests import digest
@@ -116,7 +117,8 @@ class ConsoleView:
         return _row(tool, name in self._listed(caller)) | {
             "definition": definition,
             "deletingValues": tool.deleting_values,
-            "about": _markdown_tree(definition["description"]),
+            # The form has the whole schema, even if the definition does not.
+            "about": _markdown_tree(definition["description"].replace(CUT_NOTE.strip(), "")),
             "form": form,
             "hints": _hints(form),
             "bytes": self._size(tool),

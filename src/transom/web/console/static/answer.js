@@ -1,7 +1,7 @@
 // The result of a call: first for a person, and then as an agent reads it.
 
 import { badge, codeBlock, el, failure, outsideLink, shortened, size } from "./dom.js";
-import { coloured, pairsOf, parse } from "./json.js";
+import { coloured, pairsOf, parse, plainText } from "./json.js";
 import { dataView } from "./table.js";
 
 const PICTURES = /^image\/(png|jpeg|gif|webp)$/;
@@ -40,7 +40,7 @@ export function answerOf({ args, result, milliseconds }, summaryOf) {
   return [
     el("div.row.apart", {}, el("h2", {}, "Answer"), facts),
     problem?.detail && !needsApproval && failure(problem.detail),
-    doubtsOf(note, envelopeOf(result)).map((text) =>
+    doubtsOf([note, problem?.truncated], envelopeOf(result)).map((text) =>
       el("p.notice", { role: "note" }, shortened(text, LONGEST_NOTE)),
     ),
     restOf(envelopeOf(result).pagination),
@@ -50,13 +50,13 @@ export function answerOf({ args, result, milliseconds }, summaryOf) {
 }
 
 /** A sentence for each sign that the data is not whole, not final, or not what was asked for. */
-function doubtsOf(note, { meta = {}, pagination = {} }) {
+function doubtsOf(notes, { meta = {}, pagination = {} }) {
   const { truncated, pending, fieldsNotFound, kept } = meta;
+  const goesOn = truncated?.itemCursor || pagination.nextCursor ? " The next page goes on." : "";
   return [
-    note,
+    ...notes,
     pending?.note,
-    truncated && `The answer was cut to fit, at ${truncated.pointer || "its end"}.`,
-    truncated?.itemCursor && truncated.detail,
+    truncated && `The answer was cut to fit, at ${truncated.pointer || "its end"}.${goesOn}`,
     fieldsNotFound && `These selectFields matched nothing: ${fieldsNotFound.join(", ")}.`,
     kept && `These fields were kept as they were: ${kept.join(", ")}.`,
     pagination.hasMore === null && !pagination.note && "The API does not say whether there is more.",
@@ -75,7 +75,8 @@ function dataOf(result) {
   if (result.isError) return codeBlock("Problem", coloured(text));
   const data = isBare(result) ? text : new Map(pairsOf(text)).get("data");
   if (data === "null" && attachmentsOf(result).length) return null;
-  return data.startsWith('"') ? codeBlock("Text", JSON.parse(data)) : dataView("Data", data);
+  if (data.startsWith('"')) return codeBlock("Text", plainText(JSON.parse(data)));
+  return dataView("Data", data);
 }
 
 /** The other blocks. With no envelope, the first of them repeats any of these signs in words. */

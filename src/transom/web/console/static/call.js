@@ -155,7 +155,8 @@ export function callPanel(app, tool) {
   const showPage = (pages, at, below) => {
     const { args, result, definition } = pages[at];
     const { pagination, meta } = { ...result.structuredContent, ...result._meta };
-    const cursor = pagination?.nextCursor;
+    // After a cut inside an item, `nextCursor` would skip the rest of that item.
+    const cursor = meta?.truncated?.itemCursor ?? pagination?.nextCursor;
     const handle = meta?.pending?.handle ?? problemOf(result)?.handle;
     const waitOn = async () => {
       if (!(await isSignedIn())) return;

@@ -4,11 +4,11 @@
 // A value is JSON text, or `undefined` if left empty. `write` returns whether the control now
 // shows exactly that value.
 
-import { el } from "./dom.js";
-import { compact, indented, parse } from "./json.js";
+import { button, el } from "./dom.js";
+import { compact, indented, parse, repeatedKeyIn } from "./json.js";
 import { standIn } from "./uploads.js";
 
-const PROSE = /body|comment|content|description|markdown|message|notes?$|text/i;
+const PROSE = /(body|comment|content|description|markdown|message|notes?|(?<!con)text)$/i;
 const LIKE_A_NUMBER = /^\s*[-+]?[\d.,]+\s*$/;
 
 export class InputError extends Error {
@@ -18,12 +18,23 @@ export class InputError extends Error {
   }
 }
 
+/** Tells the form that its value has changed, as typing does. */
+export const announceChange = (element) =>
+  element.dispatchEvent(new Event("input", { bubbles: true }));
+
+/** Returns the JSON `text`, unless it has a key twice: a server would drop one of the values. */
+export function unambiguous(text) {
+  const key = repeatedKeyIn(text);
+  if (key) throw new InputError("", `The key ${key} is given twice.`);
+  return text;
+}
+
 export const isFile = ({ properties: fields = {} }) =>
   ["filename", "text", "base64"].every((name) => name in fields);
 
 export function controlFor(schema, name) {
   const choices = schema.enum ?? (schema.type === "boolean" ? [true, false] : null);
-  if (choices) return choiceControl(choices, schema.enumNames);
+  if (choices) return choiceControl(choices, schema);
   if (schema.type === "string") return textControl(schema, name);
   if (["integer", "number"].includes(schema.type)) return numberControl(schema);
   return jsonControl(schema);
@@ -63,36 +74,41 @@ export function textArea(attributes, enterSends = () => false) {
   return area;
 }
 
-function choiceControl(choices, names = []) {
+/** Words for an empty field. The form never sends a default: the API applies its own. */
+const defaultNote = (schema) =>
+  schema.default === undefined || schema.default === "" ? undefined : `Default: ${schema.default}`;
+
+function choiceControl(choices, { enumNames: names = [], ...schema }) {
   const option = (value, at) => {
     const text = value === "" ? 'empty ("")' : String(value);
     return el("option", { value: JSON.stringify(value) }, text, names[at] && ` (${names[at]})`);
   };
-  return textual(el("select", {}, el("option"), choices.map(option)), String, String);
+  const none = el("option", { value: "" }, defaultNote(schema));
+  return textual(el("select", {}, none, choices.map(option)), String, String);
 }
 
 /** The control for a string. It is a text area, since an `<input>` would join several lines. */
-function textControl({ format, default: usual }, name) {
-  const isProse = !format && PROSE.test(name);
+function textControl(schema, name) {
+  const isProse = !schema.format && PROSE.test(name);
   const input = textArea(
-    { class: isProse ? "text several" : "text", rows: 1, placeholder: usual ?? format },
+    { class: isProse ? "text several" : "text", rows: 1, placeholder: defaultNote(schema) },
     () => !isProse && !input.value.includes("\n"),
   );
   return textual(input, JSON.stringify, unquoted);
 }
 
-function numberControl({ format, default: usual }) {
+function numberControl(schema) {
   const toJson = (text) => {
     if (typeof parse(text) === "number") return text.trim();
     throw new InputError("", "This needs a number as JSON writes it, such as 1200 or 0.5.");
   };
-  return textual(el("input", { placeholder: usual ?? format }), toJson, unquoted);
+  return textual(el("input", { placeholder: defaultNote(schema) }), toJson, unquoted);
 }
 
 function jsonControl(schema) {
   const placeholder = { object: '{"key": "value"}', array: '["value"]' }[schema.type] ?? '"value"';
   const toJson = (text) => {
-    if (parse(text) !== undefined) return text;
+    if (parse(text) !== undefined) return unambiguous(text);
     if (schema.type || /^\s*[[{"]/.test(text)) {
       throw new InputError("", `This needs JSON, such as ${placeholder}`);
     }
@@ -110,24 +126,37 @@ export function fileControl(schema) {
   const { type } = schema;
   const valueOf = (schema.items ?? schema).properties?.upload ? standIn : fileValue;
   let json, fault;
-  const onchange = async () => {
+  const oninput = async () => {
     const files = [...input.files];
+    remove.hidden = !files.length;
+    input.ariaBusy = "true";
     fault = "The file is still being read. Try again in a moment.";
     const values = await Promise.all(files.map(valueOf)).catch(() => null);
     if (files[0] !== input.files[0]) return;
+    input.ariaBusy = null;
     fault = values ? null : "The file cannot be read. Choose it again.";
-    json = JSON.stringify({ array: values, string: values?.[0]?.base64 }[type] ?? values?.[0]);
+    json = JSON.stringify({ array: values, string: values?.[0]?.base64 ?? "" }[type] ?? values?.[0]);
+    announceChange(element);
   };
-  const input = el("input", { type: "file", multiple: type === "array", onchange });
+  const input = el("input", { type: "file", multiple: type === "array", oninput });
+  const remove = button(".quiet", "Remove", () => {
+    write();
+    input.focus();
+    announceChange(element);
+  });
+  remove.hidden = true;
+  const element = el("div.chooser", {}, input, remove);
   const read = () => {
     if (input.files.length && fault) throw new InputError("", fault);
     return input.files.length ? json : undefined;
   };
   const write = () => {
     input.value = "";
+    input.ariaBusy = null;
+    remove.hidden = true;
     return false;
   };
-  return { input, read, write };
+  return { input, element, read, write };
 }
 
 async function fileValue(file) {

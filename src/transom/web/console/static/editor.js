@@ -26,11 +26,15 @@ let editorsMade = 0;
 
 /**
  * A control for Python code. `markLine` marks a failing line until the code changes, and `type`
- * replaces the code in a way that can be undone.
+ * replaces the code in a way that can be undone. `verb` says what Ctrl+Enter does.
  */
-export function codeEditor(placeholder) {
+export function codeEditor(placeholder, verb) {
   const failure = el("p.failed-line", { id: `editor-${++editorsMade}`, "aria-live": "polite" });
-  const input = textArea({ rows: 14, wrap: "off", placeholder, "aria-describedby": failure.id });
+  const keys = { "Ctrl+Enter": verb, Tab: "indents", "Shift+Tab": "outdents", "Esc, Tab": "leaves" };
+  const keyOf = ([key, effect]) => el("span", {}, el("kbd", {}, key), ` ${effect} `);
+  const help = el("p.hint.keys", { id: `${failure.id}-keys` }, Object.entries(keys).map(keyOf));
+  const notes = `${failure.id} ${help.id}`;
+  const input = textArea({ rows: 14, wrap: "off", placeholder, "aria-describedby": notes });
   const gutter = el("div.gutter", { "aria-hidden": "true" });
   const copy = el("div.coloured.syntax", { "aria-hidden": "true" });
 
@@ -64,9 +68,10 @@ export function codeEditor(placeholder) {
   paint();
 
   const { read, write } = textual(input, JSON.stringify, unquoted);
+  const editor = el("div.editor", {}, gutter, el("div.sheet", {}, copy, input));
   return {
     input,
-    element: el("div", {}, el("div.editor", {}, gutter, el("div.sheet", {}, copy, input)), failure),
+    element: el("div", {}, editor, failure, help),
     read,
     write(json) {
       const before = input.value;

@@ -7,10 +7,11 @@
 // A `context` has the form's `definitions`, `hints` and `usesTitles`, and the `name` and `depth`
 // of the nearest field. That field's `label` and `describe` tie an input to its caption and notes.
 
-import { InputError, controlFor, fileControl, isFile } from "./controls.js";
+import { InputError, announceChange, controlFor, fileControl, isFile } from "./controls.js";
 import { button, el, fill, prose, shortened } from "./dom.js";
 import { itemsOf, objectOf, pairsOf } from "./json.js";
 import {
+  blanksOf,
   constantOf,
   hasFields,
   isMap,
@@ -45,8 +46,9 @@ export function field(name, given, outer, { isRequired = false, control } = {}) 
   const context = { ...outer, name, depth: outer.depth + 1, describe, label };
 
   const title = el("bdi", {}, (outer.usesTitles && schema.title) || name);
-  const kind = [kindOf(schema, context), isRequired && "required"].filter(Boolean).join(", ");
-  const words = el("span", { id: `${id}-caption` }, title, " ", el("span.kind", {}, kind));
+  const kind = el("span.kind", {}, control ? "" : kindOf(schema, context));
+  const need = isRequired && [" ", el("span.kind.required", {}, "required")];
+  const words = el("span", { id: `${id}-caption` }, title, " ", kind, need);
   const tree = outer.hints?.get(schema.description);
   const description = tree ? prose(tree) : schema.description;
   const hint = description && !control && el("div.hint", { id: `${id}-hint` }, description);
@@ -54,10 +56,11 @@ export function field(name, given, outer, { isRequired = false, control } = {}) 
 
   const make = () => lossless(control ? labelled(control, context) : editorFor(schema, context));
   const folds = !control && variantsOf(schema, context).some(isRecord);
-  const editor = folds ? folded(words, [hint, error], make, context) : make();
-  const element = folds
-    ? editor.element
-    : el("div.field", {}, el("label", { for: id }, words), editor.element, error, hint);
+  const blanks = blankButtons(control ? [] : blanksOf(schema), name, () => editor);
+  const editor = folds ? folded(words, [blanks.element, hint, error], make, context) : make();
+  const caption = !folds && [el("label", { for: id }, words), blanks.element];
+  const element = folds ? editor.element : el("div.field", {}, caption, editor.element, error, hint);
+  element.addEventListener("input", blanks.refresh);
   const isNeeded = isRequired || (name === "body" && context.depth === 1);
   if (folds && isNeeded && context.depth <= DEEPEST_OPEN) editor.open();
 
@@ -66,6 +69,10 @@ export function field(name, given, outer, { isRequired = false, control } = {}) 
     element,
     error,
     rename: (text) => (title.textContent = text),
+    write(text) {
+      editor.write(text);
+      blanks.refresh();
+    },
     read() {
       try {
         return editor.read();
@@ -76,6 +83,31 @@ export function field(name, given, outer, { isRequired = false, control } = {}) 
     },
   };
   return made;
+}
+
+/** The editor's value, or `null` if it has a mistake. */
+function peek({ read }) {
+  try {
+    return read();
+  } catch (mistake) {
+    if (!(mistake instanceof InputError)) throw mistake;
+    return null;
+  }
+}
+
+/** Buttons for values that cannot be typed, such as `null`. Only an empty field offers them. */
+function blankButtons(blanks, name, editorOf) {
+  const buttonOf = (text) => {
+    const send = button(".quiet", el("code", {}, text), () => {
+      const { write, element: shown } = editorOf();
+      write(text);
+      (shown.querySelector(".kept:not([hidden]) button") ?? shown.querySelector("textarea")).focus();
+      announceChange(element);
+    });
+    return Object.assign(send, { ariaLabel: `Send ${text} as ${name}` });
+  };
+  const element = blanks.length > 0 && el("div.blanks", {}, "Send", blanks.map(buttonOf));
+  return { element, refresh: () => element && (element.hidden = peek(editorOf()) !== undefined) };
 }
 
 const variantsOf = (schema, { definitions }) =>
@@ -90,7 +122,10 @@ function kindOf(schema, context) {
   const kinds = variantsOf(schema, context).map((one) =>
     schema.anyOf && constantOf(one) === '""' ? '""' : one.type,
   );
-  return kinds.every(Boolean) ? [...new Set(kinds)].join(" or ") : "";
+  if (!kinds.every(Boolean)) return "";
+  const itemType = itemSchemaOf(schema, context)?.type;
+  const detail = itemType ? ` of ${itemType}s` : schema.format ? `, ${schema.format}` : "";
+  return [...new Set(kinds)].join(" or ") + detail;
 }
 
 function editorFor(schema, context) {
@@ -107,9 +142,6 @@ function labelled(control, { label }) {
   label(control.input);
   return { element: control.input, ...control };
 }
-
-/** Tells the form that its value has changed, as typing does. */
-const announceChange = (element) => element.dispatchEvent(new Event("input", { bubbles: true }));
 
 /** Keeps a value that an editor cannot show, such as `null` or `""`, until the person edits it. */
 function lossless(editor) {
@@ -145,12 +177,8 @@ function folded(caption, notes, make, { describe }) {
   const read = () => (editor ? editor.read() : waiting);
   const preview = el("code.preview");
   const showPreview = () => {
-    try {
-      preview.textContent = shortened(read() ?? "", 120);
-    } catch (mistake) {
-      if (!(mistake instanceof InputError)) throw mistake;
-      preview.textContent = "has a mistake";
-    }
+    const text = peek({ read });
+    preview.textContent = text === null ? "has a mistake" : shortened(text ?? "", 120);
   };
   const open = () => {
     element.open = true;
@@ -225,7 +253,8 @@ export function objectEditor(schema, context, controls = {}) {
 
 /** One key and value of a map. */
 function entryOf(valueSchema, context) {
-  const key = field("key", { type: "string" }, context);
+  const control = controlFor({ type: "string" }, "key");
+  const key = field("key", {}, context, { control });
   const value = field("value", valueSchema, context);
   return {
     element: el("div.pair", {}, key.element, value.element),
@@ -251,22 +280,21 @@ const mistakeAt = (field, message) => Object.assign(new InputError("", message),
 
 function arrayEditor(itemSchema, context) {
   const items = rowsOf("item", () => field("item", itemSchema, context), context);
-  /** The items that were sent. An empty one is not, so the server's indexes skip it. */
-  let sent = [];
+  // Leaving an empty item out would move the later ones to other places.
+  const textOf = (item) => {
+    const text = item.read();
+    if (!text) throw mistakeAt(item, "Fill this item in, or remove it.");
+    return text;
+  };
   return {
     element: items.element,
-    read() {
-      const texts = items.rows.map((item) => item.read());
-      sent = items.rows.filter((_, at) => texts[at]);
-      return sent.length ? `[${texts.filter(Boolean).join(",")}]` : undefined;
-    },
+    read: () => (items.rows.length ? `[${items.rows.map(textOf).join(",")}]` : undefined),
     write(text) {
       const texts = text?.startsWith("[") ? itemsOf(text) : [];
       items.write(texts.length > MOST_ROWS ? [] : texts);
-      sent = [...items.rows];
-      return sent.length > 0;
+      return items.rows.length > 0;
     },
-    child: (step) => sent[step],
+    child: (step) => items.rows[Number(step)],
   };
 }
 
@@ -381,10 +409,10 @@ function variantEditor(schema, context) {
 /** A file to choose, with its content as fields for whoever would rather type it. */
 function fileEditor(schema, context) {
   const chosen = labelled(fileControl(schema), context);
-  const plain = { type: schema.type, items: schema.items };
+  const control = controlFor({ type: schema.type }, "content");
   const typed = hasFields(schema)
     ? objectEditor(schema, context)
-    : field("Content", plain, context, { control: controlFor(plain, "content") });
+    : field(schema.items ? "Files as JSON" : "Base64", {}, context, { control });
   return {
     element: [chosen.element, el("details", {}, el("summary", {}, "Or type it"), typed.element)],
     read() {
@@ -396,6 +424,6 @@ function fileEditor(schema, context) {
       typed.write(undefined);
       return chosen.write(text);
     },
-    child: (step) => (typed.read() ? typed.child(step) : undefined),
+    child: (step) => (peek(typed) ? typed.child(step) : undefined),
   };
 }

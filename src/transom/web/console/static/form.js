@@ -1,9 +1,10 @@
 // A form from a JSON Schema, and the errors that are shown on it. fields.js makes its fields.
 
-import { InputError, textArea } from "./controls.js";
+import { InputError, textArea, unambiguous } from "./controls.js";
 import { button, el } from "./dom.js";
 import { field, objectEditor } from "./fields.js";
 import { indented, objectOf, pairsOf, parse } from "./json.js";
+import { resolved } from "./schemas.js";
 
 const OWN_ARGUMENTS = ["idempotencyKey", "ifMatch", "pageCursor", "selectFields", "returnLink"];
 /** The outermost editor of each form, by its element. */
@@ -32,7 +33,7 @@ function jsonEditor() {
   const input = textArea({ rows: 10, class: "several" });
   const read = () => {
     const text = input.value.trim() || "{}";
-    if (text.startsWith("{") && parse(text)) return text;
+    if (text.startsWith("{") && parse(text)) return unambiguous(text);
     throw new InputError("", "The arguments must be one JSON object.");
   };
   const write = (text) => (input.value = indented(text ?? "{}"));
@@ -55,7 +56,9 @@ export function objectFields(schema, { controls, ...options }) {
   const more = el("details", {}, el("summary", {}, "More options"), el("div.stack", {}, advanced));
   if (advanced.length) editor.element.append(more);
   // No call can be made without a required body, even if none of its fields is.
-  const bodies = (schema.required ?? []).filter((name) => editor.fields.get(name)?.open);
+  const isRecord = (name) =>
+    editor.fields.get(name)?.open && resolved(schema.properties[name], schema.$defs).type === "object";
+  const bodies = (schema.required ?? []).filter(isRecord);
   return registered({
     ...editor,
     read() {
@@ -90,12 +93,13 @@ export function markErrors(form, errors) {
   const marked = [...byField].filter(([field]) => field.error);
   const undo = marked.map(([field, own]) => mark(field, own.map(({ detail }) => detail).join(" ")));
   erasers.set(form, () => undo.splice(0).forEach((erase) => erase()));
+  form.querySelector(".error:not([hidden])")?.scrollIntoView({ block: "nearest" });
 }
 
 export function showInputError(form, { field, pointer, message }) {
   markErrors(form, [{ field, pointer, detail: message }]);
   const note = form.querySelector(".error:not([hidden])");
-  if (note) inputsOf(form, note).at(-1)?.focus();
+  if (note) inputsOf(form, note).at(-1)?.focus({ preventScroll: true });
 }
 
 /** The deepest field on a pointer's way, and the part of the pointer that is left. */

@@ -9,6 +9,7 @@ const FIRST_LINES = 200;
 const UNFOLDED_LINES = 30;
 const MEMBERS_AT_ONCE = 100;
 const LONGEST_TEXT = 2000;
+const LONGEST_PLAIN = 20_000;
 
 /** The value, or `undefined` if the text is not JSON. */
 export function parse(text) {
@@ -57,6 +58,20 @@ export const compact = (text) =>
     .map((token) => (token[0] === '"' ? JSON.stringify(JSON.parse(token)) : token))
     .join("");
 
+/** The first key, as JSON text, that one object of `text` has twice. */
+export function repeatedKeyIn(text) {
+  const keysByDepth = [];
+  const tokens = tokensOf(text);
+  for (const [at, token] of tokens.entries()) {
+    if (nesting(token) > 0) keysByDepth.push(new Set());
+    if (nesting(token) < 0) keysByDepth.pop();
+    if (tokens[at + 1] !== ":") continue;
+    const [keys, key] = [keysByDepth.at(-1), JSON.parse(token)];
+    if (keys.has(key)) return token;
+    keys.add(key);
+  }
+}
+
 export function indented(text) {
   let depth = 0;
   const laidOut = (token) => {
@@ -70,12 +85,16 @@ export function indented(text) {
   return tokensOf(text).map(laidOut).join("");
 }
 
-/** JSON as a tree that is coloured and folds, for a code block. Other text is returned as it is. */
+/** JSON as a tree that is coloured and folds, for a code block. Other text stays plain. */
 export function coloured(text) {
-  if (parse(text) === undefined) return text;
+  if (parse(text) === undefined) return plainText(text);
   const tree = el("span.json", {}, nodeOf(undefined, text.trim(), "", { lines: FIRST_LINES }));
   return Object.assign(tree, { exactText: text });
 }
+
+/** Text for a code block. A long one shows its start, and the rest on request. */
+export const plainText = (text) =>
+  Object.assign(el("span", {}, bounded(el("span"), text, LONGEST_PLAIN)), { exactText: text });
 
 /** A scalar, or a short stand-in for an object or array, in the colour of its type. */
 export const valueSpan = (text, shown = text) =>
@@ -116,9 +135,12 @@ function nodeOf(name, text, comma, room) {
   return node;
 }
 
-function scalarOf(text) {
-  const shown = valueSpan(text, shortened(text, LONGEST_TEXT));
-  if (text.length <= LONGEST_TEXT) return shown;
+const scalarOf = (text) => bounded(valueSpan(text, ""), text, LONGEST_TEXT);
+
+/** Fills `shown` with at most `most` characters of `text`, and adds a button for the rest. */
+function bounded(shown, text, most) {
+  shown.textContent = shortened(text, most);
+  if (text.length <= most) return shown;
   const showAll = button(".quiet", `Show all ${count(text.length, "character")}`, () => {
     shown.textContent = text;
     showAll.remove();

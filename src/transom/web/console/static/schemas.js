@@ -2,7 +2,7 @@
 
 import { parse } from "./json.js";
 
-/** The schema with its reference followed. Leaving a field empty stands in for its `null` option. */
+/** The schema with its reference followed. A union of one type and `null` is that type. */
 export function resolved(schema, definitions = {}) {
   const whole = { ...definitions[schema.$ref?.split("/").at(-1)], ...schema };
   const options = whole.anyOf?.filter((option) => option.type !== "null");
@@ -18,6 +18,12 @@ export const isMap = (schema) => typeof schema.additionalProperties === "object"
 /** The JSON text of the only value that the schema allows, if it allows just one. */
 export const constantOf = (schema) =>
   schema.enum?.length === 1 ? JSON.stringify(schema.enum[0]) : undefined;
+
+/** The JSON text of each value of the schema that looks like an empty field, and is not one. */
+export function blanksOf({ type, format, enum: choices, anyOf, nullable }) {
+  const own = { string: format ? undefined : '""', array: "[]", object: "{}" }[type];
+  return [!choices && !anyOf && own, nullable && "null"].filter(Boolean);
+}
 
 /** The `[name, JSON text]` of each field that has one value, such as `type: "card"`. */
 export const tagsOf = (schema) =>

@@ -2,7 +2,7 @@
 
 import { badge, button, codeBlock, count, el, failure, fill } from "./dom.js";
 import { codeEditor, colouredLines } from "./editor.js";
-import { coloured, pairsOf, parse } from "./json.js";
+import { coloured, pairsOf, parse, plainText } from "./json.js";
 import { dataView } from "./table.js";
 
 const STAY_DONE = "The script stopped. The writes that it has made are not undone:";
@@ -12,11 +12,9 @@ export const isReadScript = ({ name, builtin }) => builtin && name === "run_scri
 
 /** What a call panel shows in place of its usual `controls` and `answer`. `type` sets the code. */
 export function scriptView({ placeholder = EXAMPLE, verb = "runs", useExample } = {}) {
-  const code = codeEditor(placeholder);
-  const keys = `Ctrl+Enter ${verb} it. Tab and Shift+Tab indent and outdent. To leave the editor,
-    press Escape and then Tab.`;
-  const example = useExample && button(".quiet", "Use the example", useExample);
-  const element = [code.element, el("div.row.apart", {}, el("p.hint", {}, keys), example)];
+  const code = codeEditor(placeholder, verb);
+  const example = useExample && el("div", {}, button(".small", "Use the example", useExample));
+  const element = [code.element, example];
   const answer = (args, result) => {
     const members = membersOf(result);
     if (!members) return null;
@@ -91,7 +89,7 @@ function summary(members, source, hasFailed) {
   return [
     line && source && pythonBlock(`Line ${line}`, source.split("\n")[line - 1] ?? ""),
     members.has("result") && dataView("Result", members.get("result")),
-    output && codeBlock("Output", output),
+    output && codeBlock("Output", plainText(output)),
     members.has("failed") && codeBlock("Failures that it caught", coloured(members.get("failed"))),
     hasFailed && writes && el("p", {}, writes.length ? STAY_DONE : "No write was sent."),
     writes?.length > 0 && writesTable(writes),

@@ -65,6 +65,16 @@ def installed(request, environments, tmp_path, monkeypatch):
     return lambda *arguments: Running(*arguments, cwd=tmp_path, program=[env / "bin/transom"])
 
 
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_it_has_every_static_file_and_template(environments, source):
+    def files_of(package):
+        paths = (*package.rglob("static/**/*.*"), *package.rglob("templates/**/*.*"))
+        return {path.relative_to(package).as_posix() for path in paths}
+
+    (package,) = environments[source].result().glob("lib/*/site-packages/transom")
+    assert files_of(package) == files_of(ROOT / "src/transom") > {"web/static/theme.css"}
+
+
 def test_it_runs_the_demo(installed):
     with installed("demo") as demo:
         client = demo.client

@@ -2,6 +2,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote_plus
 
+import pytest
+
 from support.issuers import CLIENT, Signer, log_in_at_provider, oidc_login, oidc_provider
 from support.recorder import Reply
 from support.running import free_port
@@ -71,6 +73,17 @@ def test_only_the_providers_answer_to_this_very_login_counts(deploy, mock, come_
     assert query_of(come_back(app, {"error": "access_denied"}))["error"] == "access_denied"
     assert query_of(come_back(app, {"error": "invalid_scope"}))["error"] == "server_error"
     assert "code" in query_of(come_back(app))
+
+
+@pytest.mark.parametrize(("error", "is_shown"), [("invalid_scope", False), ("unauthorized", True)])
+def test_a_providers_reason_that_only_the_vendor_can_act_on_goes_to_the_log(
+    deploy, mock, come_back, caplog, error, is_shown
+):
+    app = deploy(oidc_login(mock.url)).app()
+    page = come_back(app, {"error": error, "error_description": "Rule 7 applies"})
+    assert "The fault is on our side" in page.text
+    assert ("Rule 7 applies" in page.text) == is_shown
+    assert "Rule 7 applies" in caplog.text
 
 
 def test_one_worker_renews_the_providers_tokens(store_url, deploy, mock, come_back, later):

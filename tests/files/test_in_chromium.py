@@ -10,6 +10,7 @@ from unittest.mock import AsyncMock
 import pytest
 from playwright.sync_api import expect
 
+from support.console import answer, field, run_write
 from support.needs import need_program
 from transom import Server
 from transom.demo import files
@@ -144,10 +145,8 @@ def test_each_refusal_is_in_a_customers_words_and_leaves_the_link_usable(
         assert "The fault is on our side" in refusal(1)
     upload_by_page(page, page.url, a_file(b"small"))
     expect(page.get_by_role("status")).to_contain_text("has arrived")
-    assert (
-        "[files] max_bytes"
-        in http.put(client.call("create_upload").data["url"], content=bytes(3 * MB)).text
-    )
+    for_program = http.put(client.call("create_upload").data["url"], content=bytes(3 * MB))
+    assert "[files] max_bytes" in for_program.json()["detail"]
 
 
 def test_a_link_that_does_not_open_says_why_in_a_customers_words(make, connect, page, monkeypatch):
@@ -184,6 +183,24 @@ def test_the_console_uploads_a_file_and_downloads_it_by_link(acme, connect, page
     assert download.value.path().read_bytes() == order.read_bytes()
 
 
+@pytest.mark.parametrize(
+    ("tables", "refusal"),
+    [
+        (
+            {"files": {"links": True, "max_bytes": MB}},
+            "order.pdf is too large. Choose a smaller file.",
+        ),
+        ({"limits": {"stored_bytes": 15 * MB}}, "smaller file, or try again in a few minutes."),
+    ],
+)
+def test_the_console_refuses_a_file_in_a_customers_words(acme, connect, page, tables, refusal):
+    page.goto(f"{connect(acme(**tables)).url.removesuffix('/mcp')}/#/tools/attachFile")
+    field(page, "id").fill("inv_10001")
+    page.locator("input[type=file]").set_input_files(a_file(bytes(2 * MB)))
+    run_write(page)
+    expect(answer(page).get_by_role("alert")).to_have_text(re.compile(f"{refusal}$"))
+
+
 def test_the_console_waits_on_for_pending_work(acme, connect, page, monkeypatch):
     now = 0  # The export's clock stands still, so that it cannot end during the first wait.
     monkeypatch.setattr(files, "time", SimpleNamespace(monotonic=lambda: now))
@@ -195,4 +212,4 @@ def test_the_console_waits_on_for_pending_work(acme, connect, page, monkeypatch)
     now = files.EXPORT_SECONDS
     page.get_by_role("button", name="Keep waiting").click()
 
-    expect(page.get_by_text("customer_id,status")).to_be_visible()
+    expect(page.get_by_text("customer_id,status").first).to_be_visible()

@@ -1,5 +1,9 @@
-"""Each page that a customer sees passes axe-core, and fits a phone. /admin has tests of its own."""
+"""Each page that a customer sees is in their words, passes axe-core, and fits a phone.
 
+/admin has tests of its own.
+"""
+
+import re
 from pathlib import Path
 
 import httpx
@@ -15,6 +19,7 @@ from support.recorder import Recorder, Reply
 from support.running import free_port, hosted
 from support.sign_in import bearer, query_of
 from support.vendor import HostedServer
+from transom.problems import CATALOGUE
 from transom.web.layout import Layout
 
 BRANDING = {
@@ -22,6 +27,8 @@ BRANDING = {
     "key_help": "Make a key under [Settings](https://acme.test/keys).",
     **{f"{name}_url": f"https://acme.test/{name}" for name in ("privacy", "terms", "support")},
 }
+# A setting's table, a command, or a problem code that is not also a plain word.
+FOR_THE_VENDOR = "|".join([r"\[[a-z.]+\]", "transom", *(code for code in CATALOGUE if "_" in code)])
 TIDY_UP = f"""{CLOSE_ALL}
 await call("editTicket", {{"id": 1, "body": {{"title": "Printer on fire", "priority": 3}}}})
 await call("deleteTicket", {{"id": 2}})
@@ -46,6 +53,7 @@ class Tour:
     def check(self, text):
         expect(self.page.get_by_role("main")).to_contain_text(text)
         self.page.wait_for_load_state()
+        assert not re.search(FOR_THE_VENDOR, self.page.locator("body").inner_text())
         assert_accessible(self.page)
         self.checked.add(self.last_template)
 
@@ -104,7 +112,7 @@ def visit_sign_in(tour, site, app_site):
 
 
 def visit_plans(tour, site):
-    key = site.new_key(account="carol.fitzgerald-ramanathan@accounts.northwind-traders.example")
+    key = site.new_key(account="accounts-payable.northern-region@subsidiary.customer.example")
     plan = preview(Client(site.url, bearer(key) | {"User-Agent": "Claude"}), TIDY_UP)
     tour.open(plan["url"], "Sign in with")
     tour.page.get_by_label("API key").fill(key)
@@ -134,6 +142,13 @@ def visit_uploads(tour, client):
     tour.open(url[:-1], "no longer works")
 
 
+def visit_wrong_addresses(tour, client):
+    tour.open(client.url.replace("/mcp", "/uploads"), "Page not found")
+    tour.open(client.url, "This address is for your assistant")
+    tour.page.get_by_role("link", name="See how to connect").click()
+    expect(tour.page.get_by_role("heading", name="Connect to Acme")).to_be_visible()
+
+
 def test_every_template_is_accessible(tour, upstream, connect, tmp_path):
     def deployed(name, **tables):
         port = free_port()
@@ -156,5 +171,6 @@ def test_every_template_is_accessible(tour, upstream, connect, tmp_path):
     client = connect(desk_server(upstream.url, server=BRANDING, files={"links": True}))
     visit_local_plan(tour, client)
     visit_uploads(tour, client)
+    visit_wrong_addresses(tour, client)
 
     assert tour.checked == page_templates()

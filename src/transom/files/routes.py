@@ -19,7 +19,7 @@ from transom.model import JsonObject
 from transom.model.files import StoredFile
 from transom.problems import Problem
 from transom.store.blobs import CHUNK_BYTES
-from transom.web.asgi import TRANSFERRED_CHUNKS, App, Receive, Scope, Send
+from transom.web.asgi import TRANSFERRED_CHUNKS, App, Receive, Scope, Send, is_browser
 from transom.web.context import RouteContext
 from transom.web.layout import Layout, redirect
 
@@ -72,7 +72,7 @@ class _FileRoutes:
             return self._refusal(request, problem, "upload")
         if request.method != "POST":
             return self._page(record, refused=request.query_params.get("refused", ""))
-        if _is_browser(request):
+        if is_browser(request.headers):
             return await self._take_form(request, token)
         return JSONResponse(await self._receive_form(request, token))
 
@@ -117,7 +117,7 @@ class _FileRoutes:
         )
 
     def _refusal(self, request: Request, problem: Problem, purpose: str) -> Response:
-        if not _is_browser(request):
+        if not is_browser(request.headers):
             raise problem
         is_gone = problem.code == "not_found"
         return self._layout.page("bad_link.html", problem.status, is_gone=is_gone, purpose=purpose)
@@ -157,10 +157,6 @@ def _as_utf8(header: str) -> str:
 
 def _stated_type(media_type: str | None) -> str | None:
     return None if essence(media_type or "") in _DEFAULT_TYPES else concrete_type(media_type)
-
-
-def _is_browser(request: Request) -> bool:
-    return "text/html" in request.headers.get("accept", "")
 
 
 def _readable_size(size: int) -> str:

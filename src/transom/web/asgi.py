@@ -46,6 +46,11 @@ def headers_of(scope: Scope) -> dict[str, str]:
     return headers
 
 
+def is_browser(headers: Mapping[str, str]) -> bool:
+    """Whether a person will see the answer, which should then be a page."""
+    return "text/html" in headers.get("accept", "")
+
+
 def route_path(scope: Scope) -> str:
     """The path below the prefix that the app is mounted at."""
     path: str = scope["path"]

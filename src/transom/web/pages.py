@@ -15,8 +15,9 @@ from transom.protocol.endpoint import PROBLEM_JSON
 from transom.store import StoreUnavailable
 from transom.telemetry import metrics
 from transom.web import admin, console, description, oauth, plans
-from transom.web.asgi import headers_of
+from transom.web.asgi import headers_of, is_browser, route_path
 from transom.web.context import RouteContext
+from transom.web.layout import Layout
 
 
 def pages(context: RouteContext) -> Starlette:
@@ -95,8 +96,19 @@ class _OperationalRoutes:
         return PlainTextResponse(self._context.llms_txt())
 
     async def not_found(self, request: Request, _: Exception) -> Response:
-        path = f"{request.scope.get('root_path', '')}{self._context.settings.server.path}"
-        return _rendered(Problem("not_found", f"Nothing is here. The MCP endpoint is {path}."))
+        settings, prefix = self._context.settings, request.scope.get("root_path", "")
+        if not is_browser(request.headers):
+            detail = f"Nothing is here. The MCP endpoint is {prefix}{settings.server.path}."
+            return _rendered(Problem("not_found", detail))
+        layout = Layout(self._context)
+        home = (settings.server.public_url or prefix).rstrip("/") + "/"
+        console_url = home if settings.server.console else None
+        # The router sends a person who opens the MCP endpoint here too.
+        if route_path(request.scope).removesuffix("/") not in settings.endpoints:
+            return layout.page("not_found.html", 404, console_url=console_url)
+        page = layout.page("endpoint.html", 405, console_url=console_url)
+        page.headers["Allow"] = "POST"
+        return page
 
 
 async def _refused(_: Request, error: Exception) -> Response:

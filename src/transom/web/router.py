@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from transom.protocol import McpEndpoint
-from transom.web.asgi import App, Receive, Scope, Send, headers_of, respond, route_path
+from transom.web.asgi import App, Receive, Scope, Send, headers_of, is_browser, respond, route_path
 from transom.web.context import RouteContext
 from transom.web.mcp import McpRoute
 from transom.web.origins import OriginGuard
@@ -31,12 +31,13 @@ class Router:
         refused = None if path in _PROBES else self._origin_guard.check_host(scope, headers)
         if refused is None and "origin" in headers and not path.startswith(_FOR_ANY_ORIGIN):
             refused = self._origin_guard.check_origin(headers)
+        toolset = self._toolsets.get(path)
         if refused is not None:
             await respond(send, refused)
-        elif (toolset := self._toolsets.get(path)) is not None:
-            await self._mcp(scope, headers, receive, send, toolset)
-        else:
+        elif toolset is None or (scope["method"] == "GET" and is_browser(headers)):
             await self._pages(scope, receive, send)
+        else:
+            await self._mcp(scope, headers, receive, send, toolset)
 
     @cached_property
     def _pages(self) -> App:

@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 
 from support.accessibility import assert_accessible
 from support.console import answer, field, press, sign_in
+from transom import Server
 
 
 def check(page, text):
@@ -35,12 +36,25 @@ def test_signing_in_and_each_section(page, visit, acme):
     check(page, "Previous")
 
 
+def test_a_server_with_nothing_to_show(page, visit):
+    visit(Server("Acme", settings={"server": {"store": ":memory:"}}), "tools")
+    check(page, "Tool list")
+    page.evaluate("location.hash = '#/guides'")
+    check(page, "There are no guides")
+    page.evaluate("location.hash = '#/tools/unknown'")
+    check(page, "There is no such tool")
+
+
 def test_a_read_a_write_and_a_script(page, visit, acme):
     visit(acme(tools={"scripts": True}), "tools/listInvoices")
     check(page, "Try it")
     press(page, "Run")
     expect(answer(page).get_by_role("status")).to_contain_text("success")
     assert_accessible(page)
+
+    open_tool(page, "createInvoice")
+    page.get_by_role("button", name="Add").first.click()
+    check(page, "Remove")
 
     open_tool(page, "deleteInvoice")
     field(page, "id").fill("inv_0")

@@ -28,6 +28,8 @@ from transom.store.records import Record
 
 log = logging.getLogger("transom")
 
+# RFC 6749, section 4.1.2.1. The reason for such an error names what only the vendor can change.
+_SETUP_ERRORS = ("invalid_", "unsupported_", "unauthorized_client")
 _REASON_LENGTH = 300
 # RFC 6749, section 4.1.2.1: these stand for a 500 and a 503, which a redirect cannot carry.
 _OUTAGES = ("server_error", "temporarily_unavailable")
@@ -59,12 +61,16 @@ class ProviderRefusal(SignInFailure):
 
     def __init__(self, host: str, table: str, error: str, reason: str) -> None:
         self.has_reason = bool(reason)
-        said = f' It said: "{plain_text(reason, _REASON_LENGTH)}"' if reason else ""
+        reason = plain_text(reason, _REASON_LENGTH)
+        is_for_person = reason and not error.startswith(_SETUP_ERRORS)
+        said = f' It said: "{reason}"' if is_for_person else ""
         if error == "access_denied":
             super().__init__(error, f"The login at {host} did not let you in.{said}")
         else:
             # Any other error is about our request, which neither person nor client can mend.
-            log.warning("The provider refused a login with %.40r. Check %s.", error, table)
+            log.warning(
+                "The provider refused a login with %.40r: %r. Check %s.", error, reason, table
+            )
             detail = f"The login at {host} refused our request. The fault is on our side.{said}"
             super().__init__("server_error", detail)
 

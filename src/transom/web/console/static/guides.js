@@ -1,7 +1,8 @@
 // The Guides section.
 
 import { read } from "./api.js";
-import { el, prose } from "./dom.js";
+import { codeBlock, el, prose } from "./dom.js";
+import { coloured } from "./json.js";
 import { addressOf, grouped, twoPanes } from "./panes.js";
 import { needsKey, signInPage } from "./session.js";
 
@@ -17,31 +18,45 @@ export function guidesSection(app) {
   );
 
   return twoPanes(app, "guides", index, async (name) => {
-    const slug = name || guides[0]?.slug;
-    if (!slug) return el("p.empty", {}, "There are no guides to show.");
+    const slug = name || guides[0].slug;
     const nodes = await read("guide", { slug });
     const title = guides.find((guide) => guide.slug === slug)?.title;
     const text = prose(nodes, (href) => locate(href, slug, guides));
+    for (const pre of text.querySelectorAll("pre")) pre.replaceWith(example(pre.textContent));
     const heading = nodes[0]?.tag !== "h1" && el("h1", {}, title);
     const article = el("article.stack.loose", {}, heading, text, neighbours(guides, slug));
-    return el("div.guide", {}, article, outline(text, slug));
+    return el("div.guide", {}, outline(text, slug), article);
   });
 }
 
-/** Links to a guide's sections, if it has several. */
+function example(code) {
+  const content = coloured(code);
+  return codeBlock(content === code ? "Example" : "JSON", content);
+}
+
+/** Links to a guide's sections, if it has several. They start folded where they lie above it. */
 function outline(text, slug) {
-  const link = ({ dataset, textContent }) =>
-    el("a", { href: `${addressOf("guides", slug)}#${encodeURIComponent(dataset.anchor)}` }, textContent);
+  const link = ({ dataset, textContent }) => {
+    const href = `${addressOf("guides", slug)}#${encodeURIComponent(dataset.anchor)}`;
+    return el("a", { href }, textContent);
+  };
   const links = [...text.querySelectorAll("h2[data-anchor]")].map(link);
+  const open = matchMedia("(min-width: 76rem)").matches;
   const label = "On this page";
-  return links.length > 1 && el("nav.outline", { "aria-label": label }, el("p.caption", {}, label), links);
+  const list = el("nav", { "aria-label": label }, links);
+  return links.length > 1 && el("details.outline", { open }, el("summary", {}, label), list);
 }
 
 function neighbours(guides, slug) {
   const at = guides.findIndex((guide) => guide.slug === slug);
   const link = (guide, rel, label) =>
     guide &&
-    el("a.card", { href: addressOf("guides", guide.slug), rel }, el("span.caption", {}, label), guide.title);
+    el(
+      "a.card",
+      { href: addressOf("guides", guide.slug), rel },
+      el("span.caption", {}, label),
+      guide.title,
+    );
   const links = [link(guides[at - 1], "prev", "Previous"), link(guides[at + 1], "next", "Next")];
   return guides.length > 1 && el("nav.neighbours", { "aria-label": "Nearby guides" }, links);
 }

@@ -35,6 +35,15 @@ async function sent(server, file) {
   const answer = parse(result.content[0].text);
   if (result.isError) throw Object.assign(new Error(answer.detail), { status: answer.status });
   const { upload, url } = answer.data ?? answer;
-  await putFile(url, file);
+  await putFile(url, file).catch((error) => {
+    // The server's own words name a setting. A status under 500 says that the call did not run.
+    const refusal = refusalsOf(file)[error.status];
+    throw refusal ? Object.assign(new Error(refusal), { status: 413 }) : error;
+  });
   return upload;
 }
+
+const refusalsOf = ({ name }) => ({
+  413: `${name} is too large. Choose a smaller file.`,
+  507: `There is no room for ${name}. Choose a smaller file, or try again in a few minutes.`,
+});

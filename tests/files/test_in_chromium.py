@@ -128,6 +128,8 @@ def test_each_refusal_is_in_a_customers_words_and_leaves_the_link_usable(
     client = connect(make(files={"max_bytes": 2 * MB}, limits={"stored_bytes": 15 * MB}))
     url, earlier = (client.call("create_upload").data["url"] for _ in range(2))
 
+    monkeypatch.setattr(storage, "ROOM_WAITS", 1)
+
     def refusal(size):
         upload_by_page(page, url, a_file(bytes(size)))
         expect(page.get_by_role("alert")).to_be_visible()

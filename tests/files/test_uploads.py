@@ -1,6 +1,8 @@
 import random
 import socket
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import pytest
@@ -12,6 +14,7 @@ from support.stores import SECRET
 from transom import Server
 from transom.demo import DOCUMENT
 from transom.files import storage
+from transom.store.blobs import Blobs, QuotaExceeded
 
 LARGE = random.Random(2).randbytes(1_500_000)
 BROWSER = {"Accept": "text/html"}
@@ -116,6 +119,39 @@ def test_of_files_that_race_the_first_to_end_counts(
     assert reservations() == 1
     client.call("putFile", body={"upload": created["upload"]})
     assert upstream.requests[0].body == b"same"
+
+
+@pytest.mark.parametrize("first_lands", [False, True])
+def test_a_second_send_gets_the_room_that_the_first_holds(
+    make, connect, http, store_url, run_sql, monkeypatch, first_lands
+):
+    """This is a double click on a file that takes over half of its caller's room."""
+    refused, write = threading.Event(), Blobs.write
+
+    async def noting_refusals(*arguments, **options):
+        try:
+            return await write(*arguments, **options)
+        except QuotaExceeded:
+            refused.set()
+            raise
+
+    monkeypatch.setattr(Blobs, "write", noting_refusals)
+    monkeypatch.setattr(storage, "ROOM_WAITS", 400)
+    tables = {
+        "server": {"store": store_url, "secret": SECRET},
+        "limits": {"stored_bytes": 20_000_000},
+    }
+    url = connect(make(**tables)).call("create_upload").data["url"]
+    with ThreadPoolExecutor() as pool:
+        with start_put(url, len(LARGE), LARGE[:1]) as first:
+            wait_until(lambda: int(run_sql("SELECT count(*) FROM transom_reservations")))
+            second = pool.submit(http.post, url, files={"file": LARGE}, headers=BROWSER)
+            wait_until(refused.is_set, "the second send to find no room")
+            if first_lands:
+                first.sendall(LARGE[1:])
+                assert first.recv(12) == b"HTTP/1.1 200"
+        assert "refused" not in second.result().headers["location"]
+    assert "(1.4 MB) has arrived" in http.get(url, headers=BROWSER).text
 
 
 def test_a_form_whose_origin_a_proxy_has_hidden_is_taken(make, connect, http):

@@ -3,6 +3,7 @@
 A URL holds a random token and the store only its digest, so a copy of the store reveals no URL.
 """
 
+import asyncio
 import re
 from collections import Counter
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterator
@@ -33,7 +34,10 @@ DOWNLOADS_PATH = "/files"
 UPLOADS_PATH = "/uploads"
 MAX_TRANSFERS = 32
 """The most concurrent uploads and downloads for one caller, in one worker."""
+ROOM_WAITS = 8
+"""How often an upload that finds no room looks again before it is refused."""
 
+_ROOM_WAIT_SECONDS = 0.25
 _TOKEN_BYTES = 24
 # The prefix tells transom's URLs from an API's, anywhere in a recorded answer.
 _TOKEN_PREFIX = "tsf_"
@@ -145,22 +149,21 @@ class FileStore:
         An id always means the same bytes: sending them again succeeds, and others are a `conflict`.
         """
         key, sent = _upload_id(token), _Fingerprinted(content)
-        with _as_problems():
-            record = await self._if_active(await self._uploads.get(key))
-            with self._transfer(record.owner):
-                if record.blob:
-                    await self._discard(sent, size)
-                else:
-                    file = await self.save(record.owner, sent, size)
-                    filled = replace(
-                        record,
-                        name=safe_name(name) or record.name,
-                        media_type=media_type or record.media_type,
-                        blob=file.id,
-                        size=file.size,
-                        fingerprint=sent.fingerprint,
-                    )
-                    record = await self._keep_first(key, filled, file)
+        record = await self.find_upload(token)
+        with _as_problems(), self._transfer(record.owner):
+            waits_left = ROOM_WAITS if size <= self.largest_upload else 0
+            while not record.blob:
+                try:
+                    record = await self._save_upload(key, record, sent, size, name, media_type)
+                except Problem as problem:
+                    if problem.code != "storage_full" or sent.has_begun or not waits_left:
+                        raise
+                    # In a double click, the first send holds room until it is cut off or lands.
+                    waits_left -= 1
+                    await asyncio.sleep(_ROOM_WAIT_SECONDS)
+                    record = await self.find_upload(token)
+            if not sent.has_begun:
+                await self._discard(sent, size)
         if record.fingerprint != sent.fingerprint:
             raise _already_filled()
         return {"upload": key, "bytes": record.size}
@@ -213,8 +216,25 @@ class FileStore:
             return self._uploads, _upload_id(url.token)
         return self._links, digest(url.token)
 
-    async def _keep_first(self, key: str, filled: FileRecord, file: StoredFile) -> FileRecord:
-        """Returns the record of the upload's first file. `file` is deleted unless it is that."""
+    async def _save_upload(
+        self,
+        key: str,
+        record: FileRecord,
+        sent: "_Fingerprinted",
+        size: int,
+        name: str | None,
+        media_type: str | None,
+    ) -> FileRecord:
+        """Returns the record of the upload's first file. `sent` is kept only if it is that."""
+        file = await self.save(record.owner, sent, size)
+        filled = replace(
+            record,
+            name=safe_name(name) or record.name,
+            media_type=media_type or record.media_type,
+            blob=file.id,
+            size=file.size,
+            fingerprint=sent.fingerprint,
+        )
         first = None
         try:
             await self._blobs.keep(Blob(file.id, filled.owner, file.size), self._seconds)
@@ -293,8 +313,10 @@ class _Fingerprinted:
     def __init__(self, pieces: AsyncIterable[bytes]) -> None:
         self._pieces = pieces
         self._hash = sha256()
+        self.has_begun = False
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
+        self.has_begun = True
         async for piece in self._pieces:
             self._hash.update(piece)
             yield piece

@@ -8,6 +8,10 @@ import { needsKey, signInPage } from "./session.js";
 
 export function guidesSection(app) {
   if (needsKey(app)) return { element: signInPage(app, "guides"), show() {} };
+  if (!app.catalog.guides.length) {
+    const element = el("div.page", {}, el("p.empty", {}, "There are no guides to show."));
+    return { element, show() {} };
+  }
   const folderOf = ({ slug }) => (slug.includes("/") ? slug.split("/")[0] : "");
   const guides = app.catalog.guides.toSorted((a, b) => folderOf(a).localeCompare(folderOf(b)));
   const link = ({ slug, title }) => el("a", { href: addressOf("guides", slug) }, title);

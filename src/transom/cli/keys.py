@@ -4,8 +4,6 @@ import argparse
 
 from transom.auth import Attributes, Keys
 from transom.auth.account_names import AccountNames
-from transom.cli.grants import readable_grants
-from transom.cli.known_accounts import counted
 from transom.cli.options import add_set, choices_of
 from transom.cli.stored import access_summary, note, print_rows, run_action, set_action, timestamp
 from transom.config.table import DEFAULT_SCOPES
@@ -79,6 +77,10 @@ async def _revoke(store: Store, server: Server, arguments: argparse.Namespace) -
         f"({access_summary(key.scopes, key.last_used)}). "
         "Running servers refuse it, and any app that signed in with it, within 5 seconds."
     )
+    # The OAuth issuer is slow to import, and no other action needs it.
+    from transom.cli.grants import readable_grants
+    from transom.cli.known_accounts import counted
+
     grants = await readable_grants(store, server)
     if ended := await grants.made_with(key.id, account) if grants else []:
         apps = sorted({printable(grant.client_name or grant.client_id) for grant in ended})

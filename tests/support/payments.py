@@ -27,6 +27,7 @@ def payments_server(url, store=":memory:", revoked=(), **tables):
         "paths": {
             "/payments": _post("pay", "application/json", _AMOUNT),
             "/expenses": _post("payExpense", "multipart/form-data", _AMOUNT | _RECEIPT),
+            "/search": _post("searchPayments", "application/json", _AMOUNT),
             "/balance": {"get": {"operationId": "getBalance"}},
         },
     }

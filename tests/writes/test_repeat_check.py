@@ -93,7 +93,8 @@ def test_a_script_cannot_catch_the_refusal_and_goes_on_after_a_yes(url, upstream
     ann.call("pay", FIVE)
     code = f"{paying(1, 1)}try:\n    {paying(5)}except Exception:\n    pass\n{paying(6)}"
     stopped = ann.run(code, idempotencyKey="job").problem
-    assert [write["outcome"] for write in stopped["writes"]] == ["ok", "ok", "pending"]
+    assert [write["outcome"] for write in stopped["writes"]] == ["ok", "ok", "not_sent"]
+    assert stopped["repeated"] == FIVE
     assert ending(ann.run(code, idempotencyKey="job")) == REFUSED
     assert paid(upstream) == [5, 1, 1]
 
@@ -150,6 +151,45 @@ def test_a_function_is_checked_as_a_whole(connect, upstream):
     assert endings == ["ok", "ok", REFUSED]
 
 
+@pytest.mark.parametrize("resumable", [False, True])
+def test_a_corrected_batch_waits_for_a_yes_if_the_first_stopped_halfway(
+    connect, upstream, resumable
+):
+    server = payments_server(upstream.url)
+    upstream.reply = lambda request: Reply({}, 422 if request.json["amount"] < 0 else 200)
+
+    @server.tool(effect="write", resumable=resumable)
+    async def pay_many(context: Context, amounts: list[int]) -> None:
+        """Pays each amount."""
+        for amount in amounts:
+            await context.call("pay", {"body": {"amount": amount}})
+
+    ann = Person(connect(server).url)
+    ann.call("pay_many", {"amounts": [1, -2, 3]})
+    refusal = ann.call("pay_many", {"amounts": [1, 2, 3]}).problem
+    assert "but may have taken effect" in refusal["detail"]
+    assert ending(ann.call("pay_many", {"amounts": [2, 3]}, refusal["knownUntil"])) == "ok"
+    assert ending(ann.call("pay_many", {"amounts": [4]})) == "ok"
+    assert paid(upstream) == [1, -2, 2, 3, 4]
+
+
+def test_only_a_write_that_failed_in_part_stops_one_with_other_arguments(url, upstream):
+    ann = Person(url)
+    replies = [Reply({}, 500), Reply([{"status": 201}, {"status": 422}], 207), Reply()]
+    endings = []
+    for amount, upstream.reply in enumerate(replies):
+        endings.append(ending(ann.call("pay", {"body": {"amount": amount}})))
+    assert endings == ["upstream_error", "partial_failure", REFUSED]
+
+
+def test_a_corrected_script_is_stopped_though_its_code_and_arguments_differ(url, upstream):
+    upstream.reply = lambda _: Reply({"due": len(upstream.requests)})
+    ann, code = Person(url), paying('(await call("getBalance", {}))["due"]')
+    assert ending(ann.run(f"{code}1 / 0")) == "script_failed"
+    assert ending(ann.run(code)) == REFUSED
+    assert paid(upstream) == [1]
+
+
 @pytest.mark.usefixtures("desk")
 def test_what_is_harmless_to_repeat_raises_no_alarm(connect, upstream):
     ann = Person(connect(desk_server(upstream.url)).url)
@@ -158,6 +198,11 @@ def test_what_is_harmless_to_repeat_raises_no_alarm(connect, upstream):
     for _ in range(2):
         assert ending(ann.call("putTicket", {"id": 9, "body": {"title": "New"}})) == "ok"
         assert ending(ann.run(close_next, operations=["editTicket"])) == "ok"
+
+
+def test_a_post_that_looks_like_a_read_is_sent_again(url):
+    ann = Person(url)
+    assert [ending(ann.call("searchPayments", FIVE)) for _ in range(2)] == ["ok", "ok"]
 
 
 def test_a_malformed_check_sends_nothing(url, upstream):

@@ -92,6 +92,17 @@ async def test_an_api_that_takes_keys_gets_the_write_again(shop, upstream):
     assert first == again != bobs
 
 
+@pytest.mark.parametrize("status", [401, 409, 429])
+async def test_a_refused_second_try_does_not_hide_the_first(shop, upstream, status):
+    for upstream.reply in (DROP, Reply({}, status)):
+        problem = (await shop.call("createPayment", body={"amount": 5})).problem
+    assert "An earlier try of this write may have taken effect" in problem["detail"]
+    upstream.reply = Reply({"id": 1})
+    assert (await shop.call("createPayment", body={"amount": 5})).data == {"id": 1}
+    keys = [request.headers["idempotency-key"] for request in upstream.requests]
+    assert keys == [keys[0]] * 3
+
+
 async def test_a_slow_write_is_in_progress_and_never_taken_for_dead(
     open_shop, store_url, monkeypatch
 ):

@@ -141,10 +141,9 @@ def make_tool(name: str, function: Function, options: ToolOptions) -> Tool:
     # A function with no `effect` is a write. If it looks like a read, judged as a POST would be
     # (`get_weather`), a repeated call is not refused as a duplicate.
     as_post = replace(tool, http=HttpTarget(method="POST", path=f"/{name}", operation_id=name))
-    may_repeat = (
-        not guards.effect and tool.retries.dedupe_seconds is None and looks_like_a_read(as_post)
-    )
-    return replace(tool, retries=replace(tool.retries, dedupe_seconds=0)) if may_repeat else tool
+    if guards.effect or tool.retries.dedupe_seconds is not None or not looks_like_a_read(as_post):
+        return tool
+    return replace(tool, retries=replace(tool.retries, dedupe_seconds=0, looks_like_read=True))
 
 
 def _runner(function: Function) -> Callable[[Call], Awaitable[Result]]:

@@ -204,3 +204,5 @@ class Retries:
     """The API takes `Call.upstream_key`, so a write with no answer may be sent again."""
     dedupe_seconds: float | None = None
     """For how long a repeat with no key is replayed. With 0 it is sent, and with `None` refused."""
+    looks_like_read: bool = False
+    """The write is named like a read, as `POST /search` is."""

@@ -180,11 +180,10 @@ class OperationTool:
         # A caller may rightly set A, then B, then A again, so a repeat is not refused as a
         # duplicate.
         sets_state = operation.method in ("PATCH", "PUT", "DELETE") and not tool.retries.idempotent
-        return (
-            replace(tool, retries=replace(tool.retries, dedupe_seconds=0))
-            if sets_state or looks_like_a_read(tool)
-            else tool
-        )
+        if not (sets_state or looks_like_a_read(tool)):
+            return tool
+        retries = replace(tool.retries, dedupe_seconds=0, looks_like_read=not sets_state)
+        return replace(tool, retries=retries)
 
     @property
     def _is_idempotent(self) -> bool:

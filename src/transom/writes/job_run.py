@@ -443,7 +443,8 @@ class JobRun(Job):
         return paused(f"{failure} {advice}", QUOTA_RETRY_SECONDS)
 
     def _with_writes(self, problem: Problem) -> Problem:
-        listed = problem.extended(writes=self._writes.listed(can_go_on=problem.retryable))
+        can_go_on = problem.retryable and not is_repeat(problem)
+        listed = problem.extended(writes=self._writes.listed(can_go_on=can_go_on))
         # A failed step may say "Nothing was sent", which holds for that step alone.
         if problem.code != "job_paused" and self._writes.has_written:
             listed.detail += " The job's earlier writes stay done: a new job must leave them out."

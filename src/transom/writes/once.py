@@ -315,7 +315,8 @@ class _Write:
         try:
             outcome = await (approve(call, send) if approve else send(call))
         except Problem as problem:
-            outcome = problem
+            is_resend = claim.keeps_key and not claim.job
+            outcome = _after_lost_try(problem) if is_resend and problem.retryable else problem
         except InputRequired as questions:
             await claim.finish(None, clean_up=clean_up)
             return questions
@@ -351,6 +352,16 @@ def _store_unavailable() -> Problem:
         retryable=True,
         retryAfter=5,
     )
+
+
+def _after_lost_try(problem: Problem) -> Problem:
+    """The refusal of a write that was sent again, which says nothing of the try before it."""
+    problem = problem.extended()
+    problem.detail = (
+        "An earlier try of this write may have taken effect, so retry only with this "
+        f"idempotencyKey. For this try alone: {problem.detail}"
+    )
+    return problem
 
 
 def _key_reused() -> Problem:

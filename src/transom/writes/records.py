@@ -246,7 +246,7 @@ class Claim:
         self.job = job
         self.resumes = resumes
         self.keeps_key = resumes
-        """The job has paused or may have written, so the same call must find it by its key."""
+        """An earlier try may have written, or a job has paused, so a retry must find the key."""
         self.on_cancel: Callable[[], None] | None = None
         """Called when the record shows that another call wants the job to end."""
         self._records = records
@@ -267,6 +267,7 @@ class Claim:
         `lost` is the record of a lapsed claim, which may be replaced.
         """
         records, ttl = self._records, self._ttl(self._running)
+        self.keeps_key |= lost is not None
         with self._released_on_failure():
             replaced = lost and await records.swap(lost, self._stored, ttl)
             other = None if replaced else await records.insert(self._stored, ttl, *also)

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from transom.answers.client_limits import quoted_bytes
 from transom.answers.text_fields import Withheld
 from transom.config import Limits
-from transom.model import Call, FileAccess, Json, JsonObject
+from transom.model import Call, FileAccess, Json, JsonObject, Tool
 from transom.model.caller import account_of, is_public, keeper_of
 from transom.model.context import RepeatCheck
 from transom.model.digests import canonical, digest
@@ -40,6 +40,8 @@ class _SentWrite(msgspec.Struct, frozen=True):
     origin_id: str
     """The id of the origin's record."""
     origin_fingerprint: str
+    has_steps: bool
+    """The origin is a script or a function, which may fail between two of its writes."""
     resume: JsonObject | None
     """If the origin is a job, the arguments that resume it or replay its answer."""
 
@@ -52,6 +54,16 @@ class _AlikeWrites(Record, frozen=True):
 class _Earlier(NamedTuple):
     write: _SentWrite
     record: WriteRecord
+
+
+class _Rule(NamedTuple):
+    """One way to find an earlier write: by a `likeness` that both have."""
+
+    likeness: str
+    event: str
+    """How a sentence about the earlier write begins."""
+    only_halfway: bool = False
+    """The earlier write counts only if its origin did part of its work, and no more."""
 
 
 class RepeatGuard:
@@ -69,34 +81,33 @@ class RepeatGuard:
     async def admit(self, call: Call, check: RepeatCheck) -> None:
         """Records a write whose key is claimed, or raises a retryable `possible_duplicate`.
 
-        A script is checked write by write, so that an edit of its code hides no repeat.
+        A script is checked write by write, since its edited code may still hold the same writes.
         """
         *_, origin = call.chain()
         is_own = call is origin or (call.parent is origin and call.is_from_script)
-        if not is_own or call.tool.guards.calls_as_agent or call.tool.retries.idempotent:
+        if not is_own or call.tool.guards.calls_as_agent or _is_harmless_to_repeat(call.tool):
             return
         write = self._describe(call, origin)
-        for name in self._names(call, check, await _likeness_of(call)):
-            if earlier := await self._enter(name, write, check.known_until):
-                raise await self._refusal(call, write, earlier, "The same call was made")
-        # A script may make new arguments on each run, as from the time. Its code stays the same.
-        if call is not origin and call.tool.retries.dedupe_seconds != 0:
-            likeness = digest(origin.arguments["code"].split(), call.tool.name)
-            for name in self._names(call, check, likeness):
-                if earlier := await self._enter(name, write, check.known_until):
-                    event = "An earlier run of this script called it"
-                    raise await self._refusal(call, write, earlier, event)
+        for rule in await _rules_for(call, origin):
+            for name in self._names(call, check, rule.likeness):
+                if earlier := await self._enter(name, write, check.known_until, rule):
+                    raise await self._refusal(call, write, earlier, rule.event)
 
     def _describe(self, call: Call, origin: Call) -> _SentWrite:
         assert call.upstream_key
         assert origin.upstream_key
-        resume = origin.plan.arguments if origin.plan else {"idempotencyKey": origin.key}
+        if origin.plan:  # Each preview of one script is a new plan.
+            resume, fingerprint = origin.plan.arguments, digest(origin.arguments["code"])
+        else:
+            resume = {"idempotencyKey": origin.key}
+            fingerprint = fingerprint_of(origin, origin.arguments)
         return _SentWrite(
             at=self._store.now(),
             keeper=keeper_of(call.caller, call.request_context.address),
             record_id=call.upstream_key,
             origin_id=origin.upstream_key,
-            origin_fingerprint=fingerprint_of(origin, origin.arguments),
+            origin_fingerprint=fingerprint,
+            has_steps=origin.tool.kind != "operation",
             resume=resume if origin.tool.retries.resumable else None,
         )
 
@@ -111,15 +122,19 @@ class RepeatGuard:
             message = canonical((owner, caller.realm, caller.workspace, likeness))
             yield self._keyring.name("recent-writes", message).hex()
 
-    async def _enter(self, name: str, write: _SentWrite, known_until: float) -> _Earlier | None:
+    async def _enter(
+        self, name: str, write: _SentWrite, known_until: float, rule: _Rule
+    ) -> _Earlier | None:
         """Adds `write` under `name`, or returns the write in its way. Of two at once, one loses."""
         while True:
             stored = await self._alike.load(name)
             listed = stored.record.writes if stored and stored.record else ()
             found = await self._effective(w for w in listed if w.record_id != write.record_id)
             for earlier in found:
-                if earlier.write.origin_id != write.origin_id and earlier.write.at > known_until:
-                    return earlier
+                if earlier.write.origin_id == write.origin_id or earlier.write.at <= known_until:
+                    continue
+                if repeated := await self._halfway(earlier.write) if rule.only_halfway else earlier:
+                    return repeated
             # One ended write stands for a script's later ones, which then share no hot record.
             last = found[-1] if found else None
             if last and last.write.origin_id == write.origin_id and last.record.state != "running":
@@ -145,6 +160,14 @@ class RepeatGuard:
                     break
         return found
 
+    async def _halfway(self, write: _SentWrite) -> _Earlier | None:
+        """`write` with the record of its origin, if that may have done only part of its work."""
+        record = await KeyWatcher(self._records, write.origin_id).read()
+        if record is None or record.answer:
+            return None
+        is_partial = record.problem and record.problem["code"] == "partial_failure"
+        return _Earlier(write, record) if write.has_steps or is_partial else None
+
     async def _refusal(
         self, call: Call, write: _SentWrite, earlier: _Earlier, event: str
     ) -> Problem:
@@ -152,9 +175,9 @@ class RepeatGuard:
         first, now = earlier.write, self._store.now()
         is_same_caller = first.keeper == write.keeper
         stopped = f"The script stopped before a call of {call.tool.name}."
-        by = "" if is_same_caller else " with another key"
-        if call.caller.kind == "anonymous":
-            by = ""
+        by = ""
+        if not (is_same_caller or call.caller.kind == "anonymous"):
+            by = " with another key" + (" or other attributes" if call.caller.attributes else "")
         detail = (
             f"{stopped if call.parent else 'Nothing was sent.'} {event} {_ago(now - first.at)}{by}"
             f", and {_outcome_of(earlier.record)}."
@@ -167,11 +190,9 @@ class RepeatGuard:
     async def _way_back(self, call: Call, write: _SentWrite, earlier: _Earlier) -> JsonObject:
         """`firstRun`, the arguments that lead back to an earlier job, or else `firstAnswer`."""
         first, record = earlier
-        if first.resume and write.resume:
-            are_plans = "plan" in first.resume and "plan" in write.resume
-            if are_plans or first.origin_fingerprint == write.origin_fingerprint:
-                return {"firstRun": first.resume}
-        if record.state == "done" and not (call.parent or record.workspaces):
+        if first.resume and first.origin_fingerprint == write.origin_fingerprint:
+            return {"firstRun": first.resume}
+        if record.state == "done" and not (call.parent or record.job or record.workspaces):
             room = quoted_bytes(self._limits, call.request_context)
             with suppress(Withheld, RecursionError, msgspec.ValidationError):
                 return {"firstAnswer": await first_answer(call, record, room)}
@@ -181,6 +202,24 @@ class RepeatGuard:
 def is_repeat(problem: Problem) -> bool:
     """Whether `RepeatGuard` raised the problem, which then waits for the person's decision."""
     return problem.code == "possible_duplicate" and "knownUntil" in problem.extra
+
+
+async def _rules_for(call: Call, origin: Call) -> list[_Rule]:
+    """The ways in which an earlier write may have done what `call` does, the surest first."""
+    rules = [_Rule(await _likeness_of(call), "The same call was made")]
+    if call.tool.retries.dedupe_seconds == 0:
+        return rules
+    if call is not origin:  # A script may make new arguments on each run, as from the time.
+        likeness = digest(origin.arguments["code"].split(), call.tool.name)
+        rules.append(_Rule(likeness, "An earlier run of this script called it"))
+    # Whoever corrects a batch that stopped halfway may leave its done parts in.
+    event = f"An earlier call or script used {call.tool.name}"
+    return [*rules, _Rule(call.tool.name, event, only_halfway=True)]
+
+
+def _is_harmless_to_repeat(tool: Tool) -> bool:
+    retries = tool.retries
+    return retries.idempotent or (retries.looks_like_read and retries.dedupe_seconds == 0)
 
 
 async def _likeness_of(call: Call) -> str:

@@ -211,9 +211,10 @@ def test_a_script_that_stopped_halfway_repeats_nothing_unasked(page, relay, upst
     expect(answer(page)).to_contain_text("are not undone")
     upstream.reply = Reply()
 
-    run_script(page, paying(4, 1, 2, 3))
+    run_script(page, paying(1, 20, 3))
     expect_alert(page, "The script stopped before a call of pay")
-    assert paid(upstream) == [1, 2, 4]
+    assert paid(upstream) == [1, 2]
+    expect(page.get_by_role("button", name="Go back to the first run")).to_have_count(0)
     press(page, "Send it again…")
     expect(page.get_by_role("dialog")).to_contain_text('"amount": 1')
     press(page, "Cancel")
@@ -223,7 +224,7 @@ def test_a_script_that_stopped_halfway_repeats_nothing_unasked(page, relay, upst
     run_script(page, paying(1, 2, 3))
     send_again(page)
     expect(answer(page).get_by_role("status")).to_contain_text("success")
-    assert paid(upstream) == [1, 2, 4, 1, 2, 3]
+    assert paid(upstream) == [1, 2, 1, 2, 3]
 
 
 def test_another_account_sees_nothing_of_the_first(page, relay, upstream, revoked):
@@ -257,6 +258,27 @@ def test_another_account_sees_nothing_of_the_first(page, relay, upstream, revoke
         expect(page.locator("#notices a")).to_have_count(0)
     expect(field(page, "note")).to_have_value("")
     assert [request.path for request in upstream.requests] == ["/payments", "/balance"]
+
+
+def test_a_late_question_is_not_put_to_the_next_account(page, connect, upstream, revoked):
+    asking = {"override": {"pay": {"ask": True}}}
+    with lossy_relay(
+        connect(payments_server(upstream.url, revoked=revoked, tools=asking)).url
+    ) as relay:
+        open_tool(page, relay)
+        held = []
+        page.route("**/mcp", lambda route: held.append(route), times=1)
+        with page.expect_request("**/mcp"):
+            pay(page, "5")
+        question = held[0].fetch()
+        revoked.add("ann-1")
+        page.get_by_label("Search tools").fill("expenses")
+        enter_key(page, "bob-1")
+        with page.expect_event("requestfinished", lambda request: request == held[0].request):
+            held[0].fulfill(response=question)
+        pay(page, "7")
+        expect(page.get_by_role("dialog")).to_contain_text("body.amount: 7")
+        expect(page.locator("dialog")).to_have_count(1)
 
 
 def test_a_page_or_a_search_that_fails_says_so_and_can_be_tried_again(page, relay, revoked):

@@ -78,16 +78,25 @@ export function callPanel(app, tool) {
     return !needsKey(app) && app.session === session;
   };
 
+  /** Takes a step between two requests of a call, which must not reach the next account. */
+  const ownStep = async (step) => {
+    const outcome = app.session === session && (await step());
+    if (app.session !== session) throw new Error("Another account has signed in.");
+    return outcome;
+  };
+
   /** Sends a call. Resolves to `{ args, result, definition, milliseconds }`, or to `{ error }`. */
   const send = async (given, { definition = called, writes = isWrite, knownUntil = 0 } = {}) => {
     const started = performance.now();
     writesRunning += writes;
+    let args;
     try {
-      const args = await withUploads(app.server, given);
-      const result = await callTool(app.server, definition, args, askFor, knownUntil);
+      args = await ownStep(() => withUploads(app.server, given));
+      const ask = (question) => ownStep(() => askFor(question));
+      const result = await callTool(app.server, definition, args, ask, knownUntil);
       return { args, result, definition, milliseconds: performance.now() - started };
     } catch (error) {
-      return { error };
+      return { error, isUnsent: !args };
     } finally {
       writesRunning -= writes;
     }
@@ -127,7 +136,7 @@ export function callPanel(app, tool) {
     });
   };
 
-  /** Makes one try of a call, as `retryControls` describes it, and shows the reply. */
+  /** Makes one try of a call, as `retryControls` describes it. Resolves to its problem, if any. */
   const attempt = async (call) => {
     if (!(await isSignedIn())) return;
     showWaiting("Running…");
@@ -144,6 +153,7 @@ export function callPanel(app, tool) {
     if (isWrite && !form.isConnected && app.session === session) {
       announce(tool, reply.error ? "no answer" : problem?.code);
     }
+    return problem;
   };
 
   const showReply = (reply, below) => {
@@ -157,7 +167,8 @@ export function callPanel(app, tool) {
     const { pagination, meta } = { ...result.structuredContent, ...result._meta };
     // After a cut inside an item, `nextCursor` would skip the rest of that item.
     const cursor = meta?.truncated?.itemCursor ?? pagination?.nextCursor;
-    const handle = meta?.pending?.handle ?? problemOf(result)?.handle;
+    const problem = problemOf(result);
+    const handle = (meta ?? problem?.firstAnswer?.meta)?.pending?.handle ?? problem?.handle;
     const waitOn = async () => {
       if (!(await isSignedIn())) return;
       showWaiting("Waiting…");
@@ -245,8 +256,8 @@ function viewOf(app, tool, panel) {
   return isReadScript(tool) ? scriptView() : {};
 }
 
-const mayHaveRun = ({ error, result }) =>
-  error ? !(error.status < 500) : UNSETTLED.includes(problemOf(result).code);
+const mayHaveRun = ({ error, isUnsent, result }) =>
+  error ? !(isUnsent || error.status < 500) : UNSETTLED.includes(problemOf(result).code);
 
 /** Shows a notice for a write that ended after its page was left. */
 function announce({ name }, fault) {

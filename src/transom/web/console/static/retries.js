@@ -18,7 +18,7 @@ const CHANGED = "You have changed the form since this call was sent.";
 const SENDS_EARLIER = `${CHANGED} A retry sends the earlier arguments.`;
 const TWICE = "If you go on, it may be done twice.";
 const TWICE_IN_SCRIPT = `If you go on, that write and any other that the script repeats may be done
-  twice. To make only the rest, cancel, and leave the earlier ones out of the script.`;
+  twice. So check that the script leaves out what is already done.`;
 const FORGOTTEN = "This call is so old that the server no longer knows whether it ran.";
 
 /** Whether an attempt's reply leaves something for the person to decide. */
@@ -48,26 +48,30 @@ export function retryControls(app, panel, attempt, { error, result }) {
   const agreesToTwice = (reason) => ask("This may be done twice", reason, "Send it again");
   const sendWith = (changes) => panel.attempt({ ...attempt, ...changes });
 
-  const retry = async () => {
+  const isEdited = attempt.isEdited();
+
+  const retry = async (changes = {}) => {
     if (writes && Date.now() - attempt.sentAt > app.server.keySeconds * 1000) {
       if (!(await agreesToTwice(`${FORGOTTEN} ${TWICE}`))) return;
-    } else if (attempt.isEdited()) {
+    } else if (isEdited) {
       if (!(await ask("Repeat the earlier call?", SENDS_EARLIER, "Send these arguments"))) return;
     }
-    await sendWith({});
+    return sendWith(changes);
+  };
+
+  /** Tells the person what the server's refusal says, and sends the call if they still mean it. */
+  const repeat = async ({ detail, knownUntil, writes: jobWrites }, changes) => {
+    const reason = [detail, jobWrites ? TWICE_IN_SCRIPT : TWICE, isEdited ? SENDS_EARLIER : ""];
+    if (await agreesToTwice(reason.join(" "))) await sendWith({ ...changes, knownUntil });
   };
 
   const sendAsNew = async () => {
-    if (!(await agreesToTwice(`The first call may have taken effect. ${TWICE}`))) return;
-    const now = Date.now();
-    await sendWith({ args: withNewKey(args), knownUntil: now / 1000, sentAt: now });
+    const changes = { args: withNewKey(args), sentAt: Date.now() };
+    const refusal = await retry(changes);
+    if (refusal?.knownUntil) await repeat(refusal, changes);
   };
 
-  const repeatControls = ({ detail, knownUntil, firstRun, writes: jobWrites }) => {
-    const repeat = async () => {
-      const reason = `${detail} ${jobWrites ? TWICE_IN_SCRIPT : TWICE}`;
-      if (await agreesToTwice(reason)) await sendWith({ knownUntil });
-    };
+  const repeatControls = ({ firstRun, writes: jobWrites }) => {
     const cancelling = withMember(args, "cancelJob", true);
     const toFirstRun = async () => {
       // The stopped job would hold its room in the store until it expired.
@@ -77,14 +81,13 @@ export function retryControls(app, panel, attempt, { error, result }) {
       await sendWith({ args: objectOf([...rest, ...first]), knownUntil: 0 });
     };
     return [
-      firstRun && panel.action("Go back to the first run", toFirstRun, ".primary"),
+      firstRun && !isEdited && panel.action("Go back to the first run", toFirstRun, ".primary"),
       jobWrites && panel.action("End this run", () => sendWith({ args: cancelling })),
-      panel.action("Send it again…", repeat),
+      panel.action("Send it again…", () => repeat(problem)),
     ];
   };
 
   if (problem?.knownUntil) return el("div.row", {}, repeatControls(problem));
-  const isEdited = attempt.isEdited();
   if (isEdited && !writes) return el("p.muted.small", {}, CHANGED);
   const label = RETRY_LABELS[problem?.code] ?? "Try again";
   const canSendAsNew = problem?.code === "outcome_unknown" && JSON.parse(args).idempotencyKey;

@@ -68,7 +68,7 @@ export function operationsChoice(app, { code = "", operations = [] }) {
   return {
     element: [el("div.field", {}, draw(), others), verdict, pythonBlock("Code", String(code))],
     isReady: () => (verdict.hidden = allowed.size > 0),
-    // In one order, so that a repeat finds the key of an unfinished run.
+    // In one order, so that the server knows a second run for the same call.
     read: () => [...allowed].sort(),
   };
 }

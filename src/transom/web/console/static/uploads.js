@@ -33,12 +33,12 @@ export function forgetUploads(args) {
 async function sent(server, file) {
   const result = await callTool(server, CREATE_UPLOAD, "{}");
   const answer = parse(result.content[0].text);
-  if (result.isError) throw Object.assign(new Error(answer.detail), { status: answer.status });
+  if (result.isError) throw new Error(answer.detail);
   const { upload, url } = answer.data ?? answer;
   await putFile(url, file).catch((error) => {
-    // The server's own words name a setting. A status under 500 says that the call did not run.
+    // The server's own words name a setting.
     const refusal = refusalsOf(file)[error.status];
-    throw refusal ? Object.assign(new Error(refusal), { status: 413 }) : error;
+    throw refusal ? new Error(refusal) : error;
   });
   return upload;
 }

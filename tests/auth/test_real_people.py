@@ -72,7 +72,7 @@ class Person:
         """Each scope, whether it is ticked, and what is said beside it."""
         read = """rows => rows.map(row => [row.control.value, row.control.checked,
             row.querySelector("small")?.textContent ?? ""])"""
-        return self.page.locator("label.scope").evaluate_all(read)
+        return self.page.locator(".options label").evaluate_all(read)
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from support.accessibility import assert_accessible
-from support.console import answer, field, press, sign_in
+from support.console import answer, field, press, run_write, sign_in
 from transom import Server
 
 
@@ -69,3 +69,18 @@ def test_a_read_a_write_and_a_script(page, visit, acme):
     press(page, "Use the example")
     press(page, "Preview")
     check(page, "See every change")
+
+
+def test_a_question_and_a_repeat(page, visit, acme):
+    visit(acme(tools={"override": {"createCustomer": {"ask": True}}}), "tools/createCustomer")
+    field(page, "name").fill("Acme South")
+    field(page, "email").fill("south@acme.test")
+    run_write(page)
+    check(page, "The server asks")
+    field(page, "Go ahead").select_option("true")
+    press(page, "Answer")
+    expect(answer(page).get_by_role("status")).to_contain_text("success")
+    run_write(page)
+    check(page, "The first answer")
+    press(page, "Send it again…")
+    check(page, "may be done twice")

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from support.accessibility import assert_accessible
 from support.console import answer, field, press
+from support.helpdesk import CLOSE_ALL, desk_server
 from support.tracker import Tracker, tracker_server
 
 
@@ -84,3 +85,16 @@ def test_a_script_page_has_no_words_meant_for_an_agent(page, visit, upstream):
     shown = page.locator(".detail").inner_text()
     assert tool["description"][:40] not in shown
     expect(page.locator("form .hint:visible")).to_have_text([re.compile(r"^Ctrl\+Enter runs")])
+
+
+def test_a_previews_note_keeps_its_warnings_and_nothing_for_an_agent(page, visit, upstream, desk):
+    visit(desk_server(upstream.url), "tools/preview_script")
+    field(page, "code").fill(f'{CLOSE_ALL}\nawait call("deleteTicket", {{"id": 999}})')
+    press(page, "Preview")
+    warning = "Records that do not exist now, so that their change may fail: 1."
+    expect(answer(page).get_by_role("note")).to_have_text([warning])
+
+    field(page, "code").fill("1 + 1")
+    press(page, "Preview")
+    expect(answer(page).get_by_text("No changes", exact=True)).to_be_visible()
+    expect(answer(page).get_by_role("note")).to_have_count(0)

@@ -3,7 +3,7 @@
 // The browser thus does the typing, selecting and undoing, and a screen reader meets a plain field.
 
 import { textArea, textual, unquoted } from "./controls.js";
-import { el, fill } from "./dom.js";
+import { el } from "./dom.js";
 
 const INDENT = "    ";
 const KEYWORDS = `and as assert async await break class continue def del elif else except finally
@@ -45,8 +45,8 @@ export function codeEditor(placeholder, verb) {
   const paint = (failing) => {
     const lines = colouredLines(input.value);
     const lineOf = (content, at) => el(at + 1 === failing ? "div.failing" : "div", {}, content);
-    fill(copy, lines.map(lineOf));
-    fill(gutter, lines.map((_, at) => lineOf(String(at + 1), at)));
+    update(copy, lines.map(lineOf));
+    update(gutter, lines.map((_, at) => lineOf(String(at + 1), at)));
     const marked = copy.querySelector(".failing");
     failure.textContent = marked ? `The script failed at line ${failing}.` : "";
     if (marked) input.scrollTo(0, marked.offsetTop - input.clientHeight / 2);
@@ -82,6 +82,20 @@ export function codeEditor(placeholder, verb) {
     markLine: paint,
     type: (text) => replace(input, 0, input.value.length, text),
   };
+}
+
+/** Gives `parent` these children. Equal ones at either end stay, so a long script types quickly. */
+function update(parent, children) {
+  const [old, fresh] = [[...parent.children], [...children]];
+  while (old.length && old.at(-1).isEqualNode(fresh.at(-1))) {
+    old.pop();
+    fresh.pop();
+  }
+  const following = parent.children[old.length] ?? null;
+  let same = 0;
+  while (same < old.length && old[same].isEqualNode(fresh[same])) same += 1;
+  for (const child of old.slice(same)) child.remove();
+  for (const child of fresh.slice(same)) parent.insertBefore(child, following);
 }
 
 /** The nodes of each line of Python. */

@@ -58,8 +58,8 @@ export function field(name, given, outer, { isRequired = false, control } = {}) 
   const folds = !control && variantsOf(schema, context).some(isRecord);
   const blanks = blankButtons(control ? [] : blanksOf(schema), name, () => editor);
   const editor = folds ? folded(words, [blanks.element, hint, error], make, context) : make();
-  const caption = !folds && [el("label", { for: id }, words), blanks.element];
-  const element = folds ? editor.element : el("div.field", {}, caption, editor.element, error, hint);
+  const caption = !folds && [el("label", { for: id }, words), blanks.element, hint];
+  const element = folds ? editor.element : el("div.field", {}, caption, editor.element, error);
   element.addEventListener("input", blanks.refresh);
   const isNeeded = isRequired || (name === "body" && context.depth === 1);
   if (folds && isNeeded && context.depth <= DEEPEST_OPEN) editor.open();
@@ -106,7 +106,9 @@ function blankButtons(blanks, name, editorOf) {
     });
     return Object.assign(send, { ariaLabel: `Send ${text} as ${name}` });
   };
-  const element = blanks.length > 0 && el("div.blanks", {}, "Send", blanks.map(buttonOf));
+  // Safari gives a clicked button no focus, so the buttons would vanish before the click.
+  const onmousedown = (event) => event.preventDefault();
+  const element = blanks.length > 0 && el("div.blanks", { onmousedown }, "Send", blanks.map(buttonOf));
   return { element, refresh: () => element && (element.hidden = peek(editorOf()) !== undefined) };
 }
 
@@ -326,14 +328,13 @@ function rowsOf(noun, makeRow, { name, describe }) {
     list.append(el("div", {}, row.element, row.remove));
     return row;
   };
-  const add = button(".small", `Add ${noun}`, () => {
+  const add = button(".small.add", `Add ${noun} to ${name}`, () => {
     const row = append();
     refresh();
     row.open?.();
     (row.element.querySelector("input, select, textarea") ?? row.remove).focus();
     announceChange(element);
   });
-  add.ariaLabel = `Add ${noun} to ${name}`;
   const element = el("div.stack.tight", {}, list, el("div", {}, add));
   describe(add);
   refresh();

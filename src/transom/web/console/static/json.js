@@ -148,7 +148,10 @@ function bounded(shown, text, most) {
   return [shown, showAll];
 }
 
-const nesting = (token) => NESTING.get(token) ?? 0;
+const nesting = (token) => (token.length === 1 && NESTING.get(token)) || 0;
 
+/** An empty object or array is one token, without the spaces in it. */
 const tokensOf = (text) =>
-  (text.match(TOKEN) ?? []).map((token) => (/^[[{]\s/.test(token) ? token[0] + token.at(-1) : token));
+  (text.match(TOKEN) ?? []).map((token) =>
+    token.length > 2 && "[{".includes(token[0]) ? token[0] + token.at(-1) : token,
+  );

@@ -31,15 +31,20 @@ export const tagsOf = (schema) =>
     .map(([name, inner]) => [name, constantOf(inner)])
     .filter(([, text]) => text);
 
+/** The name that a document gives a tag's value, which may be a bare number. */
+const meaningOf = ({ properties }, tag) =>
+  properties[tag].enumNames?.[0] ? ` (${properties[tag].enumNames[0]})` : "";
+
 /** A name for each variant of a union: its type, or else whatever tells it from the others. */
 export function variantNames(variants) {
   const namings = [
     (one) => constantOf(one)?.replace(/^""$/, 'empty ("")') ?? one.type ?? "JSON",
-    (one) => tagsOf(one).map(([name, text]) => `${name}: ${text}`)[0],
+    (one) => tagsOf(one).map(([name, text]) => `${name}: ${text}${meaningOf(one, name)}`)[0],
     (one) => one.title,
     (one) => one.items?.type && `array of ${one.items.type}`,
     (one) => (one.required?.length ? one.required : Object.keys(one.properties ?? {})).join(", "),
     (one) => one.enum?.join(", ") ?? one.format,
+    (one) => one.description,
   ].map((naming) => variants.map((one) => naming(one)?.slice(0, 60)));
   const isUnique = (names, at) =>
     names[at] && names.indexOf(names[at]) === names.lastIndexOf(names[at]);

@@ -71,6 +71,15 @@ async def test_pages_of_writes_miss_and_repeat_none_at_equal_times_or_across_for
             await read(3, "1; --")
 
 
+async def test_a_write_of_format_2_is_found_by_its_keys_name_or_id(store, run_sql):
+    for number, caller in enumerate(("key:Billing bot:0123456789abcdef", "key:bot", "billing")):
+        row = f"{time.time()}, 'r{number}', '{caller}', '', '', '', '', ''"
+        run_sql(f"INSERT INTO transom_write_log VALUES ({row})")
+    for text, found in {"ling B": 1, "BOT": 1, "01234567": 1, "456789": 0, "key": 0}.items():
+        page = await UsageReport(store, MONTH).writes(9, only=WriteFilter(credential=text))
+        assert [row.credential_name for row in page.rows] == ["Billing bot"] * found
+
+
 async def test_a_filter_is_any_part_in_any_case_and_has_no_wildcard(store):
     names = ["Acme", "100%", "a_b", "axb", "a!b", r"a\b", "ZOË", "zoe", "Иван", "ΟΔΥΣΣΕΥΣ", "東京"]
     names += [rf"é{sign}z" for sign in "*?[]^\\-.$(%_x"]

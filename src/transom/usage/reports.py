@@ -198,19 +198,26 @@ class UsageReport:
         """Returns the statement that reads both logs, and the values of its filters."""
         conditions = ["at >= $1 AND at <= $2 AND (at, request, number) < ($2, $3, $4)"]
         values: list[str] = []
+        in_caller = "true"
         for field, text in only._asdict().items():
-            if parts := _parts(text):
-                column = "credential_name" if field == "credential" else field
-                condition, pattern = self._store.contains(column, f"${6 + len(values)}", parts)
-                values.append(pattern)
-                if field == "credential" and _START_OF_AN_ID.fullmatch(parts[0].lower()):
+            if not (parts := _parts(text)):
+                continue
+            parameter, is_credential = f"${6 + len(values)}", field == "credential"
+            column = "credential_name" if is_credential else field
+            condition, pattern = self._store.contains(column, parameter, parts)
+            values.append(pattern)
+            if is_credential:
+                # In format 2, this spares most rows the work of taking their caller apart.
+                in_caller, _ = self._store.contains("caller", parameter, parts)
+                if _START_OF_AN_ID.fullmatch(start := parts[0].lower()):
                     condition = f"({condition} OR credential_id LIKE ${6 + len(values)})"
-                    values.append(f"{parts[0].lower()}%")
-                conditions.append(condition)
+                    values.append(f"{start}%")
+            conditions.append(condition)
         where = " AND ".join(conditions)
+        logs = {"transom_writes": where, _FORMAT_2_WRITES: f"{in_caller} AND {where}"}
         both = " UNION ALL ".join(
-            f"SELECT * FROM (SELECT * FROM {log} AS log WHERE {where} {_NEWEST_FIRST}) AS newest"
-            for log in ("transom_writes", _FORMAT_2_WRITES)
+            f"SELECT * FROM (SELECT * FROM {log} AS log WHERE {rows} {_NEWEST_FIRST}) AS newest"
+            for log, rows in logs.items()
         )
         return f"{both} {_NEWEST_FIRST}", values
 

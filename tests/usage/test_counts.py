@@ -104,6 +104,7 @@ def test_a_known_mix_on_two_workers_gives_exact_counts_and_keeps_no_value(
         ("bob", "curl", "createOrder", "ok"),
     ]
     assert len(report("write", "--account", "bob")) == 1
+    assert report("write", "--account", "bo") == report("write", "--account", "Bob") == []
     assert re.search(r"TOOL +CALLS +FAILURES .*\nlistOrders +12 +0 ", report("tool", table=True))
 
     lines = [json.loads(line) for line in server.log.splitlines() if '"outcome"' in line]
@@ -195,7 +196,7 @@ def test_a_reader_can_send_feedback_which_stays_text(upstream, store_url, report
     assert (note["account"], note["tool"], note["message"]) == ("ann", "pay", "No\n\x1b[31mrefunds")
     assert r"No\n\x1b[31mrefunds" in report("feedback", table=True)
     assert report("write") == []
-    assert report("feedback", "--words", "REFUND", "--account", "An") == [note]
+    assert report("feedback", "--words", "REFUND", "--account", "ann") == [note]
     assert report("feedback", "--tool", "p_y") == report("feedback", "--after", "1") == []
 
 

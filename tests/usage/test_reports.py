@@ -99,6 +99,25 @@ async def test_a_filter_is_any_part_in_any_case_and_has_no_wildcard(store):
         assert await found(account=text) == []
 
 
+async def test_a_filter_in_quotes_matches_that_very_value_in_every_report(store):
+    names, now = ["42", "142", "420", "ann", "Ann", '"ann"', "é", "É"], time.time()
+    batch = UsageBatch(hour_of(now))
+    for n, name in enumerate(names):
+        batch.writes.append(write(now - n, account=name, credential_name=name))
+        batch.count("account", hour_of(now), name, calls=1)
+        batch.count("failure", hour_of(now), name, "conflict", "409", calls=1)
+    await batch.save(store)
+    report = UsageReport(store, MONTH)
+
+    for name in names:
+        typed = f' "{name}" '
+        for only in (WriteFilter(account=typed), WriteFilter(credential=typed)):
+            assert [row.account for row in (await report.writes(9, only=only)).rows] == [name]
+        ranked = await report.ranking("account", 9, name=typed)
+        assert [row["account"] for row in ranked.rows] == [name]
+        assert [row["tool"] for row in (await report.failures(9, tool=typed)).rows] == [name]
+
+
 async def test_counts_come_in_pages_and_a_failures_filter_keeps_to_its_field(store):
     hour = hour_of(time.time())
     batch = UsageBatch(hour)

@@ -249,7 +249,7 @@ def test_a_write_names_its_key_or_grant_after_that_has_ended(upstream, store_url
     def records(text):
         return [write["record"] for write in report("write", "--credential", text)]
 
-    assert (records("BILLING"), records("laud")) == (["3", "2"], ["1"])
+    assert (records("billing bot"), records("Claude")) == (["3", "2"], ["1"])
     assert (records(older["credential_id"][:8]), records(granted["credential_id"])) == (
         ["2"],
         ["1"],

@@ -9,6 +9,7 @@ from transom.problems import Problem, SetupError
 from transom.server import Server
 from transom.store import describe_location, load_keyring
 from transom.usage.feedback import FeedbackRecord
+from transom.usage.filters import exactly
 from transom.usage.reports import Page, UsageReport, WriteFilter, parse_period
 from transom.usage.tables import DROPPED, LoggedWrite, is_failure
 
@@ -19,15 +20,15 @@ _ROWS_IN_JSON = 10_000
 _ONLY_IN_JSON = {
     "write": ("write", "caller", "calls", "failures", "credential_name", "credential_id")
 }
-# Each filter, with what it matches a part of, and the views that have it.
+# Each filter, with what it matches, and the views that have it.
 _FILTERS = {
-    "account": ("an account", ("write", "account", "feedback")),
-    "tool": ("a tool's name", ("write", "failure", "tool", "feedback")),
-    "credential": ("the name of a key or of a grant's app, or the start of its id", ("write",)),
-    "record": ("a record's id", ("write",)),
-    "client": ("a client's name", ("write", "client")),
-    "outcome": ("an outcome", ("write", "failure")),
-    "words": ("a search or a message", ("search", "feedback")),
+    "account": ("only this account", ("write", "account", "feedback")),
+    "tool": ("only this tool", ("write", "failure", "tool", "feedback")),
+    "credential": ("only this key or app, by its name or the start of its id", ("write",)),
+    "record": ("only the record with this id", ("write",)),
+    "client": ("only this client", ("write", "client")),
+    "outcome": ("only this outcome", ("write", "failure")),
+    "words": ("any part of a search or a message", ("search", "feedback")),
 }
 
 
@@ -36,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--since", metavar="AGE", default="7d", help="such as 12h, 7d or 4w (default: 7d)")
     add("--by", type=str.lower, choices=_VIEWS, default="tool", help="(default: tool)")
     for name, (what, views) in _FILTERS.items():
-        described = f"part of {what} (with --by {', '.join(views)})"
+        described = f"{what} (with --by {', '.join(views)})"
         add(f"--{name}", metavar="TEXT", default="", help=described)
     rows = f"{_ROWS_IN_TABLE}, or {_ROWS_IN_JSON} with --json"
     add("--limit", metavar="ROWS", type=int, help=f"the most rows to print (default: {rows})")
@@ -83,7 +84,9 @@ async def _read(
     server: Server, report: UsageReport, arguments: argparse.Namespace
 ) -> Page[JsonObject]:
     view, limit, after = arguments.by, arguments.limit, arguments.after
-    only = {name: getattr(arguments, name) for name in _FILTERS if view in _FILTERS[name][1]}
+    typed = {name: getattr(arguments, name) for name in _FILTERS if view in _FILTERS[name][1]}
+    # A program that asks for the account 42 must not be handed the rows of 142.
+    only = {name: text if name == "words" else exactly(text) for name, text in typed.items()}
     match view:
         case "write":
             writes = await report.writes(limit, after, WriteFilter(**only))

@@ -146,21 +146,19 @@ class Store(ABC):
     def change_returning(self, sql: str, *values: object) -> Awaitable[Rows]: ...
 
     @abstractmethod
-    def _matching(self, column: str, parameter: str, parts: list[str]) -> tuple[str, str]:
-        """As `contains`, for parts that are made of character classes."""
+    def _matching(self, column: str, parameter: str, pattern: str) -> tuple[str, str]:
+        """As `contains`, for a text that is made of character classes."""
 
-    def contains(self, column: str, parameter: str, parts: Sequence[str]) -> tuple[str, str]:
+    def contains(self, column: str, parameter: str, text: str) -> tuple[str, str]:
         """Returns an SQL condition, and the value of its `parameter`, such as `$2`.
 
-        The condition holds if the text in `column` has each of `parts`, in order and in any case.
+        The condition holds if `column` has `text` anywhere, in any case.
         """
-        if all(map(str.isascii, parts)):
-            escaped = (re.sub(r"[%_!]", r"!\g<0>", part) for part in parts)
-            return f"{column} {{ilike}} {parameter} ESCAPE '!'", "%".join(["", *escaped, ""])
+        if text.isascii():
+            escaped = re.sub(r"[%_!]", r"!\g<0>", text)
+            return f"{column} {{ilike}} {parameter} ESCAPE '!'", f"%{escaped}%"
         # Beyond ASCII, SQLite knows no case, and PostgreSQL only that of its locale.
-        return self._matching(
-            column, parameter, ["".join(map(self._any_case, part)) for part in parts]
-        )
+        return self._matching(column, parameter, "".join(map(self._any_case, text)))
 
     def _any_case(self, character: str) -> str:
         """A pattern for `_matching` that matches `character` in each of its cases."""

@@ -124,8 +124,8 @@ class PostgresStore(Store):
             with suppress(TimeoutError, OSError):  # The pool then drops its connections.
                 await asyncio.wait_for(pool.close(), _STEP_SECONDS)
 
-    def _matching(self, column: str, parameter: str, parts: list[str]) -> tuple[str, str]:
-        return f"{column} ~ {parameter}", ".*".join(parts)
+    def _matching(self, column: str, parameter: str, pattern: str) -> tuple[str, str]:
+        return f"{column} ~ {parameter}", pattern
 
     async def read(self, sql: str, *values: object) -> Any:
         return await self._run(sql, values, wants_rows=True)

@@ -218,8 +218,8 @@ class SqliteStore(Store):
         for thread in filter(None, threads):
             await thread.stop()
 
-    def _matching(self, column: str, parameter: str, parts: list[str]) -> tuple[str, str]:
-        return f"{column} GLOB {parameter}", "*".join(["", *parts, ""])
+    def _matching(self, column: str, parameter: str, pattern: str) -> tuple[str, str]:
+        return f"{column} GLOB {parameter}", f"*{pattern}*"
 
     async def read(self, sql: str, *values: object) -> Any:
         return await self._run(self._reader, sql, values)

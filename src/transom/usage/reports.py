@@ -1,7 +1,6 @@
 """The reports that `transom usage` and `/admin` read.
 
-A list comes a `Page` at a time. A filter is loose: it matches any part of the value, in any case,
-and an empty one matches everything.
+A list comes a `Page` at a time. Its filters are given as they were typed, for `Filter.parse`.
 """
 
 import re
@@ -10,17 +9,17 @@ from dataclasses import dataclass
 from typing import Generic, Literal, NamedTuple, TypeVar
 
 from transom.model import JsonObject
-from transom.naming import printable
 from transom.problems import Problem
 from transom.store import Keyring, Store
 from transom.store.base import Rows
 from transom.usage.feedback import FeedbackRecord, FeedbackRecords
+from transom.usage.filters import Filter
 from transom.usage.latency import percentile
 from transom.usage.tables import MEASURES, SEPARATOR, Dimension, LoggedWrite, hour_of
 
 T = TypeVar("T")
 
-_LONGEST_FILTER = 256
+_ALL_ROWS = 2**62
 _DAY = 86400
 # Hours up to the first midnight, and whole days from then on.
 _IN_PERIOD = """(
@@ -33,7 +32,7 @@ _COUNTS = _IN_PERIOD.format(
 _TOTALS = f"""
     SELECT * FROM (
         SELECT key, sum(calls) AS calls, sum(failures) AS failures, sum(followed) AS followed
-        FROM {_COUNTS} GROUP BY key LIMIT {2**62}) AS totals"""
+        FROM {_COUNTS} GROUP BY key LIMIT {_ALL_ROWS}) AS totals"""
 _MOST_CALLS = "calls DESC"
 _LEAST_HELP = "failures DESC, calls - followed DESC, calls DESC"
 _MEASURES_BY_TOOL = f"""
@@ -58,7 +57,6 @@ _WRITES_SPAN = " UNION ALL ".join(
 )
 _NEWEST_FIRST = "ORDER BY at DESC, request DESC, number DESC LIMIT $5"
 _WRITE_CURSOR = re.compile(r"(\d{1,12}\.\d{1,20})_([\w-]{1,64})_(\d{1,18})", re.ASCII)
-_START_OF_AN_ID = re.compile(r"[0-9a-f]{6,}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +72,7 @@ class WriteFilter(NamedTuple):
     account: str = ""
     tool: str = ""
     credential: str = ""
-    """Part of `credential_name`, or the first six or more characters of `credential_id`."""
+    """Matches `credential_name`, or the first six or more characters of `credential_id`."""
     record: str = ""
     client: str = ""
     outcome: str = ""
@@ -110,7 +108,7 @@ class UsageReport:
 
         A tool's row also has the fields of `Measures`. The tool "" stands for all unknown ones.
         """
-        page = await self._totals(by, _MOST_CALLS, limit, after, _parts(name))
+        page = await self._totals(by, _MOST_CALLS, limit, after, name)
         rows: list[JsonObject] = []
         for key, calls, failures, _ in page.rows:
             rows.append({by: key, "calls": calls, "failures": failures})
@@ -125,18 +123,23 @@ class UsageReport:
 
         The `tool` of an `unknown_tool` is "", and its `cause` is the name that was called.
         """
-        parts = [*_parts(tool), SEPARATOR, *_parts(outcome), SEPARATOR]
-        page = await self._totals("failure", _MOST_CALLS, limit, after, parts)
+        # The three names are stored as one key, so they are filtered here.
+        totals = await self._totals("failure", _MOST_CALLS, _ALL_ROWS)
         names = ("tool", "outcome", "cause", "calls")
-        rows = [(*key.split(SEPARATOR), calls) for key, calls, *_ in page.rows]
-        return Page([dict(zip(names, row, strict=True)) for row in rows], page.next)
+        rows: list[JsonObject] = [
+            dict(zip(names, (*key.split(SEPARATOR), calls), strict=True))
+            for key, calls, *_ in totals.rows
+        ]
+        by_tool, by_outcome = Filter.parse(tool), Filter.parse(outcome)
+        found = [r for r in rows if by_tool.matches(r["tool"]) and by_outcome.matches(r["outcome"])]
+        return _page_of_all(found, limit, after)
 
     async def searches(self, limit: int, after: str = "", words: str = "") -> Page[JsonObject]:
         """Lists `{"search", "calls", "failures", "followed"}`. A failure found nothing.
 
         Every search that found nothing comes first, and then those whose hits were least called.
         """
-        page = await self._totals("search", _LEAST_HELP, limit, after, _parts(words))
+        page = await self._totals("search", _LEAST_HELP, limit, after, words)
         names = ("search", "calls", "failures", "followed")
         return Page([dict(zip(names, row, strict=True)) for row in page.rows], page.next)
 
@@ -150,15 +153,15 @@ class UsageReport:
         words: str = "",
     ) -> Page[FeedbackRecord]:
         """Lists feedback, the newest first. It is encrypted, so the store cannot filter it."""
-        skipped = rows_before(after)
+        by_account, by_tool, by_words = map(Filter.parse, (account, tool, words))
         found = [
             sent
             for sent in await FeedbackRecords(self._store, keyring).since(self.since)
-            if matches(account, sent.account)
-            and matches(tool, sent.tool)
-            and matches(words, sent.message)
+            if by_account.matches(sent.account)
+            and by_tool.matches(sent.tool)
+            and by_words.matches(sent.message)
         ]
-        return _page(found[skipped:], limit, lambda _: str(skipped + limit))
+        return _page_of_all(found, limit, after)
 
     async def measures(self) -> Measures:
         """The `Measures` of all tools together."""
@@ -167,7 +170,7 @@ class UsageReport:
 
     async def notices(self) -> dict[str, int]:
         """The counts of `DROPPED` and `FOUND_NOTHING`, where they are not 0."""
-        page = await self._totals("notice", _MOST_CALLS, 10, "", [])
+        page = await self._totals("notice", _MOST_CALLS, _ALL_ROWS)
         return {key: calls for key, calls, *_ in page.rows}
 
     async def by_hour(self) -> dict[int, tuple[int, int]]:
@@ -199,19 +202,22 @@ class UsageReport:
         conditions = ["at >= $1 AND at <= $2 AND (at, request, number) < ($2, $3, $4)"]
         values: list[str] = []
         in_caller = "true"
-        for field, text in only._asdict().items():
-            if not (parts := _parts(text)):
+        for field, typed in only._asdict().items():
+            if not (wanted := Filter.parse(typed)).text:
                 continue
             parameter, is_credential = f"${6 + len(values)}", field == "credential"
             column = "credential_name" if is_credential else field
-            condition, pattern = self._store.contains(column, parameter, parts)
-            values.append(pattern)
+            condition, value = wanted.sql(self._store, column, parameter)
+            values.append(value)
             if is_credential:
                 # In format 2, this spares most rows the work of taking their caller apart.
-                in_caller, _ = self._store.contains("caller", parameter, parts)
-                if _START_OF_AN_ID.fullmatch(start := parts[0].lower()):
+                in_caller, value = self._store.contains(
+                    "caller", f"${6 + len(values)}", wanted.text
+                )
+                values.append(value)
+                if wanted.start_of_id:
                     condition = f"({condition} OR credential_id LIKE ${6 + len(values)})"
-                    values.append(f"{start}%")
+                    values.append(f"{wanted.start_of_id}%")
             conditions.append(condition)
         where = " AND ".join(conditions)
         logs = {"transom_writes": where, _FORMAT_2_WRITES: f"{in_caller} AND {where}"}
@@ -222,11 +228,11 @@ class UsageReport:
         return f"{both} {_NEWEST_FIRST}", values
 
     async def _totals(
-        self, by: Dimension, order: str, limit: int, after: str, parts: Sequence[str]
+        self, by: Dimension, order: str, limit: int, after: str = "", typed: str = ""
     ) -> Page[tuple[str, int, int, int]]:
-        """Sums the calls, failures and followed searches of each key that has `parts` in order."""
+        """Sums the calls, failures and followed searches of each key that passes a filter."""
         skipped = rows_before(after)
-        condition, pattern = self._store.contains("key", "$4", parts)
+        condition, pattern = Filter.parse(typed).sql(self._store, "key", "$4")
         sql = f"{_TOTALS} WHERE {condition} ORDER BY {order}, key LIMIT $5 OFFSET $6"
         rows = await self._store.read(sql, *self._period, by, pattern, limit + 1, skipped)
         totals = [(key, int(a), int(b), int(c)) for key, a, b, c in rows]
@@ -247,11 +253,6 @@ def parse_period(text: str) -> int | None:
     )
 
 
-def matches(wanted: str, value: str) -> bool:
-    """Whether `value` passes the loose filter `wanted`, for a list that is not read by SQL."""
-    return all(part.casefold() in printable(value).casefold() for part in _parts(wanted))
-
-
 def _measures(sums: Sequence[int]) -> Measures:
     """Makes the figures from the sums of the columns `MEASURES`."""
     if not sums:
@@ -261,14 +262,14 @@ def _measures(sums: Sequence[int]) -> Measures:
     return Measures(percentile(buckets, 50), percentile(buckets, 95), *read)
 
 
-def _parts(text: str) -> list[str]:
-    """What a value must contain to match the filter `text`, escaped as stored values are."""
-    return [printable(text[:_LONGEST_FILTER])] if (text := text.strip()) else []
-
-
 def _page(rows: list[T], limit: int, cursor_after: Callable[[T], str]) -> Page[T]:
     """Makes a page of `rows`, which has one more than `limit` if another page follows."""
     return Page(rows[:limit], cursor_after(rows[limit - 1]) if len(rows) > limit else "")
+
+
+def _page_of_all(rows: list[T], limit: int, after: str) -> Page[T]:
+    skipped = rows_before(after)
+    return _page(rows[skipped:], limit, lambda _: str(skipped + limit))
 
 
 def rows_before(cursor: str) -> int:

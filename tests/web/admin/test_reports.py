@@ -187,6 +187,17 @@ def test_filters_outlast_sign_in_paging_and_a_change_of_period(host, operate):
     assert operator.column("Account", "#accounts") == [f"account{n}" for n in range(10, 20)]
 
 
+def test_a_click_on_a_name_leaves_out_the_names_that_contain_it(host, operate):
+    site = host(auth={"keys": True})
+    for account in ("42", "142"):
+        site.client(site.new_key(f"key {account}", account=account)).call("deleteOrder", id="1")
+    wait_until(lambda: 'id="calls">2<' in site.get("/admin", headers=bearer(TOKEN)).text)
+    operator = operate(site)
+    for path in ("", "/writes", "/access"):
+        assert operator.open(path).follow("42").column("Account") == ["42"]
+    assert sorted(operator.filter(account="42").column("Account")) == ["142", "42"]
+
+
 def test_a_new_server_says_on_each_page_what_will_come(host, operate):
     operator = operate(site := host(prefix="/agents", **EVERYTHING))
     operator.sees("Connect a client", site.url, "transom keys create")

@@ -12,7 +12,7 @@ from transom.auth.accounts import Blocklist
 from transom.auth.keys import ApiKey
 from transom.store import StoreUnavailable
 from transom.store.records import Record, Records
-from transom.usage.reports import matches
+from transom.usage.filters import Filter
 from transom.web.context import RouteContext
 
 if TYPE_CHECKING:
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 log = logging.getLogger("transom")
 
 _REMEMBERED_SECONDS = 24 * 3600
-_SHORTEST_ID = 6
 
 
 class Access(Record, frozen=True):
@@ -50,20 +49,19 @@ class AccessList:
         self.kinds = [kind for kind, on in (("key", self._keys), ("grant", self._grants)) if on]
 
     async def matching(self, account: str, credential: str, kind: str) -> list[Access]:
-        """Lists them by account. `credential` is part of a name, or the start of an id."""
+        """Lists them by account. `credential` matches a name, or the start of an id."""
         found: list[Access] = []
         if self._keys and kind != "grant":
             found += map(self._of_key, await self._keys.all())
         if self._grants and kind != "key":
             found += [self._of_grant(grant) async for grant in self._grants.all()]
-        is_id = len(credential) >= _SHORTEST_ID
+        by_account, by_name = Filter.parse(account), Filter.parse(credential)
+        start = by_name.start_of_id
         found = [
             each
             for each in found
-            if matches(account, each.account)
-            and (
-                matches(credential, each.name) or (is_id and each.id.startswith(credential.lower()))
-            )
+            if by_account.matches(each.account)
+            and (by_name.matches(each.name) or (start and each.id.startswith(start)))
         ]
         return sorted(found, key=lambda each: (each.account.casefold(), each.created, each.id))
 

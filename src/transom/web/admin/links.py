@@ -8,8 +8,8 @@ from typing import NamedTuple
 from urllib.parse import urlencode
 
 from transom.naming import printable
+from transom.usage.filters import LONGEST_FILTER
 
-_LONGEST_FILTER = 256
 _LONGEST_TRAIL = 2000
 _TRAIL_PAGES = 10
 _TRAIL_SEPARATOR = "~"
@@ -49,7 +49,7 @@ class Links:
         self.follows_sign_out = _SIGNED_OUT in query
         self._up = "../" * (PAGES[page].path.count("/") - 1)
         self._values = {
-            name: printable(query.get(name, "").strip()[:_LONGEST_FILTER])
+            name: printable(query.get(name, "").strip()[:LONGEST_FILTER])
             for name in ("since", *PAGES[page].filters)
         } | {name: query.get(name, "")[-_LONGEST_TRAIL:] for name in PAGES[page].cursors}
 

@@ -9,6 +9,7 @@ from transom.naming import printable
 from transom.problems import Problem
 from transom.usage.advice import advice
 from transom.usage.feedback import FEEDBACK_TOOL
+from transom.usage.filters import exactly
 from transom.usage.reports import Page, UsageReport, WriteFilter, parse_period, rows_before
 from transom.usage.tables import DROPPED, FOUND_NOTHING, hour_of, is_failure
 from transom.web.admin.access import AccessList
@@ -71,6 +72,7 @@ class Views:
             "periods": self._periods,
             "usage": self._usage,
             "kinds": self._access.kinds,
+            "exactly": exactly,
             "is_failure": is_failure,
             "one_line": _one_line,
             "split_at_code": _CODE.split,

@@ -12,7 +12,8 @@
   };
   const isEmptyCell = (element) => element.matches("td, th") && !element.innerText.trim();
   const shown = (selector) => [...document.querySelectorAll(selector)].filter(isShown);
-  const parts = () => shown(PARTS).filter((each) => !isEmptyCell(each) && !each.closest(OTHER_PANE));
+  const parts = () =>
+    shown(PARTS).filter((each) => !isEmptyCell(each) && !each.closest(OTHER_PANE));
   const [wideParts, wideHeadings] = [parts(), shown("thead th")];
 
   const isOffScreen = (element) => {

@@ -116,6 +116,8 @@ class Store(ABC):
 
     _ESCAPE = ""
     """What makes the next character literal in a pattern of `_matching`."""
+    _LOWERED = "{}"
+    """Wraps a column, so that LIKE matches its ASCII letters by a pattern in lower case."""
 
     def __init__(self, location: str) -> None:
         self._location = location
@@ -155,8 +157,8 @@ class Store(ABC):
         The condition holds if `column` has `text` anywhere, in any case.
         """
         if text.isascii():
-            escaped = re.sub(r"[%_!]", r"!\g<0>", text)
-            return f"{column} {{ilike}} {parameter} ESCAPE '!'", f"%{escaped}%"
+            escaped = re.sub(r"[%_!]", r"!\g<0>", text.lower())
+            return f"{self._LOWERED.format(column)} LIKE {parameter} ESCAPE '!'", f"%{escaped}%"
         # Beyond ASCII, SQLite knows no case, and PostgreSQL only that of its locale.
         return self._matching(column, parameter, "".join(map(self._any_case, text)))
 

@@ -30,7 +30,6 @@ _DIALECT = {
     "bytes": "BYTEA",
     "ordered_text": 'TEXT COLLATE "C"',
     "clustered": "",
-    "ilike": 'COLLATE "C" ILIKE',
     "json_rows": "jsonb_array_elements(CAST(CAST($1 AS TEXT) AS jsonb))",
     "column": [f"(value ->> {number})" for number in range(MOST_COLUMNS)],
 }
@@ -54,6 +53,7 @@ class PostgresStore(Store):
     """A `Store` on a pool of asyncpg connections."""
 
     _ESCAPE = "\\"
+    _LOWERED = 'lower({} COLLATE "C")'  # ILIKE would lower the pattern again for each row.
     _pool: "asyncpg.Pool | None" = None
     _answers = 0
     _behind_pooler = False

@@ -26,7 +26,6 @@ _DIALECT = {
     "bytes": "BLOB",
     "ordered_text": "TEXT",
     "clustered": "WITHOUT ROWID",
-    "ilike": "LIKE",
     "json_rows": "json_each(?1)",
     "column": [f"json_extract(value, '$[{number}]')" for number in range(MOST_COLUMNS)],
 }

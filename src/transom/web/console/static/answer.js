@@ -59,8 +59,8 @@ function doubtsOf(notes, { meta = {}, pagination = {} }) {
     truncated && `The answer was cut to fit, at ${truncated.pointer || "its end"}.${goesOn}`,
     fieldsNotFound && `These selectFields matched nothing: ${fieldsNotFound.join(", ")}.`,
     kept && `These fields were kept as they were: ${kept.join(", ")}.`,
-    pagination.hasMore === null && !pagination.note && "The API does not say whether there is more.",
-    pagination.note,
+    pagination.note ||
+      (pagination.hasMore === null && "The API does not say whether there is more."),
   ].filter((text) => text && typeof text === "string");
 }
 

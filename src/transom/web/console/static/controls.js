@@ -135,7 +135,8 @@ export function fileControl(schema) {
     if (files[0] !== input.files[0]) return;
     input.ariaBusy = null;
     fault = values ? null : "The file cannot be read. Choose it again.";
-    json = JSON.stringify({ array: values, string: values?.[0]?.base64 ?? "" }[type] ?? values?.[0]);
+    const first = values?.[0];
+    json = JSON.stringify({ array: values, string: first?.base64 ?? "" }[type] ?? first);
     announceChange(element);
   };
   const input = el("input", { type: "file", multiple: type === "array", oninput });

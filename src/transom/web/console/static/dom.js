@@ -1,6 +1,6 @@
 // Helpers that build elements. A string always becomes a text node, and never markup.
 
-/** `el("a.back", { href }, "text")`. An `on…` attribute is a listener. Empty children are left out. */
+/** `el("a.back", { href }, "text")`. An `on…` attribute is a listener. It skips empty children. */
 export function el(selector, attributes = {}, ...children) {
   const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag);

@@ -30,7 +30,12 @@ let editorsMade = 0;
  */
 export function codeEditor(placeholder, verb) {
   const failure = el("p.failed-line", { id: `editor-${++editorsMade}`, "aria-live": "polite" });
-  const keys = { "Ctrl+Enter": verb, Tab: "indents", "Shift+Tab": "outdents", "Esc, Tab": "leaves" };
+  const keys = {
+    "Ctrl+Enter": verb,
+    Tab: "indents",
+    "Shift+Tab": "outdents",
+    "Esc, Tab": "leaves",
+  };
   const keyOf = ([key, effect]) => el("span", {}, el("kbd", {}, key), ` ${effect} `);
   const help = el("p.hint.keys", { id: `${failure.id}-keys` }, Object.entries(keys).map(keyOf));
   const notes = `${failure.id} ${help.id}`;

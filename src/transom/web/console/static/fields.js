@@ -101,14 +101,16 @@ function blankButtons(blanks, name, editorOf) {
     const send = button(".quiet", el("code", {}, text), () => {
       const { write, element: shown } = editorOf();
       write(text);
-      (shown.querySelector(".kept:not([hidden]) button") ?? shown.querySelector("textarea")).focus();
+      const clear = shown.querySelector(".kept:not([hidden]) button");
+      (clear ?? shown.querySelector("textarea")).focus();
       announceChange(element);
     });
     return Object.assign(send, { ariaLabel: `Send ${text} as ${name}` });
   };
   // Safari gives a clicked button no focus, so the buttons would vanish before the click.
   const onmousedown = (event) => event.preventDefault();
-  const element = blanks.length > 0 && el("div.blanks", { onmousedown }, "Send", blanks.map(buttonOf));
+  const element =
+    blanks.length > 0 && el("div.blanks", { onmousedown }, "Send", blanks.map(buttonOf));
   return { element, refresh: () => element && (element.hidden = peek(editorOf()) !== undefined) };
 }
 
@@ -117,7 +119,8 @@ const variantsOf = (schema, { definitions }) =>
 
 const isRecord = (schema) => hasFields(schema) && !isFile(schema);
 
-const itemSchemaOf = (schema, { definitions }) => schema.items && resolved(schema.items, definitions);
+const itemSchemaOf = (schema, { definitions }) =>
+  schema.items && resolved(schema.items, definitions);
 
 function kindOf(schema, context) {
   if (isFile(itemSchemaOf(schema, context) ?? schema)) return "file";
@@ -374,7 +377,8 @@ function unionEditor(variants, context) {
     const isNew = !editors.has(at);
     choose(at);
     // Choosing `type: "card"` has said what the field `type` is.
-    const tags = tagsOf(variants[at] ?? {}).filter(([name]) => variants[at].required?.includes(name));
+    const variant = variants[at] ?? {};
+    const tags = tagsOf(variant).filter(([name]) => variant.required?.includes(name));
     if (isNew && tags.length) chosen.write(objectOf(tags));
   };
   const select = el(

@@ -43,9 +43,9 @@ function jsonEditor() {
 }
 
 /**
- * The fields of an object, as `{ element, read, write }` with JSON text for its value. Of `options`,
- * `hints` maps a description to its Markdown tree, `controls` maps a pointer to a control made
- * elsewhere, and `usesTitles` labels fields by title.
+ * The fields of an object, as `{ element, read, write }` with JSON text for its value. Of
+ * `options`, `hints` maps a description to its Markdown tree, `controls` maps a pointer to a
+ * control made elsewhere, and `usesTitles` labels fields by title.
  */
 export function objectFields(schema, { controls, ...options }) {
   const context = { ...options, definitions: schema.$defs, name: "the arguments", depth: 0 };
@@ -57,7 +57,8 @@ export function objectFields(schema, { controls, ...options }) {
   if (advanced.length) editor.element.append(more);
   // No call can be made without a required body, even if none of its fields is.
   const isRecord = (name) =>
-    editor.fields.get(name)?.open && resolved(schema.properties[name], schema.$defs).type === "object";
+    editor.fields.get(name)?.open &&
+    resolved(schema.properties[name], schema.$defs).type === "object";
   const bodies = (schema.required ?? []).filter(isRecord);
   return registered({
     ...editor,
@@ -82,7 +83,8 @@ function registered(editor) {
 
 /** Shows each `{ pointer, detail }` at its field, which is unfolded, and clears earlier errors. */
 export function markErrors(form, errors) {
-  const editor = editors.get(form) ?? editors.get(form.querySelector("[data-editor]:not([hidden])"));
+  const editor =
+    editors.get(form) ?? editors.get(form.querySelector("[data-editor]:not([hidden])"));
   const messages = errors.map(({ field, pointer, detail }) => {
     if (field) return { field, detail };
     const [nearest, rest] = locate(editor, pointer);

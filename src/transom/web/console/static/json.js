@@ -1,4 +1,4 @@
-// JSON handled and shown as text, because parsing it would round an integer past 2^53, such as an id.
+// JSON handled and shown as text, because parsing it would round an id past 2^53.
 
 import { button, count, el, shortened } from "./dom.js";
 

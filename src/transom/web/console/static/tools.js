@@ -2,7 +2,18 @@
 
 import { read } from "./api.js";
 import { callPanel } from "./call.js";
-import { badge, button, codeBlock, contextSize, count, el, figures, fill, prose, size } from "./dom.js";
+import {
+  badge,
+  button,
+  codeBlock,
+  contextSize,
+  count,
+  el,
+  figures,
+  fill,
+  prose,
+  size,
+} from "./dom.js";
 import { coloured } from "./json.js";
 import { addressOf, grouped, markOpen, twoPanes } from "./panes.js";
 import { failureOf, signInPage } from "./session.js";
@@ -18,8 +29,8 @@ const MODES = {
 const FOR_PEOPLE = {
   run_script: `Write Python that calls this server's reads with call and items. The value of its
     last line is the result.`,
-  preview_script: `Write Python that reads and writes with call and items. Preview shows its changes,
-    and makes none until you say so.`,
+  preview_script: `Write Python that reads and writes with call and items. Preview shows its
+    changes, and makes none until you say so.`,
 };
 FOR_PEOPLE.run_write_script = FOR_PEOPLE.preview_script;
 

@@ -107,7 +107,9 @@ async def test_a_late_use_or_revocation_touches_neither_a_revoked_key_nor_its_su
         worker, operator = Keys(store), Keys(store)
         for name in ("gone", "renewed"):
             await operator.create(name, ["read"])
-        old = [await operator.revoke(name) for name in ("gone", "renewed")]
+        old = [await operator.require(name) for name in ("gone", "renewed")]
+        for key in old:
+            await operator.end(key)
         await operator.create("renewed", ["write"])
         for key in old:
             worker.note_use(key)

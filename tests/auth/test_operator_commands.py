@@ -1,11 +1,16 @@
-"""`accounts block` and `grants revoke` do what they say, or say that they did not."""
+"""The commands that end access do what they say, or say that they did not."""
 
 import asyncio
+import os
+import pty
+import signal
+import subprocess
+from contextlib import suppress
 
 import pytest
 from msgspec.structs import replace
 
-from support.running import hosted
+from support.running import TRANSOM, environment, hosted
 from support.sign_in import secret
 from support.stores import SECRET
 from support.vendor import ALICE, BOB, DOCUMENT, KEY_LOGIN, PASSTHROUGH, HostedServer
@@ -142,6 +147,43 @@ def test_revoking_one_grant_ends_all_of_that_app_for_that_account(deploy, comman
     later(5)
     assert [site.status(each["access_token"]) for each in ended + kept] == [401, 401, 200, 200]
     assert elsewhere.status(other_server["access_token"]) == 200
+
+
+@pytest.mark.parametrize("store", ["sqlite"], indirect=True)
+def test_a_person_at_a_terminal_is_asked_before_access_ends(deploy, command, store, tmp_path):
+    def at_terminal(answer, *words, is_interrupted=False):
+        """Returns the exit status, and what was shown."""
+        screen, terminal = pty.openpty()
+        words = [*TRANSOM, *words, "--config", command.config, "--store", store]
+        streams = {"stdin": terminal, "stderr": terminal}
+        with subprocess.Popen(words, env=environment(tmp_path), **streams) as process:
+            os.close(terminal)
+            shown = ""
+            while "[y/N]" not in shown and "Blocked" not in shown:
+                shown += os.read(screen, 4096).decode()
+            if is_interrupted:
+                process.send_signal(signal.SIGINT)
+            with suppress(OSError):  # The command may have ended.
+                os.write(screen, answer)
+        os.close(screen)
+        return process.returncode, shown
+
+    site = deploy(KEY_LOGIN)
+    site.app(client_name="Notes").sign_in(site.new_key("laptop", account="north"))
+    [grant] = command.json("grants", "list")
+    for answer, words, status, question in (
+        (b"\n", ("keys", "revoke", "laptop"), 2, "Revoke the key laptop of the account north ("),
+        (b"no\n", ("grants", "revoke", grant["id"]), 2, "Revoke the access of Notes to the"),
+        (b"y\n", ("accounts", "block", "north"), 130, 'Block the account "north"'),
+    ):
+        ended, shown = at_terminal(answer, *words, is_interrupted=status == 130)
+        assert ended == status and question in shown
+    assert (len(command.json("keys", "list")), blocked(command)) == (1, [])
+    assert command.json("grants", "list") == [grant]
+
+    assert at_terminal(b"Y\n", "keys", "revoke", "laptop")[0] == 0
+    assert "[y/N]" not in at_terminal(b"", "accounts", "block", "north", "--yes")[1]
+    assert (command.json("keys", "list"), blocked(command)) == ([], ["north"])
 
 
 def test_a_list_of_grants_hints_at_a_near_miss(deploy, regions, command):

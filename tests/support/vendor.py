@@ -71,7 +71,10 @@ class HostedServer:
         return self._with_keys(lambda keys: keys.create(name, scopes, account))
 
     def revoke_key(self, name):
-        self._with_keys(lambda keys: keys.revoke(name))
+        async def revoke(keys):
+            await keys.end(await keys.require(name))
+
+        self._with_keys(revoke)
 
     def _with_keys(self, act):
         return self.with_store(lambda store: act(Keys(store)))

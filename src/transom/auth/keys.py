@@ -89,15 +89,14 @@ class Keys:
     async def all(self) -> list[ApiKey]:
         return sorted([key async for key in self._by_name.all()], key=lambda key: key.name)
 
-    async def revoke(self, name: str) -> ApiKey:
-        """Ends the key that has this name now, and returns its record."""
+    async def require(self, name: str) -> ApiKey:
+        """The key that has this name now. Raises `SetupError` if there is none."""
         if (key := await self.named(name)) is None:
             names = [each.name for each in await self.all()]
             hint = did_you_mean(name, names) or " `transom keys list` shows the names."
             # Someone who passes the key in place of its name must not find it in a log.
             shown = "that" if name.startswith(KEY) else name
             raise SetupError(f"There is no key named {shown}.{hint}")
-        await self.end(key)
         return key
 
     async def end(self, key: ApiKey) -> None:

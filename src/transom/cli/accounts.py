@@ -7,7 +7,7 @@ from transom.auth.accounts import Blocklist, check_account
 from transom.auth.credentials import is_ours
 from transom.cli.grants import readable_grants
 from transom.cli.known_accounts import AccountRecords, KnownAccounts, counted
-from transom.cli.stored import note, print_rows, run_action, set_action, timestamp
+from transom.cli.stored import add_yes, confirm, note, print_rows, run_action, set_action, timestamp
 from transom.problems import SetupError
 from transom.server import Server
 from transom.store import Store, describe_location
@@ -23,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         text = "the value of {caller.account}, after its region if there are any: eu/42"
         action.add_argument("account", metavar="ACCOUNT", help=text)
     block.add_argument("--force", action="store_true", help="even if it looks like a mistake")
+    add_yes(block)
     listing = actions.add_parser("list", help="show the blocked accounts")
     listing.add_argument("--json", action="store_true", help="print a JSON list")
     set_action(block, _block)
@@ -43,6 +44,7 @@ async def _block(store: Store, server: Server, arguments: argparse.Namespace) ->
     if not arguments.force and (doubt := _doubt(typed, names, known)):
         raise SetupError(f"Nothing was blocked. {doubt} To block it as typed, add --force.")
     account = names.full(typed)
+    confirm(f"Block {_named(typed, names)}, with all of its keys and apps?", arguments)
     await Blocklist(store).block(account)
     where = describe_location(server.store_location)
     note(f"Blocked {_named(typed, names)} in {where}. {_effect(known.records.get(account))}")

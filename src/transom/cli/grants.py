@@ -6,7 +6,16 @@ from transom.auth.account_names import AccountNames
 from transom.auth.issuer.connections import ConnectedApp
 from transom.auth.issuer.grants import SPACE, Grant, Grants
 from transom.cli.known_accounts import KnownAccounts, counted
-from transom.cli.stored import access_summary, note, print_rows, run_action, set_action, timestamp
+from transom.cli.stored import (
+    access_summary,
+    add_yes,
+    confirm,
+    note,
+    print_rows,
+    run_action,
+    set_action,
+    timestamp,
+)
 from transom.migrations import migrate_grants
 from transom.naming import printable
 from transom.problems import SetupError
@@ -25,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     listing.add_argument("--json", action="store_true", help="print a JSON list")
     revoke = actions.add_parser("revoke", help="end an app's access to an account")
     revoke.add_argument("id", metavar="ID", help="any of its grants, as `list` shows them")
+    add_yes(revoke)
     set_action(listing, _list)
     set_action(revoke, _revoke)
 
@@ -64,18 +74,15 @@ async def _revoke(store: Store, server: Server, arguments: argparse.Namespace) -
         if grant.resource == named.resource and grant.id != named.id
     ]
     ended = [named, *(grant for grant in others if grant.client_id == named.client_id)]
-    for grant in ended:
-        await grants.end(grant, "the operator revoked it")
     app, account = named.client_name or named.client_id, names.full(named.account)
     whose = f"the account {account}" if account else "an account that is not yet known"
     together = ConnectedApp.of(ended)
-    note(
-        printable(
-            f"Revoked the access of {app} to {whose}: {counted(len(ended), 'grant')} "
-            f"({access_summary(together.scopes, together.last_used)}). "
-            "Running servers refuse its tokens within 5 seconds."
-        )
-    )
+    summary = access_summary(together.scopes, together.last_used)
+    which = f"the access of {app} to {whose}: {counted(len(ended), 'grant')} ({summary})"
+    confirm(f"Revoke {which}?", arguments)
+    for grant in ended:
+        await grants.end(grant, "the operator revoked it")
+    note(printable(f"Revoked {which}. Running servers refuse its tokens within 5 seconds."))
     # An app that registers again is another client, though it has the same name.
     if namesakes := [g.id for g in others if g.client_name == app and g not in ended]:
         note(

@@ -5,7 +5,16 @@ import argparse
 from transom.auth import Attributes, Keys
 from transom.auth.account_names import AccountNames
 from transom.cli.options import add_set, choices_of
-from transom.cli.stored import access_summary, note, print_rows, run_action, set_action, timestamp
+from transom.cli.stored import (
+    access_summary,
+    add_yes,
+    confirm,
+    note,
+    print_rows,
+    run_action,
+    set_action,
+    timestamp,
+)
 from transom.config.table import DEFAULT_SCOPES
 from transom.naming import printable, some_of
 from transom.problems import SetupError
@@ -28,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     listing.add_argument("--json", action="store_true", help="print a JSON list")
     revoke = actions.add_parser("revoke", help="end a key, and every sign-in made with it")
     revoke.add_argument("name", metavar="NAME")
+    add_yes(revoke)
     set_action(create, _create)
     set_action(listing, _list)
     set_action(revoke, _revoke)
@@ -70,11 +80,15 @@ async def _list(store: Store, server: Server, arguments: argparse.Namespace) -> 
 
 
 async def _revoke(store: Store, server: Server, arguments: argparse.Namespace) -> None:
-    key = await Keys(store).revoke(arguments.name)
+    keys = Keys(store)
+    key = await keys.require(arguments.name)
     account = AccountNames(server.settings).of_key(key)
+    summary = access_summary(key.scopes, key.last_used)
+    which = f"the key {key.name} of the account {account} ({summary})"
+    confirm(f"Revoke {which}, and any app that signed in with it?", arguments)
+    await keys.end(key)
     note(
-        f"Revoked the key {key.name} of the account {account} "
-        f"({access_summary(key.scopes, key.last_used)}). "
+        f"Revoked {which}. "
         "Running servers refuse it, and any app that signed in with it, within 5 seconds."
     )
     # The OAuth issuer is slow to import, and no other action needs it.

@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import json
+import signal
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -77,6 +78,25 @@ def print_rows(
 def note(text: str) -> None:
     """Prints a message to standard error, so that standard output holds only the result."""
     print(text, file=sys.stderr)
+
+
+def add_yes(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--yes", action="store_true", help="do not ask first, at a terminal")
+
+
+def confirm(question: str, arguments: argparse.Namespace) -> None:
+    """Asks a person at a terminal, and raises unless they say yes. A program is not asked."""
+    if arguments.yes or not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        return
+    # asyncio's own handler would leave Ctrl-C waiting for the line.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        print(f"{printable(question)} [y/N] ", end="", file=sys.stderr, flush=True)
+        answer = sys.stdin.readline()
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    if answer.strip().lower() not in ("y", "yes"):
+        raise SetupError("Nothing was changed.")
 
 
 def timestamp(seconds: float) -> str:

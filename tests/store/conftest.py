@@ -4,14 +4,6 @@ from transom.store import make_store
 
 
 @pytest.fixture
-async def store(store_url):
-    store = make_store(store_url)
-    await store.open()
-    yield store
-    await store.close()
-
-
-@pytest.fixture
 async def stores(store, store_url):
     """One store, as two workers have it open."""
     other = make_store(store_url)

@@ -15,6 +15,7 @@ import pytest
 
 from support.needs import need_program
 from support.running import free_port, wait_until
+from transom.store import make_store
 
 SECRET = "a secret that only the tests use, long enough"
 """For `[server] secret`, which PostgreSQL needs."""
@@ -134,6 +135,14 @@ def store_url(request, tmp_path):
     if request.param == "sqlite":
         return str(tmp_path / "store.db")
     return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+async def store(store_url):
+    store = make_store(store_url)
+    await store.open()
+    yield store
+    await store.close()
 
 
 @pytest.fixture

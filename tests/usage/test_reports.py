@@ -11,7 +11,7 @@ from support.orders import Shop, shop_server
 from support.recorder import Reply
 from transom import Context
 from transom.problems import Problem
-from transom.store import Store, make_store
+from transom.store import Store
 from transom.usage.latency import bucket_of
 from transom.usage.reports import Measures, UsageReport, WriteFilter
 from transom.usage.tables import LoggedWrite, UsageBatch, hour_of
@@ -19,14 +19,6 @@ from transom.usage.tables import LoggedWrite, UsageBatch, hour_of
 pytestmark = pytest.mark.anyio
 on_sqlite = pytest.mark.parametrize("store_url", ["sqlite"], indirect=True)
 MONTH = 30 * 86400
-
-
-@pytest.fixture
-async def store(store_url):
-    store = make_store(store_url)
-    await store.open()
-    yield store
-    await store.close()
 
 
 def write(at, request="r", number=1, **texts):

@@ -38,7 +38,7 @@ def test_signing_in_and_each_section(page, visit, acme):
 
 def test_a_server_with_nothing_to_show(page, visit):
     visit(Server("Acme", settings={"server": {"store": ":memory:"}}), "tools")
-    check(page, "Tool list")
+    check(page, "There are no tools")
     page.evaluate("location.hash = '#/guides'")
     check(page, "There are no guides")
     page.evaluate("location.hash = '#/tools/unknown'")

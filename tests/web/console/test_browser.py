@@ -174,6 +174,7 @@ def test_a_question_from_the_server_is_put_to_the_person_and_a_blank_is_no_yes(p
     page.get_by_label(re.compile("^id ")).fill(draft)
     run_write(page)
     expect(page.get_by_role("dialog")).to_contain_text("The server asks")
+    expect(page.get_by_role("dialog")).not_to_contain_text("Default")
     press(page, "Answer")
     expect(field(page, "Go ahead")).to_have_accessible_description("Answer this, or cancel.")
     assert client.call("getInvoice", id=draft).data["id"] == draft

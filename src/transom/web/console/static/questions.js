@@ -9,7 +9,10 @@ export async function askFor({ message, requestedSchema = {} }) {
   const properties = Object.entries(requestedSchema.properties ?? {});
   const choices = properties.filter(([, { type }]) => type === "boolean").map(([name]) => name);
   const required = [...(requestedSchema.required ?? []), ...choices];
-  const fields = objectFields({ ...requestedSchema, required }, { usesTitles: true });
+  // A choice has to be made, so its field must not promise a default.
+  const shown = structuredClone({ ...requestedSchema, required });
+  for (const name of choices) delete shown.properties[name].default;
+  const fields = objectFields(shown, { usesTitles: true });
   const defaults = properties.filter(([name]) => !choices.includes(name));
   fields.write(JSON.stringify(Object.fromEntries(defaults.map(([name, s]) => [name, s.default]))));
   const isReady = () => {

@@ -172,7 +172,8 @@ function catalogIndex(app) {
     markOpen(list);
     [...list.querySelectorAll("a")].find(({ hash }) => hash === focused)?.focus();
     const part = found.length < tools.length ? `${found.length} of ` : "";
-    status.textContent = found.length ? part + count(tools.length, "tool") : "No tool matches.";
+    const none = tools.length ? "No tool matches." : "There are no tools to show.";
+    status.textContent = found.length ? part + count(tools.length, "tool") : none;
   };
 
   const filters = el("div.row", { oninput: () => (searching = find()) }, search, effect);

@@ -5,6 +5,9 @@ import pytest
 from support.operations import document, problem_of
 from support.recorder import Reply
 
+# These jobs never end, so a call would wait for one as long as it may.
+NO_POLLING = {"override": {"op": {"poll": False}}}
+
 
 def declaring(*names, route="GET /items"):
     response = {"description": "Done.", "headers": {name: {"schema": {}} for name in names}}
@@ -18,7 +21,8 @@ def test_meta_has_the_declared_headers_and_those_of_background_work(api, upstrea
     secret = {"set-cookie": "s=1", "x-auth-token": "t", "x-api-key": "k", "x-tenant": "ours"}
     upstream.reply = Reply(b"", 202, wanted | carried | secret | {"x-undeclared": "1"})
     spec = declaring("X-Job-Id", "X-Next-Page-Token", "X-Absent", *carried, *secret)
-    assert api(spec, headers={"X-Tenant": "ours"}).call("op").meta["headers"] == wanted
+    client = api(spec, headers={"X-Tenant": "ours"}, tools=NO_POLLING)
+    assert client.call("op").meta["headers"] == wanted
 
 
 def test_an_answer_with_none_has_no_headers(api):
@@ -33,7 +37,7 @@ def test_a_redacted_header_is_left_out(api, upstream):
 
 def test_a_replay_has_the_headers_of_the_first_answer(api, upstream):
     upstream.reply = Reply(b"", 202, {"Operation-Location": "/jobs/7"})
-    client = api(declaring(route="POST /items"))
+    client = api(declaring(route="POST /items"), tools=NO_POLLING)
     client.call("op", idempotencyKey="k")
     meta = client.call("op", idempotencyKey="k").meta
     assert (meta["idempotentReplay"], meta["headers"]) == (True, {"operation-location": "/jobs/7"})

@@ -185,6 +185,13 @@ def test_a_question_from_the_server_is_put_to_the_person_and_a_blank_is_no_yes(p
     assert client.call("getInvoice", id=draft).problem["code"] == "not_found"
 
 
+def test_a_guides_example_is_called_json_only_if_it_is(page, visit, acme):
+    visit(acme(), "guides/bulk-changes")
+    expect(page.locator("article figcaption").first).to_contain_text("Example")
+    page.get_by_role("link", name="Take a payment").first.click()
+    expect(page.locator("article figcaption").first).to_contain_text("JSON")
+
+
 def test_the_keyboard_alone_finds_and_runs_a_tool(page, visit, acme):
     visit(acme(server={"revisions": ["2025-06-18"]}, tools={"envelope": False}), "tools")
     expect(listed(page).first).to_be_visible()

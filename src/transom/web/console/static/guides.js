@@ -2,7 +2,7 @@
 
 import { read } from "./api.js";
 import { codeBlock, el, prose } from "./dom.js";
-import { coloured } from "./json.js";
+import { coloured, parse } from "./json.js";
 import { addressOf, grouped, twoPanes } from "./panes.js";
 import { needsKey, signInPage } from "./session.js";
 
@@ -33,10 +33,7 @@ export function guidesSection(app) {
   });
 }
 
-function example(code) {
-  const content = coloured(code);
-  return codeBlock(content === code ? "Example" : "JSON", content);
-}
+const example = (code) => codeBlock(parse(code) === undefined ? "Example" : "JSON", coloured(code));
 
 /** Links to a guide's sections, if it has several. They start folded where they lie above it. */
 function outline(text, slug) {

@@ -463,7 +463,7 @@ class Pipeline:
         else:
             approve = self._approvals.run_approved if call.tool.guards.may_ask else None
             written = await self.writes.run_once(self._run, call, key, own.cancel_job, approve)
-            if not written.replay:
+            if self._settings.usage.days and not written.replay:
                 log.record = self._record_finder(call.tool).find(call, written.outcome)
         if written.workspaces:  # A script's record is found in any workspace.
             await check_workspaces(call.caller, written.workspaces)

@@ -67,6 +67,7 @@ class Catalog:
         instructions begin.
         """
         self._source, self._settings = definitions, settings
+        self._ignored = settings.ignored_arguments
         self._title, self._about = title, about
         self._toolset = toolset = toolset or definitions.toolsets[""]
         self._main = main or self
@@ -187,8 +188,7 @@ class Catalog:
             if (inner := arguments.get("operation")) in self._own_names:
                 detail = f"{inner} is a tool of its own. Call it directly."
                 raise invalid_arguments(("/operation", detail))
-            ignored = self._settings.ignored_arguments
-            given = {key: value for key, value in arguments.items() if key not in ignored}
+            given = {key: value for key, value in arguments.items() if key not in self._ignored}
             tool, arguments = unwrap(given, self.operations, caller)
             runs_as = self._runs_as(tool, arguments)
             # If the caller may not run the tool at all, the pipeline reports that instead.

@@ -293,7 +293,11 @@ class FileStore:
 
     def _file(self, blob: Blob, record: FileRecord | None = None) -> StoredFile:
         file = StoredFile(blob.id, blob.size, partial(self._blobs.read, blob))
-        return replace(file, name=record.name, media_type=record.media_type) if record else file
+        if record is None:
+            return file
+        return replace(
+            file, name=record.name, media_type=record.media_type, fingerprint=record.fingerprint
+        )
 
     async def _within_limit(self, pieces: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
         size = 0

@@ -35,6 +35,8 @@ class StoredFile(Struct, frozen=True):
     read: Callable[[], AsyncIterator[bytes]]
     name: str | None = None
     media_type: str | None = None
+    fingerprint: str = ""
+    """The SHA-256 of an upload's bytes."""
 
 
 class DownloadSink(Protocol):

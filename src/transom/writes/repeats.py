@@ -7,7 +7,6 @@ write compared with those that earlier such requests made, for as long as keys a
 
 from collections.abc import Iterable
 from contextlib import suppress
-from hashlib import sha256
 from typing import NamedTuple
 
 import msgspec
@@ -23,7 +22,6 @@ from transom.model.digests import canonical, digest
 from transom.model.files import UPLOAD_PREFIX
 from transom.problems import Problem
 from transom.store import Keyring, Store
-from transom.store.blobs import BlobGone
 from transom.store.records import Record, Records
 from transom.writes.duplicates import fingerprint_of, first_answer, likeness_of
 from transom.writes.records import KeyWatcher, WriteRecord, WriteRecords
@@ -235,17 +233,13 @@ async def _with_contents(value: Json, files: FileAccess) -> Json:
     if not isinstance(value, dict):
         return value
     if isinstance(upload := value.get("upload"), str) and upload.startswith(UPLOAD_PREFIX):
-        content = sha256()
         try:
-            async for piece in (await files.open_upload(upload, "")).read():
-                content.update(piece)
-        except BlobGone:
-            return value
+            file = await files.open_upload(upload, "")
         except Problem as problem:
             if problem.code != "invalid_arguments":
                 raise
             return value  # The tool reports a missing upload, at its own pointer.
-        return value | {"upload": content.hexdigest()}
+        return value | {"upload": file.fingerprint or upload}
     return {name: await _with_contents(member, files) for name, member in value.items()}
 
 

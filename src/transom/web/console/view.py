@@ -177,7 +177,7 @@ def _row(tool: Tool, listed: bool) -> JsonObject:
         "group": tool.listing.group,
         "effect": tool.effect,
         "scope": tool.needed_scope,
-        "confirm": bool(tool.guards.confirm or tool.guards.ask),
+        "confirm": tool.guards.may_ask,
         "builtin": tool.kind == "builtin",
         "listed": listed,
     }

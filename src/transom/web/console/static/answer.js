@@ -12,7 +12,8 @@ export const problemOf = (result) => (result.isError ? parse(result.content[0]?.
 /** With `envelope = false`, the text is the data alone, and the rest is in `_meta`. */
 const isBare = (result) => Boolean(result._meta?.meta);
 
-const envelopeOf = (result) => (isBare(result) ? result._meta : (result.structuredContent ?? {}));
+export const envelopeOf = (result) =>
+  isBare(result) ? result._meta : (result.structuredContent ?? {});
 
 export const metaOf = (result) => envelopeOf(result).meta;
 

@@ -1,8 +1,8 @@
 // Calling a tool: its form, the question before a write, the call, and the pages of its answer.
 
-import { answerOf, problemOf } from "./answer.js";
+import { answerOf, envelopeOf, problemOf } from "./answer.js";
 import { callTool } from "./api.js";
-import { InputError } from "./controls.js";
+import { InputError, peek } from "./controls.js";
 import { button, confirm, el, failure, fill } from "./dom.js";
 import { argumentEditor, markErrors, showInputError } from "./form.js";
 import { compact, withMember } from "./json.js";
@@ -113,14 +113,8 @@ export function callPanel(app, tool) {
     if (!needsReview || (await confirm(question))) await run(args);
   };
 
-  /** The form's arguments in a form that can be compared, or `undefined` if it has a mistake. */
-  const typed = () => {
-    try {
-      return compact(read());
-    } catch (error) {
-      if (!(error instanceof InputError)) throw error;
-    }
-  };
+  /** The form's arguments in a form that can be compared, or `null` if it has a mistake. */
+  const typed = () => peek(() => compact(read()));
 
   const run = (args) => {
     const given = JSON.parse(args);
@@ -164,7 +158,7 @@ export function callPanel(app, tool) {
   /** Shows one page of a list. Earlier pages are kept, so a failure or a stray click loses none. */
   const showPage = (pages, at, below) => {
     const { args, result, definition } = pages[at];
-    const { pagination, meta } = { ...result.structuredContent, ...result._meta };
+    const { pagination, meta } = envelopeOf(result);
     // After a cut inside an item, `nextCursor` would skip the rest of that item.
     const cursor = meta?.truncated?.itemCursor ?? pagination?.nextCursor;
     const problem = problemOf(result);

@@ -18,6 +18,16 @@ export class InputError extends Error {
   }
 }
 
+/** What `read` returns, or `null` if what it reads has a mistake. */
+export function peek(read) {
+  try {
+    return read();
+  } catch (mistake) {
+    if (!(mistake instanceof InputError)) throw mistake;
+    return null;
+  }
+}
+
 /** Tells the form that its value has changed, as typing does. */
 export const announceChange = (element) =>
   element.dispatchEvent(new Event("input", { bubbles: true }));
@@ -45,12 +55,7 @@ export function textual(input, toJson, toText) {
   const read = () => (input.value === "" ? undefined : toJson(input.value));
   const write = (json) => {
     input.value = json === undefined ? "" : toText(json);
-    try {
-      return compact(read() ?? "") === compact(json ?? "");
-    } catch (error) {
-      if (!(error instanceof InputError)) throw error;
-      return false;
-    }
+    return peek(() => compact(read() ?? "")) === compact(json ?? "");
   };
   return { input, read, write };
 }

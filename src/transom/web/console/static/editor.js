@@ -2,7 +2,7 @@
 //
 // The browser thus does the typing, selecting and undoing, and a screen reader meets a plain field.
 
-import { textArea, textual, unquoted } from "./controls.js";
+import { announceChange, textArea, textual, unquoted } from "./controls.js";
 import { el } from "./dom.js";
 
 const INDENT = "    ";
@@ -174,5 +174,5 @@ function replace(input, start, end, text) {
   // Unlike setting the value, this keeps the browser's undo. It needs the input to be in view.
   if (document.activeElement === input && document.execCommand("insertText", false, text)) return;
   input.setRangeText(text, start, end, "end");
-  input.dispatchEvent(new Event("input", { bubbles: true }));
+  announceChange(input);
 }

@@ -7,7 +7,7 @@
 // A `context` has the form's `definitions`, `hints` and `usesTitles`, and the `name` and `depth`
 // of the nearest field. That field's `label` and `describe` tie an input to its caption and notes.
 
-import { InputError, announceChange, controlFor, fileControl, isFile } from "./controls.js";
+import { InputError, announceChange, controlFor, fileControl, isFile, peek } from "./controls.js";
 import { button, el, fill, prose, shortened } from "./dom.js";
 import { itemsOf, objectOf, pairsOf } from "./json.js";
 import {
@@ -85,16 +85,6 @@ export function field(name, given, outer, { isRequired = false, control } = {}) 
   return made;
 }
 
-/** The editor's value, or `null` if it has a mistake. */
-function peek({ read }) {
-  try {
-    return read();
-  } catch (mistake) {
-    if (!(mistake instanceof InputError)) throw mistake;
-    return null;
-  }
-}
-
 /** Buttons for values that cannot be typed, such as `null`. Only an empty field offers them. */
 function blankButtons(blanks, name, editorOf) {
   const buttonOf = (text) => {
@@ -111,7 +101,7 @@ function blankButtons(blanks, name, editorOf) {
   const onmousedown = (event) => event.preventDefault();
   const element =
     blanks.length > 0 && el("div.blanks", { onmousedown }, "Send", blanks.map(buttonOf));
-  return { element, refresh: () => element && (element.hidden = peek(editorOf()) !== undefined) };
+  return { element, refresh: () => element && (element.hidden = peek(editorOf().read) !== undefined) };
 }
 
 const variantsOf = (schema, { definitions }) =>
@@ -182,7 +172,7 @@ function folded(caption, notes, make, { describe }) {
   const read = () => (editor ? editor.read() : waiting);
   const preview = el("code.preview");
   const showPreview = () => {
-    const text = peek({ read });
+    const text = peek(read);
     preview.textContent = text === null ? "has a mistake" : shortened(text ?? "", 120);
   };
   const open = () => {
@@ -429,6 +419,6 @@ function fileEditor(schema, context) {
       typed.write(undefined);
       return chosen.write(text);
     },
-    child: (step) => (peek(typed) ? typed.child(step) : undefined),
+    child: (step) => (peek(typed.read) ? typed.child(step) : undefined),
   };
 }
